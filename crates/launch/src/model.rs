@@ -1,0 +1,100 @@
+//! The launch as engines take it: bytes and addresses, with no types.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use lanewise_stored::Stored;
+use serde::{Deserialize, Serialize};
+
+/// Enough for one thread to loop over a few million elements, while a hang still ends in about a second.
+pub const DEFAULT_FUEL: u32 = 1 << 22;
+
+/// Sizes or coordinates, x first. A linear index has x varying fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Dim3(pub [u32; 3]);
+
+impl Dim3 {
+    pub fn count(self) -> u64 {
+        self.0.iter().fold(1, |count, &extent| count.saturating_mul(extent.into()))
+    }
+
+    pub fn coordinates(self, linear: u64) -> [u32; 3] {
+        let [x, y, _] = self.0.map(u64::from);
+        [linear % x, linear / x % y, linear / x / y].map(|coordinate| coordinate as u32)
+    }
+
+    /// `None` when the coordinates are outside.
+    pub fn linear(self, coordinates: [u32; 3]) -> Option<u64> {
+        let mut axes = coordinates.into_iter().zip(self.0).rev();
+        axes.try_fold(0, |linear, (at, extent)| (at < extent).then(|| linear * u64::from(extent) + u64::from(at)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Argument {
+    /// A scalar, a pointer or a struct, as the kernel's parameter holds it.
+    Bytes(Vec<u8>),
+    /// An OpenCL `__local` buffer, which the engine places.
+    Local { bytes: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allocation {
+    /// The argument that points at it: `in`, `span.from`. Unique in its launch.
+    pub name: String,
+    /// What kernels and traces see as its address, on every engine.
+    pub address: u64,
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// False when nobody wrote it before the launch. It reads as zero, and using that is a finding.
+    pub is_written: bool,
+    /// The element type's name, where the pointer's own type does not tell (`void *`).
+    pub element: Option<String>,
+    /// Lengths in elements, outermost first. Empty for a flat buffer.
+    pub shape: Vec<u64>,
+}
+
+impl Allocation {
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.bytes.len() as u64
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The entry's name in the PTX.
+    pub kernel: String,
+    pub grid: Dim3,
+    pub block: Dim3,
+    /// OpenCL's work dimension and global offset; 3 and zeros elsewhere.
+    pub dimensions: u32,
+    pub global_offset: [u64; 3],
+    pub dynamic_shared_bytes: u32,
+    /// One for each of the entry's parameters.
+    pub arguments: Vec<Argument>,
+    /// In order of address, and none overlaps another.
+    pub allocations: Vec<Allocation>,
+    /// The first bytes of `__device__` and `__constant__` variables, by PTX name, in place of their initializers.
+    pub variables: BTreeMap<String, Vec<u8>>,
+    /// How many loop passes and recursive calls one thread may make.
+    pub fuel: u32,
+}
+
+impl Launch {
+    /// The index of the allocation that `address` is in, or else just past.
+    pub fn allocation_at(&self, address: u64) -> Option<usize> {
+        let index = self.allocations.partition_point(|allocation| allocation.address <= address).checked_sub(1)?;
+        (address <= self.allocations[index].addresses().end).then_some(index)
+    }
+
+    /// The pointer at byte `offset` of an argument.
+    pub fn pointer_in(&self, argument: usize, offset: usize) -> Option<u64> {
+        let Argument::Bytes(bytes) = self.arguments.get(argument)? else { return None };
+        bytes.get(offset..)?.first_chunk().copied().map(u64::from_le_bytes)
+    }
+}
+
+impl Stored for Launch {
+    const NAME: &'static str = "launch";
+    const VERSION: u32 = 1;
+}

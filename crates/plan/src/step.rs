@@ -1,0 +1,178 @@
+//! The steps of a planned function. What an engine must do for each is written on it.
+//!
+//! A plan is simpler than the PTX that it came from:
+//! - Only a jump has a guard.
+//! - Memory is touched only by an [`Access`], a [`Probe::Peek`], `wmma.load` and `wmma.store`, `tex`, and the
+//!   external functions. `cp.async`, `ldmatrix`, `stmatrix` and `red` have become ordinary accesses.
+//! - No parameter has its address taken. `ld.param [name+n]` and `st.param [result+n]` are [`Action::Compute`].
+//! - A float `add`, `sub` or `mul` always names its rounding, so that no driver fuses it.
+
+use lanewise_ptx::{Base, Guard, Instruction, Operand, Register, Space, Type, Variable};
+use serde::{Deserialize, Serialize};
+
+use crate::{FunctionId, SegmentId, Site, Slot, StopId};
+
+/// Set in the logged address of an access that its guard refused. Only the bits below it tell where.
+pub const REFUSED: u64 = 1 << 63;
+
+/// Unique in its function, and less than the function's `n_labels`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Label(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub site: Site,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    Label(Label),
+    Jump {
+        guard: Option<Guard>,
+        target: Label,
+    },
+    /// `brx.idx`. An index past the end is a trap.
+    Switch {
+        index: Operand,
+        targets: Vec<Label>,
+    },
+    Call(Call),
+    /// In the entry, this ends the thread.
+    Return,
+    Exit,
+    /// Ends the thread, with a fault.
+    Trap,
+    /// Any instruction that needs no guard and waits for no other thread, whether or not lanewise knows its opcode.
+    Compute(Instruction),
+    Access(Access),
+    Sync(Sync),
+    Probe(Probe),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub callee: Callee,
+    pub arguments: Vec<Passed>,
+    pub result: Option<Passed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Callee {
+    Function(FunctionId),
+    /// Through a function's address. One that is not a function with `is_address_taken` is a trap.
+    Pointer(Register),
+    /// One of the plan's `externals`: `vprintf`, `__assertfail`, `malloc`, `free`, or an OpenCL builtin.
+    External(String),
+}
+
+/// One argument or result, as the `st.param` or `ld.param` instructions that fill or empty it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passed {
+    pub declaration: Variable,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub offset: u32,
+    pub ty: Type,
+    /// Never a vector. In a result it is a register, which may be wider than `ty`.
+    pub operand: Operand,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AccessKind {
+    /// `ld` and `ldu`
+    Load,
+    /// `st`
+    Store,
+    /// `atom`
+    Atomic,
+    /// `mbarrier`, whose eight bytes only the hardware can read.
+    Barrier,
+}
+
+/// What the address derives from, and so what the access must stay inside.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Bounds {
+    /// Known to be inside and aligned: needs no guard.
+    Proven,
+    /// Part of a variable of the module or of this function: a shared array, or one variable of a local frame.
+    /// `bytes` is absent for dynamic shared memory, which the launch sizes.
+    Variable { name: String, start: u64, bytes: Option<u64> },
+    /// The allocation that the pointer at this byte of this kernel argument is in (`Launch::allocation_at`), or the
+    /// `__local` buffer that the argument is. Where it is neither, this is the same as `Anywhere`.
+    Argument { index: u32, offset: u32 },
+    /// Any one region of the layout that suits the access's space, or the thread's live local frames.
+    Anywhere,
+}
+
+/// A guarded load, store or atomic. One that is misaligned, out of its bounds or a write to constant memory is a
+/// fault: it touches nothing, its destinations become zero, and the thread goes on. The one exception is a refused
+/// `mbarrier` wait, which yields true, so that no thread spins on it.
+///
+/// Before anything else, a traced thread appends the generic address in two words, with [`REFUSED`] set if it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    pub instruction: Instruction,
+    pub kind: AccessKind,
+    pub space: Space,
+    pub base: Base,
+    pub offset: i64,
+    /// The size of the whole access, and the alignment that it needs.
+    pub bytes: u32,
+    pub bounds: Bounds,
+    pub address: Slot,
+    /// Where the probes that follow log each element that was read, and each that was written.
+    pub read: Vec<Slot>,
+    pub written: Vec<Slot>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SyncKind {
+    /// `bar` and `barrier`. `threads` is absent when the whole block takes part; `waits` is false for an arrive.
+    Barrier { id: Operand, threads: Option<Operand>, waits: bool },
+    /// `bar.warp.sync`, `shfl`, `vote`, `match`, `redux`, `elect`, `mma`, `wmma` and `movmatrix`.
+    /// The plan has guarded a `wmma.load` or `wmma.store`, and put ordinary accesses of the same bytes beside it.
+    Warp { mask: Operand },
+    /// `membar` and `fence`
+    Fence,
+}
+
+/// An instruction that orders threads or exchanges values among them. It is the last of its segment, so a thread
+/// whose path goes on has passed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sync {
+    pub instruction: Instruction,
+    pub kind: SyncKind,
+    /// Where the probes before it log the registers that say who takes part: mask, id, count and source lane.
+    pub logged: Vec<(Register, Slot)>,
+}
+
+/// `ty` is a float type, packed pairs included.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Float {
+    pub operand: Operand,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Probe {
+    /// A traced thread appends the id in one word, if its stream has room for the segment's `words`.
+    /// If not, the stream is cut and the thread appends nothing ever again.
+    Enter(SegmentId),
+    /// A traced thread appends the value, zero-extended: two words, the low one first, for 64 bits, else one.
+    Log { slot: Slot, value: Register },
+    /// The thread arrives at a line. Counted over the whole grid when the request asks for that.
+    Arrive(StopId),
+    /// Burns one unit. A thread with none left is a fault, and every thread of the grid stops soon after.
+    Fuel,
+    /// A fault when the result holds a NaN and no operand does. Ignored unless the request checks for NaN.
+    Nan { result: Float, operands: Vec<Float> },
+    /// A load of 1, 2, 4 or 8 bytes from a generic address, guarded like [`Bounds::Anywhere`], that is never a fault
+    /// and that no check sees. `readable` is a predicate; where it is false the value is zero.
+    Peek { value: Register, readable: Register, address: Register, bytes: u32 },
+    /// One more try of the plan's condition by this thread, which matches if the predicate is true.
+    Test { holds: Register },
+}

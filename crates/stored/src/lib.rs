@@ -1,0 +1,72 @@
+//! The envelope of every file that lanewise keeps: a format's tag and version, then compressed postcard.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const MAGIC: &[u8; 4] = b"LNWS";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("this is not a lanewise {0} file")]
+    OtherFormat(&'static str),
+    #[error("this {name} file has format version {found}, and this lanewise reads version {known}")]
+    OtherVersion { name: &'static str, found: u32, known: u32 },
+    #[error("this {0} file is damaged: {1}")]
+    Damaged(&'static str, String),
+}
+
+/// A value with a file format. Postcard has no field names, so any change of shape needs a new `VERSION`.
+pub trait Stored: Serialize + DeserializeOwned {
+    const NAME: &'static str;
+    const VERSION: u32;
+
+    fn to_bytes(&self) -> Vec<u8> {
+        let plain = postcard::to_stdvec(self).expect("postcard writes any value whose sequences have a length");
+        let compress = || {
+            let mut compressor = zstd::bulk::Compressor::new(1)?;
+            compressor.include_checksum(true)?;
+            compressor.compress(&plain)
+        };
+        let packed = compress().expect("compressing in memory does not fail");
+        [MAGIC, Self::NAME.as_bytes(), b"\0", &Self::VERSION.to_le_bytes(), &packed].concat()
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let tag = [MAGIC, Self::NAME.as_bytes(), b"\0"].concat();
+        let (version, packed) =
+            bytes.strip_prefix(&tag[..]).and_then(<[u8]>::split_first_chunk).ok_or(Error::OtherFormat(Self::NAME))?;
+        let found = u32::from_le_bytes(*version);
+        if found != Self::VERSION {
+            return Err(Error::OtherVersion { name: Self::NAME, found, known: Self::VERSION });
+        }
+        let plain = zstd::decode_all(packed).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))?;
+        postcard::from_bytes(&plain).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, Serialize, serde::Deserialize)]
+    struct Note<const V: u32>(String);
+
+    impl<const V: u32> Stored for Note<V> {
+        const NAME: &'static str = "note";
+        const VERSION: u32 = V;
+    }
+
+    #[test]
+    fn a_file_reads_back_or_says_why_not() {
+        let mut bytes = Note::<1>("tile".into()).to_bytes();
+        assert_eq!(Note::<1>::from_bytes(&bytes).unwrap(), Note("tile".into()));
+        assert_eq!(
+            Note::<2>::from_bytes(&bytes).unwrap_err().to_string(),
+            "this note file has format version 1, and this lanewise reads version 2"
+        );
+        assert!(matches!(Note::<1>::from_bytes(b"LNWSrun\0"), Err(Error::OtherFormat("note"))));
+        let inside_the_text = bytes.len() - 6;
+        bytes[inside_the_text] ^= 1;
+        assert!(matches!(Note::<1>::from_bytes(&bytes), Err(Error::Damaged(..))));
+    }
+}

@@ -1,0 +1,152 @@
+//! What the debug information says about a program: its kernels, scopes, variables and lines.
+
+use std::ops::Range;
+
+use lanewise_ptx::{Pc, Space};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Member, RecordId, Type};
+
+/// An index into the program's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Line {
+    pub file: FileId,
+    pub number: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The entry's name in the PTX.
+    pub symbol: String,
+    /// As the source spells it, with namespaces and template arguments: `ops::split<float>`.
+    pub name: String,
+    pub declared: Option<Line>,
+    /// One for each of the entry's PTX parameters, in order.
+    pub parameters: Vec<KernelParameter>,
+}
+
+#[derive(Clone, Debug)]
+pub struct KernelParameter {
+    pub name: String,
+    pub ty: Type,
+    /// How many bytes a launch passes.
+    pub bytes: u64,
+    /// `Shared` for an OpenCL `__local` argument.
+    pub pointee: Option<Space>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ScopeId(pub u32);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ScopeKind {
+    Function { name: String, declared: Option<Line> },
+    Inlined { name: String, declared: Option<Line>, called_from: Option<Line> },
+    Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub kind: ScopeKind,
+    pub parent: Option<ScopeId>,
+    pub code: Range<Pc>,
+    pub variables: Vec<Variable>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub ty: Type,
+    pub declared: Option<Line>,
+    pub is_parameter: bool,
+    /// Where it lives over each stretch of code. Outside them it has no value.
+    pub locations: Vec<(Range<Pc>, Location)>,
+}
+
+impl Variable {
+    pub fn location_at(&self, pc: Pc) -> Option<&Location> {
+        self.locations.iter().find(|(code, _)| code.contains(&pc)).map(|(_, location)| location)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    /// The value is in the register of this name.
+    Register(String),
+    /// The value is in memory, this far past the generic address in a register.
+    Indirect(String, i64),
+    /// The value is in memory, this far into a PTX variable or parameter.
+    Symbol(String, i64),
+    /// The value's own bytes.
+    Constant(Vec<u8>),
+    /// Consecutive parts and their sizes in bytes. A part with no location was removed.
+    Pieces(Vec<(Option<Location>, u64)>),
+}
+
+#[derive(Debug, Default)]
+pub struct Symbols {
+    pub kernels: Vec<Kernel>,
+    pub scopes: Vec<Scope>,
+    /// Variables and constants at namespace or class scope, by their qualified names.
+    pub globals: Vec<Variable>,
+    /// Typedefs, records and enums by name, for casts.
+    pub named_types: FxHashMap<String, Type>,
+    pub(crate) records: Vec<Vec<Member>>,
+    /// For each instruction, the line of the `.loc` that it directly follows.
+    pub(crate) line_starts: Vec<Option<Line>>,
+    /// For each instruction, the last line named before it in its function.
+    pub(crate) lines: Vec<Option<Line>>,
+    pub(crate) innermost: Vec<Option<ScopeId>>,
+    pub(crate) user_files: Vec<bool>,
+}
+
+impl Symbols {
+    pub fn kernel(&self, symbol: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.symbol == symbol)
+    }
+
+    pub fn members(&self, record: RecordId) -> &[Member] {
+        &self.records[record.0 as usize]
+    }
+
+    pub fn scope(&self, id: ScopeId) -> &Scope {
+        &self.scopes[id.0 as usize]
+    }
+
+    /// The line that this instruction begins. Only such an instruction can be a stop.
+    pub fn line_starting_at(&self, pc: Pc) -> Option<Line> {
+        self.line_starts.get(pc.0 as usize).copied().flatten()
+    }
+
+    pub fn line_at(&self, pc: Pc) -> Option<Line> {
+        self.lines.get(pc.0 as usize).copied().flatten()
+    }
+
+    pub fn is_user(&self, line: Line) -> bool {
+        self.user_files.get(line.file.0 as usize).copied().unwrap_or(false)
+    }
+
+    /// The scopes around an instruction, from the innermost out to its function.
+    pub fn scopes_at(&self, pc: Pc) -> impl Iterator<Item = ScopeId> + '_ {
+        std::iter::successors(self.innermost.get(pc.0 as usize).copied().flatten(), |&id| self.scope(id).parent)
+    }
+
+    /// The frames at an instruction, inlined ones first, each with the line that it is on.
+    pub fn frames_at(&self, pc: Pc) -> impl Iterator<Item = (ScopeId, Option<Line>)> + '_ {
+        let mut line = self.line_at(pc);
+        self.scopes_at(pc).filter_map(move |id| match self.scope(id).kind {
+            ScopeKind::Block => None,
+            ScopeKind::Function { .. } => Some((id, line)),
+            ScopeKind::Inlined { called_from, .. } => Some((id, std::mem::replace(&mut line, called_from))),
+        })
+    }
+
+    /// The innermost line of the user's own code among the frames at an instruction.
+    pub fn user_line_at(&self, pc: Pc) -> Option<Line> {
+        self.frames_at(pc).filter_map(|(_, line)| line).find(|&line| self.is_user(line))
+    }
+}

@@ -1,0 +1,83 @@
+//! What went wrong in a kernel, in the plan's terms. The debugger turns faults into findings with names and lines.
+
+use lanewise_plan::Site;
+use serde::{Deserialize, Serialize};
+
+/// One thread at one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Witness {
+    /// Linear, as is the thread.
+    pub block: u64,
+    pub thread: u32,
+    pub site: Site,
+    /// The innermost call on the stack whose site has a `user_line`. Needed only when `site` has none.
+    pub caller: Option<Site>,
+    /// How many times the thread had already run this site, where the engine knows.
+    pub pass: Option<u32>,
+}
+
+/// Addresses are generic.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FaultKind {
+    OutOfBounds {
+        address: u64,
+    },
+    Misaligned {
+        address: u64,
+    },
+    /// `condition` is the asserted expression's text.
+    Assert {
+        condition: String,
+    },
+    /// A `trap`, or a call or jump through a bad pointer or index.
+    Trap,
+    StackOverflow,
+    /// `free` of something that `malloc` did not give, or has taken back.
+    BadFree {
+        address: u64,
+    },
+    /// `others` has one thread for each other place where threads of that block were, and their number.
+    StepLimit {
+        others: Vec<(Witness, u32)>,
+    },
+    /// No thread of the block can go on. `waiting` has one thread for each place, and their number.
+    Deadlock {
+        waiting: Vec<(Witness, u32)>,
+    },
+    /// The witness waits at a barrier; `absent` is at another barrier, or has finished.
+    DivergentBarrier {
+        absent: Witness,
+    },
+    /// `present` is the lanes that did take part. `source` is a lane outside them that a shuffle read from.
+    BadWarpMask {
+        mask: u32,
+        present: u32,
+        source: Option<u32>,
+    },
+    /// `is_certain` is false for same-value writes, volatile pairs and conflicts bridged by a fence and an atomic.
+    Race {
+        address: u64,
+        other: Witness,
+        is_certain: bool,
+    },
+    /// The witness used the value. `origin` is the load that read unwritten bytes, and their address;
+    /// it is absent for a variable in a register.
+    Uninitialized {
+        origin: Option<(Witness, u64)>,
+    },
+    Nan,
+}
+
+/// All the faults of one kind at one site and caller, told by the lowest block and thread.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub witness: Witness,
+    pub count: u64,
+}
+
+impl FaultKind {
+    pub fn is_error(&self) -> bool {
+        !matches!(self, Self::Nan | Self::Race { is_certain: false, .. })
+    }
+}

@@ -1,0 +1,89 @@
+//! What an engine is asked to do. Each engine is one function from a [`Job`] to a [`crate::Run`].
+
+use std::ops::Range;
+
+use lanewise_launch::Launch;
+use lanewise_plan::{Plan, Site};
+use lanewise_ptx::Module;
+use serde::{Deserialize, Serialize};
+
+/// Guards and fuel are always on; these are the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checks {
+    pub nan: bool,
+    pub races: bool,
+    pub uninitialized: bool,
+    /// Divergent barriers and bad warp masks.
+    pub sync: bool,
+}
+
+impl Checks {
+    pub const ALL: Self = Self { nan: true, races: true, uninitialized: true, sync: true };
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    /// Linear indices of the blocks to trace.
+    pub traced_blocks: Vec<u64>,
+    /// Which threads of those blocks. Fewer threads share the same budget, and so reach further.
+    pub traced_threads: Range<u32>,
+    /// The room for one block's streams, divided evenly among its traced threads.
+    pub trace_words: u64,
+    /// Also trace the block of the first fault.
+    pub trace_first_fault: bool,
+    pub checks: Checks,
+    pub count_hits: bool,
+    /// On a device, after a run with no errors, also run the kernel without probes and compare the memory.
+    pub compare_unprobed: bool,
+}
+
+/// Guards and fuel alone, and no trace.
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            traced_blocks: Vec::new(),
+            traced_threads: 0..u32::MAX,
+            trace_words: 1 << 27,
+            trace_first_fault: false,
+            checks: Checks::default(),
+            count_hits: false,
+            compare_unprobed: false,
+        }
+    }
+}
+
+impl Request {
+    /// No thread gets more, so that a hang in a small block does not fill the whole budget.
+    const MAX_THREAD_WORDS: u64 = 1 << 22;
+
+    pub fn words_per_thread(&self, n_threads: u32) -> usize {
+        let traced = self.traced_threads.end.min(n_threads).saturating_sub(self.traced_threads.start);
+        (self.trace_words / u64::from(traced.max(1))).min(Self::MAX_THREAD_WORDS) as usize
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    /// The program as compiled, for the run without probes.
+    pub module: &'a Module,
+    pub plan: &'a Plan,
+    pub launch: &'a Launch,
+    pub request: &'a Request,
+    /// Told how many of the grid's blocks are done, where the engine can know.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+/// The engine could not do the job. A kernel's own faults are part of a run instead.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+pub enum EngineError {
+    /// The caller adds the line, from the site.
+    #[error("{what} is not supported")]
+    Unsupported { what: String, site: Site },
+    /// The launch asks for more than the engine or device has.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Failed(String),
+}

@@ -1,0 +1,62 @@
+//! Where a run had everything in the generic address space, and what was there before and after.
+
+use std::ops::Range;
+
+use lanewise_ptx::Space;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Owner {
+    /// An index into the launch's allocations.
+    Allocation(u32),
+    /// One of the plan's variables. Each dynamic shared array is a region, all at one address.
+    Variable(String),
+    /// The `__local` buffer of the argument with this index.
+    LocalArgument(u32),
+    /// What `malloc` hands out in a kernel.
+    Heap,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Region {
+    pub owner: Owner,
+    pub space: Space,
+    pub addresses: Range<u64>,
+    /// A global or constant variable's bytes at the launch. An allocation's are in the launch.
+    #[serde(with = "serde_bytes")]
+    pub before: Option<Vec<u8>>,
+    /// A global variable's or allocation's bytes after the run; absent when the same as before.
+    #[serde(with = "serde_bytes")]
+    pub after: Option<Vec<u8>>,
+}
+
+/// An address in the shared, local or constant space is generic once its window's start is added.
+/// A global address is generic as it is. Every block sees the same shared window, and every thread the same local one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    pub shared_window: Range<u64>,
+    pub local_window: Range<u64>,
+    pub constant_window_start: u64,
+    pub regions: Vec<Region>,
+    /// The address of each function whose address is taken, by name.
+    pub functions: Vec<(String, u64)>,
+}
+
+impl Layout {
+    pub fn generic(&self, space: Space, address: u64) -> u64 {
+        address.wrapping_add(match space {
+            Space::Shared => self.shared_window.start,
+            Space::Local => self.local_window.start,
+            Space::Const => self.constant_window_start,
+            Space::Generic | Space::Global | Space::Param => 0,
+        })
+    }
+
+    pub fn region_at(&self, address: u64) -> Option<&Region> {
+        self.regions.iter().find(|region| region.addresses.contains(&address))
+    }
+
+    pub fn region_of(&self, owner: &Owner) -> Option<&Region> {
+        self.regions.iter().find(|region| region.owner == *owner)
+    }
+}

@@ -1,0 +1,17 @@
+//! The narrow waist: what an engine is asked for, and the run and traces that it gives back.
+//! Every engine writes these types, and the debugger reads nothing else of a run.
+
+mod column;
+mod fault;
+mod job;
+mod layout;
+mod path;
+mod run;
+mod trace;
+
+pub use fault::{Fault, FaultKind, Witness};
+pub use job::{Checks, EngineError, Job, Request};
+pub use layout::{Layout, Owner, Region};
+pub use path::Path;
+pub use run::{Coverage, Engine, Hits, Match, Matches, Printed, Run, Unprobed};
+pub use trace::{Ending, MalformedStream, Stream, Trace};

@@ -1,0 +1,57 @@
+//! The segments that a thread went through, in order. Threads that went the same way share one path.
+
+use std::sync::OnceLock;
+
+use lanewise_plan::SegmentId;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::column::Packed;
+
+/// A position in a path is the index of one pass through one segment.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Path {
+    segments: Packed,
+    #[serde(skip)]
+    positions: OnceLock<FxHashMap<SegmentId, Vec<u32>>>,
+}
+
+impl Path {
+    pub(crate) fn new(segments: Vec<u32>) -> Self {
+        Self { segments: Packed::new(segments), positions: OnceLock::new() }
+    }
+
+    pub fn len(&self) -> u32 {
+        self.segments.words().len() as u32
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn at(&self, position: u32) -> SegmentId {
+        SegmentId(self.segments.words()[position as usize])
+    }
+
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = SegmentId> + ExactSizeIterator + '_ {
+        self.segments.words().iter().map(|&id| SegmentId(id))
+    }
+
+    /// Every position at which the path enters a segment, in order.
+    pub fn positions(&self, segment: SegmentId) -> &[u32] {
+        let index = self.positions.get_or_init(|| {
+            let n_segments = self.segments().map(|segment| segment.index() + 1).max().unwrap_or(0);
+            let mut lists = vec![Vec::new(); n_segments];
+            for (position, segment) in self.segments().enumerate() {
+                lists[segment.index()].push(position as u32);
+            }
+            (0..).map(SegmentId).zip(lists).filter(|(_, list)| !list.is_empty()).collect()
+        });
+        index.get(&segment).map_or(&[], Vec::as_slice)
+    }
+
+    /// How many passes through a segment come before a position.
+    pub fn passes_before(&self, segment: SegmentId, position: u32) -> u32 {
+        self.positions(segment).partition_point(|&own| own < position) as u32
+    }
+}
