@@ -1,9 +1,23 @@
 //! Turns a kernel and its symbols into the code that every engine runs, with its probes in place.
 //! Engines follow a plan and know nothing of DWARF; the debugger reads traces through the same plan.
 
+mod arrivals;
+mod bounds;
+mod build;
+mod code;
+mod draft;
+mod flow;
+mod frame;
+mod lower;
 mod model;
+mod nan;
+mod probes;
+mod reach;
 mod step;
+mod translate;
 
+pub use build::PlanError;
+pub use code::Code;
 pub use model::{Function, FunctionId, Home, Plan, Segment, SegmentId, Site, SiteInfo, Slot, SlotInfo, Stop, StopId};
 pub use step::{
     Access, AccessKind, Action, Bounds, Call, Callee, Float, Label, Part, Passed, Probe, REFUSED, Step, Sync, SyncKind,

@@ -83,10 +83,10 @@ pub struct Function {
 pub enum Home {
     /// A register of the PTX that holds a variable. Every write to it is logged.
     Register { name: String, register: Register },
-    /// A local frame, or the copy of a parameter, with the register that holds its generic address. It is logged.
-    Memory { symbol: String, local: String, address: Register },
+    /// A local frame, or the local copy of a parameter, with the register that holds its generic address. It is logged.
+    Memory { symbol: String, address: Register },
     /// A scalar of a local frame that the plan keeps in a register instead. Every write to it is logged.
-    Promoted { symbol: String, offset: i64, register: Register },
+    Promoted { symbol: String, offset: i64, bytes: u8, register: Register },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -176,3 +176,69 @@ pub enum Probe {
     /// One more try of the plan's condition by this thread, which matches if the predicate is true.
     Test { holds: Register },
 }
+
+impl Call {
+    pub fn result_parts(&self) -> &[Part] {
+        self.result.as_ref().map_or(&[], |result| &result.parts)
+    }
+}
+
+impl Access {
+    /// The size of each element that `read` and `written` list.
+    pub fn element_bytes(&self) -> u32 {
+        self.instruction.ty().map_or(self.bytes, Type::bytes)
+    }
+}
+
+impl Action {
+    pub fn instruction(&self) -> Option<&Instruction> {
+        match self {
+            Self::Compute(instruction)
+            | Self::Access(Access { instruction, .. })
+            | Self::Sync(Sync { instruction, .. }) => Some(instruction),
+            _ => None,
+        }
+    }
+
+    pub fn writes(&self) -> Vec<Register> {
+        match self {
+            Self::Call(call) => call.result_parts().iter().filter_map(|part| part.operand.register()).collect(),
+            Self::Probe(Probe::Peek { value, readable, .. }) => vec![*value, *readable],
+            other => other.instruction().map(Instruction::writes).unwrap_or_default(),
+        }
+    }
+
+    pub fn reads(&self) -> Vec<Register> {
+        match self {
+            Self::Jump { guard, .. } => guard.iter().map(|guard| guard.predicate).collect(),
+            Self::Switch { index, .. } => index.registers(),
+            Self::Call(call) => {
+                let parts = call.arguments.iter().flat_map(|argument| &argument.parts);
+                let pointer = if let Callee::Pointer(pointer) = call.callee { Some(pointer) } else { None };
+                parts.flat_map(|part| part.operand.registers()).chain(pointer).collect()
+            }
+            Self::Probe(
+                Probe::Log { value: read, .. } | Probe::Peek { address: read, .. } | Probe::Test { holds: read },
+            ) => {
+                vec![*read]
+            }
+            Self::Probe(Probe::Nan { result, operands }) => {
+                operands.iter().chain([result]).flat_map(|float| float.operand.registers()).collect()
+            }
+            other => other.instruction().map(Instruction::reads).unwrap_or_default(),
+        }
+    }
+
+    /// The labels that it may jump to.
+    pub fn targets(&self) -> &[Label] {
+        match self {
+            Self::Jump { target, .. } => std::slice::from_ref(target),
+            Self::Switch { targets, .. } => targets,
+            _ => &[],
+        }
+    }
+
+    pub fn falls_through(&self) -> bool {
+        !matches!(self, Self::Jump { guard: None, .. } | Self::Switch { .. } | Self::Return | Self::Exit | Self::Trap)
+    }
+}

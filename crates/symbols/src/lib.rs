@@ -1,8 +1,19 @@
 //! Reads a program's DWARF and `.loc` lines into kernels, scopes, variables and types.
 //! An entry that it cannot read spoils that entry alone.
 
+mod assemble;
+mod lines;
+mod location;
 mod model;
+mod names;
+mod read;
+mod read_types;
+mod tree;
 mod types;
 
-pub use model::{FileId, Kernel, KernelParameter, Line, Location, Scope, ScopeId, ScopeKind, Symbols, Variable};
+pub use model::{
+    FileId, Kernel, KernelParameter, Line, LineStart, Location, Scope, ScopeId, ScopeKind, Symbols, Variable,
+};
+pub use names::{KERNEL_BODY_PREFIX, demangle};
+pub use read::SymbolsError;
 pub use types::{Bits, Enum, Member, RecordId, Scalar, Type};

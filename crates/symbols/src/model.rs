@@ -1,12 +1,13 @@
 //! What the debug information says about a program: its kernels, scopes, variables and lines.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use lanewise_ptx::{Pc, Space};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Member, RecordId, Type};
+use crate::{Enum, Member, RecordId, Type};
 
 /// An index into the program's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,6 +17,13 @@ pub struct FileId(pub u32);
 pub struct Line {
     pub file: FileId,
     pub number: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineStart {
+    pub line: Line,
+    /// Whether the code belongs to a `}`: a jump out of a branch, destructors, or a return.
+    pub is_closing_brace: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +55,22 @@ pub enum ScopeKind {
     Function { name: String, declared: Option<Line> },
     Inlined { name: String, declared: Option<Line>, called_from: Option<Line> },
     Block,
+}
+
+impl ScopeKind {
+    pub fn declared(&self) -> Option<Line> {
+        match self {
+            Self::Function { declared, .. } | Self::Inlined { declared, .. } => *declared,
+            Self::Block => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Function { name, .. } | Self::Inlined { name, .. } => name,
+            Self::Block => "",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -95,9 +119,10 @@ pub struct Symbols {
     pub globals: Vec<Variable>,
     /// Typedefs, records and enums by name, for casts.
     pub named_types: FxHashMap<String, Type>,
+    pub enums: Vec<Arc<Enum>>,
     pub(crate) records: Vec<Vec<Member>>,
-    /// For each instruction, the line of the `.loc` that it directly follows.
-    pub(crate) line_starts: Vec<Option<Line>>,
+    /// For each instruction, the `.loc` that it directly follows.
+    pub(crate) line_starts: Vec<Option<LineStart>>,
     /// For each instruction, the last line named before it in its function.
     pub(crate) lines: Vec<Option<Line>>,
     pub(crate) innermost: Vec<Option<ScopeId>>,
@@ -113,12 +138,44 @@ impl Symbols {
         &self.records[record.0 as usize]
     }
 
+    /// The offset and path (`.from`, `.rows[2]`) of each pointer that a value of this type holds, with its type.
+    pub fn pointers_in(&self, ty: &Type) -> Vec<(u64, String, Type)> {
+        let (mut found, mut pending) = (Vec::new(), vec![(0u64, String::new(), ty)]);
+        // A kernel's parameters total 32 KiB at most, so this bounds only damaged types.
+        for _ in 0..1 << 16 {
+            let Some((offset, path, ty)) = pending.pop() else { break };
+            match ty.plain() {
+                Type::Pointer { .. } | Type::Reference(_) => found.push((offset, path, ty.clone())),
+                Type::Record { id, .. } => pending.extend(self.members(*id).iter().rev().map(|member| {
+                    let path = if member.is_transparent { path.clone() } else { format!("{path}.{}", member.name) };
+                    (offset.saturating_add(member.offset), path, &member.ty)
+                })),
+                Type::Array { of, length: Some(length @ ..=4096) } if of.bytes() >= 8 => {
+                    let element = |index: u64| {
+                        (offset.saturating_add(index.saturating_mul(of.bytes())), format!("{path}[{index}]"), &**of)
+                    };
+                    pending.extend((0..*length).rev().map(element));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
     pub fn scope(&self, id: ScopeId) -> &Scope {
         &self.scopes[id.0 as usize]
     }
 
+    /// The function or inlined call that a scope is, or is a block of.
+    pub fn frame_of(&self, mut id: ScopeId) -> ScopeId {
+        while let Scope { kind: ScopeKind::Block, parent: Some(parent), .. } = self.scope(id) {
+            id = *parent;
+        }
+        id
+    }
+
     /// The line that this instruction begins. Only such an instruction can be a stop.
-    pub fn line_starting_at(&self, pc: Pc) -> Option<Line> {
+    pub fn line_starting_at(&self, pc: Pc) -> Option<LineStart> {
         self.line_starts.get(pc.0 as usize).copied().flatten()
     }
 

@@ -1,0 +1,161 @@
+//! Decides where a thread arrives at a line: on entering it from another line of the same frame, or with the frame.
+//!
+//! Mostly the control flow settles that. Where it does not, as at a loop's header, a register remembers the last
+//! place and the code tests it. Either way an arrival ends up as a segment of its own, so that traces, hit counts and
+//! conditions cannot disagree about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use lanewise_ptx::{Guard, Pc, Register, Type};
+use lanewise_symbols::{Line, ScopeId, ScopeKind, Symbols};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::draft::{Draft, Item, Kind};
+use crate::flow::{self, Block};
+use crate::{Action, instruction};
+
+/// The line that each frame is on, from the function in through its inlined calls.
+type Place = Vec<(ScopeId, Line)>;
+
+fn place_at(symbols: &Symbols, pc: Pc) -> Place {
+    let mut place: Place = symbols.frames_at(pc).filter_map(|(frame, line)| Some((frame, line?))).collect();
+    place.reverse();
+    place
+}
+
+/// The last line of each frame, which is where its own closing brace is.
+fn closing_lines(symbols: &Symbols, items: &[Item]) -> FxHashMap<ScopeId, Line> {
+    let mut closing = FxHashMap::default();
+    for item in items {
+        let Some((frame, Some(line))) = symbols.frames_at(item.pc).next() else { continue };
+        let is_inlined = matches!(symbols.scope(frame).kind, ScopeKind::Inlined { .. });
+        if is_inlined || matches!(item.action(), Some(Action::Return)) {
+            closing.entry(frame).and_modify(|last: &mut Line| *last = line.max(*last)).or_insert(line);
+        }
+    }
+    closing
+}
+
+/// The marks at which a thread is on a line, by item index.
+fn candidates(symbols: &Symbols, items: &[Item], blocks: &[Block]) -> BTreeMap<usize, Place> {
+    let closing = closing_lines(symbols, items);
+    let (mut found, mut seen) = (BTreeMap::new(), FxHashSet::default());
+    for (block, is_header) in blocks.iter().zip(flow::loop_headers(blocks)) {
+        let is_bare_jump =
+            |item: &Item| matches!(item.action(), None | Some(Action::Label(_) | Action::Jump { guard: None, .. }));
+        let mut is_first = true;
+        for at in block.items.clone().filter(|&at| matches!(items[at].kind, Kind::Mark)) {
+            let (start, place) = (symbols.line_starting_at(items[at].pc), place_at(symbols, items[at].pc));
+            let Some(&(frame, line)) = place.last() else { continue };
+            let opens_block =
+                std::mem::take(&mut is_first) && items[block.items.start..at].iter().all(|item| item.label().is_some());
+            // A program built with plain `-G` gives a loop condition no `.loc` of its own.
+            if start.is_none() && !(opens_block && is_header) {
+                continue;
+            }
+            let was_seen = !seen.insert((frame, line));
+            // The jump out of a join block carries whichever line the compiler wrote last, run or not.
+            let is_inherited =
+                was_seen && opens_block && !is_header && items[at..block.items.end].iter().all(is_bare_jump);
+            let is_inner_brace =
+                start.is_some_and(|start| start.is_closing_brace) && closing.get(&frame) != Some(&line);
+            if !is_inherited && !is_inner_brace {
+                found.insert(at, place);
+            }
+        }
+    }
+    found
+}
+
+/// For each candidate, the numbers of the places that a thread can have been at last.
+fn predecessors(blocks: &[Block], numbers: &BTreeMap<usize, u32>, nowhere: u32) -> BTreeMap<usize, BTreeSet<u32>> {
+    let mut entering = vec![BTreeSet::new(); blocks.len()];
+    entering[0].insert(nowhere);
+    let mut pending = vec![0];
+    while let Some(block) = pending.pop() {
+        let last = numbers.range(blocks[block].items.clone()).next_back();
+        let leaving = last.map_or_else(|| entering[block].clone(), |(_, &number)| BTreeSet::from([number]));
+        for &successor in &blocks[block].successors {
+            if !leaving.is_subset(&entering[successor]) {
+                entering[successor].extend(&leaving);
+                pending.push(successor);
+            }
+        }
+    }
+    let mut before = BTreeMap::new();
+    for (block, mut last) in blocks.iter().zip(entering) {
+        for (&at, &number) in numbers.range(block.items.clone()) {
+            before.insert(at, std::mem::replace(&mut last, BTreeSet::from([number])));
+        }
+    }
+    before
+}
+
+struct Level {
+    arrival: Kind,
+    /// Coming from one of these places is no arrival. Absent when the thread never does.
+    unless_from: Option<Range<u32>>,
+}
+
+pub fn insert(draft: &mut Draft, symbols: &Symbols) {
+    let blocks = flow::blocks(&draft.items);
+    let candidates = candidates(symbols, &draft.items, &blocks);
+    // Sorted, the places that share a prefix have consecutive numbers.
+    let places: Vec<&Place> = candidates.values().collect::<BTreeSet<_>>().into_iter().collect();
+    let within = |prefix: &[(ScopeId, Line)]| {
+        let start = places.partition_point(|place| &place[..] < prefix);
+        start as u32..(start + places[start..].partition_point(|place| place.starts_with(prefix))) as u32
+    };
+    let numbers = candidates.iter().map(|(&at, place)| (at, within(place).start)).collect();
+    let nowhere = places.len() as u32;
+    let before = predecessors(&blocks, &numbers, nowhere);
+
+    let (mut levels, mut remembered) = (FxHashMap::default(), FxHashSet::<u32>::default());
+    for (at, place) in &candidates {
+        let level = |(depth, &(frame, line)): (usize, &(ScopeId, Line))| {
+            let same = within(&place[..=depth]);
+            let n_same = before[at].range(same.clone()).count();
+            let is_mixed = n_same > 0 && n_same < before[at].len();
+            if is_mixed {
+                remembered.extend(&before[at]);
+            }
+            (n_same < before[at].len())
+                .then(|| Level { arrival: Kind::Arrival { line, frame }, unless_from: is_mixed.then_some(same) })
+        };
+        levels.insert(*at, place.iter().enumerate().filter_map(level).collect::<Vec<_>>());
+    }
+
+    let last_place = draft.register(Type::B32);
+    let remember = |pc, number: u32| {
+        remembered
+            .contains(&number)
+            .then(|| Item::new(pc, Action::Compute(instruction!("mov.b32", last_place, i64::from(number)))))
+    };
+    for (at, item) in std::mem::take(&mut draft.items).into_iter().enumerate() {
+        let pc = item.pc;
+        draft.items.extend(remember(pc, nowhere).filter(|_| at == 0));
+        draft.items.push(item);
+        for level in levels.remove(&at).into_iter().flatten() {
+            arrive(draft, pc, level, last_place);
+        }
+        draft.items.extend(numbers.get(&at).and_then(|&number| remember(pc, number)));
+    }
+}
+
+fn arrive(draft: &mut Draft, pc: Pc, level: Level, last_place: Register) {
+    let arrival = Item { pc, kind: level.arrival };
+    let Some(same) = level.unless_from else { return draft.items.push(arrival) };
+    let (predicate, after) = (draft.register(Type::Pred), draft.label());
+    let mut code = Vec::new();
+    if same.len() == 1 {
+        code.push(instruction!("setp.eq.u32", predicate, last_place, i64::from(same.start)));
+    } else {
+        let distance = draft.register(Type::B32);
+        code.push(instruction!("sub.u32", distance, last_place, i64::from(same.start)));
+        code.push(instruction!("setp.lt.u32", predicate, distance, same.len() as i64));
+    }
+    draft.items.extend(code.into_iter().map(|instruction| Item::new(pc, Action::Compute(instruction))));
+    let skip = Action::Jump { guard: Some(Guard { predicate, negated: false }), target: after };
+    draft.items.extend([Item::new(pc, skip), arrival, Item::new(pc, Action::Label(after))]);
+}

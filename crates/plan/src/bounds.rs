@@ -1,0 +1,227 @@
+//! Works out what each address derives from, so that an access is guarded against that one buffer or array
+//! and an overrun into a neighbour is caught. Ignores the order of instructions, and follows values across calls.
+
+use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Variable};
+use lanewise_symbols::{Kernel, Symbols};
+use rustc_hash::FxHashMap;
+
+use crate::draft::{Draft, Kind};
+use crate::translate::data_of;
+use crate::{Access, Action, Bounds, Call, Callee};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// No write to it has been seen yet.
+    Unset,
+    /// Derives from no known pointer: an index, or a pointer read from memory.
+    Plain,
+    /// An index into the candidates.
+    Known(usize),
+    /// Derives from several, or from the distance between two.
+    Mixed,
+}
+
+impl Origin {
+    fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unset, either) | (either, Self::Unset) => either,
+            _ if self == other => self,
+            _ => Self::Mixed,
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unset, _) | (_, Self::Unset) => Self::Unset,
+            (Self::Plain, either) | (either, Self::Plain) => either,
+            _ => Self::Mixed,
+        }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Known(_), Self::Known(_)) if self == other => Self::Plain,
+            (Self::Plain, Self::Known(_)) => Self::Mixed,
+            _ => self.plus(other),
+        }
+    }
+}
+
+/// A function, one of its parameters or else its result, and a byte offset.
+type Passing = (usize, Option<usize>, i64);
+
+struct Analysis<'a> {
+    /// With the function whose local variable it is, if it is one.
+    candidates: Vec<(Bounds, Option<usize>)>,
+    variables: FxHashMap<&'a str, (&'a Variable, usize)>,
+    registers: Vec<Vec<Origin>>,
+    passed: FxHashMap<Passing, Origin>,
+    has_changed: bool,
+}
+
+pub fn assign(drafts: &mut [Draft], variables: &[Variable], symbols: &Symbols, kernel: Option<&Kernel>) {
+    let mut analysis = Analysis {
+        candidates: Vec::new(),
+        variables: FxHashMap::default(),
+        registers: drafts.iter().map(|draft| vec![Origin::Unset; draft.function.registers.len()]).collect(),
+        passed: FxHashMap::default(),
+        has_changed: true,
+    };
+    analysis.seed(drafts, variables, symbols, kernel);
+    while std::mem::take(&mut analysis.has_changed) {
+        for (function, draft) in drafts.iter().enumerate() {
+            draft.actions().for_each(|action| analysis.follow(function, draft, action));
+        }
+    }
+    for (function, draft) in drafts.iter_mut().enumerate() {
+        for item in &mut draft.items {
+            if let Kind::Action(Action::Access(access @ Access { bounds: Bounds::Anywhere, .. })) = &mut item.kind {
+                access.bounds = analysis.bounds(function, access);
+            }
+        }
+    }
+}
+
+impl<'a> Analysis<'a> {
+    fn candidate(&mut self, bounds: Bounds, owner: Option<usize>) -> usize {
+        self.candidates.push((bounds, owner));
+        self.candidates.len() - 1
+    }
+
+    fn seed(&mut self, drafts: &[Draft], variables: &'a [Variable], symbols: &Symbols, kernel: Option<&Kernel>) {
+        for variable in variables {
+            let bytes = (!variable.is_dynamic_shared()).then(|| variable.bytes());
+            let candidate = self.candidate(Bounds::Variable { name: variable.name.clone(), start: 0, bytes }, None);
+            self.variables.insert(&variable.name, (variable, candidate));
+        }
+        for (index, parameter) in kernel.iter().flat_map(|kernel| &kernel.parameters).enumerate() {
+            for (offset, ..) in symbols.pointers_in(&parameter.ty) {
+                let candidate = self.candidate(Bounds::Argument { index: index as u32, offset: offset as u32 }, None);
+                self.passed.insert((0, Some(index), offset as i64), Origin::Known(candidate));
+            }
+        }
+        for (function, draft) in drafts.iter().enumerate() {
+            let mut by_object = FxHashMap::default();
+            for (register, object @ (name, bytes)) in &draft.frame_objects {
+                let candidate = *by_object.entry(object).or_insert_with(|| {
+                    let (start, bytes) = (bytes.start.max(0) as u64, Some((bytes.end - bytes.start).max(0) as u64));
+                    self.candidate(Bounds::Variable { name: name.clone(), start, bytes }, Some(function))
+                });
+                self.registers[function][register.index()] = Origin::Known(candidate);
+            }
+        }
+    }
+
+    fn origin(&self, function: usize, operand: &Operand) -> Origin {
+        match operand {
+            Operand::Register(register) => self.registers[function][register.index()],
+            Operand::Symbol(name, _) => {
+                self.variables.get(name.as_str()).map_or(Origin::Mixed, |found| Origin::Known(found.1))
+            }
+            _ => Origin::Plain,
+        }
+    }
+
+    fn raise(&mut self, function: usize, register: Register, origin: Origin) {
+        let known = &mut self.registers[function][register.index()];
+        self.has_changed |= known.join(origin) != *known;
+        *known = known.join(origin);
+    }
+
+    fn pass(&mut self, passing: Passing, origin: Origin) {
+        // Another function's guards cannot name this one's frame.
+        let is_local = matches!(origin, Origin::Known(candidate) if self.candidates[candidate].1.is_some());
+        let known = self.passed.entry(passing).or_insert(Origin::Unset);
+        let joined = known.join(if is_local { Origin::Mixed } else { origin });
+        self.has_changed |= std::mem::replace(known, joined) != joined;
+    }
+
+    fn follow(&mut self, function: usize, draft: &Draft, action: &Action) {
+        match action {
+            Action::Call(call @ Call { callee: Callee::Function(callee), .. }) => {
+                for (index, argument) in call.arguments.iter().enumerate() {
+                    for part in &argument.parts {
+                        self.pass(
+                            (callee.index(), Some(index), part.offset.into()),
+                            self.origin(function, &part.operand),
+                        );
+                    }
+                }
+                for part in call.result_parts() {
+                    let returned = self.passed.get(&(callee.index(), None, part.offset.into())).copied();
+                    part.operand
+                        .registers()
+                        .into_iter()
+                        .for_each(|to| self.raise(function, to, returned.unwrap_or(Origin::Unset)));
+                }
+            }
+            Action::Compute(instruction) if instruction.space() == Space::Param => {
+                self.parameter(function, draft, instruction);
+            }
+            Action::Compute(instruction) => {
+                let origin = self.computed(function, instruction);
+                for register in instruction.writes().into_iter().filter(|own| !draft.frame_objects.contains_key(own)) {
+                    self.raise(function, register, origin);
+                }
+            }
+            other => other.writes().into_iter().for_each(|register| self.raise(function, register, Origin::Plain)),
+        }
+    }
+
+    fn parameter(&mut self, function: usize, draft: &Draft, instruction: &Instruction) -> Option<()> {
+        let is_store = instruction.opcode == "st";
+        let Operand::Address(Base::Symbol(name), offset) = instruction.operands.get(usize::from(!is_store))? else {
+            return None;
+        };
+        let index = draft.function.parameters.iter().position(|parameter| parameter.name == *name);
+        let offsets = (*offset..).step_by(instruction.ty()?.bytes() as usize);
+        for (offset, data) in offsets.zip(data_of(instruction)?.elements()) {
+            let passing = (function, index, offset);
+            if is_store {
+                self.pass(passing, self.origin(function, data));
+            } else if let Some(register) = data.register() {
+                let unseen = if function == 0 { Origin::Plain } else { Origin::Unset };
+                let passed = self.passed.get(&passing).copied().unwrap_or(unseen);
+                self.raise(function, register, if draft.function.is_address_taken { Origin::Mixed } else { passed });
+            }
+        }
+        Some(())
+    }
+
+    fn computed(&self, function: usize, instruction: &Instruction) -> Origin {
+        let of = |operand| self.origin(function, operand);
+        let is_mixed = |register: &Register| self.registers[function][register.index()] == Origin::Mixed;
+        let scrambled = if instruction.reads().iter().any(is_mixed) { Origin::Mixed } else { Origin::Plain };
+        let can_be_address = instruction.types().all(|ty| ty.bits() >= 32 && !ty.is_float())
+            && matches!(instruction.operands.first(), Some(Operand::Register(_)));
+        match (instruction.opcode.as_str(), instruction.sources()) {
+            _ if !can_be_address => scrambled,
+            ("mov" | "cvta" | "cvt", [source]) => of(source),
+            ("add", [left, right]) => of(left).plus(of(right)),
+            ("sub", [left, right]) => of(left).minus(of(right)),
+            ("mad", [_, _, base]) => of(base).plus(scrambled),
+            ("selp", [either, or, _]) => of(either).join(of(or)),
+            _ => scrambled,
+        }
+    }
+
+    fn bounds(&self, function: usize, access: &Access) -> Bounds {
+        let origin = match &access.base {
+            Base::Register(register) => self.registers[function][register.index()],
+            Base::Symbol(name) => {
+                let Some(&(variable, candidate)) = self.variables.get(name.as_str()) else { return Bounds::Anywhere };
+                let (offset, bytes) = (access.offset as u64, u64::from(access.bytes));
+                let is_aligned = offset % bytes == 0 && u64::from(variable.align) % bytes == 0;
+                if is_aligned && offset.saturating_add(bytes) <= variable.bytes() && access.space == variable.space {
+                    return Bounds::Proven;
+                }
+                Origin::Known(candidate)
+            }
+            Base::Absolute => Origin::Plain,
+        };
+        match origin {
+            Origin::Known(candidate) => self.candidates[candidate].0.clone(),
+            _ => Bounds::Anywhere,
+        }
+    }
+}

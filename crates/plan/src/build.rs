@@ -1,0 +1,117 @@
+//! Runs the planner's passes, in order.
+
+use lanewise_program::Language;
+use lanewise_ptx::{Module, Pc};
+use lanewise_symbols::{KERNEL_BODY_PREFIX, Location, ScopeId, Symbols};
+use rustc_hash::FxHashMap;
+
+use crate::draft::{Described, Draft};
+use crate::reach::Reach;
+use crate::{Action, Call, Callee, Plan, arrivals, bounds, flow, frame, nan, probes, translate};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("the program has no kernel named {0}")]
+    NoSuchKernel(String),
+    #[error("the operands of `{spelling}` are not in a form that lanewise knows")]
+    Malformed { spelling: String, pc: Pc },
+}
+
+fn describe(described: &mut Described, location: &Location, bytes: u64) {
+    match location {
+        Location::Register(name) | Location::Indirect(name, _) if !described.registers.contains(name) => {
+            described.registers.push(name.clone());
+        }
+        Location::Symbol(name, offset) if bytes > 0 => {
+            described.objects.entry(name.clone()).or_default().push(*offset..offset.saturating_add_unsigned(bytes));
+        }
+        Location::Pieces(pieces) => {
+            for (part, bytes) in pieces {
+                part.iter().for_each(|part| describe(described, part, *bytes));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// What the debug information names in each function, by the function's scope.
+fn described_by_function(symbols: &Symbols) -> FxHashMap<ScopeId, Described> {
+    let mut all: FxHashMap<ScopeId, Described> = FxHashMap::default();
+    for (id, scope) in (0..).map(ScopeId).zip(&symbols.scopes) {
+        let function = std::iter::successors(Some(id), |&id| symbols.scope(id).parent).last().unwrap_or(id);
+        for variable in &scope.variables {
+            for (_, location) in &variable.locations {
+                describe(all.entry(function).or_default(), location, variable.ty.bytes());
+            }
+        }
+    }
+    all
+}
+
+fn mark_recursion(drafts: &mut [Draft]) {
+    let address_taken: Vec<usize> = (0..drafts.len()).filter(|&id| drafts[id].function.is_address_taken).collect();
+    let callees_of = |action: &Action| match action {
+        Action::Call(Call { callee: Callee::Function(id), .. }) => vec![id.index()],
+        Action::Call(Call { callee: Callee::Pointer(_), .. }) => address_taken.clone(),
+        _ => Vec::new(),
+    };
+    let callees: Vec<Vec<usize>> = drafts.iter().map(|draft| draft.actions().flat_map(callees_of).collect()).collect();
+    for (id, draft) in drafts.iter_mut().enumerate() {
+        let (mut is_reached, mut pending) = (vec![false; callees.len()], callees[id].clone());
+        while let Some(callee) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[callee], true) {
+                pending.extend(&callees[callee]);
+            }
+        }
+        draft.function.is_recursive = is_reached[id];
+    }
+}
+
+impl Plan {
+    /// `kernel` is the entry's name in the PTX.
+    pub fn new(language: Language, module: &Module, symbols: &Symbols, kernel: &str) -> Result<Self, PlanError> {
+        let entry = module.function(kernel).filter(|function| function.is_entry && function.body.is_some());
+        let reach = Reach::from(module, entry.ok_or_else(|| PlanError::NoSuchKernel(kernel.to_owned()))?);
+        let mut described = described_by_function(symbols);
+        let mut drafts = Vec::new();
+        for function in &reach.functions {
+            let scope = function.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last());
+            let described = scope.and_then(|scope| described.remove(&scope)).unwrap_or_default();
+            let mut draft = translate::translate(function, &reach, symbols, described)?;
+            flow::drop_unused_labels(&mut draft.items);
+            // An OpenCL kernel's stub has the kernel's lines and none of its statements.
+            if !(function.is_entry && reach.ids.contains_key(&*format!("{KERNEL_BODY_PREFIX}{kernel}"))) {
+                arrivals::insert(&mut draft, symbols);
+            }
+            flow::straighten(&mut draft);
+            frame::promote(&mut draft);
+            drafts.push(draft);
+        }
+        mark_recursion(&mut drafts);
+        let variables = reach.variables(module);
+        bounds::assign(&mut drafts, &variables, symbols, symbols.kernel(kernel));
+
+        let mut plan = Self {
+            language,
+            ptx_version: module.version.clone(),
+            ptx_target: module.target.clone(),
+            functions: Vec::new(),
+            variables,
+            externals: reach.externals,
+            sites: Vec::new(),
+            segments: Vec::new(),
+            slots: Vec::new(),
+            stops: Vec::new(),
+        };
+        let opaque: Vec<_> =
+            drafts.iter().map(|draft| (!draft.has_lines).then(|| draft.function.name.clone())).collect();
+        for mut draft in drafts {
+            if draft.has_lines || plan.functions.is_empty() {
+                nan::insert(&mut draft, &opaque);
+            }
+            flow::add_fuel(&mut draft);
+            probes::append(&mut plan, symbols, draft);
+        }
+        Ok(plan)
+    }
+}

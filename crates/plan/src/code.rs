@@ -1,0 +1,76 @@
+//! Writes new straight-line code into a function: for the planner's own rewrites, and for conditions.
+
+use lanewise_ptx::{Instruction, Operand, Register, Type};
+
+use crate::{Action, Function, Plan, Probe, Step};
+
+/// An instruction from its spelling, which may be a format string, and anything that converts to operands.
+#[macro_export]
+macro_rules! instruction {
+    ($spelling:literal $(, $operand:expr)* $(,)?) => {
+        lanewise_ptx::Instruction::new(&format!($spelling), [$(lanewise_ptx::Operand::from($operand.clone())),*])
+    };
+}
+
+pub struct Code<'a> {
+    registers: &'a mut Vec<Type>,
+    pub(crate) actions: Vec<Action>,
+}
+
+impl<'a> Code<'a> {
+    pub(crate) fn new(registers: &'a mut Vec<Type>) -> Self {
+        Self { registers, actions: Vec::new() }
+    }
+
+    pub fn register(&mut self, ty: Type) -> Register {
+        self.registers.push(ty);
+        Register(self.registers.len() as u32 - 1)
+    }
+
+    pub fn type_of(&self, register: Register) -> Type {
+        self.registers[register.index()]
+    }
+
+    pub fn push(&mut self, instruction: Instruction) {
+        self.actions.push(Action::Compute(instruction));
+    }
+
+    /// Puts the result of an instruction in a new register.
+    pub fn compute(&mut self, ty: Type, spelling: &str, sources: impl IntoIterator<Item = Operand>) -> Register {
+        let result = self.register(ty);
+        self.push(Instruction::new(spelling, std::iter::once(result.into()).chain(sources)));
+        result
+    }
+
+    /// The value, and the predicate that says whether it could be read.
+    pub fn peek(&mut self, address: Register, bytes: u32) -> (Register, Register) {
+        let (value, readable) =
+            (self.register(if bytes == 8 { Type::B64 } else { Type::B32 }), self.register(Type::Pred));
+        self.actions.push(Action::Probe(Probe::Peek { value, readable, address, bytes }));
+        (value, readable)
+    }
+
+    pub fn test(&mut self, holds: Register) {
+        self.actions.push(Action::Probe(Probe::Test { holds }));
+    }
+}
+
+impl Plan {
+    /// This plan with a condition: whatever `write` adds after each step of each function.
+    pub fn with_condition<E>(
+        &self,
+        mut write: impl FnMut(&Function, &Step, &mut Code) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut plan = self.clone();
+        for (function, original) in plan.functions.iter_mut().zip(&self.functions) {
+            function.steps.clear();
+            for step in &original.steps {
+                let mut code = Code::new(&mut function.registers);
+                write(original, step, &mut code)?;
+                function.steps.push(step.clone());
+                function.steps.extend(code.actions.into_iter().map(|action| Step { site: step.site, action }));
+            }
+        }
+        Ok(plan)
+    }
+}

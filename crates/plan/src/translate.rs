@@ -1,0 +1,326 @@
+//! Turns one PTX function into a draft: numbered labels, whole calls, no guards but on jumps,
+//! and a local copy of each parameter whose address is needed.
+
+use lanewise_ptx::{self as ptx, Base, Guard, Instruction, Operand, Pc, Space, Statement, Type, Variable};
+use lanewise_symbols::Symbols;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::draft::{Described, Draft, Item, Kind};
+use crate::reach::Reach;
+use crate::{
+    Access, AccessKind, Action, Bounds, Call, Callee, Code, Function, Home, Label, Part, Passed, PlanError, Slot, Sync,
+    SyncKind, instruction, lower,
+};
+
+struct Translator<'a> {
+    source: &'a ptx::Function,
+    reach: &'a Reach<'a>,
+    draft: Draft,
+    labels: FxHashMap<&'a str, Label>,
+    /// The variables that calls pass, with the parts stored so far.
+    passed: FxHashMap<&'a str, Passed>,
+    copied: FxHashSet<&'a str>,
+    pc: Pc,
+}
+
+/// The name of the local copy of a parameter.
+pub fn copy_name(parameter: &str) -> String {
+    format!("{parameter}$copy")
+}
+
+pub fn translate<'a>(
+    source: &'a ptx::Function,
+    reach: &'a Reach<'a>,
+    symbols: &Symbols,
+    described: Described,
+) -> Result<Draft, PlanError> {
+    let in_space = |space| source.variables.iter().filter(move |variable| variable.space == space);
+    let home = |name: &String| Some(Home::Register { name: name.clone(), register: source.register_named(name)? });
+    let function = Function {
+        name: source.name.clone(),
+        parameters: source.parameters.clone(),
+        result: source.result.clone(),
+        directives: source.directives.clone(),
+        registers: source.registers.iter().map(|register| register.ty).collect(),
+        locals: in_space(Space::Local).cloned().collect(),
+        steps: Vec::new(),
+        n_labels: 0,
+        is_address_taken: reach.address_taken.contains(source.name.as_str()),
+        is_recursive: false,
+        homes: described.registers.iter().filter_map(home).collect(),
+    };
+    let has_lines = source.instructions().any(|(pc, _)| symbols.line_at(pc).is_some());
+    let unfilled =
+        |variable: &'a Variable| (&*variable.name, Passed { declaration: variable.clone(), parts: Vec::new() });
+    let mut translator = Translator {
+        source,
+        reach,
+        draft: Draft { function, items: Vec::new(), described, has_lines, frame_objects: FxHashMap::default() },
+        labels: FxHashMap::default(),
+        passed: in_space(Space::Param).map(unfilled).collect(),
+        copied: FxHashSet::default(),
+        pc: source.instructions().next().map(|(pc, _)| pc).unwrap_or_default(),
+    };
+    translator.body(symbols).ok_or_else(|| {
+        let instruction = source.instructions().find(|(pc, _)| *pc == translator.pc);
+        PlanError::Malformed {
+            spelling: instruction.map(|(_, own)| own.spelling()).unwrap_or_default(),
+            pc: translator.pc,
+        }
+    })?;
+    Ok(translator.draft)
+}
+
+fn address_of(instruction: &Instruction) -> Option<(&Base, i64)> {
+    instruction.operands.iter().find_map(|operand| match operand {
+        Operand::Address(base, offset) => Some((base, *offset)),
+        _ => None,
+    })
+}
+
+/// The registers or values that a load fills or a store takes.
+pub fn data_of(instruction: &Instruction) -> Option<&Operand> {
+    instruction.operands.get(usize::from(instruction.opcode == "st"))
+}
+
+/// A guarded access, if the instruction has the shape of one.
+pub fn access(instruction: Instruction, kind: AccessKind) -> Option<Access> {
+    let (base, offset) = address_of(&instruction)?;
+    let bytes = match kind {
+        AccessKind::Barrier => 8,
+        _ => instruction.ty()?.bytes() * data_of(&instruction)?.elements().len() as u32,
+    };
+    Some(Access {
+        kind,
+        space: instruction.space(),
+        base: base.clone(),
+        offset,
+        bytes,
+        bounds: Bounds::Anywhere,
+        address: Slot::default(),
+        read: Vec::new(),
+        written: Vec::new(),
+        instruction,
+    })
+}
+
+fn sync_kind(instruction: &Instruction) -> Option<SyncKind> {
+    let sources = instruction.sources();
+    let whole_warp = SyncKind::Warp { mask: Operand::Int(u32::MAX.into()) };
+    let last_is_mask = || sources.last().map(|mask| SyncKind::Warp { mask: mask.clone() });
+    match instruction.opcode.as_str() {
+        "bar" if instruction.has("warp") => last_is_mask(),
+        "bar" | "barrier" if !instruction.has("cluster") => {
+            let counted = sources.len() > 1 + usize::from(instruction.has("red"));
+            let (id, threads) = (sources.first()?.clone(), counted.then(|| sources[1].clone()));
+            Some(SyncKind::Barrier { id, threads, waits: !instruction.has("arrive") })
+        }
+        "shfl" | "vote" | "match" | "redux" | "elect" if instruction.has("sync") => last_is_mask(),
+        "mma" | "wmma" | "movmatrix" => Some(whole_warp),
+        "membar" | "fence" => Some(SyncKind::Fence),
+        _ => None,
+    }
+}
+
+impl<'a> Translator<'a> {
+    fn push(&mut self, action: Action) {
+        self.draft.items.push(Item::new(self.pc, action));
+    }
+
+    fn body(&mut self, symbols: &Symbols) -> Option<()> {
+        for statement in self.source.statements() {
+            if let Statement::Label(_, name) = statement {
+                self.labels.insert(name, self.draft.label());
+            }
+        }
+        self.copy_parameters()?;
+        for statement in self.source.statements() {
+            match statement {
+                // A label at the very end has the number of the next function's first instruction.
+                Statement::Label(_, name) => self.push(Action::Label(self.labels[name.as_str()])),
+                Statement::Instruction(pc, instruction) => {
+                    let items = self.draft.items.iter_mut().rev();
+                    let labels = items.take_while(|item| item.label().is_some()).map(|item| item.pc = *pc).count();
+                    self.pc = *pc;
+                    if labels > 0 || symbols.line_starting_at(*pc).is_some() {
+                        self.draft.items.push(Item { pc: *pc, kind: Kind::Mark });
+                    }
+                    self.instruction(instruction.clone())?;
+                }
+                Statement::Loc(_) | Statement::Prototype(_) | Statement::BranchTargets(..) => {}
+            }
+        }
+        self.push(Action::Return);
+        Some(())
+    }
+
+    fn copy_parameters(&mut self) -> Option<()> {
+        let source = self.source;
+        let read: FxHashSet<_> = source.instructions().flat_map(|(_, instruction)| instruction.reads()).collect();
+        let mut needed = FxHashSet::default();
+        for (_, instruction) in source.instructions() {
+            match &instruction.operands[..] {
+                [Operand::Register(result), Operand::Symbol(name, _)] if read.contains(result) => needed.insert(name),
+                [Operand::Address(Base::Symbol(name), _), _] if instruction.opcode == "st" => needed.insert(name),
+                _ => false,
+            };
+        }
+        for parameter in &source.parameters {
+            // The debugger reads a kernel's parameters from the launch, but a function's only from a trace.
+            let is_described = !source.is_entry && self.draft.described.objects.contains_key(&parameter.name);
+            if !is_described && !needed.contains(&parameter.name) {
+                continue;
+            }
+            let (copy, bytes) = (copy_name(&parameter.name), parameter.bytes());
+            let chunk =
+                [8, 4, 2, 1].into_iter().find(|chunk| bytes % chunk == 0 && u64::from(parameter.align) % chunk == 0)?;
+            let bits = 8 * chunk;
+            for offset in (0..bytes as i64).step_by(chunk as usize) {
+                let value = self.draft.register(if chunk == 8 { Type::B64 } else { Type::B32 });
+                let at = |name: &String| Operand::Address(Base::Symbol(name.clone()), offset);
+                self.instruction(instruction!("ld.param.b{bits}", value, at(&parameter.name)))?;
+                self.instruction(instruction!("st.local.b{bits}", at(&copy), value))?;
+            }
+            self.draft.function.locals.push(Variable::bytes_in(Space::Local, copy, bytes, parameter.align));
+            self.copied.insert(&parameter.name);
+        }
+        Some(())
+    }
+
+    /// Points an instruction at the local copy of a parameter. False if it is left with nothing to do.
+    fn redirect_to_copy(&self, instruction: &mut Instruction) -> bool {
+        let mut is_local =
+            instruction.opcode == "cvta" || matches!(address_of(instruction), Some((Base::Register(_), _)));
+        for operand in &mut instruction.operands {
+            let is_address = matches!(operand, Operand::Symbol(..));
+            if let Operand::Symbol(name, _) | Operand::Address(Base::Symbol(name), _) = operand {
+                if self.copied.contains(name.as_str()) {
+                    *name = copy_name(name);
+                    is_local = true;
+                } else if is_address && self.source.parameters.iter().any(|parameter| parameter.name == *name) {
+                    return false;
+                }
+            }
+        }
+        for modifier in &mut instruction.modifiers {
+            if is_local && Space::from_name(modifier) == Some(Space::Param) {
+                *modifier = "local".to_owned();
+            }
+        }
+        true
+    }
+
+    fn instruction(&mut self, mut instruction: Instruction) -> Option<()> {
+        if instruction.opcode != "bra"
+            && let Some(guard) = instruction.guard.take()
+        {
+            let after = self.draft.label();
+            self.push(Action::Jump { guard: Some(Guard { negated: !guard.negated, ..guard }), target: after });
+            self.instruction(instruction)?;
+            self.push(Action::Label(after));
+            return Some(());
+        }
+        if !self.redirect_to_copy(&mut instruction) {
+            return Some(());
+        }
+        let mut code = Code::new(&mut self.draft.function.registers);
+        if lower::lower(&instruction, &mut code)? {
+            return code.actions.into_iter().try_for_each(|action| match action {
+                Action::Compute(simpler) => self.instruction(simpler),
+                probe => Some(self.push(probe)),
+            });
+        }
+        self.simple(instruction)
+    }
+
+    fn simple(&mut self, mut instruction: Instruction) -> Option<()> {
+        instruction.modifiers.retain(|modifier| modifier != lower::GUARDED);
+        let label = |operand: Option<&Operand>| self.labels.get(operand?.symbol()?).copied();
+        let action = match instruction.opcode.as_str() {
+            "bra" => Action::Jump { guard: instruction.guard, target: label(instruction.operands.first())? },
+            "brx" => self.switch(&instruction)?,
+            "call" => Action::Call(self.call(&instruction)?),
+            "ret" => Action::Return,
+            "exit" => Action::Exit,
+            "trap" | "brkpt" => Action::Trap,
+            "ld" | "st" if instruction.space() == Space::Param => return self.parameter(instruction),
+            "ld" | "ldu" => Action::Access(access(instruction, AccessKind::Load)?),
+            "st" => Action::Access(access(instruction, AccessKind::Store)?),
+            "atom" => Action::Access(access(instruction, AccessKind::Atomic)?),
+            "mbarrier" if address_of(&instruction).is_some() => {
+                Action::Access(access(instruction, AccessKind::Barrier)?)
+            }
+            "add" | "sub" | "mul" if instruction.ty().is_some_and(Type::is_float) => {
+                if !["rn", "rz", "rm", "rp"].iter().any(|rounding| instruction.has(rounding)) {
+                    instruction.modifiers.insert(0, "rn".to_owned());
+                }
+                Action::Compute(instruction)
+            }
+            _ => match sync_kind(&instruction) {
+                Some(kind) => Action::Sync(Sync { instruction, kind, logged: Vec::new() }),
+                None => Action::Compute(instruction),
+            },
+        };
+        self.push(action);
+        Some(())
+    }
+
+    fn switch(&self, instruction: &Instruction) -> Option<Action> {
+        let [index, list] = &instruction.operands[..] else { return None };
+        let names = self.source.statements().iter().find_map(|statement| match statement {
+            Statement::BranchTargets(name, targets) if Some(name.as_str()) == list.symbol() => Some(targets),
+            _ => None,
+        })?;
+        let targets = names.iter().map(|name| self.labels.get(name.as_str()).copied()).collect::<Option<_>>()?;
+        Some(Action::Switch { index: index.clone(), targets })
+    }
+
+    /// A load or store of a call's variable joins that call. One of the function's own parameters stays as it is.
+    fn parameter(&mut self, instruction: Instruction) -> Option<()> {
+        let (Base::Symbol(name), offset) = address_of(&instruction)? else { return None };
+        let Some(pending) = self.passed.get_mut(name.as_str()) else {
+            self.push(Action::Compute(instruction));
+            return Some(());
+        };
+        let ty = instruction.ty()?;
+        let elements = (0..).zip(data_of(&instruction)?.elements()).filter(|(_, operand)| **operand != Operand::Sink);
+        let parts = elements.map(|(index, operand)| Part {
+            offset: offset as u32 + index * ty.bytes(),
+            ty,
+            operand: operand.clone(),
+        });
+        let passed = if instruction.opcode == "st" {
+            pending
+        } else {
+            self.draft.items.iter_mut().rev().find_map(|item| match &mut item.kind {
+                Kind::Action(Action::Call(Call { result: Some(result), .. })) if result.declaration.name == *name => {
+                    Some(result)
+                }
+                _ => None,
+            })?
+        };
+        passed.parts.extend(parts);
+        Some(())
+    }
+
+    fn call(&mut self, instruction: &Instruction) -> Option<Call> {
+        let mut take = |list: Option<&Operand>| -> Option<Vec<Passed>> {
+            let Some(Operand::List(names)) = list else { return Some(Vec::new()) };
+            let take_one = |name: &Operand| {
+                let pending = self.passed.get_mut(name.symbol()?)?;
+                Some(Passed { declaration: pending.declaration.clone(), parts: std::mem::take(&mut pending.parts) })
+            };
+            names.iter().map(take_one).collect()
+        };
+        let result = take(instruction.operands.first())?.pop();
+        let arguments = take(instruction.sources().get(1))?;
+        let callee = match instruction.sources().first()? {
+            Operand::Register(pointer) => Callee::Pointer(*pointer),
+            named => match self.reach.ids.get(named.symbol()?) {
+                Some(id) => Callee::Function(*id),
+                None => Callee::External(named.symbol()?.to_owned()),
+            },
+        };
+        Some(Call { callee, arguments, result })
+    }
+}

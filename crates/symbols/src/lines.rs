@@ -1,0 +1,76 @@
+//! Gives each instruction its line and its innermost scope.
+
+use lanewise_program::Program;
+use lanewise_ptx::{Module, Statement};
+use rustc_hash::FxHashMap;
+
+use crate::{FileId, Line, LineStart, ScopeId, ScopeKind, Symbols};
+
+pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: &FxHashMap<u32, FileId>) {
+    let n_instructions =
+        module.functions.iter().flat_map(|function| function.instructions()).map(|(pc, _)| pc.0 + 1).max();
+    let n_instructions = n_instructions.unwrap_or(0) as usize;
+    symbols.line_starts = vec![None; n_instructions];
+    symbols.lines = vec![None; n_instructions];
+
+    let mut covering = vec![Vec::new(); n_instructions];
+    for (id, scope) in (0..).map(ScopeId).zip(&symbols.scopes) {
+        let code = scope.code.start.0 as usize..scope.code.end.0 as usize;
+        covering.get_mut(code).into_iter().flatten().for_each(|scopes| scopes.push(id));
+    }
+    symbols.innermost = vec![None; n_instructions];
+
+    let texts: Vec<Vec<&str>> =
+        program.files.iter().map(|file| file.text.iter().flat_map(|text| text.lines()).collect()).collect();
+    let start = |line: Line, column: u32| {
+        // Column 0 marks a function's prologue, which is no statement.
+        let column = column.checked_sub(1)? as usize;
+        let text = texts[line.file.0 as usize].get(line.number as usize - 1).copied().unwrap_or_default();
+        Some(LineStart { line, is_closing_brace: text.as_bytes().get(column) == Some(&b'}') || text.trim() == "}" })
+    };
+
+    for function in &module.functions {
+        // `stated` is what the last `.loc` said, which may be line 0; `known` is the last real line.
+        let (mut stated, mut known, mut fresh) = (None, None, None);
+        for statement in function.statements() {
+            match statement {
+                Statement::Loc(loc) => {
+                    let file = files.get(&loc.file).filter(|_| loc.line > 0);
+                    stated = file.map(|&file| Line { file, number: loc.line });
+                    known = stated.or(known);
+                    fresh = stated.and_then(|line| start(line, loc.column));
+                }
+                Statement::Instruction(pc, _) => {
+                    let at = pc.0 as usize;
+                    symbols.line_starts[at] = fresh.take();
+                    symbols.lines[at] = known;
+                    symbols.innermost[at] = innermost(symbols, &covering[at], stated);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// PTX gives a scope one range, from its first instruction to its last, which can take in code of the caller or of
+/// a sibling. The line settles it: the frame is the one whose function begins last before that line.
+fn innermost(symbols: &Symbols, covering: &[ScopeId], line: Option<Line>) -> Option<ScopeId> {
+    let fit = |&id: &ScopeId| {
+        let frame = &symbols.scope(symbols.frame_of(id)).kind;
+        let start = line.zip(frame.declared()).filter(|(line, declared)| {
+            let is_callers = matches!(frame, ScopeKind::Inlined { called_from: Some(call), .. }
+                if call.file == line.file && declared < call && call <= line && !is_inside_own_call(symbols, id, *line));
+            line.file == declared.file && declared.number <= line.number && !is_callers
+        });
+        // Among equals a later scope is nested in an earlier one, or begins inside it.
+        (start.map(|(_, declared)| declared.number), id)
+    };
+    covering.iter().map(fit).max().map(|(_, id)| id)
+}
+
+/// Whether an inlined function was called from another instantiation of itself, so that both own the same lines.
+fn is_inside_own_call(symbols: &Symbols, id: ScopeId, line: Line) -> bool {
+    let frame = symbols.scope(symbols.frame_of(id));
+    let caller = frame.parent.map(|parent| &symbols.scope(symbols.frame_of(parent)).kind);
+    caller.and_then(ScopeKind::declared) == frame.kind.declared().filter(|declared| declared.file == line.file)
+}

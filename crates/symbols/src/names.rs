@@ -1,0 +1,42 @@
+//! Turns the compilers' names back into the source's.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// clang makes each OpenCL kernel a stub that calls a function with this prefix.
+pub const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
+
+/// Whether a namespace is nvcc's wrapper for internal or anonymous names.
+pub fn is_invented(namespace: &str) -> bool {
+    namespace.starts_with("_INTERNAL_") || namespace.starts_with("_GLOBAL__N_") || namespace == "(anonymous namespace)"
+}
+
+/// A function's or variable's name with its namespaces and template arguments, and without parameters.
+pub fn demangle(symbol: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    match parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()) {
+        Some(name) => name.split("::").filter(|part| !is_invented(part)).collect::<Vec<_>>().join("::"),
+        None => symbol.trim_start_matches(KERNEL_BODY_PREFIX).to_owned(),
+    }
+}
+
+/// nvcc names some types by their mangled form, such as `_Z6TripleIfE` or `N2ns4CellE`.
+pub fn type_name(name: &str) -> String {
+    if name.contains("EUl") {
+        return "lambda".to_owned();
+    }
+    if name.starts_with("_Z") { demangle(name) } else { name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_read_as_in_the_source() {
+        assert_eq!(demangle("_Z5splitIfEvPKT_PS0_"), "split<float>");
+        assert_eq!(demangle("_ZN33_INTERNAL_795e2d46_4_m_cu__Z1g1Si11make_float2Eff"), "make_float2");
+        assert_eq!(demangle("__clang_ocl_kern_imp_locate"), "locate");
+        assert_eq!(demangle("f"), "f");
+    }
+}

@@ -1,0 +1,211 @@
+//! Walks the DWARF tree for functions, scopes, variables and kernels.
+
+use std::ops::Range;
+
+use gimli::constants as dw;
+use lanewise_program::Program;
+use lanewise_ptx::{Function, Module, Pc};
+use rustc_hash::FxHashMap;
+
+use crate::assemble::Assembled;
+use crate::names::{KERNEL_BODY_PREFIX, demangle, type_name};
+use crate::read_types::{TypeReader, is_record};
+use crate::tree::{EntryId, Tree, Value};
+use crate::{
+    FileId, Kernel, KernelParameter, Line, Location, Scope, ScopeId, ScopeKind, Symbols, Type, Variable, lines,
+    location,
+};
+
+const EVERYWHERE: Range<Pc> = Pc(0)..Pc(u32::MAX);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the program's debug information is damaged: {0}")]
+pub struct SymbolsError(#[from] gimli::Error);
+
+struct Reader<'a> {
+    tree: &'a Tree<'a>,
+    assembled: &'a Assembled,
+    files: &'a FxHashMap<u32, FileId>,
+    types: TypeReader<'a>,
+    symbols: Symbols,
+    /// The scope that each entry with code became.
+    scopes: FxHashMap<EntryId, ScopeId>,
+}
+
+impl Symbols {
+    pub fn read(program: &Program, module: &Module) -> Result<Self, SymbolsError> {
+        let assembled = &Assembled::new(module);
+        let tree = &Tree::read(assembled)?;
+        let file_id =
+            |path: &String| program.files.iter().position(|file| file.path == *path).map(|at| FileId(at as u32));
+        let files = &module.files.iter().filter_map(|(&index, path)| Some((index, file_id(path)?))).collect();
+        let types = TypeReader::new(tree, program.language);
+        let mut reader =
+            Reader { tree, assembled, files, types, symbols: Self::default(), scopes: FxHashMap::default() };
+        (0..tree.entries.len()).for_each(|id| reader.visit(id));
+
+        let mut symbols = reader.symbols;
+        symbols.records = reader.types.into_records();
+        symbols.user_files = program.files.iter().map(|file| file.is_user).collect();
+        lines::attach(&mut symbols, program, module, files);
+        let entries = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
+        symbols.kernels = entries.map(|entry| kernel(&symbols, module, entry)).collect();
+        Ok(symbols)
+    }
+}
+
+fn kernel(symbols: &Symbols, module: &Module, entry: &Function) -> Kernel {
+    let body = module.function(&format!("{KERNEL_BODY_PREFIX}{}", entry.name)).unwrap_or(entry);
+    let scope = body.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last()).map(|id| symbols.scope(id));
+    let mut described: Vec<_> =
+        scope.iter().flat_map(|scope| &scope.variables).filter(|own| own.is_parameter).collect();
+    // Position is all that ties the two lists together, so a list with a gap in it is of no use.
+    if described.len() != entry.parameters.len() {
+        described.clear();
+    }
+    let parameter = |(index, passed): (usize, &lanewise_ptx::Variable)| {
+        let described = described.get(index);
+        let name = described.map(|variable| variable.name.clone()).filter(|name| !name.is_empty());
+        let unknown = || Type::Opaque { name: "an unknown type".into(), bytes: passed.bytes() };
+        KernelParameter {
+            name: name.unwrap_or_else(|| format!("arg{index}")),
+            ty: described.map_or_else(unknown, |variable| variable.ty.clone()),
+            bytes: passed.bytes(),
+            pointee: passed.pointee,
+        }
+    };
+    Kernel {
+        symbol: entry.name.clone(),
+        name: demangle(&entry.name),
+        declared: scope.and_then(|scope| scope.kind.declared()),
+        parameters: entry.parameters.iter().enumerate().map(parameter).collect(),
+    }
+}
+
+impl Reader<'_> {
+    fn line(&self, id: EntryId, file: gimli::DwAt, number: gimli::DwAt) -> Option<Line> {
+        let file = *self.files.get(&(self.tree.number(id, file)? as u32))?;
+        Some(Line { file, number: self.tree.number(id, number).filter(|&number| number > 0)? as u32 })
+    }
+
+    fn declared(&self, id: EntryId) -> Option<Line> {
+        self.line(id, dw::DW_AT_decl_file, dw::DW_AT_decl_line)
+    }
+
+    fn ancestors(&self, id: EntryId) -> impl Iterator<Item = EntryId> + '_ {
+        std::iter::successors(self.tree.entries[id].parent, |&outer| self.tree.entries[outer].parent)
+    }
+
+    /// Entries come in document order, so a scope is known before what it holds.
+    fn visit(&mut self, id: EntryId) {
+        let tree = self.tree;
+        match tree.entries[id].tag {
+            dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine | dw::DW_TAG_lexical_block => self.scope(id),
+            dw::DW_TAG_variable | dw::DW_TAG_formal_parameter => self.place_variable(id),
+            dw::DW_TAG_member if tree.own(id, dw::DW_AT_const_value).is_some() => self.global(id),
+            tag if is_record(tag) || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type) => {
+                let ty = self.types.read(id);
+                if let Type::Enum(definition) = &ty {
+                    self.symbols.enums.push(definition.clone());
+                }
+                if let Some(name) = tree.qualified_name(id) {
+                    // One name for two types, such as a template's `T`, would cast to the wrong one.
+                    let known = self.symbols.named_types.entry(type_name(&name)).or_insert_with(|| ty.clone());
+                    if known.plain() != ty.plain() && known.plain().to_string() != ty.plain().to_string() {
+                        *known = Type::Opaque { name: format!("{name}, which names several types").into(), bytes: 0 };
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn function_name(&self, id: EntryId) -> String {
+        let linkage = [dw::DW_AT_MIPS_linkage_name, dw::DW_AT_linkage_name].map(|name| self.tree.text(id, name));
+        let name = linkage.into_iter().flatten().next().map(demangle).filter(|name| !name.starts_with("_Z"));
+        name.unwrap_or_else(|| demangle(self.tree.name(id).unwrap_or("?")))
+    }
+
+    fn scope(&mut self, id: EntryId) {
+        let Some(code) = self.tree.code(id) else { return };
+        let parent = self.ancestors(id).find_map(|outer| self.scopes.get(&outer).copied());
+        let declared = self.declared(id);
+        let (kind, parent) = match self.tree.entries[id].tag {
+            dw::DW_TAG_subprogram => (ScopeKind::Function { name: self.function_name(id), declared }, None),
+            _ if parent.is_none() => return,
+            dw::DW_TAG_lexical_block => (ScopeKind::Block, parent),
+            _ => {
+                let called_from = self.line(id, dw::DW_AT_call_file, dw::DW_AT_call_line);
+                (ScopeKind::Inlined { name: self.function_name(id), declared, called_from }, parent)
+            }
+        };
+        let variables = self.left_in_origin(id).into_iter().map(|variable| self.variable(variable)).collect();
+        self.scopes.insert(id, ScopeId(self.symbols.scopes.len() as u32));
+        self.symbols.scopes.push(Scope { kind, parent, code, variables });
+    }
+
+    /// The variables of an inlined function that this copy of it does not repeat: its static and shared ones,
+    /// and those that were removed, which must still hide an outer variable of the same name.
+    fn left_in_origin(&self, id: EntryId) -> Vec<EntryId> {
+        let tree = self.tree;
+        let Some(origin) = tree.reference(id, dw::DW_AT_abstract_origin) else { return Vec::new() };
+        let repeated: Vec<_> = tree.entries[id].children.iter().flat_map(|&child| tree.origins(child)).collect();
+        let (mut found, mut pending) = (Vec::new(), vec![origin]);
+        while let Some(outer) = pending.pop() {
+            pending.extend(
+                tree.children(outer, dw::DW_TAG_lexical_block)
+                    .filter(|_| tree.entries[id].tag != dw::DW_TAG_lexical_block),
+            );
+            let variables =
+                tree.children(outer, dw::DW_TAG_formal_parameter).chain(tree.children(outer, dw::DW_TAG_variable));
+            let is_static = |variable| tree.own(variable, dw::DW_AT_location).is_some();
+            found.extend(variables.filter(|&own| !repeated.contains(&own) && (outer == origin || is_static(own))));
+        }
+        found
+    }
+
+    fn place_variable(&mut self, id: EntryId) {
+        let tree = self.tree;
+        let is_frame = |&outer: &EntryId| {
+            matches!(
+                tree.entries[outer].tag,
+                dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine | dw::DW_TAG_subroutine_type
+            )
+        };
+        let Some(frame) = self.ancestors(id).find(is_frame) else { return self.global(id) };
+        if self.scopes.contains_key(&frame) {
+            let scope =
+                self.ancestors(id).find_map(|outer| self.scopes.get(&outer).copied()).expect("the frame is one");
+            let variable = self.variable(id);
+            self.symbols.scopes[scope.0 as usize].variables.push(variable);
+        }
+    }
+
+    fn global(&mut self, id: EntryId) {
+        let variable = self.variable(id);
+        if let Some(name) = self.tree.qualified_name(id).filter(|_| !variable.locations.is_empty()) {
+            self.symbols.globals.push(Variable { name: type_name(&name), ..variable });
+        }
+    }
+
+    fn variable(&mut self, id: EntryId) -> Variable {
+        let tree = self.tree;
+        let read = |expression| location::read(expression, self.assembled);
+        let locations = match (tree.get(id, dw::DW_AT_location), tree.get(id, dw::DW_AT_const_value)) {
+            (Some(Value::List(list)), _) => {
+                list.iter().filter_map(|(code, expression)| Some((code.clone(), read(expression)?))).collect()
+            }
+            (Some(Value::Bytes(expression)), _) => read(expression).map(|at| (EVERYWHERE, at)).into_iter().collect(),
+            (_, Some(Value::Number(value))) => vec![(EVERYWHERE, Location::Constant(value.to_le_bytes().into()))],
+            (_, Some(Value::Bytes(bytes))) => vec![(EVERYWHERE, Location::Constant(bytes.to_vec()))],
+            _ => Vec::new(),
+        };
+        Variable {
+            name: tree.name(id).unwrap_or_default().to_owned(),
+            ty: self.types.type_of(id),
+            declared: self.declared(id),
+            is_parameter: tree.entries[id].tag == dw::DW_TAG_formal_parameter,
+            locations,
+        }
+    }
+}
