@@ -1,5 +1,22 @@
 //! One launch of one kernel: its shape, its arguments and the memory before it. Never changes once made.
+//! A launch file becomes a launch by being bound to the kernel's own types, so nothing in it is guessed.
 
+mod bind;
+mod buffer;
+mod encode;
+mod error;
+mod kernel;
 mod model;
+mod npy;
+mod number;
+mod shape;
+mod signature;
+mod spec;
 
+pub use bind::{Binding, DEFAULT_MAX_BYTES, ReadFile};
+pub use error::{Error, check_keys, nearest};
+pub use kernel::find_kernel;
 pub use model::{Allocation, Argument, DEFAULT_FUEL, Dim3, Launch};
+pub use npy::Array;
+pub use signature::{Field, Form, Signature};
+pub use spec::Spec;

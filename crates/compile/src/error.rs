@@ -1,0 +1,27 @@
+//! Why there is no program.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Diagnostic;
+
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Error {
+    /// The compiler refused the source. `log` is all that it said.
+    #[error("{}", log.trim_end())]
+    Rejected { diagnostics: Vec<Diagnostic>, log: String },
+    /// A file name, an option or a size that no compiler is given.
+    #[error("{0}")]
+    Invalid(String),
+    /// The compiler is absent and could not be installed. The text says what to do.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    /// For `map_err`: names what was being done when the system refused.
+    pub(crate) fn while_trying(what: impl std::fmt::Display) -> impl FnOnce(std::io::Error) -> Self {
+        move |error| Self::Failed(format!("cannot {what}: {error}"))
+    }
+}

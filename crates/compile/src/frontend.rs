@@ -1,0 +1,55 @@
+//! The seam between what all languages share (folders, the cache, diagnostics) and each one's compiler.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use lanewise_program::Language;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Progress, Target, Tool, Unit};
+
+/// The folder beside the sources that holds a recipe's own files. No source may be in it.
+pub(crate) const SUPPORT_FOLDER: &str = ".lanewise";
+/// Where the compiler must write, relative to the sources.
+pub(crate) const OUTPUT: &str = ".lanewise/program.ptx";
+
+/// All that shapes the PTX besides the sources. It is part of the cache key, so it names no absolute path.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Recipe {
+    pub arguments: Vec<String>,
+    /// Texts to write under [`SUPPORT_FOLDER`], by name. They never count as the user's code.
+    pub files: BTreeMap<String, String>,
+    /// A frontend raises this when it changes its output in a way that the fields above do not show.
+    pub revision: u32,
+}
+
+pub(crate) trait Frontend: Sync {
+    /// Checks the user's options against an allow-list. Must work where the compiler is absent.
+    fn recipe(&self, unit: &Unit, target: &Target) -> Result<Recipe, Error>;
+
+    fn find(&self) -> Result<Option<Tool>, Error>;
+
+    fn install(&self, progress: Progress) -> Result<Tool, Error>;
+
+    /// Runs in the sources' folder, and writes [`OUTPUT`].
+    fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {
+        let mut command = Command::new(&tool.path);
+        command.args(&recipe.arguments);
+        command
+    }
+
+    /// The last word on the compiler's PTX.
+    fn finish(&self, ptx: String) -> Result<String, Error> {
+        Ok(ptx)
+    }
+}
+
+pub(crate) fn frontend(language: Language) -> Result<&'static dyn Frontend, Error> {
+    match language {
+        Language::Cuda => Ok(&crate::cuda::Nvcc),
+        Language::OpenCl => Ok(&crate::opencl::Clang),
+        Language::Amp => {
+            Err(Error::Invalid("C++ AMP kernels are compiled with their program: use `lanewise run`".into()))
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What is compiled: a small tree of files that names nothing outside itself.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lanewise_program::{Language, Program};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::frontend::SUPPORT_FOLDER;
+
+pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+pub const MAX_SOURCE_FILES: usize = 4096;
+const MAX_NAME_BYTES: usize = 1024;
+/// The most that file systems allow in one part of a path.
+const MAX_PART_BYTES: usize = 255;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unit {
+    pub language: Language,
+    /// The name of the file to compile.
+    pub main: String,
+    /// By relative path, with `/` between folders.
+    pub files: BTreeMap<String, Vec<u8>>,
+    pub options: Vec<String>,
+}
+
+/// What the compiler must know of the device. The default suits the simulator.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// A CUDA device's, as in `86` for 8.6.
+    pub compute_capability: Option<u32>,
+    /// An OpenCL device's extensions and optional features.
+    pub opencl_extensions: Option<Vec<String>>,
+    /// What an OpenCL device's own compiler defines, as `NAME=VALUE`.
+    pub opencl_macros: Vec<String>,
+}
+
+pub fn language_of(name: &str) -> Result<Language, Error> {
+    match Path::new(name).extension().and_then(|ending| ending.to_str()).map(str::to_lowercase).as_deref() {
+        Some("cu" | "cuh") => Ok(Language::Cuda),
+        Some("cl" | "ocl" | "clh") => Ok(Language::OpenCl),
+        _ => Err(Error::Invalid(format!(
+            "cannot tell the language of `{name}`: name CUDA sources .cu and OpenCL sources .cl"
+        ))),
+    }
+}
+
+impl Unit {
+    /// The language follows from the ending of `main`.
+    pub fn new(main: &str, files: BTreeMap<String, Vec<u8>>, options: Vec<String>) -> Result<Self, Error> {
+        let plain = |name: &str| name.replace('\\', "/").trim_start_matches("./").to_owned();
+        let files = files.into_iter().map(|(name, bytes)| (plain(&name), bytes)).collect();
+        Ok(Self { language: language_of(main)?, main: plain(main), files, options })
+    }
+
+    pub fn single(name: &str, text: &str, options: Vec<String>) -> Result<Self, Error> {
+        Self::new(name, [(name.to_owned(), text.into())].into(), options)
+    }
+
+    /// A file on disk with the local headers that it includes. Relative `-I` folders start at `base`.
+    pub fn read(source: &Path, options: &[String], base: &Path) -> Result<Self, Error> {
+        crate::includes::gather(source, options, base)
+    }
+
+    /// The user's own files of a program, ready to edit and compile again.
+    pub fn of(program: &Program) -> Self {
+        let own = program.files.iter().filter(|file| file.is_user);
+        Self {
+            language: program.language,
+            main: program.files.first().map(|file| file.name.clone()).unwrap_or_default(),
+            files: own.filter_map(|file| Some((file.name.clone(), file.text.clone()?.into_bytes()))).collect(),
+            options: program.options.clone(),
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        check_size(self.files.len(), self.files.values().map(Vec::len).sum())?;
+        for name in self.files.keys() {
+            check_name(name)?;
+            if let Some((at, _)) = name.match_indices('/').find(|&(at, _)| self.files.contains_key(&name[..at])) {
+                return Err(Error::Invalid(format!("`{}` is given both as a file and as a folder", &name[..at])));
+            }
+        }
+        if !self.files.contains_key(&self.main) {
+            let names = self.files.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+            return Err(Error::Invalid(format!("the source `{}` is not among the files given ({names})", self.main)));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn check_size(n_files: usize, bytes: usize) -> Result<(), Error> {
+    if n_files > MAX_SOURCE_FILES || bytes > MAX_SOURCE_BYTES {
+        return Err(Error::Invalid(format!(
+            "the sources are too large: the limits are {MAX_SOURCE_FILES} files and {} MiB in all",
+            MAX_SOURCE_BYTES >> 20
+        )));
+    }
+    Ok(())
+}
+
+fn check_name(name: &str) -> Result<(), Error> {
+    let reason = if name.len() > MAX_NAME_BYTES || name.split('/').any(|part| part.len() > MAX_PART_BYTES) {
+        "it is too long"
+    } else if name.split('/').any(|part| matches!(part, "" | "." | ".." | SUPPORT_FOLDER)) {
+        "it must be a relative path that stays inside the sources' folder"
+    } else if name.starts_with(['-', '@']) {
+        "compilers would take it for an option"
+    } else if name.contains(|c: char| c.is_control() || "$`\"\\".contains(c)) {
+        // nvcc hands file names to a shell, between double quotes.
+        "compilers cannot take $, `, \", \\ or a control character in it"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(format!("the file name {name:.200?} cannot be used: {reason}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_inside_the_folder_and_mean_nothing_to_a_shell() {
+        for name in ["kernel.cu", "my kernels/flou gaussien é (2).cu"] {
+            check_name(name).unwrap();
+        }
+        for name in ["/k.cu", "../k.cu", "a//k.cu", "$(id).cu", "`id`.cu", "-o.cu", "@k.cu", ".lanewise/k.cu", "a\n.cu"]
+        {
+            assert!(check_name(name).is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Lays a written value out as the bytes of a type.
+
+use lanewise_symbols::{Bits, Member, RecordId, Scalar, Symbols, Type};
+use serde_json::Value;
+
+use crate::error::{fail, shown, unknown};
+use crate::number::{self, Number};
+use crate::{Allocation, Binding, Error};
+
+/// Garbled debug information can make a type contain itself.
+pub(crate) const MAX_TYPE_DEPTH: usize = 64;
+
+/// Collects the buffers that the values point at.
+pub(crate) struct Encoder<'a> {
+    pub binding: Binding<'a>,
+    pub allocations: Vec<Allocation>,
+    pub bytes_left: u64,
+}
+
+/// A record's members, with those of its bases and anonymous parts in their place.
+pub(crate) fn flat_members(symbols: &Symbols, record: RecordId) -> Vec<Member> {
+    fn add(symbols: &Symbols, record: RecordId, start: u64, depth: usize, flat: &mut Vec<Member>) {
+        for member in symbols.members(record) {
+            let offset = start + member.offset;
+            match member.ty.plain() {
+                Type::Record { id, .. } if member.is_transparent && depth < MAX_TYPE_DEPTH => {
+                    add(symbols, *id, offset, depth + 1, flat);
+                }
+                _ if member.name.is_empty() => {}
+                _ => flat.push(Member { offset, ..member.clone() }),
+            }
+        }
+    }
+    let mut flat = Vec::new();
+    add(symbols, record, 0, 0, &mut flat);
+    flat
+}
+
+/// Whether two members share storage, as a union's do.
+pub(crate) fn overlap(one: &Member, other: &Member) -> bool {
+    let [one, other] = [one, other].map(|member| match member.bits {
+        Some(Bits { shift, width }) => (member.offset * 8 + u64::from(shift), u64::from(width)),
+        None => (member.offset * 8, member.ty.bytes() * 8),
+    });
+    one.0 < other.0 + other.1 && other.0 < one.0 + one.1
+}
+
+/// The members that a list of values fills, as in C: of a union, only the first.
+pub(crate) fn positional(members: Vec<Member>) -> Vec<Member> {
+    let mut chosen: Vec<Member> = Vec::new();
+    for member in members {
+        if !chosen.iter().any(|earlier| overlap(earlier, &member)) {
+            chosen.push(member);
+        }
+    }
+    chosen
+}
+
+/// Writes the low bits of `value` at the start of `out`.
+pub(crate) fn put(out: &mut [u8], bytes: u64, bits: Option<Bits>, value: u64) {
+    let Some(Bits { shift, width }) = bits else {
+        return out.iter_mut().zip(&value.to_le_bytes()[..bytes as usize]).for_each(|(byte, new)| *byte = *new);
+    };
+    let mask = ((1u128 << width.min(64)) - 1) << (shift % 64);
+    let field = (u128::from(value) << (shift % 64)) & mask;
+    for ((byte, mask), field) in out.iter_mut().zip(mask.to_le_bytes()).zip(field.to_le_bytes()) {
+        *byte = *byte & !mask | field;
+    }
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(binding: Binding<'a>) -> Self {
+        Self { binding, allocations: Vec::new(), bytes_left: binding.max_bytes }
+    }
+
+    /// A functor or a tag, which needs no value.
+    pub fn is_empty(&self, ty: &Type) -> bool {
+        matches!(ty.plain(), Type::Record { id, .. } if flat_members(self.binding.symbols, *id).is_empty())
+    }
+
+    pub fn bytes_of(&mut self, name: &str, ty: &Type, value: &Value) -> Result<Vec<u8>, Error> {
+        if ty.bytes() > self.binding.max_bytes {
+            fail!("`{name}` takes {} bytes, which is over the limit of {}", ty.bytes(), self.binding.max_bytes);
+        }
+        let mut bytes = vec![0; ty.bytes() as usize];
+        self.write(name, ty, None, value, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// `out` starts at the value, is zero, and may go on past it.
+    pub fn write(
+        &mut self,
+        name: &str,
+        ty: &Type,
+        bits: Option<Bits>,
+        value: &Value,
+        out: &mut [u8],
+    ) -> Result<(), Error> {
+        match ty.plain() {
+            Type::Scalar(scalar) => put(out, scalar.bytes(), bits, scalar_bits(name, ty, *scalar, bits, value)?),
+            Type::Enum(definition) => {
+                let number = match value.as_str().filter(|_| Number::of(value).is_none()) {
+                    None => scalar_bits(name, ty, definition.base, bits, value)?,
+                    Some(word) => {
+                        let last = |name: &'_ str| name.rsplit("::").next().unwrap_or_default().to_owned();
+                        let names: Vec<&str> = definition.values.iter().map(|(name, _)| name.as_str()).collect();
+                        let found = definition.values.iter().find(|(name, _)| last(name) == last(word));
+                        found.ok_or_else(|| unknown(&format!("`{name}`, a {ty},"), "value", word, &names))?.1 as u64
+                    }
+                };
+                put(out, definition.base.bytes(), bits, number);
+            }
+            Type::Pointer { to, .. } | Type::Reference(to) => put(out, 8, None, self.pointer(name, ty, to, value)?),
+            Type::Array { of, length } => self.write_list(name, ty, of, length.unwrap_or(0), value, out)?,
+            Type::Vector { of, lanes } => self.write_list(name, ty, &Type::Scalar(*of), (*lanes).into(), value, out)?,
+            Type::Record { id, .. } => self.write_record(name, ty, *id, value, out)?,
+            _ => fail!(
+                "`{name}` is a {ty}, which a launch file cannot give\nhelp: capture the launch with `lanewise run`"
+            ),
+        }
+        Ok(())
+    }
+
+    fn write_list(
+        &mut self,
+        name: &str,
+        ty: &Type,
+        of: &Type,
+        length: u64,
+        value: &Value,
+        out: &mut [u8],
+    ) -> Result<(), Error> {
+        let is_vector = matches!(ty.plain(), Type::Vector { .. });
+        let items = match value {
+            Value::Array(items) => items.clone(),
+            Value::Object(lanes) if is_vector && length <= 4 => {
+                let names = &["x", "y", "z", "w"][..length as usize];
+                crate::check_keys(&format!("`{name}`, a {ty},"), lanes, names)?;
+                names.iter().filter_map(|&lane| lanes.get(lane).cloned()).collect()
+            }
+            Value::Object(table) => {
+                let bytes = self.array_contents(name, of, length, table)?;
+                out.iter_mut().zip(bytes).for_each(|(byte, new)| *byte = new);
+                return Ok(());
+            }
+            Value::String(text) if of.bytes() == 1 && !is_vector => {
+                text.bytes().map(|byte| byte_for(of, byte)).collect()
+            }
+            // As `(float4)(1)` does.
+            one if is_vector => vec![one.clone(); length as usize],
+            other => fail!("`{name}` is a {ty}, so give a list of its elements, not {}", shown(other)),
+        };
+        if items.len() as u64 > length || (is_vector && (items.len() as u64) < length) {
+            fail!("`{name}` is a {ty}, with {length} elements, not {}", items.len());
+        }
+        let places = out.chunks_mut(of.bytes().max(1) as usize);
+        let mut items = items.iter().zip(places).enumerate();
+        items.try_for_each(|(index, (item, place))| self.write(&format!("{name}[{index}]"), of, None, item, place))
+    }
+
+    fn write_record(
+        &mut self,
+        name: &str,
+        ty: &Type,
+        id: RecordId,
+        value: &Value,
+        out: &mut [u8],
+    ) -> Result<(), Error> {
+        let members = flat_members(self.binding.symbols, id);
+        let listed = |members: &[Member]| {
+            members.iter().map(|it| format!("{} {}", it.ty, it.name)).collect::<Vec<_>>().join(", ")
+        };
+        let given: Vec<(Member, &Value)> = match value {
+            Value::Object(table) => {
+                let names: Vec<&str> = members.iter().map(|member| member.name.as_str()).collect();
+                let member = |key: &String| {
+                    let found = members.iter().find(|member| member.name == *key).cloned();
+                    found.ok_or_else(|| unknown(&format!("`{name}`, a {ty},"), "member", key, &names))
+                };
+                table.iter().map(|(key, item)| Ok((member(key)?, item))).collect::<Result<_, Error>>()?
+            }
+            Value::Array(items) if items.len() == positional(members.clone()).len() => {
+                positional(members.clone()).into_iter().zip(items).collect()
+            }
+            zero if Number::of(zero) == Some(Number::Integer(0)) => return Ok(()),
+            other => {
+                fail!("`{name}` is a {ty}, so give a table of its members ({}), not {}", listed(&members), shown(other))
+            }
+        };
+        let is_covered = |member: &Member| given.iter().any(|(it, _)| it.name == member.name || overlap(it, member));
+        let needed = positional(members.clone()).into_iter().filter(|it| it.ty.bytes() > 0 && !self.is_empty(&it.ty));
+        let missing: Vec<Member> = needed.filter(|member| !is_covered(member)).collect();
+        if !missing.is_empty() {
+            fail!("`{name}` is a {ty}, and lacks a value for {}", listed(&missing));
+        }
+        for (index, (member, item)) in given.iter().enumerate() {
+            if let Some((other, _)) = given[..index].iter().find(|(other, _)| overlap(other, member)) {
+                fail!("`{name}.{}` and `{name}.{}` share their bytes, so give only one", other.name, member.name);
+            }
+            let place = out.get_mut(member.offset as usize..).unwrap_or_default();
+            self.write(&format!("{name}.{}", member.name), &member.ty, member.bits, item, place)?;
+        }
+        Ok(())
+    }
+}
+
+fn byte_for(ty: &Type, byte: u8) -> Value {
+    if ty.scalar().is_some_and(Scalar::is_signed) { (byte as i8).into() } else { byte.into() }
+}
+
+fn scalar_bits(name: &str, ty: &Type, scalar: Scalar, bits: Option<Bits>, value: &Value) -> Result<u64, Error> {
+    let letter = || match value.as_str()?.as_bytes() {
+        &[letter] if scalar.bytes() == 1 => Some(Number::Integer(letter.into())),
+        _ => None,
+    };
+    let Some(number) = Number::of(value).or_else(letter) else {
+        fail!("`{name}` has type {ty}, so give a number, not {}", shown(value));
+    };
+    if scalar.is_float() {
+        let bits = number::float_bits(scalar, number.float());
+        if number.float().is_finite() && !number::float_of(scalar, bits).is_finite() {
+            fail!("`{name}` has type {ty}, which cannot hold {}; write \"inf\" if that is meant", shown(value));
+        }
+        return Ok(bits);
+    }
+    let range = number::range_of(scalar, bits.map(|bits| bits.width));
+    match number.integer().filter(|integer| range.contains(integer)) {
+        Some(integer) => Ok(integer as u64),
+        None => fail!(
+            "`{name}` has type {ty}, so give a whole number from {} to {}, not {}",
+            range.start(),
+            range.end(),
+            shown(value)
+        ),
+    }
+}

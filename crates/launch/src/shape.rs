@@ -1,0 +1,110 @@
+//! The grid and block of a launch, from CUDA's words or OpenCL's, within what a GPU can run.
+
+use lanewise_program::Language;
+use lanewise_ptx::Function;
+use serde_json::Value;
+
+use crate::error::fail;
+use crate::{Dim3, Error, Spec, number};
+
+const MAX_BLOCK_THREADS: u64 = 1024;
+const MAX_GRID_THREADS: u64 = 1 << 40;
+const MAX_CUDA_GRID: [u64; 3] = [(1 << 31) - 1, 65535, 65535];
+const MAX_CUDA_BLOCK_DEPTH: u64 = 64;
+/// What OpenCL implementations commonly pick when the local size is left to them.
+const CHOSEN_GROUP_ITEMS: u64 = 256;
+
+pub(crate) struct Shape {
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub dimensions: u32,
+    pub global_offset: [u64; 3],
+}
+
+pub(crate) fn read(spec: &Spec, language: Language, entry: Option<&Function>) -> Result<Shape, Error> {
+    let is_opencl = language == Language::OpenCl;
+    let directive = |name: &str| {
+        let found = entry?.directives.iter().find(|(directive, _)| directive == name)?;
+        Some(padded(&found.1, 1))
+    };
+    let required = directive("reqntid");
+    let given = |keys: &[&'static str]| keys.iter().copied().find(|key| spec.get(key).is_some());
+    if let (Some(one), Some(other)) = (given(&["grid", "block"]), given(&["global", "local"])) {
+        fail!("`{one}` and `{other}` do not go together: give `grid` and `block`, or `global` and `local`");
+    }
+    let (grid, block, dimensions) = match (sizes(spec, "grid")?, sizes(spec, "block")?, sizes(spec, "global")?) {
+        (Some(grid), Some(block), _) => (padded(&grid, 1), padded(&block, 1), grid.len().max(block.len())),
+        (_, _, Some(global)) => {
+            let items = padded(&global, 1);
+            let local =
+                sizes(spec, "local")?.map(|local| padded(&local, 1)).or(required).unwrap_or(choose_local(items));
+            if (0..3).any(|axis| !items[axis].is_multiple_of(local[axis])) {
+                fail!("`global` is {items:?}, which is not a multiple of `local`, {local:?}");
+            }
+            ([0, 1, 2].map(|axis| items[axis] / local[axis]), local, global.len())
+        }
+        _ if is_opencl => fail!("the launch needs `global`, its number of work-items, such as `global = [1024]`"),
+        _ => fail!("the launch needs `grid` and `block`, such as `grid = [4]` and `block = [256]`"),
+    };
+
+    let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+    let (group, threads) = if is_opencl { ("work-group", "work-items") } else { ("block", "threads") };
+    let max_threads = directive("maxntid").map_or(MAX_BLOCK_THREADS, product).min(MAX_BLOCK_THREADS);
+    if product(block) > max_threads {
+        fail!("a {group} of {block:?} has {} {threads}, and this kernel's limit is {max_threads}", product(block));
+    }
+    if let Some(required) = required.filter(|&required| required != block) {
+        fail!("the kernel requires a {group} of {required:?}, not {block:?}");
+    }
+    if !is_opencl && block[2] > MAX_CUDA_BLOCK_DEPTH {
+        fail!("a block is at most {MAX_CUDA_BLOCK_DEPTH} threads deep, not {}", block[2]);
+    }
+    let max_grid = if is_opencl { [MAX_CUDA_GRID[0]; 3] } else { MAX_CUDA_GRID };
+    if (0..3).any(|axis| grid[axis] > max_grid[axis]) || product(grid).saturating_mul(product(block)) > MAX_GRID_THREADS
+    {
+        fail!("a grid of {grid:?} is too large: the limits are {max_grid:?} {group}s and 2^40 {threads}");
+    }
+    let offset = extents(spec, "offset")?;
+    if offset.is_some() && !is_opencl {
+        fail!("only OpenCL launches have an `offset`");
+    }
+    Ok(Shape {
+        grid: Dim3(grid.map(|size| size as u32)),
+        block: Dim3(block.map(|size| size as u32)),
+        dimensions: if is_opencl { dimensions as u32 } else { 3 },
+        global_offset: padded(&offset.unwrap_or_default(), 0),
+    })
+}
+
+/// The largest work-group that divides the range, favouring x.
+fn choose_local(global: [u64; 3]) -> [u64; 3] {
+    let mut room = CHOSEN_GROUP_ITEMS;
+    global.map(|items| {
+        let size = (1..=room).rev().find(|&size| items.is_multiple_of(size)).unwrap_or(1);
+        room /= size;
+        size
+    })
+}
+
+fn extents(spec: &Spec, key: &str) -> Result<Option<Vec<u64>>, Error> {
+    let values = match spec.get(key) {
+        None => return Ok(None),
+        Some(Value::Array(values)) => values.as_slice(),
+        Some(one) => std::slice::from_ref(one),
+    };
+    if !(1..=3).contains(&values.len()) {
+        fail!("`{key}` takes one to three numbers, not {}", values.len());
+    }
+    values.iter().map(|value| number::count(key, value, 1 << 62)).collect::<Result<_, _>>().map(Some)
+}
+
+fn sizes(spec: &Spec, key: &str) -> Result<Option<Vec<u64>>, Error> {
+    match extents(spec, key)? {
+        Some(sizes) if sizes.contains(&0) => fail!("`{key}` is {sizes:?}, but every size must be at least 1"),
+        sizes => Ok(sizes),
+    }
+}
+
+fn padded(values: &[u64], missing: u64) -> [u64; 3] {
+    [0, 1, 2].map(|axis| values.get(axis).copied().unwrap_or(missing))
+}
