@@ -1,1 +1,84 @@
+//! The simulator: runs a plan on the processor, with the bits and the warp semantics of an NVIDIA GPU.
+//! One launch always gives one run, whatever the number of cores.
 
+mod code;
+mod decode;
+mod grid;
+mod machine;
+mod memory;
+mod optimize;
+mod rows;
+mod semantics;
+
+use std::time::Instant;
+
+use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, Job, Request, Run, Unprobed};
+
+use grid::Grid;
+use memory::AddressMap;
+
+const MAX_BLOCK_THREADS: u64 = 1024;
+
+pub fn run(job: Job) -> Result<Run, EngineError> {
+    let Job { plan, launch, request, .. } = job;
+    check_shape(job)?;
+    let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
+    let mut grid = Grid::new(job, &map)?;
+    grid.run(n_blocks);
+    let (total, is_complete) = (grid.total, !grid.is_hung);
+    let checks = Checks { nan: request.checks.nan, ..Checks::default() };
+    let mut run = Run {
+        engine: Engine::Sim,
+        device: "simulator".into(),
+        kernel_seconds: started.elapsed().as_secs_f64(),
+        layout: grid.global.into_layout(plan, launch, &map),
+        faults: total.faults.into_faults(),
+        coverage: Coverage { whole_grid: checks, traced_blocks: checks },
+        is_complete,
+        hits: total.hits,
+        matches: total.matches,
+        printed: total.printed,
+        printed_lost: total.printed_lost,
+        unprobed: Unprobed::NotTried,
+        traces: total.traces,
+    };
+    for &block in request.traced_blocks.iter().filter(|&&block| block < n_blocks) {
+        if run.trace(block).is_none() {
+            run.traces.push(machine::unstarted_trace(job, block));
+        }
+    }
+    if let Some(first) =
+        run.faults.first().filter(|first| request.trace_first_fault && run.trace(first.witness.block).is_none())
+    {
+        trace_again(job, &map, first.witness.block, &mut run)?;
+    }
+    Ok(run)
+}
+
+fn check_shape(Job { plan, launch, .. }: Job) -> Result<(), EngineError> {
+    let (n_threads, n_parameters) = (launch.block.count(), plan.entry().parameters.len());
+    let reason = if !(1..=MAX_BLOCK_THREADS).contains(&n_threads) {
+        format!("a block has {n_threads} threads, and the simulator takes 1 to {MAX_BLOCK_THREADS}")
+    } else if launch.arguments.len() != n_parameters {
+        format!("the launch has {} arguments, and the kernel takes {n_parameters}", launch.arguments.len())
+    } else {
+        return Ok(());
+    };
+    Err(EngineError::Refused(reason))
+}
+
+/// Runs the grid as far as a block once more, to trace it and to learn on which pass each of its faults came.
+fn trace_again(job: Job, map: &AddressMap, block: u64, run: &mut Run) -> Result<(), EngineError> {
+    let checks = Checks { nan: job.request.checks.nan, ..Checks::default() };
+    let request = Request { traced_blocks: vec![block], checks, count_hits: false, ..job.request.clone() };
+    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map)?;
+    grid.run(block + 1);
+    run.traces.append(&mut grid.total.traces);
+    for again in grid.total.faults.into_faults() {
+        let is_same = |fault: &&mut Fault| {
+            fault.kind == again.kind && fault.witness == lanewise_trace::Witness { pass: None, ..again.witness }
+        };
+        run.faults.iter_mut().filter(is_same).for_each(|fault| fault.witness = again.witness);
+    }
+    Ok(())
+}

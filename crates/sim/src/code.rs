@@ -1,0 +1,246 @@
+//! A plan as the simulator runs it: a flat list of operations on rows, with every name resolved.
+
+use std::ops::Range;
+
+use lanewise_checks::Place;
+use lanewise_plan::{FunctionId, SegmentId, StopId};
+use lanewise_ptx::{Space, Type};
+use smallvec::SmallVec;
+
+use crate::memory::{Store, Target};
+use crate::rows::RowId;
+use crate::semantics::{Collective, Kernel, KernelRows, Reduction, Update};
+
+/// What a block's code must do besides computing. A block pays nothing for a probe that its variant lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Variant {
+    pub traces: bool,
+    pub counts_hits: bool,
+    pub checks_nan: bool,
+}
+
+/// The special registers that differ among threads, in the order of their rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Special {
+    Thread(u8),
+    Block(u8),
+    Lane,
+    Warp,
+}
+
+impl Special {
+    pub const COUNT: u32 = 8;
+
+    pub fn row(self) -> RowId {
+        RowId::fixed(match self {
+            Self::Thread(axis) => axis.into(),
+            Self::Block(axis) => 3 + u32::from(axis),
+            Self::Lane => 6,
+            Self::Warp => 7,
+        })
+    }
+}
+
+/// One word of an operand, before rows are allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Word {
+    Constant(u32),
+    Special(Special),
+    Virtual(u32),
+}
+
+pub type Words = SmallVec<[Word; 4]>;
+
+#[derive(Clone)]
+pub enum Motion {
+    Load,
+    Store,
+    /// Takes two operands for each element, and gives the old values.
+    Update(Update),
+}
+
+#[derive(Clone, Debug)]
+pub enum Within {
+    Target(Target),
+    /// Bytes of the running call's local frame.
+    Frame(Range<u32>),
+    /// Any region, or the local frames up to this byte of the running call's.
+    Anywhere {
+        frame_end: u32,
+    },
+}
+
+/// Reads the address from its first two words. Each of the other words that it reads or writes holds one piece.
+#[derive(Clone)]
+pub struct Access {
+    pub motion: Motion,
+    pub space: Space,
+    /// Added to the address, which it makes generic.
+    pub offset: u64,
+    pub bytes: u32,
+    /// 1, 2 or 4.
+    pub piece_bytes: u32,
+    pub within: Within,
+    /// It leaves no fault and no trace, and no check sees it. A quiet load writes one more word: whether it could.
+    pub is_quiet: bool,
+    /// Another thread's write may be what it is waiting for.
+    pub is_poll: bool,
+}
+
+#[derive(Clone)]
+pub enum External {
+    Print,
+    AssertFail,
+    Malloc,
+    Free,
+    /// With the number of words in each argument.
+    Builtin(Box<lanewise_builtins::Builtin>, Vec<usize>),
+}
+
+/// Until code is linked a target is a label, and afterwards the index of an operation.
+#[derive(Clone)]
+pub enum Kind {
+    Label(u32),
+    Jump(u32),
+    Branch {
+        target: u32,
+        is_negated: bool,
+    },
+    Switch(Vec<u32>),
+    /// Begins a function, and writes its parameters.
+    Begin,
+    /// With no callee, the first two words are its address. The callee's local frame follows `frame_end`.
+    Call {
+        callee: Option<FunctionId>,
+        frame_end: u32,
+    },
+    Return,
+    Exit,
+    Trap,
+    Fuel,
+    Move,
+    Compute(Kernel),
+    Access(Box<Access>),
+    /// Reads the id, the number of threads or zero, and a predicate.
+    Barrier {
+        waits: bool,
+        is_aligned: bool,
+        reduction: Option<Reduction>,
+    },
+    /// Reads the mask first.
+    Exchange(Collective),
+    Fence,
+    External(External),
+    /// Where the running call's local frame begins.
+    FrameStart,
+    ActiveMask,
+    Clock,
+    Enter {
+        segment: SegmentId,
+        words: u32,
+    },
+    Log,
+    Arrive(StopId),
+    /// The types of the result and of the operands.
+    Nan(SmallVec<[Type; 4]>),
+    Test,
+}
+
+#[derive(Clone)]
+pub struct Node<W = Word> {
+    pub kind: Kind,
+    pub origin: Origin,
+    pub outs: SmallVec<[W; 4]>,
+    pub ins: SmallVec<[W; 4]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    /// Knows only the callers that were inlined.
+    pub place: Place,
+    pub is_user: bool,
+}
+
+impl Kind {
+    pub fn targets_mut(&mut self) -> &mut [u32] {
+        match self {
+            Self::Jump(target) | Self::Branch { target, .. } => std::slice::from_mut(target),
+            Self::Switch(targets) => targets,
+            _ => &mut [],
+        }
+    }
+
+    pub fn targets(&self) -> &[u32] {
+        match self {
+            Self::Jump(target) | Self::Branch { target, .. } => std::slice::from_ref(target),
+            Self::Switch(targets) => targets,
+            _ => &[],
+        }
+    }
+
+    pub fn falls_through(&self) -> bool {
+        !matches!(self, Self::Jump(_) | Self::Switch(_) | Self::Return | Self::Exit | Self::Trap)
+    }
+
+    /// Whether writing its words is all that it does.
+    pub fn is_pure(&self) -> bool {
+        matches!(self, Self::Move | Self::Compute(_) | Self::FrameStart | Self::ActiveMask)
+    }
+}
+
+/// The commonest kinds have forms of their own, which spare the interpreter a pointer.
+pub enum Op {
+    Compute(Kernel, KernelRows),
+    Move { to: RowId, from: RowId },
+    Jump(u32),
+    Branch { predicate: RowId, target: u32, is_negated: bool },
+    Fuel,
+    Other(Box<Node<RowId>>),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Routine {
+    /// The index of its `Begin`.
+    pub start: u32,
+    pub frame_rows: u32,
+    /// Those of the functions inlined in it included.
+    pub local_bytes: u32,
+}
+
+#[derive(Default)]
+pub struct Code {
+    pub variant: Variant,
+    pub ops: Vec<Op>,
+    /// One for each operation.
+    pub origins: Vec<Origin>,
+    /// By function; absent for one that is only ever inlined.
+    pub routines: Vec<Option<Routine>>,
+    /// The rows that follow the special registers.
+    pub constants: Vec<u32>,
+    /// Whether some path reads a register that nothing has written.
+    pub reads_unassigned: bool,
+}
+
+impl Code {
+    pub fn fixed_rows(&self) -> u32 {
+        Special::COUNT + self.constants.len() as u32
+    }
+
+    /// The buffers that stores and atomics are known to aim at.
+    pub fn written_buffers(&self) -> impl Iterator<Item = u32> {
+        self.ops.iter().filter_map(|op| {
+            let Op::Other(node) = op else { return None };
+            let Kind::Access(access) = &node.kind else { return None };
+            let Within::Target(Target { store: Store::Global(buffer), .. }) = access.within else { return None };
+            (!matches!(access.motion, Motion::Load)).then_some(buffer)
+        })
+    }
+
+    /// For an operation that a group waits at or has called from.
+    pub fn node(&self, pc: u32) -> &Node<RowId> {
+        match &self.ops[pc as usize] {
+            Op::Other(node) => node,
+            _ => unreachable!("calls and syncs keep their nodes"),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Lowers loads, stores and atomics, with the bounds that their guards hold them to.
+
+use lanewise_plan::{self as plan, AccessKind, Bounds};
+use lanewise_ptx::{Base, Instruction, Operand, Space, Type};
+
+use super::operand::constant;
+use super::{Lowered, Lowering, ZERO, rows_of, unsupported};
+use crate::code::{Access, Kind, Motion, Within, Word, Words};
+use crate::memory::window_start;
+use crate::semantics;
+
+/// The operands that follow the address.
+fn after_address(instruction: &Instruction) -> &[Operand] {
+    let address = instruction.operands.iter().position(|operand| matches!(operand, Operand::Address(..)));
+    address.map_or(&[], |index| &instruction.operands[index + 1..])
+}
+
+impl Lowering<'_> {
+    /// Two words, and what to add to them for the generic address.
+    pub(super) fn address(&mut self, space: Space, base: &Base, offset: i64) -> Lowered<(Words, u64)> {
+        let window = window_start(space);
+        Ok(match base {
+            &Base::Register(register) if self.type_of(register).bits() <= 32 => {
+                let mut sum = self.add_constant(&self.register(register), offset as u64);
+                sum.push(ZERO);
+                (sum, window)
+            }
+            &Base::Register(register) => (self.read(&register.into(), Type::U64)?, window.wrapping_add_signed(offset)),
+            Base::Symbol(name) => {
+                let is_local = self.scope.function.locals.iter().any(|local| local.name == *name);
+                let own = if is_local { Space::Local } else { self.map.variable(name).map_or(space, |own| own.space) };
+                (self.address_of(name, offset)?, window_start(own))
+            }
+            Base::Absolute => (constant(offset as u64), window),
+        })
+    }
+
+    pub(super) fn anywhere(&self) -> Within {
+        Within::Anywhere { frame_end: self.scope.frame_end }
+    }
+
+    fn within(&self, bounds: &Bounds) -> Option<Within> {
+        match bounds {
+            Bounds::Proven | Bounds::Anywhere => None,
+            Bounds::Variable { name, start, bytes } => {
+                let (start, locals) = (u32::try_from(*start).ok()?, &self.scope.function.locals);
+                let bytes = bytes.map_or(Some(u32::MAX), |bytes| bytes.try_into().ok())?;
+                Some(match locals.iter().position(|local| local.name == *name) {
+                    Some(index) => {
+                        let first = self.scope.locals[index].saturating_add(start);
+                        Within::Frame(first..first.saturating_add(bytes).min(self.scope.frame_end))
+                    }
+                    None => Within::Target(self.map.variable(name)?.part(start, bytes)),
+                })
+            }
+            &Bounds::Argument { index, offset } => self.map.argument(self.launch, index, offset).map(Within::Target),
+        }
+    }
+
+    pub(super) fn access(&mut self, access: &plan::Access) -> Lowered {
+        let instruction = &access.instruction;
+        let refuse = || unsupported(instruction);
+        let ty = if access.kind == AccessKind::Barrier { Type::B64 } else { instruction.ty().ok_or_else(refuse)? };
+        let (mut ins, offset) = self.address(access.space, &access.base, access.offset)?;
+        let (operands, count) = (after_address(instruction), (access.bytes / ty.bytes()) as usize);
+        let element = |operand: usize, index: usize| operands.get(operand).and_then(|own| own.elements().get(index));
+        let motion = match access.kind {
+            AccessKind::Load => Motion::Load,
+            AccessKind::Store => {
+                for index in 0..count {
+                    ins.extend(self.read(element(0, index).ok_or_else(refuse)?, ty)?);
+                }
+                Motion::Store
+            }
+            AccessKind::Atomic => {
+                for index in 0..count {
+                    let first = self.read(element(0, index).ok_or_else(refuse)?, ty)?;
+                    let second = element(1, index).filter(|_| instruction.has("cas")).unwrap_or(&Operand::Int(0));
+                    ins.extend(first.into_iter().chain(self.read(second, ty)?));
+                }
+                Motion::Update(semantics::atomic(instruction).ok_or_else(refuse)?)
+            }
+            AccessKind::Barrier => {
+                ins.extend([self.read(element(0, 0).unwrap_or(&Operand::Int(1)), Type::B32)?[0], ZERO, ZERO, ZERO]);
+                Motion::Update(semantics::mbarrier_update(instruction).ok_or_else(refuse)?)
+            }
+        };
+        if !access.bytes.is_power_of_two() || !(ty.bytes()..=32).contains(&access.bytes) {
+            return Err(refuse());
+        }
+        let polling_modifiers: &[&str] = match access.kind {
+            AccessKind::Load => &["volatile", "relaxed", "acquire", "cv"],
+            AccessKind::Store => &[],
+            AccessKind::Atomic => &["cas", "exch", "or"],
+            AccessKind::Barrier => &["test_wait", "try_wait"],
+        };
+        let is_poll = polling_modifiers.iter().any(|modifier| instruction.has(modifier));
+        let lowered = Access {
+            motion,
+            space: access.space,
+            offset,
+            bytes: access.bytes,
+            piece_bytes: ty.bytes().min(4),
+            within: self.within(&access.bounds).unwrap_or_else(|| self.anywhere()),
+            is_quiet: false,
+            is_poll,
+        };
+        let n_outs = if access.kind == AccessKind::Store { 0 } else { count * rows_of(ty) };
+        let outs = self.produce(Kind::Access(Box::new(lowered)), n_outs, &ins);
+        match instruction.operands.first().filter(|_| instruction.has_destination()) {
+            Some(to) if access.kind == AccessKind::Barrier => self.mbarrier_result(instruction, to, outs),
+            Some(to) => {
+                to.elements().iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, own)| self.write(to, ty, own))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn mbarrier_result(&mut self, instruction: &Instruction, to: &Operand, mut ins: Words) -> Lowered {
+        ins.extend(self.read(after_address(instruction).first().unwrap_or(&Operand::Int(0)), Type::B64)?);
+        let formula = semantics::mbarrier_outcome(instruction);
+        let ty = formula.result;
+        let value = self.produce(Kind::Compute(formula.into_kernel()), rows_of(ty), &ins);
+        self.write(to, ty, &value)
+    }
+
+    /// A load that ends in one more word, for whether it could be made; or, given a value, a store.
+    pub(super) fn quiet_access(&mut self, address: &[Word], offset: u64, bytes: u32, value: &[Word]) -> Words {
+        let motion = if value.is_empty() { Motion::Load } else { Motion::Store };
+        let (space, piece_bytes, within) = (Space::Generic, bytes.min(4), self.anywhere());
+        let access = Access { motion, space, offset, bytes, piece_bytes, within, is_quiet: true, is_poll: false };
+        let n_outs = if value.is_empty() { bytes.div_ceil(4) as usize + 1 } else { 0 };
+        self.produce(Kind::Access(Box::new(access)), n_outs, &[address, value].concat())
+    }
+}

@@ -1,0 +1,184 @@
+//! Reads operands into words, and writes words to registers, widening and narrowing as PTX does.
+
+use lanewise_ptx::{Operand, Register, Type};
+use smallvec::smallvec;
+
+use super::{Lowered, Lowering, ZERO, rows_of};
+use crate::code::{Kind, Special, Word, Words};
+use crate::rows::split;
+use crate::semantics::{ones, simd};
+
+pub fn constant(value: u64) -> Words {
+    split(value).into_iter().map(Word::Constant).collect()
+}
+
+/// The bits of a float literal, in the instruction's own width.
+fn literal(operand: &Operand, ty: Type) -> Option<u64> {
+    Some(match (operand, ty) {
+        (&Operand::Int(value), Type::Pred) => (value != 0).into(),
+        (&Operand::Int(value), _) => value as u64,
+        (&Operand::F32(bits), Type::F64) => f64::from(f32::from_bits(bits)).to_bits(),
+        (&Operand::F32(bits), _) => bits.into(),
+        (&Operand::F64(bits), Type::F32 | Type::B32) => (f64::from_bits(bits) as f32).to_bits().into(),
+        (&Operand::F64(bits), _) => bits,
+        _ => return None,
+    })
+}
+
+impl Lowering<'_> {
+    pub(super) fn type_of(&self, register: Register) -> Type {
+        self.scope.function.registers[register.index()]
+    }
+
+    pub(super) fn register(&self, register: Register) -> Words {
+        let first = self.scope.registers[register.index()];
+        (first..).take(rows_of(self.type_of(register))).map(Word::Virtual).collect()
+    }
+
+    /// Gives as many words as the type has, zero-extended.
+    pub(super) fn read(&mut self, operand: &Operand, ty: Type) -> Lowered<Words> {
+        let (mut words, bits) = match operand {
+            Operand::Register(register) => (self.register(*register), self.type_of(*register).bits()),
+            Operand::Not(register) => (smallvec![self.apply(simd::not(), &self.register(*register)[..1])], 1),
+            Operand::Special(name) => (self.special(name).ok_or_else(|| format!("the register `{name}`"))?, 64),
+            Operand::Symbol(name, offset) => (self.address_of(name, *offset)?, 64),
+            Operand::Vector(elements) if !elements.is_empty() => (self.packed(elements, ty)?, ty.bits()),
+            _ => (constant(literal(operand, ty).ok_or("this form of operand")? & ones(ty.bits().min(64))), 0),
+        };
+        words.resize(rows_of(ty), ZERO);
+        if ty.bits() < bits.min(32) {
+            words[0] = self.apply(simd::extract(0, ty.bits(), false, 32), &words);
+        }
+        Ok(words)
+    }
+
+    fn packed(&mut self, elements: &[Operand], ty: Type) -> Lowered<Words> {
+        let element = element_type(ty, elements.len())?;
+        let mut words = smallvec![ZERO; rows_of(ty)];
+        for (index, operand) in (0..).zip(elements) {
+            let value = self.read(operand, element)?;
+            self.deposit(&mut words, index * element.bytes(), element, &value)?;
+        }
+        Ok(words)
+    }
+
+    /// Puts a value at a byte of a run of words.
+    pub(super) fn deposit(&mut self, words: &mut [Word], offset: u32, ty: Type, value: &[Word]) -> Lowered {
+        let own = words.get_mut(offset as usize / 4..).and_then(|rest| rest.get_mut(..value.len()));
+        let own = own.filter(|_| offset.is_multiple_of(ty.bytes().min(4))).ok_or("a write outside a parameter")?;
+        match ty.bytes() {
+            bytes @ ..4 => own[0] = self.apply(simd::insert(offset % 4 * 8, bytes * 8), &[own[0], value[0]]),
+            _ => own.copy_from_slice(value),
+        }
+        Ok(())
+    }
+
+    /// The value at a byte of a run of words, which is zero past their end.
+    pub(super) fn withdraw(&mut self, words: &[Word], offset: u32, ty: Type) -> Lowered<Words> {
+        if !offset.is_multiple_of(ty.bytes().min(4)) {
+            return Err("a misaligned read of a parameter".into());
+        }
+        let word = |index: usize| words.get(offset as usize / 4 + index).copied().unwrap_or(ZERO);
+        Ok(match ty.bytes() {
+            bytes @ ..4 => smallvec![self.apply(simd::extract(offset % 4 * 8, bytes * 8, false, 32), &[word(0)])],
+            _ => (0..rows_of(ty)).map(word).collect(),
+        })
+    }
+
+    /// Extends a value as its type says, or cuts it short.
+    pub(super) fn resize(&mut self, value: &[Word], ty: Type, bits: u32) -> Words {
+        let mut words: Words = value.into();
+        if ty.bits().min(32) > bits || ty.is_signed() && ty.bits() < bits.min(32) {
+            words[0] = self.apply(simd::extract(0, ty.bits().min(bits), ty.is_signed(), bits.min(32)), &words[..1]);
+        }
+        let count = bits.div_ceil(32) as usize;
+        let is_extended = ty.is_signed() && words.len() < count;
+        let fill = if is_extended { self.apply(simd::sign_of(), &words[words.len() - 1..]) } else { ZERO };
+        words.resize(count, fill);
+        words
+    }
+
+    pub(super) fn copy(&mut self, to: &[Word], from: &[Word]) {
+        to.iter().zip(from).for_each(|(&to, &from)| self.push(Kind::Move, &[to], &[from]));
+    }
+
+    pub(super) fn write(&mut self, operand: &Operand, ty: Type, value: &[Word]) -> Lowered {
+        match operand {
+            Operand::Register(register) => {
+                let value = self.resize(value, ty, self.type_of(*register).bits());
+                self.copy(&self.register(*register), &value);
+            }
+            Operand::Vector(elements) if !elements.is_empty() => {
+                let element = element_type(ty, elements.len())?;
+                for (index, operand) in (0..).zip(elements) {
+                    let own = self.withdraw(value, index * element.bytes(), element)?;
+                    self.write(operand, element, &own)?;
+                }
+            }
+            Operand::Sink => {}
+            _ => return Err("this form of destination".into()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_constant(&mut self, value: &[Word], addend: u64) -> Words {
+        let addend = constant(addend);
+        match *value {
+            [low, high] => self.produce(Kind::Compute(simd::add64()), 2, &[low, high, addend[0], addend[1]]),
+            _ => smallvec![self.apply(simd::add32(), &[value[0], addend[0]])],
+        }
+    }
+
+    /// In the symbol's own space.
+    pub(super) fn address_of(&mut self, name: &str, offset: i64) -> Lowered<Words> {
+        if let Some(index) = self.scope.function.locals.iter().position(|local| local.name == name) {
+            let start = if self.is_entry { ZERO } else { self.produce(Kind::FrameStart, 1, &[])[0] };
+            let offset = offset + i64::from(self.scope.locals[index]) + i64::from(crate::memory::FIRST_LOCAL);
+            return Ok(self.add_constant(&[start, ZERO], offset as u64));
+        }
+        let address = self.map.address_of(name).ok_or_else(|| format!("the undefined symbol `{name}`"))?;
+        Ok(constant(address.wrapping_add_signed(offset)))
+    }
+
+    fn special(&mut self, name: &str) -> Option<Words> {
+        let (name, axis) = name.split_once('.').unwrap_or((name, "x"));
+        let axis = ["x", "y", "z"].iter().position(|own| *own == axis)?;
+        let varying = |special| Some(smallvec![Word::Special(special)]);
+        let lane_mask =
+            |lowering: &mut Self, mask| Some(smallvec![lowering.apply(mask, &[Word::Special(Special::Lane)])]);
+        Some(constant(match name {
+            "%tid" => return varying(Special::Thread(axis as u8)),
+            "%ctaid" | "%clusterid" => return varying(Special::Block(axis as u8)),
+            "%laneid" => return varying(Special::Lane),
+            "%warpid" => return varying(Special::Warp),
+            "%lanemask_eq" => return lane_mask(self, simd::lane_mask(1, 0)),
+            "%lanemask_lt" => return lane_mask(self, simd::lane_mask(1, u32::MAX)),
+            "%lanemask_le" => return lane_mask(self, simd::lane_mask(2, u32::MAX)),
+            "%lanemask_ge" => return lane_mask(self, simd::lane_mask(u32::MAX, 0)),
+            "%lanemask_gt" => return lane_mask(self, simd::lane_mask(u32::MAX << 1, 0)),
+            "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => {
+                return Some(self.produce(Kind::Clock, 2, &[]));
+            }
+            "%clock_hi" | "%globaltimer_hi" => return Some(smallvec![self.produce(Kind::Clock, 2, &[])[1]]),
+            "%ntid" => self.launch.block.0[axis].into(),
+            "%nctaid" | "%nclusterid" => self.launch.grid.0[axis].into(),
+            "%global_offset" => self.launch.global_offset[axis],
+            "%work_dim" => self.launch.dimensions.into(),
+            "%dynamic_smem_size" => self.launch.dynamic_shared_bytes.into(),
+            "%total_smem_size" => self.map.shared_in_use(),
+            "WARP_SZ" | "%WARP_SZ" => 32,
+            "%nwarpid" => 64,
+            "%nsmid" | "%gridid" | "%cluster_nctaid" | "%cluster_nctarank" => 1,
+            "%smid" | "%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster" => 0,
+            // They are zero in every launch but a cooperative one.
+            _ if name.starts_with("%envreg") => 0,
+            _ => return None,
+        }))
+    }
+}
+
+fn element_type(whole: Type, count: usize) -> Lowered<Type> {
+    let types = [Type::B8, Type::B16, Type::B32, Type::B64, Type::B128];
+    let element = types.into_iter().find(|ty| ty.bits() * count as u32 == whole.bits());
+    element.ok_or_else(|| format!("a vector of {count} elements in {} bits", whole.bits()))
+}

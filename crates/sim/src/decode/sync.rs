@@ -1,0 +1,56 @@
+//! Lowers barriers, fences and warp exchanges.
+
+use lanewise_plan::{Sync, SyncKind};
+use lanewise_ptx::{Instruction, Operand, Type};
+
+use super::{Lowered, Lowering, ZERO, rows_of, unsupported};
+use crate::code::{Kind, Words};
+use crate::semantics::{self, Reduction};
+
+impl Lowering<'_> {
+    pub(super) fn sync(&mut self, Sync { instruction, kind, .. }: &Sync) -> Lowered {
+        match kind {
+            SyncKind::Barrier { id, threads, waits } => self.barrier(instruction, id, threads.as_ref(), *waits),
+            SyncKind::Warp { mask } => self.exchange(instruction, mask),
+            SyncKind::Fence => {
+                self.push(Kind::Fence, &[], &[]);
+                Ok(())
+            }
+        }
+    }
+
+    fn barrier(&mut self, instruction: &Instruction, id: &Operand, threads: Option<&Operand>, waits: bool) -> Lowered {
+        let reduction = Reduction::of(instruction).filter(|_| instruction.has_destination());
+        let vote = match instruction.operands.last().filter(|_| reduction.is_some()) {
+            Some(predicate) => self.read(predicate, Type::Pred)?[0],
+            None => ZERO,
+        };
+        let ins = [self.read(id, Type::U32)?[0], self.read(threads.unwrap_or(&Operand::Int(0)), Type::U32)?[0], vote];
+        let kind =
+            Kind::Barrier { waits, is_aligned: instruction.opcode == "bar" || instruction.has("aligned"), reduction };
+        let result = self.produce(kind, reduction.is_some().into(), &ins);
+        if reduction.is_some() { self.write(&instruction.operands[0], Type::U32, &result) } else { Ok(()) }
+    }
+
+    fn exchange(&mut self, instruction: &Instruction, mask: &Operand) -> Lowered {
+        let collective = semantics::collective(instruction).ok_or_else(|| unsupported(instruction))?;
+        if instruction.sources().len() < collective.sources.len() {
+            return Err(unsupported(instruction));
+        }
+        let mut ins: Words = self.read(mask, Type::B32)?;
+        for (operand, &ty) in instruction.sources().iter().zip(&collective.sources) {
+            for element in operand.elements() {
+                ins.extend(self.read(element, ty)?);
+            }
+        }
+        let (ty, n_outs) = (collective.result, collective.result_rows);
+        let outs = self.produce(Kind::Exchange(collective), n_outs, &ins);
+        let mut destinations = Vec::new();
+        instruction
+            .operands
+            .iter()
+            .take(instruction.has_destination().into())
+            .for_each(|to| to.visit(&mut |leaf| destinations.push(leaf)));
+        destinations.into_iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, own)| self.write(to, ty, own))
+    }
+}

@@ -1,0 +1,182 @@
+//! Spreads blocks over the cores, with the result of running them in index order.
+//!
+//! Blocks run in waves of chunks. Each chunk sees memory as it was before the wave, and keeps its writes to itself.
+//! Chunks are then committed in order, and one that read what an earlier one wrote is run again.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use lanewise_trace::{EngineError, Hits, Job};
+use rayon::prelude::*;
+
+use crate::code::{Code, Variant};
+use crate::decode::decode;
+use crate::machine::{Halt, MAX_PRINTED, Machine, Outcome, World};
+use crate::memory::{AddressMap, Footprint, Global, Overlay};
+
+/// Long enough to hide the cost of starting a chunk, and short enough that its overlay stays in the cache.
+const CHUNK_TIME: Duration = Duration::from_millis(1);
+/// Cores idle at the end of a wave, for about half a chunk.
+const CHUNKS_PER_CORE: u64 = 8;
+const MAX_CHUNK_BLOCKS: u64 = 4096;
+/// After this many surprises, every buffer is taken to be mutable.
+const MAX_PROMOTIONS: u32 = 3;
+
+/// A core's machines, one for each variant of the code.
+type Core = [Option<Machine>; 2];
+
+struct Chunk {
+    outcome: Outcome,
+    halt: Option<Halt>,
+    time: Duration,
+}
+
+pub struct Grid<'a> {
+    job: Job<'a>,
+    map: &'a AddressMap,
+    /// Without tracing, and with.
+    codes: [Option<Code>; 2],
+    pub global: Global<'a>,
+    /// Of the blocks committed so far. Its overlay stays empty.
+    pub total: Outcome,
+    pub is_hung: bool,
+    promotions: u32,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(job: Job<'a>, map: &'a AddressMap) -> Result<Self, EngineError> {
+        let Job { plan, launch, request, .. } = job;
+        let variant = Variant { traces: false, counts_hits: request.count_hits, checks_nan: request.checks.nan };
+        let traced =
+            (!request.traced_blocks.is_empty()).then(|| decode(plan, launch, map, Variant { traces: true, ..variant }));
+        let code = decode(plan, launch, map, variant)?;
+        let mut global = Global::new(plan, launch, map);
+        code.written_buffers().for_each(|buffer| global.buffers[buffer as usize].is_mutable = true);
+        let codes = [Some(code), traced.transpose()?];
+        Ok(Self { job, map, codes, global, total: Self::blank_outcome(job), is_hung: false, promotions: 0 })
+    }
+
+    fn blank_outcome(job: Job) -> Outcome {
+        let n_stops = if job.request.count_hits { job.plan.stops.len() } else { 0 };
+        Outcome { hits: vec![Hits::default(); n_stops], ..Outcome::default() }
+    }
+
+    /// Runs the first `n_blocks`, unless one of them hangs.
+    pub fn run(&mut self, n_blocks: u64) {
+        // Blocks share the heap's allocator, so with one they run in turn.
+        let n_cores = if self.map.heap.is_some() { 1 } else { rayon::current_num_threads() };
+        let mut cores: Vec<Core> = std::iter::repeat_with(Core::default).take(n_cores).collect();
+        let (mut next, mut chunk_blocks, mut serial_waves, mut backoff) = (0, 1, 0u32, 8u32);
+        while next < n_blocks && !self.is_hung {
+            let n_chunks = if n_cores == 1 || serial_waves > 0 { 1 } else { n_cores as u64 * CHUNKS_PER_CORE };
+            let size = chunk_blocks.min((n_blocks - next).div_ceil(n_chunks));
+            let starts = (next..n_blocks).step_by(size as usize).take(n_chunks as usize);
+            let ranges: Vec<Range<u64>> = starts.map(|start| start..(start + size).min(n_blocks)).collect();
+            let chunks = self.speculate(&ranges, &mut cores);
+            let (mut footprint, mut n_rerun) = (Footprint::default(), 0);
+            for (index, (blocks, chunk)) in ranges.iter().zip(chunks).enumerate() {
+                let is_valid = |chunk: &Chunk| {
+                    chunk.halt != Some(Halt::Abandoned) && !chunk.outcome.overlay.depends_on(&footprint)
+                };
+                let chunk = chunk.filter(is_valid).unwrap_or_else(|| {
+                    n_rerun += 1;
+                    self.run_chunk(blocks.clone(), &mut cores[0], &|_| true)
+                });
+                if let Some(Halt::NeedsMutable(buffer)) = chunk.halt {
+                    self.promote(buffer);
+                    break;
+                }
+                if index + 1 < ranges.len() {
+                    chunk.outcome.overlay.add_writes_to(&mut footprint);
+                }
+                let fitting =
+                    CHUNK_TIME.as_nanos() * u128::from(blocks.end - blocks.start) / chunk.time.as_nanos().max(1);
+                (next, chunk_blocks) = (blocks.end, (fitting as u64).clamp(1, MAX_CHUNK_BLOCKS));
+                self.commit(chunk);
+                if self.is_hung {
+                    break;
+                }
+            }
+            // Where blocks feed one another, running ahead is wasted, so it is tried ever more seldom.
+            serial_waves = serial_waves.saturating_sub(1);
+            if 2 * n_rerun > ranges.len() {
+                (serial_waves, backoff) = (backoff, backoff.saturating_mul(4));
+            }
+            (self.job.progress)(next);
+        }
+    }
+
+    fn promote(&mut self, buffer: u32) {
+        self.promotions += 1;
+        for (index, own) in (0..).zip(&mut self.global.buffers) {
+            own.is_mutable |= index == buffer || self.promotions > MAX_PROMOTIONS;
+        }
+    }
+
+    /// Chunks after one that halts are not wanted, and may be missing.
+    fn speculate(&self, ranges: &[Range<u64>], cores: &mut [Core]) -> Vec<Option<Chunk>> {
+        let chunks: Vec<OnceLock<Chunk>> = ranges.iter().map(|_| OnceLock::new()).collect();
+        let (next, first_halted) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+        let work = |core: &mut Core| {
+            let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            for index in indices.take_while(|&index| index < ranges.len().min(first_halted.load(Relaxed))) {
+                // A block that spins until an earlier one writes would otherwise burn all its fuel first.
+                let n_asked = AtomicUsize::new(1);
+                let is_stale = |overlay: &Overlay| {
+                    let mut footprint = Footprint::default();
+                    chunks[..index]
+                        .iter()
+                        .filter_map(OnceLock::get)
+                        .for_each(|chunk| chunk.outcome.overlay.add_writes_to(&mut footprint));
+                    overlay.depends_on(&footprint)
+                };
+                let is_wanted = |overlay: &Overlay| {
+                    index < first_halted.load(Relaxed)
+                        && !(n_asked.fetch_add(1, Relaxed).is_power_of_two() && is_stale(overlay))
+                };
+                let chunk = self.run_chunk(ranges[index].clone(), core, &is_wanted);
+                if chunk.halt.is_some() {
+                    first_halted.fetch_min(index, Relaxed);
+                }
+                chunks[index].get_or_init(|| chunk);
+            }
+        };
+        if ranges.len() == 1 {
+            work(&mut cores[0])
+        } else {
+            cores.par_iter_mut().with_max_len(1).for_each(work)
+        }
+        chunks.into_iter().map(OnceLock::into_inner).collect()
+    }
+
+    fn run_chunk(&self, mut blocks: Range<u64>, core: &mut Core, is_wanted: &dyn Fn(&Overlay) -> bool) -> Chunk {
+        let world = World { job: self.job, map: self.map, global: &self.global, is_wanted };
+        let (started, mut outcome) =
+            (Instant::now(), Outcome { heap: self.total.heap.clone(), ..Self::blank_outcome(self.job) });
+        let halt = blocks.find_map(|block| {
+            let variant = usize::from(self.job.request.traced_blocks.contains(&block));
+            let code = self.codes[variant].as_ref()?;
+            core[variant].get_or_insert_with(|| Machine::new(world, code)).run(world, code, block, &mut outcome).err()
+        });
+        Chunk { outcome, halt, time: started.elapsed() }
+    }
+
+    fn commit(&mut self, Chunk { outcome, halt, .. }: Chunk) {
+        let Outcome { overlay, heap, faults, hits, matches, mut printed, printed_lost, traces } = outcome;
+        let total = &mut self.total;
+        overlay.commit(&mut self.global);
+        (total.heap, self.is_hung) = (heap, halt == Some(Halt::Hung));
+        total.faults.extend(faults.into_faults());
+        for (sum, own) in total.hits.iter_mut().zip(hits) {
+            *sum = Hits { threads: sum.threads + own.threads, warps: sum.warps + own.warps };
+        }
+        total.matches.first = total.matches.first.or(matches.first);
+        total.matches.blocks.extend(matches.blocks);
+        let kept = printed.len().min(MAX_PRINTED - total.printed.len());
+        total.printed_lost += printed_lost + (printed.len() - kept) as u64;
+        total.printed.extend(printed.drain(..kept));
+        total.traces.extend(traces);
+    }
+}

@@ -1,0 +1,157 @@
+//! The inner loop: one warp's turn, one group at a time.
+
+use lanewise_trace::{Ending, FaultKind};
+
+use super::warp::{Group, State, Warp};
+use super::{Block, CHECK_INTERVAL, Halt, POLL_COST};
+use crate::code::{Kind, Node, Op};
+use crate::rows::{Row, RowId, lanes_where, split};
+
+/// Each reading of a clock is this much later than the last, so that a loop that waits for one ends.
+const CLOCK_TICKS: u64 = 1 << 10;
+
+/// What becomes of a group after an operation.
+pub enum Next {
+    /// It goes on to the next operation.
+    Step,
+    /// It has a new place or state, and goes back among the warp's groups.
+    Reschedule,
+    /// Its lanes have ended, or are in other groups.
+    Gone,
+    /// As `Reschedule`, and the warp's turn ends.
+    EndTurn,
+}
+
+impl Block<'_> {
+    pub(super) fn turn(&mut self, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
+        warp.groups
+            .iter_mut()
+            .filter(|group| group.state == State::Yielded)
+            .for_each(|group| group.state = State::Ready);
+        (self.budget, warp.is_polling) = (slice, false);
+        run_groups(self, warp, slice)
+    }
+
+    /// Puts the lanes that have no fuel left last among the warp's groups.
+    #[cold]
+    fn run_dry(warp: &mut Warp, mut group: Group, dry: u32) -> Halt {
+        let dry = group.split(dry);
+        warp.groups.extend([group, dry].into_iter().filter(|group| group.lanes != 0));
+        Halt::Hung
+    }
+
+    #[inline(always)]
+    fn other(&mut self, warp: &mut Warp, group: &mut Group, node: &Node<RowId>) -> Result<Next, Halt> {
+        let registers = &mut warp.registers;
+        match &node.kind {
+            Kind::Access(access) => self.access(warp, group, node, access)?,
+            &Kind::Call { callee, frame_end } => return Ok(self.call(warp, group, node, callee, frame_end)),
+            Kind::Return => return Ok(self.return_from(warp, group, node)),
+            Kind::Switch(targets) => return Ok(self.switch(warp, group, node, targets)),
+            &Kind::Barrier { waits, is_aligned, .. } => return Ok(self.barrier(warp, group, node, waits, is_aligned)),
+            Kind::Exchange(collective) => return Ok(self.exchange(warp, group, node, collective)),
+            Kind::External(external) => return Ok(self.external(warp, group, node, external)),
+            Kind::Exit => {
+                self.end(warp, warp.party(group, self.code), Ending::Finished);
+                return Ok(Next::Gone);
+            }
+            Kind::Trap => {
+                self.kill(warp, warp.party(group, self.code), FaultKind::Trap);
+                return Ok(Next::Gone);
+            }
+            Kind::FrameStart => registers.set(node.outs[0], &Row::splat(group.frame.local)),
+            Kind::ActiveMask => registers.set(node.outs[0], &Row::splat(group.lanes)),
+            Kind::Clock => {
+                warp.clock += CLOCK_TICKS;
+                node.outs.iter().zip(split(warp.clock)).for_each(|(&id, word)| registers.set(id, &Row::splat(word)));
+            }
+            &Kind::Enter { segment, words } => self.streams.enter(warp, group.lanes, segment, words),
+            Kind::Log => node.ins.iter().for_each(|&id| self.streams.log(warp, group.lanes, warp.registers.get(id))),
+            Kind::Arrive(stop) => {
+                let hits = &mut self.out.hits[stop.index()];
+                hits.threads += u64::from(group.lanes.count_ones());
+                hits.warps += 1;
+            }
+            Kind::Nan(types) => self.check_nan(warp, group, node, types),
+            Kind::Test => self.test(warp, node),
+            Kind::Begin | Kind::Fence => {}
+            Kind::Label(_) | Kind::Jump(_) | Kind::Branch { .. } | Kind::Fuel | Kind::Move | Kind::Compute(_) => {
+                unreachable!("the linker gives these kinds forms of their own")
+            }
+        }
+        Ok(Next::Step)
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+fn run_groups(block: &mut Block<'_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
+    let ops = block.code.ops.as_slice();
+    'groups: while let Some((mut group, mut limit)) = warp.take_next() {
+        warp.registers.select(group.frame.rows.0, group.lanes, block.scratch.rendezvous.live(warp.index));
+        let mut pc = group.pc;
+        while pc < limit {
+            let op = &ops[pc as usize];
+            pc += 1;
+            if let Op::Compute(kernel, rows) = op {
+                (kernel.run)(rows, &mut warp.registers);
+                continue;
+            }
+            match op {
+                Op::Compute(..) => {}
+                &Op::Move { to, from } => {
+                    let row = *warp.registers.get(from);
+                    warp.registers.set(to, &row);
+                }
+                &Op::Jump(target) => pc = target,
+                &Op::Branch { predicate, target, is_negated } => {
+                    let taken =
+                        group.lanes & (warp.registers.get(predicate).nonzero() ^ u32::from(is_negated).wrapping_neg());
+                    if taken == group.lanes {
+                        pc = target;
+                    } else if taken != 0 {
+                        // The lanes that go further wait, and the rest run on until they get there.
+                        let (waiting, later) = if target > pc { (taken, target) } else { (group.lanes & !taken, pc) };
+                        warp.groups.push(Group { pc: later, ..group.split(waiting) });
+                        warp.registers.select(group.frame.rows.0, group.lanes, !0);
+                        (pc, limit) = (pc.min(target), limit.min(later));
+                    }
+                }
+                Op::Fuel => {
+                    let dry = group.lanes & lanes_where(|lane| warp.fuel[lane] == 0);
+                    if dry != 0 {
+                        return Err(Block::run_dry(warp, Group { pc: pc - 1, ..group }, dry));
+                    }
+                    warp.fuel = Row::from_fn(|lane| warp.fuel[lane].wrapping_add(warp.registers.mask[lane]));
+                    warp.is_polling |= warp.has_polled;
+                    block.budget -= if std::mem::take(&mut warp.has_polled) { POLL_COST } else { 1 };
+                    block.until_check -= 1;
+                    if block.until_check == 0 {
+                        block.until_check = CHECK_INTERVAL;
+                        if !(block.world.is_wanted)(&block.out.overlay) {
+                            return Err(Halt::Abandoned);
+                        }
+                    }
+                    if block.budget <= 0 {
+                        (block.budget, group.state) = (slice, State::Yielded);
+                        break;
+                    }
+                }
+                Op::Other(node) => {
+                    group.pc = pc - 1;
+                    let next = block.other(warp, &mut group, node)?;
+                    match next {
+                        Next::Step => continue,
+                        Next::Reschedule | Next::EndTurn => warp.groups.push(group),
+                        Next::Gone => {}
+                    }
+                    if matches!(next, Next::EndTurn) {
+                        return Ok(());
+                    }
+                    continue 'groups;
+                }
+            }
+        }
+        warp.groups.push(Group { pc, ..group });
+    }
+    Ok(())
+}

@@ -1,0 +1,203 @@
+//! Runs blocks one after another, a warp at a time. Reads no clock, so one launch always gives one run.
+
+mod access;
+mod control;
+mod external;
+mod interpret;
+mod probe;
+mod sync;
+mod transfer;
+mod warp;
+
+use lanewise_checks::{Party, Rendezvous, Tally, WARP};
+use lanewise_trace::{Ending, FaultKind, Hits, Job, Matches, Printed, Trace};
+
+use crate::code::Code;
+use crate::memory::{AddressMap, Global, Heap, Overlay};
+use crate::rows::Row;
+pub use external::MAX_PRINTED;
+use probe::Streams;
+use warp::Warp;
+
+/// How many loop passes a group makes before other lanes and warps have a turn. A pass that polls counts for many,
+/// since what it waits for can only happen in somebody else's turn.
+const SLICE: i64 = 1 << 16;
+const POLL_COST: i64 = SLICE / 8;
+/// In a hang, a fair share would have every warp burn all of its fuel. One warp gets this many shares instead.
+const FAVOUR: i64 = 64;
+/// Warps that all poll are treated fairly until memory has not changed for this many rounds.
+const QUIET_ROUNDS: u32 = 256;
+/// How often a block asks whether its work is still wanted, in loop passes.
+const CHECK_INTERVAL: i64 = 1 << 14;
+
+/// Why blocks stopped early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Halt {
+    /// A hang or a deadlock, which stops the grid.
+    Hung,
+    /// The work is no longer wanted.
+    Abandoned,
+    /// A block is about to write this buffer, which was taken to be read-only.
+    NeedsMutable(u32),
+}
+
+/// All that a run of consecutive blocks has done.
+#[derive(Default)]
+pub struct Outcome {
+    pub overlay: Overlay,
+    pub heap: Heap,
+    pub faults: Tally,
+    pub hits: Vec<Hits>,
+    pub matches: Matches,
+    pub printed: Vec<Printed>,
+    pub printed_lost: u64,
+    pub traces: Vec<Trace>,
+}
+
+/// What stays the same while blocks run.
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    pub job: Job<'a>,
+    pub map: &'a AddressMap,
+    pub global: &'a Global<'a>,
+    /// Asked now and then, with what has been read so far.
+    pub is_wanted: &'a dyn Fn(&Overlay) -> bool,
+}
+
+/// One core's storage for running blocks of one variant of the code.
+pub struct Machine {
+    warps: Vec<Warp>,
+    scratch: Scratch,
+}
+
+#[derive(Default)]
+struct Scratch {
+    shared: Vec<u8>,
+    rendezvous: Rendezvous,
+    /// The operands and results of a warp exchange.
+    operands: Vec<Row>,
+    results: Vec<Row>,
+}
+
+/// One block while it runs. Its warps are kept apart, so that one can be borrowed beside it.
+struct Block<'a> {
+    index: u64,
+    world: World<'a>,
+    code: &'a Code,
+    scratch: &'a mut Scratch,
+    out: &'a mut Outcome,
+    streams: Streams,
+    /// What is left of the running group's slice.
+    budget: i64,
+    until_check: i64,
+    has_changed_memory: bool,
+}
+
+impl Machine {
+    pub fn new(world: World, code: &Code) -> Self {
+        let launch = world.job.launch;
+        let warps =
+            (0..launch.block.count().div_ceil(WARP as u64) as usize).map(|index| Warp::new(index, code, launch));
+        Self {
+            warps: warps.collect(),
+            scratch: Scratch { shared: vec![0; world.map.shared_bytes as usize], ..Scratch::default() },
+        }
+    }
+
+    pub fn run(&mut self, world: World, code: &Code, index: u64, out: &mut Outcome) -> Result<(), Halt> {
+        let Job { launch, request, plan, .. } = world.job;
+        let (scratch, n_threads) = (&mut self.scratch, launch.block.count() as u32);
+        world
+            .map
+            .shared_targets()
+            .for_each(|target| scratch.shared[target.at as usize..][..target.bytes as usize].fill(0));
+        scratch.rendezvous.reset(n_threads);
+        let streams = if code.variant.traces { Streams::new(request, n_threads) } else { Streams::default() };
+        for warp in &mut self.warps {
+            warp.start(code, launch.grid.coordinates(index), scratch.rendezvous.live(warp.index), launch.fuel);
+            warp.tracing = streams.traced_lanes(warp.index);
+        }
+        let until_check = CHECK_INTERVAL;
+        let mut block =
+            Block { index, world, code, scratch, out, streams, budget: 0, until_check, has_changed_memory: false };
+        let result = block.run(&mut self.warps);
+        if matches!(result, Ok(()) | Err(Halt::Hung)) {
+            block.count_matches(&self.warps);
+            if code.variant.traces {
+                block.out.traces.push(block.streams.into_trace(plan, index));
+            }
+        }
+        result
+    }
+}
+
+/// The trace of a block that a hang kept from starting.
+pub fn unstarted_trace(job: Job, block: u64) -> Trace {
+    Streams::new(job.request, job.launch.block.count() as u32).into_trace(job.plan, block)
+}
+
+impl Block<'_> {
+    fn run(&mut self, warps: &mut [Warp]) -> Result<(), Halt> {
+        let (mut favourite, mut quiet_rounds) = (None, 0);
+        loop {
+            let mut has_run = false;
+            for index in 0..warps.len() {
+                if !warps[index].can_run() {
+                    continue;
+                }
+                has_run = true;
+                if let Err(halt) =
+                    self.turn(&mut warps[index], if favourite == Some(index) { FAVOUR * SLICE } else { SLICE })
+                {
+                    return Err(if halt == Halt::Hung { self.step_limit(warps, index) } else { halt });
+                }
+                self.release_barriers(warps);
+            }
+            if warps.iter().all(|warp| warp.groups.is_empty()) {
+                return Ok(());
+            }
+            if !has_run && !self.force_exchange(warps) {
+                let waiting = Party::census(self.parties(warps), self.index);
+                self.out.faults.add_one(FaultKind::Deadlock { waiting: waiting.clone() }, waiting[0].0);
+                return Err(Halt::Hung);
+            }
+            quiet_rounds = if std::mem::take(&mut self.has_changed_memory) { 0 } else { quiet_rounds + 1 };
+            let mut runnable = warps.iter().filter(|warp| warp.can_run());
+            let working = runnable.clone().find(|warp| !warp.is_polling);
+            favourite = working.or(runnable.next().filter(|_| quiet_rounds > QUIET_ROUNDS)).map(|warp| warp.index);
+        }
+    }
+
+    fn parties<'w>(&'w self, warps: &'w [Warp]) -> impl Iterator<Item = Party> + 'w {
+        warps.iter().flat_map(|warp| warp.groups.iter().map(|group| warp.party(group, self.code)))
+    }
+
+    /// The lanes that ran out of fuel are the last group of their warp.
+    fn step_limit(&mut self, warps: &[Warp], warp: usize) -> Halt {
+        if let Some(group) = warps[warp].groups.last() {
+            let party = warps[warp].party(group, self.code);
+            let others = Party::census(self.parties(warps).filter(|other| other.place != party.place), self.index);
+            self.out.faults.add_party(FaultKind::StepLimit { others }, self.index, party);
+        }
+        Halt::Hung
+    }
+
+    fn end(&mut self, warp: &mut Warp, party: Party, ending: Ending) {
+        self.streams.end(party.only(warp.tracing), ending);
+        self.scratch.rendezvous.exit(party, ending == Ending::Finished);
+        self.complete_exchanges(warp);
+    }
+
+    fn kill(&mut self, warp: &mut Warp, party: Party, kind: FaultKind) {
+        self.fault(party, kind);
+        self.end(warp, party, Ending::Faulted);
+    }
+
+    /// One fault for each lane.
+    #[cold]
+    fn fault(&mut self, party: Party, kind: FaultKind) {
+        let mut witness = party.witness(self.index);
+        witness.pass = self.streams.pass(self.world.job.plan, witness);
+        self.out.faults.add(lanewise_trace::Fault { kind, witness, count: party.lanes.count_ones().into() });
+    }
+}

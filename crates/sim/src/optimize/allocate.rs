@@ -1,0 +1,39 @@
+//! Gives each virtual word a row, reusing rows so that a warp's registers stay in the processor's cache.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::liveness::Liveness;
+use super::virtuals;
+use crate::code::Node;
+
+/// Each word's row, and how many rows there are. A node may write a row that it is the last to read.
+pub fn rows(nodes: &[Node], liveness: &Liveness) -> (Vec<u32>, u32) {
+    // Node `n` reads at time `2n`, and writes at `2n + 1`.
+    let mut spans = vec![(usize::MAX, 0); liveness.n_virtuals];
+    let mut cover = |word: usize, time: usize| spans[word] = (spans[word].0.min(time), spans[word].1.max(time));
+    for (index, node) in nodes.iter().enumerate() {
+        virtuals(&node.ins).for_each(|word| cover(word, 2 * index));
+        virtuals(&node.outs).for_each(|word| cover(word, 2 * index + 1));
+    }
+    for block in &liveness.blocks {
+        block.live_in.iter().for_each(|&word| cover(word as usize, 2 * block.nodes.start));
+        block.live_out.iter().for_each(|&word| cover(word as usize, 2 * block.nodes.end - 1));
+    }
+    let mut order: Vec<usize> = (0..spans.len()).filter(|&word| spans[word].0 != usize::MAX).collect();
+    order.sort_unstable_by_key(|&word| spans[word]);
+
+    let (mut rows, mut n_rows) = (vec![0; spans.len()], 0);
+    let (mut taken, mut free) = (BinaryHeap::new(), Vec::new());
+    for word in order {
+        let (start, end) = spans[word];
+        while let Some(&Reverse((_, row))) = taken.peek().filter(|Reverse((until, _))| *until < start) {
+            taken.pop();
+            free.push(row);
+        }
+        rows[word] = free.pop().unwrap_or(n_rows);
+        n_rows = n_rows.max(rows[word] + 1);
+        taken.push(Reverse((end, rows[word])));
+    }
+    (rows, n_rows)
+}

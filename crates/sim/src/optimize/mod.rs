@@ -1,0 +1,103 @@
+//! Rids lowered code of what debug builds leave in it, and links it. Effects keep their order, and so do branches,
+//! whose order decides which lanes run first.
+
+mod allocate;
+mod liveness;
+mod propagate;
+mod prune;
+
+use lanewise_plan::{FunctionId, Plan};
+use rustc_hash::FxHashMap;
+
+use crate::code::{Code, Kind, Node, Op, Routine, Special, Variant, Word};
+use crate::rows::RowId;
+use liveness::Liveness;
+
+/// Folding a branch bares more constants. Little is left after this many rounds.
+const ROUNDS: usize = 3;
+
+pub struct Linker {
+    code: Code,
+    constant_rows: FxHashMap<u32, u32>,
+}
+
+impl Linker {
+    pub fn new(plan: &Plan, variant: Variant) -> Self {
+        let code = Code { variant, routines: vec![None; plan.functions.len()], ..Code::default() };
+        Self { code, constant_rows: FxHashMap::default() }
+    }
+
+    pub fn has(&self, id: FunctionId) -> bool {
+        self.code.routines[id.index()].is_some()
+    }
+
+    pub fn add(&mut self, id: FunctionId, mut nodes: Vec<Node>, n_virtuals: u32, local_bytes: u32) {
+        prune::jumps(&mut nodes);
+        for _ in 0..ROUNDS {
+            let liveness = Liveness::of(&nodes, n_virtuals);
+            propagate::values(&mut nodes, &liveness);
+            prune::jumps(&mut nodes);
+            let liveness = Liveness::of(&nodes, n_virtuals);
+            prune::dead_writes(&mut nodes, &liveness);
+        }
+        // A register that is read before it is written starts as zero, like a parameter that was not passed.
+        let liveness = Liveness::of(&nodes, n_virtuals);
+        self.code.reads_unassigned |= !liveness.unassigned().is_empty();
+        nodes[0].outs.extend(liveness.unassigned().iter().map(|&index| Word::Virtual(index)));
+        let (rows, frame_rows) = allocate::rows(&nodes, &liveness);
+
+        let start = self.code.ops.len() as u32;
+        self.code.routines[id.index()] = Some(Routine { start, frame_rows, local_bytes });
+        let is_idle = |node: &Node| match (&node.kind, node.outs.as_slice(), node.ins.as_slice()) {
+            (Kind::Move, &[Word::Virtual(to)], &[Word::Virtual(from)]) => rows[to as usize] == rows[from as usize],
+            (kind, ..) => matches!(kind, Kind::Label(_)),
+        };
+        let (mut labels, mut pc) = (FxHashMap::default(), start);
+        for node in &nodes {
+            if let Kind::Label(label) = node.kind {
+                labels.insert(label, pc);
+            }
+            pc += u32::from(!is_idle(node));
+        }
+        for mut node in nodes.into_iter().filter(|node| !is_idle(node)) {
+            node.kind.targets_mut().iter_mut().for_each(|target| *target = labels[target]);
+            self.emit(node, &rows);
+        }
+    }
+
+    fn row(&mut self, word: Word, rows: &[u32]) -> RowId {
+        match word {
+            Word::Virtual(index) => RowId::in_frame(rows[index as usize]),
+            Word::Special(special) => special.row(),
+            Word::Constant(value) => RowId::fixed(*self.constant_rows.entry(value).or_insert_with(|| {
+                self.code.constants.push(value);
+                Special::COUNT + self.code.constants.len() as u32 - 1
+            })),
+        }
+    }
+
+    fn emit(&mut self, Node { kind, origin, outs, ins }: Node, rows: &[u32]) {
+        let [outs, ins] = [outs, ins].map(|words| words.into_iter().map(|word| self.row(word, rows)).collect());
+        let node: Node<RowId> = Node { kind, origin, outs, ins };
+        self.code.origins.push(origin);
+        self.code.ops.push(match node.kind {
+            Kind::Compute(kernel) => {
+                let mut ids = node.outs.into_iter().chain(node.ins);
+                Op::Compute(kernel, std::array::from_fn(|_| ids.next().unwrap_or_default()))
+            }
+            Kind::Move => Op::Move { to: node.outs[0], from: node.ins[0] },
+            Kind::Jump(target) => Op::Jump(target),
+            Kind::Branch { target, is_negated } => Op::Branch { predicate: node.ins[0], target, is_negated },
+            Kind::Fuel => Op::Fuel,
+            _ => Op::Other(Box::new(node)),
+        });
+    }
+
+    pub fn finish(self) -> Code {
+        self.code
+    }
+}
+
+fn virtuals(words: &[Word]) -> impl Iterator<Item = usize> + '_ {
+    words.iter().filter_map(|word| if let Word::Virtual(index) = word { Some(*index as usize) } else { None })
+}

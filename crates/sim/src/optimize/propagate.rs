@@ -1,0 +1,120 @@
+//! Reads through moves, folds constants, and fuses address arithmetic.
+
+use smallvec::smallvec;
+
+use super::liveness::Liveness;
+use super::virtuals;
+use crate::code::{Kind, Node, Word};
+use crate::semantics::{Shape, simd};
+
+/// The nodes so far, in order, and what is known of each word after them.
+struct Known {
+    nodes: Vec<Node>,
+    last_write: Vec<Option<usize>>,
+    /// Written in one place, which every path to a read goes through.
+    is_stable: Vec<bool>,
+    /// No other path joins after this node.
+    last_label: usize,
+}
+
+impl Known {
+    /// The node that gave a word its value, if that node's operands still have theirs.
+    fn definition(&self, word: Word) -> Option<&Node> {
+        let Word::Virtual(word) = word else { return None };
+        let index = self.last_write[word as usize]?;
+        let node = &self.nodes[index];
+        let holds = if index > self.last_label {
+            virtuals(&node.ins).all(|operand| self.last_write[operand] < Some(index))
+        } else {
+            self.is_stable[word as usize] && virtuals(&node.ins).all(|operand| self.is_stable[operand])
+        };
+        holds.then_some(node)
+    }
+
+    /// The operands of the kernel of this shape that wrote exactly these words.
+    fn operands(&self, words: &[Word], shape: Shape) -> Option<&[Word]> {
+        let node = self.definition(words[0])?;
+        let is_whole = *node.outs == *words
+            && words.iter().all(|&word| self.definition(word).is_some_and(|own| std::ptr::eq(own, node)));
+        matches!(&node.kind, Kind::Compute(kernel) if kernel.shape == shape && is_whole).then_some(&node.ins)
+    }
+
+    /// A 64-bit value as a 32-bit index, a shift, and whether the index is signed.
+    fn scaled_index(&self, words: &[Word]) -> Option<(Word, u32, bool)> {
+        let (low, high, shift) =
+            match (self.operands(words, Shape::ShiftLeft64), self.operands(words, Shape::Multiply64)) {
+                (Some(&[low, high, Word::Constant(shift)]), _) => (low, high, shift),
+                (_, Some(&[low, high, Word::Constant(factor), Word::Constant(0)])) if factor.is_power_of_two() => {
+                    (low, high, factor.ilog2())
+                }
+                _ => return None,
+            };
+        let is_signed = self.operands(&[high], Shape::SignOf) == Some(&[low]);
+        ((1..32).contains(&shift) && (is_signed || high == Word::Constant(0))).then_some((low, shift, is_signed))
+    }
+
+    fn push(&mut self, node: Node) {
+        if matches!(node.kind, Kind::Label(_)) {
+            self.last_label = self.nodes.len();
+        }
+        virtuals(&node.outs).for_each(|word| self.last_write[word] = Some(self.nodes.len()));
+        self.nodes.push(node);
+    }
+
+    fn push_moves(&mut self, node: &Node, values: impl IntoIterator<Item = Word>) {
+        for (&out, value) in node.outs.iter().zip(values) {
+            self.push(Node { kind: Kind::Move, origin: node.origin, outs: smallvec![out], ins: smallvec![value] });
+        }
+    }
+
+    fn simplify(&mut self, mut node: Node) {
+        for word in &mut node.ins {
+            if let Some(Node { kind: Kind::Move, ins, .. }) = self.definition(*word) {
+                *word = ins[0];
+            }
+        }
+        let constant = |word: &Word| if let Word::Constant(value) = word { Some(*value) } else { None };
+        let constants: Option<Vec<u32>> = node.ins.iter().map(constant).collect();
+        match (&mut node.kind, constants) {
+            (Kind::Compute(kernel), Some(constants)) => {
+                let values = kernel.evaluate(&constants, node.outs.len());
+                return self.push_moves(&node, values.into_iter().map(Word::Constant));
+            }
+            (Kind::Compute(kernel), None) if kernel.shape == Shape::Add64 => {
+                let (a, b) = node.ins.split_at(2);
+                if b == [Word::Constant(0); 2] && node.outs[0] != a[1] {
+                    return self.push_moves(&node, [a[0], a[1]]);
+                }
+                let scaled =
+                    [(a, b), (b, a)].into_iter().find_map(|(base, rest)| Some((base, self.scaled_index(rest)?)));
+                if let Some((base, (index, shift, is_signed))) = scaled {
+                    (*kernel, node.ins) = (simd::index(shift, is_signed), smallvec![base[0], base[1], index]);
+                }
+            }
+            (&mut Kind::Branch { target, is_negated }, Some(constants)) => {
+                if (constants[0] != 0) == is_negated {
+                    return;
+                }
+                (node.kind, node.ins) = (Kind::Jump(target), smallvec![]);
+            }
+            (Kind::Branch { is_negated, .. }, None) => {
+                while let Some(&[predicate]) = self.operands(&node.ins, Shape::Not) {
+                    (node.ins[0], *is_negated) = (predicate, !*is_negated);
+                }
+            }
+            _ => {}
+        }
+        self.push(node);
+    }
+}
+
+pub fn values(nodes: &mut Vec<Node>, liveness: &Liveness) {
+    let mut n_writes = vec![0u32; liveness.n_virtuals];
+    nodes.iter().flat_map(|node| virtuals(&node.outs)).for_each(|word| n_writes[word] += 1);
+    let mut is_stable: Vec<bool> = n_writes.into_iter().map(|count| count == 1).collect();
+    liveness.unassigned().iter().for_each(|&word| is_stable[word as usize] = false);
+    let last_write = vec![None; liveness.n_virtuals];
+    let mut known = Known { nodes: Vec::with_capacity(nodes.len()), last_write, is_stable, last_label: 0 };
+    nodes.drain(..).for_each(|node| known.simplify(node));
+    *nodes = known.nodes;
+}

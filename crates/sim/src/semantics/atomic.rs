@@ -1,0 +1,136 @@
+//! What atomics and `mbarrier` operations leave in memory.
+
+use std::sync::Arc;
+
+use lanewise_ptx::{Instruction, Space, Type};
+
+use super::convert::number;
+use super::{Formula, float, ones};
+
+/// The new value of an element, from the old one and two operands.
+type Apply = dyn Fn(u64, u64, u64) -> u64 + Send + Sync;
+
+#[derive(Clone)]
+pub struct Update {
+    pub element_bytes: u32,
+    pub in_shared: Arc<Apply>,
+    pub in_global: Arc<Apply>,
+}
+
+impl Update {
+    fn new(element_bytes: u32, apply: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> Self {
+        let apply: Arc<Apply> = Arc::new(move |old, a, b| apply(old, a, b) & ones(8 * element_bytes));
+        Self { element_bytes, in_shared: apply.clone(), in_global: apply }
+    }
+}
+
+fn float_update(operation: &str, ty: Type, space: Space) -> Option<Arc<Apply>> {
+    // Single-precision addition flushes subnormals in global memory, and keeps them in shared memory.
+    if (operation, ty) == ("add", Type::F32) {
+        let flushes = space == Space::Global;
+        let flush = move |value: f32| if flushes && value.is_subnormal() { 0f32.copysign(value) } else { value };
+        return Some(Arc::new(move |old, a, _| {
+            let sum = flush(flush(f32::from_bits(old as u32)) + flush(f32::from_bits(a as u32)));
+            if sum.is_nan() { 0x7fff_ffff } else { sum.to_bits().into() }
+        }));
+    }
+    let formula = float::formula(&Instruction::new(&format!("{operation}.{}", ty.name()), []))?;
+    Some(Arc::new(move |old, a, _| formula.apply([old, a, 0, 0])))
+}
+
+pub fn atomic(instruction: &Instruction) -> Option<Update> {
+    let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
+    let operations = ["add", "and", "or", "xor", "exch", "cas", "inc", "dec", "min", "max"];
+    let (operation, bytes) = (operations.into_iter().find(|name| instruction.has(name))?, ty.bytes());
+    let value = move |bits| number(ty, super::extend(bits, ty.bits(), ty.is_signed()));
+    Some(match operation {
+        "exch" => Update::new(bytes, |_, a, _| a),
+        "cas" => Update::new(bytes, |old, a, b| if old == a { b } else { old }),
+        _ if ty.is_float() => {
+            let [in_shared, in_global] = [Space::Shared, Space::Global].map(|space| float_update(operation, ty, space));
+            Update { element_bytes: bytes, in_shared: in_shared?, in_global: in_global? }
+        }
+        "add" => Update::new(bytes, |old, a, _| old.wrapping_add(a)),
+        "and" => Update::new(bytes, |old, a, _| old & a),
+        "or" => Update::new(bytes, |old, a, _| old | a),
+        "xor" => Update::new(bytes, |old, a, _| old ^ a),
+        "inc" => Update::new(bytes, |old, a, _| if old >= a { 0 } else { old + 1 }),
+        "dec" => Update::new(bytes, |old, a, _| if old == 0 || old > a { a } else { old - 1 }),
+        "min" => Update::new(bytes, move |old, a, _| value(old).min(value(a)) as u64),
+        _ => Update::new(bytes, move |old, a, _| value(old).max(value(a)) as u64),
+    })
+}
+
+/// An `mbarrier` object. Its bits are all zero only where there is none.
+#[derive(Clone, Copy)]
+struct Mbarrier {
+    pending: u64,
+    expected: u64,
+    transactions: u64,
+    phase: u64,
+}
+
+const COUNT: u64 = (1 << 20) - 1;
+
+impl Mbarrier {
+    fn unpack(bits: u64) -> Self {
+        Self {
+            pending: bits & COUNT,
+            expected: bits >> 20 & COUNT,
+            transactions: bits >> 40 & COUNT,
+            phase: bits >> 63,
+        }
+    }
+
+    /// Moves on to the next phase if this one is complete.
+    fn settle(mut self) -> u64 {
+        if (self.pending | self.transactions) & COUNT == 0 {
+            (self.pending, self.phase) = (self.expected, self.phase ^ 1);
+        }
+        self.pending & COUNT
+            | (self.expected & COUNT) << 20
+            | (self.transactions & COUNT) << 40
+            | 1 << 62
+            | self.phase << 63
+    }
+}
+
+/// The operand is the instruction's count, or 1 where it has none.
+pub fn mbarrier_update(instruction: &Instruction) -> Option<Update> {
+    let (operation, expects) = (instruction.modifiers.first()?.as_str(), instruction.has("expect_tx"));
+    let (drops, completes) = (operation == "arrive_drop", operation == "complete_tx");
+    Some(match operation {
+        "init" => Update::new(8, |_, count, _| {
+            Mbarrier { pending: count, expected: count, transactions: 0, phase: 0 }.settle()
+        }),
+        "inval" => Update::new(8, |_, _, _| 0),
+        "test_wait" | "try_wait" => Update::new(8, |old, _, _| old),
+        "arrive" | "arrive_drop" => Update::new(8, move |old, count, _| {
+            let mut barrier = Mbarrier::unpack(old);
+            let (arrivals, transactions) = if expects { (1, count) } else { (count, 0) };
+            barrier.transactions += transactions;
+            barrier.pending = barrier.pending.wrapping_sub(arrivals);
+            barrier.expected = barrier.expected.wrapping_sub(if drops { arrivals } else { 0 });
+            barrier.settle()
+        }),
+        "expect_tx" | "complete_tx" => Update::new(8, move |old, count, _| {
+            let barrier = Mbarrier::unpack(old);
+            let change = if completes { count.wrapping_neg() } else { count };
+            Mbarrier { transactions: barrier.transactions.wrapping_add(change), ..barrier }.settle()
+        }),
+        _ => return None,
+    })
+}
+
+/// The instruction's result, from the object's old bits and the state or parity that it was given.
+pub fn mbarrier_outcome(instruction: &Instruction) -> Formula {
+    let sources = [Type::B64; 2];
+    let shift = if instruction.has("parity") { 0 } else { 63 };
+    if instruction.has("pending_count") {
+        Formula::new(Type::B32, &sources[..1], |[state, ..]| state & COUNT)
+    } else if instruction.has("test_wait") || instruction.has("try_wait") {
+        Formula::new(Type::Pred, &sources, move |[old, given, ..]| (old == 0 || old >> 63 != given >> shift & 1).into())
+    } else {
+        Formula::new(Type::B64, &sources, |[old, ..]| old)
+    }
+}
