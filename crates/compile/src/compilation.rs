@@ -85,7 +85,7 @@ impl Compilation {
         if ptx.len() as u64 >= MAX_PTX_BYTES {
             return Err(Error::Invalid(format!("the program compiles to over {} MiB of PTX", MAX_PTX_BYTES >> 20)));
         }
-        Ok(program::assemble(&self.unit, &frontend.finish(ptx)?, &folder))
+        Ok(program::assemble(&self.unit, &frontend.finish(ptx, tool, &self.recipe)?, &folder))
     }
 
     fn write_files(&self, folder: &Path) -> std::io::Result<()> {

@@ -39,7 +39,7 @@ pub(crate) trait Frontend: Sync {
     }
 
     /// The last word on the compiler's PTX.
-    fn finish(&self, ptx: String) -> Result<String, Error> {
+    fn finish(&self, ptx: String, _tool: &Tool, _recipe: &Recipe) -> Result<String, Error> {
         Ok(ptx)
     }
 }

@@ -7,6 +7,7 @@ mod diagnostic;
 mod error;
 mod frontend;
 mod includes;
+mod link;
 mod opencl;
 mod options;
 mod program;
@@ -18,6 +19,7 @@ pub use cuda::NVCC_DEBUG_FLAGS;
 pub use diagnostic::{Diagnostic, DiagnosticLevel};
 pub use error::Error;
 use lanewise_program::Program;
+pub use opencl::opencl_vendor_build;
 pub use toolchain::{Progress, Tool, cache_folder, find_tool, require_tool};
 pub use unit::{MAX_SOURCE_BYTES, MAX_SOURCE_FILES, Target, Unit, language_of};
 

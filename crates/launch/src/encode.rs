@@ -4,6 +4,7 @@ use lanewise_symbols::{Bits, Member, RecordId, Scalar, Symbols, Type};
 use serde_json::Value;
 
 use crate::error::{fail, shown, unknown};
+use crate::image::Handle;
 use crate::number::{self, Number};
 use crate::{Allocation, Binding, Error};
 
@@ -96,6 +97,10 @@ impl<'a> Encoder<'a> {
         value: &Value,
         out: &mut [u8],
     ) -> Result<(), Error> {
+        if let Some(handle) = Handle::of(ty) {
+            put(out, 8, None, self.handle(name, handle, value)?);
+            return Ok(());
+        }
         match ty.plain() {
             Type::Scalar(scalar) => put(out, scalar.bytes(), bits, scalar_bits(name, ty, *scalar, bits, value)?),
             Type::Enum(definition) => {

@@ -5,6 +5,7 @@ mod bind;
 mod buffer;
 mod encode;
 mod error;
+mod image;
 mod kernel;
 mod model;
 mod npy;
@@ -15,6 +16,7 @@ mod spec;
 
 pub use bind::{Binding, DEFAULT_MAX_BYTES, ReadFile};
 pub use error::{Error, check_keys, nearest};
+pub use image::Image;
 pub use kernel::find_kernel;
 pub use model::{Allocation, Argument, DEFAULT_FUEL, Dim3, Launch};
 pub use npy::Array;

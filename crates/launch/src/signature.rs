@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::encode::{flat_members, positional};
+use crate::image::Handle;
 use crate::kernel::declaration;
 
 /// Past this a form is no help, and a linked list would never end.
@@ -87,12 +88,14 @@ impl Signature {
 }
 
 fn field(name: &str, ty: &Type, form: Form) -> Field {
-    Field { name: name.to_owned(), ty: ty.to_string(), example: example(&form), form }
+    let example = Handle::of(ty).map_or_else(|| example(&form), Handle::example);
+    Field { name: name.to_owned(), ty: ty.to_string(), example, form }
 }
 
 fn form(symbols: &Symbols, ty: &Type, depth: usize) -> Form {
     let inner = |ty: &Type| Box::new(form(symbols, ty, depth + 1));
     match ty.plain() {
+        _ if Handle::of(ty).is_some() => Form::Other,
         Type::Scalar(Scalar::Bool) => Form::Bool,
         Type::Scalar(scalar) if scalar.is_float() => Form::Float,
         Type::Scalar(scalar) => Form::Integer { bits: scalar.bytes() as u32 * 8, signed: scalar.is_signed() },

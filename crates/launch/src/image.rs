@@ -1,0 +1,228 @@
+//! OpenCL's images and samplers, and CUDA's texture objects. An image is two ordinary allocations, its pixels and a
+//! descriptor of them, and the kernel's handle is the descriptor's address. A sampler is its `CLK_` bits.
+
+use lanewise_symbols::{Scalar, Type};
+use serde_json::{Map, Value, json};
+
+use crate::encode::Encoder;
+use crate::error::{check_keys, fail, shown, unknown};
+use crate::{Error, number};
+
+/// OpenCL's name, number and channel count for each order.
+const ORDERS: [(&str, (u32, u32)); 11] = [
+    ("r", (0x10b0, 1)),
+    ("a", (0x10b1, 1)),
+    ("rg", (0x10b2, 2)),
+    ("ra", (0x10b3, 2)),
+    ("rgba", (0x10b5, 4)),
+    ("bgra", (0x10b6, 4)),
+    ("argb", (0x10b7, 4)),
+    ("intensity", (0x10b8, 1)),
+    ("luminance", (0x10b9, 1)),
+    ("depth", (0x10bd, 1)),
+    ("abgr", (0x10c3, 4)),
+];
+
+const FORMATS: [(&str, (u32, Scalar)); 12] = [
+    ("snorm_int8", (0x10d0, Scalar::I8)),
+    ("snorm_int16", (0x10d1, Scalar::I16)),
+    ("unorm_int8", (0x10d2, Scalar::U8)),
+    ("unorm_int16", (0x10d3, Scalar::U16)),
+    ("signed_int8", (0x10d7, Scalar::I8)),
+    ("signed_int16", (0x10d8, Scalar::I16)),
+    ("signed_int32", (0x10d9, Scalar::I32)),
+    ("unsigned_int8", (0x10da, Scalar::U8)),
+    ("unsigned_int16", (0x10db, Scalar::U16)),
+    ("unsigned_int32", (0x10dc, Scalar::U32)),
+    ("half_float", (0x10dd, Scalar::F16)),
+    ("float", (0x10de, Scalar::F32)),
+];
+
+const ADDRESSING: [(&str, u32); 5] =
+    [("clamp", 4), ("none", 0), ("clamp_to_edge", 2), ("repeat", 6), ("mirrored_repeat", 8)];
+/// CUDA's `clamp` is OpenCL's `clamp_to_edge`.
+const TEXTURE_ADDRESSING: [(&str, u32); 4] = [("clamp", 2), ("border", 4), ("wrap", 6), ("mirror", 8)];
+const FILTERS: [(&str, u32); 3] = [("nearest", 0x10), ("point", 0x10), ("linear", 0x20)];
+
+const SAMPLER_KEYS: [&str; 3] = ["normalized", "addressing", "filter"];
+const IMAGE_KEYS: [&str; 6] = ["width", "height", "depth", "layers", "order", "format"];
+const CONTENT_KEYS: [&str; 8] = ["fill", "values", "iota", "step", "random", "min", "max", "file"];
+/// A float holds every coordinate up to here exactly.
+const MAX_EXTENT: u64 = 1 << 24;
+
+/// What the compiler's sampling library reads, field for field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image {
+    /// The address of the pixels, which are packed with x fastest.
+    pub pixels: u64,
+    /// An array's layers are the axis after its last. Unused axes are 1.
+    pub size: [u32; 3],
+    /// `cl_channel_order`
+    pub order: u32,
+    /// `cl_channel_type`
+    pub format: u32,
+    pub pixel_bytes: u32,
+    /// A texture object's own sampler, for each axis.
+    pub sampler: [u32; 3],
+}
+
+impl Image {
+    /// From OpenCL's names for an order and a format. It has no pixels yet.
+    pub fn named(order: &str, format: &str, size: [u32; 3]) -> Option<Self> {
+        let (order, channels) = choose("", "", &order.into(), &ORDERS).ok()?;
+        let (format, scalar) = choose("", "", &format.into(), &FORMATS).ok()?;
+        Some(Self { pixels: 0, size, order, format, pixel_bytes: channels * scalar.bytes() as u32, sampler: [0; 3] })
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let words = self.size.into_iter().chain([self.order, self.format, self.pixel_bytes]).chain(self.sampler);
+        self.pixels.to_le_bytes().into_iter().chain(words.flat_map(u32::to_le_bytes)).collect()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (pixels, rest) = bytes.split_first_chunk()?;
+        let words: Vec<u32> = rest.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        let [x, y, z, order, format, pixel_bytes, s, t, r] = words[..] else { return None };
+        Some(Self {
+            pixels: u64::from_le_bytes(*pixels),
+            size: [x, y, z],
+            order,
+            format,
+            pixel_bytes,
+            sampler: [s, t, r],
+        })
+    }
+}
+
+/// A type whose values only an API can make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Handle {
+    Image { axes: usize, is_array: bool },
+    Sampler,
+    Texture,
+}
+
+impl Handle {
+    pub fn of(ty: &Type) -> Option<Self> {
+        match ty {
+            Type::Named { name, .. } if &**name == "cudaTextureObject_t" => Some(Self::Texture),
+            Type::Named { ty, .. } | Type::Const(ty) => Self::of(ty),
+            Type::Pointer { to, .. } => match to.to_string().strip_prefix("opencl_")? {
+                "sampler_t" => Some(Self::Sampler),
+                name => {
+                    let axes = name.strip_prefix("image")?.get(..1)?.parse().ok()?;
+                    Some(Self::Image { axes, is_array: name.contains("array") })
+                }
+            },
+            _ => None,
+        }
+    }
+
+    /// The keys that give its size, x first.
+    fn axes(self, table: &Map<String, Value>) -> Vec<&'static str> {
+        let (axes, is_array) = match self {
+            Self::Image { axes, is_array } => (axes.min(3), is_array),
+            _ => (
+                1 + IMAGE_KEYS[1..3].iter().filter(|&&key| table.contains_key(key)).count(),
+                table.contains_key("layers"),
+            ),
+        };
+        IMAGE_KEYS[..axes].iter().copied().chain(is_array.then_some("layers")).take(3).collect()
+    }
+
+    pub fn example(self) -> Value {
+        let mut table: Map<String, Value> = match self {
+            Self::Sampler => return json!({ "normalized": false, "addressing": "clamp_to_edge", "filter": "nearest" }),
+            Self::Texture => IMAGE_KEYS[..2].iter().map(|&key| (key.into(), 16.into())).collect(),
+            Self::Image { .. } => self.axes(&Map::new()).into_iter().map(|key| (key.into(), 16.into())).collect(),
+        };
+        table.extend([("order".into(), "rgba".into()), ("format".into(), "float".into()), ("iota".into(), 0.into())]);
+        table.into()
+    }
+}
+
+/// Takes OpenCL's own spelling too, as in `CL_UNORM_INT8`.
+fn choose<T: Copy>(name: &str, key: &str, word: &Value, choices: &[(&str, T)]) -> Result<T, Error> {
+    let Some(word) = word.as_str().map(str::to_lowercase) else {
+        fail!("`{name}.{key}` must be a word, not {}", shown(word))
+    };
+    let short =
+        ["clk_", "cl_", "address_", "filter_"].iter().fold(&*word, |word, prefix| word.trim_start_matches(prefix));
+    let found = choices.iter().find(|(own, _)| *own == short).map(|(_, value)| *value);
+    found.ok_or_else(|| {
+        unknown(&format!("`{name}`"), key, short, &choices.iter().map(|(own, _)| *own).collect::<Vec<_>>())
+    })
+}
+
+/// One for each axis. `addressing` is one mode, or a list of them.
+fn samplers(name: &str, table: &Map<String, Value>, modes: &[(&str, u32)]) -> Result<[u32; 3], Error> {
+    let is_normalized = match table.get("normalized") {
+        None => false,
+        Some(Value::Bool(truth)) => *truth,
+        Some(other) => fail!("`{name}.normalized` must be true or false, not {}", shown(other)),
+    };
+    let filter = choose(name, "filter", table.get("filter").unwrap_or(&"nearest".into()), &FILTERS)?;
+    let mut bits = [filter | u32::from(is_normalized); 3];
+    for (axis, bits) in bits.iter_mut().enumerate() {
+        let word =
+            table.get("addressing").and_then(|given| if given.is_array() { given.get(axis) } else { Some(given) });
+        *bits |= word.map_or(Ok(modes[0].1), |word| choose(name, "addressing", word, modes))?;
+    }
+    Ok(bits)
+}
+
+impl Encoder<'_> {
+    pub(crate) fn handle(&mut self, name: &str, handle: Handle, value: &Value) -> Result<u64, Error> {
+        let Some(table) = value.as_object() else {
+            let example = handle.example().to_string().replace("\":", " = ").replace(",\"", ", ").replace("{\"", "{");
+            fail!("`{name}` takes a table such as `{example}`, not {}", shown(value));
+        };
+        if handle == Handle::Sampler {
+            check_keys(&format!("the sampler `{name}`"), table, &SAMPLER_KEYS)?;
+            if table.get("addressing").is_some_and(Value::is_array) {
+                fail!("`{name}.addressing` must be one word: an OpenCL sampler treats all axes alike");
+            }
+            return Ok(samplers(name, table, &ADDRESSING)?[0].into());
+        }
+        let axes = handle.axes(table);
+        let own_keys = if handle == Handle::Texture { &SAMPLER_KEYS[..] } else { &[] };
+        check_keys(
+            &format!("the image `{name}`"),
+            table,
+            &[&axes, &IMAGE_KEYS[4..], own_keys, &CONTENT_KEYS].concat(),
+        )?;
+
+        let mut size = [1; 3];
+        for (extent, key) in size.iter_mut().zip(&axes) {
+            let Some(given) = table.get(*key) else { fail!("the image `{name}` needs `{key}`") };
+            *extent = number::count(&format!("{name}.{key}"), given, MAX_EXTENT)? as u32;
+            if *extent == 0 {
+                fail!("`{name}.{key}` must be at least 1");
+            }
+        }
+        let usual_order = if handle == Handle::Texture { "r" } else { "rgba" };
+        let (order, channels) = choose(name, "order", table.get("order").unwrap_or(&usual_order.into()), &ORDERS)?;
+        let (format, scalar) = choose(name, "format", table.get("format").unwrap_or(&"float".into()), &FORMATS)?;
+        let sampler = samplers(name, table, &TEXTURE_ADDRESSING)?;
+
+        let mut contents = table.clone();
+        contents.retain(|key, _| CONTENT_KEYS.contains(&key.as_str()));
+        let shape = size[..axes.len()].iter().rev().copied().chain((channels > 1).then_some(channels));
+        contents.insert("shape".into(), shape.collect());
+        let pixels = self.buffer_of(name, scalar, contents)?;
+        let image = Image { pixels, size, order, format, pixel_bytes: channels * scalar.bytes() as u32, sampler };
+        self.buffer_of(
+            &format!("{name}.descriptor"),
+            Scalar::U8,
+            Map::from_iter([("values".into(), image.to_bytes().into())]),
+        )
+    }
+
+    /// A buffer that knows its element type, since no pointer tells it.
+    fn buffer_of(&mut self, name: &str, scalar: Scalar, contents: Map<String, Value>) -> Result<u64, Error> {
+        let element = Type::from(scalar);
+        let address = self.pointer(name, &element.clone().pointer_to(), &element, &contents.into())?;
+        self.allocations.last_mut().into_iter().for_each(|allocation| allocation.element = Some(element.to_string()));
+        Ok(address)
+    }
+}
