@@ -1,0 +1,153 @@
+//! Lowers loads, stores and atomics. The guard turns the kernel's address into a place on the device, so nothing
+//! outside a region can be touched, whatever the kernel computes.
+
+use lanewise_plan::{Access, AccessKind, Bounds};
+use lanewise_ptx::{Base, Instruction, Register, Space, Type};
+use lanewise_trace::Owner;
+
+use super::array_of;
+use super::function::Writer;
+use super::operand::exact_type;
+
+/// A run of addresses, and where it is on the device.
+struct Extent {
+    space: Space,
+    start: u64,
+    bytes: u64,
+    offset: u64,
+}
+
+/// The spaces that an access may touch. A `__constant` argument points into an allocation.
+fn spaces(space: Space, kind: AccessKind) -> Vec<Space> {
+    let mut spaces = match space {
+        Space::Generic => vec![Space::Global, Space::Const, Space::Shared, Space::Local],
+        Space::Const => vec![Space::Global, Space::Const],
+        own => vec![own],
+    };
+    spaces.retain(|&space| match kind {
+        AccessKind::Load => true,
+        AccessKind::Store => space != Space::Const,
+        AccessKind::Atomic | AccessKind::Barrier => matches!(space, Space::Global | Space::Shared),
+    });
+    spaces
+}
+
+impl Writer<'_> {
+    fn region(&self, owner: &Owner) -> Option<Extent> {
+        let (region, offset) = self.context.memory.find(owner)?;
+        let (start, end) = (region.addresses.start, region.addresses.end);
+        Some(Extent { space: region.space, start, bytes: end - start, offset })
+    }
+
+    fn variable(&self, name: &str) -> Option<Extent> {
+        let Some(offset) = self.local_offset(name) else { return self.region(&Owner::Variable(name.into())) };
+        let bytes = self.function.locals.iter().find(|local| local.name == name)?.bytes();
+        Some(Extent { space: Space::Local, start: self.address_of(name, true)?, bytes, offset })
+    }
+
+    /// `None` when the access may go anywhere.
+    fn extent(&self, access: &Access) -> Option<Extent> {
+        match (&access.bounds, &access.base) {
+            (Bounds::Proven, Base::Symbol(name)) => self.variable(name),
+            (Bounds::Variable { name, start, bytes }, _) => self.variable(name).map(|whole| {
+                let bytes = bytes.unwrap_or(u64::MAX).min(whole.bytes.saturating_sub(*start));
+                Extent { start: whole.start + start, bytes, offset: whole.offset + start, ..whole }
+            }),
+            (Bounds::Argument { index, offset }, _) => self.region(&Owner::LocalArgument(*index)).or_else(|| {
+                let launch = self.context.job.launch;
+                let allocation = launch.allocation_at(launch.pointer_in(*index as usize, *offset as usize)?)?;
+                self.region(&Owner::Allocation(allocation as u32))
+            }),
+            (Bounds::Proven | Bounds::Anywhere, _) => None,
+        }
+    }
+
+    /// Opens a block in which `address` is found at the `Place` named `found`.
+    fn locate(&mut self, address: &str, bytes: u32, spaces: &[Space], extent: Option<Extent>) {
+        let found = match extent {
+            Some(Extent { space, start, bytes: size, offset }) => {
+                let array = if spaces.contains(&space) { array_of(space) } else { "NOWHERE" };
+                format!("within(address, {bytes}, {array}, {start:#x}ul, {size}ul, {offset}ul)")
+            }
+            None => {
+                let arrays: String = spaces.iter().map(|&space| format!(" | {}", array_of(space))).collect();
+                format!("anywhere(address, {bytes}, NOWHERE{arrays}, {}ul)", self.context.graph.live_bytes(self.id))
+            }
+        };
+        self.line(format!("{{ ulong address = {address}; Place found = {found};"));
+    }
+
+    pub fn access(&mut self, access: &Access) -> Option<()> {
+        let Access { instruction, bytes, .. } = access;
+        let address = match &access.base {
+            Base::Register(register) => {
+                format!(
+                    "{} + {:#x}ul",
+                    self.note(*register, false),
+                    self.context.memory.layout.generic(access.space, access.offset as u64)
+                )
+            }
+            Base::Symbol(name) => format!("{:#x}ul", self.address_of(name, true)?.wrapping_add_signed(access.offset)),
+            Base::Absolute => {
+                format!("{:#x}ul", self.context.memory.layout.generic(access.space, access.offset as u64))
+            }
+        };
+        self.locate(&address, *bytes, &spaces(access.space, access.kind), self.extent(access));
+        self.line(format!("bool is_allowed = guard(s, {}, address, {bytes}, found);", self.key()));
+
+        let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
+        let is_volatile =
+            ["volatile", "relaxed", "acquire", "release"].iter().any(|modifier| instruction.has(modifier));
+        let accessor = format!("{}{}", if is_volatile { "_volatile" } else { "" }, ty.bits());
+        let offsets = (0..).step_by(ty.bytes() as usize);
+        match access.kind {
+            AccessKind::Load => {
+                for (offset, into) in offsets.zip(instruction.operands.first()?.elements()) {
+                    self.write_loaded(into, ty, &format!("is_allowed ? load{accessor}(s, found, {offset}) : 0"))?;
+                }
+            }
+            AccessKind::Store => {
+                for (offset, from) in offsets.zip(instruction.operands.get(1)?.elements()) {
+                    let bits = self.bits(from, ty)?;
+                    self.line(format!("if (is_allowed) store{accessor}(s, found, {offset}, {bits});"));
+                }
+            }
+            AccessKind::Atomic => self.atomic(instruction, ty)?,
+            AccessKind::Barrier => return None,
+        }
+        self.line("}");
+        Some(())
+    }
+
+    fn atomic(&mut self, instruction: &Instruction, ty: Type) -> Option<()> {
+        let names = ["add", "min", "max", "and", "or", "xor", "exch", "cas"];
+        let operation =
+            match names.into_iter().find(|name| instruction.has(name) && !ty.is_float() && ty.bits() >= 32)? {
+                "exch" => "xchg",
+                "cas" => "cmpxchg",
+                same => same,
+            };
+        let values = instruction.operands[2..]
+            .iter()
+            .map(|operand| self.read(operand, ty))
+            .collect::<Option<Vec<_>>>()?
+            .join(", ");
+        let (prefix, name) = (if ty.bits() == 64 { "atom" } else { "atomic" }, exact_type(ty));
+        let on = |space, array| {
+            format!("{prefix}_{operation}((volatile {space} {name} *)(s->{array} + found.at), {values})")
+        };
+        let old =
+            format!("!is_allowed ? 0 : found.array == SHARED ? {} : {}", on("local", "shared"), on("global", "memory"));
+        self.line(format!("{name} old = {old};"));
+        self.write(&instruction.operands[0], ty, "old")
+    }
+
+    pub fn peek(&mut self, value: Register, readable: Register, address: Register, bytes: u32) -> Option<()> {
+        let address = self.note(address, false);
+        self.locate(&address, bytes, &spaces(Space::Generic, AccessKind::Load), None);
+        self.write_bits(&value.into(), &format!("found.array != NOWHERE ? load{}(s, found, 0) : 0", 8 * bytes))?;
+        self.write_bits(&readable.into(), "found.array != NOWHERE")?;
+        self.line("}");
+        Some(())
+    }
+}

@@ -1,0 +1,233 @@
+//! Lowers one function. It returns true when its work-item has left off: to wait, or for good.
+//! A function that waits saves its place and its registers first, and goes on from there when it is called again.
+
+use lanewise_plan::{Action, Float, Function, FunctionId, Probe, Site, Sync, SyncKind};
+use lanewise_ptx::{Operand, Register, Type};
+use lanewise_trace::EngineError;
+
+use super::operand::{parts_of, register_type};
+use super::{Context, pack, unsupported};
+
+pub struct LoweredFunction {
+    /// Its member of `Frames`, if it waits.
+    pub frame: String,
+    pub definition: String,
+}
+
+/// How a register is used among the stretches of code, which labels and waits divide.
+#[derive(Clone, Copy, PartialEq)]
+enum Lifetime {
+    Unused,
+    /// Written and then read, in this stretch alone.
+    Within(u32),
+    /// May hold a value across a wait.
+    Long,
+}
+
+pub struct Writer<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub id: FunctionId,
+    pub function: &'a Function,
+    pub site: Site,
+    body: String,
+    lifetimes: Vec<Lifetime>,
+    stretch: u32,
+    n_waits: u32,
+}
+
+pub(super) fn lower(context: &Context, id: FunctionId) -> Result<LoweredFunction, EngineError> {
+    let function = &context.job.plan[id];
+    let lifetimes = vec![Lifetime::Unused; function.registers.len()];
+    let mut writer =
+        Writer { context, id, function, site: Site(0), body: String::new(), lifetimes, stretch: 0, n_waits: 0 };
+    for step in &function.steps {
+        writer.site = step.site;
+        writer.action(&step.action).ok_or_else(|| unsupported(describe(&step.action), step.site))?;
+    }
+    Ok(writer.finish())
+}
+
+fn describe(action: &Action) -> String {
+    match action {
+        Action::Call(call) => super::call::describe(call),
+        _ => action.instruction().map_or("this step".into(), |it| format!("`{}` on an OpenCL device", it.spelling())),
+    }
+}
+
+impl Writer<'_> {
+    pub fn line(&mut self, text: impl AsRef<str>) {
+        self.body.extend(["  ", text.as_ref(), "\n"]);
+    }
+
+    /// The register's name. A statement's reads must be noted before its writes.
+    pub fn note(&mut self, register: Register, is_write: bool) -> String {
+        let (lifetime, here) = (&mut self.lifetimes[register.index()], Lifetime::Within(self.stretch));
+        *lifetime =
+            if *lifetime == here || (*lifetime == Lifetime::Unused && is_write) { here } else { Lifetime::Long };
+        format!("r{}", register.0)
+    }
+
+    /// The key of this site and its caller, with no event.
+    pub fn key(&self) -> String {
+        format!("caller + {}u", self.context.keys.of_site(self.site))
+    }
+
+    /// The statement that leaves off to wait, and the label that the function then goes on from.
+    pub fn wait(&mut self) -> (String, String) {
+        self.n_waits += 1;
+        self.stretch += 1;
+        (
+            format!("{{ frames->f{}.resume = {}; goto wait; }}", self.id.0, self.n_waits),
+            format!("resume{}:;", self.n_waits),
+        )
+    }
+
+    fn end_with(&mut self, event: &str) {
+        self.line(format!("s->state = {} + {event}; return true;", self.key()));
+    }
+
+    fn trap(&mut self) {
+        self.line(format!("fault(s, {} + Trap, 0);", self.key()));
+        self.end_with("Trap");
+    }
+
+    /// `None` for a step that has no lowering.
+    fn action(&mut self, action: &Action) -> Option<()> {
+        match action {
+            Action::Label(label) => {
+                self.stretch += 1;
+                self.line(format!("label{}:;", label.0));
+            }
+            Action::Jump { guard: None, target } => self.line(format!("goto label{};", target.0)),
+            Action::Jump { guard: Some(guard), target } => {
+                let predicate = self.note(guard.predicate, false);
+                self.line(format!("if ({}{predicate}) goto label{};", if guard.negated { "!" } else { "" }, target.0));
+            }
+            Action::Switch { index, targets } => {
+                let index = self.read(index, Type::U32)?;
+                for (number, target) in targets.iter().enumerate() {
+                    self.line(format!("if ({index} == {number}) goto label{};", target.0));
+                }
+                self.trap();
+            }
+            Action::Return if self.id.0 > 0 => {
+                // A work-item that finishes without reaching a barrier is shown where it left the user's code.
+                self.line(format!("s->state = {} + Finished; return false;", self.key()));
+            }
+            Action::Return if self.has_stub_entry() => self.line("return true;"),
+            Action::Return | Action::Exit => self.end_with("Finished"),
+            Action::Trap => self.trap(),
+            Action::Call(call) => self.call(call)?,
+            Action::Compute(instruction) => self.compute(instruction)?,
+            Action::Access(access) => self.access(access)?,
+            Action::Sync(sync) => self.sync(sync)?,
+            Action::Probe(probe) => self.probe(probe)?,
+        }
+        Some(())
+    }
+
+    /// Whether the entry only calls the kernel's body, whose return has then set the work-item's state.
+    fn has_stub_entry(&self) -> bool {
+        let is_control = |action: &&Action| matches!(action, Action::Call(_) | Action::Jump { .. } | Action::Sync(_));
+        let control: Vec<_> = self.function.steps.iter().map(|step| &step.action).filter(is_control).collect();
+        matches!(control[..], [Action::Call(lanewise_plan::Call { callee: lanewise_plan::Callee::Function(_), .. })])
+    }
+
+    fn sync(&mut self, Sync { instruction, kind, .. }: &Sync) -> Option<()> {
+        let is_shuffle = instruction.opcode == "shfl" && instruction.has("idx");
+        let event = match kind {
+            SyncKind::Fence => {
+                self.line("mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
+                return Some(());
+            }
+            SyncKind::Barrier { threads: None, waits: true, .. } if !instruction.has("red") => "AtBarrier",
+            SyncKind::Warp { .. } if is_shuffle || instruction.opcode == "bar" => "AtSubGroup",
+            SyncKind::Barrier { .. } | SyncKind::Warp { .. } => return None,
+        };
+        if let (true, [word, lane, ..]) = (is_shuffle, instruction.sources()) {
+            let (word, lane) = (self.read(word, Type::B32)?, self.read(lane, Type::B32)?);
+            self.line(format!("s->word = {word}; s->lane = {lane};"));
+        }
+        let (leave, resume) = self.wait();
+        self.line(format!("s->state = {} + {event}; {leave} {resume}", self.key()));
+        if is_shuffle { self.write(instruction.operands.first()?, Type::B32, "s->word") } else { Some(()) }
+    }
+
+    /// Compares bits, so that it needs no arithmetic in the type.
+    fn is_nan(&mut self, Float { operand, ty }: &Float) -> Option<String> {
+        let (element, count) = parts_of(*ty);
+        let (bits, width) = (self.read(operand, ty.untyped())?, element.bits());
+        let infinity: u64 = match element {
+            Type::F16 => 0x7c00,
+            Type::F32 => 0x7f80_0000,
+            Type::F64 => 0x7ff0 << 48,
+            _ => return None,
+        };
+        let test = |at| format!("({bits} >> {} & {:#x}) > {infinity:#x}", at * width, u64::MAX >> (65 - width));
+        Some(format!("({})", (0..count).map(test).collect::<Vec<_>>().join(" || ")))
+    }
+
+    fn probe(&mut self, probe: &Probe) -> Option<()> {
+        let (request, is_tracing) = (self.context.job.request, self.context.is_tracing());
+        match probe {
+            Probe::Enter(segment) if is_tracing => {
+                self.line(format!("enter(s, {}, {});", segment.0, self.context.job.plan[*segment].words));
+            }
+            Probe::Log { value, .. } if is_tracing => {
+                let append = if self.function.registers[value.index()].bits() == 64 { "append_wide" } else { "append" };
+                let value = self.note(*value, false);
+                self.line(format!("{append}(s, {value});"));
+            }
+            Probe::Arrive(stop) if request.count_hits => self.line(format!("arrive(s, {});", stop.0)),
+            Probe::Nan { result, operands } if request.checks.nan => {
+                let mut test = self.is_nan(result)?;
+                for operand in operands {
+                    test += &format!(" && !{}", self.is_nan(operand)?);
+                }
+                self.line(format!("if ({test}) fault(s, {} + Nan, 0);", self.key()));
+            }
+            Probe::Enter(_) | Probe::Log { .. } | Probe::Arrive(_) | Probe::Nan { .. } => {}
+            Probe::Fuel => self.line(format!("if (burn(s, {})) return true;", self.key())),
+            Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes)?,
+            Probe::Test { holds } => {
+                let holds = self.read(&Operand::Register(*holds), Type::Pred)?;
+                self.line(format!("test(s, {holds});"));
+            }
+        }
+        Some(())
+    }
+
+    fn finish(self) -> LoweredFunction {
+        let (id, waits) = (self.id.0, self.context.graph.waits[self.id.index()]);
+        let (mut declarations, mut fields, mut restores, mut saves) = <(String, String, String, String)>::default();
+        for (index, (lifetime, &ty)) in self.lifetimes.iter().zip(&self.function.registers).enumerate() {
+            let ty = register_type(ty);
+            if *lifetime != Lifetime::Unused {
+                declarations += &format!("  {ty} r{index} = 0;\n");
+            }
+            if *lifetime == Lifetime::Long {
+                fields += &format!(" {ty} r{index};");
+                restores += &format!("    r{index} = frames->f{id}.r{index};\n");
+                saves += &format!("  frames->f{id}.r{index} = r{index};\n");
+            }
+        }
+        let heading = format!("bool f{id}(Item *s, Frames *frames, uint caller, uchar *in, uchar *out)");
+        let (body, inlining) = (&self.body, self.context.graph.inlining(self.id));
+        if !waits {
+            let definition = format!("{inlining} {heading} {{\n{declarations}{body}}}\n\n");
+            return LoweredFunction { frame: String::new(), definition };
+        }
+        let jumps: String =
+            (1..=self.n_waits).map(|wait| format!("    if (resume == {wait}) goto resume{wait};\n")).collect();
+        let words = |offsets: Vec<u64>| offsets[offsets.len() - 1] / 8 + 1;
+        let n_in = if id == 0 { 1 } else { words(pack(&self.function.parameters, 0)) };
+        let n_out = words(pack(&self.function.result, 0));
+        LoweredFunction {
+            frame: format!("  struct {{ ulong in[{n_in}], out[{n_out}]; uint resume;{fields} }} f{id};\n"),
+            definition: format!(
+                "{inlining} {heading} {{\n{declarations}  uint resume = frames->f{id}.resume;\n  if (resume != 0) {{\n    \
+                 frames->f{id}.resume = 0;\n{restores}{jumps}  }}\n{body}wait:\n{saves}  return true;\n}}\n\n"
+            ),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Lowers a plan to OpenCL C: registers become variables and labels stay labels. The text depends on the launch's
+//! shape and addresses but not on its values, so a vendor's cache serves launches that differ only in those.
+
+mod access;
+mod call;
+mod compute;
+mod convert;
+mod function;
+mod graph;
+mod operand;
+
+use lanewise_plan::{Action, Probe, REFUSED, Site, SyncKind};
+use lanewise_ptx::{Space, Variable};
+use lanewise_trace::{EngineError, Job};
+
+use crate::control::{Control, Keys, Needs};
+use crate::memory::{ALIGNMENT, Memory};
+use crate::record::ENDINGS;
+use graph::Graph;
+
+pub const KERNEL: &str = "lanewise_probed";
+/// A CPU device keeps a whole group's private memory on one thread's stack, and dies if that overflows.
+const MAX_STACK_BYTES: u64 = 512 << 10;
+
+pub struct Lowered {
+    pub source: String,
+    pub control: Control,
+    pub keys: Keys,
+    /// The entry's parameters, packed.
+    pub arguments: Vec<u8>,
+    pub has_sub_group_syncs: bool,
+}
+
+/// What the lowering of every function reads.
+struct Context<'a> {
+    job: Job<'a>,
+    memory: &'a Memory,
+    graph: Graph,
+    keys: Keys,
+}
+
+fn unsupported(what: impl Into<String>, site: Site) -> EngineError {
+    EngineError::Unsupported { what: what.into(), site }
+}
+
+/// Where each variable starts when they are laid out in order from `start`, and then where the last ends.
+fn pack<'a>(variables: impl IntoIterator<Item = &'a Variable>, start: u64) -> Vec<u64> {
+    let mut offsets = Vec::new();
+    let mut end = start;
+    for variable in variables {
+        offsets.push(end.next_multiple_of(ALIGNMENT.max(variable.align.into())));
+        end = offsets[offsets.len() - 1] + variable.bytes();
+    }
+    offsets.push(end);
+    offsets
+}
+
+/// The runtime's name for the array that holds a region of this space.
+fn array_of(space: Space) -> &'static str {
+    match space {
+        Space::Shared => "SHARED",
+        Space::Const => "CONSTANT",
+        Space::Local => "PRIVATE",
+        Space::Generic | Space::Global | Space::Param => "GLOBAL",
+    }
+}
+
+impl Context<'_> {
+    fn has(&self, wanted: impl Fn(&Action) -> bool) -> bool {
+        self.job.plan.functions.iter().flat_map(|function| &function.steps).any(|step| wanted(&step.action))
+    }
+
+    fn has_sub_group_syncs(&self) -> bool {
+        self.has(|action| matches!(action, Action::Sync(sync) if matches!(sync.kind, SyncKind::Warp { .. })))
+    }
+
+    fn is_tracing(&self) -> bool {
+        !self.job.request.traced_blocks.is_empty() || self.job.request.trace_first_fault
+    }
+
+    fn defines(&self) -> String {
+        let (Job { launch, request, .. }, memory) = (self.job, self.memory);
+        let ([x, y, z], [grid_x, grid_y, _]) = (launch.block.0, launch.grid.0);
+        let numbers = [
+            ("GROUP_X", x),
+            ("GROUP_Y", y),
+            ("GROUP_Z", z),
+            ("GROUP_SIZE", x * y * z),
+            ("GRID_X", grid_x),
+            ("GRID_Y", grid_y),
+            ("FUEL", launch.fuel),
+            ("SHARED_WORDS", memory.shared_bytes.div_ceil(8).max(1) as u32),
+            ("STACK_WORDS", self.graph.stack_bytes().div_ceil(8).max(1) as u32),
+            ("HAS_SHARED", (memory.shared_bytes > 0).into()),
+            ("WAITS_ANYWHERE", self.graph.waits[0].into()),
+            ("HAS_SUB_GROUP_SYNCS", self.has_sub_group_syncs().into()),
+            ("CHECKS_SYNC", request.checks.sync.into()),
+            ("IS_TRACING", self.is_tracing().into()),
+        ];
+        let regions = memory.regions().map(|(region, offset)| {
+            let (start, bytes) = (region.addresses.start, region.addresses.end - region.addresses.start);
+            format!("{{{start:#x}ul, {bytes}ul, {}, {offset}ul}}, ", array_of(region.space))
+        });
+        let texts = [
+            ("KERNEL", KERNEL.to_owned()),
+            ("REFUSED", format!("{REFUSED:#x}ul")),
+            ("LOCAL_WINDOW", format!("{:#x}ul", memory.layout.local_window.start)),
+            ("REGIONS", regions.collect()),
+        ];
+        let numbers = numbers.iter().map(|(name, value)| format!("#define {name} {value}u\n"));
+        let endings = ENDINGS.iter().zip(0..).map(|(ending, number)| format!("#define Ending{ending:?} {number}u\n"));
+        numbers.chain(endings).chain(texts.iter().map(|(name, text)| format!("#define {name} {text}\n"))).collect()
+    }
+
+    fn arguments(&self) -> Vec<u8> {
+        let offsets = pack(&self.job.plan.entry().parameters, 0);
+        let mut packed = Vec::new();
+        for (bytes, &end) in self.memory.arguments(self.job.launch).iter().zip(&offsets[1..]) {
+            packed.extend(bytes);
+            packed.resize(end as usize, 0);
+        }
+        packed
+    }
+}
+
+pub fn lower(job: Job, memory: &Memory) -> Result<Lowered, EngineError> {
+    let Job { plan, launch, request, .. } = job;
+    let graph = Graph::new(plan)?;
+    if graph.stack_bytes() > MAX_STACK_BYTES {
+        let (bytes, limit) = (graph.stack_bytes(), MAX_STACK_BYTES);
+        return Err(EngineError::Refused(format!(
+            "the kernel has {bytes} bytes of private memory, and the limit is {limit}"
+        )));
+    }
+    let keys = Keys::new(plan, graph.user_calls.clone())
+        .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?;
+    let context = Context { job, memory, graph, keys };
+
+    let arguments = context.arguments();
+    let is_tested = context.has(|action| matches!(action, Action::Probe(Probe::Test { .. })));
+    let control = Control::new(&Needs {
+        argument_bytes: arguments.len(),
+        counted_stops: if request.count_hits { plan.stops.len() } else { 0 },
+        tested_blocks: if is_tested { launch.grid.count() as usize } else { 0 },
+        prints: plan.externals.iter().any(|name| name == call::PRINTF),
+    });
+
+    let (mut frames, mut functions) = (String::new(), String::new());
+    for &id in &context.graph.callees_first {
+        let lowered = function::lower(&context, id)?;
+        frames += &lowered.frame;
+        functions += &lowered.definition;
+    }
+    let source = format!(
+        "{}{}{}\ntypedef struct {{\n  int unused;\n{frames}}} Frames;\n\n{functions}{}",
+        control.defines(),
+        context.defines(),
+        include_str!("runtime.cl"),
+        include_str!("kernel.cl"),
+    );
+    Ok(Lowered { source, control, arguments, has_sub_group_syncs: context.has_sub_group_syncs(), keys: context.keys })
+}
