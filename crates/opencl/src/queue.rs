@@ -1,7 +1,10 @@
 //! The OpenCL calls that the engine makes. Each blocks until it is done, and each failure says what was tried.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use lanewise_trace::EngineError;
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -19,8 +22,11 @@ pub type Buffer = opencl3::memory::Buffer<u8>;
 pub struct Queue {
     pub device: opencl3::device::Device,
     pub queue: CommandQueue,
-    pub context: Context,
+    pub context: Arc<Context>,
 }
+
+/// By the device's index. A vendor may load its whole library of builtins for each context, so a process keeps its own.
+static CONTEXTS: Mutex<BTreeMap<usize, Arc<Context>>> = Mutex::new(BTreeMap::new());
 
 pub fn failed(what: &str) -> impl Fn(ClError) -> EngineError {
     move |error| EngineError::Failed(format!("the OpenCL device could not {what}: {error}"))
@@ -31,7 +37,10 @@ impl Queue {
         let found = crate::device::handles().into_iter().nth(wanted.index).filter(|(own, _)| own.name == wanted.name);
         let gone = || EngineError::Unavailable(format!("the OpenCL device {} is no longer here", wanted.name));
         let (_, device) = found.ok_or_else(gone)?;
-        let context = Context::from_device(&device).map_err(failed("be opened"))?;
+        let context = match CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner).entry(wanted.index) {
+            Entry::Occupied(open) => open.get().clone(),
+            Entry::Vacant(place) => place.insert(Context::from_device(&device).map_err(failed("be opened"))?.into()).clone(),
+        };
         let queue =
             CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE).map_err(failed("make a queue"))?;
         Ok(Self { device, queue, context })

@@ -63,7 +63,7 @@ impl<'a> Recorder<'a> {
         let mut memory = Memory::new(job.plan, job.launch);
         check_limits(&queue, device, job.launch, &memory)?;
         memory.initialize(job.plan, job.launch);
-        let lowered = lower::lower(job, &memory)?;
+        let lowered = lower::lower(job, &memory, device.is_gpu)?;
         let kernel = queue.build(&lowered.source, "-w", lower::KERNEL)?;
         Ok(Self { job, device, memory, lowered, kernel, queue })
     }

@@ -94,6 +94,7 @@ impl Writer<'_> {
         };
         self.locate(&address, *bytes, &spaces(access.space, access.kind), self.extent(access));
         self.line(format!("bool is_allowed = guard(s, {}, address, {bytes}, found);", self.key()));
+        self.append_wide("is_allowed ? address : address | REFUSED");
 
         let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
         let is_volatile =

@@ -6,6 +6,7 @@ use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
 use super::operand::{parts_of, register_type};
+use super::stream::{MAX_HELD_WORDS, ends_batch};
 use super::{Context, pack, unsupported};
 
 pub struct LoweredFunction {
@@ -29,6 +30,8 @@ pub struct Writer<'a> {
     pub id: FunctionId,
     pub function: &'a Function,
     pub site: Site,
+    /// How many words of the trace wait to be written.
+    pub n_held: usize,
     body: String,
     lifetimes: Vec<Lifetime>,
     stretch: u32,
@@ -39,9 +42,10 @@ pub(super) fn lower(context: &Context, id: FunctionId) -> Result<LoweredFunction
     let function = &context.job.plan[id];
     let lifetimes = vec![Lifetime::Unused; function.registers.len()];
     let mut writer =
-        Writer { context, id, function, site: Site(0), body: String::new(), lifetimes, stretch: 0, n_waits: 0 };
+        Writer { context, id, function, site: Site(0), n_held: 0, body: String::new(), lifetimes, stretch: 0, n_waits: 0 };
     for step in &function.steps {
         writer.site = step.site;
+        writer.write_held(ends_batch(&step.action));
         writer.action(&step.action).ok_or_else(|| unsupported(describe(&step.action), step.site))?;
     }
     Ok(writer.finish())
@@ -168,17 +172,14 @@ impl Writer<'_> {
     }
 
     fn probe(&mut self, probe: &Probe) -> Option<()> {
-        let (request, is_tracing) = (self.context.job.request, self.context.is_tracing());
+        let request = self.context.job.request;
         match probe {
-            Probe::Enter(segment) if is_tracing => {
-                self.line(format!("enter(s, {}, {});", segment.0, self.context.job.plan[*segment].words));
+            Probe::Enter(segment) => self.append(&segment.0.to_string()),
+            Probe::Log { value, .. } => {
+                let (name, bits) = (self.note(*value, false), self.function.registers[value.index()].bits());
+                if bits == 64 { self.append_wide(&name) } else { self.append(&name) }
             }
-            Probe::Log { value, .. } if is_tracing => {
-                let append = if self.function.registers[value.index()].bits() == 64 { "append_wide" } else { "append" };
-                let value = self.note(*value, false);
-                self.line(format!("{append}(s, {value});"));
-            }
-            Probe::Arrive(stop) if request.count_hits => self.line(format!("arrive(s, {});", stop.0)),
+            Probe::Arrive(stop) if request.count_hits => self.line(format!("arrive(s->control, s->block, {});", stop.0)),
             Probe::Nan { result, operands } if request.checks.nan => {
                 let mut test = self.is_nan(result)?;
                 for operand in operands {
@@ -186,7 +187,7 @@ impl Writer<'_> {
                 }
                 self.line(format!("if ({test}) fault(s, {} + Nan, 0);", self.key()));
             }
-            Probe::Enter(_) | Probe::Log { .. } | Probe::Arrive(_) | Probe::Nan { .. } => {}
+            Probe::Arrive(_) | Probe::Nan { .. } => {}
             Probe::Fuel => self.line(format!("if (burn(s, {})) return true;", self.key())),
             Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes)?,
             Probe::Test { holds } => {
@@ -211,6 +212,7 @@ impl Writer<'_> {
                 saves += &format!("  frames->f{id}.r{index} = r{index};\n");
             }
         }
+        declarations.extend((0..MAX_HELD_WORDS).map(|at| format!("  uint held{at};\n")));
         let heading = format!("bool f{id}(Item *s, Frames *frames, uint caller, uchar *in, uchar *out)");
         let (body, inlining) = (&self.body, self.context.graph.inlining(self.id));
         if !waits {

@@ -16,6 +16,17 @@ INLINE void check_barrier(Item *s, local uint *states, uint own) {
     }
 }
 
+#if IS_GPU
+INLINE void run(Item *s, Frames *frames) { f0(s, frames, 0, 0, 0); }
+#else
+// A CPU's compiler makes several copies of a kernel, each in loops over the work-items. A call keeps them small.
+OUTLINE void run(Item *s, Frames *frames) {
+    Item own = *s;
+    f0(&own, frames, 0, 0, 0);
+    *s = own;
+}
+#endif
+
 // The directory has the number of traced blocks, the first traced thread, the number of them and each one's room;
 // then the blocks; then each stream's length and ending.
 kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z)))
@@ -36,10 +47,7 @@ void KERNEL(global uchar *memory, global uint *control, global uint *directory, 
     for (uint index = 0; IS_TRACING && index < directory[0]; ++index) {
         if (directory[4 + index] == s->block && own - directory[1] < directory[2]) stream = index * directory[2] + own - directory[1];
     }
-    if (stream != ~0u) {
-        s->room = directory[3], s->stream = streams + (ulong)stream * s->room;
-        if (s->room == 0) s->ending = EndingCut;
-    }
+    if (stream != ~0u) s->room = directory[3], s->stream = streams + (ulong)stream * s->room;
     // A traced thread starts even after a hang, since on a CPU it may not have had its turn before.
     bool may_run = stream != ~0u || !is_stopped(control);
     if (!may_run) s->state = Stopped;
@@ -54,7 +62,7 @@ void KERNEL(global uchar *memory, global uint *control, global uint *directory, 
     if (own == 0) waited = exchanged = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint round = 1;; ++round) {
-        if (may_run) f0(s, &frames, 0, 0, 0);
+        if (may_run) run(s, &frames);
         states[own] = s->state;
         if (WAITS(s->state)) waited = round;
         if (HAS_SUB_GROUP_SYNCS && EVENT(s->state) == AtSubGroup) exchanged = round, offered[own] = s->word;
@@ -76,13 +84,13 @@ void KERNEL(global uchar *memory, global uint *control, global uint *directory, 
 #if HAS_SHARED
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-    if (may_run) f0(s, &frames, 0, 0, 0);
+    if (may_run) run(s, &frames);
 #endif
 
     if (stream != ~0u) {
         global uint *end = directory + 4 + directory[0] + 2 * stream;
         uint event = EVENT(s->state);
-        end[0] = s->used;
-        end[1] = s->ending == EndingCut ? EndingCut : event == Finished ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
+        end[0] = directory[3] - s->room;
+        end[1] = s->is_cut ? EndingCut : event == Finished ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
     }
 }

@@ -8,6 +8,7 @@ mod convert;
 mod function;
 mod graph;
 mod operand;
+mod stream;
 
 use lanewise_plan::{Action, Probe, REFUSED, Site, SyncKind};
 use lanewise_ptx::{Space, Variable};
@@ -37,6 +38,7 @@ struct Context<'a> {
     memory: &'a Memory,
     graph: Graph,
     keys: Keys,
+    is_gpu: bool,
 }
 
 fn unsupported(what: impl Into<String>, site: Site) -> EngineError {
@@ -95,6 +97,7 @@ impl Context<'_> {
             ("WAITS_ANYWHERE", self.graph.waits[0].into()),
             ("HAS_SUB_GROUP_SYNCS", self.has_sub_group_syncs().into()),
             ("CHECKS_SYNC", request.checks.sync.into()),
+            ("IS_GPU", self.is_gpu.into()),
             ("IS_TRACING", self.is_tracing().into()),
         ];
         let regions = memory.regions().map(|(region, offset)| {
@@ -123,7 +126,7 @@ impl Context<'_> {
     }
 }
 
-pub fn lower(job: Job, memory: &Memory) -> Result<Lowered, EngineError> {
+pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineError> {
     let Job { plan, launch, request, .. } = job;
     let graph = Graph::new(plan)?;
     if graph.stack_bytes() > MAX_STACK_BYTES {
@@ -134,7 +137,7 @@ pub fn lower(job: Job, memory: &Memory) -> Result<Lowered, EngineError> {
     }
     let keys = Keys::new(plan, graph.user_calls.clone())
         .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?;
-    let context = Context { job, memory, graph, keys };
+    let context = Context { job, memory, graph, keys, is_gpu };
 
     let arguments = context.arguments();
     let is_tested = context.has(|action| matches!(action, Action::Probe(Probe::Test { .. })));

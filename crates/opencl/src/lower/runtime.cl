@@ -31,8 +31,8 @@ typedef struct {
     uchar *stack;
     global uint *control, *stream;
     uint tid[3], ctaid[3], block, thread;
-    uint used, room, ending, fuel, tries;
-    bool has_matched;
+    uint room, fuel, tries;
+    bool is_cut, has_matched;
     // The key of where it last left off, and what it offers or takes in a shuffle.
     uint state, word, lane;
 } Item;
@@ -57,21 +57,15 @@ OUTLINE void report(global uint *control, uint key, uint thread, ulong detail) {
 INLINE void fault(Item *s, uint key, ulong detail) { report(s->control, key, s->thread, detail); }
 
 // A thread with no room appends nothing, whether it was never traced or has been cut.
-INLINE void append(Item *s, uint word) { if (IS_TRACING && s->room != 0) s->stream[s->used++] = word; }
-
-INLINE void append_wide(Item *s, ulong value) {
-    if (IS_TRACING && s->room != 0) s->stream[s->used] = (uint)value, s->stream[s->used + 1] = value >> 32, s->used += 2;
+INLINE bool has_room(Item *s, uint words) {
+    s->is_cut |= s->room < words;
+    return !s->is_cut;
 }
 
-INLINE void enter(Item *s, uint segment, uint words) {
-    if (IS_TRACING && s->room != 0) {
-        if (s->room - s->used < words) s->room = 0, s->ending = EndingCut;
-        else s->stream[s->used++] = segment;
-    }
-}
+INLINE global uint *take(Item *s, uint words) { return s->room -= words, (s->stream += words) - words; }
 
-INLINE void arrive(Item *s, uint stop) {
-    global uint *count = s->control + HITS_AT + 2 * (s->block % HIT_COPIES * N_STOPS + stop);
+OUTLINE void arrive(global uint *control, uint block, uint stop) {
+    global uint *count = control + HITS_AT + 2 * (block % HIT_COPIES * N_STOPS + stop);
     if (atomic_inc(count) == ~0u) atomic_inc(count + 1);
 }
 
@@ -127,9 +121,12 @@ INLINE Place anywhere(ulong address, uint bytes, uint arrays, ulong stack_bytes)
     return within(address, bytes, arrays & region[2], region[0], region[1], region[3]);
 }
 
+OUTLINE void refuse(global uint *control, uint site, uint thread, ulong address, uint bytes) {
+    report(control, site + (address % bytes != 0 ? Misaligned : OutOfBounds), thread, address);
+}
+
 INLINE bool guard(Item *s, uint site, ulong address, uint bytes, Place found) {
-    append_wide(s, found.array != NOWHERE ? address : address | REFUSED);
-    if (found.array == NOWHERE) fault(s, site + (address % bytes != 0 ? Misaligned : OutOfBounds), address);
+    if (found.array == NOWHERE) refuse(s->control, site, s->thread, address, bytes);
     return found.array != NOWHERE;
 }
 
