@@ -1,8 +1,30 @@
 //! Answers questions about a launch from its traces and symbols. Executes nothing, so a value that it shows
 //! is the value that the engine had.
 
+mod arrays;
+mod block;
+mod condition;
+mod debugger;
+mod definitions;
 mod error;
+mod evaluator;
+mod explain;
+mod machine;
+mod moment;
+mod questions;
 mod recorder;
+mod scope;
+mod storage;
+mod subject;
 
+pub use debugger::Debugger;
 pub use error::Error;
+pub use questions::breakpoints::{BlockMatches, BreakpointCount, BreakpointRequest, FirstMatch};
+pub use questions::findings::{Finding, FindingPlace, Severity};
+pub use questions::memory::{
+    BufferInfo, BufferPage, BufferRequest, Difference, Differences, DifferencesRequest, values_match,
+};
+pub use questions::overview::{CheckCoverage, Extent, FileHits, LineHits, Output, Overview, PrintedText};
+pub use questions::stepping::{FocusRequest, Frame, LocateRequest, StepAction, StepRequest, Stop};
+pub use questions::table::{At, Column, ColumnKind, EvaluateRequest, HitRow, Hits, HitsRequest, Table, ThreadState};
 pub use recorder::{Recorder, Recording};

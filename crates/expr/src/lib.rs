@@ -1,1 +1,32 @@
+//! C expressions over a kernel's variables. One is parsed and typed once, then either evaluated against a recorded
+//! thread or lowered to PTX as a breakpoint's condition. Neither can change anything.
 
+mod arithmetic;
+mod check;
+mod eval;
+mod lower;
+mod parse;
+mod show;
+mod token;
+mod typed;
+
+pub use arithmetic::{Number, decode};
+pub use check::{Environment, Meaning, Shape, builtin_type, compile, find_member};
+pub use eval::{Location, Machine, Missing, Reading, holds, locate};
+pub use lower::{Storage, Target, lower_condition};
+pub use show::{Format, Shown, show, show_at, show_bits};
+pub use typed::{Expression, Special, VariableId};
+
+/// Why an expression means nothing where it was asked.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    /// It names a variable that exists, though not here or not yet.
+    #[error("`{0}`: {1}")]
+    Unavailable(String, Missing),
+}
+
+pub(crate) fn invalid<T>(message: impl Into<String>) -> Result<T, Error> {
+    Err(Error::Invalid(message.into()))
+}

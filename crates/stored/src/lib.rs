@@ -1,5 +1,7 @@
 //! The envelope of every file that lanewise keeps: a format's tag and version, then compressed postcard.
 
+use std::io::Read;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,6 +15,8 @@ pub enum Error {
     OtherVersion { name: &'static str, found: u32, known: u32 },
     #[error("this {0} file is damaged: {1}")]
     Damaged(&'static str, String),
+    #[error("this {0} file unpacks to more than {1} bytes")]
+    TooLarge(&'static str, u64),
 }
 
 /// A value with a file format. Postcard has no field names, so any change of shape needs a new `VERSION`.
@@ -32,6 +36,11 @@ pub trait Stored: Serialize + DeserializeOwned {
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::from_bytes_within(bytes, u64::MAX)
+    }
+
+    /// For a file from outside, which may unpack to any size.
+    fn from_bytes_within(bytes: &[u8], max_bytes: u64) -> Result<Self, Error> {
         let tag = [MAGIC, Self::NAME.as_bytes(), b"\0"].concat();
         let (version, packed) =
             bytes.strip_prefix(&tag[..]).and_then(<[u8]>::split_first_chunk).ok_or(Error::OtherFormat(Self::NAME))?;
@@ -39,7 +48,12 @@ pub trait Stored: Serialize + DeserializeOwned {
         if found != Self::VERSION {
             return Err(Error::OtherVersion { name: Self::NAME, found, known: Self::VERSION });
         }
-        let plain = zstd::decode_all(packed).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))?;
+        let mut plain = Vec::new();
+        let unpacked = zstd::Decoder::new(packed)
+            .and_then(|decoder| decoder.take(max_bytes.saturating_add(1)).read_to_end(&mut plain));
+        if unpacked.map_err(|error| Error::Damaged(Self::NAME, error.to_string()))? as u64 > max_bytes {
+            return Err(Error::TooLarge(Self::NAME, max_bytes));
+        }
         postcard::from_bytes(&plain).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))
     }
 }
@@ -65,6 +79,7 @@ mod tests {
             "this note file has format version 1, and this lanewise reads version 2"
         );
         assert!(matches!(Note::<1>::from_bytes(b"LNWSrun\0"), Err(Error::OtherFormat("note"))));
+        assert!(matches!(Note::<1>::from_bytes_within(&bytes, 4), Err(Error::TooLarge("note", 4))));
         let inside_the_text = bytes.len() - 6;
         bytes[inside_the_text] ^= 1;
         assert!(matches!(Note::<1>::from_bytes(&bytes), Err(Error::Damaged(..))));

@@ -28,6 +28,11 @@ pub fn type_name(name: &str) -> String {
     if name.starts_with("_Z") { demangle(name) } else { name.to_owned() }
 }
 
+/// nvcc gives an enumerator in a scope its mangled name.
+pub fn unqualified(name: &str) -> String {
+    demangle(name).rsplit("::").next().unwrap_or(name).to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

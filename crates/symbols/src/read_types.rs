@@ -7,7 +7,7 @@ use lanewise_program::Language;
 use lanewise_ptx::Space;
 use rustc_hash::FxHashMap;
 
-use crate::names::type_name;
+use crate::names::{type_name, unqualified};
 use crate::tree::{EntryId, Tree, Value};
 use crate::{Bits, Enum, Member, RecordId, Scalar, Type};
 
@@ -144,7 +144,7 @@ impl<'a> TypeReader<'a> {
 
     fn enumeration(&mut self, id: EntryId, depth: u32) -> Type {
         let tree = self.tree;
-        let enumerator = |item| Some((tree.name(item)?.to_owned(), tree.number(item, dw::DW_AT_const_value)?));
+        let enumerator = |item| Some((unqualified(tree.name(item)?), tree.number(item, dw::DW_AT_const_value)?));
         let values: Vec<_> = tree.children(id, dw::DW_TAG_enumerator).filter_map(enumerator).collect();
         let name = tree.name(id).map_or("enum".to_owned(), type_name);
         let bytes = self.bytes(id);

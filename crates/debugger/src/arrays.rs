@@ -1,0 +1,208 @@
+//! Memory by its source names: the buffers and arrays of a run, and what to call an address in one.
+
+use lanewise_expr::builtin_type;
+use lanewise_launch::Launch;
+use lanewise_ptx::Space;
+use lanewise_symbols::{Location, Scalar, Symbols, Type, demangle};
+use lanewise_trace::{Layout, Owner, Region};
+
+use crate::Error;
+use crate::subject::Subject;
+
+/// A buffer as one argument sees it, or a variable.
+#[derive(Clone)]
+pub struct Array<'a> {
+    pub name: String,
+    pub region: &'a Region,
+    /// Inside the region, where an argument points into the middle of an allocation.
+    pub start: u64,
+    pub element: Type,
+    /// Outermost first. Empty for a variable that is no array.
+    pub shape: Vec<u64>,
+    /// The kernel argument, and the offset in it, of the pointer to it.
+    pub argument: Option<(u32, u32)>,
+    pub is_user: bool,
+}
+
+pub fn bytes_before<'a>(launch: &'a Launch, region: &'a Region) -> Option<&'a [u8]> {
+    match region.owner {
+        Owner::Allocation(index) => Some(&launch.allocations[index as usize].bytes),
+        _ => region.before.as_deref(),
+    }
+}
+
+pub fn bytes_after<'a>(launch: &'a Launch, region: &'a Region) -> Option<&'a [u8]> {
+    region.after.as_deref().or_else(|| bytes_before(launch, region))
+}
+
+impl<'a> Array<'a> {
+    fn over(name: String, region: &'a Region, start: u64, ty: &Type, given_shape: &[u64]) -> Self {
+        let (element, lengths) = ty.dimensions();
+        let element = if element.bytes() == 0 { Scalar::U8.into() } else { element.clone() };
+        let mut shape: Vec<u64> = lengths.into_iter().map(|length| length.unwrap_or(0)).collect();
+        let length = (region.addresses.end - start) / element.bytes();
+        if given_shape.len() > 1 && given_shape.iter().product::<u64>() == length {
+            shape = given_shape.to_vec();
+        } else if let [outermost, inner @ ..] = &mut shape[..] {
+            *outermost = length / inner.iter().product::<u64>().max(1);
+        }
+        Self { name, region, start, element, shape, argument: None, is_user: true }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.shape.iter().product()
+    }
+
+    pub fn address_of(&self, index: u64) -> u64 {
+        self.start.wrapping_add(index.wrapping_mul(self.element.bytes()))
+    }
+
+    /// The flat index of the element that an address is in, or would be in.
+    pub fn index_of(&self, address: u64) -> i64 {
+        (address.wrapping_sub(self.start) as i64).div_euclid(self.element.bytes() as i64)
+    }
+
+    /// `tile[3][1]`, `in[777000]` or `cells[2].mass`.
+    pub fn name_at(&self, symbols: &Symbols, address: u64, bytes: u64) -> String {
+        let (mut index, mut text) = (self.index_of(address), String::new());
+        let within = address.wrapping_sub(self.address_of(index as u64));
+        for &length in self.shape.iter().skip(1).rev() {
+            text = format!("[{}]{text}", index.rem_euclid(length.max(1) as i64));
+            index = index.div_euclid(length.max(1) as i64);
+        }
+        let outermost = if self.shape.is_empty() && index == 0 { String::new() } else { format!("[{index}]") };
+        format!("{}{outermost}{text}{}", self.name, part_at(symbols, &self.element, within, bytes).0)
+    }
+}
+
+/// The path to the smallest member or element that holds these bytes of a value, with its type and offset.
+pub fn part_at(symbols: &Symbols, ty: &Type, offset: u64, bytes: u64) -> (String, Type, u64) {
+    let (mut path, mut ty, mut start) = (String::new(), ty.clone(), 0);
+    for _ in 0..32 {
+        let within = offset - start;
+        let holds = |at: u64, inner: &Type| at <= within && within + bytes <= at.saturating_add(inner.bytes());
+        let indexed = |of: Type| {
+            Some(within.checked_div(of.bytes())?).map(|index| (format!("[{index}]"), index * of.bytes(), of))
+        };
+        let inner = match ty.plain() {
+            Type::Record { id, .. } => symbols
+                .members(*id)
+                .iter()
+                .find(|member| member.bits.is_none() && holds(member.offset, &member.ty))
+                .map(|member| {
+                    (
+                        if member.is_transparent { String::new() } else { format!(".{}", member.name) },
+                        member.offset,
+                        member.ty.clone(),
+                    )
+                }),
+            Type::Array { of, .. } => indexed(Type::clone(of)),
+            Type::Vector { of, .. } => indexed((*of).into()),
+            _ => None,
+        };
+        let Some((step, at, inner)) = inner.filter(|(_, at, inner)| holds(*at, inner)) else { break };
+        (path, ty, start) = (path + &step, inner, start + at);
+    }
+    (path, ty, start)
+}
+
+fn flexible(of: Type) -> Type {
+    Type::Array { of: of.into(), length: None }
+}
+
+impl Subject {
+    fn argument_arrays<'a>(&self, layout: &'a Layout) -> Vec<Array<'a>> {
+        let mut arrays = Vec::new();
+        for (index, parameter) in
+            self.symbols.kernel(&self.launch.kernel).iter().flat_map(|kernel| &kernel.parameters).enumerate()
+        {
+            for (offset, path, ty) in self.symbols.pointers_in(&parameter.ty) {
+                let pointer = self.launch.pointer_in(index, offset as usize);
+                let allocation = pointer.and_then(|pointer| self.launch.allocation_at(pointer));
+                let owner = allocation.map_or(Owner::LocalArgument(index as u32), |at| Owner::Allocation(at as u32));
+                let (Some(region), Some(pointee)) = (layout.region_of(&owner), ty.pointee()) else { continue };
+                let allocation = allocation.map(|at| &self.launch.allocations[at]);
+                let named = allocation.and_then(|own| own.element.as_deref());
+                let element =
+                    named.and_then(|name| self.symbols.named_types.get(name).cloned().or_else(|| builtin_type(name)));
+                // A C++ AMP view goes by the name that the lambda captured it under.
+                let name = match path.strip_suffix(".__data") {
+                    Some(view) => view.rsplit('.').next().unwrap_or(view).to_owned(),
+                    None => format!("{}{path}", parameter.name),
+                };
+                let (ty, start) =
+                    (flexible(element.unwrap_or_else(|| pointee.clone())), pointer.unwrap_or(region.addresses.start));
+                let array = Array::over(name, region, start, &ty, allocation.map_or(&[], |own| &own.shape));
+                arrays.push(Array { argument: Some((index as u32, offset as u32)), ..array });
+            }
+        }
+        arrays
+    }
+
+    fn variable_array<'a>(&self, region: &'a Region, symbol: &str) -> Array<'a> {
+        let mut variables =
+            self.symbols.globals.iter().chain(self.symbols.scopes.iter().flat_map(|scope| &scope.variables));
+        let found =
+            variables.find(|own| matches!(&own.locations[..], [(_, Location::Symbol(name, 0))] if name == symbol));
+        let (name, ty) =
+            found.map_or_else(|| (demangle(symbol), flexible(Type::Void)), |own| (own.name.clone(), own.ty.clone()));
+        let is_user = found.and_then(|own| own.declared).is_some_and(|line| self.symbols.is_user(line));
+        Array { is_user, ..Array::over(name, region, region.addresses.start, &ty, &[]) }
+    }
+
+    /// Arguments first. Every region has at least one.
+    pub fn arrays<'a>(&self, layout: &'a Layout) -> Vec<Array<'a>> {
+        let mut arrays = self.argument_arrays(layout);
+        for region in &layout.regions {
+            let (name, element, shape) = match &region.owner {
+                _ if arrays.iter().any(|array| array.region.owner == region.owner) => continue,
+                Owner::Variable(symbol) => {
+                    arrays.push(self.variable_array(region, symbol));
+                    continue;
+                }
+                Owner::Allocation(index) => {
+                    let allocation = &self.launch.allocations[*index as usize];
+                    (
+                        allocation.name.clone(),
+                        allocation.element.as_deref().and_then(builtin_type),
+                        &allocation.shape[..],
+                    )
+                }
+                Owner::LocalArgument(index) => (format!("arg{index}"), None, &[][..]),
+                Owner::Heap => ("heap".to_owned(), None, &[][..]),
+            };
+            let array =
+                Array::over(name, region, region.addresses.start, &flexible(element.unwrap_or(Type::Void)), shape);
+            arrays.push(Array { is_user: region.owner != Owner::Heap, ..array });
+        }
+        arrays
+    }
+
+    pub fn array_named<'a>(&self, layout: &'a Layout, name: &str) -> Result<Array<'a>, Error> {
+        let arrays = self.arrays(layout);
+        arrays.iter().find(|array| array.name == name).cloned().ok_or_else(|| {
+            let names: Vec<_> = arrays.iter().filter(|array| array.is_user).map(|array| array.name.as_str()).collect();
+            Error::NotFound(format!(
+                "this launch has no buffer `{name}`; it has {}",
+                if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+            ))
+        })
+    }
+}
+
+/// The array that an address is in: of several views of one allocation, the one that starts nearest below it.
+pub fn array_at<'a, 'b>(arrays: &'b [Array<'a>], address: u64) -> Option<&'b Array<'a>> {
+    arrays
+        .iter()
+        .filter(|array| array.region.addresses.contains(&address))
+        .min_by_key(|array| address.wrapping_sub(array.start))
+}
+
+pub fn space_name(subject: &Subject, space: Space) -> &'static str {
+    match (space, subject.program.language) {
+        (Space::Shared, lanewise_program::Language::OpenCl) => "local",
+        (Space::Shared, lanewise_program::Language::Amp) => "tile_static",
+        (Space::Const, _) => "constant",
+        _ => space.name(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Call stacks: which call of which function each position of a path is in.
+
+use lanewise_ptx::Pc;
+use lanewise_symbols::{KERNEL_BODY_PREFIX, Line, ScopeId};
+
+use super::{Block, Point};
+use crate::subject::Exit;
+
+/// One call of a function, known by the position at which it began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Activation {
+    pub entry: u32,
+}
+
+/// For each position, where its activation began.
+pub struct Calls(Vec<u32>);
+
+/// A real or inlined frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StackFrame {
+    pub activation: Activation,
+    pub scope: ScopeId,
+    pub pc: Pc,
+    pub line: Option<Line>,
+}
+
+impl Block {
+    pub fn activation(&self, thread: u32, position: u32) -> Activation {
+        let build = || {
+            let (mut callers, mut current) = (Vec::new(), 0);
+            let entry_of = |(segment, position): (lanewise_plan::SegmentId, u32)| {
+                let entry = current;
+                match self.subject.exits[segment.index()] {
+                    Exit::Calls => callers.push(std::mem::replace(&mut current, position + 1)),
+                    Exit::Returns => current = callers.pop().unwrap_or(0),
+                    Exit::Stays => {}
+                }
+                entry
+            };
+            Calls(self.path(thread).segments().zip(0..).map(entry_of).collect())
+        };
+        let calls = self.paths[self.trace().path_index(thread)].calls.get_or_init(build);
+        Activation { entry: calls.0.get(position as usize).copied().unwrap_or(0) }
+    }
+
+    /// The call that began an activation, or `None` for the kernel's.
+    pub fn call_of(&self, thread: u32, activation: Activation) -> Option<Point> {
+        let position = activation.entry.checked_sub(1)?;
+        Some(Point { position, site: self.subject.last_site(self.path(thread).at(position)) })
+    }
+
+    /// The frames around a step, innermost first. Functions with no debug information are left out.
+    pub fn frames(&self, thread: u32, point: Point) -> impl Iterator<Item = StackFrame> + '_ {
+        let (plan, symbols) = (&self.subject.plan, &self.subject.symbols);
+        let has_stub = plan.functions.get(1).is_some_and(|body| body.name.starts_with(KERNEL_BODY_PREFIX));
+        let points = std::iter::successors(Some(point), move |inner| {
+            self.call_of(thread, self.activation(thread, inner.position))
+        });
+        let activations = points.map(move |point| (self.activation(thread, point.position), plan[point.site].pc));
+        activations.filter(move |(activation, _)| !(has_stub && activation.entry == 0)).flat_map(|(activation, pc)| {
+            symbols.frames_at(pc).map(move |(scope, line)| StackFrame { activation, scope, pc, line })
+        })
+    }
+
+    /// The frames at a stop. Several stops can share an instruction, one for each frame that arrives there.
+    pub fn stack(&self, thread: u32, position: u32) -> impl Iterator<Item = StackFrame> + '_ {
+        let frame = self.stop_at(thread, position).map(|stop| stop.frame);
+        let site = self.subject.plan.steps_of(self.path(thread).at(position))[0].site;
+        self.frames(thread, Point { position, site })
+            .skip_while(move |own| frame.is_some_and(|frame| own.scope != frame))
+    }
+
+    /// The stop of the user's own statement that a step is part of.
+    pub fn statement_of(&self, thread: u32, point: Point) -> Option<u32> {
+        let is_user = |line: Line| self.subject.symbols.is_user(line);
+        let frame = self.frames(thread, point).find(|frame| frame.line.is_some_and(is_user));
+        let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {
+            frame.is_none_or(|frame| stop.frame == frame.scope && self.activation(thread, position) == frame.activation)
+        };
+        let own = self.stops(thread, frame.map_or(0, |frame| frame.activation.entry)..point.position + 1).rfind(is_own);
+        // What a prologue does belongs to the call, or to the kernel's first statement.
+        let before = || self.stops(thread, 0..point.position + 1).rfind(|(_, stop)| is_user(stop.line));
+        own.or_else(before).or_else(|| self.stops(thread, 0..u32::MAX).next()).map(|(position, _)| position)
+    }
+}

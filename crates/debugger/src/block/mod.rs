@@ -1,0 +1,178 @@
+//! One traced block of one run, with the indexes over it. Each index is built when first needed.
+
+mod calls;
+mod index;
+mod memory;
+mod order;
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use lanewise_plan::{FunctionId, Site, Slot, Stop};
+use lanewise_ptx::Register;
+use lanewise_symbols::Line;
+use lanewise_trace::{Ending, Path, Trace};
+use rustc_hash::FxHashMap;
+
+pub use calls::{Activation, StackFrame};
+pub use index::Touch;
+pub use memory::Source;
+
+use crate::Recording;
+use crate::subject::Subject;
+
+/// A time in one thread: just before a step of the segment at a position of its path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Point {
+    pub position: u32,
+    /// The step's site, which grows within a segment.
+    pub site: Site,
+}
+
+impl Point {
+    pub const END: Self = Self::start_of(u32::MAX);
+
+    pub const fn start_of(position: u32) -> Self {
+        Self { position, site: Site(0) }
+    }
+}
+
+#[derive(Default)]
+struct PathIndexes {
+    calls: OnceLock<calls::Calls>,
+    arrivals: Mutex<FxHashMap<Line, Arc<[u32]>>>,
+}
+
+#[derive(Default)]
+struct ThreadIndexes {
+    syncs: OnceLock<order::Syncs>,
+    local_writes: OnceLock<index::Index>,
+    loads: OnceLock<index::Index>,
+}
+
+pub struct Block {
+    pub subject: Arc<Subject>,
+    pub recording: Recording,
+    trace: usize,
+    paths: Vec<PathIndexes>,
+    threads: Vec<ThreadIndexes>,
+    /// Of shared and global memory, by every thread.
+    writes: OnceLock<index::Index>,
+    epochs: OnceLock<Vec<u32>>,
+    /// Whether any thread did more than its trace tells.
+    has_partial_threads: bool,
+}
+
+impl Block {
+    pub fn new(subject: Arc<Subject>, recording: Recording, block: u64) -> Option<Self> {
+        let at = recording.run.traces.iter().position(|trace| trace.block == block)?;
+        let trace = &recording.run.traces[at];
+        let paths = trace.paths().iter().map(|_| PathIndexes::default()).collect();
+        let threads = (0..trace.n_threads()).map(|_| ThreadIndexes::default()).collect();
+        let has_partial_threads =
+            (0..trace.n_threads()).any(|thread| matches!(trace.ending(thread), Ending::Cut | Ending::NotTraced));
+        let (writes, epochs) = Default::default();
+        Some(Self { subject, recording, trace: at, paths, threads, writes, epochs, has_partial_threads })
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.recording.run.traces[self.trace]
+    }
+
+    pub fn index(&self) -> u64 {
+        self.trace().block
+    }
+
+    pub fn threads(&self) -> std::ops::Range<u32> {
+        0..self.trace().n_threads()
+    }
+
+    pub fn path(&self, thread: u32) -> &Path {
+        self.trace().path(thread)
+    }
+
+    pub fn stop_at(&self, thread: u32, position: u32) -> Option<&Stop> {
+        let (plan, path) = (&self.subject.plan, self.path(thread));
+        (position < path.len()).then(|| plan[path.at(position)].stop).flatten().map(|stop| &plan[stop])
+    }
+
+    /// The stops among these positions.
+    pub fn stops(&self, thread: u32, positions: std::ops::Range<u32>) -> impl DoubleEndedIterator<Item = (u32, &Stop)> {
+        let positions = positions.start..positions.end.min(self.path(thread).len());
+        positions.filter_map(move |position| Some((position, self.stop_at(thread, position)?)))
+    }
+
+    /// The positions of a thread's arrivals at a line, in order.
+    pub fn arrivals(&self, thread: u32, line: Line) -> Arc<[u32]> {
+        let mut known = self.paths[self.trace().path_index(thread)].arrivals.lock().expect("nothing here panics");
+        let find = || {
+            let stops = self.subject.stops_by_line.get(&line).into_iter().flatten();
+            let mut positions: Vec<u32> =
+                stops.flat_map(|&stop| self.path(thread).positions(self.subject.plan[stop].segment)).copied().collect();
+            positions.sort();
+            positions.into()
+        };
+        known.entry(line).or_insert_with(find).clone()
+    }
+
+    /// Which of the thread's arrivals at its line a stop is, from 1.
+    pub fn hit_at(&self, thread: u32, position: u32, line: Line) -> u32 {
+        self.arrivals(thread, line).partition_point(|&own| own <= position) as u32
+    }
+
+    pub fn arrival(&self, thread: u32, line: Line, hit: u32) -> Option<u32> {
+        self.arrivals(thread, line).get(hit.checked_sub(1)? as usize).copied()
+    }
+
+    /// What a slot held on the pass through its segment at this position.
+    pub fn logged(&self, thread: u32, position: u32, slot: Slot) -> Option<u64> {
+        let pass = self.path(thread).passes_before(self.subject.plan[slot].segment, position);
+        self.trace().value(thread, slot, pass)
+    }
+
+    /// The last time before a point that one call of a function ran a step, and which pass of the thread that was.
+    fn last_pass(&self, thread: u32, activation: Activation, site: Site, before: Point) -> Option<(Point, u32)> {
+        let positions = self.path(thread).positions(self.subject.plan[site].segment);
+        let earlier = &positions[..positions.partition_point(|&position| Point { position, site } < before)];
+        let mut own = earlier.iter().enumerate().rev().take_while(|&(_, &position)| position >= activation.entry);
+        let found = own.find(|&(_, &position)| self.activation(thread, position).entry == activation.entry);
+        found.map(|(pass, &position)| (Point { position, site }, pass as u32))
+    }
+
+    pub fn function_of(&self, thread: u32, activation: Activation) -> FunctionId {
+        self.subject.plan[self.path(thread).at(activation.entry)].function
+    }
+
+    /// The step that last wrote a register.
+    pub fn last_write(&self, thread: u32, activation: Activation, register: Register, before: Point) -> Option<Point> {
+        let writers = self.subject.writers(self.function_of(thread, activation), register);
+        writers
+            .iter()
+            .filter_map(|&site| self.last_pass(thread, activation, site, before))
+            .map(|(point, _)| point)
+            .max()
+    }
+
+    /// When a register's value was last logged, and that value unless the trace ends first.
+    pub fn last_logged(
+        &self,
+        thread: u32,
+        activation: Activation,
+        register: Register,
+        before: Point,
+    ) -> Option<(Point, Option<u64>)> {
+        let logs = self.subject.logs(self.function_of(thread, activation), register).iter();
+        let ((point, pass), slot) =
+            logs.filter_map(|&(site, slot)| Some((self.last_pass(thread, activation, site, before)?, slot))).max()?;
+        Some((point, self.trace().value(thread, slot, pass)))
+    }
+
+    /// The last position up to `position` at which one call of a function entered any of these steps' segments.
+    pub fn last_entered(&self, thread: u32, activation: Activation, sites: &[Site], position: u32) -> Option<u32> {
+        let before = Point::start_of(position.saturating_add(1));
+        sites
+            .iter()
+            .filter_map(|&site| self.last_pass(thread, activation, site, before))
+            .map(|(point, _)| point.position)
+            .max()
+    }
+}

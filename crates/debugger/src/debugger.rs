@@ -1,0 +1,267 @@
+//! The debugger of one session: finds or records the block that a question is about.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use lanewise_launch::Launch;
+use lanewise_plan::{Plan, REFUSED, Site};
+use lanewise_program::Program;
+use lanewise_symbols::Symbols;
+use lanewise_trace::{Checks, Ending, Engine, FaultKind, Request, Witness};
+
+use crate::block::{Block, Point};
+use crate::moment::Moment;
+use crate::questions::findings::witnesses;
+use crate::subject::Subject;
+use crate::{Error, Recorder, Recording};
+
+/// How many blocks keep their indexes.
+const OPEN_BLOCKS: usize = 8;
+
+/// Each public method is one question. All may block on the recorder, and all may be asked at once.
+pub struct Debugger {
+    pub(crate) subject: Arc<Subject>,
+    /// The most recently used last.
+    blocks: Mutex<VecDeque<Arc<Block>>>,
+}
+
+/// One thread at one stop.
+#[derive(Clone)]
+pub struct Cursor {
+    pub block: Arc<Block>,
+    pub thread: u32,
+    pub position: u32,
+}
+
+impl Block {
+    pub fn moment(&self, thread: u32, position: u32) -> String {
+        Moment::Stop { run: self.recording.number, block: self.index(), thread, position }.to_string()
+    }
+
+    pub fn step_moment(&self, thread: u32, Point { position, site }: Point) -> String {
+        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0 }.to_string()
+    }
+}
+
+impl Cursor {
+    pub fn stop(&self) -> &lanewise_plan::Stop {
+        self.block.stop_at(self.thread, self.position).expect("a cursor is at a stop")
+    }
+
+    pub fn hit(&self) -> u32 {
+        self.block.hit_at(self.thread, self.position, self.stop().line)
+    }
+
+    pub fn of_step(block: Arc<Block>, thread: u32, point: Point) -> Result<Self, Error> {
+        let position = block.statement_of(thread, point);
+        let nowhere =
+            || Error::NotFound(format!("{} reached no line in this recording", block.subject.thread_name(thread)));
+        Ok(Self { position: position.ok_or_else(nowhere)?, block, thread })
+    }
+}
+
+impl Debugger {
+    /// Reads nothing from any run, and so is cheap.
+    pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
+        Self { subject: Arc::new(Subject::new(program, symbols, plan, launch)), blocks: Mutex::default() }
+    }
+
+    pub(crate) fn recording(&self, recorder: &dyn Recorder, number: u32) -> Result<Recording, Error> {
+        recorder.recording(number)?.ok_or_else(|| Error::NotFound(format!("this session has no run {number}")))
+    }
+
+    fn block_of(
+        &self,
+        run: u32,
+        index: u64,
+        load: impl FnOnce() -> Result<Recording, Error>,
+    ) -> Result<Arc<Block>, Error> {
+        let blocks = || self.blocks.lock().expect("nothing here panics");
+        let mut open = blocks();
+        let known = open.iter().position(|block| block.recording.number == run && block.index() == index);
+        if let Some(block) = known.and_then(|at| open.remove(at)) {
+            open.push_back(block.clone());
+            return Ok(block);
+        }
+        drop(open);
+        let absent = || Error::NotFound(format!("run {run} did not record {}", self.subject.block_name(index)));
+        let block = Arc::new(Block::new(self.subject.clone(), load()?, index).ok_or_else(absent)?);
+        let mut open = blocks();
+        open.push_back(block.clone());
+        if open.len() > OPEN_BLOCKS {
+            open.pop_front();
+        }
+        Ok(block)
+    }
+
+    fn record(&self, recorder: &dyn Recorder, index: u64, threads: std::ops::Range<u32>) -> Result<Arc<Block>, Error> {
+        // The simulator's first run has checked every block already; a device's has not.
+        let checks = if self.recording(recorder, 1)?.run.engine == Engine::Sim || threads.end < u32::MAX {
+            Checks::default()
+        } else {
+            Checks::ALL
+        };
+        let recording = recorder.record(&Request {
+            traced_blocks: vec![index],
+            traced_threads: threads,
+            checks,
+            ..Request::default()
+        })?;
+        self.block_of(recording.number, index, || Ok(recording))
+    }
+
+    /// The block as `preferred` recorded it, or else its first recording, which is made now if there is none.
+    pub(crate) fn block(
+        &self,
+        recorder: &dyn Recorder,
+        index: u64,
+        preferred: Option<u32>,
+    ) -> Result<Arc<Block>, Error> {
+        let runs =
+            recorder.traced_blocks()?.into_iter().filter(|(_, blocks)| blocks.contains(&index)).map(|(run, _)| run);
+        match runs.min_by_key(|&run| (Some(run) != preferred, run)) {
+            Some(run) => self.block_of(run, index, || self.recording(recorder, run)),
+            None => self.record(recorder, index, 0..u32::MAX),
+        }
+    }
+
+    /// A recording of just this thread's warp, where that would reach further than `block` does.
+    pub(crate) fn deeper(
+        &self,
+        recorder: &dyn Recorder,
+        block: &Block,
+        thread: u32,
+    ) -> Result<Option<Arc<Block>>, Error> {
+        let n_traced = block.threads().filter(|&other| block.trace().ending(other) != Ending::NotTraced).count();
+        let would_help = match block.trace().ending(thread) {
+            Ending::Cut => n_traced > 32,
+            ending => ending == Ending::NotTraced,
+        };
+        let first = thread - thread % 32;
+        would_help.then(|| self.record(recorder, block.index(), first..first + 32)).transpose()
+    }
+
+    pub(crate) fn block_index(&self, coordinates: Option<&[u32]>) -> Result<u64, Error> {
+        let (grid, given) = (self.subject.launch.grid, coordinates.unwrap_or_default());
+        let linear =
+            grid.linear([0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(0))).filter(|_| given.len() <= 3);
+        linear.ok_or_else(|| {
+            Error::Invalid(format!("{} {given:?} is outside the grid of {:?}", self.subject.words().1, grid.0))
+        })
+    }
+
+    pub(crate) fn check_thread(&self, thread: u32) -> Result<u32, Error> {
+        let ((word, block), n_threads) = (self.subject.words(), self.subject.n_threads());
+        (thread < n_threads)
+            .then_some(thread)
+            .ok_or_else(|| Error::Invalid(format!("there is no {word} {thread}: a {block} has {n_threads}")))
+    }
+
+    /// The step that a moment names. For a stop it is the start of its segment.
+    pub(crate) fn point(&self, recorder: &dyn Recorder, text: &str) -> Result<(Arc<Block>, u32, Point), Error> {
+        let unknown = || Error::NotFound(format!("this session has no moment `{text}`"));
+        let (run, index, thread, position, site) = match text.parse()? {
+            Moment::Stop { run, block, thread, position } => (run, block, thread, position, None),
+            Moment::Step { run, block, thread, position, site } => (run, block, thread, position, Some(Site(site))),
+            Moment::Fault { run, fault, place } => {
+                let recording = self.recording(recorder, run)?;
+                let fault = recording.run.faults.get(fault).ok_or_else(unknown)?;
+                return self.witnessed(
+                    recorder,
+                    run,
+                    *witnesses(fault).get(place).ok_or_else(unknown)?,
+                    Some((&fault.kind, place)),
+                );
+            }
+            Moment::Printed { run, index } => {
+                let witness = self.recording(recorder, run)?.run.printed.get(index).ok_or_else(unknown)?.witness;
+                return self.witnessed(recorder, run, witness, None);
+            }
+        };
+        let block = self.block_of(run, index, || self.recording(recorder, run))?;
+        if !block.threads().contains(&thread) || position >= block.path(thread).len() {
+            return Err(unknown());
+        }
+        let steps = self.subject.plan.steps_of(block.path(thread).at(position));
+        let site =
+            steps.iter().map(|step| step.site).find(|&own| site.is_none_or(|site| own == site)).ok_or_else(unknown)?;
+        Ok((block, thread, Point { position, site }))
+    }
+
+    pub(crate) fn cursor(&self, recorder: &dyn Recorder, moment: &str) -> Result<Cursor, Error> {
+        let (block, thread, point) = self.point(recorder, moment)?;
+        match (moment.parse()?, block.stop_at(thread, point.position)) {
+            (Moment::Stop { .. }, Some(_)) => Ok(Cursor { block, thread, position: point.position }),
+            _ => Cursor::of_step(block, thread, point),
+        }
+    }
+
+    fn witnessed(
+        &self,
+        recorder: &dyn Recorder,
+        run: u32,
+        witness: Witness,
+        fault: Option<(&FaultKind, usize)>,
+    ) -> Result<(Arc<Block>, u32, Point), Error> {
+        let mut block = self.block(recorder, witness.block, Some(run))?;
+        let mut found = find_witness(&block, witness, fault);
+        if found.is_none()
+            && let Some(deeper) = self.deeper(recorder, &block, witness.thread)?
+        {
+            found = find_witness(&deeper, witness, fault);
+            block = deeper;
+        }
+        // Past the end of a trace, the last pass through the same place is the nearest there is.
+        let (plan, path) = (&self.subject.plan, block.path(witness.thread));
+        let last_pass =
+            path.positions(plan[witness.site].segment).last().map(|&position| Point { position, site: witness.site });
+        let end = path
+            .len()
+            .checked_sub(1)
+            .map(|position| Point { position, site: self.subject.last_site(path.at(position)) });
+        let point = found.or(last_pass).or(end);
+        let point = point.ok_or_else(|| {
+            Error::NotFound(format!("{} did not start in this recording", self.subject.thread_name(witness.thread)))
+        })?;
+        Ok((block, witness.thread, point))
+    }
+}
+
+/// The pass on which a witness saw what it did, if the trace reaches it.
+pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&FaultKind, usize)>) -> Option<Point> {
+    let (thread, site) = (witness.thread, witness.site);
+    let positions = block.path(thread).positions(block.subject.plan[site].segment);
+    if let Some(pass) = witness.pass {
+        return positions.get(pass as usize).map(|&position| Point { position, site });
+    }
+    let has_caller = |point: &Point| {
+        let mut calls = std::iter::successors(Some(*point), |inner| {
+            block.call_of(thread, block.activation(thread, inner.position))
+        });
+        witness.caller.is_none_or(|caller| calls.any(|call| call.site == caller))
+    };
+    let mut passes = positions.iter().map(|&position| Point { position, site }).filter(has_caller);
+    let access = block.subject.access(site);
+    let address_at = |point: &Point| block.logged(thread, point.position, access?.address);
+    let touches = |point: &Point, address: u64| {
+        address_at(point).zip(access).is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
+    };
+    match fault {
+        Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
+            passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
+        }
+        Some((&FaultKind::Race { address, .. }, _) | (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)) => {
+            passes.find(|point| touches(point, address))
+        }
+        Some((FaultKind::Nan, _)) => {
+            let first = passes.clone().next();
+            passes
+                .take(1 << 16)
+                .find(|&point| crate::questions::origin::statement_stores_nan(block, thread, point))
+                .or(first)
+        }
+        Some((FaultKind::Uninitialized { .. } | FaultKind::BadWarpMask { .. } | FaultKind::BadFree { .. }, _))
+        | None => passes.next(),
+        Some(_) => passes.next_back(),
+    }
+}

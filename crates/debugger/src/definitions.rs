@@ -1,0 +1,107 @@
+//! Macros and named constants, which the debug information leaves out, read from the user's source and options.
+//! Only a name with one possible meaning is known: anything else could give a wrong value.
+
+use std::sync::LazyLock;
+
+use lanewise_program::Program;
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is fixed")
+}
+
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/"#));
+static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*#\s*(\w+)\s*(\w*)(.*)$"));
+static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(\s*)(?:(?:static|inline)\s+)*(?:constexpr|const)\s+((?:[\w:]+\s+)+?)(\w+)\s*=([^;{]+);\s*$")
+});
+
+pub struct Definitions {
+    /// `None` for a name with several meanings, or one that cannot be told.
+    bodies: FxHashMap<String, Option<String>>,
+}
+
+impl Definitions {
+    pub fn of(program: &Program) -> Self {
+        let mut definitions = Self { bodies: FxHashMap::default() };
+        let words: Vec<&str> = program.options.iter().flat_map(|option| option.split_whitespace()).collect();
+        for (at, word) in words.iter().enumerate() {
+            let given = word
+                .strip_prefix("-D")
+                .map(|rest| if rest.is_empty() { words.get(at + 1).unwrap_or(&"") } else { rest });
+            if let Some((name, body)) = given.map(|given| given.split_once('=').unwrap_or((given, "1"))) {
+                definitions.add(name, Some(body.to_owned()));
+            }
+        }
+        for text in program.files.iter().filter(|file| file.is_user).filter_map(|file| file.text.as_deref()) {
+            definitions.read(&COMMENT.replace_all(text, " "));
+        }
+        definitions
+    }
+
+    fn add(&mut self, name: &str, body: Option<String>) {
+        self.bodies
+            .entry(name.to_owned())
+            .and_modify(|known| *known = known.take().filter(|known| Some(known) == body.as_ref()))
+            .or_insert(body);
+    }
+
+    fn read(&mut self, text: &str) {
+        // For each open conditional, the name that it tests with `#ifndef`, which a default or an include guard does.
+        let mut conditionals: Vec<Option<&str>> = Vec::new();
+        for line in text.lines() {
+            let is_certain = conditionals.iter().all(Option::is_some);
+            if let Some((_, [directive, name, body])) = DIRECTIVE.captures(line).map(|found| found.extract()) {
+                match directive {
+                    "if" | "ifdef" | "ifndef" => {
+                        let is_default = directive == "ifndef" && text.contains(&format!("define {name}"));
+                        conditionals.push(is_default.then_some(name));
+                    }
+                    "else" | "elif" => conditionals.last_mut().into_iter().for_each(|last| *last = None),
+                    "endif" => drop(conditionals.pop()),
+                    "define"
+                        if conditionals
+                            .iter()
+                            .flatten()
+                            .any(|&tested| tested == name && self.bodies.contains_key(name)) => {}
+                    "define" => {
+                        let is_plain = body.starts_with(char::is_whitespace) && !body.trim_end().ends_with('\\');
+                        self.add(name, (is_plain && is_certain).then(|| body.trim().to_owned()));
+                    }
+                    "undef" => self.add(name, None),
+                    _ => {}
+                }
+            } else if let Some((_, [indent, ty, name, value])) = CONSTANT.captures(line).map(|found| found.extract()) {
+                // An indented one belongs to some function or class.
+                let body = if ty.trim() == "auto" { format!("({value})") } else { format!("(({ty})({value}))") };
+                self.add(name, (indent.is_empty() && is_certain).then_some(body));
+            }
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&String> {
+        self.bodies.get(name)?.as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lanewise_program::{Language, SourceFile};
+
+    use super::*;
+
+    #[test]
+    fn only_names_with_one_meaning_are_known() {
+        let text = "#define TILE 16 // edge\r\n#ifndef GAIN\n#define GAIN 1\n#endif\n#if FAST\n#define STEP 2\n#endif\n\
+                    #define TWICE(x) (2 * x)\nconstexpr unsigned int BINS = TILE / 2;\n/*\n#define GONE 1\n*/\n#define A 1\n#undef A\n";
+        let file = SourceFile { path: String::new(), name: String::new(), text: Some(text.into()), is_user: true };
+        let options = vec!["-D".into(), "GAIN=3".into()];
+        let found =
+            Definitions::of(&Program { language: Language::Cuda, ptx: String::new(), files: vec![file], options });
+        assert_eq!(found.get("TILE").unwrap(), "16");
+        assert_eq!(found.get("GAIN").unwrap(), "3");
+        assert_eq!(found.get("BINS").unwrap(), "((unsigned int )( TILE / 2))");
+        assert_eq!(["STEP", "TWICE", "GONE", "A"].map(|name| found.get(name)), [None; 4]);
+    }
+}

@@ -1,0 +1,124 @@
+//! One thread at one point of its trace, as an expression reads it.
+
+use std::cell::Cell;
+
+use lanewise_expr::{Location, Machine, Missing, Reading, Special, VariableId};
+use lanewise_ptx::{Register, Space};
+use lanewise_trace::Owner;
+
+use crate::block::{Activation, Block, Point};
+use crate::scope::Scope;
+use crate::storage::{Base, Content, Storage};
+
+pub struct Thread<'a> {
+    pub block: &'a Block,
+    pub scope: &'a Scope<'a>,
+    pub thread: u32,
+    pub point: Point,
+    pub activation: Activation,
+    /// Set once anything read has a write that is not ordered with this point.
+    pub is_unordered: Cell<bool>,
+}
+
+impl<'a> Thread<'a> {
+    pub fn new(block: &'a Block, scope: &'a Scope<'a>, thread: u32, point: Point, activation: Activation) -> Self {
+        Self { block, scope, thread, point, activation, is_unordered: Cell::new(false) }
+    }
+
+    fn register(&self, register: Register, since: u32) -> Reading<u64> {
+        let logged = self.block.last_logged(self.thread, self.activation, register, self.point);
+        logged.filter(|(point, _)| point.position >= since).ok_or(Missing::NotAssigned)?.1.ok_or(Missing::NotRecorded)
+    }
+
+    /// The variable's generic address, and how many bytes are there from it on where its type does not say.
+    pub fn base(&self, base: &Base) -> Reading<(u64, u64)> {
+        match base {
+            Base::Frame(register, offset) | Base::Pointer(register, offset) => {
+                Ok((self.register(*register, 0)?.wrapping_add_signed(*offset), u64::MAX))
+            }
+            Base::Module(name, offset) => {
+                let regions = &self.block.recording.run.layout.regions;
+                let region = regions.iter().find(|region| matches!(&region.owner, Owner::Variable(own) if own == name));
+                let addresses = &region.ok_or(Missing::Removed)?.addresses;
+                let start = addresses.start.wrapping_add_signed(*offset);
+                Ok((start, addresses.end.saturating_sub(start)))
+            }
+        }
+    }
+
+    /// Calls `read` with a variable's storage and size, and the position from which writes to it count.
+    pub fn with_variable<T>(&self, id: VariableId, read: impl FnOnce(&Storage, u64, u32) -> Reading<T>) -> Reading<T> {
+        if let Some(local) = self.scope.locals.get(id.0 as usize) {
+            let reset = self.block.last_entered(self.thread, self.activation, &local.resets, self.point.position);
+            return read(&local.storage, local.variable.ty.bytes(), reset.unwrap_or(self.activation.entry));
+        }
+        let (variable, storage) = self.scope.global(id).ok_or(Missing::OutOfScope)?;
+        read(&storage, variable.ty.bytes(), 0)
+    }
+
+    fn memory(&self, address: u64, bytes: u64, since: u32) -> Reading<u64> {
+        let (value, is_unordered) = self.block.read_memory(self.thread, self.point, address, bytes, since)?;
+        self.is_unordered.set(self.is_unordered.get() || is_unordered);
+        Ok(value)
+    }
+
+    fn stored(&self, storage: &Storage, size: u64, since: u32, offset: i64, bytes: u64) -> Reading<u64> {
+        let end = u64::try_from(offset).map_err(|_| Missing::Outside)?.saturating_add(bytes);
+        if size > 0 && end > size {
+            return Err(Missing::Outside);
+        }
+        let overlaps =
+            |cell: &&crate::storage::Cell| cell.offset < end as i64 && offset < cell.offset + cell.bytes as i64;
+        let Some(cell) = storage.cells.iter().find(overlaps) else {
+            let absent = if storage.is_removed { Missing::Removed } else { Missing::NotAssigned };
+            let base = storage.rest.as_ref().ok_or(absent)?;
+            let (start, room) = self.base(base)?;
+            let since = if matches!(base, Base::Frame(..)) { since } else { 0 };
+            return if end > room {
+                Err(Missing::Outside)
+            } else {
+                self.memory(start.wrapping_add_signed(offset), bytes, since)
+            };
+        };
+        if offset < cell.offset || end as i64 > cell.offset + cell.bytes as i64 {
+            let byte = |index: u64| Ok(self.stored(storage, size, since, offset + index as i64, 1)? << (8 * index));
+            return (0..bytes).map(byte).sum();
+        }
+        let whole = match cell.content {
+            // A variable with a list of locations may share its register with something older.
+            Content::Register(register) => self.register(register, if storage.is_removed { 0 } else { since })?,
+            Content::Constant(bits) => bits,
+        };
+        Ok(whole >> (8 * (offset - cell.offset)) & u64::MAX >> (64 - 8 * bytes))
+    }
+}
+
+impl Machine for Thread<'_> {
+    fn special(&self, which: Special) -> u32 {
+        let launch = &self.block.subject.launch;
+        match which {
+            Special::Thread(axis) => launch.block.coordinates(self.thread.into())[usize::from(axis)],
+            Special::Block(axis) => launch.grid.coordinates(self.block.index())[usize::from(axis)],
+        }
+    }
+
+    fn read(&self, location: Location, bytes: u64) -> Reading<u64> {
+        match location {
+            Location::Variable(id, offset) => {
+                self.with_variable(id, |storage, size, since| self.stored(storage, size, since, offset, bytes))
+            }
+            Location::Memory(address) => self.memory(address, bytes, 0),
+        }
+    }
+
+    fn address_of(&self, id: VariableId) -> Reading<u64> {
+        self.with_variable(id, |storage, _, _| match storage {
+            Storage { cells, rest: Some(base), .. } if cells.is_empty() => Ok(self.base(base)?.0),
+            _ => Err(Missing::NoAddress),
+        })
+    }
+
+    fn window(&self, space: Space) -> u64 {
+        self.block.recording.run.layout.generic(space, 0)
+    }
+}

@@ -1,0 +1,133 @@
+//! Faults as findings: in the source's names and lines, with repeats folded, and each place a link to its moment.
+
+use lanewise_symbols::Line;
+use lanewise_trace::{Fault, FaultKind, Witness};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::explain::Explainer;
+use crate::moment::Moment;
+use crate::subject::Subject;
+use crate::{Debugger, Recording};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct FindingPlace {
+    pub file: String,
+    pub line: u32,
+    /// What happened here: `write`, `read`, `31 threads wait`.
+    pub label: String,
+    /// `thread (33,0,0) of block (2,0,0)`, in the language's words.
+    pub who: String,
+    pub block: [u32; 3],
+    pub thread: u32,
+    pub moment: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Finding {
+    /// `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
+    /// `step-limit`, `nan` or `possible-race`.
+    pub kind: String,
+    pub severity: Severity,
+    pub message: String,
+    /// What to try.
+    pub help: String,
+    /// How many times it happened. The places are those of the first.
+    pub count: u64,
+    /// The buffer or array, where it is about one.
+    pub buffer: Option<String>,
+    pub places: Vec<FindingPlace>,
+}
+
+/// The threads that a fault names, in the order of its finding's places.
+pub(crate) fn witnesses(fault: &Fault) -> Vec<Witness> {
+    let others = match &fault.kind {
+        FaultKind::Race { other, .. }
+        | FaultKind::DivergentBarrier { absent: other }
+        | FaultKind::Uninitialized { origin: Some((other, _)) } => vec![*other],
+        FaultKind::StepLimit { others } | FaultKind::Deadlock { waiting: others } => others
+            .iter()
+            .map(|(other, _)| *other)
+            .filter(|other| other.site != fault.witness.site || other.caller != fault.witness.caller)
+            .collect(),
+        _ => Vec::new(),
+    };
+    [vec![fault.witness], others].concat()
+}
+
+impl Subject {
+    /// The innermost line of the user's own code, or failing that any line.
+    pub fn line_of(&self, witness: Witness) -> Option<Line> {
+        let site = self.plan[witness.site];
+        site.user_line.or_else(|| self.plan[witness.caller?].user_line).or_else(|| self.symbols.line_at(site.pc))
+    }
+}
+
+impl Debugger {
+    /// Errors first. A later recording adds only what the earlier ones did not find.
+    pub fn findings(&self, recordings: &[Recording]) -> Vec<Finding> {
+        let subject = &*self.subject;
+        let mut findings: Vec<(u32, Finding)> = Vec::new();
+        for recording in recordings.iter().filter(|recording| !recording.run.faults.is_empty()) {
+            let explainer = Explainer::new(&self.subject, recording);
+            for (index, fault) in recording.run.faults.iter().enumerate() {
+                let explained = explainer.explain(fault);
+                let place = |(place, (witness, label)): (usize, (Witness, String))| {
+                    let line = subject
+                        .line_of(witness)
+                        .or_else(|| subject.symbols.kernel(&subject.launch.kernel)?.declared)?;
+                    Some(FindingPlace {
+                        file: subject.file_name(line.file).to_owned(),
+                        line: line.number,
+                        label,
+                        who: format!(
+                            "{} of {}",
+                            subject.thread_name(witness.thread),
+                            subject.block_name(witness.block)
+                        ),
+                        block: subject.launch.grid.coordinates(witness.block),
+                        thread: witness.thread,
+                        moment: Moment::Fault { run: recording.number, fault: index, place }.to_string(),
+                    })
+                };
+                let finding = Finding {
+                    kind: explained.kind.to_owned(),
+                    severity: if fault.kind.is_error() { Severity::Error } else { Severity::Warning },
+                    message: explained.message,
+                    help: explained.help,
+                    count: fault.count,
+                    buffer: explained.buffer,
+                    places: witnesses(fault).into_iter().zip(explained.labels).enumerate().filter_map(place).collect(),
+                };
+                match findings.iter_mut().find(|(_, known)| repeats(known, &finding)) {
+                    Some((run, known)) if *run == recording.number => known.count += finding.count,
+                    Some(_) => {}
+                    None => findings.push((recording.number, finding)),
+                }
+            }
+        }
+        findings.sort_by_key(|(_, finding)| finding.severity);
+        findings.into_iter().map(|(_, finding)| finding).collect()
+    }
+}
+
+fn repeats(known: &Finding, new: &Finding) -> bool {
+    let lines = |finding: &Finding| {
+        // One unwritten value has many uses, and its load is what they share.
+        let skipped = usize::from(finding.kind == "uninitialized" && finding.places.len() > 1);
+        finding
+            .places
+            .iter()
+            .skip(skipped)
+            .map(|place| (place.file.clone(), place.line))
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    known.kind == new.kind && known.buffer == new.buffer && lines(known) == lines(new)
+}

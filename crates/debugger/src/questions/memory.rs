@@ -1,0 +1,272 @@
+//! Buffers and arrays, typed and shaped: after the run, at a moment, or against what was expected.
+
+use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at};
+use lanewise_ptx::Space;
+use lanewise_trace::Run;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::arrays::{Array, bytes_after, bytes_before, space_name};
+use crate::block::{Block, Point};
+use crate::subject::Subject;
+use crate::{Debugger, Error, Recorder};
+
+const MAX_COUNT: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct BufferInfo {
+    pub name: String,
+    /// `global`, `constant`, or the language's word for a block's memory.
+    pub space: String,
+    /// Of one element.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// Outermost first. Empty for a variable that is no array.
+    pub shape: Vec<u64>,
+    pub len: u64,
+    pub address: String,
+    /// It has values only at a moment, since each block has its own.
+    pub is_per_block: bool,
+    pub is_changed: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct BufferRequest {
+    pub name: String,
+    #[serde(default)]
+    pub start: u64,
+    /// 16 by default, and 1,048,576 at most.
+    pub count: Option<u64>,
+    /// Take every so-manyth element, for a picture of a large buffer.
+    pub stride: Option<u64>,
+    /// As this moment's thread can know it, rather than after the run.
+    pub moment: Option<String>,
+    /// As it was at the launch, rather than after the run.
+    #[serde(default)]
+    pub before: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct BufferPage {
+    pub buffer: BufferInfo,
+    pub start: u64,
+    pub values: Vec<Value>,
+    pub texts: Vec<String>,
+    /// The entries of `values` that some thread writes with nothing to order it and the moment.
+    pub unordered: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct DifferencesRequest {
+    pub name: String,
+    /// The buffer's first elements: numbers, or `"nan"`, `"inf"` and `"-inf"`, or arrays and objects of them.
+    pub expected: Vec<Value>,
+    /// A float matches within `absolute + relative * |expected|`. By default 0 and 1e-5.
+    pub absolute: Option<f64>,
+    pub relative: Option<f64>,
+    #[serde(default)]
+    pub start: usize,
+    /// 100 by default.
+    pub count: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Difference {
+    pub index: u64,
+    /// `out[3][7]`
+    pub element: String,
+    pub value: Value,
+    pub expected: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Differences {
+    pub compared: u64,
+    pub total: usize,
+    /// One page of them.
+    pub differences: Vec<Difference>,
+}
+
+/// Memory with no thread's variables: one region's bytes, or what one thread can know.
+pub(crate) enum View<'a> {
+    Bytes { start: u64, bytes: &'a [u8] },
+    Thread { block: &'a Block, thread: u32, point: Point, is_unordered: std::cell::Cell<bool> },
+}
+
+impl Machine for View<'_> {
+    fn special(&self, _: Special) -> u32 {
+        0
+    }
+
+    fn read(&self, location: Location, count: u64) -> Reading<u64> {
+        let Location::Memory(address) = location else { return Err(Missing::OutOfScope) };
+        match self {
+            Self::Bytes { start, bytes } => {
+                let own =
+                    bytes.get(address.wrapping_sub(*start) as usize..).and_then(|rest| rest.get(..count as usize));
+                Ok(own
+                    .ok_or(Missing::Unreadable(address))?
+                    .iter()
+                    .rev()
+                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+            }
+            Self::Thread { block, thread, point, is_unordered } => {
+                let (bits, is_marked) = block.read_memory(*thread, *point, address, count, 0)?;
+                is_unordered.set(is_unordered.get() || is_marked);
+                Ok(bits)
+            }
+        }
+    }
+
+    fn address_of(&self, _: VariableId) -> Reading<u64> {
+        Err(Missing::OutOfScope)
+    }
+
+    fn window(&self, _: Space) -> u64 {
+        0
+    }
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn of_run(subject: &'a Subject, array: &Array<'a>, is_before: bool) -> Result<Self, Error> {
+        let bytes = if is_before {
+            bytes_before(&subject.launch, array.region)
+        } else {
+            bytes_after(&subject.launch, array.region)
+        };
+        let gone = || {
+            Error::Invalid(format!(
+                "`{}` lasts only while its {} runs, so ask for it at a moment",
+                array.name,
+                subject.words().1
+            ))
+        };
+        Ok(Self::Bytes { start: array.region.addresses.start, bytes: bytes.ok_or_else(gone)? })
+    }
+
+    pub(crate) fn element(&self, subject: &Subject, array: &Array, index: u64) -> Shown {
+        let format = Format { symbols: &subject.symbols, max_scalars: 256 };
+        show_at(&array.element, Location::Memory(array.address_of(index)), self, format)
+    }
+}
+
+fn info(subject: &Subject, array: &Array) -> BufferInfo {
+    BufferInfo {
+        name: array.name.clone(),
+        space: space_name(subject, array.region.space).to_owned(),
+        ty: array.element.to_string(),
+        shape: array.shape.clone(),
+        len: array.len(),
+        address: format!("{:#x}", array.start),
+        is_per_block: array.region.space == Space::Shared,
+        is_changed: array.region.after.is_some(),
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_bool().map(f64::from)).or_else(|| value.as_str()?.parse().ok())
+}
+
+/// Integers match exactly, NaN matches NaN, and an expected object need not name every member.
+pub fn values_match(value: &Value, expected: &Value, absolute: f64, relative: f64) -> bool {
+    let integer = |value: &Value| {
+        value.as_i64().map(i128::from).or(value.as_u64().map(i128::from)).or_else(|| value.as_str()?.parse().ok())
+    };
+    match (value, expected) {
+        (Value::Array(own), Value::Array(wanted)) => {
+            own.len() == wanted.len()
+                && own.iter().zip(wanted).all(|(own, wanted)| values_match(own, wanted, absolute, relative))
+        }
+        (Value::Object(own), Value::Object(wanted)) => wanted
+            .iter()
+            .all(|(name, wanted)| own.get(name).is_some_and(|own| values_match(own, wanted, absolute, relative))),
+        _ => match (integer(value).zip(integer(expected)), number(value).zip(number(expected))) {
+            (Some((own, wanted)), _) => (own - wanted).unsigned_abs() as f64 <= absolute,
+            (_, Some((own, wanted))) if own.is_finite() && wanted.is_finite() => {
+                (own - wanted).abs() <= absolute + relative * wanted.abs()
+            }
+            (_, Some((own, wanted))) => own == wanted || own.is_nan() && wanted.is_nan(),
+            _ => !value.is_null() && value == expected,
+        },
+    }
+}
+
+impl Debugger {
+    pub(crate) fn buffers(&self, run: &Run) -> Vec<BufferInfo> {
+        self.subject
+            .arrays(&run.layout)
+            .iter()
+            .filter(|array| array.is_user)
+            .map(|array| info(&self.subject, array))
+            .collect()
+    }
+
+    pub fn buffer(&self, recorder: &dyn Recorder, request: &BufferRequest) -> Result<BufferPage, Error> {
+        let count = request.count.unwrap_or(16);
+        if count > MAX_COUNT {
+            return Err(Error::Invalid(format!("ask for at most {MAX_COUNT} elements at a time")));
+        }
+        let cursor = request.moment.as_ref().map(|moment| self.cursor(recorder, moment)).transpose()?;
+        let run = cursor
+            .as_ref()
+            .map_or_else(|| self.recording(recorder, 1), |cursor| Ok(cursor.block.recording.clone()))?
+            .run;
+        let array = self.subject.array_named(&run.layout, &request.name)?;
+        let view = match &cursor {
+            Some(at) => View::Thread {
+                block: &at.block,
+                thread: at.thread,
+                point: Point::start_of(at.position),
+                is_unordered: false.into(),
+            },
+            None => View::of_run(&self.subject, &array, request.before)?,
+        };
+        let mut page = BufferPage {
+            buffer: info(&self.subject, &array),
+            start: request.start,
+            values: Vec::new(),
+            texts: Vec::new(),
+            unordered: Vec::new(),
+        };
+        for index in
+            (request.start..array.len()).step_by(request.stride.unwrap_or(1).max(1) as usize).take(count as usize)
+        {
+            let shown = view.element(&self.subject, &array, index);
+            if matches!(&view, View::Thread { is_unordered, .. } if is_unordered.take()) {
+                page.unordered.push(page.values.len() as u32);
+            }
+            page.values.push(shown.value);
+            page.texts.push(shown.text);
+        }
+        Ok(page)
+    }
+
+    /// The elements of a buffer that differ, after the run, from what was expected.
+    pub fn differences(&self, recorder: &dyn Recorder, request: &DifferencesRequest) -> Result<Differences, Error> {
+        let (subject, run) = (&self.subject, self.recording(recorder, 1)?.run);
+        let array = subject.array_named(&run.layout, &request.name)?;
+        let compared = request.expected.len() as u64;
+        if compared > array.len() {
+            return Err(Error::Invalid(format!(
+                "`{}` has {} elements, and {compared} were expected",
+                array.name,
+                array.len()
+            )));
+        }
+        let view = View::of_run(subject, &array, false)?;
+        let page = request.start..request.start.saturating_add(request.count.unwrap_or(100).min(MAX_COUNT as usize));
+        let mut found = Differences { compared, total: 0, differences: Vec::new() };
+        for (index, expected) in (0..).zip(&request.expected) {
+            let value = view.element(subject, &array, index).value;
+            if !values_match(&value, expected, request.absolute.unwrap_or(0.0), request.relative.unwrap_or(1e-5)) {
+                if page.contains(&found.total) {
+                    let element = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
+                    found.differences.push(Difference { index, element, value, expected: expected.clone() });
+                }
+                found.total += 1;
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,194 @@
+//! A session at a glance: what ran and what was checked, the source with its hit counts, and printf's output.
+
+use lanewise_trace::{Checks, Ending, Engine, Run, Unprobed};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::findings::Finding;
+use super::memory::BufferInfo;
+use crate::arrays::array_at;
+use crate::moment::Moment;
+use crate::{Debugger, Error, Recorder, Recording};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Extent {
+    WholeGrid,
+    RecordedBlocks,
+    NotChecked,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct CheckCoverage {
+    /// `bounds`, `nan`, `races`, `uninitialized` or `sync`.
+    pub check: String,
+    pub extent: Extent,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Overview {
+    /// As the source spells it.
+    pub kernel: String,
+    /// The file that the kernel is in.
+    pub file: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// What this language calls a thread and a block.
+    pub thread_word: String,
+    pub block_word: String,
+    pub device: String,
+    pub kernel_seconds: f64,
+    pub findings: Vec<Finding>,
+    pub checks: Vec<CheckCoverage>,
+    pub recorded_blocks: Vec<[u32; 3]>,
+    /// Whether the output is the same without probes. Null on the simulator, and after a run with errors.
+    pub matches_unprobed: Option<bool>,
+    /// What limits the run's word: a hang, a cut trace, a difference from the unprobed kernel.
+    pub caveats: Vec<String>,
+    pub buffers: Vec<BufferInfo>,
+    pub n_printed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct LineHits {
+    pub line: u32,
+    /// Arrivals over the whole grid. Null if the run did not count them.
+    pub hits: Option<u64>,
+    /// The share of a warp's lanes that arrived together, from 0 to 1, where the engine can tell.
+    pub active: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct FileHits {
+    pub file: String,
+    pub is_user: bool,
+    /// Only the lines that have code in this kernel.
+    pub lines: Vec<LineHits>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct PrintedText {
+    pub text: String,
+    pub block: [u32; 3],
+    pub thread: u32,
+    pub line: Option<u32>,
+    pub moment: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Output {
+    pub total: usize,
+    /// How many more calls there was no room for.
+    pub lost: u64,
+    pub printed: Vec<PrintedText>,
+}
+
+fn coverage(run: &Run) -> Vec<CheckCoverage> {
+    let extent = |is_on: fn(Checks) -> bool| match (is_on(run.coverage.whole_grid), is_on(run.coverage.traced_blocks)) {
+        (true, _) => Extent::WholeGrid,
+        (false, true) => Extent::RecordedBlocks,
+        (false, false) => Extent::NotChecked,
+    };
+    let extents = [
+        ("bounds", Extent::WholeGrid),
+        ("nan", extent(|checks| checks.nan)),
+        ("races", extent(|checks| checks.races)),
+        ("uninitialized", extent(|checks| checks.uninitialized)),
+        ("sync", extent(|checks| checks.sync)),
+    ];
+    extents.into_iter().map(|(check, extent)| CheckCoverage { check: check.to_owned(), extent }).collect()
+}
+
+impl Debugger {
+    fn caveats(&self, run: &Run) -> Vec<String> {
+        let subject = &self.subject;
+        let mut caveats = Vec::new();
+        if !run.is_complete {
+            caveats.push("A hang stopped the grid, so what had not run by then was not checked.".to_owned());
+        }
+        for trace in
+            run.traces.iter().filter(|trace| (0..trace.n_threads()).any(|thread| trace.ending(thread) == Ending::Cut))
+        {
+            caveats.push(format!(
+                "The trace of {} was cut short. It keeps its beginning.",
+                subject.block_name(trace.block)
+            ));
+        }
+        if let Unprobed::Differs { address, bytes } = run.unprobed {
+            let arrays = subject.arrays(&run.layout);
+            let first = array_at(&arrays, address)
+                .map_or(format!("{address:#x}"), |array| array.name_at(&subject.symbols, address, 1));
+            caveats.push(format!(
+                "Without probes the output differs in {bytes} bytes, first at {first}. A race or the order of atomics can do \
+                 that, and so can a multiply and an add that the driver fuses."
+            ));
+        }
+        caveats
+    }
+
+    /// Records nothing.
+    pub fn overview(&self, recorder: &dyn Recorder) -> Result<Overview, Error> {
+        let (subject, first) = (&self.subject, self.recording(recorder, 1)?);
+        let (launch, run) = (&subject.launch, first.run.clone());
+        let traced = recorder.traced_blocks()?;
+        let mut recordings: Vec<Recording> = vec![first];
+        // A device checks races and unwritten memory in each block as it is recorded.
+        for (number, _) in
+            traced.iter().filter(|(number, blocks)| run.engine != Engine::Sim && *number > 1 && !blocks.is_empty())
+        {
+            recordings.push(self.recording(recorder, *number)?);
+        }
+        let blocks: std::collections::BTreeSet<u64> = traced.into_iter().flat_map(|(_, blocks)| blocks).collect();
+        Ok(Overview {
+            kernel: subject.symbols.kernel(&launch.kernel).map_or(&launch.kernel, |kernel| &kernel.name).clone(),
+            file: subject.file_name(subject.file(None)?).to_owned(),
+            grid: launch.grid.0,
+            block: launch.block.0,
+            thread_word: subject.words().0.to_owned(),
+            block_word: subject.words().1.to_owned(),
+            device: run.device.clone(),
+            kernel_seconds: run.kernel_seconds,
+            findings: self.findings(&recordings),
+            checks: coverage(&run),
+            recorded_blocks: blocks.into_iter().map(|block| launch.grid.coordinates(block)).collect(),
+            matches_unprobed: (run.unprobed != Unprobed::NotTried).then_some(run.unprobed == Unprobed::Same),
+            caveats: self.caveats(&run),
+            buffers: self.buffers(&run),
+            n_printed: run.printed.len(),
+        })
+    }
+
+    /// For each file with code in this kernel, its lines and how often they ran.
+    pub fn line_hits(&self, recorder: &dyn Recorder) -> Result<Vec<FileHits>, Error> {
+        let (subject, run) = (&self.subject, self.recording(recorder, 1)?.run);
+        let lanes = f64::from(subject.n_threads()) / f64::from(subject.n_threads().div_ceil(32));
+        let lines: Vec<_> = subject.stops_by_line.iter().collect();
+        let count = |&(line, stops): &(&lanewise_symbols::Line, &Vec<lanewise_plan::StopId>)| {
+            let counted = stops.iter().filter_map(|stop| run.hits.get(stop.index()));
+            let (threads, warps) =
+                counted.fold((0, 0), |(threads, warps), hits| (threads + hits.threads, warps + hits.warps));
+            let active = (warps > 0).then(|| (threads as f64 / warps as f64 / lanes).min(1.0));
+            LineHits { line: line.number, hits: (!run.hits.is_empty()).then_some(threads), active }
+        };
+        let files = lines.chunk_by(|first, second| first.0.file == second.0.file).map(|lines| FileHits {
+            file: subject.file_name(lines[0].0.file).to_owned(),
+            is_user: subject.symbols.is_user(*lines[0].0),
+            lines: lines.iter().map(count).collect(),
+        });
+        Ok(files.collect())
+    }
+
+    /// A page of what the kernel printed.
+    pub fn output(&self, recorder: &dyn Recorder, start: usize, count: usize) -> Result<Output, Error> {
+        let run = self.recording(recorder, 1)?.run;
+        let text = |(index, printed): (usize, &lanewise_trace::Printed)| PrintedText {
+            text: printed.text.clone(),
+            block: self.subject.launch.grid.coordinates(printed.witness.block),
+            thread: printed.witness.thread,
+            line: self.subject.line_of(printed.witness).map(|line| line.number),
+            moment: Moment::Printed { run: 1, index }.to_string(),
+        };
+        let printed = run.printed.iter().enumerate().skip(start).take(count).map(text).collect();
+        Ok(Output { total: run.printed.len(), lost: run.printed_lost, printed })
+    }
+}

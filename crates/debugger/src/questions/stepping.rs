@@ -1,0 +1,364 @@
+//! Moving the cursor. Stepping follows the source, and never changes thread.
+
+use lanewise_plan::Stop as PlannedStop;
+use lanewise_symbols::{Line, ScopeKind};
+use lanewise_trace::Ending;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::breakpoints::BreakpointRequest;
+use crate::block::Block;
+use crate::debugger::Cursor;
+use crate::evaluator::Evaluator;
+use crate::{Debugger, Error, Recorder};
+
+/// A stack deeper than this is listed only so far.
+const MAX_FRAMES: usize = 256;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct LocateRequest {
+    /// The kernel's own by default.
+    pub file: Option<String>,
+    pub line: u32,
+    /// Which arrival at the line, from 1.
+    pub hit: Option<u32>,
+    pub block: Option<Vec<u32>>,
+    /// A linear index in the block. By default, the first thread that has this arrival.
+    pub thread: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepAction {
+    Over,
+    Into,
+    Out,
+    Continue,
+    BackOver,
+    BackInto,
+    BackOut,
+    BackContinue,
+    /// To the thread's first stop.
+    First,
+    /// To the thread's last stop.
+    Last,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
+pub struct StepRequest {
+    pub moment: String,
+    /// The moment's own by default. Another thread starts from its arrival of the same number.
+    pub thread: Option<u32>,
+    pub action: StepAction,
+    /// Also stop in the toolchain's headers.
+    #[serde(default)]
+    pub toolchain: bool,
+}
+
+/// A moment as it is, or seen from another thread or block, or at another pass of its line.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct FocusRequest {
+    /// By default the first finding, or else the kernel's first line.
+    pub moment: Option<String>,
+    pub block: Option<Vec<u32>>,
+    pub thread: Option<u32>,
+    pub hit: Option<u32>,
+    /// Go to this time on the timeline instead.
+    pub time: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Frame {
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub is_inlined: bool,
+    pub is_user: bool,
+}
+
+/// One thread, just before it runs a line.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Stop {
+    pub moment: String,
+    pub file: String,
+    pub line: u32,
+    pub block: [u32; 3],
+    pub thread: u32,
+    /// Which of the thread's arrivals at this line it is, and how many its trace has.
+    pub hit: u32,
+    pub hits: u32,
+    /// Where it is on the timeline.
+    pub time: u32,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+    /// The step would have gone past an end of the trace, so the cursor stayed.
+    pub end: bool,
+    /// Why this is not quite where the request pointed.
+    pub note: Option<String>,
+}
+
+impl Cursor {
+    pub fn answer(&self, note: Option<String>) -> Stop {
+        let (block, thread, line) = (&self.block, self.thread, self.stop().line);
+        let subject = &block.subject;
+        let frame = |frame: crate::block::StackFrame| {
+            let kind = &subject.symbols.scope(frame.scope).kind;
+            Frame {
+                function: kind.name().to_owned(),
+                file: frame.line.map(|line| subject.file_name(line.file).to_owned()),
+                line: frame.line.map(|line| line.number),
+                is_inlined: matches!(kind, ScopeKind::Inlined { .. }),
+                is_user: frame.line.is_some_and(|line| subject.symbols.is_user(line)),
+            }
+        };
+        Stop {
+            moment: block.moment(thread, self.position),
+            file: subject.file_name(line.file).to_owned(),
+            line: line.number,
+            block: subject.launch.grid.coordinates(block.index()),
+            thread,
+            hit: self.hit(),
+            hits: block.arrivals(thread, line).len() as u32,
+            time: block.time(thread, self.position),
+            stack: block.stack(thread, self.position).take(MAX_FRAMES).map(frame).collect(),
+            end: false,
+            note,
+        }
+    }
+
+    /// Where another thread of a block is, as seen from here: at its arrival of the same number, or else at the first
+    /// stop where it went another way. The flag tells which.
+    pub fn counterpart(&self, block: &Block, other: u32) -> Option<(u32, bool)> {
+        // Enough to get out of any branch, while a table of divergent threads stays quick.
+        const LOOK_BACK: usize = 512;
+        if let Some(position) = block.arrival(other, self.stop().line, self.hit()) {
+            return Some((position, true));
+        }
+        let shared =
+            self.block.user_stops(self.thread, 0..self.position).rev().take(LOOK_BACK).find_map(|(position, stop)| {
+                block.arrival(other, stop.line, self.block.hit_at(self.thread, position, stop.line))
+            });
+        let next = block.user_stops(other, shared.map_or(0, |position| position + 1)..u32::MAX).next();
+        next.map(|(position, _)| position).or(shared).map(|position| (position, false))
+    }
+}
+
+impl Block {
+    pub fn user_stops(
+        &self,
+        thread: u32,
+        positions: std::ops::Range<u32>,
+    ) -> impl DoubleEndedIterator<Item = (u32, &PlannedStop)> {
+        self.stops(thread, positions).filter(|(_, stop)| self.subject.symbols.is_user(stop.line))
+    }
+
+    /// The thread's last stop in the user's code up to a time on the timeline, or else its first.
+    pub fn stop_at_time(&self, thread: u32, time: u32) -> Option<u32> {
+        let (mut early, mut late) = (0, self.path(thread).len());
+        while early < late {
+            let middle = early + (late - early) / 2;
+            (early, late) = if self.time(thread, middle) <= time { (middle + 1, late) } else { (early, middle) };
+        }
+        self.user_stops(thread, 0..early)
+            .next_back()
+            .or_else(|| self.user_stops(thread, early..u32::MAX).next())
+            .map(|found| found.0)
+    }
+
+    fn why_it_ends(&self, thread: u32) -> String {
+        let name = self.subject.thread_name(thread);
+        match self.trace().ending(thread) {
+            Ending::Finished => format!("{name} finishes"),
+            Ending::Faulted => format!("{name} ends with a fault"),
+            Ending::Stopped => format!("{name} was stopped with the rest of the grid"),
+            Ending::Cut | Ending::NotTraced => format!("the trace of {name} is full"),
+        }
+    }
+}
+
+fn next_stop(
+    from: &Cursor,
+    request: &StepRequest,
+    breakpoints: &[(Line, Option<usize>)],
+    conditions: &[String],
+) -> Option<u32> {
+    use StepAction::*;
+    let (block, thread) = (&*from.block, from.thread);
+    let is_user = |stop: &PlannedStop| block.subject.symbols.is_user(stop.line);
+    let n_left = usize::from(matches!(request.action, Out | BackOut));
+    let frames: rustc_hash::FxHashSet<_> =
+        block.stack(thread, from.position).skip(n_left).map(|frame| (frame.activation, frame.scope)).collect();
+    let mut evaluator = Evaluator::new(block, conditions);
+    let lands = |&(position, stop): &(u32, &PlannedStop)| {
+        let is_on_stack = || frames.contains(&(block.activation(thread, position), stop.frame));
+        let is_shown = is_user(stop) || request.toolchain || !is_user(from.stop()) && is_on_stack();
+        match request.action {
+            Into | BackInto | First | Last => is_shown,
+            Over | BackOver | Out | BackOut => is_shown && is_on_stack(),
+            Continue | BackContinue => breakpoints.iter().any(|&(line, condition)| {
+                line == stop.line && condition.is_none_or(|index| evaluator.holds(thread, position, index))
+            }),
+        }
+    };
+    let found = match request.action {
+        Over | Into | Out | Continue => block.stops(thread, from.position + 1..u32::MAX).find(lands),
+        BackOver | BackInto | BackOut | BackContinue => block.stops(thread, 0..from.position).rfind(lands),
+        First => block.stops(thread, 0..u32::MAX).find(lands),
+        Last => block.stops(thread, 0..u32::MAX).rfind(lands),
+    };
+    found.map(|(position, _)| position)
+}
+
+impl Debugger {
+    pub fn locate(&self, recorder: &dyn Recorder, request: &LocateRequest) -> Result<Stop, Error> {
+        let (line, note) = self.subject.line_with_code(request.file.as_deref(), request.line)?;
+        let block = self.block(recorder, self.block_index(request.block.as_deref())?, None)?;
+        let thread = request.thread.map(|thread| self.check_thread(thread)).transpose()?;
+        Ok(self.arrive(recorder, block, thread, line, request.hit.unwrap_or(1))?.answer(note))
+    }
+
+    fn arrive(
+        &self,
+        recorder: &dyn Recorder,
+        block: std::sync::Arc<Block>,
+        thread: Option<u32>,
+        line: Line,
+        hit: u32,
+    ) -> Result<Cursor, Error> {
+        let threads = thread.map_or(block.threads(), |thread| thread..thread + 1);
+        if let Some((thread, position)) =
+            threads.clone().find_map(|thread| Some((thread, block.arrival(thread, line, hit)?)))
+        {
+            return Ok(Cursor { block, thread, position });
+        }
+        let furthest = threads.rev().max_by_key(|&thread| block.arrivals(thread, line).len()).unwrap_or(0);
+        if let Some(deeper) = self.deeper(recorder, &block, furthest)?.filter(|_| hit > 0) {
+            return self.arrive(recorder, deeper, Some(furthest), line, hit);
+        }
+        let (subject, count) = (&self.subject, block.arrivals(furthest, line).len());
+        let (place, at_most) = (subject.block_name(block.index()), if thread.is_none() { "at most " } else { "" });
+        let who = thread.map_or_else(
+            || format!("each {} of {place}", subject.words().0),
+            |thread| format!("{} of {place}", subject.thread_name(thread)),
+        );
+        let why = match block.trace().ending(furthest) {
+            Ending::Finished => String::new(),
+            _ => format!(" before {}", block.why_it_ends(furthest)),
+        };
+        Err(Error::NotFound(match count {
+            0 => format!("{who} never reaches line {}{why}", line.number),
+            _ => format!("{who} reaches line {} {at_most}{count} times{why}, so there is no hit {hit}", line.number),
+        }))
+    }
+
+    fn switch(
+        &self,
+        recorder: &dyn Recorder,
+        from: &Cursor,
+        block: u64,
+        thread: u32,
+    ) -> Result<(Cursor, Option<String>), Error> {
+        let is_recorded = block == from.block.index() && from.block.trace().ending(thread) != Ending::NotTraced;
+        let mut block = if is_recorded {
+            from.block.clone()
+        } else {
+            self.block(recorder, block, Some(from.block.recording.number))?
+        };
+        if block.arrival(thread, from.stop().line, from.hit()).is_none() {
+            block = self.deeper(recorder, &block, thread)?.unwrap_or(block);
+        }
+        let name = self.subject.thread_name(thread);
+        let (position, is_here) =
+            from.counterpart(&block, thread).ok_or_else(|| Error::NotFound(format!("{name} reached no line")))?;
+        let note = (!is_here).then(|| {
+            format!(
+                "{name} does not get to hit {} of line {}; it goes this way instead",
+                from.hit(),
+                from.stop().line.number
+            )
+        });
+        Ok((Cursor { block, thread, position }, note))
+    }
+
+    pub fn focus(&self, recorder: &dyn Recorder, request: &FocusRequest) -> Result<Stop, Error> {
+        let mut cursor = match &request.moment {
+            Some(moment) => self.cursor(recorder, moment)?,
+            None => self.opening(recorder)?,
+        };
+        let thread = self.check_thread(request.thread.unwrap_or(cursor.thread))?;
+        let block =
+            if request.block.is_some() { self.block_index(request.block.as_deref())? } else { cursor.block.index() };
+        let mut note = None;
+        if (block, thread) != (cursor.block.index(), cursor.thread) {
+            (cursor, note) = self.switch(recorder, &cursor, block, thread)?;
+        }
+        if let Some(hit) = request.hit {
+            cursor = self.arrive(recorder, cursor.block.clone(), Some(thread), cursor.stop().line, hit)?;
+        }
+        if let Some(position) = request.time.and_then(|time| cursor.block.stop_at_time(thread, time)) {
+            (cursor.position, note) = (position, None);
+        }
+        Ok(cursor.answer(note))
+    }
+
+    fn opening(&self, recorder: &dyn Recorder) -> Result<Cursor, Error> {
+        let findings = self.findings(&[self.recording(recorder, 1)?]);
+        if let Some(place) = findings.iter().flat_map(|finding| &finding.places).next() {
+            return self.cursor(recorder, &place.moment);
+        }
+        let block = self.block(recorder, 0, None)?;
+        let first =
+            block.user_stops(0, 0..u32::MAX).next().or_else(|| block.stops(0, 0..u32::MAX).next()).map(|found| found.0);
+        let position = first.ok_or_else(|| Error::NotFound("this kernel has no line to stop at".to_owned()))?;
+        Ok(Cursor { block, thread: 0, position })
+    }
+
+    /// `breakpoints` are the session's, for `continue`. One whose line is gone is passed over.
+    pub fn step(
+        &self,
+        recorder: &dyn Recorder,
+        request: &StepRequest,
+        breakpoints: &[BreakpointRequest],
+    ) -> Result<Stop, Error> {
+        let mut cursor = self.cursor(recorder, &request.moment)?;
+        if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread) {
+            cursor = self.switch(recorder, &cursor, cursor.block.index(), self.check_thread(thread)?)?.0;
+        }
+        let (mut lines, mut conditions) = (Vec::new(), Vec::new());
+        for breakpoint in breakpoints {
+            let Ok((line, _)) = self.subject.line_with_code(breakpoint.file.as_deref(), breakpoint.line) else {
+                continue;
+            };
+            conditions.extend(breakpoint.condition().map(str::to_owned));
+            lines.push((line, breakpoint.condition().map(|_| conditions.len() - 1)));
+        }
+        let goes_back = matches!(
+            request.action,
+            StepAction::BackOver | StepAction::BackInto | StepAction::BackOut | StepAction::BackContinue
+        );
+        let mut found =
+            next_stop(&cursor, request, &lines, &conditions).map(|position| Cursor { position, ..cursor.clone() });
+        if found.is_none()
+            && !goes_back
+            && let Some(block) = self.deeper(recorder, &cursor.block, cursor.thread)?
+            && let Some(position) = block.arrival(cursor.thread, cursor.stop().line, cursor.hit())
+        {
+            let deeper = Cursor { block, position, thread: cursor.thread };
+            found = next_stop(&deeper, request, &lines, &conditions).map(|position| Cursor { position, ..deeper });
+        }
+        let why = || match (request.action, goes_back) {
+            (StepAction::Continue, _) => {
+                format!("{} before it hits a breakpoint", cursor.block.why_it_ends(cursor.thread))
+            }
+            (StepAction::BackContinue, _) => "no breakpoint was hit before this".to_owned(),
+            (StepAction::Out | StepAction::BackOut, _)
+                if cursor.block.stack(cursor.thread, cursor.position).count() == 1 =>
+            {
+                "this is the outermost frame".to_owned()
+            }
+            (_, true) => "this is the first line".to_owned(),
+            (_, false) => format!("{} here", cursor.block.why_it_ends(cursor.thread)),
+        };
+        Ok(found.map_or_else(|| Stop { end: true, ..cursor.answer(Some(why())) }, |found| found.answer(None)))
+    }
+}

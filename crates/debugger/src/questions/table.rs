@@ -1,0 +1,351 @@
+//! Tables of expressions: across the threads of a block at one arrival, or across all arrivals at one line.
+
+use std::sync::Arc;
+
+use lanewise_expr::{Environment, Meaning, Missing};
+use lanewise_symbols::Line;
+use lanewise_trace::Ending;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::block::Block;
+use crate::debugger::Cursor;
+use crate::evaluator::{Cell, Evaluator};
+use crate::{Debugger, Error, Recorder};
+
+const MAX_EXPRESSIONS: usize = 256;
+const MAX_ROWS: usize = 4096;
+const DEFAULT_SCALARS: usize = 1024;
+/// Of one whole table. Past it, arrays in its cells end early.
+const MAX_SCALARS: usize = 1 << 21;
+
+/// A moment, or else a line.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct At {
+    pub moment: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub hit: Option<u32>,
+    pub block: Option<Vec<u32>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct EvaluateRequest {
+    #[serde(default)]
+    pub at: At,
+    /// The same as `at.moment`.
+    pub moment: Option<String>,
+    pub expressions: Vec<String>,
+    /// Which frame of each thread's stack, 0 being the innermost.
+    #[serde(default)]
+    pub frame: usize,
+    /// Before the expressions, add a column for every variable of the frame.
+    #[serde(default)]
+    pub variables: bool,
+    /// An array ends early once its cell has this many numbers; 1,024 by default.
+    pub max_scalars: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ColumnKind {
+    Parameter,
+    Local,
+    Capture,
+    Global,
+    Expression,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Column {
+    pub expression: String,
+    pub kind: ColumnKind,
+    /// Empty where the expression means nothing here.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// Null where there is no value, and then the text says why.
+    pub values: Vec<Value>,
+    pub texts: Vec<String>,
+    /// The rows whose memory another thread writes with nothing to order the two.
+    pub unordered: Vec<u32>,
+    /// What is wrong with the expression itself.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ThreadState {
+    Here,
+    /// It went another way, and does not have this arrival.
+    Diverged,
+    /// It returned instead.
+    Finished,
+    Faulted,
+    /// A hang stopped the grid first.
+    Stopped,
+    NotRecorded,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Table {
+    pub file: String,
+    pub line: u32,
+    pub hit: u32,
+    pub block: [u32; 3],
+    /// Each has one row for each thread of the block.
+    pub columns: Vec<Column>,
+    pub states: Vec<ThreadState>,
+    /// For each thread, the line that it is on, or took instead. Only a table at a moment has the latter.
+    pub lines: Vec<Option<u32>>,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct HitsRequest {
+    pub file: Option<String>,
+    pub line: u32,
+    pub block: Option<Vec<u32>>,
+    /// All threads by default.
+    pub thread: Option<u32>,
+    /// Keep only the arrivals at which this holds.
+    pub condition: Option<String>,
+    #[serde(default)]
+    pub expressions: Vec<String>,
+    #[serde(default)]
+    pub start: usize,
+    /// 100 by default, and 4,096 at most.
+    pub count: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct HitRow {
+    pub thread: u32,
+    pub hit: u32,
+    pub moment: String,
+}
+
+/// A page of the arrivals at a line, by thread and then by hit.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Hits {
+    pub file: String,
+    pub line: u32,
+    /// How many arrivals there are in the block, before any condition.
+    pub total: usize,
+    /// The `start` of the next page, if there is one.
+    pub next: Option<usize>,
+    pub rows: Vec<HitRow>,
+    pub columns: Vec<Column>,
+    /// False where some thread's trace was cut, so that it has more arrivals than these.
+    pub is_complete: bool,
+    pub note: Option<String>,
+}
+
+fn check_count(expressions: &[String]) -> Result<(), Error> {
+    let too_many = || Error::Invalid(format!("a table may have at most {MAX_EXPRESSIONS} expressions"));
+    (expressions.len() <= MAX_EXPRESSIONS).then_some(()).ok_or_else(too_many)
+}
+
+fn columns(evaluator: &Evaluator, named: Vec<(String, ColumnKind)>, rows: Vec<Vec<Cell>>) -> Vec<Column> {
+    let column = |(index, (expression, kind))| {
+        let (ty, error) = evaluator.type_of(index).map_or_else(|error| (String::new(), error), |ty| (ty, None));
+        Column { expression, kind, ty, values: Vec::new(), texts: Vec::new(), unordered: Vec::new(), error }
+    };
+    let mut columns: Vec<Column> = named.into_iter().enumerate().map(column).collect();
+    for (row, cells) in (0..).zip(rows) {
+        for (column, cell) in columns.iter_mut().zip(cells) {
+            column.values.push(cell.shown.value);
+            column.texts.push(cell.shown.text);
+            column.unordered.extend(cell.is_unordered.then_some(row));
+        }
+    }
+    columns
+}
+
+/// The names that a frame has, in the source's order.
+pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKind)> {
+    let Some(frame) = cursor.block.stack(cursor.thread, cursor.position).nth(frame) else { return Vec::new() };
+    let (scope, symbols) = (cursor.block.scope(cursor.thread, frame), &cursor.block.subject.symbols);
+    let is_found = |name: &str, index: usize| matches!(scope.meaning(name), Some(Meaning::Variable(id, _)) if id.0 as usize == index);
+    let captures = scope
+        .captures()
+        .into_iter()
+        .flatten()
+        .filter(|capture| matches!(scope.meaning(&capture.name), Some(Meaning::Member { .. })));
+    let mut names: Vec<_> = captures.map(|capture| (&*capture.name, ColumnKind::Capture)).collect();
+    let mut locals: Vec<_> = scope
+        .locals
+        .iter()
+        .enumerate()
+        .filter(|(index, local)| is_found(&local.variable.name, *index))
+        .map(|found| found.1.variable)
+        .collect();
+    locals.sort_by_key(|variable| (!variable.is_parameter, variable.declared, std::ptr::from_ref(*variable)));
+    // Such names are the compiler's own, as in a range-based `for`.
+    locals.retain(|variable| {
+        !(variable.name == "this" && scope.captures().is_some())
+            && !(variable.name.starts_with("__") && frame.line.is_some_and(|line| symbols.is_user(line)))
+    });
+    names.extend(
+        locals.iter().map(|own| (&*own.name, if own.is_parameter { ColumnKind::Parameter } else { ColumnKind::Local })),
+    );
+    let globals = symbols.globals.iter().zip(scope.locals.len()..).filter(|(own, index)| {
+        own.declared.is_some_and(|line| symbols.is_user(line)) && !own.name.contains(' ') && is_found(&own.name, *index)
+    });
+    names.extend(globals.map(|(own, _)| (&*own.name, ColumnKind::Global)).take(32));
+    names
+        .into_iter()
+        .map(|(name, kind)| (if name == "this" { "*this" } else { name }.to_owned(), kind))
+        .take(MAX_EXPRESSIONS)
+        .collect()
+}
+
+/// The state of a thread that does not have the arrival, and the line that it took instead.
+fn absence(block: &Block, thread: u32, cursor: Option<&Cursor>) -> (ThreadState, Option<u32>) {
+    let instead = cursor.and_then(|cursor| cursor.counterpart(block, thread)).map(|(position, _)| position);
+    // After a `return` there is only the function's closing brace.
+    let goes_on = instead.is_none_or(|position| block.user_stops(thread, position + 1..u32::MAX).nth(1).is_some());
+    let state = match block.trace().ending(thread) {
+        Ending::Cut | Ending::NotTraced => ThreadState::NotRecorded,
+        Ending::Stopped => ThreadState::Stopped,
+        Ending::Faulted => ThreadState::Faulted,
+        Ending::Finished if goes_on => ThreadState::Diverged,
+        Ending::Finished => ThreadState::Finished,
+    };
+    (state, instead.and_then(|position| block.stop_at(thread, position)).map(|stop| stop.line.number))
+}
+
+struct Arrival {
+    block: Arc<Block>,
+    line: Line,
+    hit: u32,
+    cursor: Option<Cursor>,
+    note: Option<String>,
+}
+
+impl Debugger {
+    fn arrival(&self, recorder: &dyn Recorder, at: &At, moment: Option<&String>) -> Result<Arrival, Error> {
+        if let Some(moment) = moment.or(at.moment.as_ref()) {
+            let cursor = self.cursor(recorder, moment)?;
+            return Ok(Arrival {
+                block: cursor.block.clone(),
+                line: cursor.stop().line,
+                hit: cursor.hit(),
+                cursor: Some(cursor),
+                note: None,
+            });
+        }
+        let line = at.line.ok_or_else(|| Error::Invalid("`at` needs a `moment` or a `line`".to_owned()))?;
+        let (line, note) = self.subject.line_with_code(at.file.as_deref(), line)?;
+        let hit = Some(at.hit.unwrap_or(1))
+            .filter(|&hit| hit > 0)
+            .ok_or_else(|| Error::Invalid("hits count from 1".to_owned()))?;
+        Ok(Arrival {
+            block: self.block(recorder, self.block_index(at.block.as_deref())?, None)?,
+            line,
+            hit,
+            cursor: None,
+            note,
+        })
+    }
+
+    /// Each thread is shown just before its own arrival of the same number.
+    pub fn evaluate(&self, recorder: &dyn Recorder, request: &EvaluateRequest) -> Result<Table, Error> {
+        check_count(&request.expressions)?;
+        let Arrival { block, line, hit, cursor, note } =
+            self.arrival(recorder, &request.at, request.moment.as_ref())?;
+        let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
+        let first = || {
+            (0..)
+                .zip(&positions)
+                .find_map(|(thread, position)| Some(Cursor { block: block.clone(), thread, position: (*position)? }))
+        };
+        let mut named = cursor
+            .clone()
+            .or_else(first)
+            .filter(|_| request.variables)
+            .map(|own| variables(&own, request.frame))
+            .unwrap_or_default();
+        named.extend(request.expressions.iter().map(|text| (text.clone(), ColumnKind::Expression)));
+
+        let texts: Vec<String> = named.iter().map(|(text, _)| text.clone()).collect();
+        let max_scalars = request
+            .max_scalars
+            .unwrap_or(DEFAULT_SCALARS)
+            .min(MAX_SCALARS / (texts.len() * positions.len()).max(1))
+            .max(1);
+        let mut evaluator = Evaluator::new(&block, &texts);
+        let mut absences = rustc_hash::FxHashMap::default();
+        let (mut rows, mut states, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        for (thread, position) in (0..).zip(positions) {
+            let key = (block.trace().path_index(thread), block.trace().ending(thread) as u8);
+            let (state, taken) = match position {
+                Some(_) => (ThreadState::Here, Some(line.number)),
+                None => *absences.entry(key).or_insert_with(|| absence(&block, thread, cursor.as_ref())),
+            };
+            let missing = if state == ThreadState::NotRecorded { Missing::NotRecorded } else { Missing::NotHere };
+            let empty = || texts.iter().map(|_| missing.clone().into()).collect();
+            rows.push(
+                position.map_or_else(empty, |position| evaluator.row(thread, position, request.frame, max_scalars)),
+            );
+            states.push(state);
+            lines.push(taken);
+        }
+        Ok(Table {
+            file: self.subject.file_name(line.file).to_owned(),
+            line: line.number,
+            hit,
+            block: self.subject.launch.grid.coordinates(block.index()),
+            columns: columns(&evaluator, named, rows),
+            states,
+            lines,
+            note,
+        })
+    }
+
+    /// printf after the fact: expressions at every arrival at a line in one block.
+    pub fn hits(&self, recorder: &dyn Recorder, request: &HitsRequest) -> Result<Hits, Error> {
+        check_count(&request.expressions)?;
+        let (line, note) = self.subject.line_with_code(request.file.as_deref(), request.line)?;
+        let block = self.block(recorder, self.block_index(request.block.as_deref())?, None)?;
+        let threads = request
+            .thread
+            .map(|thread| self.check_thread(thread))
+            .transpose()?
+            .map_or(block.threads(), |own| own..own + 1);
+        let arrivals: Vec<_> = threads.clone().map(|thread| (thread, block.arrivals(thread, line))).collect();
+        let condition: Vec<String> = request.condition.iter().filter(|text| !text.trim().is_empty()).cloned().collect();
+        let (mut filter, mut evaluator) =
+            (Evaluator::new(&block, &condition), Evaluator::new(&block, &request.expressions));
+
+        let all = arrivals.iter().flat_map(|(thread, positions)| {
+            (1..).zip(positions.iter()).map(|(hit, &position)| (*thread, hit, position))
+        });
+        let mut kept = all
+            .enumerate()
+            .skip(request.start)
+            .filter(|&(_, (thread, _, position))| condition.is_empty() || filter.holds(thread, position, 0));
+        let page: Vec<_> =
+            kept.by_ref().take(request.count.unwrap_or(100).min(MAX_ROWS)).map(|(_, arrival)| arrival).collect();
+        let next = kept.next().map(|(index, _)| index);
+        if let Some(Err(Some(error))) = condition.first().map(|_| filter.type_of(0)) {
+            return Err(Error::Invalid(error));
+        }
+        let max_scalars = (MAX_SCALARS / (page.len() * request.expressions.len()).max(1)).clamp(1, DEFAULT_SCALARS);
+        let cells = page.iter().map(|&(thread, _, position)| evaluator.row(thread, position, 0, max_scalars)).collect();
+        let named = request.expressions.iter().map(|text| (text.clone(), ColumnKind::Expression)).collect();
+        Ok(Hits {
+            file: self.subject.file_name(line.file).to_owned(),
+            line: line.number,
+            total: arrivals.iter().map(|(_, positions)| positions.len()).sum(),
+            next,
+            rows: page
+                .iter()
+                .map(|&(thread, hit, position)| HitRow { thread, hit, moment: block.moment(thread, position) })
+                .collect(),
+            columns: columns(&evaluator, named, cells),
+            is_complete: threads.into_iter().all(|thread| block.trace().ending(thread) != Ending::Cut),
+            note,
+        })
+    }
+}

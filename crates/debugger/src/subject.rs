@@ -1,0 +1,162 @@
+//! What is being debugged, and the tables over its plan that every question needs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lanewise_launch::Launch;
+use lanewise_plan::{Access, Action, Call, Callee, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId};
+use lanewise_program::{Language, Program};
+use lanewise_ptx::Register;
+use lanewise_symbols::{FileId, Line, Symbols};
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::definitions::Definitions;
+
+/// How a segment changes the call stack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Stays,
+    Calls,
+    Returns,
+}
+
+pub struct Subject {
+    pub program: Arc<Program>,
+    pub symbols: Arc<Symbols>,
+    pub plan: Arc<Plan>,
+    pub launch: Arc<Launch>,
+    pub definitions: Definitions,
+    pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
+    pub exits: Vec<Exit>,
+    pub accesses: Vec<Site>,
+    pub syncs: Vec<Site>,
+    /// The steps that write each register.
+    writers: FxHashMap<(FunctionId, Register), Vec<Site>>,
+    /// The probes that log each register's new value, with their slots.
+    logs: FxHashMap<(FunctionId, Register), Vec<(Site, Slot)>>,
+}
+
+impl Subject {
+    pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
+        let mut subject = Self {
+            definitions: Definitions::of(&program),
+            stops_by_line: BTreeMap::new(),
+            exits: vec![Exit::Stays; plan.segments.len()],
+            accesses: Vec::new(),
+            syncs: Vec::new(),
+            writers: FxHashMap::default(),
+            logs: FxHashMap::default(),
+            plan: plan.clone(),
+            program,
+            symbols,
+            launch,
+        };
+        for (id, stop) in (0..).map(StopId).zip(&plan.stops) {
+            subject.stops_by_line.entry(stop.line).or_default().push(id);
+        }
+        for step in plan.functions.iter().flat_map(|function| &function.steps) {
+            let info = plan[step.site];
+            for register in step.action.writes() {
+                subject.writers.entry((info.function, register)).or_default().push(step.site);
+            }
+            match step.action {
+                Action::Call(Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => {
+                    subject.exits[info.segment.index()] = Exit::Calls
+                }
+                Action::Return => subject.exits[info.segment.index()] = Exit::Returns,
+                Action::Access(_) => subject.accesses.push(step.site),
+                Action::Sync(_) => subject.syncs.push(step.site),
+                Action::Probe(Probe::Log { slot, value })
+                    if plan.step(plan[slot].site).action.writes().contains(&value) =>
+                {
+                    subject.logs.entry((info.function, value)).or_default().push((step.site, slot));
+                }
+                _ => {}
+            }
+        }
+        subject
+    }
+
+    pub fn writers(&self, function: FunctionId, register: Register) -> &[Site] {
+        self.writers.get(&(function, register)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn logs(&self, function: FunctionId, register: Register) -> &[(Site, Slot)] {
+        self.logs.get(&(function, register)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn access(&self, site: Site) -> Option<&Access> {
+        match &self.plan.step(site).action {
+            Action::Access(access) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// The call, where the segment ends with one.
+    pub fn last_site(&self, segment: SegmentId) -> Site {
+        self.plan.steps_of(segment).last().expect("a segment has its `Enter`").site
+    }
+
+    pub fn n_threads(&self) -> u32 {
+        self.launch.block.count() as u32
+    }
+
+    pub fn file_name(&self, file: FileId) -> &str {
+        &self.program.files[file.0 as usize].name
+    }
+
+    /// The file that the kernel is in, or else the one with this name or this ending.
+    pub fn file(&self, name: Option<&str>) -> Result<FileId, Error> {
+        let Some(name) = name else {
+            let kernel = self.symbols.kernel(&self.launch.kernel).and_then(|kernel| kernel.declared);
+            return Ok(kernel.filter(|&line| self.symbols.is_user(line)).map_or(FileId(0), |line| line.file));
+        };
+        let files = &self.program.files;
+        let ends_alike = |long: &str, short: &str| std::path::Path::new(long).ends_with(short);
+        let exact = files.iter().position(|file| file.name == name || file.path == name);
+        let found = exact
+            .or_else(|| files.iter().position(|file| ends_alike(&file.name, name) || ends_alike(name, &file.name)));
+        found.map(|index| FileId(index as u32)).ok_or_else(|| {
+            let own: Vec<_> = files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
+            Error::Invalid(format!("the program has no file `{name}`; its own are {}", own.join(", ")))
+        })
+    }
+
+    /// The first line with code from this one on, and a note if that is another line.
+    pub fn line_with_code(&self, file: Option<&str>, number: u32) -> Result<(Line, Option<String>), Error> {
+        let asked = Line { file: self.file(file)?, number };
+        let next =
+            self.stops_by_line.range(asked..).next().map(|(line, _)| *line).filter(|line| line.file == asked.file);
+        let Some(line) = next else {
+            return Err(Error::Invalid(format!(
+                "this kernel has no code at or after line {number} of {}",
+                self.file_name(asked.file)
+            )));
+        };
+        Ok((
+            line,
+            (line != asked)
+                .then(|| format!("line {number} has no code in this kernel, so this is line {}", line.number)),
+        ))
+    }
+
+    /// What the language calls a thread and a block.
+    pub fn words(&self) -> (&'static str, &'static str) {
+        match self.program.language {
+            Language::Cuda => ("thread", "block"),
+            Language::OpenCl => ("work-item", "work-group"),
+            Language::Amp => ("thread", "tile"),
+        }
+    }
+
+    pub fn thread_name(&self, thread: u32) -> String {
+        let [x, y, z] = self.launch.block.coordinates(thread.into());
+        format!("{} ({x},{y},{z})", self.words().0)
+    }
+
+    pub fn block_name(&self, block: u64) -> String {
+        let [x, y, z] = self.launch.grid.coordinates(block);
+        format!("{} ({x},{y},{z})", self.words().1)
+    }
+}

@@ -1,0 +1,204 @@
+//! Members, elements, swizzles and pointers.
+
+use std::sync::Arc;
+
+use lanewise_ptx::Space;
+use lanewise_symbols::{Member, Scalar, Symbols, Type};
+
+use super::Checker;
+use super::operator::integer;
+use crate::show::COORDINATES;
+use crate::typed::{Kind, Operator, Place, Root};
+use crate::{Error, Expression, invalid};
+
+/// A C++ AMP `array` or `array_view` has these: its first element's address, and each axis's stride in elements.
+const VIEW_DATA: &str = "__data";
+const VIEW_STRIDES: &str = "__strides";
+
+fn pointed_at(pointer: Expression, space: Space) -> Place {
+    Place { root: Root::Pointer(Box::new(pointer), space), offset: 0, indices: Vec::new(), bits: None }
+}
+
+/// A reference stands for what it refers to.
+pub fn read(ty: Type, place: Place) -> Expression {
+    match ty.plain() {
+        Type::Reference(to) => {
+            let pointer = Expression::new(Scalar::U64, Kind::Read(place));
+            Expression::new(Type::clone(to), Kind::Read(pointed_at(pointer, Space::Generic)))
+        }
+        _ => Expression::new(ty, Kind::Read(place)),
+    }
+}
+
+/// An array, as a pointer to its first element.
+pub fn decay(expression: Expression) -> Expression {
+    match (expression.ty.plain(), expression.kind) {
+        (Type::Array { of, .. }, Kind::Read(place)) => {
+            Expression::new(Type::clone(of).pointer_to(), Kind::AddressOf(place))
+        }
+        (_, kind) => Expression { ty: expression.ty, kind },
+    }
+}
+
+pub fn dereference(pointer: Expression) -> Result<Expression, Error> {
+    let pointer = decay(pointer);
+    let Type::Pointer { to, space } = pointer.ty.plain().clone() else {
+        return invalid(format!("a value of type `{}` is not a pointer", pointer.ty));
+    };
+    if *to.plain() == Type::Void {
+        return invalid("a `void *` needs a cast first, such as `(float *)`");
+    }
+    let place = match pointer.kind {
+        // `*(int *)&x` then works on a variable that has no address.
+        Kind::AddressOf(place) => place,
+        _ => pointed_at(pointer, space),
+    };
+    Ok(read(Arc::unwrap_or_clone(to), place))
+}
+
+pub fn address_of(operand: Expression) -> Result<Expression, Error> {
+    match operand.kind {
+        Kind::Read(place @ Place { bits: None, .. }) => {
+            let space = if let Root::Pointer(_, space) = place.root { space } else { Space::Generic };
+            Ok(Expression::new(Type::Pointer { to: operand.ty.into(), space }, Kind::AddressOf(place)))
+        }
+        _ => invalid("only a variable, a member or an element has an address"),
+    }
+}
+
+/// A member by name, looking inside base classes and anonymous records, with its offset from the record's start.
+pub fn find_member(symbols: &Symbols, record: &Type, name: &str) -> Option<Member> {
+    let mut pending = std::collections::VecDeque::from([(record, 0u64)]);
+    // Bounded, since damaged debug information can make a record its own base.
+    for _ in 0..256 {
+        let (record, start) = pending.pop_front()?;
+        let Type::Record { id, .. } = record.plain() else { continue };
+        for member in symbols.members(*id) {
+            let offset = start.saturating_add(member.offset);
+            if member.name == name {
+                return Some(Member { offset, ..member.clone() });
+            }
+            pending.extend(member.is_transparent.then_some((&member.ty, offset)));
+        }
+    }
+    None
+}
+
+/// A vector's lanes, or `None` for anything else.
+pub fn lanes(vector: &Expression) -> Option<Vec<Expression>> {
+    match (&vector.kind, vector.ty.plain()) {
+        (Kind::Lanes(lanes), _) => Some(lanes.clone()),
+        (Kind::Read(place), &Type::Vector { of, lanes }) => {
+            let lane = |lane: u8| Place { offset: place.offset + i64::from(lane) * of.bytes() as i64, ..place.clone() };
+            Some((0..lanes).map(|index| Expression::new(of, Kind::Read(lane(index)))).collect())
+        }
+        _ => None,
+    }
+}
+
+pub fn vector(mut lanes: Vec<Expression>) -> Expression {
+    if lanes.len() == 1 {
+        return lanes.remove(0);
+    }
+    Expression::new(Type::Vector { of: lanes[0].scalar(), lanes: lanes.len() as u8 }, Kind::Lanes(lanes))
+}
+
+fn swizzle(name: &str, n_lanes: usize) -> Option<Vec<usize>> {
+    let half = n_lanes.next_power_of_two() / 2;
+    let among = |letters: &str| name.chars().map(|letter| letters.find(letter)).collect::<Option<Vec<_>>>();
+    match name {
+        "lo" => Some((0..half).collect()),
+        "hi" => Some((half..2 * half).collect()),
+        "even" => Some((0..half).map(|index| 2 * index).collect()),
+        "odd" => Some((0..half).map(|index| 2 * index + 1).collect()),
+        _ => match name.strip_prefix(['s', 'S']) {
+            Some(digits) => digits.chars().map(|digit| digit.to_digit(16).map(|index| index as usize)).collect(),
+            None => among("xyzw").or_else(|| among("rgba")),
+        },
+    }
+    .filter(|picked: &Vec<usize>| (1..=16).contains(&picked.len()) && picked.iter().all(|&index| index < n_lanes))
+}
+
+impl Checker<'_> {
+    pub(super) fn member(&self, base: Expression, name: &str) -> Result<Expression, Error> {
+        let symbols = self.environment.symbols();
+        if let Some(lanes) = lanes(&base) {
+            let Some(picked) = swizzle(name, lanes.len()) else {
+                return invalid(format!("`{}` has no component `{name}`", base.ty));
+            };
+            return Ok(vector(picked.into_iter().map(|index| lanes[index].clone()).collect()));
+        }
+        match (find_member(symbols, &base.ty, name), base.kind, base.ty.plain()) {
+            (Some(member), Kind::Read(place), _) => Ok(read(
+                member.ty,
+                Place { offset: place.offset.wrapping_add_unsigned(member.offset), bits: member.bits, ..place },
+            )),
+            (.., Type::Record { id, .. }) => {
+                let names: Vec<_> = symbols.members(*id).iter().map(|member| member.name.as_str()).collect();
+                invalid(format!("`{}` has no member `{name}`; it has {}", base.ty, names.join(", ")))
+            }
+            (.., Type::Pointer { .. }) => invalid(format!("`{}` is a pointer: write `->{name}`", base.ty)),
+            _ => invalid(format!("a value of type `{}` has no members", base.ty)),
+        }
+    }
+
+    pub(super) fn index(&self, base: Expression, index: Expression) -> Result<Expression, Error> {
+        if self.is_view(&base) {
+            return self.view_element(base, vec![index]);
+        }
+        let base = self.member(base.clone(), COORDINATES).unwrap_or(base);
+        let base = match base.ty.plain() {
+            &Type::Vector { of, lanes } => {
+                Expression { ty: Type::Array { of: Type::from(of).into(), length: Some(lanes.into()) }, ..base }
+            }
+            Type::Array { .. } | Type::Pointer { .. } => base,
+            _ => return invalid(format!("a value of type `{}` cannot be indexed", base.ty)),
+        };
+        let Expression { ty, kind: Kind::Read(mut place) } = dereference(base)? else {
+            return invalid("this cannot be indexed");
+        };
+        match integer(index)?.converted(Scalar::I64) {
+            Expression { kind: Kind::Constant(index), .. } => {
+                place.offset = place.offset.wrapping_add(index.wrapping_mul(ty.bytes()) as i64)
+            }
+            index => place.indices.push((index, ty.bytes())),
+        }
+        Ok(Expression::new(ty, Kind::Read(place)))
+    }
+
+    pub(super) fn is_view(&self, expression: &Expression) -> bool {
+        find_member(self.environment.symbols(), &expression.ty, VIEW_STRIDES).is_some()
+    }
+
+    /// `view[index]` and `view(row, column)`.
+    pub(super) fn view_element(&self, view: Expression, mut indices: Vec<Expression>) -> Result<Expression, Error> {
+        if !self.is_view(&view) {
+            return invalid("an expression cannot call the program's functions");
+        }
+        let strides = self.member(view.clone(), VIEW_STRIDES)?;
+        let axes = |array: &Expression| -> Result<Vec<_>, Error> {
+            let rank = array.ty.dimensions().1.first().copied().flatten().unwrap_or(0).min(128);
+            (0..rank).map(|axis| self.index(array.clone(), Expression::constant(Scalar::I64, axis))).collect()
+        };
+        if let [index] = &indices[..] {
+            let index = self.member(index.clone(), "global").unwrap_or_else(|_| index.clone());
+            if let Ok(coordinates) = self.member(index, COORDINATES) {
+                indices = axes(&coordinates)?;
+            }
+        }
+        let strides = axes(&strides)?;
+        if strides.len() != indices.len() {
+            return invalid(format!("`{}` takes {} indices", view.ty, strides.len()));
+        }
+        let mut linear = Expression::constant(Scalar::I64, 0);
+        for (index, stride) in indices.into_iter().zip(strides) {
+            let term = Expression::binary(
+                Operator::Mul,
+                integer(index)?.converted(Scalar::I64),
+                stride.converted(Scalar::I64),
+            );
+            linear = Expression::binary(Operator::Add, linear, term);
+        }
+        self.index(self.member(view, VIEW_DATA)?, linear)
+    }
+}

@@ -1,0 +1,194 @@
+//! The names that need no debug information: CUDA's and OpenCL's ids, limits, and a few pure functions.
+
+use lanewise_symbols::{Scalar, Type};
+
+use super::Shape;
+use super::operator::{balanced, by_lane, integer, on_sign, promoted};
+use crate::show::DIM3;
+use crate::typed::{Function, Kind, Operator, Special};
+use crate::{Error, Expression, invalid};
+
+fn scalar_named(name: &str) -> Option<Scalar> {
+    Some(match name {
+        "bool" => Scalar::Bool,
+        "char" | "int8_t" => Scalar::I8,
+        "uchar" | "uint8_t" => Scalar::U8,
+        "short" | "int16_t" => Scalar::I16,
+        "ushort" | "uint16_t" => Scalar::U16,
+        "int" | "int32_t" => Scalar::I32,
+        "uint" | "uint32_t" | "unsigned" => Scalar::U32,
+        "long" | "int64_t" | "ptrdiff_t" | "intptr_t" => Scalar::I64,
+        "ulong" | "uint64_t" | "size_t" | "uintptr_t" => Scalar::U64,
+        "half" | "__half" => Scalar::F16,
+        "bfloat16" | "nv_bfloat16" | "__nv_bfloat16" => Scalar::Bf16,
+        "float" => Scalar::F32,
+        "double" => Scalar::F64,
+        _ => return None,
+    })
+}
+
+pub fn builtin_type(name: &str) -> Option<Type> {
+    let name = name.trim_start_matches("std::");
+    let vector = || {
+        let element = name.trim_end_matches(|digit: char| digit.is_ascii_digit());
+        let lanes = name[element.len()..].parse().ok().filter(|lanes| [2, 3, 4, 8, 16].contains(lanes))?;
+        Some(Type::Vector { of: scalar_named(element)?, lanes })
+    };
+    if name == "void" { Some(Type::Void) } else { scalar_named(name).map(Type::from).or_else(vector) }
+}
+
+fn unsigned(value: u32) -> Expression {
+    Expression::constant(Scalar::U32, value.into())
+}
+
+fn thread(axis: u8) -> Expression {
+    Expression::new(Scalar::U32, Kind::Special(Special::Thread(axis)))
+}
+
+fn block(axis: u8) -> Expression {
+    Expression::new(Scalar::U32, Kind::Special(Special::Block(axis)))
+}
+
+fn linear_thread(shape: Shape) -> Expression {
+    let inwards = |outer: Expression, axis: u8| {
+        Expression::binary(
+            Operator::Add,
+            outer.with(Operator::Mul, shape.block[usize::from(axis)].into()),
+            thread(axis),
+        )
+    };
+    [1, 0].into_iter().fold(thread(2), inwards)
+}
+
+pub fn value(name: &str, shape: Shape) -> Option<Expression> {
+    let triple = |lanes: [Expression; 3]| {
+        Expression::new(Type::Opaque { name: DIM3.into(), bytes: 12 }, Kind::Lanes(lanes.into()))
+    };
+    let float = |value: f32| Expression::constant(Scalar::F32, value.to_bits().into());
+    Some(match name {
+        "threadIdx" => triple([0, 1, 2].map(thread)),
+        "blockIdx" => triple([0, 1, 2].map(block)),
+        "blockDim" => triple(shape.block.map(unsigned)),
+        "gridDim" => triple(shape.grid.map(unsigned)),
+        "warpSize" => Expression::constant(Scalar::I32, 32),
+        "$thread" => linear_thread(shape),
+        "$warp" => linear_thread(shape).with(Operator::Div, 32),
+        "$lane" => linear_thread(shape).with(Operator::Rem, 32),
+        "true" | "false" => Expression::constant(Scalar::Bool, (name == "true").into()),
+        "nullptr" | "NULL" => Expression::new(Type::Void.pointer_to(), Kind::Constant(0)),
+        "INFINITY" => float(f32::INFINITY),
+        "NAN" => float(f32::NAN),
+        "FLT_MAX" => float(f32::MAX),
+        "FLT_MIN" => float(f32::MIN_POSITIVE),
+        "FLT_EPSILON" => float(f32::EPSILON),
+        "INT_MAX" => Expression::constant(Scalar::I32, i32::MAX as u64),
+        "INT_MIN" => Expression::constant(Scalar::I32, i32::MIN as u64),
+        "UINT_MAX" => unsigned(u32::MAX),
+        _ => return None,
+    })
+}
+
+fn work_item(name: &str, axis: u64, shape: Shape) -> Option<Expression> {
+    let size = |value: u64| Expression::constant(Scalar::U64, value);
+    if axis > 2 {
+        return work_item(name, 0, shape).map(|_| size((name.ends_with("size") || name == "get_num_groups").into()));
+    }
+    let (local_id, group_id) = (thread(axis as u8).converted(Scalar::U64), block(axis as u8).converted(Scalar::U64));
+    let axis = axis as usize;
+    let (local_size, n_groups, offset) =
+        (u64::from(shape.block[axis]), u64::from(shape.grid[axis]), shape.global_offset[axis]);
+    Some(match name {
+        "get_local_id" => local_id,
+        "get_group_id" => group_id,
+        "get_global_id" => Expression::binary(Operator::Add, group_id.with(Operator::Mul, local_size), local_id)
+            .with(Operator::Add, offset),
+        "get_local_size" | "get_enqueued_local_size" => size(local_size),
+        "get_num_groups" => size(n_groups),
+        "get_global_size" => size(local_size * n_groups),
+        "get_global_offset" => size(offset),
+        _ => return None,
+    })
+}
+
+fn bit_cast(name: &str) -> Option<Scalar> {
+    match name {
+        "__float_as_int" => Some(Scalar::I32),
+        "__float_as_uint" => Some(Scalar::U32),
+        "__int_as_float" | "__uint_as_float" => Some(Scalar::F32),
+        "__double_as_longlong" => Some(Scalar::I64),
+        "__longlong_as_double" => Some(Scalar::F64),
+        "__half_as_ushort" | "__bfloat16_as_ushort" => Some(Scalar::U16),
+        _ => scalar_named(name.strip_prefix("as_")?),
+    }
+}
+
+fn unknown<T>(name: &str) -> Result<T, Error> {
+    invalid(format!(
+        "an expression cannot call `{name}` like this; it has isnan, isinf, isfinite, signbit, abs, min, max, sqrt, floor, \
+         ceil, trunc, popcount, the bit casts and the work-item functions"
+    ))
+}
+
+fn unary(name: &str, operand: Expression) -> Result<Expression, Error> {
+    if let Some(to) = bit_cast(name) {
+        let fits = operand.ty.scalar().is_some_and(|from| from.bytes() == to.bytes());
+        return if fits {
+            Ok(operand.reinterpreted(to))
+        } else {
+            invalid(format!("`{name}` needs a number of {} bytes", to.bytes()))
+        };
+    }
+    let number = promoted(operand)?;
+    let ty = if number.scalar().is_float() { number.scalar() } else { Scalar::F64 };
+    let float = number.clone().converted(ty);
+    let infinity = Expression::constant(Scalar::F64, f64::INFINITY.to_bits()).converted(ty);
+    let magnitude = on_sign(float.clone(), Operator::And, true);
+    let apply = |function| {
+        // The `f` forms take a float, whatever they are given.
+        let ty = if name.ends_with('f') { Scalar::F32 } else { ty };
+        Expression::new(ty, Kind::Apply(function, Box::new(number.clone().converted(ty))))
+    };
+    Ok(match name {
+        "isnan" | "__hisnan" => Expression::binary(Operator::Ne, float.clone(), float),
+        "isinf" => Expression::binary(Operator::Eq, magnitude, infinity),
+        "isfinite" => Expression::binary(Operator::Lt, magnitude, infinity),
+        "signbit" => {
+            float.reinterpreted(if ty == Scalar::F64 { Scalar::I64 } else { Scalar::I32 }).with(Operator::Lt, 0)
+        }
+        "abs" | "llabs" if number.scalar().is_signed() => {
+            Expression::binary(Operator::Max, number.clone(), number.with(Operator::Mul, u64::MAX))
+        }
+        "abs" if !number.scalar().is_float() => number,
+        "abs" | "fabs" | "fabsf" => magnitude,
+        "sqrt" | "sqrtf" => apply(Function::Sqrt),
+        "floor" | "floorf" => apply(Function::Floor),
+        "ceil" | "ceilf" => apply(Function::Ceil),
+        "trunc" | "truncf" => apply(Function::Trunc),
+        "popcount" | "__popc" | "__popcll" => {
+            Expression::new(Scalar::I32, Kind::Apply(Function::PopCount, Box::new(integer(number)?)))
+        }
+        "__half2float" | "__bfloat162float" => number.converted(Scalar::F32),
+        _ => return unknown(name),
+    })
+}
+
+pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape) -> Result<Expression, Error> {
+    let name = name.trim_start_matches("std::");
+    let extreme = |operator, operands| {
+        by_lane(operands, |[left, right]| {
+            balanced(left, right).map(|(left, right)| Expression::binary(operator, left, right))
+        })
+    };
+    match (name, &arguments[..]) {
+        ("get_work_dim", []) => Ok(unsigned(shape.dimensions)),
+        ("get_local_linear_id", []) => Ok(linear_thread(shape).converted(Scalar::U64)),
+        ("min" | "fmin" | "fminf", [left, right]) => extreme(Operator::Min, [left.clone(), right.clone()]),
+        ("max" | "fmax" | "fmaxf", [left, right]) => extreme(Operator::Max, [left.clone(), right.clone()]),
+        (_, [axis]) if name.starts_with("get_") => match axis.kind {
+            Kind::Constant(axis) => work_item(name, axis, shape).map_or_else(|| unknown(name), Ok),
+            _ => invalid(format!("`{name}` needs its dimension as a literal number")),
+        },
+        (_, [operand]) => by_lane([operand.clone()], |[operand]| unary(name, operand)),
+        _ => unknown(name),
+    }
+}

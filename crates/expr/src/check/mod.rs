@@ -1,0 +1,108 @@
+//! Resolves an expression's names and types it by C's rules.
+
+mod access;
+mod builtin;
+mod operator;
+
+use lanewise_symbols::{Scalar, Symbols, Type};
+
+pub use access::find_member;
+pub use builtin::builtin_type;
+
+use crate::parse::{Syntax, parse};
+use crate::typed::{Place, Root};
+use crate::{Error, Expression, VariableId, invalid};
+
+const MAX_NODES: usize = 1 << 14;
+
+pub enum Meaning {
+    Variable(VariableId, Type),
+    /// Reached through `this`, or through the members that lead on from it: a field, or a lambda's capture.
+    Member {
+        this: VariableId,
+        ty: Type,
+        path: Vec<String>,
+    },
+    Constant(Type, u64),
+}
+
+/// The launch's sizes, which are constants to an expression.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub global_offset: [u64; 3],
+    pub dimensions: u32,
+}
+
+/// What names mean at one place in the source.
+pub trait Environment {
+    fn symbols(&self) -> &Symbols;
+    fn shape(&self) -> Shape;
+    fn meaning(&self, name: &str) -> Option<Meaning>;
+    /// Why a name has no meaning here.
+    fn unknown(&self, name: &str) -> Error;
+    /// `None` too where a variable hides the type.
+    fn type_named(&self, name: &str) -> Option<Type>;
+    /// The text that a macro or named constant stands for.
+    fn definition(&self, name: &str) -> Option<String>;
+}
+
+pub fn compile(text: &str, environment: &dyn Environment) -> Result<Expression, Error> {
+    Checker { environment }.check(&parse(text, environment)?)
+}
+
+struct Checker<'a> {
+    environment: &'a dyn Environment,
+}
+
+impl Checker<'_> {
+    fn check(&self, syntax: &Syntax) -> Result<Expression, Error> {
+        let expression = match syntax {
+            Syntax::Name(name) => self.name(name)?,
+            Syntax::Literal(ty, bits) => Expression::constant(*ty, *bits),
+            Syntax::Prefix("*", pointer) => access::dereference(self.check(pointer)?)?,
+            Syntax::Prefix("&", operand) => access::address_of(self.check(operand)?)?,
+            Syntax::Prefix(mark, operand) => operator::prefix(mark, self.check(operand)?)?,
+            Syntax::Binary(mark, left, right) => operator::binary(mark, self.check(left)?, self.check(right)?)?,
+            Syntax::Select(parts) => {
+                operator::select(self.check(&parts[0])?, self.check(&parts[1])?, self.check(&parts[2])?)?
+            }
+            Syntax::Member(base, name) => self.member(self.check(base)?, name)?,
+            Syntax::Index(base, index) => self.index(self.check(base)?, self.check(index)?)?,
+            Syntax::Call(callee, arguments) => self.call(callee, arguments)?,
+            Syntax::Cast(ty, operand) => operator::cast(ty, self.check(operand)?)?,
+            Syntax::SizeOf(operand) => Expression::constant(Scalar::U64, self.check(operand)?.ty.bytes()),
+        };
+        if expression.size() > MAX_NODES { invalid("the expression is too large") } else { Ok(expression) }
+    }
+
+    fn name(&self, name: &str) -> Result<Expression, Error> {
+        let variable =
+            |id, ty| access::read(ty, Place { root: Root::Variable(id), offset: 0, indices: Vec::new(), bits: None });
+        match self.environment.meaning(name) {
+            Some(Meaning::Variable(id, ty)) => Ok(variable(id, ty)),
+            Some(Meaning::Member { this, ty, path }) => path.iter().try_fold(variable(this, ty), |object, member| {
+                self.member(if object.ty.pointee().is_some() { access::dereference(object)? } else { object }, member)
+            }),
+            Some(Meaning::Constant(ty, bits)) => {
+                Ok(Expression::constant(ty.scalar().unwrap_or(Scalar::U64), bits).reinterpreted(ty))
+            }
+            None => builtin::value(name, self.environment.shape()).ok_or_else(|| self.environment.unknown(name)),
+        }
+    }
+
+    fn call(&self, callee: &Syntax, arguments: &[Syntax]) -> Result<Expression, Error> {
+        let mut arguments = arguments.iter().map(|argument| self.check(argument)).collect::<Result<Vec<_>, _>>()?;
+        let Syntax::Name(name) = callee else { return self.view_element(self.check(callee)?, arguments) };
+        if let Some(view) =
+            self.environment.meaning(name).and_then(|_| self.name(name).ok()).filter(|found| self.is_view(found))
+        {
+            return self.view_element(view, arguments);
+        }
+        match self.environment.type_named(name) {
+            Some(ty) if arguments.len() == 1 => operator::cast(&ty, arguments.remove(0)),
+            _ => builtin::call(name, arguments, self.environment.shape()),
+        }
+    }
+}

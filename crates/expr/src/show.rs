@@ -1,0 +1,217 @@
+//! A value as JSON and as text. Each scalar is read by itself, so one that is missing spoils no neighbour.
+
+use lanewise_symbols::{Bits, Enum, Member, Scalar, Symbols, Type};
+use serde_json::{Map, Value};
+
+use crate::arithmetic::{Number, decode, mask};
+use crate::eval::{locate, read_scalar, scalar};
+use crate::typed::Kind;
+use crate::{Expression, Location, Machine, Missing, Reading};
+
+/// The type of `threadIdx` and its kin.
+pub(crate) const DIM3: &str = "uint3";
+/// The one member of a C++ AMP `index` or `extent`, which shows as a tuple.
+pub(crate) const COORDINATES: &str = "__coordinates";
+
+const TEXT_ELEMENTS: usize = 32;
+const MAX_DEPTH: u32 = 16;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shown {
+    /// Null where there is none, and then the text says why.
+    pub value: Value,
+    pub text: String,
+}
+
+impl From<Missing> for Shown {
+    fn from(missing: Missing) -> Self {
+        Self { value: Value::Null, text: missing.to_string() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Format<'a> {
+    pub symbols: &'a Symbols,
+    /// An array ends early, with `…` in its text, once the value has this many scalars.
+    pub max_scalars: usize,
+}
+
+fn integer_json(value: i128) -> Value {
+    if value.unsigned_abs() <= 1 << 53 { (value as i64).into() } else { value.to_string().into() }
+}
+
+fn float(value: f64, ty: Scalar) -> Shown {
+    if !value.is_finite() {
+        let text = value.to_string();
+        return Shown { value: text.to_lowercase().into(), text };
+    }
+    // The text has the fewest digits that tell the value from its neighbours; the JSON is exact.
+    let text = if ty == Scalar::F64 { format!("{value:?}") } else { format!("{:?}", value as f32) };
+    Shown { value: value.into(), text }
+}
+
+fn enumerator(definition: &Enum, bits: u64, number: i128) -> String {
+    let values =
+        || definition.values.iter().map(|(name, value)| (name.as_str(), *value as u64 & mask(definition.base)));
+    let names: Vec<_> = values().filter(|&(_, value)| value == bits).map(|(name, _)| name).collect();
+    let flags: Vec<_> = values().filter(|&(_, value)| value.is_power_of_two() && value & bits != 0).collect();
+    let is_flag_set =
+        values().all(|(_, value)| value.count_ones() <= 1) && flags.iter().fold(0, |all, flag| all | flag.1) == bits;
+    match (&names[..], &flags[..]) {
+        ([_, ..], _) => format!("{} ({number})", names.join(" = ")),
+        ([], [_, ..]) if is_flag_set => {
+            format!("{} ({number})", flags.iter().map(|flag| flag.0).collect::<Vec<_>>().join(" | "))
+        }
+        _ => number.to_string(),
+    }
+}
+
+/// A scalar, enum or pointer, from its bits.
+pub fn show_bits(ty: &Type, bits: u64) -> Shown {
+    let Some(scalar) = ty.scalar() else { return Missing::Opaque(ty.to_string()).into() };
+    let number = match decode(bits, scalar) {
+        Number::Float(value) => return float(value, scalar),
+        Number::Integer(number) => number,
+    };
+    let text = match ty.plain() {
+        Type::Pointer { .. } => return Shown { value: format!("{bits:#x}").into(), text: format!("{bits:#x}") },
+        Type::Scalar(Scalar::Bool) if number <= 1 => {
+            return Shown { value: (number == 1).into(), text: (number == 1).to_string() };
+        }
+        Type::Enum(definition) => enumerator(definition, bits & mask(scalar), number),
+        Type::Scalar(Scalar::I8)
+            if (32..127).contains(&number) && ty.to_string().trim_start_matches("const ") == "char" =>
+        {
+            format!("{number} {:?}", number as u8 as char)
+        }
+        _ => number.to_string(),
+    };
+    Shown { value: integer_json(number), text }
+}
+
+fn inner_text(part: &Shown) -> String {
+    if part.value.is_null() { format!("<{}>", part.text) } else { part.text.clone() }
+}
+
+/// The reason that every part gives, where none has a value.
+fn all_missing<'a>(mut parts: impl Iterator<Item = &'a Shown>) -> Option<Shown> {
+    let first = parts.next().filter(|first| first.value.is_null())?;
+    parts.all(|part| part == first).then(|| first.clone())
+}
+
+fn sequence(parts: Vec<Shown>, is_whole: bool, [open, close]: [char; 2]) -> Shown {
+    all_missing(parts.iter()).filter(|_| is_whole).unwrap_or_else(|| {
+        let mut texts: Vec<_> = parts.iter().take(TEXT_ELEMENTS).map(inner_text).collect();
+        texts.extend((!is_whole || parts.len() > TEXT_ELEMENTS).then(|| "…".to_owned()));
+        Shown {
+            text: format!("{open}{}{close}", texts.join(", ")),
+            value: parts.into_iter().map(|part| part.value).collect(),
+        }
+    })
+}
+
+fn record(parts: Vec<(String, Shown)>) -> Shown {
+    all_missing(parts.iter().map(|part| &part.1)).unwrap_or_else(|| {
+        let texts: Vec<_> = parts.iter().map(|(name, part)| format!("{name} = {}", inner_text(part))).collect();
+        let members: Map<_, _> = parts.into_iter().map(|(name, part)| (name, part.value)).collect();
+        Shown { text: format!("{{{}}}", texts.join(", ")), value: members.into() }
+    })
+}
+
+struct Walker<'a> {
+    machine: &'a dyn Machine,
+    format: Format<'a>,
+    n_scalars: usize,
+}
+
+impl Walker<'_> {
+    fn elements(&mut self, of: &Type, length: Option<u64>, start: Location, depth: u32, brackets: [char; 2]) -> Shown {
+        let mut parts = Vec::new();
+        // An array of no stated length goes on as far as its memory does.
+        let mut is_whole = true;
+        for index in 0..length.unwrap_or(u64::MAX) {
+            is_whole = self.n_scalars < self.format.max_scalars;
+            if !is_whole {
+                break;
+            }
+            let part = self.value(of, start.plus(index.wrapping_mul(of.bytes()) as i64), None, depth + 1);
+            if length.is_none() && part.text == Missing::Outside.to_string() {
+                break;
+            }
+            parts.push(part);
+        }
+        sequence(parts, is_whole, brackets)
+    }
+
+    /// The members of bases and anonymous records are listed among the record's own, as the source reaches them.
+    fn members(&mut self, members: &[Member], start: Location, depth: u32, into: &mut Vec<(String, Shown)>) {
+        for member in
+            members.iter().filter(|member| !member.name.starts_with("__vptr") && !member.name.starts_with("_vptr"))
+        {
+            let location = start.plus(member.offset as i64);
+            match member.ty.plain() {
+                Type::Record { id, .. } if member.is_transparent && depth < MAX_DEPTH => {
+                    self.members(self.format.symbols.members(*id), location, depth + 1, into);
+                }
+                _ => {
+                    // A base's member that a later one hides keeps its place under another name.
+                    if let Some(hidden) = into.iter_mut().find(|part| part.0 == member.name) {
+                        hidden.0 = format!("base::{}", member.name);
+                    }
+                    into.push((member.name.clone(), self.value(&member.ty, location, member.bits, depth + 1)));
+                }
+            }
+        }
+    }
+
+    fn value(&mut self, ty: &Type, location: Location, bits: Option<Bits>, depth: u32) -> Shown {
+        let is_too_much = depth > MAX_DEPTH || self.n_scalars > self.format.max_scalars + 4096;
+        let shown: Reading<Shown> = match (ty.plain(), ty.scalar()) {
+            _ if is_too_much => Ok(Shown { value: Value::Null, text: "too large to show here".to_owned() }),
+            (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| show_bits(ty, bits)),
+            (Type::Reference(to), _) => match self.machine.read(location, 8) {
+                Ok(address) => return self.value(to, Location::Memory(address), None, depth + 4),
+                Err(missing) => Err(missing),
+            },
+            (Type::Array { of, length }, _) if of.bytes() > 0 => {
+                return self.elements(of, *length, location, depth, ['[', ']']);
+            }
+            (Type::Vector { of, lanes }, _) => {
+                return self.elements(&(*of).into(), Some((*lanes).into()), location, depth, ['(', ')']);
+            }
+            (Type::Record { id, .. }, _) => match self.format.symbols.members(*id) {
+                [Member { name, ty: Type::Array { of, length }, .. }] if name == COORDINATES => {
+                    return self.elements(of, *length, location, depth, ['(', ')']);
+                }
+                members => {
+                    let mut parts = Vec::new();
+                    self.members(members, location, depth, &mut parts);
+                    self.n_scalars += usize::from(parts.is_empty());
+                    return record(parts);
+                }
+            },
+            _ => Err(Missing::Opaque(ty.to_string())),
+        };
+        self.n_scalars += 1;
+        shown.unwrap_or_else(Shown::from)
+    }
+}
+
+pub fn show_at(ty: &Type, location: Location, machine: &dyn Machine, format: Format) -> Shown {
+    Walker { machine, format, n_scalars: 0 }.value(ty, location, None, 0)
+}
+
+pub fn show(expression: &Expression, machine: &dyn Machine, format: Format) -> Shown {
+    if let Kind::Lanes(lanes) = &expression.kind {
+        let parts = lanes.iter().map(|lane| show(lane, machine, format));
+        return match expression.ty {
+            Type::Vector { .. } => sequence(parts.collect(), true, ['(', ')']),
+            _ => record(["x", "y", "z"].into_iter().map(str::to_owned).zip(parts).collect()),
+        };
+    }
+    match locate(expression, machine) {
+        Some(Ok((location, bits))) => Walker { machine, format, n_scalars: 0 }.value(&expression.ty, location, bits, 0),
+        Some(Err(missing)) => missing.into(),
+        None => scalar(expression, machine).map_or_else(Shown::from, |bits| show_bits(&expression.ty, bits)),
+    }
+}
