@@ -76,7 +76,8 @@ fn launch(test: &Section, entry: &Function, inputs: &[Given], outputs: &[Given])
         grid: Dim3([0, 1, 2].map(|axis| (global[axis] / local[axis]) as u32)),
         block: Dim3(local.map(|extent| extent as u32)),
         dimensions,
-        global_offset: [0, 1, 2].map(|axis| offset.get(axis).copied().unwrap_or(0)),
+        global_offset: [0, 1, 2]
+            .map(|axis| offset.get(axis).filter(|_| axis < dimensions as usize).copied().unwrap_or(0)),
         dynamic_shared_bytes: 0,
         arguments: Vec::new(),
         allocations: Vec::new(),

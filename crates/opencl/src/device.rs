@@ -1,5 +1,7 @@
 //! The host's OpenCL devices, and what their compilers define. The loader is opened only when these are first asked for.
 
+use std::sync::Mutex;
+
 use lanewise_trace::EngineError;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU};
 use serde::{Deserialize, Serialize};
@@ -34,6 +36,9 @@ const TELLING_MACROS: &str = "__OPENCL_VERSION__ __IMAGE_SUPPORT__ __EMBEDDED_PR
     __AVX512F__ __ARM_NEON POCL_DEVICE_ADDRESS_BITS";
 
 pub(crate) fn handles() -> Vec<(Device, opencl3::device::Device)> {
+    // PoCL crashes when two threads are the first to ask at once.
+    static ASKING: Mutex<()> = Mutex::new(());
+    let _alone = ASKING.lock();
     let mut found = Vec::new();
     for platform in opencl3::platform::get_platforms().unwrap_or_default() {
         for handle in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {

@@ -39,7 +39,9 @@ impl Queue {
         let (_, device) = found.ok_or_else(gone)?;
         let context = match CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner).entry(wanted.index) {
             Entry::Occupied(open) => open.get().clone(),
-            Entry::Vacant(place) => place.insert(Context::from_device(&device).map_err(failed("be opened"))?.into()).clone(),
+            Entry::Vacant(place) => {
+                place.insert(Context::from_device(&device).map_err(failed("be opened"))?.into()).clone()
+            }
         };
         let queue =
             CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE).map_err(failed("make a queue"))?;

@@ -9,13 +9,16 @@ use lanewise_ptx::Linkage;
 use super::{flags, inline, install, overloads, printf};
 use crate::{Error, Tool, link};
 
+/// Outside a namespace, `get_sub_group_id()` would mangle to the very name that it is to define.
 pub const TEXT: &str = concat!(
     include_str!("library/types.hpp"),
+    "inline namespace library {\n",
     include_str!("library/memory.hpp"),
     include_str!("library/atomics.hpp"),
     include_str!("library/groups.hpp"),
     include_str!("library/sampler.hpp"),
     include_str!("library/images.hpp"),
+    "}\n",
 );
 
 /// Without jump tables and vectorisers, each access in the library's text is one access in its PTX.

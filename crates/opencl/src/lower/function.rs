@@ -12,6 +12,8 @@ use super::{Context, pack, unsupported};
 pub struct LoweredFunction {
     /// Its member of `Frames`, if it waits.
     pub frame: String,
+    /// At most.
+    pub frame_bytes: u64,
     pub definition: String,
 }
 
@@ -41,8 +43,17 @@ pub struct Writer<'a> {
 pub(super) fn lower(context: &Context, id: FunctionId) -> Result<LoweredFunction, EngineError> {
     let function = &context.job.plan[id];
     let lifetimes = vec![Lifetime::Unused; function.registers.len()];
-    let mut writer =
-        Writer { context, id, function, site: Site(0), n_held: 0, body: String::new(), lifetimes, stretch: 0, n_waits: 0 };
+    let mut writer = Writer {
+        context,
+        id,
+        function,
+        site: Site(0),
+        n_held: 0,
+        body: String::new(),
+        lifetimes,
+        stretch: 0,
+        n_waits: 0,
+    };
     for step in &function.steps {
         writer.site = step.site;
         writer.write_held(ends_batch(&step.action));
@@ -179,7 +190,9 @@ impl Writer<'_> {
                 let (name, bits) = (self.note(*value, false), self.function.registers[value.index()].bits());
                 if bits == 64 { self.append_wide(&name) } else { self.append(&name) }
             }
-            Probe::Arrive(stop) if request.count_hits => self.line(format!("arrive(s->control, s->block, {});", stop.0)),
+            Probe::Arrive(stop) if request.count_hits => {
+                self.line(format!("arrive(s->control, s->block, {});", stop.0))
+            }
             Probe::Nan { result, operands } if request.checks.nan => {
                 let mut test = self.is_nan(result)?;
                 for operand in operands {
@@ -217,14 +230,16 @@ impl Writer<'_> {
         let (body, inlining) = (&self.body, self.context.graph.inlining(self.id));
         if !waits {
             let definition = format!("{inlining} {heading} {{\n{declarations}{body}}}\n\n");
-            return LoweredFunction { frame: String::new(), definition };
+            return LoweredFunction { frame: String::new(), frame_bytes: 0, definition };
         }
         let jumps: String =
             (1..=self.n_waits).map(|wait| format!("    if (resume == {wait}) goto resume{wait};\n")).collect();
         let words = |offsets: Vec<u64>| offsets[offsets.len() - 1] / 8 + 1;
         let n_in = if id == 0 { 1 } else { words(pack(&self.function.parameters, 0)) };
         let n_out = words(pack(&self.function.result, 0));
+        let n_saved = self.lifetimes.iter().filter(|&&lifetime| lifetime == Lifetime::Long).count() as u64;
         LoweredFunction {
+            frame_bytes: 8 * (n_in + n_out + 1 + n_saved),
             frame: format!("  struct {{ ulong in[{n_in}], out[{n_out}]; uint resume;{fields} }} f{id};\n"),
             definition: format!(
                 "{inlining} {heading} {{\n{declarations}  uint resume = frames->f{id}.resume;\n  if (resume != 0) {{\n    \

@@ -44,12 +44,14 @@ void KERNEL(global uchar *memory, global uint *control, global uint *directory, 
     s->fuel = FUEL;
 
     uint stream = ~0u;
+    bool is_traced = false;
     for (uint index = 0; IS_TRACING && index < directory[0]; ++index) {
+        is_traced |= directory[4 + index] == s->block;
         if (directory[4 + index] == s->block && own - directory[1] < directory[2]) stream = index * directory[2] + own - directory[1];
     }
     if (stream != ~0u) s->room = directory[3], s->stream = streams + (ulong)stream * s->room;
-    // A traced thread starts even after a hang, since on a CPU it may not have had its turn before.
-    bool may_run = stream != ~0u || !is_stopped(control);
+    // A traced block starts even after a hang, since on a CPU it may not have had its turn before.
+    bool may_run = is_traced || !is_stopped(control);
     if (!may_run) s->state = Stopped;
 
 #if HAS_SHARED
@@ -58,16 +60,18 @@ void KERNEL(global uchar *memory, global uint *control, global uint *directory, 
 #if WAITS_ANYWHERE
     local uint states[GROUP_SIZE], offered[HAS_SUB_GROUP_SYNCS ? GROUP_SIZE : 1];
     // The last round in which any work-item waited, and in which any waited for its sub-group.
-    local uint waited, exchanged;
-    if (own == 0) waited = exchanged = 0;
+    local uint waited, exchanged, has_stopped;
+    if (own == 0) waited = exchanged = has_stopped = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint round = 1;; ++round) {
         if (may_run) run(s, &frames);
         states[own] = s->state;
         if (WAITS(s->state)) waited = round;
+        if (EVENT(s->state) == Stopped) has_stopped = true;
         if (HAS_SUB_GROUP_SYNCS && EVENT(s->state) == AtSubGroup) exchanged = round, offered[own] = s->word;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        bool is_over = waited != round;
+        // Nobody passes a barrier that a stopped work-item has not reached.
+        bool is_over = waited != round || has_stopped;
         if (HAS_SUB_GROUP_SYNCS && exchanged == round) {
             // Those at a barrier stay there until the sub-groups catch up.
             may_run = EVENT(s->state) == AtSubGroup;
@@ -75,7 +79,7 @@ void KERNEL(global uchar *memory, global uint *control, global uint *directory, 
             if (may_run && source < GROUP_SIZE && EVENT(states[source]) == AtSubGroup) s->word = offered[source];
         } else {
             may_run = WAITS(s->state);
-            if (CHECKS_SYNC) check_barrier(s, states, own);
+            if (CHECKS_SYNC && !is_over) check_barrier(s, states, own);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (is_over) break;

@@ -20,8 +20,9 @@ use crate::record::ENDINGS;
 use graph::Graph;
 
 pub const KERNEL: &str = "lanewise_probed";
-/// A CPU device keeps a whole group's private memory on one thread's stack, and dies if that overflows.
-const MAX_STACK_BYTES: u64 = 512 << 10;
+const MAX_PRIVATE_BYTES: u64 = 512 << 10;
+/// Across a barrier a CPU device keeps a whole group's private memory on one thread's stack, and dies if that overflows.
+const MAX_CPU_GROUP_BYTES: u64 = 6 << 20;
 
 pub struct Lowered {
     pub source: String,
@@ -115,6 +116,21 @@ impl Context<'_> {
         numbers.chain(endings).chain(texts.iter().map(|(name, text)| format!("#define {name} {text}\n"))).collect()
     }
 
+    fn check_private_memory(&self, frame_bytes: u64) -> Result<(), EngineError> {
+        let has_barrier = self.graph.waits[0] || self.memory.shared_bytes > 0;
+        let share = if has_barrier && !self.is_gpu {
+            MAX_CPU_GROUP_BYTES / self.job.launch.block.count().max(1)
+        } else {
+            u64::MAX
+        };
+        match (self.graph.stack_bytes() + frame_bytes, share.min(MAX_PRIVATE_BYTES)) {
+            (bytes, limit) if bytes > limit => Err(EngineError::Refused(format!(
+                "each work-item needs {bytes} bytes of private memory, and in a group of this size the device has {limit}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn arguments(&self) -> Vec<u8> {
         let offsets = pack(&self.job.plan.entry().parameters, 0);
         let mut packed = Vec::new();
@@ -129,12 +145,6 @@ impl Context<'_> {
 pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineError> {
     let Job { plan, launch, request, .. } = job;
     let graph = Graph::new(plan)?;
-    if graph.stack_bytes() > MAX_STACK_BYTES {
-        let (bytes, limit) = (graph.stack_bytes(), MAX_STACK_BYTES);
-        return Err(EngineError::Refused(format!(
-            "the kernel has {bytes} bytes of private memory, and the limit is {limit}"
-        )));
-    }
     let keys = Keys::new(plan, graph.user_calls.clone())
         .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?;
     let context = Context { job, memory, graph, keys, is_gpu };
@@ -148,12 +158,14 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
         prints: plan.externals.iter().any(|name| name == call::PRINTF),
     });
 
-    let (mut frames, mut functions) = (String::new(), String::new());
+    let (mut frames, mut functions, mut frame_bytes) = (String::new(), String::new(), 0);
     for &id in &context.graph.callees_first {
         let lowered = function::lower(&context, id)?;
         frames += &lowered.frame;
         functions += &lowered.definition;
+        frame_bytes += lowered.frame_bytes;
     }
+    context.check_private_memory(frame_bytes)?;
     let source = format!(
         "{}{}{}\ntypedef struct {{\n  int unused;\n{frames}}} Frames;\n\n{functions}{}",
         control.defines(),

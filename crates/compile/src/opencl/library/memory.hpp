@@ -54,11 +54,6 @@ INLINE SPACE(1) void *to_global(void *pointer) { return __nvvm_isspacep_global(p
 INLINE SPACE(3) void *to_local(void *pointer) { return __nvvm_isspacep_shared(pointer) ? (SPACE(3) void *)pointer : 0; }
 INLINE void *to_private(void *pointer) { return __nvvm_isspacep_local(pointer) ? pointer : 0; }
 
-// These mangle as the pure builtins do, so the engine supplies them.
-#define PURE(T) T sin(T), cos(T), lgamma(T), floor(T), trunc(T), rint(T), fmod(T, T), remainder(T, T), ldexp(T, int); \
-    int ilogb(T);
-PURE(float) PURE(double)
-
 template <class T> INLINE auto widened(T x) {
     if constexpr (sizeof(T) == 2) return (float)x;
     else return x;

@@ -43,3 +43,8 @@ INLINE uint group_size() { return SPECIAL("ntid.x") * SPECIAL("ntid.y") * SPECIA
 INLINE uint linear(uint x, uint y, uint z) { return (z * SPECIAL("ntid.y") + y) * SPECIAL("ntid.x") + x; }
 INLINE uint item_index() { return linear(SPECIAL("tid.x"), SPECIAL("tid.y"), SPECIAL("tid.z")); }
 INLINE void group_barrier() { asm volatile("bar.sync 0;" ::: "memory"); }
+
+// These mangle as the pure builtins do, so the engine supplies them.
+#define PURE(T) T sin(T), cos(T), lgamma(T), floor(T), trunc(T), rint(T), fmod(T, T), remainder(T, T), ldexp(T, int); \
+    int ilogb(T);
+PURE(float) PURE(double)

@@ -1,0 +1,55 @@
+//! Runs kernels on the simulator and on every OpenCL device of the host. With no device, the simulator runs alone.
+
+mod builtins;
+mod compiling;
+mod differential;
+mod faults;
+mod images;
+
+use lanewise_opencl::Device;
+use lanewise_testkit::Case;
+use lanewise_trace::{Checks, Job, Owner, Request, Run};
+
+fn devices() -> Vec<Device> {
+    let devices = lanewise_opencl::devices();
+    if devices.is_empty() {
+        eprintln!("skipping the opencl engine: this host has no OpenCL device");
+    }
+    devices
+}
+
+fn job<'a>(case: &'a Case, request: &'a Request) -> Job<'a> {
+    Job { module: &case.module, plan: &case.plan, launch: &case.launch, request, progress: &|_| {} }
+}
+
+/// The simulator's first.
+fn runs(case: &Case, request: &Request) -> Vec<Run> {
+    let on_devices =
+        devices().into_iter().map(|device| lanewise_opencl::run(job(case, request), &device, &case.program));
+    [lanewise_sim::run(job(case, request))].into_iter().chain(on_devices).map(Result::unwrap).collect()
+}
+
+fn checked() -> Request {
+    Request { checks: Checks::ALL, ..Request::default() }
+}
+
+fn clean_runs(case: &Case) -> Vec<Run> {
+    let runs = runs(case, &checked());
+    runs.iter().for_each(|run| assert_eq!(run.faults, [], "on {}", run.device));
+    runs
+}
+
+fn output<T: bytemuck::Pod>(case: &Case, run: &Run, name: &str) -> Vec<T> {
+    let index = case.launch.allocations.iter().position(|allocation| allocation.name == name).unwrap();
+    let after = run.layout.region_of(&Owner::Allocation(index as u32)).unwrap().after.as_ref();
+    bytemuck::pod_collect_to_vec(after.unwrap_or(&case.launch.allocations[index].bytes))
+}
+
+/// Every engine must leave these values in `out`, and find no fault.
+#[track_caller]
+fn check<T: bytemuck::Pod + PartialEq + std::fmt::Debug>(source: &str, launch: &str, expected: &[T]) {
+    let case = Case::new(source, launch);
+    for run in clean_runs(&case) {
+        assert_eq!(output::<T>(&case, &run, "out"), expected, "on {}", run.device);
+    }
+}
