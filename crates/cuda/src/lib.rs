@@ -1,41 +1,33 @@
-//! Runs a plan on an NVIDIA GPU.
+//! Runs a plan on an NVIDIA GPU: prints it as PTX with its guards and probes, lets the driver optimise that, and
+//! launches the whole grid. Never stops or attaches to the GPU, and needs the driver only once it is asked to run.
 
-use cudarc::driver::{result, sys};
-use lanewise_trace::{EngineError, Job, Run};
+mod driver;
+mod execute;
+mod harvest;
+mod memory;
+mod placement;
+mod print;
+mod recorder;
+mod records;
+mod target;
+mod unprobed;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Device {
-    /// The driver's number for it.
-    pub ordinal: u32,
-    pub name: String,
-    /// 90 for `sm_90`.
-    pub capability: u32,
-    pub memory_bytes: u64,
-}
+use lanewise_trace::{EngineError, Job};
 
-/// Empty on a machine with no driver or no GPU.
-pub fn devices() -> Vec<Device> {
-    // SAFETY: this only tries to open the driver's library.
-    if !unsafe { sys::is_culib_present() } || result::init().is_err() {
-        return Vec::new();
-    }
-    let describe = |ordinal| {
-        use sys::CUdevice_attribute::*;
-        let device = result::device::get(ordinal).ok()?;
-        // SAFETY: the driver has just given this handle.
-        let attribute = |which| unsafe { result::device::get_attribute(device, which) }.ok();
-        let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Some(Device {
-            ordinal: ordinal as u32,
-            name: result::device::get_name(device).ok()?,
-            capability: (10 * major + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32,
-            // SAFETY: as above.
-            memory_bytes: unsafe { result::device::total_mem(device) }.ok()? as u64,
-        })
-    };
-    (0..result::device::get_count().unwrap_or(0)).filter_map(describe).collect()
-}
+pub use driver::{Device, devices};
+pub use execute::run;
+pub use target::Target;
 
-pub fn run(_job: Job, device: &Device) -> Result<Run, EngineError> {
-    Err(EngineError::Unavailable(format!("this build cannot run kernels on {}", device.name)))
+use crate::placement::Placement;
+use crate::print::{Build, Tracing};
+
+/// Every text that running this job could give a driver, the usual one first. Needs no GPU.
+pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
+    let Job { plan, launch, request, .. } = job;
+    target.admit(plan, launch)?;
+    let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
+    let (checks, counts_hits) = (request.checks, request.count_hits);
+    let tracing = Tracing::of(&request.traced_blocks, launch);
+    let usual = Build { plan, launch, placement, target, checks, counts_hits, tracing, is_watched: false, is_moved: false };
+    Ok([usual.print()?, Build { is_watched: true, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
 }

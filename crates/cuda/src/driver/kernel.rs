@@ -1,0 +1,150 @@
+//! Compiles PTX and launches it. No kernel outlives the value that stands for its launch.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::null_mut;
+
+use cudarc::driver::result::{self, event, function, module};
+use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*, CUlimit::CU_LIMIT_STACK_SIZE};
+use lanewise_launch::{Argument, Launch};
+use lanewise_trace::EngineError;
+
+use super::{Context, Doing};
+
+const KEPT_MODULES: usize = 24;
+const LOG_BYTES: usize = 4096;
+/// The driver's own default.
+const USUAL_STACK_BYTES: u64 = 1024;
+
+pub struct Kernel<'a> {
+    context: &'a Context,
+    module: sys::CUmodule,
+    function: sys::CUfunction,
+}
+
+/// What a launch needs beyond its sizes and arguments.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub shared_bytes: u64,
+    /// Stack beyond the entry's frame, where recursion keeps the driver from working it out.
+    pub recursion_bytes: Option<u64>,
+    pub is_cooperative: bool,
+}
+
+fn c_string(text: &str) -> Result<CString, EngineError> {
+    CString::new(text).map_err(|_| EngineError::Refused("the PTX holds a zero byte".into()))
+}
+
+fn compile(ptx: &str) -> Result<sys::CUmodule, EngineError> {
+    let (ptx, mut log, mut module) = (c_string(ptx)?, [0u8; LOG_BYTES], null_mut());
+    let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values = [log.as_mut_ptr().cast(), (LOG_BYTES - 1) as *mut c_void];
+    // SAFETY: there are two options and two values, and the log is longer than the driver is told.
+    let loaded =
+        unsafe { sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr()) };
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+    loaded.doing("compile the kernel").map_err(|error| EngineError::Failed(format!("{error}\n{log}")))?;
+    Ok(module)
+}
+
+impl Context {
+    /// Compiles the text unless an earlier run did. Its variables keep whatever that run left in them.
+    pub fn kernel(&self, ptx: String, entry: &str) -> Result<Kernel<'_>, EngineError> {
+        let mut modules = self.modules.borrow_mut();
+        let module = match modules.iter().position(|(text, _)| *text == ptx) {
+            Some(index) => modules.remove(index).1,
+            None => compile(&ptx)?,
+        };
+        modules.push((ptx, module));
+        if modules.len() > KEPT_MODULES {
+            // SAFETY: a run uses one kernel at a time, so nothing refers to the oldest.
+            unsafe { module::unload(modules.remove(0).1) }.doing("unload a kernel")?;
+        }
+        // SAFETY: the module is loaded.
+        let function = unsafe { module::get_function(module, c_string(entry)?) }.doing("find the kernel")?;
+        Ok(Kernel { context: self, module, function })
+    }
+}
+
+impl<'a> Kernel<'a> {
+    pub fn variable(&self, name: &str) -> Result<u64, EngineError> {
+        // SAFETY: the module is loaded.
+        Ok(unsafe { module::get_global(self.module, c_string(name)?) }.doing(&format!("find `{name}`"))?.0)
+    }
+
+    /// Unloads it, so that the same text next starts with its variables' first values.
+    pub fn forget(self) {
+        if self.context.is_alive() {
+            self.context.modules.borrow_mut().retain(|&(_, module)| module != self.module);
+            // SAFETY: nothing else refers to the module now.
+            unsafe { sys::cuModuleUnload(self.module) };
+        }
+    }
+
+    fn make_room(&self, shape: Shape) -> Result<(), EngineError> {
+        let (shared, local) = (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+        // SAFETY: the function's module is loaded.
+        let frame_bytes = unsafe {
+            function::set_function_attribute(self.function, shared, shape.shared_bytes as i32)
+                .and_then(|()| function::get_function_attribute(self.function, local))
+                .doing("give the kernel its shared memory")?
+        };
+        let stack_bytes = shape.recursion_bytes.map_or(USUAL_STACK_BYTES, |more| frame_bytes as u64 + more) as usize;
+        if result::ctx::get_limit(CU_LIMIT_STACK_SIZE) != Ok(stack_bytes) {
+            result::ctx::set_limit(CU_LIMIT_STACK_SIZE, stack_bytes).doing("give the kernel its stack")?;
+        }
+        Ok(())
+    }
+
+    /// The launch's arguments must fit the kernel, as `Target::admit` makes sure.
+    pub fn launch(&self, launch: &Launch, shape: Shape) -> Result<Running<'a>, EngineError> {
+        self.make_room(shape)?;
+        let pointer = |argument: &Argument| match argument {
+            Argument::Bytes(bytes) => bytes.as_ptr().cast_mut().cast(),
+            Argument::Local { .. } => null_mut(),
+        };
+        let mut arguments: Vec<*mut c_void> = launch.arguments.iter().map(pointer).collect();
+        let new_event = || event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).doing("make an event");
+        let running = Running { context: self.context, begun: new_event()?, ended: new_event()? };
+        let start = if shape.is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
+        let (grid, block, stream) = (launch.grid.0.into(), launch.block.0.into(), self.context.launches);
+        // SAFETY: each argument has its parameter's size, and the driver copies them before it returns.
+        unsafe {
+            event::record(running.begun, stream)
+                .and_then(|()| start(self.function, grid, block, shape.shared_bytes as u32, stream, &mut arguments))
+                .and_then(|()| event::record(running.ended, stream))
+                .doing("launch the kernel")?;
+        }
+        Ok(running)
+    }
+}
+
+/// Dropping it before the kernel has ended well destroys the context, so drop it before any memory of the launch.
+pub struct Running<'a> {
+    context: &'a Context,
+    begun: sys::CUevent,
+    ended: sys::CUevent,
+}
+
+impl Running<'_> {
+    /// How long the kernel took, once it has ended.
+    pub fn seconds(&self) -> Result<Option<f64>, EngineError> {
+        // SAFETY: both events live as long as this does.
+        match unsafe { event::query(self.ended).and_then(|()| event::elapsed(self.begun, self.ended)) } {
+            Err(error) if error.0 == sys::CUresult::CUDA_ERROR_NOT_READY => Ok(None),
+            other => Ok(Some(f64::from(other.doing("finish the kernel")?) / 1e3)),
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this owns both events. One that was never recorded counts as passed.
+        unsafe {
+            if event::query(self.ended).is_err() {
+                return self.context.abandon();
+            }
+            sys::cuEventDestroy_v2(self.begun);
+            sys::cuEventDestroy_v2(self.ended);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Zeroed device memory at chosen addresses, or as near to that as the process's address space allows.
+
+use std::ops::Range;
+
+use cudarc::driver::sys;
+use lanewise_trace::EngineError;
+
+use super::{Context, Doing};
+
+/// The driver manages addresses in blocks of this size, and may not honour a wish for part of one.
+const RESERVATION_BYTES: u64 = 32 << 20;
+
+#[derive(Default)]
+pub struct Mapping {
+    /// The addresses wished for, in order, and how far from them the driver's are.
+    reserved: Vec<(Range<u64>, u64)>,
+    mapped: Vec<Range<u64>>,
+}
+
+/// The fewest ranges of whole units that cover all of these, in order.
+fn cover(ranges: &[Range<u64>], unit: u64) -> Vec<Range<u64>> {
+    let round = |range: &Range<u64>| range.start / unit * unit..range.end.next_multiple_of(unit);
+    let mut rounded: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).map(round).collect();
+    rounded.sort_by_key(|range| range.start);
+    rounded.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    rounded
+}
+
+impl Mapping {
+    pub fn new(context: &Context, ranges: &[Range<u64>]) -> Result<Self, EngineError> {
+        let location = sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: context.ordinal };
+        let access = sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+        let type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        // SAFETY: zero is a valid value of every field, and asks for nothing special.
+        let kind = sys::CUmemAllocationProp { type_, location, ..unsafe { std::mem::zeroed() } };
+        let (mut page, least) = (0, sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+        // SAFETY: both pointers are to live values.
+        unsafe { sys::cuMemGetAllocationGranularity(&mut page, &kind, least) }.doing("map memory")?;
+
+        let mut mapping = Self::default();
+        for wished in cover(ranges, RESERVATION_BYTES.max(page as u64)) {
+            let (mut given, bytes) = (0, (wished.end - wished.start) as usize);
+            // SAFETY: a reservation touches no memory.
+            let mut reserve = |at| unsafe { sys::cuMemAddressReserve(&mut given, bytes, 0, at, 0) }.result();
+            reserve(wished.start).or_else(|_| reserve(0)).doing("reserve addresses for the launch")?;
+            mapping.reserved.push((wished.clone(), given.wrapping_sub(wished.start)));
+        }
+        for pages in cover(ranges, page as u64) {
+            let (start, bytes, mut handle) = (mapping.real(pages.start), (pages.end - pages.start) as usize, 0);
+            // SAFETY: the range is reserved and not yet mapped. The memory lasts until it is unmapped.
+            unsafe {
+                sys::cuMemCreate(&mut handle, bytes, &kind, 0).doing(&format!("allocate {bytes} bytes"))?;
+                let mapped = sys::cuMemMap(start, bytes, 0, handle, 0);
+                sys::cuMemRelease(handle);
+                mapped.doing("map memory")?;
+                mapping.mapped.push(start..start + bytes as u64);
+                sys::cuMemSetAccess(start, bytes, &access, 1).doing("map memory")?;
+            }
+            context.clear(start, bytes as u64)?;
+        }
+        Ok(mapping)
+    }
+
+    /// How far a wished address is from the real one.
+    pub fn shift(&self, address: u64) -> u64 {
+        let index = self.reserved.partition_point(|(wished, _)| wished.end <= address);
+        self.reserved.get(index).map_or(0, |&(_, shift)| shift)
+    }
+
+    pub fn real(&self, address: u64) -> u64 {
+        address.wrapping_add(self.shift(address))
+    }
+
+    pub fn is_moved(&self) -> bool {
+        self.reserved.iter().any(|&(_, shift)| shift != 0)
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this owns each range, and they belong to the process rather than to a context.
+        unsafe {
+            for range in &self.mapped {
+                sys::cuMemUnmap(range.start, (range.end - range.start) as usize);
+            }
+            for (wished, shift) in &self.reserved {
+                sys::cuMemAddressFree(wished.start.wrapping_add(*shift), (wished.end - wished.start) as usize);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn allocations_that_share_a_page_get_one_mapping() {
+        let covered = super::cover(&[700..701, 110..120, 500..500, 130..260, 290..301], 100);
+        assert_eq!(covered, [100..400, 700..800]);
+    }
+}

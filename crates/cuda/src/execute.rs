@@ -1,0 +1,118 @@
+//! Runs a job's grid, as often as it takes. Whatever is returned comes from one launch alone.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use lanewise_trace::{EngineError, Job, Run};
+
+use crate::driver::{Context, Device, Shape};
+use crate::memory::Memory;
+use crate::placement::Placement;
+use crate::print::{Build, ENTRY, RECURSION_STACK_BYTES, Tracing};
+use crate::recorder::Recorder;
+use crate::records::{HEADER_BLOCKS_BEGUN, MAX_TRACED_BLOCKS};
+use crate::{harvest, unprobed};
+
+/// How often the host looks at a kernel that is still running.
+const LOOK_INTERVAL: Duration = Duration::from_millis(25);
+/// With no block begun and no loop turning for this long, the threads that are left may be waiting for each other.
+const STALL: Duration = Duration::from_secs(1);
+/// For the frames below the last check of a recursion's depth.
+const STACK_MARGIN_BYTES: u64 = 4 << 10;
+/// A fault that depends on timing can move to another block each time that its own is traced.
+const MAX_RETRACES: usize = 3;
+
+pub enum Outcome {
+    Ended { seconds: f64 },
+    Deadlocked { seconds: f64 },
+}
+
+pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
+    let mut blocks = job.request.traced_blocks.clone();
+    blocks.retain(|&block| block < job.launch.grid.count());
+    blocks.sort_unstable();
+    blocks.dedup();
+    if blocks.len() + MAX_RETRACES > MAX_TRACED_BLOCKS as usize {
+        let most = MAX_TRACED_BLOCKS as usize - MAX_RETRACES;
+        return Err(EngineError::Refused(format!("one run on a GPU traces at most {most} blocks")));
+    }
+    let (mut is_watched, mut retraces) = (false, 0);
+    let mut run = loop {
+        let Some(run) = Context::with(device.ordinal, |context| attempt(context, job, &blocks, is_watched))? else {
+            is_watched = true;
+            continue;
+        };
+        match run.faults.first().map(|fault| fault.witness.block) {
+            Some(block) if job.request.trace_first_fault && !blocks.contains(&block) && retraces < MAX_RETRACES => {
+                blocks.push(block);
+                retraces += 1;
+            }
+            _ => break run,
+        }
+    };
+    run.device.clone_from(&device.name);
+    if job.request.compare_unprobed && !run.faults.iter().any(|fault| fault.kind.is_error()) {
+        // The probed run stands even where the kernel cannot run without its guards.
+        run.unprobed = Context::with(device.ordinal, |context| unprobed::compare(context, job, &run)).unwrap_or_default();
+    }
+    Ok(run)
+}
+
+pub fn shape(placement: &Placement) -> Shape {
+    Shape {
+        shared_bytes: placement.shared_bytes,
+        recursion_bytes: placement.uses.recursion.then_some(RECURSION_STACK_BYTES + STACK_MARGIN_BYTES),
+        is_cooperative: placement.uses.grid_sync,
+    }
+}
+
+/// Sleeps for a tenth of the time so far, so that short kernels are met at once and long ones cost no processor.
+pub fn pause(begun: Instant) {
+    sleep((begun.elapsed() / 10).min(LOOK_INTERVAL));
+}
+
+/// One launch. `None` if it stalled without being watched, which leaves no record of where.
+fn attempt(context: &Context, job: Job, blocks: &[u64], is_watched: bool) -> Result<Option<Run>, EngineError> {
+    let Job { plan, launch, request, .. } = job;
+    let target = &context.target;
+    target.admit(plan, launch)?;
+    let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
+    let memory = Memory::new(context, job, placement)?;
+    let (checks, counts_hits, is_moved) = (request.checks, request.count_hits, memory.mapping.is_moved());
+    let tracing = Tracing::of(blocks, launch);
+    let build = Build { plan, launch, placement, target, checks, counts_hits, tracing, is_watched, is_moved };
+    let kernel = context.kernel(build.print()?, ENTRY)?;
+    let recorder = Recorder::new(context, job, placement, blocks, is_watched)?;
+    recorder.introduce(kernel.variable("lw_run")?, &memory, placement)?;
+
+    let mut header = recorder.read_header()?;
+    let running = kernel.launch(launch, shape(placement))?;
+    let begun = Instant::now();
+    let (mut looked, mut changed) = (begun, begun);
+    let outcome = loop {
+        if let Some(seconds) = running.seconds()? {
+            break Outcome::Ended { seconds };
+        }
+        pause(begun);
+        if looked.elapsed() < LOOK_INTERVAL {
+            continue;
+        }
+        looked = Instant::now();
+        let earlier = std::mem::replace(&mut header, recorder.read_header()?);
+        if earlier != header {
+            changed = looked;
+            (job.progress)(header.at(HEADER_BLOCKS_BEGUN).saturating_sub(1));
+        }
+        // A kernel that has not begun is only queueing behind another process's.
+        if placement.uses.waits && header.at(HEADER_BLOCKS_BEGUN) > 0 && looked - changed > STALL {
+            if !is_watched {
+                return Ok(None);
+            }
+            if harvest::is_anyone_waiting(&recorder)? {
+                break Outcome::Deadlocked { seconds: (changed - begun).as_secs_f64() };
+            }
+        }
+    };
+    (job.progress)(launch.grid.count());
+    harvest::run(&recorder, &memory, outcome).map(Some)
+}

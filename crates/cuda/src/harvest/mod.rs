@@ -1,0 +1,63 @@
+//! Turns what a launch left in its recorder into a run.
+
+mod faults;
+mod printed;
+mod streams;
+
+use lanewise_plan::Site;
+use lanewise_trace::{Checks, Coverage, Engine, EngineError, Hits, Matches, Run, Unprobed, Witness};
+
+pub use self::faults::is_anyone_waiting;
+use self::streams::Streams;
+use crate::execute::Outcome;
+use crate::memory::{Memory, Windows};
+use crate::recorder::Recorder;
+use crate::records::*;
+
+fn witness(id: u64, site: u32, caller: u32) -> Witness {
+    let (block, thread) = (id >> THREAD_BITS, (id % (1 << THREAD_BITS)) as u32);
+    let caller = (u64::from(caller) != NO_SITE).then_some(Site(caller));
+    Witness { block, thread, site: Site(site), caller, pass: None }
+}
+
+fn hits(recorder: &Recorder) -> Result<Vec<Hits>, EngineError> {
+    let n_stops = recorder.job.plan.stops.len();
+    let mut hits = vec![Hits::default(); if recorder.job.request.count_hits { n_stops } else { 0 }];
+    let counters: Vec<[u64; 2]> = recorder.hits.all()?;
+    for copy in counters.chunks((HitTable::new(n_stops).copy_bytes / HitTable::STOP_BYTES) as usize) {
+        for (total, &[groups, absent]) in hits.iter_mut().zip(copy) {
+            total.warps += groups;
+            total.threads += (32 * groups).saturating_sub(absent);
+        }
+    }
+    Ok(hits)
+}
+
+pub fn run(recorder: &Recorder, memory: &Memory, outcome: Outcome) -> Result<Run, EngineError> {
+    let header = recorder.read_header()?;
+    let layout = memory.layout(Windows {
+        shared: header.at(HEADER_SHARED_WINDOW),
+        shared_array: header.at(HEADER_SHARED_START),
+        local: header.at(HEADER_LOCAL_WINDOW),
+    })?;
+    let streams = Streams::read(recorder)?;
+    let (faults, first) = faults::read(recorder, &header, &layout, &streams)?;
+    let matched = (0..).zip(recorder.matches.all::<u32>()?).filter(|&(_, threads)| threads > 0);
+    let whole_grid = Checks { nan: recorder.job.request.checks.nan, ..Checks::default() };
+    let (Outcome::Ended { seconds } | Outcome::Deadlocked { seconds }) = outcome;
+    Ok(Run {
+        engine: Engine::Cuda,
+        device: String::new(),
+        layout,
+        faults,
+        coverage: Coverage { whole_grid, traced_blocks: whole_grid },
+        is_complete: matches!(outcome, Outcome::Ended { .. }) && header.at(HEADER_STOP) == 0,
+        hits: hits(recorder)?,
+        matches: Matches { first, blocks: matched.collect() },
+        printed: printed::read(recorder, header.at(HEADER_PRINTED_BYTES), &streams)?,
+        printed_lost: header.at(HEADER_PRINTED_LOST),
+        unprobed: Unprobed::NotTried,
+        kernel_seconds: seconds,
+        traces: streams.into_traces()?,
+    })
+}

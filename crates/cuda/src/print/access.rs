@@ -1,0 +1,206 @@
+//! Guarded loads, stores and atomics. No address reaches the hardware unless it is aligned and in memory that exists.
+
+use lanewise_plan::{Access, AccessKind, Bounds, REFUSED};
+use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type};
+
+use super::compute::{IN_ANY, spelt};
+use super::function::Printer;
+use crate::placement::Placed;
+use crate::records::{IN_CONSTANT, IN_GLOBAL, IN_LOCAL, IN_SHARED};
+
+enum Guard {
+    None,
+    /// A range that is known now, which a few instructions test.
+    Within(Placed),
+    /// A search of all the regions.
+    Search,
+}
+
+fn region_kinds(space: Space) -> u64 {
+    match space {
+        Space::Generic => IN_ANY,
+        Space::Global => IN_GLOBAL,
+        Space::Shared => IN_SHARED,
+        Space::Local => IN_LOCAL,
+        Space::Const => IN_CONSTANT,
+        Space::Param => 0,
+    }
+}
+
+/// The kinds of region in which the hardware can make this access.
+fn allowed_kinds(access: &Access, space: Space) -> u64 {
+    region_kinds(space)
+        & match access.kind {
+            AccessKind::Load => IN_ANY,
+            AccessKind::Store => IN_ANY & !IN_CONSTANT,
+            AccessKind::Atomic if access.instruction.modifiers.iter().any(|own| is_vector(own)) => IN_GLOBAL,
+            AccessKind::Atomic => IN_GLOBAL | IN_SHARED,
+            AccessKind::Barrier => IN_SHARED,
+        }
+}
+
+fn is_vector(modifier: &str) -> bool {
+    matches!(modifier, "v2" | "v4" | "v8")
+}
+
+/// Whether every state space takes this instruction's modifiers.
+fn is_plain(instruction: &Instruction) -> bool {
+    let is_plain = |own: &String| Type::from_name(own).is_some() || is_vector(own) || own == "volatile";
+    matches!(instruction.opcode.as_str(), "ld" | "st") && instruction.modifiers.iter().all(is_plain)
+}
+
+impl Printer<'_> {
+    fn guard_for(&self, access: &Access, allowed: u64) -> Guard {
+        let launch = self.build.launch;
+        let range = match &access.bounds {
+            Bounds::Proven if !self.build.is_moved || allowed & (IN_GLOBAL | IN_CONSTANT) == 0 => return Guard::None,
+            Bounds::Variable { name, start, bytes } => self.placed(name).map(|whole| {
+                let rest = whole.bytes.saturating_sub(*start);
+                Placed { offset: whole.offset + start, bytes: bytes.unwrap_or(rest).min(rest), ..whole }
+            }),
+            Bounds::Argument { index, offset } => {
+                let pointer = launch.pointer_in(*index as usize, *offset as usize);
+                let found = pointer.and_then(|pointer| launch.allocation_at(pointer)).map(|at| &launch.allocations[at]);
+                found.map(|found| Placed { space: Space::Global, offset: found.address, bytes: found.bytes.len() as u64 })
+            }
+            Bounds::Proven | Bounds::Anywhere => None,
+        };
+        range.filter(|range| region_kinds(range.space) & allowed != 0).map_or(Guard::Search, Guard::Within)
+    }
+
+    /// Puts the address in `%a`, in the access's own space.
+    fn load_access_address(&mut self, access: &Access, space: Space) {
+        let offset = access.offset;
+        match &access.base {
+            Base::Register(base) if self.type_of(*base) == Type::B64 => emit!(self, "add.s64 %a, {base}, {offset};"),
+            Base::Register(base) => emit!(self, "add.s32 %w, {base}, {offset};\ncvt.u64.u32 %a, %w;"),
+            Base::Symbol(name) if let Some(placed) = self.placed(name) => {
+                self.load_address("%a", placed, offset);
+                if space == Space::Generic {
+                    self.add_window("%a", placed.space);
+                }
+            }
+            Base::Symbol(_) | Base::Absolute => emit!(self, "mov.u64 %a, {offset};"),
+        }
+    }
+
+    /// Sets `%p` unless `%a` is an aligned address of `bytes` bytes in the range.
+    fn test_range(&mut self, range: Placed, space: Space, bytes: u64) {
+        let skipped = range.offset.next_multiple_of(bytes) - range.offset;
+        let Some(last) = range.bytes.checked_sub(skipped + bytes) else { return emit!(self, "mov.pred %p, 1;") };
+        self.load_address("%t", range, skipped as i64);
+        match (space, range.space) {
+            (Space::Generic, Space::Shared | Space::Local) => emit!(self, "cvta.{}.u64 %t, %t;", range.space.name()),
+            (Space::Generic, _) => self.add_window("%t", range.space),
+            _ => {}
+        }
+        emit!(self, "sub.u64 %t, %a, %t;");
+        // Frames are aligned to 16 bytes only, so a wider access cannot judge its alignment by its offset.
+        if last >> 32 == 0 && bytes <= 16 {
+            // Rotating brings the bits of a misalignment to the top, so that one comparison finds both faults.
+            emit!(self, "mov.b64 {{%w, %x}}, %t;\nshf.r.wrap.b32 %w, %w, %w, {};", bytes.ilog2());
+            emit!(self, "mov.b64 %t, {{%w, %x}};\nsetp.gt.u64 %p, %t, {};", last / bytes);
+        } else {
+            emit!(self, "setp.gt.u64 %p, %t, {last};\nand.b64 %t, %a, {};\nsetp.ne.or.u64 %p, %t, 0, %p;", bytes - 1);
+        }
+    }
+
+    /// Looks for the generic address in `%u`. Sets `%p` if it is refused, and else `%real` to where it is.
+    fn search(&mut self, bytes: u32, allowed: u64) {
+        emit!(self, "call (%real), lw_find, (%u, {bytes}, {allowed}, %stack, %top);");
+        emit!(self, "and.b64 %t, %u, {};\nsetp.ne.u64 %p, %t, 0;\nsetp.eq.or.u64 %p, %real, 0, %p;", bytes - 1);
+    }
+
+    fn load_generic(&mut self, space: Space) {
+        emit!(self, "mov.u64 %u, %a;");
+        self.add_window("%u", space);
+    }
+
+    pub fn access(&mut self, access: &Access) {
+        // With no clusters, a cluster's shared memory is the block's own.
+        let space = if access.instruction.has("shared::cluster") { Space::Shared } else { access.space };
+        let allowed = allowed_kinds(access, space);
+        let guard = self.guard_for(access, allowed);
+        self.load_access_address(access, space);
+        let (mut address, mut known_space) = ("%a", space);
+        match guard {
+            Guard::None => {}
+            Guard::Within(range) => {
+                self.test_range(range, space, access.bytes.into());
+                known_space = range.space;
+            }
+            Guard::Search => {
+                self.load_generic(space);
+                self.search(access.bytes, allowed);
+            }
+        }
+        let is_guarded = !matches!(guard, Guard::None);
+        let after = is_guarded.then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));
+        self.load_generic(space);
+        self.log_wide(access.address, "%u");
+        if !matches!(known_space, Space::Shared | Space::Local) {
+            address = if matches!(guard, Guard::Search) || self.build.is_moved { "%real" } else { "%u" };
+            if self.build.is_moved && matches!(guard, Guard::Within(_)) {
+                self.search(access.bytes, allowed);
+            }
+        }
+        self.touch(&access.instruction, (space, known_space), address);
+        if let Some(after) = after {
+            emit!(self, "{after}:");
+        }
+    }
+
+    /// Prints the instruction itself. Naming the space that a generic address is known to be in makes it faster.
+    fn touch(&mut self, original: &Instruction, (space, known_space): (Space, Space), address: &str) {
+        let mut instruction = original.clone();
+        let mut name_space = |name: &str| {
+            instruction.modifiers.retain(|own| own != "const");
+            instruction.modifiers.insert(original.has("volatile").into(), name.into());
+        };
+        match (space, known_space) {
+            (Space::Const, _) => name_space("global"),
+            (Space::Generic, Space::Global | Space::Const) if is_plain(original) => name_space("global"),
+            (Space::Generic, Space::Shared) if is_plain(original) => {
+                emit!(self, "cvta.to.shared.u64 {address}, {address};");
+                name_space("shared");
+            }
+            _ => {}
+        }
+        // A `try_wait` may sleep for long, and a loop around one must burn its fuel in good time.
+        if let Some(waits) = instruction.modifiers.iter_mut().find(|own| *own == "try_wait") {
+            *waits = "test_wait".into();
+            instruction.operands.truncate(3);
+        }
+        let bits = original.ty().map_or(64, Type::bits);
+        for operand in &mut instruction.operands {
+            *operand = match operand {
+                Operand::Address(..) => spelt(format!("[{address}]")),
+                _ => self.value(operand, bits, 0),
+            };
+        }
+        emit!(self, "{instruction}");
+    }
+
+    fn refuse(&mut self, access: &Access, space: Space) {
+        self.load_generic(space);
+        emit!(self, "or.b64 %t, %u, {};", REFUSED as i64);
+        self.log_wide(access.address, "%t");
+        emit!(self, "call lw_refuse, ({}, %u, {});", self.place(), access.bytes - 1);
+        for register in access.instruction.writes() {
+            match self.type_of(register) {
+                // Only an `mbarrier` wait writes a predicate.
+                Type::Pred => emit!(self, "mov.pred {register}, 1;"),
+                Type::B8 => emit!(self, "mov.u32 %w, 0;\ncvt.u8.u32 {register}, %w;"),
+                Type::B128 => emit!(self, "mov.u64 %t, 0;\nmov.b128 {register}, {{%t, %t}};"),
+                ty => emit!(self, "mov.{ty} {register}, 0;"),
+            }
+        }
+    }
+
+    pub fn peek(&mut self, value: Register, readable: Register, address: Register, bytes: u32) {
+        emit!(self, "mov.u64 %u, {address};");
+        self.search(bytes, IN_ANY);
+        emit!(self, "not.pred {readable}, %p;\nmov.u64 %t, 0;\n@!%p ld.u{} %t, [%real];", 8 * bytes);
+        emit!(self, "cvt.u{}.u64 {value}, %t;", self.type_of(value).bits());
+    }
+}

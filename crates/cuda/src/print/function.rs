@@ -1,0 +1,162 @@
+//! Prints one copy of one function: its registers, its control flow, and the rare paths that follow its last step.
+
+use std::mem;
+
+use lanewise_plan::{Action, FunctionId, Label, Site, Step};
+use lanewise_ptx::{Operand, Register, Type};
+use lanewise_trace::EngineError;
+
+use super::Build;
+use crate::records::{CUT, END_FAULTED, END_FINISHED, KIND_TRAP, NO_SITE};
+
+/// Scratch registers live within one step. The rest are a thread's probe state, which calls hand on:
+/// `%stack` and `%top` bound its live frames, and `%at` counts its stream's words to the end of the current segment.
+const REGISTERS: &str = "\
+.reg .pred %p, %q, %on;
+.reg .b16 %h;
+.reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %fuel, %at, %tries;
+.reg .b64 %a, %t, %u, %real, %wide<4>, %stack, %frame, %stream, %cursor, %hits;
+";
+
+pub struct Printer<'a> {
+    pub build: &'a Build<'a>,
+    pub id: FunctionId,
+    pub is_traced: bool,
+    pub text: String,
+    /// The step being printed.
+    pub site: Site,
+    /// How many words of the current segment the steps so far leave to be appended.
+    pub unwritten: u32,
+    rare_text: String,
+    n_labels: u32,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(build: &'a Build<'a>, id: FunctionId, is_traced: bool) -> Self {
+        let (text, rare_text) = Default::default();
+        Self { build, id, is_traced, text, site: Site(0), unwritten: 0, rare_text, n_labels: 0 }
+    }
+
+    pub fn is_entry(&self) -> bool {
+        self.id == FunctionId(0)
+    }
+
+    pub fn type_of(&self, register: Register) -> Type {
+        self.build.plan[self.id].registers[register.index()].untyped()
+    }
+
+    pub fn declare_registers(&mut self) {
+        self.text += REGISTERS;
+        for register in (0..self.build.plan[self.id].registers.len() as u32).map(Register) {
+            emit!(self, ".reg .{} {register};", self.type_of(register));
+        }
+    }
+
+    pub fn function(mut self) -> Result<String, EngineError> {
+        emit!(self, "{}\n{{", self.signature());
+        self.declare_registers();
+        self.receive_state();
+        Ok(self.body()? + "}\n")
+    }
+
+    pub fn body(mut self) -> Result<String, EngineError> {
+        emit!(self, "cvt.u64.u32 %frame, %top;\nadd.u64 %frame, %frame, %stack;");
+        emit!(self, "add.u32 %top, %top, {};", self.build.placement.frames[self.id.index()].bytes);
+        for step in &self.build.plan[self.id].steps {
+            self.step(step)?;
+        }
+        self.leave();
+        Ok(self.text + &self.rare_text)
+    }
+
+    fn step(&mut self, step: &Step) -> Result<(), EngineError> {
+        self.site = step.site;
+        match &step.action {
+            Action::Label(label) => emit!(self, "{}:", self.label(*label)),
+            Action::Jump { guard: Some(guard), target } => emit!(self, "{guard} bra {};", self.label(*target)),
+            Action::Jump { guard: None, target } => emit!(self, "bra {};", self.label(*target)),
+            Action::Switch { index, targets } => self.switch(index, targets),
+            Action::Call(call) => self.call(call)?,
+            Action::Return => self.leave(),
+            Action::Exit => self.end_thread(END_FINISHED),
+            Action::Trap => self.fail(KIND_TRAP, "0"),
+            Action::Compute(instruction) => self.compute(instruction)?,
+            Action::Access(access) => self.access(access),
+            Action::Sync(sync) => self.sync(sync),
+            Action::Probe(probe) => self.probe(probe),
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self) {
+        if self.is_entry() { self.end_thread(END_FINISHED) } else { self.return_state() }
+    }
+
+    fn switch(&mut self, index: &Operand, targets: &[Label]) {
+        emit!(self, "mov.b32 %w, {index};\nsetp.ge.u32 %p, %w, {};", targets.len());
+        self.fail_if("%p", KIND_TRAP);
+        let (table, targets) = (self.new_label(), targets.iter().map(|&label| self.label(label)).collect::<Vec<_>>());
+        emit!(self, "{table}: .branchtargets {};\nbrx.idx %w, {table};", targets.join(", "));
+    }
+
+    /// Both copies of the entry are in one body, so labels name their copy.
+    fn label(&self, label: Label) -> String {
+        format!("$L{}_{}", u8::from(self.is_traced), label.0)
+    }
+
+    pub fn new_label(&mut self) -> String {
+        self.n_labels += 1;
+        format!("$P{}_{}", u8::from(self.is_traced), self.n_labels)
+    }
+
+    /// Goes out of line to `rare` where the predicate holds, and gives the label at which the thread comes back.
+    #[must_use]
+    pub fn branch_out(&mut self, predicate: &str, rare: impl FnOnce(&mut Self)) -> String {
+        let (out, back) = (self.new_label(), self.new_label());
+        emit!(self, "@{predicate} bra {out};");
+        let usual = mem::replace(&mut self.text, format!("{out}:\n"));
+        rare(self);
+        emit!(self, "bra {back};");
+        self.rare_text += &mem::replace(&mut self.text, usual);
+        back
+    }
+
+    /// Runs `rare` out of line where the predicate holds, and goes on here.
+    pub fn rarely(&mut self, predicate: &str, rare: impl FnOnce(&mut Self)) {
+        let back = self.branch_out(predicate, rare);
+        emit!(self, "{back}:");
+    }
+
+    /// The site, caller and stream position, as the runtime's functions take them.
+    pub fn place(&self) -> String {
+        let caller = if self.build.plan[self.site].user_line.is_some() { NO_SITE.to_string() } else { "%caller".into() };
+        format!("{}, {caller}, {}", self.site.0, if self.is_traced { "%at".into() } else { CUT.to_string() })
+    }
+
+    /// `payload` is an operand of 64 bits.
+    pub fn report(&mut self, kind: u64, payload: &str) {
+        emit!(self, "mov.b64 %t, {payload};\ncall lw_report, ({kind}, {}, %t);", self.place());
+    }
+
+    pub fn fail(&mut self, kind: u64, payload: &str) {
+        self.report(kind, payload);
+        self.end_thread(END_FAULTED);
+    }
+
+    pub fn fail_if(&mut self, predicate: &str, kind: u64) {
+        self.rarely(predicate, |printer| printer.fail(kind, "0"));
+    }
+
+    /// The hardware counts a thread that has exited as arrived at every barrier of its block.
+    pub fn end_thread(&mut self, ending: u64) {
+        if self.is_traced {
+            emit!(self, "setp.ge.s32 %p, %at, 0;\n@%p sub.u32 %at, %at, {};", self.unwritten);
+            emit!(self, "call lw_end, (%at, {ending});");
+        }
+        emit!(self, "exit;");
+    }
+
+    pub fn unsupported(&self, what: impl Into<String>) -> EngineError {
+        EngineError::Unsupported { what: what.into(), site: self.site }
+    }
+}

@@ -1,0 +1,116 @@
+//! Prints a plan as PTX, with the guards and probes that one run needs. Calls no driver.
+//!
+//! The text depends on the launch but not on which blocks are traced, so opening another block compiles nothing.
+//! It holds the plan twice where only some blocks are traced, and the kernel picks a copy as it begins.
+
+/// Appends one line of PTX.
+macro_rules! emit {
+    ($printer:expr, $($format:tt)*) => {{
+        let line = format!($($format)*);
+        $printer.text.push_str(&line);
+        $printer.text.push('\n');
+    }};
+}
+
+mod access;
+mod call;
+mod compute;
+mod entry;
+mod function;
+mod probe;
+mod sync;
+
+use lanewise_launch::Launch;
+use lanewise_plan::{FunctionId, Plan};
+use lanewise_ptx::Space;
+use lanewise_trace::{Checks, EngineError};
+
+use self::function::Printer;
+use crate::placement::Placement;
+use crate::records;
+use crate::target::Target;
+
+pub use self::call::RECURSION_STACK_BYTES;
+
+pub const ENTRY: &str = "lw_kernel";
+
+const RUNTIME: [&str; 3] =
+    [include_str!("runtime/threads.ptx"), include_str!("runtime/memory.ptx"), include_str!("runtime/printf.ptx")];
+
+/// Which blocks are traced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracing {
+    None,
+    Some,
+    All,
+}
+
+impl Tracing {
+    pub fn of(blocks: &[u64], launch: &Launch) -> Self {
+        match blocks.len() as u64 {
+            0 => Self::None,
+            traced if traced < launch.grid.count() => Self::Some,
+            _ => Self::All,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Build<'a> {
+    pub plan: &'a Plan,
+    pub launch: &'a Launch,
+    pub placement: &'a Placement,
+    pub target: &'a Target,
+    pub checks: Checks,
+    pub counts_hits: bool,
+    pub tracing: Tracing,
+    /// Threads say where they wait, and show life on every pass of a loop, so that a deadlock is certain and placed.
+    pub is_watched: bool,
+    /// Global memory could not go at its own addresses, so every access to it is translated.
+    pub is_moved: bool,
+}
+
+impl Build<'_> {
+    pub fn print(&self) -> Result<String, EngineError> {
+        let (version, target) = self.target.spell(&self.plan.ptx_version, &self.plan.ptx_target);
+        let mut text = format!(".version {version}\n.target {target}\n.address_size 64\n{}", self.runtime());
+        let ids = (1..self.plan.functions.len() as u32).map(FunctionId);
+        let printers = || ids.clone().flat_map(|id| self.copies().iter().map(move |&copy| Printer::new(self, id, copy)));
+        text.extend(printers().map(|printer| printer.signature() + ";\n"));
+        for printer in printers() {
+            text += &printer.function()?;
+        }
+        Ok(text + &entry::print(self)?)
+    }
+
+    /// For each copy of the plan, whether it is traced.
+    fn copies(&self) -> &'static [bool] {
+        match self.tracing {
+            Tracing::None => &[false],
+            Tracing::Some => &[false, true],
+            Tracing::All => &[true],
+        }
+    }
+
+    fn runtime(&self) -> String {
+        let Placement { heap, stop_flag, .. } = self.placement;
+        let own = [
+            ("BLOCK_X", self.launch.block.0[0].into()),
+            ("BLOCK_Y", self.launch.block.0[1].into()),
+            ("HEAP", heap.start),
+            ("USED_HEAP_BYTES", heap.end - heap.start),
+            ("STOP_FLAG", stop_flag.unwrap_or(0)),
+            ("LACKS_STOP_FLAG", stop_flag.is_none().into()),
+        ];
+        let shared = self.plan.variables.iter().filter(|variable| variable.space == Space::Shared);
+        let tests = shared.map(|variable| self.placement.variables[&variable.name]).map(|placed| {
+            let (start, end) = (placed.offset, placed.offset + placed.bytes);
+            format!(
+                "setp.ge.u32 %p, %offset, {start};\nsetp.le.and.u32 %p, %end, {end}, %p;\nor.pred %inside, %inside, %p;\n"
+            )
+        });
+        let text = RUNTIME.concat().replace("{SHARED_TESTS}", &tests.collect::<String>());
+        let fill = |text: String, (name, value): &(&str, u64)| text.replace(&format!("{{{name}}}"), &value.to_string());
+        records::ALL.iter().chain(&own).fold(text, fill)
+    }
+}

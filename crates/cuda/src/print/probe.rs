@@ -1,0 +1,124 @@
+//! Probes: the trace, hit counts, fuel, NaN and conditions. Each costs a few instructions until it has news.
+
+use lanewise_plan::{Float, Probe, SegmentId, Slot, StopId};
+use lanewise_ptx::{Register, Type};
+
+use super::function::Printer;
+use crate::records::{CUT, END_STOPPED, HitTable, KIND_NAN, ROW_BYTES, RUN_STREAM_WORDS};
+
+/// A thread looks for another's hang once in this many units of fuel.
+const POLL_INTERVAL: u32 = 1024;
+
+impl Printer<'_> {
+    pub fn probe(&mut self, probe: &Probe) {
+        match probe {
+            Probe::Enter(segment) if self.is_traced => self.enter(*segment),
+            Probe::Log { slot, value } if self.is_traced => self.log(*slot, *value),
+            Probe::Arrive(stop) if self.build.counts_hits => self.count(*stop),
+            Probe::Nan { result, operands } if self.build.checks.nan => self.check_nan(result, operands),
+            Probe::Enter(_) | Probe::Log { .. } | Probe::Arrive(_) | Probe::Nan { .. } => {}
+            Probe::Fuel => self.burn(),
+            Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes),
+            Probe::Test { holds } => self.test(*holds),
+        }
+    }
+
+    /// Takes room for the whole segment, so that each later append is one store at a fixed offset.
+    fn enter(&mut self, segment: SegmentId) {
+        let words = self.build.plan[segment].words;
+        emit!(self, "mad.wide.u32 %cursor, %at, {ROW_BYTES}, %stream;\nadd.u32 %w, %at, {words};");
+        emit!(self, "ld.const.u32 %x, [lw_run+{RUN_STREAM_WORDS}];\nsetp.le.u32 %on, %w, %x;");
+        emit!(self, "or.b32 %at, %at, {CUT};\nselp.b32 %at, %w, %at, %on;");
+        emit!(self, "@%on st.global.u32 [%cursor], {};", segment.0);
+        self.unwritten = words - 1;
+    }
+
+    /// Appends registers of 32 bits as a slot.
+    fn append(&mut self, slot: Slot, registers: &[&str]) {
+        let plan = self.build.plan;
+        let segment = &plan[plan[slot].segment];
+        let first = 1 + (segment.slots.start..slot.0).map(|before| u32::from(plan[Slot(before)].words)).sum::<u32>();
+        for (word, register) in (first..first + u32::from(plan[slot].words)).zip(registers) {
+            emit!(self, "@%on st.global.b32 [%cursor+{}], {register};", u64::from(word) * ROW_BYTES);
+            self.unwritten = segment.words - word - 1;
+        }
+    }
+
+    pub fn log_wide(&mut self, slot: Slot, register: &str) {
+        if self.is_traced {
+            emit!(self, "mov.b64 {{%w, %x}}, {register};");
+            self.append(slot, &["%w", "%x"]);
+        }
+    }
+
+    fn log(&mut self, slot: Slot, value: Register) {
+        match self.type_of(value) {
+            Type::B128 => {
+                emit!(self, "mov.b128 {{%t, %u}}, {value};");
+                return self.log_wide(slot, "%t");
+            }
+            Type::B64 => return self.log_wide(slot, &value.to_string()),
+            Type::Pred => emit!(self, "selp.b32 %w, 1, 0, {value};"),
+            ty => emit!(self, "cvt.u32.u{} %w, {value};", ty.bits()),
+        }
+        self.append(slot, &["%w", "0"]);
+    }
+
+    /// The lowest lane counts for all that came together.
+    fn count(&mut self, stop: StopId) {
+        let offset = HitTable::STOP_BYTES * u64::from(stop.0);
+        emit!(self, "activemask.b32 %w;\nmov.u32 %x, %lanemask_lt;\nand.b32 %x, %x, %w;\nsetp.eq.u32 %p, %x, 0;");
+        emit!(self, "@%p red.global.add.u64 [%hits+{offset}], 1;\nsetp.ne.and.u32 %p, %w, -1, %p;");
+        emit!(self, "not.b32 %w, %w;\npopc.b32 %w, %w;\ncvt.u64.u32 %t, %w;");
+        emit!(self, "@%p red.global.add.u64 [%hits+{}], %t;", offset + 8);
+    }
+
+    fn burn(&mut self) {
+        let interval = if self.build.is_watched { 1 } else { POLL_INTERVAL };
+        emit!(self, "sub.u32 %fuel, %fuel, 1;\nand.b32 %w, %fuel, {};\nsetp.eq.u32 %p, %w, 0;", interval - 1);
+        self.rarely("%p", |printer| printer.poll("%fuel"));
+    }
+
+    pub fn poll(&mut self, fuel: &str) {
+        let going = self.new_label();
+        emit!(self, "call (%w), lw_poll, ({}, {fuel});\nsetp.eq.u32 %p, %w, 0;\n@%p bra {going};", self.place());
+        self.end_thread(END_STOPPED);
+        emit!(self, "{going}:");
+    }
+
+    /// Sets a predicate where any element is a NaN.
+    fn test_nan(&mut self, predicate: &str, Float { operand, ty }: &Float) {
+        let infinity: u32 = match ty {
+            Type::F64 => return emit!(self, "mov.f64 %t, {operand};\nsetp.nan.f64 {predicate}, %t, %t;"),
+            Type::F16 | Type::F16x2 => 0x7c00,
+            Type::Bf16 | Type::Bf16x2 => 0x7f80,
+            _ => return emit!(self, "mov.f32 %w, {operand};\nsetp.nan.f32 {predicate}, %w, %w;"),
+        };
+        match ty.bits() {
+            16 => emit!(self, "mov.b16 %h, {operand};\ncvt.u32.u16 %w, %h;"),
+            _ => emit!(self, "mov.b32 %w, {operand};"),
+        }
+        // A magnitude past infinity's carries into its own sign bit.
+        emit!(self, "and.b32 %w, %w, 0x7fff7fff;\nadd.u32 %w, %w, {};", (0x7fff - infinity) * 0x10001);
+        emit!(self, "and.b32 %w, %w, 0x80008000;\nsetp.ne.u32 {predicate}, %w, 0;");
+    }
+
+    fn check_nan(&mut self, result: &Float, operands: &[Float]) {
+        self.test_nan("%p", result);
+        self.rarely("%p", |printer| {
+            let inherited = printer.new_label();
+            for operand in operands {
+                printer.test_nan("%q", operand);
+                emit!(printer, "@%q bra {inherited};");
+            }
+            printer.report(KIND_NAN, "0");
+            emit!(printer, "{inherited}:");
+        });
+    }
+
+    /// The count of tries turns negative at the thread's first match.
+    fn test(&mut self, holds: Register) {
+        emit!(self, "add.u32 %tries, %tries, 1;\nsetp.gt.and.s32 %p, %tries, 0, {holds};");
+        self.rarely("%p", |printer| emit!(printer, "call lw_match, (%tries);\nmov.u32 %tries, {};", i32::MIN));
+    }
+}

@@ -1,0 +1,83 @@
+//! Barriers and warp exchanges, in forms whose misuse the hardware survives.
+
+use lanewise_plan::{Sync, SyncKind};
+use lanewise_ptx::{Instruction, Operand};
+
+use super::compute::spelt;
+use super::function::Printer;
+use crate::records::{HEADER_STOP, KIND_BAD_WARP_MASK, KIND_TRAP, RUN_HEADER};
+
+const BARRIERS: u32 = 16;
+
+impl Printer<'_> {
+    pub fn sync(&mut self, sync: &Sync) {
+        let mut instruction = self.relocated(&sync.instruction);
+        match &sync.kind {
+            SyncKind::Fence => return emit!(self, "{instruction}"),
+            SyncKind::Barrier { id, threads, .. } => self.guard_barrier(&mut instruction, id, threads.as_ref()),
+            SyncKind::Warp { .. } if instruction.has("aligned") => {}
+            SyncKind::Warp { mask } => self.guard_mask(&mut instruction, mask),
+        }
+        if self.build.is_watched {
+            emit!(self, "call (%real), lw_wait, ({});", self.place());
+        }
+        // A probe's rare path may have parted lanes that the kernel's own code keeps together.
+        if instruction.has("aligned") {
+            emit!(self, "bar.warp.sync -1;");
+        }
+        emit!(self, "{instruction}");
+        if self.build.is_watched {
+            emit!(self, "st.volatile.global.u64 [%real], 0;");
+        }
+        if self.build.placement.uses.fuel {
+            self.stop_if_released();
+        }
+    }
+
+    fn guard_barrier(&mut self, instruction: &mut Instruction, id: &Operand, threads: Option<&Operand>) {
+        if instruction.has("cluster") {
+            return;
+        }
+        // `bar` is undefined where a warp has parted, and `barrier` waits for each thread on its own.
+        instruction.opcode = "barrier".into();
+        instruction.modifiers.retain(|modifier| modifier != "aligned");
+        if let Operand::Register(id) = id {
+            emit!(self, "setp.ge.u32 %p, {id}, {BARRIERS};");
+            self.fail_if("%p", KIND_TRAP);
+        }
+        if let Some(Operand::Register(threads)) = threads {
+            let most = self.build.launch.block.count().next_multiple_of(32);
+            emit!(self, "and.b32 %w, {threads}, 31;\nsetp.ne.u32 %p, %w, 0;\nsetp.gt.or.u32 %p, {threads}, {most}, %p;");
+            self.fail_if("%p", KIND_TRAP);
+        }
+    }
+
+    /// A lane that its own mask leaves out would end the kernel. It goes through the instruction alone instead.
+    fn guard_mask(&mut self, instruction: &mut Instruction, mask: &Operand) {
+        let Some(last) = instruction.operands.last_mut().filter(|last| *last == mask) else { return };
+        if matches!(mask, Operand::Int(bits) if *bits as u32 == u32::MAX) {
+            return;
+        }
+        *last = spelt("%mask");
+        emit!(self, "mov.b32 %mask, {mask};\nmov.u32 %w, %lanemask_eq;\nand.b32 %w, %w, %mask;\nsetp.eq.u32 %p, %w, 0;");
+        self.rarely("%p", |printer| {
+            if printer.build.checks.sync {
+                emit!(printer, "activemask.b32 %w;\nmov.b64 %u, {{%mask, %w}};");
+                printer.report(KIND_BAD_WARP_MASK, "%u");
+            }
+            emit!(printer, "mov.u32 %mask, %lanemask_eq;");
+        });
+    }
+
+    /// A thread that was let through only because a hang ended the others must not run on without them.
+    fn stop_if_released(&mut self) {
+        match self.build.placement.stop_flag {
+            Some(flag) => emit!(self, "ld.volatile.shared.u32 %w, [lw_shared+{flag}];\nsetp.ne.u32 %p, %w, 0;"),
+            None => {
+                emit!(self, "ld.const.u64 %t, [lw_run+{RUN_HEADER}];\nld.volatile.global.u64 %t, [%t+{HEADER_STOP}];");
+                emit!(self, "setp.ne.u64 %p, %t, 0;");
+            }
+        }
+        self.rarely("%p", |printer| printer.poll("1"));
+    }
+}

@@ -1,0 +1,123 @@
+//! Runs the kernel as it was compiled, with no guard and no probe, to tell whether those changed its output.
+
+use std::time::{Duration, Instant};
+
+use lanewise_ptx::{Function, Initializer, Instruction, Linkage, Module, Operand, Pc, Space, Statement};
+use lanewise_trace::{EngineError, Job, Owner, Run, Unprobed};
+use rustc_hash::FxHashSet;
+
+use crate::Target;
+use crate::driver::{Context, Shape};
+use crate::execute::{pause, shape};
+use crate::memory::{Memory, bytes_after, bytes_before};
+use crate::placement::Placement;
+
+/// It has no fuel, so it gets this long, and twice the time of the probed run.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The kernel and the functions that it or a variable can name.
+fn reachable<'a>(module: &'a Module, kernel: &'a str) -> FxHashSet<&'a str> {
+    let initializers = module.variables.iter().flat_map(|variable| &variable.initial);
+    let named = initializers.filter_map(|initial| match initial {
+        Initializer::Address { symbol, .. } => Some(symbol.as_str()),
+        Initializer::Bits(_) => None,
+    });
+    let (mut found, mut pending) = (FxHashSet::default(), named.chain([kernel]).collect::<Vec<_>>());
+    while let Some(name) = pending.pop() {
+        if found.insert(name) {
+            let instructions = module.function(name).into_iter().flat_map(Function::instructions);
+            pending.extend(instructions.flat_map(|(_, instruction)| &instruction.operands).filter_map(Operand::symbol));
+        }
+    }
+    found
+}
+
+/// Gives a float operation the rounding that every plan gives it, so that the driver fuses none here either.
+fn name_rounding(instruction: &mut Instruction) {
+    let is_rounded = ["rn", "rz", "rm", "rp"].iter().any(|rounding| instruction.has(rounding));
+    let is_float = instruction.ty().is_some_and(|ty| ty.is_float());
+    if matches!(instruction.opcode.as_str(), "add" | "sub" | "mul") && is_float && !is_rounded {
+        instruction.modifiers.insert(0, "rn".into());
+    }
+}
+
+pub fn print(job: Job, target: &Target) -> String {
+    let (version, target) = target.spell(&job.module.version, &job.module.target);
+    let wanted = reachable(job.module, &job.launch.kernel);
+    let functions = job.module.functions.iter().filter(|function| wanted.contains(function.name.as_str()));
+    let (variables, functions) = (job.module.variables.clone(), functions.cloned().collect());
+    let mut module = Module { version, target, variables, functions, ..Module::default() };
+    for variable in module.variables.iter_mut().filter(|own| own.space != Space::Shared) {
+        variable.linkage = Linkage::Visible;
+    }
+    for function in &mut module.functions {
+        if function.is_entry && function.directives.is_empty() {
+            function.directives.push(("maxntid".into(), job.launch.block.0.map(u64::from).into()));
+        }
+        // The probed run has the text already, and the driver would write it to the worker's own output.
+        if function.name == "vprintf" {
+            function.linkage = Linkage::Internal;
+            function.body = Some(vec![Statement::Instruction(Pc(0), Instruction::new("ret", []))]);
+        }
+        for statement in function.body.iter_mut().flatten() {
+            if let Statement::Instruction(_, instruction) = statement {
+                name_rounding(instruction);
+            }
+        }
+    }
+    module.to_string()
+}
+
+pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, EngineError> {
+    let placement = Placement::new(job.plan, job.launch, context.target.max_shared_bytes)?;
+    let memory = Memory::new(context, job, &placement)?;
+    if memory.mapping.is_moved() {
+        return Ok(Unprobed::NotTried);
+    }
+    let kernel = context.kernel(print(job, &context.target), &job.launch.kernel)?;
+    let run = || {
+        let mut outputs = Vec::new();
+        for region in probed.layout.regions.iter().filter(|region| region.space != Space::Shared) {
+            let (start, length) = (region.addresses.start, bytes_before(job, region).len());
+            match &region.owner {
+                Owner::Variable(name) if length > 0 => {
+                    let address = kernel.variable(name)?;
+                    if let Some(given) = job.launch.variables.get(name) {
+                        context.write(address, &given[..given.len().min(length)])?;
+                    }
+                    // Initializers that hold addresses differ from the start, so only changed bytes are compared.
+                    outputs.push((region, address, Some(context.read::<u8>(address, length as u64)?)));
+                }
+                Owner::Allocation(_) => outputs.push((region, start, None)),
+                _ => {}
+            }
+        }
+        let shared_bytes = job.launch.dynamic_shared_bytes.into();
+        let running = kernel.launch(job.launch, Shape { shared_bytes, ..shape(&placement) })?;
+        let begun = Instant::now();
+        while running.seconds()?.is_none() {
+            if begun.elapsed() > GRACE + Duration::from_secs_f64(2.0 * probed.kernel_seconds) {
+                return Ok(Unprobed::NotTried);
+            }
+            pause(begun);
+        }
+        let (mut first, mut bytes) = (None, 0);
+        for (region, address, own_before) in outputs {
+            let (before, after) = (bytes_before(job, region), bytes_after(job, region));
+            let own_after: Vec<u8> = context.read(address, after.len() as u64)?;
+            if own_after == after {
+                continue;
+            }
+            let own_before = own_before.as_deref().unwrap_or(before);
+            let is_changed = |at: usize| own_after[at] != own_before[at] || after[at] != before[at];
+            for at in (0..after.len()).filter(|&at| own_after[at] != after[at] && is_changed(at)) {
+                first.get_or_insert(region.addresses.start + at as u64);
+                bytes += 1;
+            }
+        }
+        Ok(first.map_or(Unprobed::Same, |address| Unprobed::Differs { address, bytes }))
+    };
+    let compared = run();
+    kernel.forget();
+    compared
+}
