@@ -1,0 +1,70 @@
+//! Whatever the engine could hand a driver is PTX that NVIDIA's assembler takes. Needs no GPU.
+
+mod common;
+
+use std::process::Command;
+
+use lanewise_cuda::Target;
+use lanewise_program::Language;
+use lanewise_testkit::Case;
+use lanewise_trace::{Checks, EngineError, Request};
+use rayon::prelude::*;
+
+const H100: Target = Target { capability: 90, driver_version: 13000, max_shared_bytes: 227 << 10 };
+
+fn complaints(ptx: &str) -> Option<String> {
+    let nvcc = lanewise_compile::require_tool(Language::Cuda, &|_| ()).unwrap().path;
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.ptx"), ptx).unwrap();
+    let mut ptxas = Command::new(nvcc.with_file_name("ptxas"));
+    let output = ptxas.args(["-O0", "-arch=sm_90", "kernel.ptx"]).current_dir(&folder).output().unwrap();
+    let quoted = |complaint: &str| {
+        let number: Option<usize> = complaint.split("line ").nth(1).and_then(|rest| rest.split(';').next()?.parse().ok());
+        format!("{complaint}\n    {}\n", number.and_then(|number| ptx.lines().nth(number - 1)).unwrap_or(""))
+    };
+    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).lines().take(4).map(quoted).collect())
+}
+
+#[test]
+fn every_sample_assembles() {
+    let check = |sample: &common::Sample| {
+        let case = sample.case();
+        let everything = Request { checks: Checks::ALL, ..common::everything() };
+        let [usual, watched, unprobed] = lanewise_cuda::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
+        let conditional = common::with_condition(&case);
+        let [untraced, ..] = lanewise_cuda::ptx(common::job(&case, &conditional, &Request::default()), &H100).unwrap();
+        let complaint = [usual, watched, unprobed, untraced].iter().find_map(|ptx| complaints(ptx));
+        complaint.map(|complaint| format!("{}: {complaint}", sample.name))
+    };
+    let failures: String = common::samples().par_iter().filter_map(check).collect();
+    assert!(failures.is_empty(), "{failures}");
+}
+
+fn printed(source: &str, launch: &str, request: &Request) -> Result<String, EngineError> {
+    let case = Case::new(source, launch);
+    lanewise_cuda::ptx(common::job(&case, &case.plan, request), &H100).map(|[usual, ..]| usual)
+}
+
+const FILL: &str = "__global__ void __launch_bounds__(64) fill(float *out) { out[threadIdx.x] = 1.0f / threadIdx.x; }";
+
+#[test]
+fn another_block_needs_no_other_code() {
+    let launch = "grid = [9]\nblock = [8]\nargs.out = { len = 8 }";
+    let tracing = |traced_blocks| printed(FILL, launch, &Request { traced_blocks, ..Request::default() }).unwrap();
+    assert_eq!(tracing(vec![0]), tracing(vec![4, 7]));
+    assert_ne!(tracing(vec![0]), tracing(vec![]));
+}
+
+#[test]
+fn what_a_gpu_cannot_run_is_refused_by_name() {
+    let refusal = |source, launch| printed(source, launch, &Request::default()).unwrap_err().to_string();
+    assert_eq!(
+        refusal(FILL, "grid = [1]\nblock = [65]\nargs.out = { len = 65 }"),
+        "a block has 65 threads, and the launch bounds allow 64"
+    );
+    let sample = "__global__ void sample(unsigned long long t, float *out) { *out = tex1Dfetch<float>(t, 0); }";
+    assert_eq!(
+        refusal(sample, "grid = [1]\nblock = [1]\nargs.t = 1\nargs.out = { len = 1 }"),
+        "the texture instruction `tex` is not supported"
+    );
+}
