@@ -8,9 +8,9 @@ use lanewise_trace::{EngineError, Job, Run};
 use crate::driver::{Context, Device, Shape};
 use crate::memory::Memory;
 use crate::placement::Placement;
-use crate::print::{Build, ENTRY, RECURSION_STACK_BYTES, Tracing};
+use crate::print::{Build, Care, ENTRY, RECURSION_STACK_BYTES, Tracing};
 use crate::recorder::Recorder;
-use crate::records::{HEADER_BLOCKS_BEGUN, MAX_TRACED_BLOCKS};
+use crate::records::{HEADER_BLOCKS_BEGUN, HEADER_DOUBT, MAX_TRACED_BLOCKS};
 use crate::{harvest, unprobed};
 
 /// How often the host looks at a kernel that is still running.
@@ -36,10 +36,9 @@ pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
         let most = MAX_TRACED_BLOCKS as usize - MAX_RETRACES;
         return Err(EngineError::Refused(format!("one run on a GPU traces at most {most} blocks")));
     }
-    let (mut is_watched, mut retraces) = (false, 0);
+    let (mut care, mut retraces) = (Care::Hopeful, 0);
     let mut run = loop {
-        let Some(run) = Context::with(device.ordinal, |context| attempt(context, job, &blocks, is_watched))? else {
-            is_watched = true;
+        let Some(run) = Context::with(device.ordinal, |context| attempt(context, job, &blocks, &mut care))? else {
             continue;
         };
         match run.faults.first().map(|fault| fault.witness.block) {
@@ -71,18 +70,21 @@ pub fn pause(begun: Instant) {
     sleep((begun.elapsed() / 10).min(LOOK_INTERVAL));
 }
 
-/// One launch. `None` if it stalled without being watched, which leaves no record of where.
-fn attempt(context: &Context, job: Job, blocks: &[u64], is_watched: bool) -> Result<Option<Run>, EngineError> {
+/// One launch. `None` if it needed more care, which the next then takes.
+fn attempt(context: &Context, job: Job, blocks: &[u64], care: &mut Care) -> Result<Option<Run>, EngineError> {
     let Job { plan, launch, request, .. } = job;
     let target = &context.target;
     target.admit(plan, launch)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let memory = Memory::new(context, job, placement)?;
     let (checks, counts_hits, is_moved) = (request.checks, request.count_hits, memory.mapping.is_moved());
+    if is_moved && *care == Care::Hopeful {
+        *care = Care::Careful;
+    }
     let tracing = Tracing::of(blocks, launch);
-    let build = Build { plan, launch, placement, target, checks, counts_hits, tracing, is_watched, is_moved };
+    let build = Build { plan, launch, placement, target, checks, counts_hits, tracing, care: *care, is_moved };
     let kernel = context.kernel(build.print()?, ENTRY)?;
-    let recorder = Recorder::new(context, job, placement, blocks, is_watched)?;
+    let recorder = Recorder::new(context, job, placement, blocks, *care)?;
     recorder.introduce(kernel.variable("lw_run")?, &memory, placement)?;
 
     let mut header = recorder.read_header()?;
@@ -105,7 +107,7 @@ fn attempt(context: &Context, job: Job, blocks: &[u64], is_watched: bool) -> Res
         }
         // A kernel that has not begun is only queueing behind another process's.
         if placement.uses.waits && header.at(HEADER_BLOCKS_BEGUN) > 0 && looked - changed > STALL {
-            if !is_watched {
+            if std::mem::replace(care, Care::Watchful) != Care::Watchful {
                 return Ok(None);
             }
             if harvest::is_anyone_waiting(&recorder)? {
@@ -113,6 +115,10 @@ fn attempt(context: &Context, job: Job, blocks: &[u64], is_watched: bool) -> Res
             }
         }
     };
+    if recorder.read_header()?.at(HEADER_DOUBT) != 0 {
+        *care = Care::Careful;
+        return Ok(None);
+    }
     (job.progress)(launch.grid.count());
     harvest::run(&recorder, &memory, outcome).map(Some)
 }

@@ -19,7 +19,7 @@ pub use execute::run;
 pub use target::Target;
 
 use crate::placement::Placement;
-use crate::print::{Build, Tracing};
+use crate::print::{Build, Care, Tracing};
 
 /// Every text that running this job could give a driver, the usual one first. Needs no GPU.
 pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
@@ -28,6 +28,6 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let (checks, counts_hits) = (request.checks, request.count_hits);
     let tracing = Tracing::of(&request.traced_blocks, launch);
-    let usual = Build { plan, launch, placement, target, checks, counts_hits, tracing, is_watched: false, is_moved: false };
-    Ok([usual.print()?, Build { is_watched: true, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
+    let usual = Build { plan, launch, placement, target, checks, counts_hits, tracing, care: Care::Hopeful, is_moved: false };
+    Ok([usual.print()?, Build { care: Care::Watchful, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
 }

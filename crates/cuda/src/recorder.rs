@@ -7,6 +7,7 @@ use lanewise_trace::{EngineError, Job};
 use crate::driver::{Buffer, Context};
 use crate::memory::Memory;
 use crate::placement::Placement;
+use crate::print::Care;
 use crate::records::*;
 
 pub struct Recorder<'a> {
@@ -44,7 +45,7 @@ impl<'a> Recorder<'a> {
         job: Job<'a>,
         placement: &Placement,
         blocks: &'a [u64],
-        is_watched: bool,
+        care: Care,
     ) -> Result<Self, EngineError> {
         let (request, uses, n_threads) = (job.request, placement.uses, job.launch.block.count() as u32);
         let threads = request.traced_threads.start..request.traced_threads.end.min(n_threads);
@@ -64,7 +65,7 @@ impl<'a> Recorder<'a> {
             header: context.zeros(HEADER_BYTES)?,
             faults: context.zeros(FAULT_ENTRIES * FAULT_BYTES)?,
             stopped: zeros_if(uses.fuel, PLACE_ENTRIES * PLACE_BYTES)?,
-            waiting: zeros_if(is_watched, PLACE_ENTRIES * PLACE_BYTES)?,
+            waiting: zeros_if(care == Care::Watchful, PLACE_ENTRIES * PLACE_BYTES)?,
             hits: zeros_if(request.count_hits, hit_table.copies * hit_table.copy_bytes)?,
             matches: zeros_if(uses.condition, job.launch.grid.count().saturating_mul(4))?,
             printed: zeros_if(uses.printf, PRINTED_BYTES)?,

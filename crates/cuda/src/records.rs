@@ -44,7 +44,9 @@ constants! {
     HEADER_SHARED_WINDOW = 168;
     HEADER_SHARED_START = 176;
     HEADER_LOCAL_WINDOW = 184;
-    HEADER_BYTES = 192;
+    /// Set when a hopeful run met something that only a careful one can tell.
+    HEADER_DOUBT = 192;
+    HEADER_BYTES = 200;
 
     /// A thread's id is its block shifted by this, plus its index there.
     THREAD_BITS = 10;

@@ -45,7 +45,7 @@ fn printed(source: &str, launch: &str, request: &Request) -> Result<String, Engi
     lanewise_cuda::ptx(common::job(&case, &case.plan, request), &H100).map(|[usual, ..]| usual)
 }
 
-const FILL: &str = "__global__ void __launch_bounds__(64) fill(float *out) { out[threadIdx.x] = 1.0f / threadIdx.x; }";
+const FILL: &str = "__global__ void fill(float *out) { out[threadIdx.x] = 1.0f / threadIdx.x; }";
 
 #[test]
 fn another_block_needs_no_other_code() {
@@ -58,9 +58,12 @@ fn another_block_needs_no_other_code() {
 #[test]
 fn what_a_gpu_cannot_run_is_refused_by_name() {
     let refusal = |source, launch| printed(source, launch, &Request::default()).unwrap_err().to_string();
+    let pool = "__global__ void pool(int *out) { extern __shared__ int words[]; *out = words[0]; }";
+    let small = Target { max_shared_bytes: 1024, ..H100 };
+    let case = Case::new(pool, "grid = [1]\nblock = [1]\nshared_bytes = 1028\nargs.out = { len = 1 }");
     assert_eq!(
-        refusal(FILL, "grid = [1]\nblock = [65]\nargs.out = { len = 65 }"),
-        "a block has 65 threads, and the launch bounds allow 64"
+        lanewise_cuda::ptx(common::job(&case, &case.plan, &Request::default()), &small).unwrap_err().to_string(),
+        "a block needs 1028 bytes of shared memory, and this GPU gives one at most 1024"
     );
     let sample = "__global__ void sample(unsigned long long t, float *out) { *out = tex1Dfetch<float>(t, 0); }";
     assert_eq!(

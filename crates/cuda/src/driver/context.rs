@@ -23,6 +23,7 @@ pub struct Context {
     pub(super) modules: RefCell<Vec<(String, sys::CUmodule)>>,
     copies: sys::CUstream,
     raw: sys::CUcontext,
+    pub(super) has_deep_stack: Cell<bool>,
     is_alive: Cell<bool>,
 }
 
@@ -54,7 +55,7 @@ impl Context {
         unsafe { sys::cuCtxCreate_v2(&mut raw, 0, device) }.doing("open the GPU")?;
         let stream = || result::stream::create(StreamKind::NonBlocking).doing("make a stream");
         let (launches, copies) = (stream()?, stream()?);
-        Ok(Self { target, ordinal, launches, copies, raw, modules: RefCell::default(), is_alive: true.into() })
+        Ok(Self { target, ordinal, launches, copies, raw, modules: RefCell::default(), has_deep_stack: false.into(), is_alive: true.into() })
     }
 
     pub(super) fn is_alive(&self) -> bool {

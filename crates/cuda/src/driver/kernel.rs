@@ -89,7 +89,8 @@ impl<'a> Kernel<'a> {
                 .doing("give the kernel its shared memory")?
         };
         let stack_bytes = shape.recursion_bytes.map_or(USUAL_STACK_BYTES, |more| frame_bytes as u64 + more) as usize;
-        if result::ctx::get_limit(CU_LIMIT_STACK_SIZE) != Ok(stack_bytes) {
+        // A deep stack for every thread that the GPU can hold takes gigabytes, so it is not kept.
+        if self.context.has_deep_stack.replace(shape.recursion_bytes.is_some()) || shape.recursion_bytes.is_some() {
             result::ctx::set_limit(CU_LIMIT_STACK_SIZE, stack_bytes).doing("give the kernel its stack")?;
         }
         Ok(())

@@ -5,6 +5,7 @@ use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type};
 
 use super::compute::{IN_ANY, spelt};
 use super::function::Printer;
+use super::offsets::offset_of;
 use crate::placement::Placed;
 use crate::records::{IN_CONSTANT, IN_GLOBAL, IN_LOCAL, IN_SHARED};
 
@@ -84,17 +85,22 @@ impl Printer<'_> {
         }
     }
 
-    /// Sets `%p` unless `%a` is an aligned address of `bytes` bytes in the range.
-    fn test_range(&mut self, range: Placed, space: Space, bytes: u64) {
-        let skipped = range.offset.next_multiple_of(bytes) - range.offset;
-        let Some(last) = range.bytes.checked_sub(skipped + bytes) else { return emit!(self, "mov.pred %p, 1;") };
-        self.load_address("%t", range, skipped as i64);
+    /// Puts in `%t` how far past a range's start `%a` is.
+    fn measure(&mut self, range: Placed, space: Space) {
+        self.load_address("%t", range, 0);
         match (space, range.space) {
             (Space::Generic, Space::Shared | Space::Local) => emit!(self, "cvta.{}.u64 %t, %t;", range.space.name()),
             (Space::Generic, _) => self.add_window("%t", range.space),
             _ => {}
         }
         emit!(self, "sub.u64 %t, %a, %t;");
+    }
+
+    /// Sets `%p` unless `%a`, which is `%t` past the range's start, is an aligned address of `bytes` bytes in it.
+    fn test_range(&mut self, range: Placed, bytes: u64) {
+        let skipped = range.offset.next_multiple_of(bytes) - range.offset;
+        let Some(last) = range.bytes.checked_sub(skipped + bytes) else { return emit!(self, "mov.pred %p, 1;") };
+        emit!(self, "sub.u64 %t, %t, {skipped};");
         // Frames are aligned to 16 bytes only, so a wider access cannot judge its alignment by its offset.
         if last >> 32 == 0 && bytes <= 16 {
             // Rotating brings the bits of a misalignment to the top, so that one comparison finds both faults.
@@ -118,15 +124,28 @@ impl Printer<'_> {
 
     pub fn access(&mut self, access: &Access) {
         // With no clusters, a cluster's shared memory is the block's own.
-        let space = if access.instruction.has("shared::cluster") { Space::Shared } else { access.space };
+        let mut space = if access.instruction.has("shared::cluster") { Space::Shared } else { access.space };
         let allowed = allowed_kinds(access, space);
         let guard = self.guard_for(access, allowed);
-        self.load_access_address(access, space);
+        match (&guard, &access.base) {
+            (Guard::Within(range @ Placed { space: Space::Shared, .. }), &Base::Register(base))
+                if self.offsets.space(base) == Some(space) && is_plain(&access.instruction) =>
+            {
+                emit!(self, "add.s64 %t, {}, {};", offset_of(base), access.offset);
+                emit!(self, "mov.u64 %a, lw_shared;\nadd.u64 %a, %a, %t;\nsub.u64 %t, %t, {};", range.offset);
+                space = Space::Shared;
+            }
+            (Guard::Within(range), _) => {
+                self.load_access_address(access, space);
+                self.measure(*range, space);
+            }
+            _ => self.load_access_address(access, space),
+        }
         let (mut address, mut known_space) = ("%a", space);
         match guard {
             Guard::None => {}
             Guard::Within(range) => {
-                self.test_range(range, space, access.bytes.into());
+                self.test_range(range, access.bytes.into());
                 known_space = range.space;
             }
             Guard::Search => {
@@ -135,7 +154,8 @@ impl Printer<'_> {
             }
         }
         let is_guarded = !matches!(guard, Guard::None);
-        let after = is_guarded.then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));
+        let is_predicated = is_guarded && self.is_hopeful();
+        let after = (is_guarded && !is_predicated).then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));
         self.load_generic(space);
         self.log_wide(access.address, "%u");
         if !matches!(known_space, Space::Shared | Space::Local) {
@@ -144,14 +164,20 @@ impl Printer<'_> {
                 self.search(access.bytes, allowed);
             }
         }
-        self.touch(&access.instruction, (space, known_space), address);
+        let instruction = self.aimed(&access.instruction, (space, known_space), address);
+        if is_predicated {
+            emit!(self, "or.pred %doubt, %doubt, %p;\n@!%p {instruction}");
+            self.clear_results(access);
+        } else {
+            emit!(self, "{instruction}");
+        }
         if let Some(after) = after {
             emit!(self, "{after}:");
         }
     }
 
-    /// Prints the instruction itself. Naming the space that a generic address is known to be in makes it faster.
-    fn touch(&mut self, original: &Instruction, (space, known_space): (Space, Space), address: &str) {
+    /// The instruction itself. Naming the space that a generic address is known to be in makes it faster.
+    fn aimed(&mut self, original: &Instruction, (space, known_space): (Space, Space), address: &str) -> Instruction {
         let mut instruction = original.clone();
         let mut name_space = |name: &str| {
             instruction.modifiers.retain(|own| own != "const");
@@ -164,6 +190,7 @@ impl Printer<'_> {
                 emit!(self, "cvta.to.shared.u64 {address}, {address};");
                 name_space("shared");
             }
+            (Space::Shared, _) if is_plain(original) => name_space("shared"),
             _ => {}
         }
         // A `try_wait` may sleep for long, and a loop around one must burn its fuel in good time.
@@ -178,7 +205,7 @@ impl Printer<'_> {
                 _ => self.value(operand, bits, 0),
             };
         }
-        emit!(self, "{instruction}");
+        instruction
     }
 
     fn refuse(&mut self, access: &Access, space: Space) {
@@ -186,13 +213,18 @@ impl Printer<'_> {
         emit!(self, "or.b64 %t, %u, {};", REFUSED as i64);
         self.log_wide(access.address, "%t");
         emit!(self, "call lw_refuse, ({}, %u, {});", self.place(), access.bytes - 1);
+        self.clear_results(access);
+    }
+
+    /// Where `%p` says that the access was refused.
+    fn clear_results(&mut self, access: &Access) {
         for register in access.instruction.writes() {
             match self.type_of(register) {
                 // Only an `mbarrier` wait writes a predicate.
-                Type::Pred => emit!(self, "mov.pred {register}, 1;"),
-                Type::B8 => emit!(self, "mov.u32 %w, 0;\ncvt.u8.u32 {register}, %w;"),
-                Type::B128 => emit!(self, "mov.u64 %t, 0;\nmov.b128 {register}, {{%t, %t}};"),
-                ty => emit!(self, "mov.{ty} {register}, 0;"),
+                Type::Pred => emit!(self, "@%p mov.pred {register}, 1;"),
+                Type::B8 => emit!(self, "mov.u32 %w, 0;\n@%p cvt.u8.u32 {register}, %w;"),
+                Type::B128 => emit!(self, "mov.u64 %t, 0;\n@%p mov.b128 {register}, {{%t, %t}};"),
+                ty => emit!(self, "@%p mov.{ty} {register}, 0;"),
             }
         }
     }

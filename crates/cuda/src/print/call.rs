@@ -63,6 +63,7 @@ impl Printer<'_> {
         for (name, offset) in self.returned_state().into_iter().zip((first..).step_by(4)) {
             emit!(self, "st.param.b32 [{}+{offset}], %{name};", result.name);
         }
+        self.confess();
         emit!(self, "ret;");
     }
 
@@ -100,6 +101,7 @@ impl Printer<'_> {
         if self.build.placement.stack_grows() {
             self.check_stack(id);
         }
+        self.confess();
         let mut names = Vec::new();
         emit!(self, "{{");
         for (parameter, argument) in self.build.plan[id].parameters.iter().zip(&call.arguments) {

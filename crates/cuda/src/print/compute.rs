@@ -124,6 +124,7 @@ impl Printer<'_> {
         if HINT_OPCODES.contains(&opcode) {
             return Ok(());
         }
+        self.keep_offset(instruction);
         let instruction = self.relocated(instruction);
         let placement = self.build.placement;
         let constants = &placement.constants;

@@ -6,13 +6,14 @@ use lanewise_plan::{Action, FunctionId, Label, Site, Step};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
-use super::Build;
-use crate::records::{CUT, END_FAULTED, END_FINISHED, KIND_TRAP, NO_SITE};
+use super::offsets::{Offsets, offset_of};
+use super::{Build, Care};
+use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO_SITE, RUN_HEADER};
 
 /// Scratch registers live within one step. The rest are a thread's probe state, which calls hand on:
 /// `%stack` and `%top` bound its live frames, and `%at` counts its stream's words to the end of the current segment.
 const REGISTERS: &str = "\
-.reg .pred %p, %q, %on;
+.reg .pred %p, %q, %on, %doubt;
 .reg .b16 %h;
 .reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %fuel, %at, %tries;
 .reg .b64 %a, %t, %u, %real, %wide<4>, %stack, %frame, %stream, %cursor, %hits;
@@ -27,6 +28,7 @@ pub struct Printer<'a> {
     pub site: Site,
     /// How many words of the current segment the steps so far leave to be appended.
     pub unwritten: u32,
+    pub offsets: Offsets,
     rare_text: String,
     n_labels: u32,
 }
@@ -34,11 +36,27 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(build: &'a Build<'a>, id: FunctionId, is_traced: bool) -> Self {
         let (text, rare_text) = Default::default();
-        Self { build, id, is_traced, text, site: Site(0), unwritten: 0, rare_text, n_labels: 0 }
+        let offsets = Offsets::find(&build.plan[id], build.placement);
+        Self { build, id, is_traced, text, site: Site(0), unwritten: 0, offsets, rare_text, n_labels: 0 }
     }
 
     pub fn is_entry(&self) -> bool {
         self.id == FunctionId(0)
+    }
+
+    pub fn is_hopeful(&self) -> bool {
+        self.build.care == Care::Hopeful && !self.is_traced
+    }
+
+    pub fn is_watchful(&self) -> bool {
+        self.build.care == Care::Watchful
+    }
+
+    /// Tells the host of the function's doubt so far. Due wherever the thread may never come back to the function.
+    pub fn confess(&mut self) {
+        if self.is_hopeful() {
+            emit!(self, "ld.const.u64 %wide3, [lw_run+{RUN_HEADER}];\n@%doubt st.global.u32 [%wide3+{HEADER_DOUBT}], 1;");
+        }
     }
 
     pub fn type_of(&self, register: Register) -> Type {
@@ -49,6 +67,9 @@ impl<'a> Printer<'a> {
         self.text += REGISTERS;
         for register in (0..self.build.plan[self.id].registers.len() as u32).map(Register) {
             emit!(self, ".reg .{} {register};", self.type_of(register));
+            if self.offsets.space(register).is_some() {
+                emit!(self, ".reg .b64 {};", offset_of(register));
+            }
         }
     }
 
@@ -60,7 +81,7 @@ impl<'a> Printer<'a> {
     }
 
     pub fn body(mut self) -> Result<String, EngineError> {
-        emit!(self, "cvt.u64.u32 %frame, %top;\nadd.u64 %frame, %frame, %stack;");
+        emit!(self, "mov.pred %doubt, 0;\ncvt.u64.u32 %frame, %top;\nadd.u64 %frame, %frame, %stack;");
         emit!(self, "add.u32 %top, %top, {};", self.build.placement.frames[self.id.index()].bytes);
         for step in &self.build.plan[self.id].steps {
             self.step(step)?;
@@ -153,6 +174,7 @@ impl<'a> Printer<'a> {
             emit!(self, "setp.ge.s32 %p, %at, 0;\n@%p sub.u32 %at, %at, {};", self.unwritten);
             emit!(self, "call lw_end, (%at, {ending});");
         }
+        self.confess();
         emit!(self, "exit;");
     }
 

@@ -17,6 +17,7 @@ mod call;
 mod compute;
 mod entry;
 mod function;
+mod offsets;
 mod probe;
 mod sync;
 
@@ -55,6 +56,17 @@ impl Tracing {
     }
 }
 
+/// A run begins with the fastest code, and is made again with more care if it turns out to need that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Care {
+    /// In untraced blocks, a refused access or a NaN only raises a doubt. That takes no branch.
+    Hopeful,
+    /// Every fault is reported.
+    Careful,
+    /// Also, threads say where they wait and show life on every pass, so that a deadlock is certain and placed.
+    Watchful,
+}
+
 #[derive(Clone, Copy)]
 pub struct Build<'a> {
     pub plan: &'a Plan,
@@ -64,8 +76,7 @@ pub struct Build<'a> {
     pub checks: Checks,
     pub counts_hits: bool,
     pub tracing: Tracing,
-    /// Threads say where they wait, and show life on every pass of a loop, so that a deadlock is certain and placed.
-    pub is_watched: bool,
+    pub care: Care,
     /// Global memory could not go at its own addresses, so every access to it is translated.
     pub is_moved: bool,
 }
@@ -97,6 +108,7 @@ impl Build<'_> {
         let own = [
             ("BLOCK_X", self.launch.block.0[0].into()),
             ("BLOCK_Y", self.launch.block.0[1].into()),
+            ("STACK_BYTES", self.placement.stack_bytes),
             ("HEAP", heap.start),
             ("USED_HEAP_BYTES", heap.end - heap.start),
             ("STOP_FLAG", stop_flag.unwrap_or(0)),

@@ -74,7 +74,7 @@ impl Printer<'_> {
     }
 
     fn burn(&mut self) {
-        let interval = if self.build.is_watched { 1 } else { POLL_INTERVAL };
+        let interval = if self.is_watchful() { 1 } else { POLL_INTERVAL };
         emit!(self, "sub.u32 %fuel, %fuel, 1;\nand.b32 %w, %fuel, {};\nsetp.eq.u32 %p, %w, 0;", interval - 1);
         self.rarely("%p", |printer| printer.poll("%fuel"));
     }
@@ -105,6 +105,9 @@ impl Printer<'_> {
 
     fn check_nan(&mut self, result: &Float, operands: &[Float]) {
         self.test_nan("%p", result);
+        if self.is_hopeful() {
+            return emit!(self, "or.pred %doubt, %doubt, %p;");
+        }
         self.rarely("%p", |printer| {
             let inherited = printer.new_label();
             for operand in operands {

@@ -18,7 +18,7 @@ impl Printer<'_> {
             SyncKind::Warp { .. } if instruction.has("aligned") => {}
             SyncKind::Warp { mask } => self.guard_mask(&mut instruction, mask),
         }
-        if self.build.is_watched {
+        if self.is_watchful() {
             emit!(self, "call (%real), lw_wait, ({});", self.place());
         }
         // A probe's rare path may have parted lanes that the kernel's own code keeps together.
@@ -26,7 +26,7 @@ impl Printer<'_> {
             emit!(self, "bar.warp.sync -1;");
         }
         emit!(self, "{instruction}");
-        if self.build.is_watched {
+        if self.is_watchful() {
             emit!(self, "st.volatile.global.u64 [%real], 0;");
         }
         if self.build.placement.uses.fuel {

@@ -11,6 +11,9 @@ use lanewise_trace::{Checks, Job, Request};
 const SOURCES: [&str; 3] =
     [include_str!("../kernels/memory.cu"), include_str!("../kernels/control.cu"), include_str!("../kernels/warps.cu")];
 
+/// Little enough that hangs end quickly while other samples share the GPU.
+const FUEL: u32 = 50_000;
+
 pub struct Sample {
     pub name: String,
     /// The source and the line's text after the kernel's name, for a kernel of this crate's own.
@@ -32,6 +35,12 @@ pub fn samples() -> Vec<Sample> {
 
 impl Sample {
     pub fn case(&self) -> Case {
+        let mut case = self.compiled();
+        case.launch.fuel = FUEL;
+        case
+    }
+
+    fn compiled(&self) -> Case {
         let Some((source, rest)) = self.marked else { return Case::named(&self.name) };
         let (kernel, launch) = (self.name.split_once(':').unwrap().0, rest.split_once(';').unwrap().1);
         let grid = if launch.contains("grid") { "" } else { "grid = [1]" };

@@ -58,7 +58,7 @@ __global__ void misaligned(const unsigned char *bytes, int *out) {
   __shared__ __align__(16) char tile[256];
   if (blockIdx.x < 37) return;
   int value = *(const int *)(bytes + threadIdx.x);
-  value += ((const int4 *)(bytes + 4 * threadIdx.x))->y;
+  value += *(const long long *)(bytes + 4 * threadIdx.x);
   *(short *)(tile + 3 * threadIdx.x) = 1;
   if (blockIdx.x == 39) out[threadIdx.x] = value;
 }

@@ -1,0 +1,99 @@
+//! Runs every sample on a real GPU and on the simulator, and compares the runs. Skips where there is no GPU.
+//!
+//! Each sample has a process of its own, so that one that hangs or spoils its context hides no other.
+//! `LANEWISE_GPU_RUNS` names a folder that keeps the GPU's runs, which a machine with no GPU can then compare.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod compare;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use common::Sample;
+use lanewise_plan::Plan;
+use lanewise_stored::Stored;
+use lanewise_testkit::Case;
+use lanewise_trace::{Request, Run};
+use rayon::prelude::*;
+
+const SAMPLE_SECONDS: &str = "30";
+/// Before this trial, the launch's own addresses are taken from the engine.
+const MOVED: &str = "moved";
+
+fn trials(case: &Case) -> [(&'static str, Plan, Request); 3] {
+    let last = case.launch.grid.count() - 1;
+    let cut = Request { traced_blocks: vec![last, 0], traced_threads: 1..35, trace_words: 2000, ..common::everything() };
+    [
+        ("traced", case.plan.clone(), Request { compare_unprobed: true, ..common::everything() }),
+        ("condition", common::with_condition(case), Request::default()),
+        (MOVED, case.plan.clone(), cut),
+    ]
+}
+
+fn run_file(folder: &Path, sample: &str, trial: &str) -> PathBuf {
+    folder.join(format!("{}.{trial}", sample.replace(':', "-")))
+}
+
+fn occupy(address: u64) {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+    // SAFETY: this replaces no mapping, and nothing reads the page.
+    let page = unsafe { libc::mmap((address & !0xfff) as *mut _, 1, libc::PROT_NONE, flags, -1, 0) };
+    assert_ne!(page, libc::MAP_FAILED, "the engine did not give {address:#x} back");
+}
+
+#[test]
+#[ignore = "the other test runs it, once for each sample"]
+fn record_one_sample() {
+    let (Ok(name), Ok(folder)) = (std::env::var("LANEWISE_SAMPLE"), std::env::var("LANEWISE_GPU_RUNS")) else { return };
+    let case = common::samples().iter().find(|sample| sample.name == name).unwrap().case();
+    let device = lanewise_cuda::devices().remove(0);
+    for (trial, plan, request) in trials(&case) {
+        if trial == MOVED {
+            occupy(case.launch.allocations[0].address);
+        }
+        let run = lanewise_cuda::run(common::job(&case, &plan, &request), &device);
+        let run = run.unwrap_or_else(|error| panic!("{trial}: {error}"));
+        std::fs::write(run_file(folder.as_ref(), &name, trial), run.to_bytes()).unwrap();
+    }
+}
+
+fn record(sample: &Sample, folder: &Path) -> Option<String> {
+    let mut child = Command::new("timeout");
+    child.args(["-s", "KILL", SAMPLE_SECONDS]).arg(std::env::current_exe().unwrap());
+    child.args(["--ignored", "--exact", "record_one_sample", "--nocapture"]);
+    let output = child.env("LANEWISE_SAMPLE", &sample.name).env("LANEWISE_GPU_RUNS", folder).output().unwrap();
+    (!output.status.success()).then(|| format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr)))
+}
+
+fn differences(sample: &Sample, folder: &Path) -> Vec<String> {
+    let case = sample.case();
+    let mut found = Vec::new();
+    for (trial, plan, request) in trials(&case) {
+        let Ok(bytes) = std::fs::read(run_file(folder, &sample.name, trial)) else {
+            found.push(format!("{trial}: no run"));
+            continue;
+        };
+        let run = Run::from_bytes(&bytes).unwrap();
+        let own = compare::differences(sample, common::job(&case, &plan, &request), &run);
+        found.extend(own.into_iter().map(|difference| format!("{trial}: {difference}")));
+    }
+    found
+}
+
+#[test]
+fn the_gpu_agrees_with_the_simulator() {
+    let (has_gpu, kept) = (!lanewise_cuda::devices().is_empty(), std::env::var_os("LANEWISE_GPU_RUNS"));
+    if !has_gpu && kept.is_none() {
+        return println!("skipped: no NVIDIA GPU");
+    }
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = kept.map_or_else(|| temporary.path().to_owned(), PathBuf::from);
+    let check = |sample: &Sample| {
+        let failure = has_gpu.then(|| record(sample, &folder)).flatten();
+        let problems: Vec<_> = failure.into_iter().chain(differences(sample, &folder)).collect();
+        problems.iter().for_each(|problem| println!("{}: {problem}", sample.name));
+        problems.len()
+    };
+    assert_eq!(common::samples().par_iter().map(check).sum::<usize>(), 0, "the problems are listed above");
+}
