@@ -105,7 +105,7 @@ constants! {
 }
 
 /// Hit counters are repeated, so that warps on different multiprocessors never wait for the same word.
-/// Each stop has two: the groups of lanes that arrived, and how many lanes short of 32 they were.
+/// Each stop has one for each size of group that can arrive together, from 1 lane to 32.
 #[derive(Clone, Copy)]
 pub struct HitTable {
     pub copies: u64,
@@ -113,11 +113,11 @@ pub struct HitTable {
 }
 
 impl HitTable {
-    pub const STOP_BYTES: u64 = 16;
+    pub const STOP_BYTES: u64 = 32 * 8;
     const MAX_BYTES: u64 = 4 << 20;
 
     pub fn new(n_stops: usize) -> Self {
-        let copy_bytes = (Self::STOP_BYTES * n_stops.max(1) as u64).next_multiple_of(128);
-        Self { copies: 1 << (Self::MAX_BYTES / copy_bytes).clamp(1, 1024).ilog2(), copy_bytes }
+        let copy_bytes = Self::STOP_BYTES * n_stops.max(1) as u64;
+        Self { copies: 1 << (Self::MAX_BYTES / copy_bytes).clamp(1, 512).ilog2(), copy_bytes }
     }
 }

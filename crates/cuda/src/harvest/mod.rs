@@ -23,12 +23,9 @@ fn witness(id: u64, site: u32, caller: u32) -> Witness {
 fn hits(recorder: &Recorder) -> Result<Vec<Hits>, EngineError> {
     let n_stops = recorder.job.plan.stops.len();
     let mut hits = vec![Hits::default(); if recorder.job.request.count_hits { n_stops } else { 0 }];
-    let counters: Vec<[u64; 2]> = recorder.hits.all()?;
-    for copy in counters.chunks((HitTable::new(n_stops).copy_bytes / HitTable::STOP_BYTES) as usize) {
-        for (total, &[groups, absent]) in hits.iter_mut().zip(copy) {
-            total.warps += groups;
-            total.threads += (32 * groups).saturating_sub(absent);
-        }
+    for (stop, by_size) in (0..hits.len()).cycle().zip(recorder.hits.all::<[u64; 32]>()?) {
+        hits[stop].warps += by_size.iter().sum::<u64>();
+        hits[stop].threads += (1..).zip(by_size).map(|(lanes, groups)| lanes * groups).sum::<u64>();
     }
     Ok(hits)
 }

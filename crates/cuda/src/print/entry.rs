@@ -37,7 +37,8 @@ impl Printer<'_> {
         emit!(self, "mov.u32 %fuel, {};", self.build.launch.fuel.wrapping_add(1));
         if self.build.counts_hits {
             let HitTable { copies, copy_bytes } = HitTable::new(self.build.plan.stops.len());
-            emit!(self, "mov.u32 %w, %smid;\nmov.u32 %x, %warpid;\nbfi.b32 %w, %w, %x, 2, 30;");
+            // Were the address plainly the same across a warp, the driver would count the lanes a second time.
+            emit!(self, "mov.u32 %w, %smid;\nmov.u32 %x, %tid.x;\nshr.u32 %x, %x, 5;\nbfi.b32 %w, %w, %x, 2, 30;");
             emit!(self, "and.b32 %w, %w, {};\nld.const.u64 %hits, [lw_run+{RUN_HITS}];", copies - 1);
             emit!(self, "mad.wide.u32 %hits, %w, {copy_bytes}, %hits;");
         }

@@ -64,11 +64,15 @@ impl Offsets {
             let (space, offset) = pointer(first).filter(|_| second.symbol().is_none())?;
             Some((space, format!("{offset}, {second}")))
         };
-        instruction.ty().filter(|ty| matches!(ty, Type::B64 | Type::U64 | Type::S64))?;
+        // Only a sum of 64 bits wraps as its offset does.
+        let is_wide = instruction.ty().is_some_and(|ty| matches!(ty, Type::U64 | Type::S64));
         match (instruction.opcode.as_str(), &instruction.modifiers[..], &instruction.operands[..]) {
             ("mov", _, [Operand::Register(_), source]) => sum(source, &0.into()),
-            ("add", [_], [_, left, right]) => sum(left, right).or_else(|| sum(right, left)),
-            ("cvta", [_, _], [_, source]) if instruction.space() == Space::Shared => {
+            ("cvt", [to, from], [_, source]) if to == "u64" && from == "u32" => {
+                sum(source, &0.into()).filter(|(space, _)| *space == Space::Shared)
+            }
+            ("add", [_], [_, left, right]) if is_wide => sum(left, right).or_else(|| sum(right, left)),
+            ("cvta", [_, _], [_, source]) if is_wide && instruction.space() == Space::Shared => {
                 sum(source, &0.into()).filter(|(space, _)| *space == Space::Shared).map(|(_, terms)| (Space::Generic, terms))
             }
             _ => None,

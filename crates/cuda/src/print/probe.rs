@@ -66,11 +66,9 @@ impl Printer<'_> {
 
     /// The lowest lane counts for all that came together.
     fn count(&mut self, stop: StopId) {
-        let offset = HitTable::STOP_BYTES * u64::from(stop.0);
+        let before_first = (HitTable::STOP_BYTES * u64::from(stop.0)) as i64 - 8;
         emit!(self, "activemask.b32 %w;\nmov.u32 %x, %lanemask_lt;\nand.b32 %x, %x, %w;\nsetp.eq.u32 %p, %x, 0;");
-        emit!(self, "@%p red.global.add.u64 [%hits+{offset}], 1;\nsetp.ne.and.u32 %p, %w, -1, %p;");
-        emit!(self, "not.b32 %w, %w;\npopc.b32 %w, %w;\ncvt.u64.u32 %t, %w;");
-        emit!(self, "@%p red.global.add.u64 [%hits+{}], %t;", offset + 8);
+        emit!(self, "popc.b32 %w, %w;\nmad.wide.u32 %t, %w, 8, %hits;\n@%p red.global.add.u64 [%t+{before_first}], 1;");
     }
 
     fn burn(&mut self) {

@@ -1,6 +1,152 @@
-use lanewise_trace::{Job, Run};
+//! What must be the same in a GPU's run and the simulator's, and what a sample's own nature lets differ.
+
+use std::fmt::Debug;
+
+use lanewise_plan::{REFUSED, Slot};
+use lanewise_trace::{Fault, FaultKind, Job, Layout, Owner, Run, Trace, Unprobed};
+
 use crate::common::Sample;
-pub fn differences(_sample: &Sample, _job: Job, run: &Run) -> Vec<String> {
-    let kinds: Vec<_> = run.faults.iter().map(|f| format!("{:?}", f.kind).chars().take(5).collect::<String>()).collect();
-    vec![format!("{} {:?} {:.1}ms", kinds.join(","), run.unprobed, run.kernel_seconds*1e3).replace("NotTried", "")]
+
+/// What these do depends on timing or on undefined behaviour, so only their faults' kinds are compared.
+const UNDEFINED: [&str; 7] = [
+    "bug-cu-global-race",
+    "bug-cu-shared-race",
+    "bug-cu-shuffle-team-mask",
+    "bug-cu-unwritten-shared-slot",
+    "bottomless",
+    "parted_barrier",
+    "deadlock",
+];
+/// These end the same on every engine, but threads wait or take turns for as long as they happen to.
+const RACING: [&str; 4] = ["cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
+
+#[derive(Default)]
+struct Differences(Vec<String>);
+
+impl Differences {
+    fn note<T: PartialEq + Debug>(&mut self, what: &str, on_gpu: T, expected: T) {
+        if on_gpu != expected {
+            self.0.push(format!("{what}: {:.400} on the GPU, not {:.400}", format!("{on_gpu:?}"), format!("{expected:?}")));
+        }
+    }
+}
+
+/// A value in terms that do not depend on where an engine puts things.
+#[derive(Debug, PartialEq)]
+enum Meaning<'a> {
+    Near(&'a Owner, i64),
+    Function(&'a str),
+    Window(&'static str),
+    Bits(u64),
+}
+
+fn meaning(layout: &Layout, bits: u64) -> Meaning<'_> {
+    let address = bits & !REFUSED;
+    let past = layout.regions.iter().find(|region| region.addresses.end == address);
+    if let Some((name, _)) = layout.functions.iter().find(|(_, own)| *own == bits) {
+        Meaning::Function(name)
+    } else if let Some(region) = layout.region_at(address).or(past) {
+        let offset = if region.owner == Owner::Heap { 0 } else { address - region.addresses.start };
+        Meaning::Near(&region.owner, offset as i64)
+    } else if layout.local_window.contains(&address) {
+        Meaning::Window("local")
+    } else {
+        Meaning::Bits(bits)
+    }
+}
+
+fn kind_name(fault: &Fault) -> String {
+    format!("{:?}", fault.kind).chars().take_while(char::is_ascii_alphabetic).collect()
+}
+
+/// Without its address, which is the engine's own unless it is near an allocation.
+fn told(fault: &Fault, job: Job) -> Fault {
+    let mut fault = fault.clone();
+    if let FaultKind::OutOfBounds { address } | FaultKind::Misaligned { address } | FaultKind::BadFree { address } = &mut fault.kind {
+        *address = job.launch.allocation_at(*address).map_or(0, |_| *address);
+    }
+    fault.witness.pass = fault.witness.pass.filter(|_| job.request.traced_threads.start == 0 && fault.witness.block == 0);
+    fault
+}
+
+fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2]) {
+    let mut told_slots = Vec::new();
+    for thread in 0..traces[0].n_threads() {
+        let [path, expected] = traces.map(|trace| (trace.ending(thread), trace.path(thread).segments().collect::<Vec<_>>()));
+        if path != expected {
+            return found.note(&format!("the path of thread {thread}"), path, expected);
+        }
+        for slot in (0..job.plan.slots.len() as u32).map(Slot) {
+            for pass in 0..traces[0].path(thread).positions(job.plan[slot].segment).len() as u32 {
+                let bits = traces.map(|trace| trace.value(thread, slot, pass));
+                let [own, expected] = [0, 1].map(|engine| bits[engine].map(|bits| meaning(&runs[engine].layout, bits)));
+                let is_refused = bits.map(|bits| bits.map(|bits| bits & REFUSED != 0));
+                if bits[0] != bits[1] && (own != expected || is_refused[0] != is_refused[1]) && !told_slots.contains(&slot) && told_slots.len() < 4 {
+                    told_slots.push(slot);
+                    let step = job.plan.step(job.plan[slot].site).action.instruction().map(ToString::to_string);
+                    found.0.push(format!("thread {thread}, pass {pass} of {step:?}: {own:x?} on the GPU, not {expected:x?}"));
+                }
+            }
+        }
+    }
+}
+
+pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
+    let mut found = Differences::default();
+    let is_among = |names: &[&str]| names.iter().any(|name| sample.name.split(':').next() == Some(name));
+    let kinds: Vec<_> = run.faults.iter().map(kind_name).collect();
+    if let Some((_, line)) = sample.marked {
+        let expected = line.split_once(';').unwrap().0.split_whitespace().filter(|&kind| kind != "Nan" || job.request.checks.nan);
+        found.note("faults", kinds.join(" "), expected.collect::<Vec<_>>().join(" "));
+    }
+    if let Some(first) = run.faults.first().filter(|_| job.request.trace_first_fault) {
+        found.note("whether the first fault is traced", run.trace(first.witness.block).is_some(), true);
+    }
+    if is_among(&UNDEFINED) {
+        return found.0;
+    }
+    if job.request.compare_unprobed && !run.faults.iter().any(|fault| fault.kind.is_error()) {
+        found.note("the unprobed run", &run.unprobed, &Unprobed::Same);
+    }
+    // The simulator runs one block at a time.
+    if is_among(&["whole_grid"]) {
+        return found.0;
+    }
+    let simulated = match lanewise_sim::run(job) {
+        Ok(simulated) => simulated,
+        Err(error) => return vec![format!("the simulator says: {error}")],
+    };
+    let runs = [run, &simulated];
+    found.note("completeness", run.is_complete, simulated.is_complete);
+    if !run.is_complete {
+        let [own, expected] = runs.map(|run| run.faults.iter().map(|fault| (kind_name(fault), fault.witness.block, fault.witness.site)));
+        found.note("the hang", own.collect::<Vec<_>>(), expected.collect());
+        return found.0;
+    }
+    let [own, expected] = runs.map(|run| run.faults.iter().map(|fault| told(fault, job)).collect::<Vec<_>>());
+    found.note("the number of faults", own.len(), expected.len());
+    own.iter().zip(&expected).for_each(|(own, expected)| found.note("a fault", own, expected));
+    for region in &run.layout.regions {
+        let expected = simulated.layout.region_of(&region.owner).and_then(|region| region.after.as_ref());
+        found.note(&format!("{:?}", region.owner), region.after.as_ref(), expected);
+    }
+    let [own, expected] = runs.map(|run| {
+        let mut printed: Vec<_> = run.printed.iter().map(|call| (call.witness.block, call.witness.thread, &call.text)).collect();
+        printed.sort_by_key(|&(block, thread, _)| (block, thread));
+        printed
+    });
+    found.note("what was printed", own, expected);
+    if is_among(&RACING) {
+        return found.0;
+    }
+    found.note("matches", &run.matches, &simulated.matches);
+    let [own, expected] = runs.map(|run| run.hits.iter().map(|hits| hits.threads).collect::<Vec<_>>());
+    found.note("hits", own, expected);
+    for expected in &simulated.traces {
+        match run.trace(expected.block) {
+            Some(own) => compare_traces(&mut found, job, runs, [own, expected]),
+            None => found.0.push(format!("block {} is not traced", expected.block)),
+        }
+    }
+    found.0
 }
