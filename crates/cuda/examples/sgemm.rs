@@ -23,7 +23,9 @@ fn register_of(case: &Case, name: &str) -> Register {
     let mut variables = case.symbols.scopes.iter().flat_map(|scope| &scope.variables);
     let location = &variables.find(|variable| variable.name == name).expect("sgemm has it").locations[0].1;
     let holds = |home: &Home| match (home, location) {
-        (Home::Promoted { offset, register, .. }, Location::Symbol(_, wanted)) => (offset == wanted).then_some(*register),
+        (Home::Promoted { offset, register, .. }, Location::Symbol(_, wanted)) => {
+            (offset == wanted).then_some(*register)
+        }
         _ => None,
     };
     case.plan.entry().homes.iter().find_map(holds).expect("the plan keeps it in a register")
@@ -91,8 +93,10 @@ fn main() {
             row("compute-sanitizer memcheck", peer(Command::new("compute-sanitizer").arg(&release)), "");
         }
         let (blocks, len) = (n / 16, n * n);
-        let buffers = format!("a = {{ len = {len}, fill = 1 }}\nb = {{ len = {len}, fill = 2 }}\nc = {{ len = {len} }}");
-        let case = Case::new(KERNEL, &format!("grid = [{blocks}, {blocks}]\nblock = [16, 16]\n[args]\nn = {n}\n{buffers}"));
+        let buffers =
+            format!("a = {{ len = {len}, fill = 1 }}\nb = {{ len = {len}, fill = 2 }}\nc = {{ len = {len} }}");
+        let case =
+            Case::new(KERNEL, &format!("grid = [{blocks}, {blocks}]\nblock = [16, 16]\n[args]\nn = {n}\n{buffers}"));
         let (guards, last) = (Request::default, vec![(blocks * blocks - 1) as u64]);
         let checks = Checks { nan: true, ..Checks::default() };
         let kinds = [
@@ -101,7 +105,11 @@ fn main() {
             ("guards, NaN", &case.plan, Request { checks, ..guards() }),
             ("guards, hits", &case.plan, Request { count_hits: true, ..guards() }),
             ("guards, last block traced", &case.plan, Request { traced_blocks: last.clone(), ..guards() }),
-            ("guards, NaN, hits, traced", &case.plan, Request { traced_blocks: last, checks, count_hits: true, ..guards() }),
+            (
+                "guards, NaN, hits, traced",
+                &case.plan,
+                Request { traced_blocks: last, checks, count_hits: true, ..guards() },
+            ),
         ];
         for (name, plan, request) in kinds {
             let (kernel, [first, warm]) = time(&case, plan, &request, &device, n);

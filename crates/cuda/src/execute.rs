@@ -52,7 +52,8 @@ pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
     run.device.clone_from(&device.name);
     if job.request.compare_unprobed && !run.faults.iter().any(|fault| fault.kind.is_error()) {
         // The probed run stands even where the kernel cannot run without its guards.
-        run.unprobed = Context::with(device.ordinal, |context| unprobed::compare(context, job, &run)).unwrap_or_default();
+        run.unprobed =
+            Context::with(device.ordinal, |context| unprobed::compare(context, job, &run)).unwrap_or_default();
     }
     Ok(run)
 }

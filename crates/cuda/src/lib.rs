@@ -14,7 +14,7 @@ mod unprobed;
 
 use lanewise_trace::{EngineError, Job};
 
-pub use driver::{Device, devices};
+pub use driver::{Device, devices, is_spent};
 pub use execute::run;
 pub use target::Target;
 
@@ -28,6 +28,7 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let (checks, counts_hits) = (request.checks, request.count_hits);
     let tracing = Tracing::of(&request.traced_blocks, launch);
-    let usual = Build { plan, launch, placement, target, checks, counts_hits, tracing, care: Care::Hopeful, is_moved: false };
+    let usual =
+        Build { plan, launch, placement, target, checks, counts_hits, tracing, care: Care::Hopeful, is_moved: false };
     Ok([usual.print()?, Build { care: Care::Watchful, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
 }

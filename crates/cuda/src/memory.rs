@@ -24,7 +24,7 @@ pub struct Memory<'a> {
     placement: &'a Placement,
     /// The allocations, then the global and constant variables, as they were at the launch.
     regions: Vec<Region>,
-    pub mapping: Mapping,
+    pub mapping: Mapping<'a>,
 }
 
 impl<'a> Memory<'a> {
@@ -67,7 +67,8 @@ impl<'a> Memory<'a> {
     /// The table that the guard of last resort searches.
     pub fn table(&self) -> Vec<[u64; REGION_BYTES as usize / 8]> {
         let regions = self.regions.iter().map(|region| (&region.addresses, region.space));
-        let regions = regions.chain([(&self.placement.workspace, Space::Global)]).filter(|(range, _)| !range.is_empty());
+        let regions =
+            regions.chain([(&self.placement.workspace, Space::Global)]).filter(|(range, _)| !range.is_empty());
         let entries = regions.map(|(range, space)| {
             let kind = if space == Space::Const { IN_CONSTANT } else { IN_GLOBAL };
             [range.start, range.end, self.mapping.shift(range.start), kind]

@@ -12,8 +12,9 @@ use rustc_hash::FxHashMap;
 use crate::records::HEAP_BYTES;
 
 /// Variables and the heap go in the first zone of this size, from `FIRST_ZONE` on, that the launch leaves free.
+/// It is no round number, which a wild pointer is more likely to be.
 const ZONE_BYTES: u64 = 1 << 38;
-const FIRST_ZONE: u64 = 0x2000_0000_0000;
+const FIRST_ZONE: u64 = 0x2b40_0000_0000;
 const FIRST_FUNCTION: u64 = 0x1000_0000;
 /// Gaps make an overrun through an untracked pointer miss the next variable. Shared ones keep each array's banks.
 const GLOBAL_GAP_BYTES: u64 = 4096;
@@ -48,6 +49,8 @@ pub struct Uses {
     pub alloca: bool,
     /// Cooperative groups find the word that a grid synchronises on through two environment registers.
     pub grid_sync: bool,
+    /// They also keep scratch in the shared memory that the driver reserves before the kernel's own.
+    pub reserved_shared: bool,
 }
 
 impl Uses {
@@ -62,8 +65,11 @@ impl Uses {
                 Action::Sync(sync) => uses.waits |= sync.kind != SyncKind::Fence,
                 Action::Compute(instruction) => {
                     uses.alloca |= instruction.opcode == "alloca";
-                    let is_workspace = |operand: &Operand| matches!(operand, Operand::Special(name) if name == "%envreg2");
-                    uses.grid_sync |= instruction.operands.iter().any(is_workspace);
+                    for operand in &instruction.operands {
+                        let Operand::Special(name) = operand else { continue };
+                        uses.grid_sync |= name == "%envreg2";
+                        uses.reserved_shared |= name.starts_with("%reserved_smem_offset");
+                    }
                 }
                 _ => {}
             }

@@ -11,6 +11,7 @@ use crate::driver::{Context, Shape};
 use crate::execute::{pause, shape};
 use crate::memory::{Memory, bytes_after, bytes_before};
 use crate::placement::Placement;
+use crate::print::allow_parted_warps;
 
 /// It has no fuel, so it gets this long, and twice the time of the probed run.
 const GRACE: Duration = Duration::from_secs(2);
@@ -62,6 +63,7 @@ pub fn print(job: Job, target: &Target) -> String {
         for statement in function.body.iter_mut().flatten() {
             if let Statement::Instruction(_, instruction) = statement {
                 name_rounding(instruction);
+                allow_parted_warps(instruction);
             }
         }
     }

@@ -19,7 +19,8 @@ fn complaints(ptx: &str) -> Option<String> {
     let mut ptxas = Command::new(nvcc.with_file_name("ptxas"));
     let output = ptxas.args(["-O0", "-arch=sm_90", "kernel.ptx"]).current_dir(&folder).output().unwrap();
     let quoted = |complaint: &str| {
-        let number: Option<usize> = complaint.split("line ").nth(1).and_then(|rest| rest.split(';').next()?.parse().ok());
+        let number: Option<usize> =
+            complaint.split("line ").nth(1).and_then(|rest| rest.split(';').next()?.parse().ok());
         format!("{complaint}\n    {}\n", number.and_then(|number| ptx.lines().nth(number - 1)).unwrap_or(""))
     };
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).lines().take(4).map(quoted).collect())
@@ -30,7 +31,8 @@ fn every_sample_assembles() {
     let check = |sample: &common::Sample| {
         let case = sample.case();
         let everything = Request { checks: Checks::ALL, ..common::everything() };
-        let [usual, watched, unprobed] = lanewise_cuda::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
+        let [usual, watched, unprobed] =
+            lanewise_cuda::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
         let conditional = common::with_condition(&case);
         let [untraced, ..] = lanewise_cuda::ptx(common::job(&case, &conditional, &Request::default()), &H100).unwrap();
         let complaint = [usual, watched, unprobed, untraced].iter().find_map(|ptx| complaints(ptx));

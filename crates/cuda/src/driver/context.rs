@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
@@ -14,6 +15,14 @@ use crate::Target;
 
 /// Making a context takes a good part of a second, so each is kept for the process's next run.
 static WARM: Mutex<Vec<Context>> = Mutex::new(Vec::new());
+
+static IS_SPENT: AtomicBool = AtomicBool::new(false);
+
+/// Whether a kernel has deadlocked or crashed in this process. If so it should exit once it has handed its run over:
+/// a deadlocked kernel holds the GPU until then, and after a crash the driver runs no other.
+pub fn is_spent() -> bool {
+    IS_SPENT.load(Ordering::Relaxed)
+}
 
 pub struct Context {
     pub target: Target,
@@ -55,19 +64,27 @@ impl Context {
         unsafe { sys::cuCtxCreate_v2(&mut raw, 0, device) }.doing("open the GPU")?;
         let stream = || result::stream::create(StreamKind::NonBlocking).doing("make a stream");
         let (launches, copies) = (stream()?, stream()?);
-        Ok(Self { target, ordinal, launches, copies, raw, modules: RefCell::default(), has_deep_stack: false.into(), is_alive: true.into() })
+        Ok(Self {
+            target,
+            ordinal,
+            launches,
+            copies,
+            raw,
+            modules: RefCell::default(),
+            has_deep_stack: false.into(),
+            is_alive: true.into(),
+        })
     }
 
     pub(super) fn is_alive(&self) -> bool {
         self.is_alive.get()
     }
 
-    /// Destroys the context, which is the only way to end a kernel that waits for ever. The next run makes another.
+    /// Gives the context up, with all that it owns. The driver frees nothing under a kernel that waits for ever,
+    /// and only the end of the process ends such a kernel. The next run makes another context.
     pub(super) fn abandon(&self) {
-        if self.is_alive.replace(false) {
-            // SAFETY: it was alive, and whatever it owns checks for that before freeing itself.
-            unsafe { sys::cuCtxDestroy_v2(self.raw) };
-        }
+        self.is_alive.set(false);
+        IS_SPENT.store(true, Ordering::Relaxed);
     }
 
     pub fn free_bytes(&self) -> Result<u64, EngineError> {
@@ -75,7 +92,7 @@ impl Context {
     }
 
     fn finish_copy(&self, begun: Result<(), result::DriverError>) -> Result<(), EngineError> {
-        // SAFETY: the stream lives as long as the context, and `begun` is an error if that is gone.
+        // SAFETY: the stream lives as long as the context.
         begun.and_then(|()| unsafe { result::stream::synchronize(self.copies) }).doing("copy memory")
     }
 

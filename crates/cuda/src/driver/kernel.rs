@@ -1,4 +1,4 @@
-//! Compiles PTX and launches it. No kernel outlives the value that stands for its launch.
+//! Compiles PTX and launches it.
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
@@ -39,8 +39,9 @@ fn compile(ptx: &str) -> Result<sys::CUmodule, EngineError> {
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), (LOG_BYTES - 1) as *mut c_void];
     // SAFETY: there are two options and two values, and the log is longer than the driver is told.
-    let loaded =
-        unsafe { sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr()) };
+    let loaded = unsafe {
+        sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+    };
     let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
     loaded.doing("compile the kernel").map_err(|error| EngineError::Failed(format!("{error}\n{log}")))?;
     Ok(module)
@@ -119,7 +120,7 @@ impl<'a> Kernel<'a> {
     }
 }
 
-/// Dropping it before the kernel has ended well destroys the context, so drop it before any memory of the launch.
+/// Dropping it before the kernel has ended well abandons the context, so drop it before any memory of the launch.
 pub struct Running<'a> {
     context: &'a Context,
     begun: sys::CUevent,

@@ -9,9 +9,10 @@ use super::{Context, Doing};
 
 /// The driver manages addresses in blocks of this size, and may not honour a wish for part of one.
 const RESERVATION_BYTES: u64 = 32 << 20;
+const MAX_FILLERS: usize = 256;
 
-#[derive(Default)]
-pub struct Mapping {
+pub struct Mapping<'a> {
+    context: &'a Context,
     /// The addresses wished for, in order, and how far from them the driver's are.
     reserved: Vec<(Range<u64>, u64)>,
     mapped: Vec<Range<u64>>,
@@ -32,10 +33,33 @@ fn cover(ranges: &[Range<u64>], unit: u64) -> Vec<Range<u64>> {
     rounded
 }
 
-impl Mapping {
-    pub fn new(context: &Context, ranges: &[Range<u64>]) -> Result<Self, EngineError> {
-        let location = sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: context.ordinal };
-        let access = sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+/// The driver hands out the gaps among its own addresses before it heeds a wish, so those are filled for a moment.
+fn reserve(wished: &Range<u64>, max_fillers: usize) -> Result<u64, EngineError> {
+    let (bytes, mut fillers) = ((wished.end - wished.start) as usize, Vec::new());
+    let reserve_at = |address| {
+        let mut given = 0;
+        // SAFETY: a reservation touches no memory.
+        unsafe { sys::cuMemAddressReserve(&mut given, bytes, 0, address, 0) }.result().map(|()| given)
+    };
+    let given = loop {
+        match reserve_at(wished.start) {
+            Ok(given) if given != wished.start && fillers.len() < max_fillers => fillers.push(given),
+            last => break last.or_else(|_| reserve_at(0)),
+        }
+    };
+    for filler in fillers {
+        // SAFETY: nothing was mapped there.
+        unsafe { sys::cuMemAddressFree(filler, bytes) };
+    }
+    given.doing("reserve addresses for the launch")
+}
+
+impl<'a> Mapping<'a> {
+    pub fn new(context: &'a Context, ranges: &[Range<u64>]) -> Result<Self, EngineError> {
+        let location =
+            sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: context.ordinal };
+        let access =
+            sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
         let type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         // SAFETY: zero is a valid value of every field, and asks for nothing special.
         let kind = sys::CUmemAllocationProp { type_, location, ..unsafe { std::mem::zeroed() } };
@@ -43,12 +67,9 @@ impl Mapping {
         // SAFETY: both pointers are to live values.
         unsafe { sys::cuMemGetAllocationGranularity(&mut page, &kind, least) }.doing("map memory")?;
 
-        let mut mapping = Self::default();
+        let mut mapping = Self { context, reserved: Vec::new(), mapped: Vec::new() };
         for wished in cover(ranges, RESERVATION_BYTES.max(page as u64)) {
-            let (mut given, bytes) = (0, (wished.end - wished.start) as usize);
-            // SAFETY: a reservation touches no memory.
-            let mut reserve = |at| unsafe { sys::cuMemAddressReserve(&mut given, bytes, 0, at, 0) }.result();
-            reserve(wished.start).or_else(|_| reserve(0)).doing("reserve addresses for the launch")?;
+            let given = reserve(&wished, if mapping.is_moved() { 0 } else { MAX_FILLERS })?;
             mapping.reserved.push((wished.clone(), given.wrapping_sub(wished.start)));
         }
         for pages in cover(ranges, page as u64) {
@@ -82,9 +103,12 @@ impl Mapping {
     }
 }
 
-impl Drop for Mapping {
+impl Drop for Mapping<'_> {
     fn drop(&mut self) {
-        // SAFETY: this owns each range, and they belong to the process rather than to a context.
+        if !self.context.is_alive() {
+            return;
+        }
+        // SAFETY: this owns each range, and no kernel is running.
         unsafe {
             for range in &self.mapped {
                 sys::cuMemUnmap(range.start, (range.end - range.start) as usize);

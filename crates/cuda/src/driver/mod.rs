@@ -7,7 +7,7 @@ mod mapping;
 use cudarc::driver::{DriverError, result, sys};
 use lanewise_trace::EngineError;
 
-pub use self::context::{Buffer, Context};
+pub use self::context::{Buffer, Context, is_spent};
 pub use self::kernel::Shape;
 pub use self::mapping::Mapping;
 use crate::Target;

@@ -21,7 +21,13 @@ impl Entry {
     fn new([key, count, pieces @ ..]: [u64; FAULT_BYTES as usize / 8]) -> Self {
         let join = |pieces: &[u64]| pieces.iter().rev().fold(0, |whole, piece| whole << 16 | !piece & 0xffff);
         let witness = super::witness(!pieces[0] >> 16, (key & NO_SITE) as u32, (key >> SITE_BITS & NO_SITE) as u32);
-        Self { kind: key >> (2 * SITE_BITS), witness, count, payload: join(&pieces[..4]), at: join(&pieces[4..]) as u32 }
+        Self {
+            kind: key >> (2 * SITE_BITS),
+            witness,
+            count,
+            payload: join(&pieces[..4]),
+            at: join(&pieces[4..]) as u32,
+        }
     }
 }
 
@@ -54,7 +60,12 @@ fn text_at(job: Job, layout: &Layout, address: u64) -> String {
 }
 
 /// A grid has one hang: that of the lowest block. Whatever else waited or ran out did so because of it, or after it.
-fn hang(recorder: &Recorder, header: &Header, mut spent: Vec<Entry>, streams: &Streams) -> Result<Option<Fault>, EngineError> {
+fn hang(
+    recorder: &Recorder,
+    header: &Header,
+    mut spent: Vec<Entry>,
+    streams: &Streams,
+) -> Result<Option<Fault>, EngineError> {
     let waiting = places(recorder.waiting.all()?);
     spent.sort_by_key(|entry| entry.witness);
     let Some(Entry { witness, count, .. }) = spent.first() else {
@@ -80,7 +91,11 @@ pub fn read(
     let table = recorder.faults.all::<[u64; FAULT_BYTES as usize / 8]>()?;
     let mut entries: Vec<_> = table.into_iter().filter(|words| words[0] != 0).map(Entry::new).collect();
     let matched = entries.extract_if(.., |entry| entry.kind == KIND_MATCH).last();
-    let first = matched.map(|Entry { witness: Witness { block, thread, .. }, payload, .. }| Match { block, thread, hit: payload as u32 });
+    let first = matched.map(|Entry { witness: Witness { block, thread, .. }, payload, .. }| Match {
+        block,
+        thread,
+        hit: payload as u32,
+    });
     streams.set_passes(entries.iter_mut().map(|entry| (&mut entry.witness, Some(entry.at))));
     let spent = entries.extract_if(.., |entry| entry.kind == KIND_STEP_LIMIT).collect();
 
@@ -91,7 +106,9 @@ pub fn read(
             KIND_ASSERT => FaultKind::Assert { condition: text_at(recorder.job, layout, payload) },
             KIND_STACK_OVERFLOW => FaultKind::StackOverflow,
             KIND_BAD_FREE => FaultKind::BadFree { address: payload },
-            KIND_BAD_WARP_MASK => FaultKind::BadWarpMask { mask: payload as u32, present: (payload >> 32) as u32, source: None },
+            KIND_BAD_WARP_MASK => {
+                FaultKind::BadWarpMask { mask: payload as u32, present: (payload >> 32) as u32, source: None }
+            }
             KIND_NAN => FaultKind::Nan,
             _ => FaultKind::Trap,
         };

@@ -23,7 +23,9 @@ pub fn read(recorder: &Recorder, used_bytes: u64, streams: &Streams) -> Result<V
         pieces.push((address, bytes));
         if u64::from(site) != NO_SITE {
             // A string ends where its piece does, unless a longer piece covers its zero too.
-            let read = |wanted: u64| pieces.iter().find_map(|(start, bytes)| bytes.get(wanted.wrapping_sub(*start) as usize).copied());
+            let read = |wanted: u64| {
+                pieces.iter().find_map(|(start, bytes)| bytes.get(wanted.wrapping_sub(*start) as usize).copied())
+            };
             let text = lanewise_printf::format(address, pieces[0].0, read).text;
             calls.push((Printed { witness: super::witness(id, site, caller), text }, at));
             pieces.clear();

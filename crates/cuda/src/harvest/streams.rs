@@ -26,7 +26,8 @@ fn read_warp(recorder: &Recorder, address: u64, ends: &[[u32; 2]]) -> Result<Vec
     let mut streams: Vec<Vec<u32>> = lengths.iter().map(|&length| Vec::with_capacity(length as usize)).collect();
     let longest = lengths.iter().copied().max().unwrap_or(0);
     for first in (0..longest).step_by(FETCHED_ROWS as usize) {
-        let rows: Vec<[u32; 32]> = recorder.context.read(address + first * ROW_BYTES, FETCHED_ROWS.min(longest - first))?;
+        let rows: Vec<[u32; 32]> =
+            recorder.context.read(address + first * ROW_BYTES, FETCHED_ROWS.min(longest - first))?;
         for batch in rows.chunks(PARTED_ROWS) {
             for (lane, (words, &length)) in streams.iter_mut().zip(&lengths).enumerate() {
                 words.extend(batch.iter().take(length as usize - words.len()).map(|row| row[lane]));
@@ -68,7 +69,9 @@ impl<'a> Streams<'a> {
             by_thread.entry((witness.block, witness.thread)).or_default().push((witness, at));
         }
         for ((block, thread), mut own) in by_thread {
-            let Some((words, ending)) = self.blocks.get(&block).and_then(|all| all.get(thread as usize)) else { continue };
+            let Some((words, ending)) = self.blocks.get(&block).and_then(|all| all.get(thread as usize)) else {
+                continue;
+            };
             let is_whole = !matches!(ending, Ending::Cut | Ending::NotTraced);
             own.sort_by_key(|&(_, at)| at.unwrap_or(u32::MAX));
             let (mut passes, mut position, mut last) = (FxHashMap::<u32, u32>::default(), 0, None);

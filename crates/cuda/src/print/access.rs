@@ -62,7 +62,11 @@ impl Printer<'_> {
             Bounds::Argument { index, offset } => {
                 let pointer = launch.pointer_in(*index as usize, *offset as usize);
                 let found = pointer.and_then(|pointer| launch.allocation_at(pointer)).map(|at| &launch.allocations[at]);
-                found.map(|found| Placed { space: Space::Global, offset: found.address, bytes: found.bytes.len() as u64 })
+                found.map(|found| Placed {
+                    space: Space::Global,
+                    offset: found.address,
+                    bytes: found.bytes.len() as u64,
+                })
             }
             Bounds::Proven | Bounds::Anywhere => None,
         };
@@ -155,7 +159,8 @@ impl Printer<'_> {
         }
         let is_guarded = !matches!(guard, Guard::None);
         let is_predicated = is_guarded && self.is_hopeful();
-        let after = (is_guarded && !is_predicated).then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));
+        let after =
+            (is_guarded && !is_predicated).then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));
         self.load_generic(space);
         self.log_wide(access.address, "%u");
         if !matches!(known_space, Space::Shared | Space::Local) {

@@ -40,7 +40,9 @@ impl Printer<'_> {
         let anchor = match space {
             Space::Shared => "mov.u64 %wide3, lw_shared;",
             Space::Local => "mov.u64 %wide3, %stack;",
-            Space::Const => return emit!(self, "add.u64 {register}, {register}, {};", self.build.placement.constants.start),
+            Space::Const => {
+                return emit!(self, "add.u64 {register}, {register}, {};", self.build.placement.constants.start);
+            }
             Space::Generic | Space::Global | Space::Param => return,
         };
         emit!(self, "{anchor}\nsub.u64 {register}, {register}, %wide3;\ncvta.{}.u64 %wide3, %wide3;", space.name());
@@ -131,7 +133,12 @@ impl Printer<'_> {
         match (opcode, instruction.space(), &instruction.operands[..]) {
             // Constants lie in global memory, which leaves the hardware's constant bank to the probes.
             ("cvta", Space::Const, [to, from]) => {
-                emit!(self, "{}.u64 {to}, {from}, {};", if instruction.has("to") { "sub" } else { "add" }, constants.start);
+                emit!(
+                    self,
+                    "{}.u64 {to}, {from}, {};",
+                    if instruction.has("to") { "sub" } else { "add" },
+                    constants.start
+                );
             }
             ("isspacep", Space::Const, [holds, address]) => {
                 emit!(self, "sub.u64 %t, {address}, {};", constants.start);

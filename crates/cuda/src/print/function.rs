@@ -55,7 +55,10 @@ impl<'a> Printer<'a> {
     /// Tells the host of the function's doubt so far. Due wherever the thread may never come back to the function.
     pub fn confess(&mut self) {
         if self.is_hopeful() {
-            emit!(self, "ld.const.u64 %wide3, [lw_run+{RUN_HEADER}];\n@%doubt st.global.u32 [%wide3+{HEADER_DOUBT}], 1;");
+            emit!(
+                self,
+                "ld.const.u64 %wide3, [lw_run+{RUN_HEADER}];\n@%doubt st.global.u32 [%wide3+{HEADER_DOUBT}], 1;"
+            );
         }
     }
 
@@ -150,7 +153,8 @@ impl<'a> Printer<'a> {
 
     /// The site, caller and stream position, as the runtime's functions take them.
     pub fn place(&self) -> String {
-        let caller = if self.build.plan[self.site].user_line.is_some() { NO_SITE.to_string() } else { "%caller".into() };
+        let caller =
+            if self.build.plan[self.site].user_line.is_some() { NO_SITE.to_string() } else { "%caller".into() };
         format!("{}, {caller}, {}", self.site.0, if self.is_traced { "%at".into() } else { CUT.to_string() })
     }
 

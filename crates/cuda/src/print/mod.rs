@@ -32,9 +32,11 @@ use crate::records;
 use crate::target::Target;
 
 pub use self::call::RECURSION_STACK_BYTES;
+pub use self::sync::allow_parted_warps;
 
 pub const ENTRY: &str = "lw_kernel";
 
+const RESERVED_SHARED_BYTES: u64 = 1024;
 const RUNTIME: [&str; 3] =
     [include_str!("runtime/threads.ptx"), include_str!("runtime/memory.ptx"), include_str!("runtime/printf.ptx")];
 
@@ -86,7 +88,8 @@ impl Build<'_> {
         let (version, target) = self.target.spell(&self.plan.ptx_version, &self.plan.ptx_target);
         let mut text = format!(".version {version}\n.target {target}\n.address_size 64\n{}", self.runtime());
         let ids = (1..self.plan.functions.len() as u32).map(FunctionId);
-        let printers = || ids.clone().flat_map(|id| self.copies().iter().map(move |&copy| Printer::new(self, id, copy)));
+        let printers =
+            || ids.clone().flat_map(|id| self.copies().iter().map(move |&copy| Printer::new(self, id, copy)));
         text.extend(printers().map(|printer| printer.signature() + ";\n"));
         for printer in printers() {
             text += &printer.function()?;
@@ -105,7 +108,9 @@ impl Build<'_> {
 
     fn runtime(&self) -> String {
         let Placement { heap, stop_flag, .. } = self.placement;
+        let reserved = u64::from(self.placement.uses.reserved_shared) * RESERVED_SHARED_BYTES;
         let own = [
+            ("RESERVED_SHARED_BYTES", reserved),
             ("BLOCK_X", self.launch.block.0[0].into()),
             ("BLOCK_Y", self.launch.block.0[1].into()),
             ("STACK_BYTES", self.placement.stack_bytes),
@@ -115,8 +120,9 @@ impl Build<'_> {
             ("LACKS_STOP_FLAG", stop_flag.is_none().into()),
         ];
         let shared = self.plan.variables.iter().filter(|variable| variable.space == Space::Shared);
-        let tests = shared.map(|variable| self.placement.variables[&variable.name]).map(|placed| {
-            let (start, end) = (placed.offset, placed.offset + placed.bytes);
+        let ranges = shared.map(|variable| self.placement.variables[&variable.name]);
+        let ranges = ranges.map(|placed| (reserved + placed.offset, reserved + placed.offset + placed.bytes));
+        let tests = ranges.chain([(0, reserved)]).map(|(start, end)| {
             format!(
                 "setp.ge.u32 %p, %offset, {start};\nsetp.le.and.u32 %p, %end, {end}, %p;\nor.pred %inside, %inside, %p;\n"
             )

@@ -72,9 +72,9 @@ impl Offsets {
                 sum(source, &0.into()).filter(|(space, _)| *space == Space::Shared)
             }
             ("add", [_], [_, left, right]) if is_wide => sum(left, right).or_else(|| sum(right, left)),
-            ("cvta", [_, _], [_, source]) if is_wide && instruction.space() == Space::Shared => {
-                sum(source, &0.into()).filter(|(space, _)| *space == Space::Shared).map(|(_, terms)| (Space::Generic, terms))
-            }
+            ("cvta", [_, _], [_, source]) if is_wide && instruction.space() == Space::Shared => sum(source, &0.into())
+                .filter(|(space, _)| *space == Space::Shared)
+                .map(|(_, terms)| (Space::Generic, terms)),
             _ => None,
         }
     }

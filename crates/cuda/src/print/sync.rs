@@ -9,6 +9,14 @@ use crate::records::{HEADER_STOP, KIND_BAD_WARP_MASK, KIND_TRAP, RUN_HEADER};
 
 const BARRIERS: u32 = 16;
 
+/// `bar` can hang where a warp has parted, while `barrier` waits for each thread on its own. Leaves all else alone.
+pub fn allow_parted_warps(instruction: &mut Instruction) {
+    if matches!(instruction.opcode.as_str(), "bar" | "barrier") && !instruction.has("warp") {
+        instruction.opcode = "barrier".into();
+        instruction.modifiers.retain(|modifier| modifier != "aligned");
+    }
+}
+
 impl Printer<'_> {
     pub fn sync(&mut self, sync: &Sync) {
         let mut instruction = self.relocated(&sync.instruction);
@@ -35,36 +43,36 @@ impl Printer<'_> {
     }
 
     fn guard_barrier(&mut self, instruction: &mut Instruction, id: &Operand, threads: Option<&Operand>) {
-        if instruction.has("cluster") {
-            return;
-        }
-        // `bar` is undefined where a warp has parted, and `barrier` waits for each thread on its own.
-        instruction.opcode = "barrier".into();
-        instruction.modifiers.retain(|modifier| modifier != "aligned");
+        allow_parted_warps(instruction);
         if let Operand::Register(id) = id {
             emit!(self, "setp.ge.u32 %p, {id}, {BARRIERS};");
             self.fail_if("%p", KIND_TRAP);
         }
         if let Some(Operand::Register(threads)) = threads {
             let most = self.build.launch.block.count().next_multiple_of(32);
-            emit!(self, "and.b32 %w, {threads}, 31;\nsetp.ne.u32 %p, %w, 0;\nsetp.gt.or.u32 %p, {threads}, {most}, %p;");
+            emit!(
+                self,
+                "and.b32 %w, {threads}, 31;\nsetp.ne.u32 %p, %w, 0;\nsetp.gt.or.u32 %p, {threads}, {most}, %p;"
+            );
             self.fail_if("%p", KIND_TRAP);
         }
     }
 
-    /// A lane that its own mask leaves out would end the kernel. It goes through the instruction alone instead.
+    /// A lane that its own mask leaves out would crash the kernel, so that is a fault whatever is being checked.
+    /// It goes through the instruction alone.
     fn guard_mask(&mut self, instruction: &mut Instruction, mask: &Operand) {
         let Some(last) = instruction.operands.last_mut().filter(|last| *last == mask) else { return };
         if matches!(mask, Operand::Int(bits) if *bits as u32 == u32::MAX) {
             return;
         }
         *last = spelt("%mask");
-        emit!(self, "mov.b32 %mask, {mask};\nmov.u32 %w, %lanemask_eq;\nand.b32 %w, %w, %mask;\nsetp.eq.u32 %p, %w, 0;");
+        emit!(
+            self,
+            "mov.b32 %mask, {mask};\nmov.u32 %w, %lanemask_eq;\nand.b32 %w, %w, %mask;\nsetp.eq.u32 %p, %w, 0;"
+        );
         self.rarely("%p", |printer| {
-            if printer.build.checks.sync {
-                emit!(printer, "activemask.b32 %w;\nmov.b64 %u, {{%mask, %w}};");
-                printer.report(KIND_BAD_WARP_MASK, "%u");
-            }
+            emit!(printer, "activemask.b32 %w;\nmov.b64 %u, {{%mask, %w}};");
+            printer.report(KIND_BAD_WARP_MASK, "%u");
             emit!(printer, "mov.u32 %mask, %lanemask_eq;");
         });
     }

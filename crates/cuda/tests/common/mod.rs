@@ -64,7 +64,8 @@ pub fn with_condition(case: &Case) -> Plan {
     let end = case.launch.allocations[0].addresses().end as i64;
     let written = case.plan.with_condition(|_, step, code| {
         if let Action::Probe(Probe::Arrive(stop)) = step.action {
-            let [thread, block] = ["%tid.x", "%ctaid.x"].map(|name| code.compute(Type::B32, "mov.u32", [Operand::Special(name.into())]));
+            let [thread, block] =
+                ["%tid.x", "%ctaid.x"].map(|name| code.compute(Type::B32, "mov.u32", [Operand::Special(name.into())]));
             let address = code.compute(Type::B64, "mad.wide.u32", [thread.into(), 2.into(), (end - 40).into()]);
             let (_, holds) = code.peek(address, 4);
             code.push(instruction!("add.u32", thread, thread, block));

@@ -18,7 +18,9 @@ const UNDEFINED: [&str; 7] = [
     "deadlock",
 ];
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
-const RACING: [&str; 4] = ["cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
+const RACING: [&str; 5] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
+/// These copy bytes that nothing wrote, which only the simulator makes zero.
+const PADDED: [&str; 1] = ["cu-lambda-captures"];
 
 #[derive(Default)]
 struct Differences(Vec<String>);
@@ -26,7 +28,11 @@ struct Differences(Vec<String>);
 impl Differences {
     fn note<T: PartialEq + Debug>(&mut self, what: &str, on_gpu: T, expected: T) {
         if on_gpu != expected {
-            self.0.push(format!("{what}: {:.400} on the GPU, not {:.400}", format!("{on_gpu:?}"), format!("{expected:?}")));
+            self.0.push(format!(
+                "{what}: {:.400} on the GPU, not {:.400}",
+                format!("{on_gpu:?}"),
+                format!("{expected:?}")
+            ));
         }
     }
 }
@@ -36,20 +42,29 @@ impl Differences {
 enum Meaning<'a> {
     Near(&'a Owner, i64),
     Function(&'a str),
-    Window(&'static str),
+    /// A local address, or half of one that is being copied.
+    Local,
+    Refused,
     Bits(u64),
 }
 
 fn meaning(layout: &Layout, bits: u64) -> Meaning<'_> {
-    let address = bits & !REFUSED;
+    const LOW: u64 = u32::MAX as u64;
+    let (address, window) = (bits & !REFUSED, &layout.local_window);
     let past = layout.regions.iter().find(|region| region.addresses.end == address);
+    let region = layout.region_at(address).or(past);
     if let Some((name, _)) = layout.functions.iter().find(|(_, own)| *own == bits) {
         Meaning::Function(name)
-    } else if let Some(region) = layout.region_at(address).or(past) {
+    } else if let Some(region) = region.filter(|region| bits == address || matches!(region.owner, Owner::Allocation(_)))
+    {
         let offset = if region.owner == Owner::Heap { 0 } else { address - region.addresses.start };
         Meaning::Near(&region.owner, offset as i64)
-    } else if layout.local_window.contains(&address) {
-        Meaning::Window("local")
+    } else if bits & REFUSED != 0 && address >> 32 != 0 {
+        Meaning::Refused
+    } else if [address, window.start & !LOW | address].iter().any(|whole| window.contains(whole))
+        || bits == window.start >> 32
+    {
+        Meaning::Local
     } else {
         Meaning::Bits(bits)
     }
@@ -62,17 +77,21 @@ fn kind_name(fault: &Fault) -> String {
 /// Without its address, which is the engine's own unless it is near an allocation.
 fn told(fault: &Fault, job: Job) -> Fault {
     let mut fault = fault.clone();
-    if let FaultKind::OutOfBounds { address } | FaultKind::Misaligned { address } | FaultKind::BadFree { address } = &mut fault.kind {
+    if let FaultKind::OutOfBounds { address } | FaultKind::Misaligned { address } | FaultKind::BadFree { address } =
+        &mut fault.kind
+    {
         *address = job.launch.allocation_at(*address).map_or(0, |_| *address);
     }
-    fault.witness.pass = fault.witness.pass.filter(|_| job.request.traced_threads.start == 0 && fault.witness.block == 0);
+    fault.witness.pass =
+        fault.witness.pass.filter(|_| job.request.traced_threads.start == 0 && fault.witness.block == 0);
     fault
 }
 
 fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2]) {
     let mut told_slots = Vec::new();
     for thread in 0..traces[0].n_threads() {
-        let [path, expected] = traces.map(|trace| (trace.ending(thread), trace.path(thread).segments().collect::<Vec<_>>()));
+        let [path, expected] =
+            traces.map(|trace| (trace.ending(thread), trace.path(thread).segments().collect::<Vec<_>>()));
         if path != expected {
             return found.note(&format!("the path of thread {thread}"), path, expected);
         }
@@ -81,10 +100,16 @@ fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&
                 let bits = traces.map(|trace| trace.value(thread, slot, pass));
                 let [own, expected] = [0, 1].map(|engine| bits[engine].map(|bits| meaning(&runs[engine].layout, bits)));
                 let is_refused = bits.map(|bits| bits.map(|bits| bits & REFUSED != 0));
-                if bits[0] != bits[1] && (own != expected || is_refused[0] != is_refused[1]) && !told_slots.contains(&slot) && told_slots.len() < 4 {
+                if bits[0] != bits[1]
+                    && (own != expected || is_refused[0] != is_refused[1])
+                    && !told_slots.contains(&slot)
+                    && told_slots.len() < 4
+                {
                     told_slots.push(slot);
                     let step = job.plan.step(job.plan[slot].site).action.instruction().map(ToString::to_string);
-                    found.0.push(format!("thread {thread}, pass {pass} of {step:?}: {own:x?} on the GPU, not {expected:x?}"));
+                    found.0.push(format!(
+                        "thread {thread}, pass {pass} of {step:?}: {own:x?} on the GPU, not {expected:x?}"
+                    ));
                 }
             }
         }
@@ -96,7 +121,8 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     let is_among = |names: &[&str]| names.iter().any(|name| sample.name.split(':').next() == Some(name));
     let kinds: Vec<_> = run.faults.iter().map(kind_name).collect();
     if let Some((_, line)) = sample.marked {
-        let expected = line.split_once(';').unwrap().0.split_whitespace().filter(|&kind| kind != "Nan" || job.request.checks.nan);
+        let expected =
+            line.split_once(';').unwrap().0.split_whitespace().filter(|&kind| kind != "Nan" || job.request.checks.nan);
         found.note("faults", kinds.join(" "), expected.collect::<Vec<_>>().join(" "));
     }
     if let Some(first) = run.faults.first().filter(|_| job.request.trace_first_fault) {
@@ -119,7 +145,8 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     let runs = [run, &simulated];
     found.note("completeness", run.is_complete, simulated.is_complete);
     if !run.is_complete {
-        let [own, expected] = runs.map(|run| run.faults.iter().map(|fault| (kind_name(fault), fault.witness.block, fault.witness.site)));
+        let [own, expected] =
+            runs.map(|run| run.faults.iter().map(|fault| (kind_name(fault), fault.witness.block, fault.witness.site)));
         found.note("the hang", own.collect::<Vec<_>>(), expected.collect());
         return found.0;
     }
@@ -131,7 +158,8 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
         found.note(&format!("{:?}", region.owner), region.after.as_ref(), expected);
     }
     let [own, expected] = runs.map(|run| {
-        let mut printed: Vec<_> = run.printed.iter().map(|call| (call.witness.block, call.witness.thread, &call.text)).collect();
+        let mut printed: Vec<_> =
+            run.printed.iter().map(|call| (call.witness.block, call.witness.thread, &call.text)).collect();
         printed.sort_by_key(|&(block, thread, _)| (block, thread));
         printed
     });
@@ -142,7 +170,7 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     found.note("matches", &run.matches, &simulated.matches);
     let [own, expected] = runs.map(|run| run.hits.iter().map(|hits| hits.threads).collect::<Vec<_>>());
     found.note("hits", own, expected);
-    for expected in &simulated.traces {
+    for expected in simulated.traces.iter().filter(|_| !is_among(&PADDED)) {
         match run.trace(expected.block) {
             Some(own) => compare_traces(&mut found, job, runs, [own, expected]),
             None => found.0.push(format!("block {} is not traced", expected.block)),

@@ -23,7 +23,8 @@ const MOVED: &str = "moved";
 
 fn trials(case: &Case) -> [(&'static str, Plan, Request); 3] {
     let last = case.launch.grid.count() - 1;
-    let cut = Request { traced_blocks: vec![last, 0], traced_threads: 1..35, trace_words: 2000, ..common::everything() };
+    let cut =
+        Request { traced_blocks: vec![last, 0], traced_threads: 1..35, trace_words: 2000, ..common::everything() };
     [
         ("traced", case.plan.clone(), Request { compare_unprobed: true, ..common::everything() }),
         ("condition", common::with_condition(case), Request::default()),
@@ -39,7 +40,7 @@ fn occupy(address: u64) {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
     // SAFETY: this replaces no mapping, and nothing reads the page.
     let page = unsafe { libc::mmap((address & !0xfff) as *mut _, 1, libc::PROT_NONE, flags, -1, 0) };
-    assert_ne!(page, libc::MAP_FAILED, "the engine did not give {address:#x} back");
+    assert!(page != libc::MAP_FAILED || lanewise_cuda::is_spent(), "the engine did not give {address:#x} back");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //@ groups: ; block = [64]; grid = [2]; args.out = { len = 128 }
+//@ wide_tiles: ; block = [128]; args.out = { len = 128 }
 //@ tensor: ; block = [32]; args.in = { len = 192, fill = 1006648320 }; args.out = { len = 128 }
 //@ pipeline: ; block = [64]; grid = [2]; args.in = { len = 512, iota = 1 }; args.out = { len = 128 }
 //@ named_barriers: ; block = [64]; args.out = { len = 64 }
@@ -19,6 +20,11 @@ __global__ void groups(int *out) {
   block.sync();
   int votes = tile.ballot(t % 3 == 0) + __syncthreads_count(t % 2) + __match_any_sync(~0u, t % 32 / 8);
   out[blockIdx.x * blockDim.x + t] = sum + tile.shfl_up(t, 1) + votes;
+}
+
+__global__ void wide_tiles(int *out) {
+  cg::thread_block_tile<64> tile = cg::tiled_partition<64>(cg::this_thread_block());
+  out[threadIdx.x] = tile.shfl(threadIdx.x, 40);
 }
 
 __global__ void tensor(const unsigned *in, float *out) {
