@@ -11,6 +11,7 @@ mod link;
 mod opencl;
 mod options;
 mod program;
+mod texture;
 mod toolchain;
 mod unit;
 

@@ -6,13 +6,15 @@ mod install;
 pub use flags::NVCC_DEBUG_FLAGS;
 
 use crate::frontend::{Frontend, Recipe};
-use crate::{Error, Progress, Target, Tool, Unit};
+use crate::{Error, Progress, Target, Tool, Unit, texture};
 
 pub(crate) struct Nvcc;
 
 impl Frontend for Nvcc {
     fn recipe(&self, unit: &Unit, target: &Target) -> Result<Recipe, Error> {
-        flags::recipe(unit, target)
+        let mut recipe = flags::recipe(unit, target)?;
+        recipe.files.insert("sampler.cu".into(), texture::LIBRARY.into());
+        Ok(recipe)
     }
 
     fn find(&self) -> Result<Option<Tool>, Error> {
@@ -21,5 +23,9 @@ impl Frontend for Nvcc {
 
     fn install(&self, progress: Progress) -> Result<Tool, Error> {
         install::install(progress)
+    }
+
+    fn finish(&self, ptx: String, tool: &Tool, _: &Recipe) -> Result<String, Error> {
+        texture::supply(ptx, tool)
     }
 }

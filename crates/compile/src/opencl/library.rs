@@ -16,7 +16,7 @@ pub const TEXT: &str = concat!(
     include_str!("library/memory.hpp"),
     include_str!("library/atomics.hpp"),
     include_str!("library/groups.hpp"),
-    include_str!("library/sampler.hpp"),
+    include_str!("../sampler.hpp"),
     include_str!("library/images.hpp"),
     "}\n",
 );

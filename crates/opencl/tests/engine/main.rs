@@ -5,6 +5,7 @@ mod compiling;
 mod differential;
 mod faults;
 mod images;
+mod textures;
 
 use lanewise_opencl::Device;
 use lanewise_testkit::Case;

@@ -1,0 +1,35 @@
+// CUDA's texture objects, on the sampler that OpenCL's images use. A handle is the address of a descriptor.
+
+namespace lanewise {
+
+// As `texture.rs` numbers them.
+enum : unsigned { AXES = 3, LAYERED = 4, WHOLE_COORDINATES = 8, GATHERS = 16, COMPONENT_SHIFT = 5 };
+
+INLINE Span texture_span(const Image *image, unsigned form, int axis, int layer, unsigned bits) {
+    int axes = form & AXES, size = image->size[axis];
+    if (axis >= axes) return at_index(axis == axes && (form & LAYERED) ? layer : 0, size, CLAMP_TO_EDGE);
+    // `tex1Dfetch` ignores the sampler, and gives zero outside.
+    if (form & WHOLE_COORDINATES) return at_index(bits, size, CLAMP);
+    Span span = at_coordinate(as_float(bits), size, image->sampler[axis] | (form & GATHERS ? LINEAR : 0));
+    // The hardware's weights have eight bits of fraction.
+    span.share = round_down(span.share * 256.0f + 0.5f) / 256.0f;
+    return span;
+}
+
+extern "C" __device__ Texel __lanewise_texture(const Image *image, unsigned form, int layer, unsigned s, unsigned t, unsigned r) {
+    Span x = texture_span(image, form, 0, layer, s), y = texture_span(image, form, 1, layer, t);
+    if (!(form & GATHERS)) return sample(image, x, y, texture_span(image, form, 2, layer, r));
+    Texel gathered;
+#pragma unroll
+    for (int corner = 0; corner < 4; ++corner) {
+        // Anticlockwise from the lower left.
+        Texel texel = fetch(image, corner == 1 || corner == 2 ? x.second : x.first, corner < 2 ? y.second : y.first, 0,
+                            x.has_border || y.has_border);
+        unsigned component = form >> COMPONENT_SHIFT;
+        gathered.bits[corner] = component == 0 ? texel.bits[0] : component == 1 ? texel.bits[1]
+            : component == 2 ? texel.bits[2] : texel.bits[3];
+    }
+    return gathered;
+}
+
+}  // namespace lanewise
