@@ -98,7 +98,10 @@ impl<'a> Reader<'a> {
             self.eat("_").then_some(())?;
             plain(Parameter::Value(Value { scalar: self.scalar()?, width }))
         } else if self.eat("P") {
+            // The private and generic spaces are spelt as nothing, yet the type that they qualify has a number too.
+            let is_bare = !self.rest.starts_with(['V', 'K']) && !self.rest.starts_with("U3AS");
             let (space, to) = self.qualified(depth)?;
+            self.seen.extend(is_bare.then(|| (space, to.clone())));
             plain(Parameter::Pointer(space, Box::new(to)))
         } else if self.eat("U7_Atomic") {
             self.qualified(depth)?

@@ -43,7 +43,7 @@ fn along(dimension: &str, code: &str, otherwise: u8) -> String {
     }
 }
 
-fn expansion(callee: &str, first_argument: &str) -> Option<String> {
+pub fn expansion(callee: &str, first_argument: &str) -> Option<String> {
     if callee == SAMPLER_INITIALIZER {
         return Some(format!("mov.u32 %low, {first_argument}; cvt.u64.u32 %result, %low;"));
     }

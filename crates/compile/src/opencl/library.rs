@@ -22,7 +22,7 @@ pub const TEXT: &str = concat!(
 );
 
 /// Without jump tables and vectorisers, each access in the library's text is one access in its PTX.
-const FLAGS: &str = "-x c++ -std=c++20 -O2 -w -ffreestanding -nostdinc -fno-exceptions -fno-threadsafe-statics \
+pub const FLAGS: &str = "-x c++ -std=c++20 -O2 -w -ffreestanding -nostdinc -fno-exceptions -fno-threadsafe-statics \
     -fno-strict-aliasing -ffp-contract=off -fno-jump-tables -fno-vectorize -fno-slp-vectorize -fno-unroll-loops";
 
 fn compile(definitions: &str, tool: &Tool) -> Result<String, Error> {

@@ -1,5 +1,7 @@
 //! OpenCL C, through clang 22. Only the pure builtins stay as calls, for the engine to supply.
 
+#[cfg(test)]
+mod coverage;
 mod dialect;
 mod flags;
 mod inline;
