@@ -1,5 +1,5 @@
 // What every lowered kernel starts with: guards, reports, traces and fuel. The names in capitals that it does not
-// define come before it. It keeps to OpenCL C 1.1 and 32-bit atomics, which every device has.
+// define come before it. It keeps to OpenCL C 1.2 and 32-bit atomics, which every device has.
 
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
