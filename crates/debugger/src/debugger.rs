@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Plan, REFUSED, Site};
+use lanewise_plan::{Plan, Site};
 use lanewise_program::Program;
 use lanewise_symbols::Symbols;
 use lanewise_trace::{Checks, Ending, Engine, FaultKind, Request, Witness};
@@ -204,11 +204,11 @@ impl Debugger {
         fault: Option<(&FaultKind, usize)>,
     ) -> Result<(Arc<Block>, u32, Point), Error> {
         let mut block = self.block(recorder, witness.block, Some(run))?;
-        let mut found = find_witness(&block, witness, fault);
+        let mut found = block.find_witness(witness, fault);
         if found.is_none()
             && let Some(deeper) = self.deeper(recorder, &block, witness.thread)?
         {
-            found = find_witness(&deeper, witness, fault);
+            found = deeper.find_witness(witness, fault);
             block = deeper;
         }
         // Past the end of a trace, the last pass through the same place is the nearest there is.
@@ -224,44 +224,5 @@ impl Debugger {
             Error::NotFound(format!("{} did not start in this recording", self.subject.thread_name(witness.thread)))
         })?;
         Ok((block, witness.thread, point))
-    }
-}
-
-/// The pass on which a witness saw what it did, if the trace reaches it.
-pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&FaultKind, usize)>) -> Option<Point> {
-    let (thread, site) = (witness.thread, witness.site);
-    let positions = block.path(thread).positions(block.subject.plan[site].segment);
-    if let Some(pass) = witness.pass {
-        return positions.get(pass as usize).map(|&position| Point { position, site });
-    }
-    let has_caller = |point: &Point| {
-        let mut calls = std::iter::successors(Some(*point), |inner| {
-            block.call_of(thread, block.activation(thread, inner.position))
-        });
-        witness.caller.is_none_or(|caller| calls.any(|call| call.site == caller))
-    };
-    let mut passes = positions.iter().map(|&position| Point { position, site }).filter(has_caller);
-    let access = block.subject.access(site);
-    let address_at = |point: &Point| block.logged(thread, point.position, access?.address);
-    let touches = |point: &Point, address: u64| {
-        address_at(point).zip(access).is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
-    };
-    match fault {
-        Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
-            passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
-        }
-        Some((&FaultKind::Race { address, .. }, _) | (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)) => {
-            passes.find(|point| touches(point, address))
-        }
-        Some((FaultKind::Nan, _)) => {
-            let first = passes.clone().next();
-            passes
-                .take(1 << 16)
-                .find(|&point| crate::questions::origin::statement_stores_nan(block, thread, point))
-                .or(first)
-        }
-        Some((FaultKind::Uninitialized { .. } | FaultKind::BadWarpMask { .. } | FaultKind::BadFree { .. }, _))
-        | None => passes.next(),
-        Some(_) => passes.next_back(),
     }
 }

@@ -11,7 +11,6 @@ use lanewise_trace::{Fault, FaultKind, Owner, Witness};
 use crate::Recording;
 use crate::arrays::{Array, array_at, part_at, space_name};
 use crate::block::{Block, Point};
-use crate::debugger::find_witness;
 use crate::questions::findings::witnesses;
 use crate::subject::Subject;
 
@@ -116,7 +115,7 @@ impl<'a> Explainer<'a> {
     fn traced(&self, fault: &Fault, place: usize) -> Option<(Block, Point)> {
         let witness = *witnesses(fault).get(place)?;
         let block = Block::new(self.subject.clone(), self.recording.clone(), witness.block)?;
-        let point = find_witness(&block, witness, Some((&fault.kind, place)))?;
+        let point = block.find_witness(witness, Some((&fault.kind, place)))?;
         Some((block, point))
     }
 
@@ -223,9 +222,8 @@ impl<'a> Explainer<'a> {
     fn uninitialized(&self, fault: &Fault, origin: Option<(Witness, u64)>) -> Explained {
         let who = self.who(fault.witness);
         let Some((_, address)) = origin else {
-            let name = self.traced(fault, 0).and_then(|(block, point)| {
-                crate::questions::origin::unassigned_variable(&block, fault.witness.thread, point)
-            });
+            let name =
+                self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(fault.witness.thread, point));
             let message = format!("{who} uses {} before it is assigned", name.as_deref().unwrap_or("a variable"));
             return explained("uninitialized", message, "give it a value on every path that leads here", &["used"]);
         };

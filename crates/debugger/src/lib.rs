@@ -11,20 +11,30 @@ mod evaluator;
 mod explain;
 mod machine;
 mod moment;
+mod naming;
+mod parting;
 mod questions;
 mod recorder;
 mod scope;
+mod slice;
 mod storage;
 mod subject;
+mod witness;
 
 pub use debugger::Debugger;
 pub use error::Error;
 pub use questions::breakpoints::{BlockMatches, BreakpointCount, BreakpointRequest, FirstMatch};
+pub use questions::compare::{
+    BufferChange, CompareRunsRequest, CompareThreadsRequest, Parting, PartingSide, RunComparison, ThreadComparison,
+};
 pub use questions::findings::{Finding, FindingPlace, Severity};
 pub use questions::memory::{
     BufferInfo, BufferPage, BufferRequest, Difference, Differences, DifferencesRequest, values_match,
 };
+pub use questions::origin::{Operand, Origin, OriginRequest, SourceKind, WriterRequest};
 pub use questions::overview::{CheckCoverage, Extent, FileHits, LineHits, Output, Overview, PrintedText};
 pub use questions::stepping::{FocusRequest, Frame, LocateRequest, StepAction, StepRequest, Stop};
 pub use questions::table::{At, Column, ColumnKind, EvaluateRequest, HitRow, Hits, HitsRequest, Table, ThreadState};
+pub use questions::timeline::{Timeline, TimelineMark, TimelineRequest, Track};
+pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
 pub use recorder::{Recorder, Recording};

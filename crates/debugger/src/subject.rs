@@ -1,7 +1,7 @@
 //! What is being debugged, and the tables over its plan that every question needs.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use lanewise_launch::Launch;
 use lanewise_plan::{Access, Action, Call, Callee, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId};
@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::definitions::Definitions;
+use crate::naming::Named;
 
 /// How a segment changes the call stack.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +32,8 @@ pub struct Subject {
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
     pub syncs: Vec<Site>,
+    /// For each function, once it has been asked for.
+    pub register_names: Vec<OnceLock<FxHashMap<Register, Named>>>,
     /// The steps that write each register.
     writers: FxHashMap<(FunctionId, Register), Vec<Site>>,
     /// The probes that log each register's new value, with their slots.
@@ -45,6 +48,7 @@ impl Subject {
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
             syncs: Vec::new(),
+            register_names: plan.functions.iter().map(|_| OnceLock::new()).collect(),
             writers: FxHashMap::default(),
             logs: FxHashMap::default(),
             plan: plan.clone(),
@@ -104,6 +108,15 @@ impl Subject {
 
     pub fn file_name(&self, file: FileId) -> &str {
         &self.program.files[file.0 as usize].name
+    }
+
+    pub fn text_of(&self, line: Line) -> Option<&str> {
+        self.program.files[line.file.0 as usize]
+            .text
+            .as_ref()?
+            .lines()
+            .nth(line.number.checked_sub(1)? as usize)
+            .map(str::trim)
     }
 
     /// The file that the kernel is in, or else the one with this name or this ending.

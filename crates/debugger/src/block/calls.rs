@@ -1,7 +1,7 @@
 //! Call stacks: which call of which function each position of a path is in.
 
 use lanewise_ptx::Pc;
-use lanewise_symbols::{KERNEL_BODY_PREFIX, Line, ScopeId};
+use lanewise_symbols::{Line, ScopeId};
 
 use super::{Block, Point};
 use crate::subject::Exit;
@@ -49,10 +49,32 @@ impl Block {
         Some(Point { position, site: self.subject.last_site(self.path(thread).at(position)) })
     }
 
+    /// The position at which the thread goes on after the call or the sync at this point.
+    pub fn resumes(&self, thread: u32, point: Point) -> Option<u32> {
+        let next = lanewise_plan::SegmentId(self.subject.plan[point.site].segment.0 + 1);
+        let (positions, activation) = (self.path(thread).positions(next), self.activation(thread, point.position));
+        let later = &positions[positions.partition_point(|&position| position <= point.position)..];
+        later.iter().copied().find(|&position| self.activation(thread, position) == activation)
+    }
+
+    /// Whether a local address is in one call's own frame, rather than in a caller's.
+    pub fn is_in_frame_of(&self, thread: u32, activation: Activation, address: u64) -> bool {
+        let function = &self.subject.plan[self.function_of(thread, activation)];
+        let bytes = function.locals.iter().map(|local| local.bytes()).max().unwrap_or(0);
+        let after_entry = Point::start_of(activation.entry + 1);
+        function.homes.iter().any(|home| match home {
+            lanewise_plan::Home::Memory { address: frame, .. } => self
+                .last_logged(thread, activation, *frame, after_entry)
+                .and_then(|logged| logged.1)
+                .is_some_and(|start| address.wrapping_sub(start) < bytes),
+            _ => false,
+        })
+    }
+
     /// The frames around a step, innermost first. Functions with no debug information are left out.
     pub fn frames(&self, thread: u32, point: Point) -> impl Iterator<Item = StackFrame> + '_ {
         let (plan, symbols) = (&self.subject.plan, &self.subject.symbols);
-        let has_stub = plan.functions.get(1).is_some_and(|body| body.name.starts_with(KERNEL_BODY_PREFIX));
+        let has_stub = self.subject.is_stub(lanewise_plan::FunctionId(0));
         let points = std::iter::successors(Some(point), move |inner| {
             self.call_of(thread, self.activation(thread, inner.position))
         });

@@ -130,7 +130,7 @@ impl Block {
     }
 
     /// The last time before a point that one call of a function ran a step, and which pass of the thread that was.
-    fn last_pass(&self, thread: u32, activation: Activation, site: Site, before: Point) -> Option<(Point, u32)> {
+    pub fn last_pass(&self, thread: u32, activation: Activation, site: Site, before: Point) -> Option<(Point, u32)> {
         let positions = self.path(thread).positions(self.subject.plan[site].segment);
         let earlier = &positions[..positions.partition_point(|&position| Point { position, site } < before)];
         let mut own = earlier.iter().enumerate().rev().take_while(|&(_, &position)| position >= activation.entry);

@@ -102,6 +102,24 @@ impl Block {
         order
     }
 
+    /// The position at which another lane takes part in the warp operation at this one.
+    pub fn partner(&self, thread: u32, position: u32, mask: u32, other: u32) -> Option<u32> {
+        let n_passed = self.syncs(thread).of(Group::Warp(mask)).partition_point(|&(at, _)| at < position);
+        self.threads()
+            .contains(&other)
+            .then(|| self.syncs(other).of(Group::Warp(mask)).get(n_passed))
+            .flatten()
+            .map(|&(at, _)| at)
+    }
+
+    /// The thread's positions from one barrier for the whole block to the next.
+    pub fn epoch_positions(&self, thread: u32, epoch: usize) -> Range<u32> {
+        let after = |index: usize| {
+            self.syncs(thread).of(Group::Block).get(index).map_or(self.path(thread).len(), |&(at, _)| at + 1)
+        };
+        epoch.checked_sub(1).map_or(0, after)..after(epoch)
+    }
+
     /// The positions of the thread's barriers for the whole block.
     pub fn barriers(&self, thread: u32) -> impl Iterator<Item = u32> + '_ {
         self.syncs(thread).of(Group::Block).iter().map(|&(at, _)| at)

@@ -1,9 +1,12 @@
 //! The questions, each with the types that it takes and gives. These types are the REST API's bodies.
 
 pub mod breakpoints;
+pub mod compare;
 pub mod findings;
 pub mod memory;
 pub mod origin;
 pub mod overview;
 pub mod stepping;
 pub mod table;
+pub mod timeline;
+pub mod watch;

@@ -1,7 +1,315 @@
+//! Where a value came from, and who wrote an element.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use lanewise_expr::{Missing, Shown};
+use lanewise_plan::{AccessKind, Action, Plan};
+use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
+use lanewise_trace::Owner;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::memory::View;
+use super::stepping::Stop;
+use crate::arrays::{Array, array_at};
 use crate::block::{Block, Point};
-pub fn statement_stores_nan(_: &Block, _: u32, _: Point) -> bool {
-    false
+use crate::debugger::Cursor;
+use crate::slice::{From, Input};
+use crate::{Debugger, Error, Recorder};
+
+/// Of the blocks that write an element, this many are recorded in search of the write that lasted.
+const MAX_CANDIDATES: usize = 8;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct OriginRequest {
+    /// With no expression, the `step` of an operand, to follow that operand back.
+    pub moment: String,
+    /// A variable, a member or an element.
+    pub expression: Option<String>,
+    #[serde(default)]
+    pub frame: usize,
 }
-pub fn unassigned_variable(_: &Block, _: u32, _: Point) -> Option<String> {
-    None
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct WriterRequest {
+    /// The buffer or array.
+    pub name: String,
+    /// Flat, whatever the shape.
+    pub index: u64,
+    /// The write that this moment's thread sees, rather than the last of the run.
+    pub moment: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SourceKind {
+    Assignment,
+    /// A kernel argument.
+    Argument,
+    /// `threadIdx` and its kin.
+    Position,
+    /// Memory as it was at the launch.
+    Launch,
+    OtherBlock,
+    Unwritten,
+    /// The trace cannot tell.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Operand {
+    pub name: String,
+    pub value: Value,
+    pub text: String,
+    /// The thread that read it, which is another one across a shuffle.
+    pub thread: u32,
+    /// It chose an element, and is not itself part of the value.
+    pub is_index: bool,
+    pub source: SourceKind,
+    /// For an assignment, the moment to ask the origin of.
+    pub step: Option<String>,
+    /// For another block's write, what to ask the writer of.
+    pub element: Option<WriterRequest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Origin {
+    /// What got the value: `total`, `tile[3][1]`.
+    pub name: String,
+    pub value: Value,
+    pub text: String,
+    pub source: SourceKind,
+    /// For an assignment, its statement and that line's text.
+    pub at: Option<Stop>,
+    pub statement: Option<String>,
+    pub operands: Vec<Operand>,
+    pub note: Option<String>,
+}
+
+fn kind(from: From) -> SourceKind {
+    match from {
+        From::Step(..) => SourceKind::Assignment,
+        From::Argument => SourceKind::Argument,
+        From::Position => SourceKind::Position,
+        From::Launch => SourceKind::Launch,
+        From::OtherBlock(_) => SourceKind::OtherBlock,
+        From::Nowhere => SourceKind::Unwritten,
+        From::Unknown => SourceKind::Unknown,
+    }
+}
+
+fn element_at(block: &Block, address: u64) -> Option<WriterRequest> {
+    let arrays = block.subject.arrays(&block.recording.run.layout);
+    let array = array_at(&arrays, address)?;
+    Some(WriterRequest { name: array.name.clone(), index: array.index_of(address).try_into().ok()?, moment: None })
+}
+
+fn operand(block: &Block, input: Input) -> Operand {
+    let (step, element) = match input.from {
+        From::Step(thread, point) => (Some(block.step_moment(thread, point)), None),
+        From::OtherBlock(address) => (None, element_at(block, address)),
+        _ => (None, None),
+    };
+    let Input { name, shown: Shown { value, text }, thread, is_index, from, .. } = input;
+    Operand { name, value, text, thread, is_index, source: kind(from), step, element }
+}
+
+fn without_assignment(name: String, shown: Shown, from: From) -> Origin {
+    Origin {
+        name,
+        value: shown.value,
+        text: shown.text,
+        source: kind(from),
+        at: None,
+        statement: None,
+        operands: Vec::new(),
+        note: None,
+    }
+}
+
+fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, Error> {
+    let (name, shown) =
+        block.assignment(thread, point).unwrap_or_else(|| ("a temporary".to_owned(), Missing::NotRecorded.into()));
+    let inputs = block.inputs(thread, point);
+    if matches!(&inputs[..], [Input { from: From::Argument, name: argument, .. }] if *argument == name) {
+        return Ok(without_assignment(name, shown, From::Argument));
+    }
+    let cursor = Cursor::of_step(block.clone(), thread, point)?;
+    Ok(Origin {
+        at: Some(cursor.answer(None)),
+        statement: block.subject.text_of(cursor.stop().line).map(str::to_owned),
+        operands: inputs.into_iter().map(|input| operand(block, input)).collect(),
+        ..without_assignment(name, shown, From::Step(thread, point))
+    })
+}
+
+/// The plan in which a thread matches when it writes any byte of one element.
+fn plan_watching(plan: &Plan, array: &Array, index: u64) -> Plan {
+    let (address, size) = (array.address_of(index), array.element.bytes() as i64);
+    let watched = plan.with_condition(|_, step, code| {
+        let Action::Access(access) = &step.action else { return Ok::<(), Infallible>(()) };
+        let mut address_of = |name: &String| {
+            let own = code.compute(Type::B64, "mov.u64", [PtxOperand::Symbol(name.clone(), 0)]);
+            PtxOperand::from(code.compute(Type::B64, "cvta.global.u64", [own.into()]))
+        };
+        let base = match (&access.base, access.space, access.kind) {
+            (_, _, AccessKind::Load | AccessKind::Barrier) => return Ok(()),
+            (Base::Register(register), Space::Generic | Space::Global, _) => (*register).into(),
+            (Base::Symbol(name), Space::Global, _) => address_of(name),
+            _ => return Ok(()),
+        };
+        // A variable may be somewhere else in the next run; an allocation never is.
+        let (start, offset) = match &array.region.owner {
+            Owner::Variable(name) => (address_of(name), (address - array.region.addresses.start) as i64),
+            _ => (PtxOperand::Int(address as i64), 0),
+        };
+        let distance = code.compute(Type::B64, "sub.s64", [base, start]);
+        let reach = i64::from(access.bytes) - 1;
+        let last_byte = code.compute(Type::B64, "add.s64", [distance.into(), (access.offset + reach - offset).into()]);
+        let overlaps = code.compute(Type::Pred, "setp.lt.u64", [last_byte.into(), (size + reach).into()]);
+        code.test(overlaps);
+        Ok(())
+    });
+    let Ok(plan) = watched;
+    plan
+}
+
+/// The block's write that left an element as it was after the run, or else its last one, and whether it did.
+fn last_write(block: &Block, array: &Array, index: u64) -> Option<(u32, Point, bool)> {
+    let (address, launch) = (array.address_of(index), &block.subject.launch);
+    let after = crate::arrays::bytes_after(launch, array.region)?;
+    let bytes = (address..address + array.element.bytes().min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
+    let writes = bytes.flat_map(|byte| block.writes_to(0, byte).iter().filter(move |write| write.covers(byte)));
+    let lasted = |write: &crate::block::Touch| {
+        let written = block.logged_bytes(write.thread, write.point, &block.access_of(write).written);
+        let kept = after.get((write.address() - array.region.addresses.start) as usize..);
+        written.zip(kept).is_some_and(|(written, kept)| kept.starts_with(&written))
+    };
+    let best =
+        writes.max_by_key(|write| (lasted(write), block.time(write.thread, write.point.position), write.point.site))?;
+    Some((best.thread, best.point, lasted(best)))
+}
+
+impl Debugger {
+    fn origin_from(
+        &self,
+        recorder: &dyn Recorder,
+        block: &Arc<Block>,
+        name: String,
+        shown: Shown,
+        from: From,
+    ) -> Result<Origin, Error> {
+        match from {
+            From::Step(thread, point) => assignment(block, thread, point),
+            From::OtherBlock(address) if let Some(element) = element_at(block, address) => {
+                let last = self.writer(recorder, &element)?;
+                let note =
+                    format!("another {} wrote it; this is the last write of the whole run", self.subject.words().1);
+                Ok(Origin { note: Some(note), ..last })
+            }
+            _ => Ok(without_assignment(name, shown, from)),
+        }
+    }
+
+    /// The assignment that gave a variable the value that it has at a moment, with that statement's operands.
+    pub fn origin(&self, recorder: &dyn Recorder, request: &OriginRequest) -> Result<Origin, Error> {
+        let Some(expression) = &request.expression else {
+            let (block, thread, point) = self.point(recorder, &request.moment)?;
+            block
+                .assignment(thread, point)
+                .ok_or_else(|| Error::Invalid("this moment is no assignment, so name an `expression`".to_owned()))?;
+            return assignment(&block, thread, point);
+        };
+        let cursor = self.cursor(recorder, &request.moment)?;
+        let (block, thread, now) = (&cursor.block, cursor.thread, Point::start_of(cursor.position));
+        let watched = cursor.watched(expression, request.frame)?;
+        let in_registers = watched
+            .registers
+            .iter()
+            .filter_map(|&register| block.last_write(thread, watched.activation, register, now));
+        let sources = in_registers
+            .map(|point| From::Step(thread, point))
+            .chain(watched.addresses.iter().map(|&address| block.source_of(thread, now, address)));
+        let newest = sources.max_by_key(|from| match *from {
+            From::Step(writer, point) => (2, block.time(writer, point.position), point.site.0),
+            From::Nowhere => (0, 0, 0),
+            _ => (1, 0, 0),
+        });
+        let from = match newest {
+            _ if watched.shown == Missing::NotAssigned.into() => From::Nowhere,
+            None if watched.shown.value.is_null() => From::Unknown,
+            newest => newest.unwrap_or(From::Argument),
+        };
+        self.origin_from(recorder, block, expression.clone(), watched.shown, from)
+    }
+
+    /// The store that made an element, in whichever block that was.
+    pub fn writer(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Origin, Error> {
+        let (subject, index) = (&*self.subject, request.index);
+        let cursor = request.moment.as_ref().map(|moment| self.cursor(recorder, moment)).transpose()?;
+        let run = cursor
+            .as_ref()
+            .map_or_else(|| self.recording(recorder, 1), |cursor| Ok(cursor.block.recording.clone()))?
+            .run;
+        let array = subject.array_named(&run.layout, &request.name)?;
+        if index >= array.len() {
+            return Err(Error::Invalid(format!(
+                "`{}` has {} elements, so there is no element {index}",
+                array.name,
+                array.len()
+            )));
+        }
+        let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
+        if let Some(Cursor { block, thread, position }) = &cursor {
+            let (thread, point) = (*thread, Point::start_of(*position));
+            let shown =
+                View::Thread { block, thread, point, is_unordered: false.into() }.element(subject, &array, index);
+            return self.origin_from(
+                recorder,
+                block,
+                name,
+                shown,
+                block.source_of(thread, point, array.address_of(index)),
+            );
+        }
+
+        let shown = View::of_run(subject, &array, false)?.element(subject, &array, index);
+        let blocks = match array.region.space {
+            Space::Global if subject.launch.grid.count() > 1 => {
+                recorder.search(&plan_watching(&subject.plan, &array, index))?.blocks
+            }
+            _ => vec![(0, 1)],
+        };
+        let mut best = None;
+        for &(candidate, _) in blocks.iter().rev().take(MAX_CANDIDATES) {
+            let block = self.block(recorder, candidate, None)?;
+            let found = last_write(&block, &subject.array_named(&block.recording.run.layout, &request.name)?, index);
+            if let Some((thread, point, lasted)) = found
+                && (lasted || best.is_none())
+            {
+                best = Some((block, thread, point, lasted));
+            }
+            if matches!(best, Some((.., true))) {
+                break;
+            }
+        }
+        let Some((block, thread, point, lasted)) = best else {
+            let was_written = !matches!(array.region.owner, Owner::Allocation(at) if !subject.launch.allocations[at as usize].is_written);
+            let is_unchanged = shown == View::of_run(subject, &array, true)?.element(subject, &array, index);
+            let (from, note) = match (is_unchanged, was_written) {
+                (true, true) => (From::Launch, format!("no {} writes it", subject.words().0)),
+                (true, false) => {
+                    (From::Nowhere, format!("no {} writes it, and nothing did before the launch", subject.words().0))
+                }
+                (false, _) => (From::Unknown, "it is written past the end of the trace".to_owned()),
+            };
+            return Ok(Origin { note: Some(note), ..without_assignment(name, shown, from) });
+        };
+        let others = (blocks.len() > 1).then(|| format!("{} {}s write it", blocks.len(), subject.words().1));
+        let later = (!lasted).then(|| format!("a write that is not in this trace came later, and left {}", shown.text));
+        let note = [others, later].into_iter().flatten().reduce(|first, then| format!("{first}; {then}"));
+        Ok(Origin { note, ..assignment(&block, thread, point)? })
+    }
 }

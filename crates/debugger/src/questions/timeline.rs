@@ -1,0 +1,126 @@
+//! A block's history as one track for each warp. Its clock lines the barriers up, and means nothing finer.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::findings::witnesses;
+use crate::block::Block;
+use crate::moment::Moment;
+use crate::{Debugger, Error, Recorder};
+
+const MAX_SAMPLES: u32 = 2048;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct TimelineRequest {
+    /// Any moment of the block.
+    pub moment: String,
+    /// How many to take of each track: 256 by default, and 2,048 at most.
+    pub samples: Option<u32>,
+    /// The stretch of time to sample. All of it by default.
+    pub from: Option<u32>,
+    pub to: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Track {
+    pub warp: u32,
+    /// The thread that the track follows: the warp's busiest.
+    pub thread: u32,
+    pub lanes: u32,
+    /// For each sample, the line that the thread is on, or null while it waits or once it has ended.
+    pub lines: Vec<Option<u32>>,
+    /// For each sample, how many of the warp's lanes make that same pass of that line.
+    pub active: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct TimelineMark {
+    pub time: u32,
+    pub thread: u32,
+    pub is_error: bool,
+    pub line: Option<u32>,
+    pub moment: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Timeline {
+    pub duration: u32,
+    /// When each sample is.
+    pub times: Vec<u32>,
+    /// The times of the block's barriers in the stretch, thinned to 2,048.
+    pub barriers: Vec<u32>,
+    pub tracks: Vec<Track>,
+    /// The findings in this block.
+    pub marks: Vec<TimelineMark>,
+}
+
+fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
+    let lanes = 32 * warp..block.threads().end.min(32 * warp + 32);
+    let thread = lanes.clone().rev().max_by_key(|&lane| block.path(lane).len()).unwrap_or(lanes.start);
+    let mut by_path = std::collections::BTreeMap::new();
+    lanes.clone().for_each(|lane| by_path.entry(block.trace().path_index(lane)).or_insert((lane, 0)).1 += 1);
+    let sample = |&time: &u32| {
+        let epoch = block.epoch_starts().partition_point(|&start| start <= time).checked_sub(1)?;
+        let own = block.epoch_positions(thread, epoch);
+        let position =
+            own.start.checked_add(time - block.epoch_starts()[epoch]).filter(|position| own.contains(position))?;
+        let (at, stop) = block
+            .user_stops(thread, own.start..position + 1)
+            .next_back()
+            .or_else(|| block.user_stops(thread, position..own.end).next())?;
+        let count = |lane, positions: std::ops::Range<u32>| {
+            let arrivals = block.arrivals(lane, stop.line);
+            arrivals.partition_point(|&own| own < positions.end)
+                - arrivals.partition_point(|&own| own < positions.start)
+        };
+        let pass = count(thread, own.start..at + 1);
+        let active = by_path
+            .values()
+            .filter(|&&(lane, _)| count(lane, block.epoch_positions(lane, epoch)) >= pass)
+            .map(|&(_, n_lanes)| n_lanes);
+        Some((stop.line.number, active.sum()))
+    };
+    let (lines, active) = times
+        .iter()
+        .map(sample)
+        .map(|found| (found.map(|own| own.0), found.map_or(0, |own: (u32, u32)| own.1)))
+        .unzip();
+    Track { warp, thread, lanes: lanes.len() as u32, lines, active }
+}
+
+impl Debugger {
+    pub fn timeline(&self, recorder: &dyn Recorder, request: &TimelineRequest) -> Result<Timeline, Error> {
+        let block = self.cursor(recorder, &request.moment)?.block;
+        let (&duration, starts) = block.epoch_starts().split_last().expect("the first epoch starts at 0");
+        let to = request.to.unwrap_or(duration).min(duration);
+        let from = request.from.unwrap_or(0).min(to);
+        let n_samples = u64::from(request.samples.unwrap_or(256).min(MAX_SAMPLES).min(to - from));
+        let times: Vec<u32> =
+            (0..n_samples).map(|sample| from + (sample * u64::from(to - from) / n_samples) as u32).collect();
+        let barriers: Vec<u32> = starts.iter().skip(1).copied().filter(|time| (from..=to).contains(time)).collect();
+
+        let (first, mut marks) = (self.recording(recorder, 1)?, Vec::new());
+        let recording =
+            if block.recording.run.engine == lanewise_trace::Engine::Sim { &first } else { &block.recording };
+        for (index, fault) in recording.run.faults.iter().enumerate() {
+            for (place, witness) in
+                witnesses(fault).into_iter().enumerate().filter(|(_, witness)| witness.block == block.index())
+            {
+                marks.extend(block.find_witness(witness, Some((&fault.kind, place))).map(|point| TimelineMark {
+                    time: block.time(witness.thread, point.position),
+                    thread: witness.thread,
+                    is_error: fault.kind.is_error(),
+                    line: self.subject.line_of(witness).map(|line| line.number),
+                    moment: Moment::Fault { run: recording.number, fault: index, place }.to_string(),
+                }));
+            }
+        }
+        Ok(Timeline {
+            duration,
+            barriers: barriers.iter().copied().step_by(barriers.len().div_ceil(MAX_SAMPLES as usize).max(1)).collect(),
+            tracks: (0..block.threads().end.div_ceil(32)).map(|warp| track(&block, warp, &times)).collect(),
+            times,
+            marks,
+        })
+    }
+}

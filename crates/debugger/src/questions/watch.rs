@@ -1,0 +1,205 @@
+//! Watchpoints: every write to a variable or an address, and the next or the previous one.
+
+use lanewise_expr::{Format, Location, Missing, Shown, locate, show};
+use lanewise_ptx::Register;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::stepping::Stop;
+use crate::block::{Activation, Point};
+use crate::debugger::Cursor;
+use crate::evaluator::{Compiled, Evaluator};
+use crate::machine::Thread;
+use crate::storage::Content;
+use crate::{Debugger, Error, Recorder};
+
+const MAX_WATCHED_BYTES: u64 = 1 << 16;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct WatchRequest {
+    pub moment: String,
+    /// A variable, a member, an element, or an address such as `*(float *)0x600000000040`. It is located once, here.
+    pub expression: String,
+    #[serde(default)]
+    pub frame: usize,
+    #[serde(default)]
+    pub backwards: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct WritesRequest {
+    pub moment: String,
+    pub expression: String,
+    #[serde(default)]
+    pub frame: usize,
+    #[serde(default)]
+    pub start: usize,
+    /// 100 by default, and 4,096 at most.
+    pub count: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Write {
+    /// The part that it wrote.
+    pub name: String,
+    pub value: Value,
+    pub text: String,
+    pub thread: u32,
+    pub file: String,
+    pub line: u32,
+    /// Both a cursor and something to ask the origin of.
+    pub moment: String,
+}
+
+/// A page of the writes in the moment's block, in the order of the timeline.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Writes {
+    pub total: usize,
+    /// How many come before the moment.
+    pub earlier: usize,
+    pub writes: Vec<Write>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+pub struct Watched {
+    /// Just after the write going forwards, and on its statement going backwards. It is in the thread that wrote.
+    pub stop: Stop,
+    /// Null at an end, where the cursor stays.
+    pub write: Option<Write>,
+}
+
+/// Where an expression's bytes are.
+pub(crate) struct Place {
+    pub activation: Activation,
+    pub registers: Vec<Register>,
+    /// One address in each word.
+    pub addresses: Vec<u64>,
+    pub shown: Shown,
+}
+
+fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Error> {
+    let expression = compiled.expressions[0].as_ref().map_err(|error| Error::Invalid(error.to_string()))?;
+    let located = locate(expression, machine)
+        .ok_or_else(|| Error::Invalid(format!("`{text}` is not a variable, a member or an element")))?;
+    let unreadable = |missing: Missing| Error::Invalid(format!("`{text}`: {missing}"));
+    let (location, bits) = located.map_err(unreadable)?;
+    let bytes = bits.map_or(expression.ty.bytes(), |bits| (bits.shift + bits.width).div_ceil(8).into());
+    if bytes > MAX_WATCHED_BYTES {
+        return Err(Error::Invalid(format!("`{text}` has more than {MAX_WATCHED_BYTES} bytes: name a part of it")));
+    }
+    let (registers, start) = match location {
+        Location::Memory(address) => (Vec::new(), Some(address)),
+        Location::Variable(id, offset) => {
+            let found = machine.with_variable(id, |storage, _, _| {
+                let cells = storage.cells.iter().filter(|cell| {
+                    cell.offset < offset.saturating_add(bytes as i64) && offset < cell.offset + cell.bytes as i64
+                });
+                let registers = cells.filter_map(|cell| {
+                    if let Content::Register(register) = cell.content { Some(register) } else { None }
+                });
+                let start = storage.rest.as_ref().map(|base| machine.base(base)).transpose()?;
+                Ok((registers.collect(), start.map(|(start, _)| start.wrapping_add_signed(offset))))
+            });
+            found.map_err(unreadable)?
+        }
+    };
+    let is_in_words = bytes % 4 == 0 && expression.ty.dimensions().0.scalar().is_some_and(|scalar| scalar.bytes() >= 4);
+    let addresses = start
+        .into_iter()
+        .flat_map(|start| (start..start.saturating_add(bytes)).step_by(if is_in_words { 4 } else { 1 }))
+        .collect();
+    let shown = show(expression, machine, Format { symbols: &machine.block.subject.symbols, max_scalars: 64 });
+    Ok(Place { activation: machine.activation, registers, addresses, shown })
+}
+
+impl Cursor {
+    pub(crate) fn watched(&self, expression: &str, frame: usize) -> Result<Place, Error> {
+        let texts = [expression.to_owned()];
+        let found = Evaluator::new(&self.block, &texts)
+            .at(self.thread, self.position, frame, |compiled, machine| place(compiled, machine, expression));
+        found.ok_or_else(|| Error::Invalid(format!("the stack has no frame {frame}")))?
+    }
+
+    /// Each write as its time, thread and step, in order, and how many of them come before the cursor.
+    fn writes(&self, place: &Place) -> (Vec<(u32, u32, Point)>, usize) {
+        let (block, thread) = (&*self.block, self.thread);
+        let mut writes = Vec::new();
+        for &site in place
+            .registers
+            .iter()
+            .flat_map(|&register| block.subject.writers(block.function_of(thread, place.activation), register))
+        {
+            let positions = block.path(thread).positions(block.subject.plan[site].segment).iter();
+            writes.extend(
+                positions
+                    .filter(|&&position| block.activation(thread, position) == place.activation)
+                    .map(|&position| (thread, Point { position, site })),
+            );
+        }
+        // Other calls use the same stack at other times.
+        let lifetime = place.activation.entry
+            ..block.call_of(thread, place.activation).and_then(|call| block.resumes(thread, call)).unwrap_or(u32::MAX);
+        for &address in &place.addresses {
+            let touches = block.writes_to(thread, address).iter().filter(|touch| touch.covers(address));
+            let is_live = |position| {
+                !block.is_local(address)
+                    || lifetime.contains(&position)
+                    || !block.is_in_frame_of(thread, place.activation, address)
+            };
+            writes
+                .extend(touches.filter(|touch| is_live(touch.point.position)).map(|touch| (touch.thread, touch.point)));
+        }
+        let mut writes: Vec<_> =
+            writes.into_iter().map(|(writer, point)| (block.time(writer, point.position), writer, point)).collect();
+        writes.sort_unstable();
+        writes.dedup();
+        let now = (block.time(thread, self.position), thread, Point::start_of(self.position));
+        let earlier = writes.partition_point(|write| *write < now);
+        (writes, earlier)
+    }
+
+    fn write(&self, thread: u32, point: Point) -> Result<Write, Error> {
+        let (name, shown) =
+            self.block.assignment(thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
+        let line = Cursor::of_step(self.block.clone(), thread, point)?.stop().line;
+        let (file, moment) =
+            (self.block.subject.file_name(line.file).to_owned(), self.block.step_moment(thread, point));
+        Ok(Write { name, value: shown.value, text: shown.text, thread, file, line: line.number, moment })
+    }
+}
+
+impl Debugger {
+    pub fn writes(&self, recorder: &dyn Recorder, request: &WritesRequest) -> Result<Writes, Error> {
+        let cursor = self.cursor(recorder, &request.moment)?;
+        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame)?);
+        let page = all.iter().skip(request.start).take(request.count.unwrap_or(100).min(4096));
+        Ok(Writes {
+            total: all.len(),
+            earlier,
+            writes: page.map(|&(_, thread, point)| cursor.write(thread, point)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn watch(&self, recorder: &dyn Recorder, request: &WatchRequest) -> Result<Watched, Error> {
+        let cursor = self.cursor(recorder, &request.moment)?;
+        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame)?);
+        let found = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
+        let Some(&(_, thread, point)) = found else {
+            let note = format!(
+                "nothing in this {} writes `{}` {} this",
+                self.subject.words().1,
+                request.expression,
+                if request.backwards { "before" } else { "after" }
+            );
+            return Ok(Watched { stop: Stop { end: true, ..cursor.answer(Some(note)) }, write: None });
+        };
+        let mut landed = Cursor::of_step(cursor.block.clone(), thread, point)?;
+        if !request.backwards
+            && let Some((after, _)) = cursor.block.user_stops(thread, point.position + 1..u32::MAX).next()
+        {
+            landed.position = after;
+        }
+        Ok(Watched { stop: landed.answer(None), write: Some(cursor.write(thread, point)?) })
+    }
+}

@@ -1,0 +1,84 @@
+//! Finds in a trace the very pass on which a fault happened. A device knows only the step and the thread.
+
+use lanewise_plan::{REFUSED, Slot};
+use lanewise_trace::{FaultKind, Witness};
+
+use crate::block::{Block, Point};
+use crate::slice::From;
+
+impl Block {
+    /// `fault` comes with the index of the witness among its places.
+    pub fn find_witness(&self, witness: Witness, fault: Option<(&FaultKind, usize)>) -> Option<Point> {
+        let (thread, site) = (witness.thread, witness.site);
+        let positions = self.path(thread).positions(self.subject.plan[site].segment);
+        if let Some(pass) = witness.pass {
+            return positions.get(pass as usize).map(|&position| Point { position, site });
+        }
+        let has_caller = |point: &Point| {
+            let mut calls = std::iter::successors(Some(*point), |inner| {
+                self.call_of(thread, self.activation(thread, inner.position))
+            });
+            witness.caller.is_none_or(|caller| calls.any(|call| call.site == caller))
+        };
+        let mut passes = positions.iter().map(|&position| Point { position, site }).filter(has_caller);
+        let access = self.subject.access(site);
+        let address_at = |point: &Point| self.logged(thread, point.position, access?.address);
+        let touches = |point: &Point, address: u64| {
+            address_at(point)
+                .zip(access)
+                .is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
+        };
+        match fault {
+            Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
+                passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
+            }
+            Some(
+                (&FaultKind::Race { address, .. }, _) | (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1),
+            ) => passes.find(|point| touches(point, address)),
+            Some((FaultKind::Nan, _)) => {
+                passes.clone().find(|&point| self.logs_nan_after(thread, point)).or(passes.next())
+            }
+            Some((FaultKind::Uninitialized { .. }, _)) => {
+                passes.clone().take(4096).find(|&point| self.unwritten_input(thread, point).is_some()).or(passes.next())
+            }
+            Some((FaultKind::BadWarpMask { .. } | FaultKind::BadFree { .. }, _)) | None => passes.next(),
+            Some(_) => passes.next_back(),
+        }
+    }
+
+    /// Whether the rest of a step's statement logs bits that would be a NaN.
+    fn logs_nan_after(&self, thread: u32, point: Point) -> bool {
+        let (plan, path) = (&self.subject.plan, self.path(thread));
+        let end = self.user_stops(thread, point.position + 1..point.position.saturating_add(256)).next();
+        (point.position..end.map_or(path.len().min(point.position.saturating_add(256)), |found| found.0)).any(
+            |position| {
+                let slots = plan[path.at(position)].slots.clone().map(Slot);
+                slots.filter(|&slot| Point { position, site: plan[slot].site } >= point).any(|slot| {
+                    // Only a quiet NaN with its sign clear or an empty payload, since small negative integers look like one too.
+                    match (plan[slot].words, self.logged(thread, position, slot)) {
+                        (1, Some(bits)) => bits >> 22 == 0x1ff || bits == 0xffc0_0000 || bits & 0xffff == 0x7fff,
+                        (_, Some(bits)) => bits >> 51 == 0xfff || bits == 0xfff8 << 48,
+                        (_, None) => false,
+                    }
+                })
+            },
+        )
+    }
+
+    /// The name of something never written that a step's operands come from.
+    pub fn unwritten_input(&self, thread: u32, point: Point) -> Option<String> {
+        let mut pending = std::collections::VecDeque::from([(thread, point)]);
+        // Only a few copies back: further than that, a name would not be what the line uses.
+        for _ in 0..8 {
+            let (thread, point) = pending.pop_front()?;
+            for input in self.inputs(thread, point) {
+                match input.from {
+                    From::Nowhere => return Some(input.name),
+                    From::Step(thread, point) => pending.push_back((thread, point)),
+                    _ => {}
+                }
+            }
+        }
+        None
+    }
+}
