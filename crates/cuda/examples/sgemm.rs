@@ -2,14 +2,15 @@
 //!
 //!     cargo run --release -p lanewise-cuda --example sgemm -- 1024 4096
 
+#[path = "../tests/common/condition.rs"]
+mod condition;
+
 use std::process::Command;
 use std::time::Instant;
 
 use lanewise_cuda::Device;
-use lanewise_plan::{Action, Home, Plan, Probe, instruction};
+use lanewise_plan::Plan;
 use lanewise_program::Language;
-use lanewise_ptx::{Register, Type};
-use lanewise_symbols::Location;
 use lanewise_testkit::Case;
 use lanewise_trace::{Checks, Job, Request};
 
@@ -18,34 +19,6 @@ const HOST: &str = include_str!("sgemm_host.cu");
 const INNER_LINE: u32 = 14;
 /// Past this, memcheck takes longer than all the rest together.
 const LARGEST_MEMCHECKED: i64 = 1024;
-
-fn register_of(case: &Case, name: &str) -> Register {
-    let mut variables = case.symbols.scopes.iter().flat_map(|scope| &scope.variables);
-    let location = &variables.find(|variable| variable.name == name).expect("sgemm has it").locations[0].1;
-    let holds = |home: &Home| match (home, location) {
-        (Home::Promoted { offset, register, .. }, Location::Symbol(_, wanted)) => {
-            (offset == wanted).then_some(*register)
-        }
-        _ => None,
-    };
-    case.plan.entry().homes.iter().find_map(holds).expect("the plan keeps it in a register")
-}
-
-/// True for the last thread's last product alone.
-fn with_condition(case: &Case, n: i64) -> Plan {
-    let wanted = [("row", n - 1), ("col", n - 1), ("t", n - 16), ("k", 15)];
-    let written = case.plan.with_condition(|_, step, code| {
-        if matches!(step.action, Action::Probe(Probe::Arrive(stop)) if case.plan[stop].line.number == INNER_LINE) {
-            let holds = code.compute(Type::Pred, "mov.pred", [1.into()]);
-            for (name, value) in wanted {
-                code.push(instruction!("setp.eq.and.s32", holds, register_of(case, name), value, holds));
-            }
-            code.test(holds);
-        }
-        Ok::<(), ()>(())
-    });
-    written.expect("writing does not fail")
-}
 
 /// The best kernel time of three in milliseconds, and the whole first and last run in seconds.
 fn time(case: &Case, plan: &Plan, request: &Request, device: &Device, n: i64) -> (f64, [f64; 2]) {
@@ -99,9 +72,10 @@ fn main() {
             Case::new(KERNEL, &format!("grid = [{blocks}, {blocks}]\nblock = [16, 16]\n[args]\nn = {n}\n{buffers}"));
         let (guards, last) = (Request::default, vec![(blocks * blocks - 1) as u64]);
         let checks = Checks { nan: true, ..Checks::default() };
+        let last_product = format!("row == {0} && col == {0} && t == {1} && k == 15", n - 1, n - 16);
         let kinds = [
             ("guards", &case.plan, guards()),
-            ("guards, condition", &with_condition(&case, n), guards()),
+            ("guards, condition", &condition::plan_for(&case, INNER_LINE, &last_product), guards()),
             ("guards, NaN", &case.plan, Request { checks, ..guards() }),
             ("guards, hits", &case.plan, Request { count_hits: true, ..guards() }),
             ("guards, last block traced", &case.plan, Request { traced_blocks: last.clone(), ..guards() }),

@@ -121,5 +121,11 @@ fn attempt(context: &Context, job: Job, blocks: &[u64], care: &mut Care) -> Resu
         return Ok(None);
     }
     (job.progress)(launch.grid.count());
-    harvest::run(&recorder, &memory, outcome).map(Some)
+    let run = harvest::run(&recorder, &memory, outcome)?;
+    if !run.is_complete && !running.is_all_resident && memory.is_grid_waiting()? {
+        let reason =
+            "the kernel synchronises its whole grid, which with its probes is more than this GPU holds at once";
+        return Err(EngineError::Refused(reason.into()));
+    }
+    Ok(Some(run))
 }

@@ -78,6 +78,13 @@ impl<'a> Memory<'a> {
         table
     }
 
+    /// Whether any block has arrived at a barrier of the whole grid.
+    pub fn is_grid_waiting(&self) -> Result<bool, EngineError> {
+        let workspace = &self.placement.workspace;
+        let bytes: Vec<u8> = self.context.read(self.mapping.real(workspace.start), workspace.end - workspace.start)?;
+        Ok(bytes.iter().any(|&byte| byte != 0))
+    }
+
     /// Reads everything back.
     pub fn layout(&self, windows: Windows) -> Result<Layout, EngineError> {
         let Placement { variables, heap, constants, functions, .. } = self.placement;

@@ -5,9 +5,8 @@ use lanewise_plan::Plan;
 use lanewise_program::Language;
 use lanewise_trace::EngineError;
 
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_BLOCK_THREADS: u64 = 1024;
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+use crate::records::THREAD_BITS;
+
 /// Probes rely on the lanes of a warp being scheduled on their own.
 const OLDEST_CAPABILITY: u32 = 70;
 
@@ -50,13 +49,9 @@ impl Target {
         if self.capability < OLDEST_CAPABILITY {
             return refuse(format!("this GPU is sm_{}, and lanewise needs sm_{OLDEST_CAPABILITY}", self.capability));
         }
-        let (grid, block, threads) = (launch.grid.0, launch.block.0, launch.block.count());
-        let fits = |size: [u32; 3], most: [u32; 3]| size.into_iter().zip(most).all(|(n, most)| (1..=most).contains(&n));
-        if !fits(block, MAX_BLOCK) || threads > MAX_BLOCK_THREADS {
-            return refuse(format!("a block is {block:?}, and may be {MAX_BLOCK:?} and {MAX_BLOCK_THREADS} threads"));
-        }
-        if !fits(grid, MAX_GRID) {
-            return refuse(format!("the grid is {grid:?}, and may be from one block to {MAX_GRID:?}"));
+        let threads = launch.block.count();
+        if !(1..=1 << THREAD_BITS).contains(&threads) {
+            return refuse(format!("a block has {threads} threads, and a GPU takes 1 to {}", 1 << THREAD_BITS));
         }
         let sizes = launch.arguments.iter().map(|argument| match argument {
             Argument::Bytes(bytes) => Some(bytes.len() as u64),
@@ -65,18 +60,9 @@ impl Target {
         if !sizes.eq(plan.entry().parameters.iter().map(|parameter| Some(parameter.bytes()))) {
             return refuse("the launch's arguments do not fit the kernel's parameters".into());
         }
-        for (name, values) in &plan.entry().directives {
-            let product: u64 = values.iter().product();
-            match name.as_str() {
-                "maxntid" if threads > product => {
-                    return refuse(format!("a block has {threads} threads, and the launch bounds allow {product}"));
-                }
-                "reqntid" if threads != product => {
-                    return refuse(format!("a block has {threads} threads, and the kernel requires {values:?}"));
-                }
-                "reqnctapercluster" if product > 1 => return refuse("clusters of blocks are not supported".into()),
-                _ => {}
-            }
+        let mut directives = plan.entry().directives.iter();
+        if directives.any(|(name, sizes)| name == "reqnctapercluster" && sizes.iter().any(|&size| size > 1)) {
+            return refuse("clusters of blocks are not supported".into());
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Whatever the engine could hand a driver is PTX that NVIDIA's assembler takes. Needs no GPU.
 
 mod common;
+#[path = "common/condition.rs"]
+mod condition;
 
 use std::process::Command;
 
@@ -17,7 +19,7 @@ fn complaints(ptx: &str) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), ptx).unwrap();
     let mut ptxas = Command::new(nvcc.with_file_name("ptxas"));
-    let output = ptxas.args(["-O0", "-arch=sm_90", "kernel.ptx"]).current_dir(&folder).output().unwrap();
+    let output = ptxas.args(["-Ofc=max", "-arch=sm_90", "kernel.ptx"]).current_dir(&folder).output().unwrap();
     let quoted = |complaint: &str| {
         let number: Option<usize> =
             complaint.split("line ").nth(1).and_then(|rest| rest.split(';').next()?.parse().ok());
@@ -40,6 +42,15 @@ fn every_sample_assembles() {
     };
     let failures: String = common::samples().par_iter().filter_map(check).collect();
     assert!(failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn a_breakpoints_condition_assembles() {
+    let case = Case::from_file(lanewise_testkit::repository().join("bench/sgemm-cu.toml"));
+    let text = "isnan(as[ty][k]) || (char)(a[row % n] / 3.0) > threadIdx.y << 2 && (k ? &bs[k][tx] != c : !sum)";
+    let plan = condition::plan_for(&case, 14, text);
+    let [ptx, ..] = lanewise_cuda::ptx(common::job(&case, &plan, &Request::default()), &H100).unwrap();
+    assert_eq!(complaints(&ptx), None);
 }
 
 fn printed(source: &str, launch: &str, request: &Request) -> Result<String, EngineError> {

@@ -106,16 +106,24 @@ impl<'a> Kernel<'a> {
         };
         let mut arguments: Vec<*mut c_void> = launch.arguments.iter().map(pointer).collect();
         let new_event = || event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).doing("make an event");
-        let running = Running { context: self.context, begun: new_event()?, ended: new_event()? };
-        let start = if shape.is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
+        let (begun, ended) = (new_event()?, new_event()?);
+        let mut running = Running { context: self.context, begun, ended, is_all_resident: shape.is_cooperative };
         let (grid, block, stream) = (launch.grid.0.into(), launch.block.0.into(), self.context.launches);
-        // SAFETY: each argument has its parameter's size, and the driver copies them before it returns.
-        unsafe {
-            event::record(running.begun, stream)
-                .and_then(|()| start(self.function, grid, block, shape.shared_bytes as u32, stream, &mut arguments))
-                .and_then(|()| event::record(running.ended, stream))
-                .doing("launch the kernel")?;
+        let mut start = |is_cooperative| {
+            let start = if is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
+            // SAFETY: each argument has its parameter's size, and the driver copies them before it returns.
+            unsafe {
+                event::record(begun, stream)?;
+                start(self.function, grid, block, shape.shared_bytes as u32, stream, &mut arguments)?;
+                event::record(ended, stream)
+            }
+        };
+        let mut started = start(shape.is_cooperative);
+        // Most kernels that name their grid only ask it for ranks, and can be of any size.
+        if started.is_err_and(|error| error.0 == sys::CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
+            (started, running.is_all_resident) = (start(false), false);
         }
+        started.doing("launch the kernel")?;
         Ok(running)
     }
 }
@@ -125,6 +133,8 @@ pub struct Running<'a> {
     context: &'a Context,
     begun: sys::CUevent,
     ended: sys::CUevent,
+    /// Whether every block is sure to be on the GPU at once.
+    pub is_all_resident: bool,
 }
 
 impl Running<'_> {

@@ -78,7 +78,7 @@ impl<T> Doing<T> for Result<T, DriverError> {
         self.map_err(|error| {
             let message = format!("the NVIDIA driver could not {what}: {}", words(error));
             match error.0 {
-                CUDA_ERROR_OUT_OF_MEMORY | CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => EngineError::Refused(message),
+                CUDA_ERROR_OUT_OF_MEMORY => EngineError::Refused(message),
                 _ => EngineError::Failed(message),
             }
         })

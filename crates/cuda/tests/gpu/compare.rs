@@ -18,7 +18,7 @@ const UNDEFINED: [&str; 7] = [
     "deadlock",
 ];
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
-const RACING: [&str; 5] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
+const RACING: [&str; 4] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline"];
 /// These copy bytes that nothing wrote, which only the simulator makes zero.
 const PADDED: [&str; 1] = ["cu-lambda-captures"];
 
@@ -134,8 +134,8 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     if job.request.compare_unprobed && !run.faults.iter().any(|fault| fault.kind.is_error()) {
         found.note("the unprobed run", &run.unprobed, &Unprobed::Same);
     }
-    // The simulator runs one block at a time.
-    if is_among(&["whole_grid"]) {
+    // The simulator has no grid group, so the unprobed kernel is their only judge.
+    if is_among(&["whole_grid", "grid_ranks"]) {
         return found.0;
     }
     let simulated = match lanewise_sim::run(job) {

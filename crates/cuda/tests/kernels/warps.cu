@@ -6,6 +6,7 @@
 //@ parted_barrier: ; block = [64]; args.out = { len = 64 }
 //@ deadlock: Deadlock; block = [64]; grid = [4]; args.out = { len = 64 }
 //@ whole_grid: ; block = [32]; grid = [4]; args.in = { len = 128 }; args.out = { len = 128 }
+//@ grid_ranks: ; block = [32]; grid = [9000]; args.out = { len = 288000 }
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cuda_pipeline.h>
@@ -90,6 +91,8 @@ __global__ void deadlock(int *out) {
   __syncthreads();
   if (blockIdx.x == 0) out[threadIdx.x] = value;
 }
+
+__global__ void grid_ranks(int *out) { out[cg::this_grid().thread_rank()] = blockIdx.x; }
 
 __global__ void whole_grid(int *in, int *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
