@@ -33,11 +33,11 @@ fn every_sample_assembles() {
     let check = |sample: &common::Sample| {
         let case = sample.case();
         let everything = Request { checks: Checks::ALL, ..common::everything() };
-        let [usual, watched, unprobed] =
-            lanewise_cuda::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
+        let [traced, _, unprobed] = lanewise_cuda::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
         let conditional = common::with_condition(&case);
-        let [untraced, ..] = lanewise_cuda::ptx(common::job(&case, &conditional, &Request::default()), &H100).unwrap();
-        let complaint = [usual, watched, unprobed, untraced].iter().find_map(|ptx| complaints(ptx));
+        let [_, watchful, _] =
+            lanewise_cuda::ptx(common::job(&case, &conditional, &Request::default()), &H100).unwrap();
+        let complaint = [traced, unprobed, watchful].iter().find_map(|ptx| complaints(ptx));
         complaint.map(|complaint| format!("{}: {complaint}", sample.name))
     };
     let failures: String = common::samples().par_iter().filter_map(check).collect();
@@ -78,9 +78,9 @@ fn what_a_gpu_cannot_run_is_refused_by_name() {
         lanewise_cuda::ptx(common::job(&case, &case.plan, &Request::default()), &small).unwrap_err().to_string(),
         "a block needs 1028 bytes of shared memory, and this GPU gives one at most 1024"
     );
-    let sample = "__global__ void sample(unsigned long long t, float *out) { *out = tex1Dfetch<float>(t, 0); }";
+    let sample = "__global__ void sample(unsigned long long t, float *out) { *out = surf1Dread<float>(t, 0); }";
     assert_eq!(
         refusal(sample, "grid = [1]\nblock = [1]\nargs.t = 1\nargs.out = { len = 1 }"),
-        "the texture instruction `tex` is not supported"
+        "the texture instruction `suld` is not supported"
     );
 }

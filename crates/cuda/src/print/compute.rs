@@ -7,7 +7,7 @@ use super::function::Printer;
 use crate::placement::Placed;
 use crate::records::{IN_CONSTANT, IN_GLOBAL, IN_LOCAL, IN_SHARED, KIND_STACK_OVERFLOW};
 
-/// A launch holds no textures or surfaces, so the hardware would be given handles to nothing.
+/// The fetches that lanewise can sample have become calls by now. The rest would give the hardware handles to nothing.
 const TEXTURE_OPCODES: [&str; 7] = ["tex", "tld4", "txq", "suld", "sust", "sured", "suq"];
 /// These name an address, and touch nothing at it that a kernel can see.
 const HINT_OPCODES: [&str; 4] = ["prefetch", "prefetchu", "applypriority", "discard"];

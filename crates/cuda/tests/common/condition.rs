@@ -31,7 +31,7 @@ impl Recorder for Catcher {
 }
 
 pub fn plan_for(case: &Case, line: u32, condition: &str) -> Plan {
-    let symbols = Arc::new(Symbols::read(&case.program, &case.module));
+    let symbols = Arc::new(Symbols::read(&case.program, &case.module).unwrap());
     let debugger =
         Debugger::new(case.program.clone().into(), symbols, case.plan.clone().into(), case.launch.clone().into());
     let catcher = Catcher::default();
