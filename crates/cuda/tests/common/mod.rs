@@ -37,6 +37,8 @@ impl Sample {
     pub fn case(&self) -> Case {
         let mut case = self.compiled();
         case.launch.fuel = FUEL;
+        // As a captured launch would, for the kernels that have this variable.
+        case.launch.variables.insert("counts".into(), vec![7, 0, 0, 0, 9]);
         case
     }
 

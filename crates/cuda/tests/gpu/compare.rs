@@ -19,6 +19,8 @@ const UNDEFINED: [&str; 7] = [
 ];
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
 const RACING: [&str; 4] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline"];
+/// The simulator lacks something that these need, so the unprobed kernel is their only judge.
+const UNSIMULATED: [&str; 2] = ["whole_grid", "grid_ranks"];
 /// These copy bytes that nothing wrote, which only the simulator makes zero.
 const PADDED: [&str; 1] = ["cu-lambda-captures"];
 
@@ -134,8 +136,7 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     if job.request.compare_unprobed && !run.faults.iter().any(|fault| fault.kind.is_error()) {
         found.note("the unprobed run", &run.unprobed, &Unprobed::Same);
     }
-    // The simulator has no grid group, so the unprobed kernel is their only judge.
-    if is_among(&["whole_grid", "grid_ranks"]) {
+    if is_among(&UNSIMULATED) {
         return found.0;
     }
     let simulated = match lanewise_sim::run(job) {

@@ -9,6 +9,9 @@
 //@ heap: ; block = [64]; grid = [4]; args.out = { len = 256 }
 //@ bad_free: BadFree BadFree; block = [1]; args.out = { len = 1 }
 //@ made_nan: Nan Nan Nan; block = [16, 2, 2]; grid = [2, 2, 2]; args.in = { len = 64, iota = 0 }; args.out = { len = 512 }
+//@ sampled: ; block = [8]; args.out = { len = 8 }; args.image = { width = 4, height = 2, iota = 0, filter = 'linear' }
+//@ on_stack: ; block = [8]; args.out = { len = 8 }
+#include <alloca.h>
 #include <cuda_fp16.h>
 
 __constant__ int steps[8] = {1, 2, 3, 4, 5, 6, 7, 8};
@@ -103,6 +106,17 @@ __global__ void bad_free(int *out) {
   free(own);
   free(out);
   *out = 1;
+}
+
+__global__ void sampled(cudaTextureObject_t image, float *out) {
+  out[threadIdx.x] = tex2D<float>(image, 0.75f * threadIdx.x, 1.25f);
+}
+
+__global__ void on_stack(int *out) {
+  int n = threadIdx.x + 1;
+  int *first = (int *)alloca(n * sizeof(int)), *second = (int *)alloca(n * sizeof(int));
+  for (int k = 0; k < n; k++) first[k] = k, second[k] = 100 * k;
+  out[threadIdx.x] = first[n - 1] + second[n / 2];
 }
 
 __global__ void made_nan(const float *in, int *out) {
