@@ -1,11 +1,22 @@
-//! The checks that need history. They only watch: nothing here changes what a kernel computes.
+//! The checks that need history: races, unwritten memory, and misuse of barriers and warp masks.
+//! They only watch. The simulator feeds an [`Observer`] every block, and [`replay`] feeds it a device's traces.
 
+mod access;
+mod observer;
 mod party;
+mod race;
 mod rendezvous;
+mod replay;
 mod shuffle;
 mod tally;
+mod unwritten;
 
+pub use access::{Access, Manner, digest};
+pub use observer::{NeedsFlow, Observed, Observer};
 pub use party::{Lanes, Party, Place, WARP, each_lane, first_lane};
+pub use race::{BetweenBlocks, Suspects};
 pub use rendezvous::{Arrival, Exchange, Release, Rendezvous};
+pub use replay::replay;
 pub use shuffle::Shuffle;
 pub use tally::Tally;
+pub use unwritten::Flow;

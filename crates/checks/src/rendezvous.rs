@@ -1,6 +1,11 @@
 //! Decides when a barrier or a warp exchange is complete, as the hardware does. A thread that has exited holds up
 //! neither. The simulator and the replay of a trace both wait here, so that they agree on who met whom.
 
+use std::hash::BuildHasher;
+
+use lanewise_ptx::Instruction;
+use rustc_hash::FxBuildHasher;
+
 use crate::{Lanes, Party, WARP, each_lane, first_lane};
 
 const BARRIERS: usize = 16;
@@ -37,6 +42,13 @@ struct Barrier {
 pub struct Exchange {
     pub mask: Lanes,
     pub present: Lanes,
+}
+
+impl Exchange {
+    /// The same for instructions that can meet one another.
+    pub fn kind_of(instruction: &Instruction) -> u64 {
+        FxBuildHasher.hash_one((&instruction.opcode, &instruction.modifiers))
+    }
 }
 
 #[derive(Clone, Debug, Default)]

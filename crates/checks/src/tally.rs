@@ -38,6 +38,10 @@ impl Tally {
         self.add(Fault { kind, witness, count: 1 });
     }
 
+    pub fn merge(&mut self, other: Self) {
+        self.extend(other.faults.into_values());
+    }
+
     /// One fault for each lane.
     pub fn add_party(&mut self, kind: FaultKind, block: u64, party: Party) {
         self.add(Fault { kind, witness: party.witness(block), count: party.lanes.count_ones().into() });
@@ -45,7 +49,14 @@ impl Tally {
 
     /// Errors before warnings, and each in order of witness.
     pub fn into_faults(self) -> Vec<Fault> {
-        let mut faults: Vec<Fault> = self.faults.into_values().collect();
+        // A read that races with a write may well come before it. The race is the cause, so it is told alone.
+        let races = self.faults.iter().filter(|(key, fault)| key.1 && matches!(fault.kind, FaultKind::Race { .. }));
+        let racing: Vec<Place> = races.flat_map(|(key, _)| [key.2, key.3]).collect();
+        let is_effect = |fault: &Fault| matches!(&fault.kind, FaultKind::Uninitialized { origin: Some((load, _)) } if racing.contains(&Place::of(load)));
+        // The toolchain's own functions store the same value from many lanes on purpose.
+        let is_intended = |fault: &Fault| matches!(fault.kind, FaultKind::Race { is_certain: false, other, .. } if other.caller.is_some() && other.caller == fault.witness.caller);
+        let mut faults: Vec<Fault> =
+            self.faults.into_values().filter(|fault| !is_effect(fault) && !is_intended(fault)).collect();
         faults.sort_by_cached_key(|fault| (!fault.kind.is_error(), fault.witness, format!("{:?}", fault.kind)));
         faults
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lanewise_checks::Place;
+use lanewise_checks::{Flow, Manner, Place};
 use lanewise_plan::{FunctionId, SegmentId, StopId};
 use lanewise_ptx::{Space, Type};
 use smallvec::SmallVec;
@@ -17,6 +17,10 @@ pub struct Variant {
     pub traces: bool,
     pub counts_hits: bool,
     pub checks_nan: bool,
+    /// Shows accesses and syncs to the observer.
+    pub is_observed: bool,
+    /// Shows it every step's flow too. Nothing is inlined, since it keeps marks by the depth of call.
+    pub follows_flow: bool,
 }
 
 /// The special registers that differ among threads, in the order of their rows.
@@ -85,6 +89,9 @@ pub struct Access {
     pub is_quiet: bool,
     /// Another thread's write may be what it is waiting for.
     pub is_poll: bool,
+    /// Present where the observer is to see it.
+    pub manner: Option<Manner>,
+    pub flow: Option<Flow>,
 }
 
 #[derive(Clone)]
@@ -144,6 +151,9 @@ pub enum Kind {
     /// The types of the result and of the operands.
     Nan(SmallVec<[Type; 4]>),
     Test,
+    Flow(Box<Flow>),
+    /// These bytes of the running call's local frame now belong to a new call.
+    Renew(Range<u32>),
 }
 
 #[derive(Clone)]

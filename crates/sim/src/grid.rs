@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use lanewise_checks::{BetweenBlocks, Observed, Observer, Suspects};
 use lanewise_trace::{EngineError, Hits, Job};
 use rayon::prelude::*;
 
@@ -24,11 +25,15 @@ const MAX_CHUNK_BLOCKS: u64 = 4096;
 /// After this many surprises, every buffer is taken to be mutable.
 const MAX_PROMOTIONS: u32 = 3;
 
-/// A core's machines, one for each variant of the code.
-type Core = [Option<Machine>; 2];
+struct Core<'a> {
+    /// One for each of the grid's codes.
+    machines: [Option<Machine>; 2],
+    observer: Observer<'a>,
+}
 
 struct Chunk {
     outcome: Outcome,
+    observed: Observed,
     halt: Option<Halt>,
     time: Duration,
 }
@@ -36,26 +41,43 @@ struct Chunk {
 pub struct Grid<'a> {
     job: Job<'a>,
     map: &'a AddressMap,
+    /// Given on a second run, which judges the lines where the first found blocks colliding.
+    suspects: Option<&'a Suspects>,
     /// Without tracing, and with.
     codes: [Option<Code>; 2],
     pub global: Global<'a>,
     /// Of the blocks committed so far. Its overlay stays empty.
     pub total: Outcome,
+    pub between: BetweenBlocks,
     pub is_hung: bool,
     promotions: u32,
 }
 
+fn decode_both(
+    Job { plan, launch, request, .. }: Job,
+    map: &AddressMap,
+    follows_flow: bool,
+) -> Result<[Option<Code>; 2], EngineError> {
+    let checks = request.checks;
+    let is_observed = checks.races || checks.uninitialized || checks.sync;
+    let variant =
+        Variant { traces: false, counts_hits: request.count_hits, checks_nan: checks.nan, is_observed, follows_flow };
+    let decode = |traces| decode(plan, launch, map, Variant { traces, ..variant });
+    Ok([Some(decode(false)?), (!request.traced_blocks.is_empty()).then(|| decode(true)).transpose()?])
+}
+
 impl<'a> Grid<'a> {
-    pub fn new(job: Job<'a>, map: &'a AddressMap) -> Result<Self, EngineError> {
-        let Job { plan, launch, request, .. } = job;
-        let variant = Variant { traces: false, counts_hits: request.count_hits, checks_nan: request.checks.nan };
-        let traced =
-            (!request.traced_blocks.is_empty()).then(|| decode(plan, launch, map, Variant { traces: true, ..variant }));
-        let code = decode(plan, launch, map, variant)?;
-        let mut global = Global::new(plan, launch, map);
-        code.written_buffers().for_each(|buffer| global.buffers[buffer as usize].is_mutable = true);
-        let codes = [Some(code), traced.transpose()?];
-        Ok(Self { job, map, codes, global, total: Self::blank_outcome(job), is_hung: false, promotions: 0 })
+    pub fn new(job: Job<'a>, map: &'a AddressMap, suspects: Option<&'a Suspects>) -> Result<Self, EngineError> {
+        let (mut codes, mut global) = (decode_both(job, map, false)?, Global::new(job.plan, job.launch, map));
+        if job.request.checks.uninitialized && codes[0].as_ref().is_some_and(|code| code.reads_unassigned) {
+            codes = decode_both(job, map, true)?;
+        }
+        codes[0]
+            .iter()
+            .flat_map(Code::written_buffers)
+            .for_each(|buffer| global.buffers[buffer as usize].is_mutable = true);
+        let (total, between) = (Self::blank_outcome(job), BetweenBlocks::default());
+        Ok(Self { job, map, suspects, codes, global, total, between, is_hung: false, promotions: 0 })
     }
 
     fn blank_outcome(job: Job) -> Outcome {
@@ -64,10 +86,12 @@ impl<'a> Grid<'a> {
     }
 
     /// Runs the first `n_blocks`, unless one of them hangs.
-    pub fn run(&mut self, n_blocks: u64) {
+    pub fn run(&mut self, n_blocks: u64) -> Result<(), EngineError> {
         // Blocks share the heap's allocator, so with one they run in turn.
         let n_cores = if self.map.heap.is_some() { 1 } else { rayon::current_num_threads() };
-        let mut cores: Vec<Core> = std::iter::repeat_with(Core::default).take(n_cores).collect();
+        let (Job { plan, request, .. }, suspects) = (self.job, self.suspects);
+        let core = || Core { machines: [None, None], observer: Observer::new(plan, request.checks, suspects) };
+        let mut cores: Vec<Core> = std::iter::repeat_with(core).take(n_cores).collect();
         let (mut next, mut chunk_blocks, mut serial_waves, mut backoff) = (0, 1, 0u32, 8u32);
         while next < n_blocks && !self.is_hung {
             let n_chunks = if n_cores == 1 || serial_waves > 0 { 1 } else { n_cores as u64 * CHUNKS_PER_CORE };
@@ -86,6 +110,15 @@ impl<'a> Grid<'a> {
                 });
                 if let Some(Halt::NeedsMutable(buffer)) = chunk.halt {
                     self.promote(buffer);
+                    // The race check has not seen earlier blocks read it.
+                    if request.checks.races && next > 0 {
+                        next = 0;
+                        self.restart();
+                    }
+                    break;
+                } else if chunk.halt == Some(Halt::NeedsFlow) {
+                    self.codes = decode_both(self.job, self.map, true)?;
+                    cores.fill_with(core);
                     break;
                 }
                 if index + 1 < ranges.len() {
@@ -106,6 +139,13 @@ impl<'a> Grid<'a> {
             }
             (self.job.progress)(next);
         }
+        Ok(())
+    }
+
+    fn restart(&mut self) {
+        let old = std::mem::replace(&mut self.global, Global::new(self.job.plan, self.job.launch, self.map));
+        self.global.buffers.iter_mut().zip(old.buffers).for_each(|(new, old)| new.is_mutable = old.is_mutable);
+        (self.total, self.between) = (Self::blank_outcome(self.job), BetweenBlocks::default());
     }
 
     fn promote(&mut self, buffer: u32) {
@@ -158,17 +198,20 @@ impl<'a> Grid<'a> {
         let halt = blocks.find_map(|block| {
             let variant = usize::from(self.job.request.traced_blocks.contains(&block));
             let code = self.codes[variant].as_ref()?;
-            core[variant].get_or_insert_with(|| Machine::new(world, code)).run(world, code, block, &mut outcome).err()
+            let machine = core.machines[variant].get_or_insert_with(|| Machine::new(world, code));
+            machine.run(world, code, block, &mut core.observer, &mut outcome).err()
         });
-        Chunk { outcome, halt, time: started.elapsed() }
+        Chunk { outcome, observed: core.observer.take(), halt, time: started.elapsed() }
     }
 
-    fn commit(&mut self, Chunk { outcome, halt, .. }: Chunk) {
+    fn commit(&mut self, Chunk { outcome, observed, halt, .. }: Chunk) {
         let Outcome { overlay, heap, faults, hits, matches, mut printed, printed_lost, traces } = outcome;
         let total = &mut self.total;
         overlay.commit(&mut self.global);
         (total.heap, self.is_hung) = (heap, halt == Some(Halt::Hung));
-        total.faults.extend(faults.into_faults());
+        total.faults.merge(faults);
+        total.faults.merge(observed.faults);
+        self.between.add(observed.visits, &mut total.faults);
         for (sum, own) in total.hits.iter_mut().zip(hits) {
             *sum = Hits { threads: sum.threads + own.threads, warps: sum.warps + own.warps };
         }

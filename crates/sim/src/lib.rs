@@ -12,7 +12,8 @@ mod semantics;
 
 use std::time::Instant;
 
-use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, Job, Request, Run, Unprobed};
+use lanewise_checks::Suspects;
+use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, FaultKind, Job, Request, Run, Unprobed};
 
 use grid::Grid;
 use memory::AddressMap;
@@ -23,15 +24,18 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     let Job { plan, launch, request, .. } = job;
     check_shape(job)?;
     let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
-    let mut grid = Grid::new(job, &map)?;
-    grid.run(n_blocks);
-    let (total, is_complete) = (grid.total, !grid.is_hung);
-    let checks = Checks { nan: request.checks.nan, ..Checks::default() };
+    let mut grid = Grid::new(job, &map, None)?;
+    grid.run(n_blocks)?;
+    let (mut total, is_complete, checks) = (grid.total, !grid.is_hung, request.checks);
+    let (layout, suspects) = (grid.global.into_layout(plan, launch, &map), std::mem::take(&mut grid.between).suspects);
+    if !suspects.is_empty() {
+        total.faults.extend(races_between_blocks(job, &map, &suspects)?);
+    }
     let mut run = Run {
         engine: Engine::Sim,
         device: "simulator".into(),
         kernel_seconds: started.elapsed().as_secs_f64(),
-        layout: grid.global.into_layout(plan, launch, &map),
+        layout,
         faults: total.faults.into_faults(),
         coverage: Coverage { whole_grid: checks, traced_blocks: checks },
         is_complete,
@@ -67,12 +71,26 @@ fn check_shape(Job { plan, launch, .. }: Job) -> Result<(), EngineError> {
     Err(EngineError::Refused(reason))
 }
 
+/// Runs the grid once more, to learn who touched the lines where blocks collided.
+fn races_between_blocks(job: Job, map: &AddressMap, suspects: &Suspects) -> Result<Vec<Fault>, EngineError> {
+    let request = Request { checks: Checks { races: true, ..Checks::default() }, ..Request::default() };
+    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, Some(suspects))?;
+    grid.run(job.launch.grid.count())?;
+    Ok(grid
+        .total
+        .faults
+        .into_faults()
+        .into_iter()
+        .filter(|fault| matches!(fault.kind, FaultKind::Race { .. }))
+        .collect())
+}
+
 /// Runs the grid as far as a block once more, to trace it and to learn on which pass each of its faults came.
 fn trace_again(job: Job, map: &AddressMap, block: u64, run: &mut Run) -> Result<(), EngineError> {
     let checks = Checks { nan: job.request.checks.nan, ..Checks::default() };
     let request = Request { traced_blocks: vec![block], checks, count_hits: false, ..job.request.clone() };
-    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map)?;
-    grid.run(block + 1);
+    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, None)?;
+    grid.run(block + 1)?;
     run.traces.append(&mut grid.total.traces);
     for again in grid.total.faults.into_faults() {
         let is_same = |fault: &&mut Fault| {

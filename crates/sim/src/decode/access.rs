@@ -1,5 +1,6 @@
 //! Lowers loads, stores and atomics, with the bounds that their guards hold them to.
 
+use lanewise_checks::{Flow, Manner};
 use lanewise_plan::{self as plan, AccessKind, Bounds};
 use lanewise_ptx::{Base, Instruction, Operand, Space, Type};
 
@@ -104,6 +105,12 @@ impl Lowering<'_> {
             within: self.within(&access.bounds).unwrap_or_else(|| self.anywhere()),
             is_quiet: false,
             is_poll,
+            manner: self.variant.is_observed.then(|| Manner::of(access)),
+            flow: self
+                .variant
+                .follows_flow
+                .then(|| Flow::before(self.scope.function, &plan::Action::Access(access.clone())))
+                .flatten(),
         };
         let n_outs = if access.kind == AccessKind::Store { 0 } else { count * rows_of(ty) };
         let outs = self.produce(Kind::Access(Box::new(lowered)), n_outs, &ins);
@@ -128,7 +135,18 @@ impl Lowering<'_> {
     pub(super) fn quiet_access(&mut self, address: &[Word], offset: u64, bytes: u32, value: &[Word]) -> Words {
         let motion = if value.is_empty() { Motion::Load } else { Motion::Store };
         let (space, piece_bytes, within) = (Space::Generic, bytes.min(4), self.anywhere());
-        let access = Access { motion, space, offset, bytes, piece_bytes, within, is_quiet: true, is_poll: false };
+        let access = Access {
+            motion,
+            space,
+            offset,
+            bytes,
+            piece_bytes,
+            within,
+            is_quiet: true,
+            is_poll: false,
+            manner: None,
+            flow: None,
+        };
         let n_outs = if value.is_empty() { bytes.div_ceil(4) as usize + 1 } else { 0 };
         self.produce(Kind::Access(Box::new(access)), n_outs, &[address, value].concat())
     }

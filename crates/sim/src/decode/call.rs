@@ -138,7 +138,9 @@ impl<'a> Lowering<'a> {
         let n_outs = call.result.as_ref().map_or(Ok(0), |result| words_in(&result.declaration))?;
         let (mut ins, frame_end): (Words, _) = (arguments.iter().flatten().copied().collect(), self.scope.frame_end);
         let result = match &call.callee {
-            &Callee::Function(id) if self.is_small[id.index()] && self.nodes.len() < MAX_INLINED_NODES => {
+            &Callee::Function(id)
+                if self.is_small[id.index()] && !self.variant.follows_flow && self.nodes.len() < MAX_INLINED_NODES =>
+            {
                 self.inline(id, arguments)?
             }
             &Callee::Function(id) => {

@@ -6,13 +6,14 @@
 mod access;
 mod call;
 mod compute;
+mod fragment;
 mod operand;
 mod probe;
 mod sync;
 
-use lanewise_checks::Place;
+use lanewise_checks::{Flow, Place};
 use lanewise_launch::Launch;
-use lanewise_plan::{Action, Function, FunctionId, Label, Plan, Site};
+use lanewise_plan::{Action, Call, Callee, Function, FunctionId, Label, Plan, Site};
 use lanewise_ptx::Type;
 use lanewise_trace::EngineError;
 
@@ -139,13 +140,45 @@ impl Lowering<'_> {
     }
 
     fn steps(&mut self) -> Lowered {
-        for step in &self.scope.function.steps {
+        let function = self.scope.function;
+        if let Some(&first) = self
+            .scope
+            .locals
+            .first()
+            .filter(|_| self.variant.is_observed && (!self.is_entry || self.scope.end.is_some()))
+        {
+            self.push(Kind::Renew(first..self.scope.frame_end), &[], &[]);
+        }
+        if self.variant.follows_flow {
+            self.follow(Flow::begin(function))?;
+        }
+        let mut last_site = None;
+        for step in &function.steps {
             let is_user = self.plan[step.site].user_line.is_some();
             let caller = self.scope.caller.filter(|_| !is_user);
             self.origin = Origin { place: Place { site: step.site, caller }, is_user };
+            // The steps of a condition repeat the site before them, and no check is to see them.
+            let is_followed = last_site.replace(step.site) != Some(step.site) && self.variant.follows_flow;
+            if let Some(flow) = is_followed.then(|| Flow::before(function, &step.action)).flatten() {
+                self.follow(flow)?;
+            }
             self.action(&step.action)?;
+            if let (true, Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. })) =
+                (is_followed, &step.action)
+            {
+                self.follow(Flow::after(function, call))?;
+            }
         }
         self.action(&Action::Return)
+    }
+
+    fn follow(&mut self, flow: Flow) -> Lowered {
+        let mut ins = Words::new();
+        for &register in &flow.needs {
+            ins.extend(self.read(&register.into(), Type::B64)?);
+        }
+        self.push(Kind::Flow(Box::new(flow)), &[], &ins);
+        Ok(())
     }
 
     fn action(&mut self, action: &Action) -> Lowered {

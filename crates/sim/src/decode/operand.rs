@@ -168,6 +168,7 @@ impl Lowering<'_> {
             "%total_smem_size" => self.map.shared_in_use(),
             "WARP_SZ" | "%WARP_SZ" => 32,
             "%nwarpid" => 64,
+            "%reserved_smem_offset_1" => crate::memory::RESERVED_SHARED.start.into(),
             "%nsmid" | "%gridid" | "%cluster_nctaid" | "%cluster_nctarank" => 1,
             "%smid" | "%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster" => 0,
             // They are zero in every launch but a cooperative one.

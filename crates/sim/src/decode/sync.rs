@@ -11,6 +11,9 @@ impl Lowering<'_> {
     pub(super) fn sync(&mut self, Sync { instruction, kind, .. }: &Sync) -> Lowered {
         match kind {
             SyncKind::Barrier { id, threads, waits } => self.barrier(instruction, id, threads.as_ref(), *waits),
+            SyncKind::Warp { .. } if instruction.opcode == "wmma" && !instruction.has("mma") => {
+                self.fragment(instruction)
+            }
             SyncKind::Warp { mask } => self.exchange(instruction, mask),
             SyncKind::Fence => {
                 self.push(Kind::Fence, &[], &[]);

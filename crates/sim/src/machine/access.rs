@@ -35,7 +35,7 @@ fn admit(access: &Access, target: &Target, low: &Row, high: &Row) -> (Lanes, Row
     (lanes, Row::from_fn(|lane| offsets[lane].wrapping_add(target.at)))
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     /// The only run of bytes that can hold an address, given where the thread's local frames end.
     #[inline(always)]
     fn target_at(&self, address: u64, local_end: u32) -> Option<Target> {
@@ -74,7 +74,11 @@ impl Block<'_> {
                 let (admitted, offsets) = admit(access, &target, &low, &high);
                 lanes = admitted & left;
                 if lanes != 0 {
-                    self.transfer(warp, node, access, &Span { store: target.store, lanes, offsets: &offsets })?;
+                    let span = Span { store: target.store, lanes, offsets: &offsets };
+                    if let Some(manner) = access.manner {
+                        self.observe_access((warp, group), (node, access), manner, &target, &span)?;
+                    }
+                    self.transfer(warp, node, access, &span)?;
                 }
             }
             let lost = if matches!(access.within, Within::Anywhere { .. }) { first } else { left } & !lanes;

@@ -23,7 +23,7 @@ fn pass(registers: &mut Registers, to: &[RowId], from: &[RowId], from_frame: u32
     }
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     #[inline(always)]
     fn enter(
         &mut self,

@@ -25,7 +25,7 @@ fn call_builtin(registers: &mut Registers, node: &Node<RowId>, builtin: &Builtin
     }
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     pub(super) fn external(&mut self, warp: &mut Warp, group: &Group, node: &Node<RowId>, external: &External) -> Next {
         if let External::Builtin(builtin, sizes) = external {
             call_builtin(&mut warp.registers, node, builtin, sizes);

@@ -22,7 +22,7 @@ pub enum Next {
     EndTurn,
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     pub(super) fn turn(&mut self, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
         warp.groups
             .iter_mut()
@@ -74,6 +74,9 @@ impl Block<'_> {
             }
             Kind::Nan(types) => self.check_nan(warp, group, node, types),
             Kind::Test => self.test(warp, node),
+            Kind::Flow(flow) => self.follow(warp, group, node, flow),
+            Kind::Renew(bytes) => self.renew(warp, group, bytes),
+            Kind::Fence if self.code.variant.is_observed => self.observer.fence(warp.party(group, self.code)),
             Kind::Begin | Kind::Fence => {}
             Kind::Label(_) | Kind::Jump(_) | Kind::Branch { .. } | Kind::Fuel | Kind::Move | Kind::Compute(_) => {
                 unreachable!("the linker gives these kinds forms of their own")
@@ -84,7 +87,7 @@ impl Block<'_> {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
-fn run_groups(block: &mut Block<'_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
+fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
     let ops = block.code.ops.as_slice();
     'groups: while let Some((mut group, mut limit)) = warp.take_next() {
         warp.registers.select(group.frame.rows.0, group.lanes, block.scratch.rendezvous.live(warp.index));

@@ -4,12 +4,13 @@ mod access;
 mod control;
 mod external;
 mod interpret;
+mod observe;
 mod probe;
 mod sync;
 mod transfer;
 mod warp;
 
-use lanewise_checks::{Party, Rendezvous, Tally, WARP};
+use lanewise_checks::{NeedsFlow, Observer, Party, Rendezvous, Tally, WARP};
 use lanewise_trace::{Ending, FaultKind, Hits, Job, Matches, Printed, Trace};
 
 use crate::code::Code;
@@ -39,6 +40,14 @@ pub enum Halt {
     Abandoned,
     /// A block is about to write this buffer, which was taken to be read-only.
     NeedsMutable(u32),
+    /// The checks can judge a block only if it runs again with flows.
+    NeedsFlow,
+}
+
+impl From<NeedsFlow> for Halt {
+    fn from(_: NeedsFlow) -> Self {
+        Self::NeedsFlow
+    }
 }
 
 /// All that a run of consecutive blocks has done.
@@ -80,8 +89,11 @@ struct Scratch {
 }
 
 /// One block while it runs. Its warps are kept apart, so that one can be borrowed beside it.
-struct Block<'a> {
+struct Block<'a, 'o> {
     index: u64,
+    observer: &'a mut Observer<'o>,
+    /// Set by an exchange, which may complete where no error can be returned.
+    needs_flow: bool,
     world: World<'a>,
     code: &'a Code,
     scratch: &'a mut Scratch,
@@ -104,7 +116,14 @@ impl Machine {
         }
     }
 
-    pub fn run(&mut self, world: World, code: &Code, index: u64, out: &mut Outcome) -> Result<(), Halt> {
+    pub fn run(
+        &mut self,
+        world: World,
+        code: &Code,
+        index: u64,
+        observer: &mut Observer,
+        out: &mut Outcome,
+    ) -> Result<(), Halt> {
         let Job { launch, request, plan, .. } = world.job;
         let (scratch, n_threads) = (&mut self.scratch, launch.block.count() as u32);
         world
@@ -117,11 +136,26 @@ impl Machine {
             warp.start(code, launch.grid.coordinates(index), scratch.rendezvous.live(warp.index), launch.fuel);
             warp.tracing = streams.traced_lanes(warp.index);
         }
-        let until_check = CHECK_INTERVAL;
-        let mut block =
-            Block { index, world, code, scratch, out, streams, budget: 0, until_check, has_changed_memory: false };
+        if code.variant.is_observed {
+            observer.begin(index, n_threads, code.variant.follows_flow);
+        }
+        let (until_check, needs_flow) = (CHECK_INTERVAL, false);
+        let mut block = Block {
+            index,
+            observer,
+            needs_flow,
+            world,
+            code,
+            scratch,
+            out,
+            streams,
+            budget: 0,
+            until_check,
+            has_changed_memory: false,
+        };
         let result = block.run(&mut self.warps);
         if matches!(result, Ok(()) | Err(Halt::Hung)) {
+            block.observer.end();
             block.count_matches(&self.warps);
             if code.variant.traces {
                 block.out.traces.push(block.streams.into_trace(plan, index));
@@ -136,7 +170,7 @@ pub fn unstarted_trace(job: Job, block: u64) -> Trace {
     Streams::new(job.request, job.launch.block.count() as u32).into_trace(job.plan, block)
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     fn run(&mut self, warps: &mut [Warp]) -> Result<(), Halt> {
         let (mut favourite, mut quiet_rounds) = (None, 0);
         loop {
@@ -152,6 +186,9 @@ impl Block<'_> {
                     return Err(if halt == Halt::Hung { self.step_limit(warps, index) } else { halt });
                 }
                 self.release_barriers(warps);
+            }
+            if self.needs_flow {
+                return Err(Halt::NeedsFlow);
             }
             if warps.iter().all(|warp| warp.groups.is_empty()) {
                 return Ok(());

@@ -72,7 +72,7 @@ impl Streams {
     }
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     #[inline(always)]
     pub(super) fn check_nan(&mut self, warp: &Warp, group: &Group, node: &Node<RowId>, types: &[Type]) {
         let (mut lanes, mut ids) = (group.lanes, node.ins.iter().map(|&id| warp.registers.get(id)));

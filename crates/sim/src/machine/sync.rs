@@ -10,7 +10,7 @@ use crate::code::{Kind, Node};
 use crate::rows::{Row, RowId, lanes_where};
 use crate::semantics::Collective;
 
-impl Block<'_> {
+impl Block<'_, '_> {
     #[inline(always)]
     pub(super) fn barrier(
         &mut self,
@@ -28,6 +28,9 @@ impl Block<'_> {
             group.state = State::AtBarrier;
             return Next::Reschedule;
         }
+        if self.code.variant.is_observed {
+            self.observer.pass_by(arrival.party);
+        }
         // Those who wait for this arrival are released between turns, before these lanes can arrive again.
         group.pc += 1;
         Next::EndTurn
@@ -36,6 +39,9 @@ impl Block<'_> {
     #[inline]
     pub(super) fn release_barriers(&mut self, warps: &mut [Warp]) {
         while let Some(release) = self.scratch.rendezvous.take_release() {
+            if self.code.variant.is_observed {
+                self.observer.barrier(&release, self.scratch.rendezvous.finished());
+            }
             let count = |lanes: fn(&Arrival) -> Lanes| release.arrivals.iter().map(|own| lanes(own).count_ones()).sum();
             for Arrival { party, .. } in release.arrivals.iter().filter(|arrival| arrival.waits) {
                 let live = self.scratch.rendezvous.live(party.warp);
@@ -59,10 +65,13 @@ impl Block<'_> {
     ) -> Next {
         let (masks, live) = (warp.registers.get(node.ins[0]), self.scratch.rendezvous.live(warp.index));
         let mask = masks[first_lane(group.lanes)];
+        if self.code.variant.is_observed {
+            self.observer.offer(warp.party(group, self.code), masks);
+        }
         if mask & live & !group.lanes == 0 && group.lanes & lanes_where(|lane| masks[lane] != mask) == 0 {
             self.scratch.operands.clear();
             self.scratch.operands.extend(node.ins[1..].iter().map(|&id| *warp.registers.get(id)));
-            self.collect(collective, Exchange { mask, present: group.lanes });
+            self.collect(warp.index, collective, Exchange { mask, present: group.lanes });
             node.outs.iter().zip(&self.scratch.results).for_each(|(&id, row)| warp.registers.set(id, row));
             return Next::Step;
         }
@@ -72,9 +81,14 @@ impl Block<'_> {
         Next::Gone
     }
 
-    fn collect(&mut self, collective: &Collective, exchange: Exchange) {
+    fn collect(&mut self, warp: usize, collective: &Collective, exchange: Exchange) {
         self.scratch.results.resize(collective.result_rows, Row::ZERO);
         (collective.run)(&self.scratch.operands, exchange.present, &mut self.scratch.results);
+        if self.code.variant.is_observed {
+            let sources = self.scratch.results.get(2).filter(|_| collective.is_shuffle).map(|row| &row.0);
+            self.needs_flow |=
+                self.observer.exchange(warp, exchange, self.scratch.rendezvous.live(warp), sources).is_err();
+        }
     }
 
     #[inline]
@@ -95,7 +109,7 @@ impl Block<'_> {
             kind = Some(&node.kind);
         }
         if let Some(Kind::Exchange(collective)) = kind {
-            self.collect(collective, exchange);
+            self.collect(warp.index, collective, exchange);
         }
         let live = self.scratch.rendezvous.live(warp.index);
         warp.resume(self.code, exchange.present, live, |_, index| self.scratch.results[index]);

@@ -60,7 +60,7 @@ fn deliver(registers: &mut Registers, id: RowId, row: &Row, lanes: Lanes) {
     if lanes == registers.lanes { registers.set(id, row) } else { registers.get_mut(id).blend(row, &Row::mask(lanes)) }
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     #[inline(always)]
     pub(super) fn transfer(
         &mut self,

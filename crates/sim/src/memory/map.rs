@@ -19,6 +19,8 @@ const CONSTANTS: u64 = WINDOWS + (1 << 40);
 const GLOBALS: u64 = WINDOWS + (2 << 40);
 const WINDOW_BYTES: u64 = 1 << 32;
 
+/// Shared memory that the driver keeps for itself, where cooperative groups have their scratch.
+pub const RESERVED_SHARED: Range<u32> = 1024..2048;
 const SHARED_GAP: u64 = 1 << 12;
 const GLOBAL_GAP: u64 = 1 << 20;
 const FUNCTION_BYTES: u64 = 16;
@@ -134,6 +136,14 @@ impl AddressMap {
             map.heap = map.targets.last().copied();
         }
         map.by_address = map.targets.clone();
+        let (at, bytes) = (RESERVED_SHARED.start, RESERVED_SHARED.len() as u32);
+        map.by_address.push(Target {
+            store: Store::Shared,
+            space: Space::Shared,
+            start: SHARED + u64::from(at),
+            bytes,
+            at,
+        });
         map.by_address.sort_by_key(|target| (target.start, target.bytes));
         map.by_address.dedup_by_key(|target| (target.start, target.bytes));
         let shared_in_use = map.shared_in_use().max(dynamic_bytes);
@@ -170,7 +180,7 @@ impl AddressMap {
     }
 
     pub fn shared_in_use(&self) -> u64 {
-        self.shared_targets().map(|target| u64::from(target.bytes)).sum()
+        self.shared_targets().map(|target| u64::from(target.bytes)).sum::<u64>() - RESERVED_SHARED.len() as u64
     }
 
     pub fn variable(&self, name: &str) -> Option<Target> {

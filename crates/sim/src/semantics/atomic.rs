@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lanewise_ptx::{Instruction, Space, Type};
 
 use super::convert::number;
+use super::softfloat::Format;
 use super::{Formula, float, ones};
 
 /// The new value of an element, from the old one and two operands.
@@ -32,6 +33,18 @@ fn float_update(operation: &str, ty: Type, space: Space) -> Option<Arc<Apply>> {
         return Some(Arc::new(move |old, a, _| {
             let sum = flush(flush(f32::from_bits(old as u32)) + flush(f32::from_bits(a as u32)));
             if sum.is_nan() { 0x7fff_ffff } else { sum.to_bits().into() }
+        }));
+    }
+    // Double-precision addition passes a NaN on untouched in global memory, and quiets it in shared memory.
+    if (operation, ty) == ("add", Type::F64) {
+        return Some(Arc::new(move |old, a, _| {
+            let (operands, quiet) = if space == Space::Global { ([a, old], 0) } else { ([old, a], float::QUIET_F64) };
+            match f64::from_bits(old) + f64::from_bits(a) {
+                sum if sum.is_nan() => {
+                    operands.into_iter().find(|&bits| Format::F64.is_nan(bits)).unwrap_or(Format::F64.nan()) | quiet
+                }
+                sum => sum.to_bits(),
+            }
         }));
     }
     let formula = float::formula(&Instruction::new(&format!("{operation}.{}", ty.name()), []))?;

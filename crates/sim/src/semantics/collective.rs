@@ -1,13 +1,11 @@
 //! Instructions whose results depend on other lanes.
 
-use std::hash::{BuildHasher, BuildHasherDefault};
 use std::sync::Arc;
 
 use lanewise_checks::{Lanes, each_lane, first_lane};
 use lanewise_ptx::{Instruction, Type};
-use rustc_hash::FxHasher;
 
-use super::choose;
+use super::{choose, tensor};
 use crate::rows::{Row, lanes_where};
 
 /// Fills the result rows from the operand rows. Only the lanes that are present have operands, or keep results.
@@ -33,7 +31,7 @@ impl Collective {
         result_rows: usize,
         run: impl Fn(&[Row], Lanes, &mut [Row]) + Send + Sync + 'static,
     ) -> Self {
-        let kind = BuildHasherDefault::<FxHasher>::default().hash_one((&instruction.opcode, &instruction.modifiers));
+        let kind = lanewise_checks::Exchange::kind_of(instruction);
         let is_shuffle = instruction.opcode == "shfl";
         Self { kind, sources: sources.to_vec(), result: Type::B32, result_rows, is_shuffle, run: Arc::new(run) }
     }
@@ -120,6 +118,8 @@ pub fn collective(instruction: &Instruction) -> Option<Collective> {
         "vote" => vote(instruction),
         "match" => matching(instruction),
         "redux" => reduction(instruction),
+        "mma" | "wmma" => tensor::product(instruction),
+        "movmatrix" => Some(tensor::transpose(instruction)),
         "elect" => Some(Collective::new(instruction, &[], 2, |_, present, outs| {
             outs[0] = Row::splat(first_lane(present) as u32);
             outs[1] = Row::from_fn(|lane| (lane == first_lane(present)).into());

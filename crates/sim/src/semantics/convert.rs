@@ -3,7 +3,7 @@
 use lanewise_ptx::{Instruction, Type};
 
 use super::float::{Finish, QUIET_F64};
-use super::softfloat::{Format, Number};
+use super::softfloat::{Format, Number, Rounding};
 use super::{Formula, choose, ones};
 
 pub fn number(ty: Type, value: u64) -> i128 {
@@ -84,6 +84,15 @@ pub fn formula(instruction: &Instruction) -> Option<Formula> {
             };
             saturate(if is_negative { -magnitude } else { magnitude }, to.bits(), to.is_signed())
         }),
+        // Rounding ties away is done on the bits, as integers, whether or not they are a NaN.
+        (true, true) if to == Type::Tf32 && rounding == Rounding::NearestAway => {
+            let step_back = if instruction.has("satfinite") { 1 << 13 } else { 0 };
+            Formula::new(to, &[from], move |[a, ..]| {
+                let is_finite = |bits: u64| bits >> 23 & 0xff != 0xff;
+                let rounded = (a + if is_finite(a) { 1 << 12 } else { 0 }) >> 13 << 13;
+                rounded - if is_finite(rounded) { 0 } else { step_back }
+            })
+        }
         (true, true) if to == Type::Tf32 => {
             Formula::new(to, &[from], move |[a, ..]| finish.pack(Format::TF32, unpack(a)) << 13)
         }
@@ -93,7 +102,9 @@ pub fn formula(instruction: &Instruction) -> Option<Formula> {
         (true, true) => {
             let is_integral = ["rni", "rzi", "rmi", "rpi"].iter().any(|modifier| instruction.has(modifier));
             Formula::new(to, &[from], move |[a, ..]| match unpack(a) {
-                Number::Nan if !saturates => converted_nan(target, source, a),
+                Number::Nan if !saturates => {
+                    converted_nan(target, source, if flushes_source { source.nan() } else { a })
+                }
                 number => finish.pack(target, if is_integral { number.integral(rounding) } else { number }),
             })
         }

@@ -34,8 +34,10 @@ impl Finish {
             return if self.saturates { 0 } else { bits };
         }
         let sign = bits & format.sign();
-        if self.flushes {
-            bits = format.flush(bits);
+        // A result is tiny if it would be so with no limit on the exponent, which doubling it stands in for.
+        let doubled = || format.pack(number.times(Number::integer(2)), self.rounding) & !format.sign();
+        if self.flushes && (bits ^ sign) >> format.fraction_bits < 2 && doubled() >> format.fraction_bits < 2 {
+            bits = sign;
         }
         if self.stays_finite {
             bits = sign | (bits ^ sign).min(format.largest());

@@ -5,16 +5,19 @@ mod collective;
 mod compare;
 mod convert;
 mod float;
+mod fragment;
 mod integer;
 mod kernel;
 pub mod simd;
 mod softfloat;
+mod tensor;
 
 use lanewise_ptx::{Instruction, Type};
 
 pub use atomic::{Update, atomic, mbarrier_outcome, mbarrier_update};
 pub use collective::{Collective, Reduction, collective};
 pub use float::is_nan;
+pub use fragment::Fragment;
 pub use integer::carrying;
 pub use kernel::{Formula, Kernel, KernelRows, Shape};
 

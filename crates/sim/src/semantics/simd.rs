@@ -1,5 +1,5 @@
 //! Forms of the common instructions that the compiler turns into vector code. Each gives the same bits as the
-//! instruction's [`super::formula`], which a test holds it to.
+//! instruction's [`super::formula`], and the sweep holds both to a GPU's.
 
 use lanewise_ptx::{Instruction, Type};
 
@@ -282,4 +282,14 @@ pub fn find(instruction: &Instruction) -> Option<Kernel> {
 /// `(seed << lane) + addend`, which makes each of the `%lanemask` registers.
 pub fn lane_mask(seed: u32, addend: u32) -> Kernel {
     vector(move |[lane]| [seed.wrapping_shl(lane).wrapping_add(addend)])
+}
+
+/// The address of each lane's element of a matrix, from the matrix's address and stride and the lane's number.
+/// `places` has each lane's line in memory, and its index in that line.
+pub fn element_address(places: [(u32, u32); 32], element_bits: u32) -> Kernel {
+    vector(move |[low, high, stride, lane]| {
+        let (line, index) = places[lane as usize % 32];
+        let elements = unsigned_product(line, stride) + u64::from(index);
+        sum64([low, high], split(elements * u64::from(element_bits) / 8))
+    })
 }

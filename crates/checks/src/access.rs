@@ -1,0 +1,167 @@
+//! One access by some lanes of a warp, as the checks see it.
+
+use lanewise_plan::AccessKind;
+use lanewise_ptx::Space;
+
+use crate::{Flow, Lanes, Party, WARP, each_lane, first_lane};
+
+/// Memory is tracked in lines with one bit of a `u128` for each byte.
+pub const LINE_BYTES: u64 = 128;
+
+/// What an access does to memory, as far as races care.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Touch {
+    #[default]
+    Read,
+    VolatileRead,
+    AtomicRead,
+    Write,
+    VolatileWrite,
+    AtomicWrite,
+    /// A loop around a compare-and-swap commonly begins with a plain read, which the swap then validates.
+    Swap,
+    /// An atomic `min` or `max`, which a plain read is commonly used to skip.
+    Extreme,
+}
+
+impl Touch {
+    pub const ALL: [Self; 8] = [
+        Self::Read,
+        Self::VolatileRead,
+        Self::AtomicRead,
+        Self::Write,
+        Self::VolatileWrite,
+        Self::AtomicWrite,
+        Self::Swap,
+        Self::Extreme,
+    ];
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::VolatileRead | Self::AtomicRead)
+    }
+
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::Read | Self::Write)
+    }
+
+    #[inline]
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::AtomicRead | Self::AtomicWrite | Self::Swap | Self::Extreme)
+    }
+}
+
+/// What the checks need to know of an access's instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Manner {
+    pub(crate) kind: AccessKind,
+    pub(crate) touch: Touch,
+    /// It may learn of what another thread has released.
+    pub(crate) acquires: bool,
+    /// It releases with no need of a fence.
+    pub(crate) releases: bool,
+}
+
+impl Manner {
+    pub fn of(access: &lanewise_plan::Access) -> Self {
+        let has = |modifiers: &[&str]| modifiers.iter().any(|modifier| access.instruction.has(modifier));
+        let (is_atomic, is_volatile) = (has(&["relaxed", "acquire", "release"]), has(&["volatile", "cv"]));
+        let waits = has(&["test_wait", "try_wait"]);
+        let touch = match access.kind {
+            AccessKind::Load if is_atomic => Touch::AtomicRead,
+            AccessKind::Load if is_volatile => Touch::VolatileRead,
+            AccessKind::Load => Touch::Read,
+            AccessKind::Store if is_atomic => Touch::AtomicWrite,
+            AccessKind::Store if is_volatile => Touch::VolatileWrite,
+            AccessKind::Store => Touch::Write,
+            AccessKind::Atomic if has(&["cas"]) => Touch::Swap,
+            AccessKind::Atomic if has(&["min", "max"]) => Touch::Extreme,
+            AccessKind::Barrier if waits => Touch::AtomicRead,
+            AccessKind::Atomic | AccessKind::Barrier => Touch::AtomicWrite,
+        };
+        let acquires = waits || touch != Touch::Read && matches!(access.kind, AccessKind::Load | AccessKind::Atomic);
+        Self {
+            kind: access.kind,
+            touch,
+            acquires,
+            releases: has(&["release", "acq_rel", "arrive", "arrive_drop", "complete_tx"]),
+        }
+    }
+}
+
+/// Folds one more word of a stored value into its digest, which begins as zero.
+#[inline(always)]
+pub fn digest(so_far: u32, word: u32) -> u32 {
+    so_far.wrapping_mul(0x9e37_79b1).rotate_left(13) ^ word
+}
+
+/// Only lanes that their guard admitted, so each is aligned and lies in one line.
+pub struct Access<'a> {
+    pub party: Party,
+    pub manner: Manner,
+    /// Shared, local or global.
+    pub space: Space,
+    pub bytes: u32,
+    /// A lane's generic address is this plus its offset.
+    pub base: u64,
+    pub offsets: &'a [u32; WARP],
+    /// Of what each lane stores.
+    pub digests: &'a [u32; WARP],
+    /// Nothing in the launch writes this memory, so no race is possible.
+    pub is_read_only: bool,
+    /// For global memory that began unwritten: whether a byte was still so when this block began.
+    pub was_blank: Option<&'a dyn Fn(u64) -> bool>,
+    /// The step's flow and the depth of its call, where the engine follows flows.
+    pub flow: Option<(&'a Flow, usize)>,
+}
+
+/// The bits in its line of 1 to 128 bytes.
+#[inline(always)]
+pub fn byte_mask(address: u64, bytes: u32) -> u128 {
+    u128::MAX >> (128 - bytes) << (address % LINE_BYTES)
+}
+
+impl Access<'_> {
+    #[inline(always)]
+    pub(crate) fn address(&self, lane: usize) -> u64 {
+        self.base.wrapping_add(self.offsets[lane].into())
+    }
+
+    /// Whether each lane's offset is `stride` more than its neighbour's.
+    #[inline]
+    pub(crate) fn has_stride(&self, stride: u32) -> bool {
+        let first = first_lane(self.party.lanes);
+        let start = self.offsets[first].wrapping_sub(stride * first as u32);
+        let differs = |lane: usize| self.offsets[lane] ^ start.wrapping_add(stride.wrapping_mul(lane as u32));
+        match self.party.lanes {
+            Lanes::MAX => (0..WARP).fold(0, |any, lane| any | differs(lane)) == 0,
+            lanes => each_lane(lanes).all(|lane| differs(lane) == 0),
+        }
+    }
+
+    /// Gives the number of each line that is touched, and its bytes. A line may come more than once.
+    #[inline]
+    pub(crate) fn each_line(&self, mut visit: impl FnMut(u64, u128)) {
+        if self.party.lanes == Lanes::MAX && self.has_stride(self.bytes) {
+            return each_line_of(self.address(0), self.bytes * WARP as u32, visit);
+        }
+        let (mut line, mut bytes) = (self.address(first_lane(self.party.lanes)) / LINE_BYTES, 0);
+        for address in each_lane(self.party.lanes).map(|lane| self.address(lane)) {
+            if address / LINE_BYTES != line {
+                visit(std::mem::replace(&mut line, address / LINE_BYTES), std::mem::take(&mut bytes));
+            }
+            bytes |= byte_mask(address, self.bytes);
+        }
+        visit(line, bytes);
+    }
+}
+
+#[inline]
+pub fn each_line_of(mut address: u64, mut bytes: u32, mut visit: impl FnMut(u64, u128)) {
+    while bytes != 0 {
+        let own = bytes.min((LINE_BYTES - address % LINE_BYTES) as u32);
+        visit(address / LINE_BYTES, byte_mask(address, own));
+        (address, bytes) = (address + u64::from(own), bytes - own);
+    }
+}

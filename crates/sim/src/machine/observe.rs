@@ -1,0 +1,69 @@
+//! Shows a block's accesses and flows to the checks.
+
+use lanewise_checks::{Flow, Manner, digest};
+use lanewise_ptx::Space;
+
+use super::transfer::Span;
+use super::warp::{Group, Warp};
+use super::{Block, Halt};
+use crate::code::{Access, Motion, Node};
+use crate::memory::{Store, Target};
+use crate::rows::{Row, RowId};
+
+impl Block<'_, '_> {
+    /// Before the access takes effect.
+    #[inline(always)]
+    pub(super) fn observe_access(
+        &mut self,
+        (warp, group): (&Warp, &Group),
+        (node, access): (&Node<RowId>, &Access),
+        manner: Manner,
+        target: &Target,
+        span: &Span,
+    ) -> Result<(), Halt> {
+        let (global, base) = (self.world.global, target.start - u64::from(target.at));
+        let (space, buffer) = match target.store {
+            Store::Global(buffer) => (Space::Global, Some(buffer)),
+            _ => (target.space, None),
+        };
+        let is_read_only = buffer.is_some_and(|buffer| !global.buffers[buffer as usize].is_mutable);
+        if is_read_only && !access.is_poll {
+            return Ok(());
+        }
+        let mut digests = Row::ZERO;
+        if matches!(access.motion, Motion::Store) && space != Space::Local {
+            for row in node.ins[2..].iter().map(|&id| warp.registers.get(id)) {
+                digests = Row::from_fn(|lane| digest(digests[lane], row[lane]));
+            }
+        }
+        let (overlay, blank) =
+            (&self.out.overlay, buffer.filter(|&buffer| global.buffers[buffer as usize].written.is_some()));
+        let was_blank =
+            |address: u64| blank.is_some_and(|buffer| overlay.is_blank(global, buffer, (address - base) as u32));
+        let seen = lanewise_checks::Access {
+            party: warp.party(group, self.code).only(span.lanes),
+            manner,
+            space,
+            bytes: access.bytes,
+            base,
+            offsets: span.offsets,
+            digests: &digests,
+            is_read_only,
+            was_blank: blank.map(|_| &was_blank as _),
+            flow: access.flow.as_ref().map(|flow| (flow, group.calls.len())),
+        };
+        Ok(self.observer.access(&seen)?)
+    }
+
+    /// The node reads two words for each register that the flow needs.
+    pub(super) fn follow(&mut self, warp: &Warp, group: &Group, node: &Node<RowId>, flow: &Flow) {
+        let value =
+            |index: usize, lane: usize| Some(warp.registers.value(node.ins.get(2 * index..2 * index + 2)?, lane));
+        self.observer.follow(warp.party(group, self.code), group.calls.len(), flow, &value);
+    }
+
+    pub(super) fn renew(&mut self, warp: &Warp, group: &Group, bytes: &std::ops::Range<u32>) {
+        let target = Target::local(group.frame.local + bytes.start..group.frame.local + bytes.end);
+        self.observer.renew(warp.party(group, self.code), target.start..target.start + u64::from(target.bytes));
+    }
+}

@@ -1,0 +1,204 @@
+//! Matrix products across a warp, rounded as the tensor cores of sm_90 round them.
+
+use lanewise_checks::WARP;
+use lanewise_ptx::{Instruction, Type};
+
+use super::fragment::{Dimensions, Element, Fragment, Role};
+use super::softfloat::{Format, Number, Rounding};
+use super::{Collective, Formula, extend, ones};
+use crate::rows::{Row, join, split};
+
+/// A sum keeps this many bits below the leading one of its largest term, and drops the rest of each term.
+const KEPT_BITS: i32 = 25;
+const NO_EXPONENT: i32 = -1000;
+
+/// Where each lane's elements lie in a matrix whose lines run along `k`, or along the rows of an accumulator.
+struct Places {
+    element: Element,
+    /// For each element of a fragment, and each lane.
+    indices: Vec<[u16; WARP]>,
+}
+
+impl Places {
+    fn new(fragment: Fragment) -> Self {
+        let (rows, columns) = fragment.size();
+        let index = |lane: usize, index: u32| match fragment.position(lane as u32, index) {
+            (row, column) if fragment.role == Role::B => (column * rows + row) as u16,
+            (row, column) => (row * columns + column) as u16,
+        };
+        Self {
+            element: fragment.element,
+            indices: (0..fragment.len()).map(|at| std::array::from_fn(|lane| index(lane, at))).collect(),
+        }
+    }
+
+    fn rows(&self) -> usize {
+        (self.indices.len() * self.element.bits() as usize).div_ceil(32)
+    }
+
+    fn gather(&self, rows: &[Row]) -> Vec<u64> {
+        let (bits, mut matrix) = (self.element.bits(), vec![0; self.indices.len() * WARP]);
+        for (start, indices) in (0..).step_by(bits as usize).zip(&self.indices) {
+            let (low, high) = (&rows[start / 32], if bits == 64 { &rows[start / 32 + 1] } else { &Row::ZERO });
+            (0..WARP).for_each(|lane| {
+                matrix[usize::from(indices[lane])] = join(low[lane], high[lane]) >> (start % 32) & ones(bits)
+            });
+        }
+        matrix
+    }
+
+    fn scatter(&self, matrix: &[u64], rows: &mut [Row]) {
+        rows.fill(Row::ZERO);
+        for (start, indices) in (0..).step_by(self.element.bits() as usize).zip(&self.indices) {
+            for (lane, &index) in indices.iter().enumerate() {
+                let words = split(matrix[usize::from(index)] << (start % 32));
+                rows[start / 32..].iter_mut().zip(words).for_each(|(row, word)| row[lane] |= word);
+            }
+        }
+    }
+}
+
+/// A float's value, and the exponent by which the hardware aligns it.
+fn term(element: Element, bits: u64) -> (f64, i32) {
+    let (format, bits) = match element {
+        // The hardware widens 8-bit floats to halves.
+        Element::Float(format) if format.bits() == 8 => {
+            (Format::F16, Format::F16.pack(format.unpack(bits), Rounding::Nearest))
+        }
+        Element::Float(format) => (format, bits),
+        _ => (Format::F32, bits >> 13 << 13),
+    };
+    let value = format.to_f64(bits);
+    let field = ((bits & !format.sign()) >> format.fraction_bits).max(1);
+    (value, if value == 0.0 { NO_EXPONENT } else { field as i32 - format.bias() })
+}
+
+/// One step of a tensor core: exact products, aligned to the largest and cut short, summed, and rounded once.
+fn fused_sum(a: &[(f64, i32)], b: &[(f64, i32)], c: (f64, i32), format: Format) -> u64 {
+    let terms = || a.iter().zip(b).map(|(a, b)| (a.0 * b.0, a.1 + b.1)).chain([c]);
+    let (rough, largest) = terms().fold((0.0, -133), |(sum, largest), term| (sum + term.0, term.1.max(largest)));
+    if !rough.is_finite() {
+        return format.pack(Format::F64.unpack(rough.to_bits()), Rounding::Nearest);
+    }
+    let scale = f64::from_bits(((1023 + KEPT_BITS - largest) as u64) << 52);
+    let sum: i64 = terms().map(|term| (term.0 * scale) as i64).sum();
+    let number =
+        Number::Finite { is_negative: sum < 0, exponent: largest - KEPT_BITS, magnitude: sum.unsigned_abs().into() };
+    let nearest = format.pack(number, Rounding::Nearest);
+    let overflows = (sum as f64 / scale).abs() >= 2f64.powi(128);
+    let bits = if format == Format::F16 || overflows { nearest } else { format.pack(number, Rounding::Zero) };
+    if bits == format.sign() { 0 } else { bits }
+}
+
+struct Product {
+    dimensions: Dimensions,
+    /// A, B, C and D.
+    places: [Places; 4],
+    /// Where the rows of A, B and C begin among the operands.
+    starts: [usize; 3],
+    saturates: bool,
+    is_xor: bool,
+    /// How many products are summed before each rounding.
+    step: usize,
+    /// Of doubles.
+    fma: Formula,
+}
+
+impl Product {
+    fn run(&self, ins: &[Row], outs: &mut [Row]) {
+        let [a, b, mut sums] = [0, 1, 2].map(|index| self.places[index].gather(&ins[self.starts[index]..]));
+        let (n, k) = (self.dimensions.n as usize, self.dimensions.k as usize);
+        let lines = |index: usize| (index / n * k..index / n * k + k, index % n * k..index % n * k + k);
+        if let [_, _, Element::Float(from), Element::Float(to @ (Format::F32 | Format::F16))] =
+            self.places.each_ref().map(|own| own.element)
+        {
+            let [a, b] = [(a, 0), (b, 1)].map(|(matrix, at)| self.terms(&matrix, self.places[at].element));
+            for (index, sum) in sums.iter_mut().enumerate() {
+                let (row, column) = lines(index);
+                *sum = self.rounded_sum(&a[row], &b[column], *sum, from, to);
+            }
+        } else {
+            for (index, sum) in sums.iter_mut().enumerate() {
+                let (row, column) = lines(index);
+                *sum = self.exact_sum(a[row].iter().copied().zip(b[column].iter().copied()), *sum);
+            }
+        }
+        self.places[3].scatter(&sums, outs);
+    }
+
+    /// In the order in which the hardware takes them. Of 8-bit floats it first takes two from every four.
+    fn terms(&self, matrix: &[u64], element: Element) -> Vec<(f64, i32)> {
+        let source =
+            |at: usize| if element.bits() == 8 { at & !31 | (at & 14) << 1 | at >> 3 & 2 | at & 1 } else { at };
+        (0..matrix.len()).map(|at| term(element, matrix[source(at).min(matrix.len() - 1)])).collect()
+    }
+
+    fn rounded_sum(&self, a: &[(f64, i32)], b: &[(f64, i32)], c: u64, from: Format, to: Format) -> u64 {
+        let format = if from == to { to } else { Format::F32 };
+        let convert = |to: Format, from: Format, bits| {
+            if from == to { bits } else { to.pack(from.unpack(bits), Rounding::Nearest) }
+        };
+        let steps = a.chunks(self.step).zip(b.chunks(self.step));
+        let sum = |start| steps.fold(start, |sum, (a, b)| fused_sum(a, b, term(Element::Float(format), sum), format));
+        // 8-bit floats go through the cores with no addend, which an ordinary addition then brings in.
+        if self.places[0].element.bits() == 8 {
+            return to.pack(format.unpack(sum(0)).plus(from.unpack(c), Rounding::Nearest), Rounding::Nearest);
+        }
+        convert(to, format, sum(convert(format, from, c)))
+    }
+
+    /// Of doubles, integers or bits.
+    fn exact_sum(&self, pairs: impl Iterator<Item = (u64, u64)>, c: u64) -> u64 {
+        let [Element::Integer { bits, is_signed: a_sign }, Element::Integer { is_signed: b_sign, .. }] =
+            [0, 1].map(|at| self.places[at].element)
+        else {
+            return pairs.fold(c, |sum, (a, b)| self.fma.apply([a, b, sum, 0]));
+        };
+        let product = |(a, b): (u64, u64)| {
+            if self.is_xor { (a ^ b) as i64 } else { extend(a, bits, a_sign) as i64 * extend(b, bits, b_sign) as i64 }
+        };
+        let sum = i64::from(c as i32) + pairs.map(product).sum::<i64>();
+        (if self.saturates { sum.clamp(i32::MIN.into(), i32::MAX.into()) } else { sum } as u32).into()
+    }
+}
+
+/// `mma` and `wmma.mma`. Sparse products, and the four small ones of `m8n8k4` on halves, are left out.
+pub fn product(instruction: &Instruction) -> Option<Collective> {
+    const HALF: Element = Element::Float(Format::F16);
+    let dimensions = Dimensions::of(instruction).filter(|_| instruction.sources().len() == 3)?;
+    let [d, a, b, c] = match Element::all_of(instruction)[..] {
+        [d, c] => [d, HALF, HALF, c],
+        [d, a, b, c] => [d, a, b, c],
+        _ => return None,
+    };
+    let places = |role, element| Fragment::new(role, dimensions, element).map(Places::new);
+    let places =
+        [places(Role::A, a)?, places(Role::B, b)?, places(Role::Accumulator, c)?, places(Role::Accumulator, d)?];
+    let ty = if a.bits() == 64 { Type::B64 } else { Type::B32 };
+    let counts = [1, 2, 3, 0].map(|index| instruction.operands[index].elements().len() * ty.bits() as usize / 32);
+    if places.iter().zip(counts).any(|(places, count)| count < places.rows()) {
+        return None;
+    }
+    let (saturates, is_xor) = (instruction.has("satfinite"), instruction.has("xor"));
+    let rounding = ["rz", "rm", "rp"].into_iter().find(|rounding| instruction.has(rounding)).unwrap_or("rn");
+    let fma = super::formula(&Instruction::new(&format!("fma.{rounding}.f64"), []))?;
+    let step = match (a, instruction.opcode.as_str()) {
+        (Element::Tf32, "wmma") => 4,
+        (Element::Tf32, _) => 8,
+        _ => 16,
+    };
+    let product =
+        Product { dimensions, places, starts: [0, counts[0], counts[0] + counts[1]], saturates, is_xor, step, fma };
+    Some(Collective {
+        result: ty,
+        ..Collective::new(instruction, &[ty; 3], counts[3], move |ins, _, outs| product.run(ins, outs))
+    })
+}
+
+/// `movmatrix`, which transposes a tile of 16-bit elements.
+pub fn transpose(instruction: &Instruction) -> Collective {
+    Collective::new(instruction, &[Type::B32], 1, |ins, _, outs| {
+        let element = |row: usize, column: usize| ins[0][4 * row + column / 2] >> (column % 2 * 16) & 0xffff;
+        outs[0] = Row::from_fn(|lane| element(lane % 4 * 2, lane / 4) | element(lane % 4 * 2 + 1, lane / 4) << 16);
+    })
+}

@@ -1,0 +1,14 @@
+// Each kernel has a bug unless `fixed` is set. A comment names the fault that its line must be blamed for.
+__kernel void return_before_a_barrier(__global int *out, int fixed) {
+    if (!fixed && get_local_id(0) == 3) return;
+    barrier(CLK_LOCAL_MEM_FENCE); // divergent-barrier
+}
+__kernel void unwritten_component(__global int *out, int fixed) {
+    int4 partial;
+    partial.x = 1;
+    partial.y = 2;
+    if (fixed) partial.z = 3;
+    int4 copy = partial;
+    ((__global int4 *)out)[16 + get_local_id(0)] = copy;
+    out[get_local_id(0)] = max(copy.x, copy.y) + copy.z; // uninitialized
+}

@@ -1,0 +1,71 @@
+#include <cassert>
+#include <cstdio>
+#define T threadIdx.x
+#define G (blockIdx.x * blockDim.x + threadIdx.x)
+#define ALL 0xffffffffu
+
+__global__ void reconverges(int *out) {
+    int steps = 0;
+    for (int n = T + 1; n != 1; steps++) {
+        if (n % 2) { n = 3 * n + 1; continue; }
+        n /= 2;
+    }
+    out[T] = __activemask() == ALL ? steps : -1;
+}
+__device__ __noinline__ int neighbour(int value) { return __shfl_xor_sync(ALL, value, 1); }
+__global__ void shuffle_from_two_call_sites(int *out) {
+    if (T % 2) out[T] = neighbour(100 + T); else out[T] = neighbour(200 + T);
+}
+__global__ void barrier_reductions(int *out) {
+    if (T >= 70) return;
+    out[T] = __syncthreads_count(T % 2) + 100 * __syncthreads_and(T < 70) + 1000 * __syncthreads_or(T == 69);
+}
+__device__ int fibonacci(int n) {
+    int known[2] = {0, 1};
+    return n < 2 ? known[n] : fibonacci(n - 1) + fibonacci(n - 2);
+}
+struct Shape { __device__ virtual int area(int side) const = 0; };
+struct Square : Shape { __device__ int area(int side) const override { return side * side; } };
+struct Spiral : Shape { __device__ int area(int side) const override { return fibonacci(side); } };
+__global__ void virtual_calls_and_recursion(int *out) {
+    Square square;
+    Spiral spiral;
+    const Shape *shape = T % 2 ? (Shape *)&square : &spiral;
+    out[T] = shape->area(T / 2);
+}
+__global__ void consumer_runs_first(int *out) {
+    if (T == 63) {
+        unsigned value = 0;
+        for (int i = 0; i < 1000000; i++) value += 3;
+        atomicExch(out, value);
+    }
+    while (atomicAdd(out, 0) == 0) {}
+    out[1 + T] = 1;
+}
+__global__ void tickets(int *out) { out[1 + G] = atomicAdd(out, 1); }
+__global__ void float_sum(int *out) { atomicAdd((float *)out, 1.0f / (1 + G)); }
+__global__ void chain(int *out) {
+    volatile int *cells = out;
+    while (blockIdx.x > 0 && cells[blockIdx.x - 1] == 0) {}
+    __threadfence();
+    if (T == 0) cells[blockIdx.x] = blockIdx.x ? cells[blockIdx.x - 1] + 1 : 1;
+}
+__global__ void hang(int *out) {
+    out[G] = 1;
+    for (unsigned i = 1; blockIdx.x >= 2 && i != 0; i += 2) {}
+}
+__global__ void prints(int *out) {
+    for (int i = 0; i < 2; i++) printf("%d.%d %s %.1f;", blockIdx.x, i, "of", 0.5);
+}
+__global__ void late_fault(int *out) {
+    for (int i = 0; i < 8; i++) assert(G != 200 || i != 5);
+}
+__global__ void surface(int *out) { out[T] = surf1Dread<int>(1, T); }
+template <class F> __device__ void evaluate(F x, F *out) {
+    F results[] = {sin(x), cos(x * 1e6f), exp(x), log(x), pow(x, F(1.7)), cbrt(x), atan2(x, F(2)), erf(x), tgamma(x), fmod(x * 99, F(7)), rsqrt(x), tanh(x)};
+    for (F result : results) *out++ = result;
+}
+__global__ void library_maths(int *out) {
+    evaluate((T + 1) / 4.0f, (float *)out + 12 * T);
+    evaluate((T + 1) / 4.0, (double *)(out + 12 * 32) + 12 * T);
+}
