@@ -1,6 +1,6 @@
 //! Times `bench/sgemm.cu` under each kind of probe, beside nvcc's own builds and memcheck, and checks every result.
 //!
-//!     cargo run --release -p lanewise-cuda --example sgemm -- 1024 4096
+//!     cargo run -p lanewise-cuda --example sgemm -- 1024 4096
 
 #[path = "../tests/common/condition.rs"]
 mod condition;

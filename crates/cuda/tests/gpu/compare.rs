@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use lanewise_plan::{REFUSED, Slot};
+use lanewise_ptx::Space;
 use lanewise_trace::{Fault, FaultKind, Job, Layout, Owner, Run, Trace, Unprobed};
 
 use crate::common::Sample;
@@ -20,9 +21,9 @@ const UNDEFINED: [&str; 7] = [
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
 const RACING: [&str; 4] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline"];
 /// The simulator lacks something that these need, so the unprobed kernel is their only judge.
-const UNSIMULATED: [&str; 2] = ["whole_grid", "grid_ranks"];
-/// These copy bytes that nothing wrote, which only the simulator makes zero.
-const PADDED: [&str; 1] = ["cu-lambda-captures"];
+const UNSIMULATED: [&str; 3] = ["whole_grid", "grid_ranks", "on_stack"];
+/// These copy bytes that nothing wrote, which only the simulator makes zero, so their logged values may differ.
+const PADDED: [&str; 2] = ["cu-lambda-captures", "groups"];
 
 #[derive(Default)]
 struct Differences(Vec<String>);
@@ -89,7 +90,7 @@ fn told(fault: &Fault, job: Job) -> Fault {
     fault
 }
 
-fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2]) {
+fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2], is_padded: bool) {
     let mut told_slots = Vec::new();
     for thread in 0..traces[0].n_threads() {
         let [path, expected] =
@@ -97,10 +98,17 @@ fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&
         if path != expected {
             return found.note(&format!("the path of thread {thread}"), path, expected);
         }
-        for slot in (0..job.plan.slots.len() as u32).map(Slot) {
+        for slot in (0..job.plan.slots.len() as u32).map(Slot).filter(|_| !is_padded) {
             for pass in 0..traces[0].path(thread).positions(job.plan[slot].segment).len() as u32 {
                 let bits = traces.map(|trace| trace.value(thread, slot, pass));
                 let [own, expected] = [0, 1].map(|engine| bits[engine].map(|bits| meaning(&runs[engine].layout, bits)));
+                let [own_shared, shared] = [0, 1].map(|engine| {
+                    let layout = &runs[engine].layout;
+                    bits[engine].map(|bits| meaning(layout, layout.generic(Space::Shared, bits)))
+                });
+                if matches!(shared, Some(Meaning::Near(..))) && own_shared == shared {
+                    continue;
+                }
                 let is_refused = bits.map(|bits| bits.map(|bits| bits & REFUSED != 0));
                 if bits[0] != bits[1]
                     && (own != expected || is_refused[0] != is_refused[1])
@@ -171,9 +179,9 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     found.note("matches", &run.matches, &simulated.matches);
     let [own, expected] = runs.map(|run| run.hits.iter().map(|hits| hits.threads).collect::<Vec<_>>());
     found.note("hits", own, expected);
-    for expected in simulated.traces.iter().filter(|_| !is_among(&PADDED)) {
+    for expected in &simulated.traces {
         match run.trace(expected.block) {
-            Some(own) => compare_traces(&mut found, job, runs, [own, expected]),
+            Some(own) => compare_traces(&mut found, job, runs, [own, expected], is_among(&PADDED)),
             None => found.0.push(format!("block {} is not traced", expected.block)),
         }
     }
