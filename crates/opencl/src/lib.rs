@@ -16,10 +16,10 @@ pub use unprobed::run_unprobed;
 
 use crate::record::Recorder;
 
-/// `program` is what the plan was made from. Only a request to compare with the unprobed kernel reads it.
+/// `program` is what the plan was made from. Its source is the unprobed kernel.
 pub fn run(job: Job, device: &Device, program: &Program) -> Result<Run, EngineError> {
     let request = job.request;
-    let recorder = Recorder::new(job, device)?;
+    let recorder = Recorder::new(job, device, &program.options)?;
     let mut run = recorder.record(&request.traced_blocks)?;
     let first_fault = run.faults.first().map(|fault| fault.witness.block);
     if let Some(block) = first_fault.filter(|block| request.trace_first_fault && !request.traced_blocks.contains(block))

@@ -45,6 +45,13 @@ impl Directory {
     }
 }
 
+/// The user's options that set the device's arithmetic, and that cannot upset a guard or a NaN probe.
+fn build_options(given: &[String]) -> String {
+    let is_given = |option: &&str| given.iter().flat_map(|line| line.split_whitespace()).any(|own| own == *option);
+    let kept = ["-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt"].into_iter().filter(is_given);
+    kept.chain(["-w"]).collect::<Vec<_>>().join(" ")
+}
+
 fn check_limits(queue: &Queue, device: &Device, launch: &Launch, memory: &Memory) -> Result<(), EngineError> {
     let refuse = |what: &str, wanted: u64, limit: u64| match wanted > limit {
         true => Err(EngineError::Refused(format!("the launch has {wanted} {what}, and {} takes {limit}", device.name))),
@@ -58,13 +65,13 @@ fn check_limits(queue: &Queue, device: &Device, launch: &Launch, memory: &Memory
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(job: Job<'a>, device: &'a Device) -> Result<Self, EngineError> {
+    pub fn new(job: Job<'a>, device: &'a Device, options: &[String]) -> Result<Self, EngineError> {
         let queue = Queue::open(device)?;
         let mut memory = Memory::new(job.plan, job.launch);
         check_limits(&queue, device, job.launch, &memory)?;
         memory.initialize(job.plan, job.launch);
         let lowered = lower::lower(job, &memory, device.is_gpu)?;
-        let kernel = queue.build(&lowered.source, "-w", lower::KERNEL)?;
+        let kernel = queue.build(&lowered.source, &build_options(options), lower::KERNEL)?;
         Ok(Self { job, device, memory, lowered, kernel, queue })
     }
 
