@@ -31,7 +31,7 @@ pub struct Dialect {
 
 /// No call lists a compiler's macros, so it is asked about those that kernels test to tell devices apart.
 const TELLING_MACROS: &str = "__OPENCL_VERSION__ __IMAGE_SUPPORT__ __EMBEDDED_PROFILE__ FP_FAST_FMA FP_FAST_FMAF \
-    FP_FAST_FMA_HALF __NV_CL_C_VERSION __NVPTX__ __CUDA_ARCH__ __AMD__ __AMDGCN__ __AMDGPU__ __GPU__ __CPU__ \
+    FP_FAST_FMA_HALF FP_ILOGB0 FP_ILOGBNAN __NV_CL_C_VERSION __NVPTX__ __CUDA_ARCH__ __AMD__ __AMDGCN__ __AMDGPU__ __GPU__ __CPU__ \
     __AMDGCN_WAVEFRONT_SIZE __APPLE__ __SPIR__ __SPIR64__ __SPIRV__ __x86_64__ __aarch64__ __SSE2__ __AVX__ __AVX2__ \
     __AVX512F__ __ARM_NEON POCL_DEVICE_ADDRESS_BITS";
 
@@ -78,7 +78,7 @@ pub fn dialect(device: &Device) -> Result<Dialect, EngineError> {
     );
     let kernel = queue.build(&source, "", "tell")?;
     let told = queue.buffer(&[0; ROOM])?;
-    queue.launch_with(&kernel, &[&told], [1; 3], [1; 3])?;
+    queue.launch_with(&kernel, &[&told], &[], [1; 3], [1; 3])?;
     let told = queue.read::<u8>(&told, 0..ROOM)?;
     let macros = String::from_utf8_lossy(&told).trim_end_matches('\0').lines().map(str::to_owned).collect();
 

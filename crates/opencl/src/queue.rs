@@ -96,17 +96,22 @@ impl Queue {
         Ok(elements)
     }
 
-    /// For a kernel whose parameters are all buffers.
+    /// For a kernel whose parameters are buffers, and then `local` arrays.
     pub fn launch_with(
         &self,
         kernel: &Kernel,
         buffers: &[&Buffer],
+        local_bytes: &[u64],
         groups: [u32; 3],
         group: [u32; 3],
     ) -> Result<f64, EngineError> {
         for (index, buffer) in (0..).zip(buffers) {
             // SAFETY: the parameter is a pointer, and the buffer outlives the launch.
             unsafe { kernel.set_arg(index, &buffer.get()) }.map_err(failed("take an argument"))?;
+        }
+        for (index, &bytes) in (buffers.len() as u32..).zip(local_bytes) {
+            // SAFETY: the parameter is a `local` pointer.
+            unsafe { kernel.set_arg_local_buffer(index, bytes as usize) }.map_err(failed("give local memory"))?;
         }
         self.launch(kernel, &[0; 3], groups, group)
     }

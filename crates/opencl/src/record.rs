@@ -12,7 +12,7 @@ use crate::lower::{self, Lowered};
 use crate::memory::{Memory, bytes_before};
 use crate::queue::{Buffer, Queue};
 
-/// As `runtime.cl` numbers them.
+/// The kernel numbers them from here.
 pub const ENDINGS: [Ending; 5] = [Ending::NotTraced, Ending::Finished, Ending::Faulted, Ending::Stopped, Ending::Cut];
 /// The words of the directory before the traced blocks: their number, the threads' range, and each thread's room.
 const DIRECTORY_HEADER_WORDS: usize = 4;
@@ -52,7 +52,13 @@ fn build_options(given: &[String]) -> String {
     kept.chain(["-w"]).collect::<Vec<_>>().join(" ")
 }
 
-fn check_limits(queue: &Queue, device: &Device, launch: &Launch, memory: &Memory) -> Result<(), EngineError> {
+fn check_limits(
+    queue: &Queue,
+    device: &Device,
+    launch: &Launch,
+    memory: &Memory,
+    lowered: &Lowered,
+) -> Result<(), EngineError> {
     let refuse = |what: &str, wanted: u64, limit: u64| match wanted > limit {
         true => Err(EngineError::Refused(format!("the launch has {wanted} {what}, and {} takes {limit}", device.name))),
         false => Ok(()),
@@ -60,7 +66,11 @@ fn check_limits(queue: &Queue, device: &Device, launch: &Launch, memory: &Memory
     let group_limit = queue.device.max_work_group_size().unwrap_or(usize::MAX) as u64;
     refuse("work-items in a group", launch.block.count(), group_limit)?;
     refuse("work-items", launch.grid.count().saturating_mul(launch.block.count()), u64::from(u32::MAX) - 1)?;
-    refuse("bytes of local memory", memory.shared_bytes, queue.device.local_mem_size().unwrap_or(u64::MAX))?;
+    refuse(
+        "bytes of local memory with its probes",
+        lowered.local_bytes.iter().sum(),
+        queue.device.local_mem_size().unwrap_or(u64::MAX),
+    )?;
     refuse("bytes of buffers", memory.global_bytes, queue.max_buffer_bytes())
 }
 
@@ -68,9 +78,9 @@ impl<'a> Recorder<'a> {
     pub fn new(job: Job<'a>, device: &'a Device, options: &[String]) -> Result<Self, EngineError> {
         let queue = Queue::open(device)?;
         let mut memory = Memory::new(job.plan, job.launch);
-        check_limits(&queue, device, job.launch, &memory)?;
         memory.initialize(job.plan, job.launch);
         let lowered = lower::lower(job, &memory, device.is_gpu)?;
+        check_limits(&queue, device, job.launch, &memory, &lowered)?;
         let kernel = queue.build(&lowered.source, &build_options(options), lower::KERNEL)?;
         Ok(Self { job, device, memory, lowered, kernel, queue })
     }
@@ -102,7 +112,8 @@ impl<'a> Recorder<'a> {
         let streams = queue.unwritten_buffer(4 * directory.room * directory.n_streams())?;
 
         let buffers = [&memory, &control_words, &directory_words, &streams];
-        let kernel_seconds = queue.launch_with(&self.kernel, &buffers, launch.grid.0, launch.block.0)?;
+        let kernel_seconds =
+            queue.launch_with(&self.kernel, &buffers, &self.lowered.local_bytes, launch.grid.0, launch.block.0)?;
 
         let words = queue.read(&control_words, 0..control.words)?;
         let outcome = Outcome { control, keys, plan, threads_per_block: launch.block.count() as u32, words };

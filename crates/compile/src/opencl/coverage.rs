@@ -16,7 +16,7 @@ fn declared(version: &str) -> Vec<(String, String)> {
     let mut clang = install::command(&crate::require_tool(lanewise_program::Language::OpenCl, &|_| {}).unwrap().path);
     clang
         .args(flags::MACHINE.split(' '))
-        .args(dialect::arguments(&Unit::single("all.cl", "", Vec::new()).unwrap(), &Target::default()));
+        .args(dialect::choose(&Unit::single("all.cl", "", Vec::new()).unwrap(), &Target::default()).arguments);
     clang
         .args([version, "-cl-no-stdinc", "-fsyntax-only", "-w", "-Xclang", "-ast-dump=json"])
         .arg(folder.path().join("all.cl"));

@@ -36,7 +36,14 @@ fn by_name<'a>(macros: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, &
     macros.into_iter().map(|text| text.split_once('=').unwrap_or((text, "1"))).collect()
 }
 
-pub fn arguments(unit: &Unit, target: &Target) -> Vec<String> {
+pub struct Dialect {
+    /// clang's arguments that switch extensions on.
+    pub arguments: [String; 2],
+    /// To be read after clang's own header, some of whose macros it replaces.
+    pub header: String,
+}
+
+pub fn choose(unit: &Unit, target: &Target) -> Dialect {
     let texts = unit.files.values().map(Vec::as_slice).chain(unit.options.iter().map(String::as_bytes));
     let words = texts.flat_map(|text| text.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_'));
     let named: BTreeSet<&[u8]> = words.collect();
@@ -60,8 +67,8 @@ pub fn arguments(unit: &Unit, target: &Target) -> Vec<String> {
     macros.retain(|name, _| is_named(name));
 
     let enabled: String = extensions.iter().map(|name| format!(",+{name}")).collect();
-    let defines = macros.iter().flat_map(|(name, value)| [format!("-U{name}"), format!("-D{name}={value}")]);
-    ["-Xclang".into(), format!("-cl-ext=-all{enabled}")].into_iter().chain(defines).collect()
+    let header = macros.iter().map(|(name, value)| format!("#undef {name}\n#define {name} {value}\n")).collect();
+    Dialect { arguments: ["-Xclang".into(), format!("-cl-ext=-all{enabled}")], header }
 }
 
 pub fn has_doubles(arguments: &[String]) -> bool {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use lanewise_program::Program;
 
-use super::dialect;
-use crate::frontend::OUTPUT;
+use super::dialect::Dialect;
+use crate::frontend::{OUTPUT, SUPPORT_FOLDER};
 use crate::options::{Word, words};
-use crate::{Error, Target, Unit};
+use crate::{Error, Unit};
 
 pub const MACHINE: &str = "-target nvptx64-unknown-nvidiacl -march=sm_90 -Xclang -target-feature -Xclang +ptx78 -S";
 
@@ -15,6 +15,8 @@ pub const MACHINE: &str = "-target nvptx64-unknown-nvidiacl -march=sm_90 -Xclang
 /// The rest are errors in recent clang that vendors' compilers let pass.
 const FLAGS: &str = "-x cl -O0 -g -fno-dwarf-directory-asm -fgnu89-inline -U__NVPTX__ -U__CUDA_ARCH__ \
     -Wno-error=int-conversion -Wno-error=incompatible-pointer-types -Wno-error=implicit-int";
+
+pub const DEVICE_HEADER: &str = "device.h";
 
 const VERSIONS: [&str; 5] = ["CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0"];
 
@@ -25,9 +27,10 @@ fn is_ignored(option: &str) -> bool {
     prefixes.iter().any(|prefix| option.starts_with(prefix)) || ["", "-w", "-profiling"].contains(&option)
 }
 
-pub fn arguments(unit: &Unit, target: &Target) -> Result<Vec<String>, Error> {
+pub fn arguments(unit: &Unit, dialect: &Dialect) -> Result<Vec<String>, Error> {
     let mut arguments: Vec<String> = [MACHINE, FLAGS].join(" ").split(' ').map(str::to_owned).collect();
-    arguments.extend(dialect::arguments(unit, target));
+    arguments.extend(dialect.arguments.clone());
+    arguments.extend(["-include".into(), format!("{SUPPORT_FOLDER}/{DEVICE_HEADER}")]);
     let mut version = "CL1.2".to_owned();
     let mut words = words(&unit.options)?.into_iter();
     while let Some(word) = words.next() {

@@ -24,8 +24,11 @@ pub(crate) struct Clang;
 
 impl Frontend for Clang {
     fn recipe(&self, unit: &Unit, target: &Target) -> Result<Recipe, Error> {
-        let files = [("builtins.hpp".to_owned(), library::TEXT.to_owned())].into();
-        Ok(Recipe { arguments: flags::arguments(unit, target)?, files, revision: REVISION })
+        let dialect = dialect::choose(unit, target);
+        let arguments = flags::arguments(unit, &dialect)?;
+        let files =
+            [(flags::DEVICE_HEADER.into(), dialect.header), ("builtins.hpp".into(), library::TEXT.into())].into();
+        Ok(Recipe { arguments, files, revision: REVISION })
     }
 
     fn find(&self) -> Result<Option<Tool>, Error> {

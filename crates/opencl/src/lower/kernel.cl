@@ -1,14 +1,78 @@
 // What every lowered kernel ends with. A work-item that skips a barrier corrupts its group on most devices, so the
 // plan's functions hold none: they leave off, and every work-item, finished or not, attends the one rendezvous here.
 
+// A CPU's compiler cuts a kernel at its barriers and copies the pieces into loops over the work-items. PoCL is slow at
+// that, and crashes on some branches, so there the kernel is only calls and barriers.
+#if IS_GPU
+#define PHASE INLINE
+#else
+#define PHASE OUTLINE
+#endif
+
 #define EVENT(state) ((state) % EVENT_LIMIT)
 #define WAITS(state) (EVENT(state) == AtBarrier || EVENT(state) == AtSubGroup)
+#define UNTRACED (~0u)
+
+typedef struct { uint n_blocks, first_thread, n_threads, room; } Directory;
+
+// The traced blocks, and then each stream's length and ending.
+INLINE global uint *words_of(global Directory *directory) { return (global uint *)(directory + 1); }
+
+// What a group's work-items tell each other. The host gives room only for the arrays that the plan uses.
+typedef struct {
+    uint has_stopped;
+    // The last round in which any work-item waited, and in which any waited for its sub-group.
+    uint waited, exchanged;
+    uint states[GROUP_SIZE], offered[GROUP_SIZE];
+} Board;
+
+// A work-item's part in the rendezvous. `own` is its index in its group.
+typedef struct {
+    uint own, stream, round;
+    bool may_run;
+} Seat;
+
+PHASE void begin(Item *s, Seat *seat, local Board *board, global Directory *directory, global uint *streams) {
+    uint own = seat->own = (s->tid[2] * GROUP_Y + s->tid[1]) * GROUP_X + s->tid[0];
+    s->block = (s->ctaid[2] * GRID_Y + s->ctaid[1]) * GRID_X + s->ctaid[0];
+    s->thread = s->block * GROUP_SIZE + own;
+    s->fuel = FUEL;
+    s->state = Stopped;
+    seat->stream = UNTRACED;
+    seat->may_run = !is_stopped(s->control);
+    for (uint index = 0; IS_TRACING && index < directory->n_blocks; ++index) {
+        if (words_of(directory)[index] != s->block) continue;
+        // A traced block starts even after a hang, since on a CPU it may not have had its turn before.
+        seat->may_run = true;
+        if (own - directory->first_thread >= directory->n_threads) continue;
+        seat->stream = index * directory->n_threads + own - directory->first_thread;
+        s->room = directory->room, s->stream = streams + (ulong)seat->stream * s->room;
+    }
+    for (uint index = 0; index < STACK_WORDS; ++index) ((any64 *)s->stack)[index] = 0;
+    for (uint index = own; HAS_SHARED && index < SHARED_WORDS; index += GROUP_SIZE) ((local any64 *)s->shared)[index] = 0;
+    if (WAITS_ANYWHERE && own == 0) board->waited = board->exchanged = board->has_stopped = 0;
+}
+
+// Runs the work-item until it leaves off, and posts why.
+PHASE void advance(Item *s, Frames *frames, Seat *seat, local Board *board) {
+    if (seat->may_run) {
+        // Nothing else can point at a copy, so it stays in registers.
+        Item copy = *s;
+        f0(&copy, frames, 0, 0, 0);
+        *s = copy;
+    }
+    if (!WAITS_ANYWHERE) return;
+    uint round = ++seat->round;
+    board->states[seat->own] = s->state;
+    if (WAITS(s->state)) board->waited = round;
+    if (EVENT(s->state) == Stopped) board->has_stopped = true;
+    if (HAS_SUB_GROUP_SYNCS && EVENT(s->state) == AtSubGroup) board->exchanged = round, board->offered[seat->own] = s->word;
+}
 
 // The first work-item looks for any other that is not at its barrier. If it has finished, each that waits speaks up.
-INLINE void check_barrier(Item *s, local uint *states, uint own) {
-    if (EVENT(s->state) != AtBarrier) return;
+INLINE void check_barrier(Item *s, uint own, local Board *board) {
     for (uint other = 0; other < (own == 0 ? GROUP_SIZE : 1); ++other) {
-        uint state = states[other];
+        uint state = board->states[other];
         if (EVENT(state) == Finished || (own == 0 && EVENT(state) == AtBarrier && state != s->state)) {
             fault(s, s->state - AtBarrier + DivergentBarrier, (ulong)state << 32 | (s->thread - own + other));
             return;
@@ -16,85 +80,55 @@ INLINE void check_barrier(Item *s, local uint *states, uint own) {
     }
 }
 
-#if IS_GPU
-INLINE void run(Item *s, Frames *frames) { f0(s, frames, 0, 0, 0); }
-#else
-// A CPU's compiler makes several copies of a kernel, each in loops over the work-items. A call keeps them small.
-OUTLINE void run(Item *s, Frames *frames) {
-    Item own = *s;
-    f0(&own, frames, 0, 0, 0);
-    *s = own;
+// Decides whether the work-item goes on. False, for the whole group alike, when there is no other round.
+PHASE bool meet(Item *s, Seat *seat, local Board *board) {
+    // Nobody passes a barrier that a stopped work-item has not reached.
+    if (board->waited != seat->round || board->has_stopped) return false;
+    if (HAS_SUB_GROUP_SYNCS && board->exchanged == seat->round) {
+        // Those at a barrier stay there until the sub-groups catch up.
+        seat->may_run = EVENT(s->state) == AtSubGroup;
+        uint source = seat->own / 32 * 32 + s->lane % 32;
+        if (source < GROUP_SIZE && EVENT(board->states[source]) == AtSubGroup) s->word = board->offered[source];
+    } else {
+        seat->may_run = EVENT(s->state) == AtBarrier;
+        if (CHECKS_SYNC && seat->may_run) check_barrier(s, seat->own, board);
+    }
+    return true;
 }
-#endif
 
-// The directory has the number of traced blocks, the first traced thread, the number of them and each one's room;
-// then the blocks; then each stream's length and ending.
+PHASE void finish(Item *s, Seat *seat, global Directory *directory) {
+    if (seat->stream == UNTRACED) return;
+    global uint *end = words_of(directory) + directory->n_blocks + 2 * seat->stream;
+    uint event = EVENT(s->state);
+    end[0] = directory->room - s->room;
+    end[1] = s->is_cut ? EndingCut : event == Finished ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
+}
+
+// Local memory comes as arguments, since PoCL loses a kernel's own `local` variable once a callee knows its address.
 kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z)))
-void KERNEL(global uchar *memory, global uint *control, global uint *directory, global uint *streams) {
-    local ulong shared[SHARED_WORDS];
-    ulong stack[STACK_WORDS] = {0};
+void KERNEL(global uchar *memory, global uint *control, global Directory *directory, global uint *streams,
+            local ulong *shared, local Board *board) {
+    ulong stack[STACK_WORDS];
     Frames frames = {0};
+    Seat seat = {0};
     Item item = {0}, *s = &item;
     s->memory = memory, s->control = control, s->shared = (local uchar *)shared, s->stack = (uchar *)stack;
     s->tid[0] = get_local_id(0), s->tid[1] = get_local_id(1), s->tid[2] = get_local_id(2);
     s->ctaid[0] = get_group_id(0), s->ctaid[1] = get_group_id(1), s->ctaid[2] = get_group_id(2);
-    uint own = (s->tid[2] * GROUP_Y + s->tid[1]) * GROUP_X + s->tid[0];
-    s->block = (s->ctaid[2] * GRID_Y + s->ctaid[1]) * GRID_X + s->ctaid[0];
-    s->thread = s->block * GROUP_SIZE + own;
-    s->fuel = FUEL;
-
-    uint stream = ~0u;
-    bool is_traced = false;
-    for (uint index = 0; IS_TRACING && index < directory[0]; ++index) {
-        is_traced |= directory[4 + index] == s->block;
-        if (directory[4 + index] == s->block && own - directory[1] < directory[2]) stream = index * directory[2] + own - directory[1];
-    }
-    if (stream != ~0u) s->room = directory[3], s->stream = streams + (ulong)stream * s->room;
-    // A traced block starts even after a hang, since on a CPU it may not have had its turn before.
-    bool may_run = is_traced || !is_stopped(control);
-    if (!may_run) s->state = Stopped;
-
-#if HAS_SHARED
-    for (uint index = own; index < SHARED_WORDS; index += GROUP_SIZE) shared[index] = 0;
+    begin(s, &seat, board, directory, streams);
+#if HAS_SHARED || WAITS_ANYWHERE
+    barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 #if WAITS_ANYWHERE
-    local uint states[GROUP_SIZE], offered[HAS_SUB_GROUP_SYNCS ? GROUP_SIZE : 1];
-    // The last round in which any work-item waited, and in which any waited for its sub-group.
-    local uint waited, exchanged, has_stopped;
-    if (own == 0) waited = exchanged = has_stopped = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint round = 1;; ++round) {
-        if (may_run) run(s, &frames);
-        states[own] = s->state;
-        if (WAITS(s->state)) waited = round;
-        if (EVENT(s->state) == Stopped) has_stopped = true;
-        if (HAS_SUB_GROUP_SYNCS && EVENT(s->state) == AtSubGroup) exchanged = round, offered[own] = s->word;
+    bool goes_on;
+    do {
+        advance(s, &frames, &seat, board);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        // Nobody passes a barrier that a stopped work-item has not reached.
-        bool is_over = waited != round || has_stopped;
-        if (HAS_SUB_GROUP_SYNCS && exchanged == round) {
-            // Those at a barrier stay there until the sub-groups catch up.
-            may_run = EVENT(s->state) == AtSubGroup;
-            uint source = own / 32 * 32 + s->lane % 32;
-            if (may_run && source < GROUP_SIZE && EVENT(states[source]) == AtSubGroup) s->word = offered[source];
-        } else {
-            may_run = WAITS(s->state);
-            if (CHECKS_SYNC && !is_over) check_barrier(s, states, own);
-        }
+        goes_on = meet(s, &seat, board);
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (is_over) break;
-    }
+    } while (goes_on);
 #else
-#if HAS_SHARED
-    barrier(CLK_LOCAL_MEM_FENCE);
+    advance(s, &frames, &seat, board);
 #endif
-    if (may_run) run(s, &frames);
-#endif
-
-    if (stream != ~0u) {
-        global uint *end = directory + 4 + directory[0] + 2 * stream;
-        uint event = EVENT(s->state);
-        end[0] = directory[3] - s->room;
-        end[1] = s->is_cut ? EndingCut : event == Finished ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
-    }
+    finish(s, &seat, directory);
 }

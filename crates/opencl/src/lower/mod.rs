@@ -31,6 +31,8 @@ pub struct Lowered {
     /// The entry's parameters, packed.
     pub arguments: Vec<u8>,
     pub has_sub_group_syncs: bool,
+    /// The sizes of the kernel's two `local` arguments: the plan's own memory, and the rendezvous's.
+    pub local_bytes: [u64; 2],
 }
 
 /// What the lowering of every function reads.
@@ -88,7 +90,7 @@ impl Context<'_> {
             ("GROUP_X", x),
             ("GROUP_Y", y),
             ("GROUP_Z", z),
-            ("GROUP_SIZE", x * y * z),
+            ("GROUP_SIZE", launch.block.count() as u32),
             ("GRID_X", grid_x),
             ("GRID_Y", grid_y),
             ("FUEL", launch.fuel),
@@ -173,5 +175,8 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
         include_str!("runtime.cl"),
         include_str!("kernel.cl"),
     );
-    Ok(Lowered { source, control, arguments, has_sub_group_syncs: context.has_sub_group_syncs(), keys: context.keys })
+    let has_sub_group_syncs = context.has_sub_group_syncs();
+    let board_words = 3 + launch.block.count() * (u64::from(context.graph.waits[0]) + u64::from(has_sub_group_syncs));
+    let local_bytes = [memory.shared_bytes.max(8), 4 * board_words];
+    Ok(Lowered { source, control, arguments, has_sub_group_syncs, local_bytes, keys: context.keys })
 }

@@ -114,3 +114,16 @@ fn printf_takes_vectors_and_strings() {
         assert_eq!(run.printed.iter().map(|printed| &*printed.text).collect::<String>(), expected, "on {}", run.device);
     }
 }
+
+#[test]
+fn halves_compute_even_on_a_device_without_them() {
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void blend(global half *out, float x, int n) {
+        half2 pair = (half2)((half)x, (half)n), more = pair * pair - (half2)(1);
+        vstore2(-more, 0, out);
+        vstore2(pair > (half2)(2) ? pair : more, 1, out);
+        out[4] = pair.y / pair.x + (half)(int)pair.x;
+    }";
+    let launch = "global = [1]\nargs = { out = { len = 5 }, x = 1.5, n = 3 }";
+    check::<u16>(source, launch, &[0xbd00, 0xc800, 0x3d00, 0x4200, 0x4200]);
+}

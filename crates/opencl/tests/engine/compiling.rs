@@ -30,14 +30,17 @@ fn other_options_never_reach_clang() {
 #[test]
 fn a_device_changes_only_the_sources_that_ask_about_it() {
     let extensions = Some(vec!["cl_khr_fp64".into(), "cl_acme_gears".into()]);
-    let device =
-        Target { opencl_extensions: extensions, opencl_macros: vec!["__ACME__=7".into()], ..Target::default() };
+    let device = Target {
+        opencl_extensions: extensions,
+        opencl_macros: vec!["__ACME__=7".into(), "FP_ILOGBNAN=-5".into()],
+        ..Target::default()
+    };
     let plain = Unit::single("kernel.cl", "kernel void k(global int *out) { *out = 1; }", Vec::new()).unwrap();
     compile(&plain, &Target::default(), &|_| {}).unwrap();
     assert!(lanewise_compile::Compilation::new(plain, &device).unwrap().cached().is_some());
 
     let asking =
-        "#if __ACME__ != 7 || !defined cl_acme_gears || defined cl_khr_fp16 || defined __NVPTX__ || __IMAGE_SUPPORT__
+        "#if __ACME__ != 7 || FP_ILOGBNAN != -5 || !defined cl_acme_gears || defined cl_khr_fp16 || defined __NVPTX__ || __IMAGE_SUPPORT__
         #error another device
         #endif";
     for version in ["-cl-std=CL1.2", "-cl-std=CL2.0", "-cl-std=CL3.0"] {

@@ -148,7 +148,7 @@ fn a_condition_is_tried_over_the_whole_grid() {
 fn a_device_refuses_what_it_cannot_run() {
     let recursive = "int down(int n) { return n ? down(n - 1) : 0; }\nkernel void k(int n) { down(n); }";
     let bodiless = "int missing(int n);\nkernel void k(int n) { missing(n); }";
-    let huge = "kernel void k(int n) { int own[100000]; own[n] = 1; barrier(CLK_LOCAL_MEM_FENCE); }";
+    let huge = "kernel void k(int n) { int own[140000]; own[n] = 1; barrier(CLK_LOCAL_MEM_FENCE); }";
     for device in devices() {
         let refusal = |source| {
             let case = Case::new(source, "global = [256]\nlocal = [256]\nargs = { n = 1 }");

@@ -26,3 +26,18 @@ fn fetches_of_every_shape() {
     let expected = [-6.0, 0.0, -6.0, 1.5, 4.0, 77.0 / 256.0, 2.0, 11.0, 1.0, 5.0, 6.0, 2.0, 1.0];
     assert_eq!(output::<f32>(&case, &run, "out"), expected);
 }
+
+#[test]
+fn the_hardware_departs_from_opencl_in_three_ways() {
+    let source = "__global__ void look(cudaTextureObject_t line, cudaTextureObject_t flat, float4 *out) {
+        out[0] = tex1D<float4>(line, 1.5f);
+        out[1] = tex2Dgather<float4>(flat, -0.5f, 0.5f, 0);
+    }";
+    let launch = "grid = [1]\nblock = [1]\n[args]\nout = { len = 2 }
+        line = { width = 2, values = [4, 6], filter = 'linear', addressing = 'border' }
+        flat = { width = 2, height = 2, iota = 0, normalized = true, addressing = 'mirror' }";
+    let case = Case::new(source, launch);
+    let run = lanewise_sim::run(job(&case, &checked())).unwrap();
+    // A line is blended with its border, a missing alpha is zero, and a mirrored gather is mirrored.
+    assert_eq!(output::<f32>(&case, &run, "out"), [3.0, 0.0, 0.0, 0.0, 3.0, 2.0, 0.0, 1.0]);
+}
