@@ -14,7 +14,7 @@ use crate::{Argument, DEFAULT_FUEL, Error, Launch, Spec, find_kernel, number, sh
 
 pub const DEFAULT_MAX_BYTES: u64 = 8 << 30;
 /// The most that any GPU gives one block.
-const MAX_SHARED_BYTES: u64 = 227 << 10;
+pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
 
 /// Gives the bytes of a buffer's `file`, or says why not.
 pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;

@@ -3,6 +3,7 @@
 
 mod bind;
 mod buffer;
+mod check;
 mod encode;
 mod error;
 mod image;

@@ -2,10 +2,11 @@
 
 use lanewise_symbols::{Scalar, Type};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use serde_json::Value;
 
 use crate::Error;
 use crate::error::fail;
-use crate::number::float_of;
+use crate::number::value_of;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
@@ -57,18 +58,18 @@ impl Array {
         Ok(Self { scalar, shape, bytes })
     }
 
-    /// Every number, where they are of one type.
-    pub fn numbers(&self) -> Option<impl Iterator<Item = f64> + '_> {
-        let scalar = self.scalar?;
-        Some(self.bytes.chunks_exact(scalar.bytes() as usize).map(move |bytes| {
-            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            let unused = 64 - 8 * bytes.len();
-            match scalar {
-                _ if scalar.is_float() => float_of(scalar, bits),
-                _ if scalar.is_signed() => ((bits << unused) as i64 >> unused) as f64,
-                _ => bits as f64,
+    /// Its numbers as launches spell them, grouped evenly into `length` elements.
+    pub fn elements(&self, length: u64) -> Result<Vec<Value>, Error> {
+        let Some(scalar) = self.scalar else { fail!("the expected array must hold plain numbers") };
+        let numbers = self.bytes.chunks_exact(scalar.bytes() as usize).map(|bytes| value_of(scalar, bytes));
+        let numbers: Vec<Value> = numbers.collect();
+        match numbers.len() as u64 {
+            count if count == length => Ok(numbers),
+            count if count > 0 && self.shape.last().is_some_and(|&last| last.checked_mul(length) == Some(count)) => {
+                Ok(numbers.chunks((count / length) as usize).map(Value::from).collect())
             }
-        }))
+            _ => fail!("the expected array's shape is {:?}, and the buffer has {length} elements", self.shape),
+        }
     }
 
     /// Gives its shape in whole elements, each made of `scalars`.

@@ -81,6 +81,23 @@ pub(crate) fn float_of(scalar: Scalar, bits: u64) -> f64 {
     }
 }
 
+/// The inverse of [`Number::of`], from a scalar's bytes.
+pub(crate) fn value_of(scalar: Scalar, bytes: &[u8]) -> Value {
+    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let unused = 64 - 8 * bytes.len();
+    let integer = if scalar.is_signed() { i128::from((bits << unused) as i64 >> unused) } else { bits.into() };
+    match scalar {
+        Scalar::Bool => (bits != 0).into(),
+        _ if scalar.is_float() => float_value(float_of(scalar, bits)),
+        _ if integer.abs() > 1 << 53 => integer.to_string().into(),
+        _ => (integer as i64).into(),
+    }
+}
+
+pub(crate) fn float_value(float: f64) -> Value {
+    if float.is_finite() { float.into() } else { float.to_string().to_lowercase().into() }
+}
+
 /// The names that `type` takes for a scalar: C's, OpenCL's, stdint's and NumPy's.
 pub(crate) fn scalar_named(name: &str) -> Option<Scalar> {
     Some(match name.trim_end_matches("_t") {

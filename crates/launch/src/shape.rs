@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::error::fail;
 use crate::{Dim3, Error, Spec, number};
 
-const MAX_BLOCK_THREADS: u64 = 1024;
-const MAX_GRID_THREADS: u64 = 1 << 40;
+pub(crate) const MAX_BLOCK_THREADS: u64 = 1024;
+pub(crate) const MAX_GRID_THREADS: u64 = 1 << 40;
 const MAX_CUDA_GRID: [u64; 3] = [(1 << 31) - 1, 65535, 65535];
 const MAX_CUDA_BLOCK_DEPTH: u64 = 64;
 /// What OpenCL implementations commonly pick when the local size is left to them.

@@ -1,0 +1,51 @@
+//! Holds a launch that was made elsewhere to what engines take for granted.
+
+use lanewise_ptx::Module;
+
+use crate::bind::MAX_SHARED_BYTES;
+use crate::error::fail;
+use crate::shape::{MAX_BLOCK_THREADS, MAX_GRID_THREADS};
+use crate::{Argument, Error, Launch};
+
+/// No GPU has wider addresses.
+const ADDRESS_SPACE: u64 = 1 << 57;
+
+impl Launch {
+    pub fn check(&self, module: &Module) -> Result<(), Error> {
+        let Some(entry) = module.function(&self.kernel).filter(|function| function.is_entry) else {
+            fail!("the program has no kernel `{}`", self.kernel);
+        };
+        let threads = self.grid.count().saturating_mul(self.block.count());
+        if threads == 0 || threads > MAX_GRID_THREADS || self.block.count() > MAX_BLOCK_THREADS {
+            fail!("no device runs a grid of {:?} with blocks of {:?}", self.grid.0, self.block.0);
+        }
+        if self.arguments.len() != entry.parameters.len() {
+            fail!("the kernel takes {} arguments, and the launch has {}", entry.parameters.len(), self.arguments.len());
+        }
+        let mut shared_bytes = u64::from(self.dynamic_shared_bytes);
+        for (index, (argument, parameter)) in self.arguments.iter().zip(&entry.parameters).enumerate() {
+            match argument {
+                Argument::Bytes(bytes) if bytes.len() as u64 != parameter.bytes() => {
+                    fail!(
+                        "argument {} has {} bytes, and the kernel takes {}",
+                        index + 1,
+                        bytes.len(),
+                        parameter.bytes()
+                    )
+                }
+                Argument::Bytes(_) => {}
+                Argument::Local { bytes } => shared_bytes += u64::from(*bytes),
+            }
+        }
+        if shared_bytes > MAX_SHARED_BYTES {
+            fail!(
+                "the launch asks for {shared_bytes} bytes of shared or local memory, and the limit is {MAX_SHARED_BYTES}"
+            );
+        }
+        let is_in_range = self.allocations.iter().all(|allocation| allocation.address < ADDRESS_SPACE);
+        if !is_in_range || self.allocations.windows(2).any(|pair| pair[0].addresses().end > pair[1].address) {
+            fail!("the launch's allocations overlap, or are out of order or range");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,238 @@
+//! The debugger's questions, one route each. None changes what people see of a session.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::request::Parts;
+use axum::{Extension, Json};
+use lanewise_debugger::*;
+use lanewise_launch::Array;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::access::{InSession, Readable};
+use super::create::Upload;
+use super::jobs::Wait;
+use super::{Caller, Routes};
+use crate::app::App;
+use crate::jobs::{Job, JobStatus};
+use crate::problem::{Problem, Result};
+use crate::sessions::{Breakpoint, SessionRecorder};
+use crate::store::SessionRow;
+
+/// A session that the caller may read.
+pub struct Asked {
+    pub app: App,
+    pub job: Arc<Job>,
+    pub session: SessionRow,
+}
+
+impl FromRequestParts<App> for Asked {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let Readable(session) = Readable::from_request_parts(parts, app).await?;
+        Ok(Self {
+            app: app.clone(),
+            job: parts.extensions.get().cloned().expect("every guarded route is tracked"),
+            session,
+        })
+    }
+}
+
+impl Asked {
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Debugger, &dyn Recorder) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T> {
+        crate::sessions::ask(&self.app, &self.job, &self.session, question).await
+    }
+}
+
+/// For the questions that are a method of the debugger and nothing more.
+macro_rules! questions {
+    ($(#[doc = $summary:literal] $path:literal $method:ident($request:ident) -> $reply:ident;)*) => {
+        $(
+            #[doc = $summary]
+            #[utoipa::path(post, path = $path, tag = "debugger", params(InSession, Wait), request_body = $request,
+                responses((status = OK, body = $reply), (status = ACCEPTED, body = JobStatus)))]
+            async fn $method(asked: Asked, Json(request): Json<$request>) -> Result<Json<$reply>> {
+                asked.ask(move |debugger, recorder| debugger.$method(recorder, &request)).await.map(Json)
+            }
+        )*
+
+        fn plain_routes() -> Routes {
+            Routes::new()$(.routes(routes!($method)))*
+        }
+    };
+}
+
+questions! {
+    /// A thread's arrival at a line.
+    "/sessions/{session}/locate" locate(LocateRequest) -> Stop;
+    /// A moment, perhaps seen from another thread, block or pass. An empty body gives where the session opens.
+    "/sessions/{session}/focus" focus(FocusRequest) -> Stop;
+    /// Expressions in every thread of a block.
+    "/sessions/{session}/evaluate" evaluate(EvaluateRequest) -> Table;
+    /// Expressions at every arrival at a line.
+    "/sessions/{session}/hits" hits(HitsRequest) -> Hits;
+    /// Counts a breakpoint over the whole grid without keeping it.
+    "/sessions/{session}/count" count_breakpoint(BreakpointRequest) -> BreakpointCount;
+    /// The elements of a buffer that differ from what was expected.
+    "/sessions/{session}/differences" differences(DifferencesRequest) -> Differences;
+    /// The assignment that gave a value, with its operands.
+    "/sessions/{session}/origin" origin(OriginRequest) -> Origin;
+    /// The store that made a buffer's element, in whichever block that was.
+    "/sessions/{session}/writer" writer(WriterRequest) -> Origin;
+    /// Moves to the next or the last write of a variable or an address.
+    "/sessions/{session}/watch" watch(WatchRequest) -> Watched;
+    /// Every write of a variable or an address in a block.
+    "/sessions/{session}/writes" writes(WritesRequest) -> Writes;
+    /// What each warp of a block did over time.
+    "/sessions/{session}/timeline" timeline(TimelineRequest) -> Timeline;
+    /// The first place where two threads part.
+    "/sessions/{session}/compare-threads" compare_threads(CompareThreadsRequest) -> ThreadComparison;
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct OfBuffer {
+    name: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Stretch {
+    start: Option<usize>,
+    count: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct BufferView {
+    /// Take every so-manyth element.
+    stride: Option<u64>,
+    /// As this moment's thread can know it, rather than after the run.
+    moment: Option<String>,
+    /// As it was at the launch.
+    before: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Tolerance {
+    /// A float matches within `absolute + relative * |expected|`. By default 0 and 1e-5.
+    absolute: Option<f64>,
+    relative: Option<f64>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct CompareSessions {
+    /// The other session. By default, the one that this was forked from.
+    other: Option<i64>,
+    #[serde(flatten)]
+    request: CompareRunsRequest,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Lines {
+    files: Vec<FileHits>,
+}
+
+pub fn routes() -> Routes {
+    plain_routes()
+        .routes(routes!(step))
+        .routes(routes!(compare_runs))
+        .routes(routes!(line_hits))
+        .routes(routes!(output))
+        .routes(routes!(buffer))
+        .routes(routes!(differences_from_npy))
+}
+
+/// Moves one thread forwards or backwards. `continue` stops at the session's enabled breakpoints.
+#[utoipa::path(post, path = "/sessions/{session}/step", tag = "debugger", params(InSession, Wait),
+    responses((status = OK, body = Stop), (status = ACCEPTED, body = JobStatus)))]
+async fn step(asked: Asked, Json(request): Json<StepRequest>) -> Result<Json<Stop>> {
+    let mut breakpoints = Vec::new();
+    if matches!(request.action, StepAction::Continue | StepAction::BackContinue) {
+        let all = asked.app.store.all_marks::<Breakpoint>(asked.session.id).await?;
+        breakpoints.extend(all.iter().filter(|breakpoint| breakpoint.enabled).map(Breakpoint::request));
+    }
+    asked.ask(move |debugger, recorder| debugger.step(recorder, &request, &breakpoints)).await.map(Json)
+}
+
+/// How this session's run differs from another's, and where the two part.
+#[utoipa::path(post, path = "/sessions/{session}/compare-runs", tag = "debugger", params(InSession, Wait),
+    responses((status = OK, body = RunComparison), (status = ACCEPTED, body = JobStatus)))]
+async fn compare_runs(
+    asked: Asked,
+    Extension(caller): Extension<Caller>,
+    Json(CompareSessions { other, request }): Json<CompareSessions>,
+) -> Result<Json<RunComparison>> {
+    let other =
+        other.or(asked.session.parent).ok_or_else(|| Problem::invalid("name the `other` session to compare with"))?;
+    let other = SessionRecorder::new(&asked.app, &asked.job, &caller.readable(&asked.app, other).await?).await?;
+    asked
+        .ask(move |debugger, recorder| debugger.compare_runs(recorder, &other.ready.debugger, &other, &request))
+        .await
+        .map(Json)
+}
+
+/// The lines that have code, and how often each ran over the whole grid.
+#[utoipa::path(get, path = "/sessions/{session}/lines", tag = "debugger", params(InSession), responses((status = OK, body = Lines)))]
+async fn line_hits(asked: Asked) -> Result<Json<Lines>> {
+    Ok(Json(Lines { files: asked.ask(|debugger, recorder| debugger.line_hits(recorder)).await? }))
+}
+
+/// What the kernel printed.
+#[utoipa::path(get, path = "/sessions/{session}/output", tag = "debugger", params(InSession, Stretch), responses((status = OK, body = Output)))]
+async fn output(asked: Asked, Query(Stretch { start, count }): Query<Stretch>) -> Result<Json<Output>> {
+    asked
+        .ask(move |debugger, recorder| debugger.output(recorder, start.unwrap_or(0), count.unwrap_or(1000)))
+        .await
+        .map(Json)
+}
+
+/// Elements of a buffer, a device variable or a shared array.
+#[utoipa::path(get, path = "/sessions/{session}/buffers/{name}", tag = "debugger", params(InSession, OfBuffer, Stretch, BufferView, Wait),
+    responses((status = OK, body = BufferPage), (status = ACCEPTED, body = JobStatus)))]
+async fn buffer(
+    asked: Asked,
+    Path(OfBuffer { name }): Path<OfBuffer>,
+    Query(stretch): Query<Stretch>,
+    Query(view): Query<BufferView>,
+) -> Result<Json<BufferPage>> {
+    let (start, count) = (stretch.start.unwrap_or(0) as u64, stretch.count.map(|count| count as u64));
+    let request = BufferRequest {
+        name,
+        start,
+        count,
+        stride: view.stride,
+        moment: view.moment,
+        before: view.before == Some(true),
+    };
+    asked.ask(move |debugger, recorder| debugger.buffer(recorder, &request)).await.map(Json)
+}
+
+/// The elements of a buffer that differ from those of the .npy file in the body.
+#[utoipa::path(post, path = "/sessions/{session}/buffers/{name}/differences", tag = "debugger", params(InSession, OfBuffer, Stretch, Tolerance),
+    request_body(content_type = "application/octet-stream"), responses((status = OK, body = Differences)))]
+async fn differences_from_npy(
+    asked: Asked,
+    Path(OfBuffer { name }): Path<OfBuffer>,
+    Query(Stretch { start, count }): Query<Stretch>,
+    Query(Tolerance { absolute, relative }): Query<Tolerance>,
+    Upload(file): Upload,
+) -> Result<Json<Differences>> {
+    let compare = move |debugger: &Debugger, recorder: &dyn Recorder| {
+        let array = Array::from_npy(&file)
+            .map_err(|reason| Error::Invalid(format!("cannot read the expected array: {reason}")))?;
+        let expected = crate::expect::elements_for(debugger, recorder, &name, &array)?;
+        debugger.differences(
+            recorder,
+            &DifferencesRequest { name, expected, absolute, relative, start: start.unwrap_or(0), count },
+        )
+    };
+    asked.ask(compare).await.map(Json)
+}

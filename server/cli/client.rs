@@ -1,0 +1,157 @@
+//! A command's way to a daemon: the one that `LANEWISE_URL` names, the one serving the data folder, or else one of
+//! its own in this process. All three are reached over HTTP, so they behave alike.
+
+use std::io::IsTerminal;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+use ureq::http::{Response, StatusCode};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+use super::serve::Folder;
+use super::spinner::Spinner;
+use crate::api::PREFIX;
+use crate::config::Config;
+use crate::daemon::{Daemon, given_token, own_token, running_in};
+use crate::device::Choice;
+use crate::jobs::{JobState, JobStatus};
+use crate::problem::Problem;
+
+const MAX_POLL_PERIOD: Duration = Duration::from_millis(250);
+
+pub struct Client {
+    url: String,
+    token: String,
+    agent: Agent,
+    /// Whether the token is the data folder's own, which the person has never seen.
+    links_sign_in: bool,
+    own_daemon: Option<JoinHandle<Result<()>>>,
+}
+
+impl Client {
+    pub fn connect() -> Result<Self> {
+        let Some(url) = std::env::var("LANEWISE_URL").ok().filter(|url| !url.trim().is_empty()) else {
+            return Self::local(Folder::default().config()?);
+        };
+        let token = given_token().context("LANEWISE_URL is set, so set LANEWISE_TOKEN to your token on that daemon")?;
+        let url = url.trim().trim_end_matches('/');
+        Ok(Self::new(if url.contains("://") { url.to_owned() } else { format!("http://{url}") }, token, false))
+    }
+
+    pub fn local(config: Config) -> Result<Self> {
+        if let Some(url) = running_in(&config.data) {
+            return Ok(Self::new(url, own_token(&config.data)?, true));
+        }
+        // Another program may have the usual port.
+        let is_taken =
+            config.listen == Config::default().listen && std::net::TcpListener::bind(&config.listen).is_err();
+        let daemon = Daemon::bind(if is_taken { Config { listen: "127.0.0.1:0".into(), ..config } } else { config })?;
+        let client = Self::new(daemon.url.clone(), daemon.token.clone(), true);
+        Ok(Self { own_daemon: Some(std::thread::spawn(|| daemon.serve())), ..client })
+    }
+
+    fn new(url: String, token: String, links_sign_in: bool) -> Self {
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .tls_config(tls)
+            .timeout_connect(Some(Duration::from_secs(20)));
+        let is_loopback = ["://127.", "://localhost", "://[::1]"].iter().any(|host| url.contains(host));
+        let agent = if is_loopback { config.proxy(None) } else { config }.build().into();
+        Self { url, token, agent, links_sign_in, own_daemon: None }
+    }
+
+    /// Where a browser opens a session that the API gave.
+    pub fn link(&self, session: &Value) -> String {
+        let token = url::form_urlencoded::byte_serialize(self.token.as_bytes()).collect::<String>();
+        format!(
+            "{}/sessions/{}{}",
+            self.url,
+            session["id"],
+            if self.links_sign_in { format!("?token={token}") } else { String::new() }
+        )
+    }
+
+    pub fn get(&self, path: &str) -> Result<Body> {
+        let request = self
+            .agent
+            .get(format!("{}{PREFIX}{path}", self.url))
+            .header("Authorization", format!("Bearer {}", self.token));
+        Ok(self.accepted(request.call())?.into_body())
+    }
+
+    /// Makes a session from the JSON that `POST /sessions` takes.
+    pub fn create_session(&self, request: &Value) -> Result<Value> {
+        self.post("/sessions", &[], "application/json", &serde_json::to_vec(request)?)
+    }
+
+    /// Makes a session from a bundle's bytes.
+    pub fn import(&self, bundle: &[u8], choice: &Choice) -> Result<Value> {
+        let choice = serde_json::to_value(choice)?;
+        let query: Vec<_> =
+            ["engine", "device"].into_iter().filter_map(|key| Some((key, choice[key].as_str()?))).collect();
+        self.post("/import", &query, "application/octet-stream", bundle)
+    }
+
+    /// Shows the job's progress until its result comes.
+    fn post(&self, path: &str, query: &[(&str, &str)], content_type: &str, body: &[u8]) -> Result<Value> {
+        let spinner = Spinner::default();
+        spinner.say("sending");
+        let request = self
+            .agent
+            .post(format!("{}{PREFIX}{path}", self.url))
+            .query("wait", "false")
+            .query_pairs(query.iter().copied());
+        let request = request.header("Authorization", format!("Bearer {}", self.token)).content_type(content_type);
+        // A daemon that will refuse says so before the body is sent.
+        let mut response = self.accepted(request.header("Expect", "100-continue").send(body))?;
+        if response.status() != StatusCode::ACCEPTED {
+            return Ok(response.body_mut().read_json()?);
+        }
+        let (mut job, mut period): (JobStatus, _) = (response.body_mut().read_json()?, Duration::from_millis(5));
+        while matches!(job.state, JobState::Queued | JobState::Running) {
+            spinner.say(&match (job.position, job.progress) {
+                (Some(ahead), _) => format!("waiting behind {}", super::counted(ahead, "job")),
+                (_, Some(progress)) => format!("{} ({:.0}%)", job.stage, progress * 100.0),
+                _ => job.stage.clone(),
+            });
+            std::thread::sleep(period);
+            (job, period) = (self.get(&format!("/jobs/{}", job.id))?.read_json()?, (period * 2).min(MAX_POLL_PERIOD));
+        }
+        job.result.ok_or_else(|| job.problem.map_or(anyhow!("the job gave no result"), Into::into))
+    }
+
+    fn accepted(&self, response: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
+        let mut response = response.with_context(|| format!("cannot reach the daemon at {}", self.url))?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            StatusCode::UNAUTHORIZED => {
+                bail!("the daemon at {} does not know this token: check LANEWISE_TOKEN", self.url)
+            }
+            status => Err(response
+                .body_mut()
+                .read_json::<Problem>()
+                .map_or(anyhow!("{} answered {status}", self.url), Into::into)),
+        }
+    }
+
+    /// A daemon of this process's own goes on serving for a person at a terminal.
+    pub fn finish(self) -> Result<()> {
+        if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+            return self.keep_serving();
+        }
+        if self.own_daemon.is_some() {
+            eprintln!("Run `lanewise serve` to open links.");
+        }
+        Ok(())
+    }
+
+    pub fn keep_serving(self) -> Result<()> {
+        let Some(daemon) = self.own_daemon else { return Ok(()) };
+        eprintln!("Serving until Ctrl+C.");
+        daemon.join().map_err(|_| anyhow!("the daemon failed"))?
+    }
+}

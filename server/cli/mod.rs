@@ -1,0 +1,134 @@
+//! The command line. Results go to standard output, and everything else to standard error.
+
+mod admin;
+mod check;
+pub mod client;
+mod doctor;
+mod print;
+mod report;
+mod serve;
+mod session;
+pub mod spinner;
+mod test;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Errors were found, or an expectation failed.
+const FOUND_ERRORS: u8 = 1;
+/// The command could not do its job.
+const COULD_NOT: u8 = 2;
+
+/// A debugger for GPU kernels that steps both ways, with every lane in one table.
+#[derive(Parser)]
+#[command(
+    name = "lanewise",
+    version,
+    after_help = "Examples:
+  lanewise demo                  Open a buggy kernel in the browser
+  lanewise check launch.toml     Look for races, bad accesses and the first NaN
+  lanewise debug launch.toml     Record a launch and print its link
+
+LANEWISE_URL and LANEWISE_TOKEN point a command at a daemon."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Set up what is missing, serve, and print a link to a buggy example
+    Demo(session::Demo),
+    /// Record a launch as a session, and print its link
+    Debug(session::Debug),
+    /// Run every check on a launch, and print the findings
+    Check(check::Check),
+    /// Check the [[expect]] tables of launch files
+    Test(test::Test),
+    /// Print expressions at a line, for every thread of a block
+    Print(print::Print),
+    /// Save a session as one file
+    Export(session::Export),
+    /// Make a session from an exported file, and print its link
+    Import(session::Import),
+    /// Run the daemon
+    Serve(serve::Serve),
+    /// Find the compilers, or install them without root
+    Setup(doctor::Setup),
+    /// Say what works here, and how to mend what does not
+    Doctor,
+    /// Manage the people of a data folder
+    People(admin::People),
+    /// Manage personal tokens
+    Token(admin::Tokens),
+    /// Copy a data folder, even while it is being served
+    Backup(admin::Backup),
+    /// Make a data folder from a backup
+    Restore(admin::Restore),
+    /// Apply the retention rule, and delete the files that no session needs
+    Gc(admin::Gc),
+    /// Print the API's OpenAPI document
+    Openapi,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Do the one job in a folder that a daemon made
+    #[command(hide = true)]
+    Worker {
+        folder: PathBuf,
+        /// End when standard input does
+        #[arg(long)]
+        tethered: bool,
+    },
+}
+
+pub fn main() -> ExitCode {
+    run(Arguments::parse().command).unwrap_or_else(|error| {
+        // A reader such as `head` has had all that it wants.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
+            eprintln!("error: {error:#}");
+        }
+        ExitCode::from(COULD_NOT)
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Check(check) => return check.run(),
+        Command::Test(test) => return test.run(),
+        Command::Setup(setup) => return setup.run(),
+        Command::Doctor => return doctor::doctor(),
+        Command::Demo(demo) => demo.run()?,
+        Command::Debug(debug) => debug.run()?,
+        Command::Print(print) => print.run()?,
+        Command::Export(export) => export.run()?,
+        Command::Import(import) => import.run()?,
+        Command::Serve(serve) => serve.run()?,
+        Command::People(people) => people.run()?,
+        Command::Token(tokens) => tokens.run()?,
+        Command::Backup(backup) => backup.run()?,
+        Command::Restore(restore) => restore.run()?,
+        Command::Gc(gc) => gc.run()?,
+        Command::Openapi => print_json(&crate::api::document())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lanewise", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
+        Command::Worker { folder, tethered } => crate::worker::main(&folder, tethered)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// `1 error`, `2 errors`
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

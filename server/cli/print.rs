@@ -1,0 +1,109 @@
+//! `lanewise print`: the lane table in a terminal.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use lanewise_debugger::{At, EvaluateRequest, Recorder, Table};
+use lanewise_launch::Spec;
+use lanewise_trace::Request;
+
+use super::print_json;
+use super::spinner::Spinner;
+use crate::device::Choice;
+use crate::local::{Local, folder_of};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Csv,
+    Json,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lanewise print launch.toml 29                       Every variable at line 29
+  lanewise print launch.toml 29 sum 'tile[t]' --hit 3 --block 1,0 --format csv")]
+pub struct Print {
+    launch: PathBuf,
+    /// A line, or FILE:LINE
+    line: String,
+    /// C expressions [default: every variable in scope]
+    expressions: Vec<String>,
+    /// Which arrival at the line, from 1
+    #[arg(long)]
+    hit: Option<u32>,
+    /// The block's coordinates, as in 2,1
+    #[arg(long, value_delimiter = ',')]
+    block: Option<Vec<u32>>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+impl Print {
+    pub fn run(self) -> Result<()> {
+        let (file, line) =
+            self.line.rsplit_once(':').map_or((None, &*self.line), |(file, line)| (Some(file.to_owned()), line));
+        let line =
+            line.parse().ok().with_context(|| format!("`{}` is not a line: write 29 or kernel.cu:29", self.line))?;
+        let spinner = Spinner::default();
+        let local =
+            Local::open(&Spec::read(&self.launch)?, folder_of(&self.launch), &self.choice, &|line| spinner.say(line))?;
+        drop(spinner);
+        let coordinates =
+            [0, 1, 2].map(|axis| self.block.as_ref().and_then(|block| block.get(axis).copied()).unwrap_or(0));
+        local.record(&Request {
+            traced_blocks: Vec::from_iter(local.ready.launch.grid.linear(coordinates)),
+            ..Request::default()
+        })?;
+
+        let at = At { moment: None, file, line: Some(line), hit: self.hit, block: self.block };
+        let request = EvaluateRequest {
+            at,
+            variables: self.expressions.is_empty(),
+            expressions: self.expressions,
+            ..Default::default()
+        };
+        let table = local.ready.debugger.evaluate(&local, &request)?;
+        if let Some((column, error)) = table.columns.iter().find_map(|column| Some((column, column.error.as_ref()?))) {
+            bail!("`{}`: {error}", column.expression);
+        }
+        table.note.iter().for_each(|note| eprintln!("note: {note}"));
+        match self.format {
+            Format::Text => Ok(write_text(&mut std::io::stdout().lock(), &rows(&table))?),
+            Format::Csv => {
+                let mut csv = csv::Writer::from_writer(Vec::new());
+                rows(&table).iter().try_for_each(|row| csv.write_record(row.iter().map(|cell| as_text(cell))))?;
+                Ok(std::io::stdout().write_all(&csv.into_inner()?)?)
+            }
+            Format::Json => print_json(&table),
+        }
+    }
+}
+
+/// The headings first.
+fn rows(table: &Table) -> Vec<Vec<String>> {
+    let headings =
+        ["thread".to_owned()].into_iter().chain(table.columns.iter().map(|column| column.expression.clone()));
+    let row = |thread: usize| {
+        [thread.to_string()].into_iter().chain(table.columns.iter().map(|it| it.texts[thread].clone())).collect()
+    };
+    [headings.collect()].into_iter().chain((0..table.states.len()).map(row)).collect()
+}
+
+/// A spreadsheet would run a cell that looks like a formula.
+fn as_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && !cell.parse().is_ok_and(f64::is_finite);
+    format!("{}{cell}", if is_formula { "'" } else { "" })
+}
+
+fn write_text(out: &mut impl Write, rows: &[Vec<String>]) -> std::io::Result<()> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    rows.iter().try_for_each(|row| {
+        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+        writeln!(out, "{}", cells.join("  ").trim_end())
+    })
+}

@@ -1,0 +1,7 @@
+//! A launch file's `[[expect]]` tables. What could not be observed never counts as met.
+
+mod judge;
+mod read;
+
+pub use judge::{elements_for, judge};
+pub use read::Expectation;

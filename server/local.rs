@@ -1,0 +1,99 @@
+//! A launch run in this process, for the commands that need no daemon. Starts no runtime and opens no database.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use lanewise_compile::{Progress, Unit};
+use lanewise_debugger::{Error, Recorder, Recording};
+use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec};
+use lanewise_plan::Plan;
+use lanewise_stored::Stored;
+use lanewise_trace::{Job, Matches, Request, Run};
+
+use crate::device::{Choice, Device};
+use crate::kernel::{Compiled, Ready};
+use crate::problem::{Problem, Result};
+use crate::sessions::{Bundle, KeptRun};
+
+pub struct Local {
+    pub ready: Ready,
+    pub device: Device,
+    compiled: Compiled,
+    runs: Mutex<Vec<(Request, Recording)>>,
+}
+
+/// The folder that a launch file's paths start from.
+pub fn folder_of(launch_file: &Path) -> &Path {
+    launch_file.parent().unwrap_or(Path::new("."))
+}
+
+/// The source that a launch file names, with its headers.
+pub fn unit_of(spec: &Spec, folder: &Path) -> Result<Unit> {
+    match (&spec.source, &spec.program) {
+        (Some(source), _) => Ok(Unit::read(&folder.join(source.replace('\\', "/")), &spec.options, folder)?),
+        (None, Some(program)) => {
+            Err(Problem::invalid(format!("this file names a whole program: use `lanewise run {program}`")))
+        }
+        (None, None) => Err(Problem::invalid("the launch needs `source`, the name of its .cu or .cl file")),
+    }
+}
+
+impl Local {
+    pub fn open(spec: &Spec, folder: &Path, choice: &Choice, progress: Progress) -> Result<Self> {
+        let unit = unit_of(spec, folder)?;
+        let device = choice.find_here(unit.language)?;
+        let target = device.target().map_err(Problem::unavailable)?;
+        let compiled = Compiled::read(lanewise_compile::compile(&unit, &target, progress)?)?;
+        let read_file = |name: &str| std::fs::read(folder.join(name)).map_err(|error| error.to_string());
+        let launch = compiled.bind(spec, &read_file, DEFAULT_MAX_BYTES)?;
+        Self::new(compiled, launch, device)
+    }
+
+    pub fn new(compiled: Compiled, launch: Launch, device: Device) -> Result<Self> {
+        Ok(Self { ready: compiled.ready(launch, None)?, device, compiled, runs: Mutex::default() })
+    }
+
+    /// With its runs so far.
+    pub fn bundle(&self) -> Bundle {
+        let runs = self.runs.lock().expect("no holder panics");
+        let kept = |(request, recording): &(Request, Recording)| KeptRun {
+            request: request.clone(),
+            bytes: recording.run.to_bytes(),
+        };
+        let mut bundle = Bundle::of_launch(&self.ready.program, &self.ready.launch);
+        (bundle.plan, bundle.runs) = (Some(self.ready.plan.to_bytes()), runs.iter().map(kept).collect());
+        bundle
+    }
+
+    fn run(&self, plan: &Plan, request: &Request) -> Result<Run> {
+        let job = Job { module: &self.compiled.module, plan, launch: &self.ready.launch, request, progress: &|_| {} };
+        self.device.run(&self.ready.program, job).map_err(|error| self.ready.explain(error))
+    }
+}
+
+impl Recorder for Local {
+    fn recording(&self, number: u32) -> Result<Option<Recording>, Error> {
+        let runs = self.runs.lock().expect("no holder panics");
+        Ok(runs.iter().map(|(_, recording)| recording).find(|recording| recording.number == number).cloned())
+    }
+
+    fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
+        let runs = self.runs.lock().expect("no holder panics");
+        Ok(runs.iter().map(|(request, it)| (it.number, self.ready.whole_blocks(request, &it.run))).collect())
+    }
+
+    fn record(&self, request: &Request) -> Result<Recording, Error> {
+        let mut runs = self.runs.lock().expect("no holder panics");
+        if let Some((_, recording)) = runs.iter().find(|(kept, _)| kept == request) {
+            return Ok(recording.clone());
+        }
+        let recording =
+            Recording { number: runs.len() as u32 + 1, run: Arc::new(self.run(&self.ready.plan, request)?) };
+        runs.push((request.clone(), recording.clone()));
+        Ok(recording)
+    }
+
+    fn search(&self, plan: &Plan) -> Result<Matches, Error> {
+        Ok(self.run(plan, &Request::default())?.matches)
+    }
+}

@@ -1,0 +1,178 @@
+//! Makes a session. Nothing is stored until its first run is in hand, so no session is ever half made.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lanewise_compile::{Unit, language_of};
+use lanewise_debugger::Recording;
+use lanewise_launch::Spec;
+use lanewise_stored::Stored;
+use serde_json::Value;
+use sqlx::types::Json;
+use tokio::task::spawn_blocking;
+
+use super::KeptRun;
+use super::open::unpack_run;
+use crate::app::App;
+use crate::config::mebibytes;
+use crate::device::{Choice, Device};
+use crate::events::Change;
+use crate::jobs::{Inputs, Job};
+use crate::kernel::{Compiled, Ready, first_request};
+use crate::problem::{Problem, Result};
+use crate::store::{MarkKind, NewRun, NewSession, Person, SessionRow, Visibility};
+use crate::worker::Input;
+
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// Who is making a session, and what they say of it.
+#[derive(Clone)]
+pub struct Maker {
+    pub app: App,
+    pub job: Arc<Job>,
+    pub owner: Person,
+    pub name: Option<String>,
+    pub visibility: Option<Visibility>,
+    pub choice: Choice,
+}
+
+pub(super) struct Draft {
+    pub ready: Arc<Ready>,
+    pub device: Device,
+    pub parent: Option<i64>,
+    pub spec: Option<Value>,
+    pub data_files: Files,
+    /// With none, the first is made now.
+    pub runs: Vec<KeptRun>,
+    pub marks: Vec<(MarkKind, Value)>,
+}
+
+/// The source may go unnamed where only one file could be it.
+pub fn unit_from(files: Files, source: Option<&str>, options: Vec<String>) -> Result<Unit> {
+    let is_source = |name: &&String| language_of(name).is_ok() && !name.ends_with('h');
+    let main = match (source, &files.keys().filter(is_source).collect::<Vec<_>>()[..]) {
+        (Some(source), _) => source.to_owned(),
+        (None, [only]) => (*only).clone(),
+        (None, _) => return Err(Problem::invalid("set `source` to the name of the .cu or .cl file to compile")),
+    };
+    Ok(Unit::new(&main, files, options)?)
+}
+
+impl Draft {
+    pub fn new(ready: Ready, device: Device) -> Self {
+        Self {
+            ready: ready.into(),
+            device,
+            parent: None,
+            spec: None,
+            data_files: Files::new(),
+            runs: Vec::new(),
+            marks: Vec::new(),
+        }
+    }
+}
+
+impl Maker {
+    /// `files` holds the sources, and the files that buffers are read from.
+    pub async fn with_sources(&self, spec: Spec, files: Files) -> Result<SessionRow> {
+        self.finish(self.draft(spec, files).await?).await
+    }
+
+    pub(super) async fn draft(&self, mut spec: Spec, mut files: Files) -> Result<Draft> {
+        if spec.program.is_some() {
+            return Err(Problem::invalid(
+                "a daemon runs no whole `program`: use `lanewise run`, which sends it the launches",
+            ));
+        }
+        let data_files: Files = spec.data_files().into_iter().filter_map(|name| files.remove_entry(name)).collect();
+        let unit = unit_from(files, spec.source.as_deref(), spec.options.clone())?;
+        spec.source = Some(unit.main.clone());
+        let (compiled, device) = self.compile(unit).await?;
+        let max_bytes = mebibytes(self.app.config.max_buffer_mib);
+        let bind = move || {
+            let read_file =
+                |name: &str| data_files.get(name).cloned().ok_or("it is not among the files that were sent".into());
+            let ready = compiled.ready(compiled.bind(&spec, &read_file, max_bytes)?, None)?;
+            Ok(Draft { spec: Some(spec.to_json()), data_files, ..Draft::new(ready, device) })
+        };
+        spawn_blocking(bind).await?
+    }
+
+    pub(super) async fn compile(&self, unit: Unit) -> Result<(Compiled, Device)> {
+        self.begin(format!("reading {}", unit.main)).await?;
+        let device = self.app.runner.choose(&self.choice, unit.language).await?;
+        let program = self.app.runner.compile(&self.job, unit, &device).await?;
+        Ok((spawn_blocking(|| Compiled::read(program)).await??, device))
+    }
+
+    /// Quotas are checked here, before anything large is made.
+    pub(super) async fn begin(&self, stage: String) -> Result<()> {
+        let most = self.app.config.sessions_per_person;
+        if self.app.store.count_sessions(self.owner.id).await? >= most {
+            return Err(Problem::forbidden(format!("you have {most} sessions, which is the limit: delete some")));
+        }
+        self.job.begin(stage).await
+    }
+
+    pub(super) async fn finish(&self, mut draft: Draft) -> Result<SessionRow> {
+        let ready = draft.ready.clone();
+        let pack = move || {
+            let parts = [
+                (Input::Program, ready.program.to_bytes()),
+                (Input::Launch, ready.launch.to_bytes()),
+                (Input::Plan, ready.plan.to_bytes()),
+            ];
+            Inputs(parts.map(|(input, bytes)| (input, Arc::new(bytes))))
+        };
+        let inputs = spawn_blocking(pack).await?;
+        if draft.runs.is_empty() {
+            let run = self.app.runner.run(&self.job, &draft.device, inputs.clone(), first_request()).await?;
+            draft
+                .runs
+                .push(KeptRun { request: first_request(), bytes: run.map_err(|error| draft.ready.explain(error))? });
+        }
+        self.job.begin("saving the recording".into()).await?;
+        let (maker, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let session = spawn_blocking(move || maker.save(draft, inputs, runtime)).await??;
+        self.app.events.changed(session.id, Change::Created);
+        Ok(session)
+    }
+
+    fn save(
+        &self,
+        draft: Draft,
+        Inputs([program, launch, plan]): Inputs,
+        runtime: tokio::runtime::Handle,
+    ) -> Result<SessionRow> {
+        let (app, blobs, ready) = (&self.app, &self.app.store.blobs, &draft.ready);
+        let (mut runs, mut findings) = (Vec::new(), None);
+        for KeptRun { request, bytes } in draft.runs {
+            let run = Arc::new(unpack_run(app, &bytes)?);
+            findings.get_or_insert_with(|| ready.debugger.findings(&[Recording { number: 1, run: run.clone() }]));
+            let run_blob = blobs.put(&bytes)?;
+            runs.push(NewRun { blocks: ready.whole_blocks(&request, &run), request, run_blob: run_blob.clone() });
+            app.cache.keep_run(run_blob, run, bytes.len());
+        }
+        let data_files = draft.data_files.into_iter().map(|(name, bytes)| Ok((name, blobs.put(&bytes)?)));
+        let data_files: Vec<_> = data_files.collect::<Result<_>>()?;
+        let new = NewSession {
+            owner: self.owner.id,
+            parent: draft.parent,
+            name: self.name.clone().unwrap_or_else(|| ready.kernel_name().to_owned()),
+            visibility: self.visibility.unwrap_or(app.config.default_visibility),
+            kernel: ready.kernel_name().to_owned(),
+            language: Json(ready.program.language),
+            engine: draft.device.engine,
+            device: draft.device.id,
+            device_name: draft.device.name,
+            program_blob: blobs.put(&program.1)?,
+            launch_blob: blobs.put(&launch.1)?,
+            plan_blob: blobs.put(&plan.1)?,
+            spec: draft.spec.map(|spec| spec.to_string()),
+            findings: serde_json::to_string(&findings.unwrap_or_default()).map_err(Problem::internal)?,
+        };
+        let session = runtime.block_on(app.store.add_session(&new, &runs, &data_files, &draft.marks))?;
+        app.cache.keep_session(session.id, draft.ready);
+        Ok(session)
+    }
+}

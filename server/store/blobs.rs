@@ -1,0 +1,52 @@
+//! Files named by the hash of their bytes. One is there whole or not at all, and is checked on every read.
+//! Every method blocks.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use lanewise_stored::Stored;
+use serde::{Deserialize, Serialize};
+
+use crate::problem::{Problem, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct Hash(pub String);
+
+#[derive(Clone)]
+pub struct Blobs(pub(super) PathBuf);
+
+impl Hash {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).to_string())
+    }
+}
+
+impl Blobs {
+    /// Writes even over an existing file, which mends a damaged one and tells the collector that it is new.
+    pub fn put(&self, bytes: &[u8]) -> Result<Hash> {
+        let hash = Hash::of(bytes);
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(self.0.join(&hash.0)).map_err(std::io::Error::from)?;
+        File::open(&self.0)?.sync_all()?;
+        Ok(hash)
+    }
+
+    pub fn get(&self, hash: &Hash) -> Result<Vec<u8>> {
+        let lost = |how: &str| {
+            Problem::internal(format!(
+                "this session's file blobs/{} {how}\nhelp: restore it from a backup, or make the session again",
+                hash.0
+            ))
+        };
+        let bytes = fs::read(self.0.join(&hash.0)).map_err(|error| lost(&format!("cannot be read ({error})")))?;
+        if Hash::of(&bytes) == *hash { Ok(bytes) } else { Err(lost("is damaged")) }
+    }
+
+    pub fn load<T: Stored>(&self, hash: &Hash) -> Result<T> {
+        T::from_bytes(&self.get(hash)?).map_err(Problem::internal)
+    }
+}

@@ -1,0 +1,194 @@
+//! Sessions and their runs. A session appears in one transaction, with its first run and its marks.
+
+use lanewise_trace::Request;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sqlx::FromRow;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::people::found;
+use super::{Hash, MarkKind, Person, Role, Store};
+use crate::device::EngineName;
+use crate::problem::{Problem, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(rename_all = "lowercase")]
+pub enum Visibility {
+    /// Its owner, administrators, and whoever has one of its links.
+    Private,
+    /// Also everyone who has a token.
+    Team,
+}
+
+/// What a session is made with.
+#[derive(Clone, Debug, FromRow)]
+pub struct NewSession {
+    pub owner: i64,
+    pub parent: Option<i64>,
+    pub name: String,
+    pub visibility: Visibility,
+    pub kernel: String,
+    pub language: Json<lanewise_program::Language>,
+    pub engine: EngineName,
+    pub device: String,
+    pub device_name: String,
+    pub program_blob: Hash,
+    pub launch_blob: Hash,
+    pub plan_blob: Hash,
+    pub spec: Option<String>,
+    pub findings: String,
+}
+
+#[derive(Clone, Debug, FromRow)]
+pub struct SessionRow {
+    pub id: i64,
+    pub owner_name: String,
+    pub created: String,
+    #[sqlx(flatten)]
+    pub made: NewSession,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, FromRow)]
+pub struct NewRun {
+    #[sqlx(json)]
+    pub request: Request,
+    #[sqlx(json)]
+    pub blocks: Vec<u64>,
+    pub run_blob: Hash,
+}
+
+#[derive(Clone, Debug, FromRow)]
+pub struct RunRow {
+    pub number: u32,
+    #[sqlx(flatten)]
+    pub made: NewRun,
+}
+
+impl std::ops::Deref for SessionRow {
+    type Target = NewSession;
+
+    fn deref(&self) -> &NewSession {
+        &self.made
+    }
+}
+
+impl Store {
+    pub async fn add_session(
+        &self,
+        session: &NewSession,
+        runs: &[NewRun],
+        data_files: &[(String, Hash)],
+        marks: &[(MarkKind, Value)],
+    ) -> Result<SessionRow> {
+        let mut change = self.write().await?;
+        let id: i64 = sqlx::query_scalar(
+            "INSERT INTO sessions (owner, parent, name, visibility, kernel, language, engine, device, device_name,
+                                   program_blob, launch_blob, plan_blob, spec, findings)
+             VALUES (?, (SELECT id FROM sessions WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        )
+        .bind(session.owner)
+        .bind(session.parent)
+        .bind(&session.name)
+        .bind(session.visibility)
+        .bind(&session.kernel)
+        .bind(session.language)
+        .bind(session.engine)
+        .bind(&session.device)
+        .bind(&session.device_name)
+        .bind(&session.program_blob)
+        .bind(&session.launch_blob)
+        .bind(&session.plan_blob)
+        .bind(&session.spec)
+        .bind(&session.findings)
+        .fetch_one(&mut *change)
+        .await?;
+        for run in runs {
+            insert_run(&mut change, id, run).await?;
+        }
+        for (name, blob) in data_files {
+            sqlx::query("INSERT INTO data_files VALUES (?, ?, ?)")
+                .bind(id)
+                .bind(name)
+                .bind(blob)
+                .execute(&mut *change)
+                .await?;
+        }
+        for (kind, body) in marks {
+            super::marks::insert(&mut change, id, *kind, session.owner, body).await?;
+        }
+        change.commit().await?;
+        self.session(id).await
+    }
+
+    pub async fn session(&self, id: i64) -> Result<SessionRow> {
+        let select = sqlx::query_as(
+            "SELECT sessions.*, people.name AS owner_name FROM sessions JOIN people ON people.id = owner WHERE sessions.id = ?",
+        );
+        select.bind(id).fetch_optional(&self.pool).await?.ok_or_else(|| Problem::not_found(format!("session {id}")))
+    }
+
+    /// Those that `person` may open, newest first.
+    pub async fn sessions(&self, person: &Person, before: i64, limit: u32) -> Result<Vec<SessionRow>> {
+        let select = sqlx::query_as(
+            "SELECT sessions.*, people.name AS owner_name FROM sessions JOIN people ON people.id = owner
+             WHERE sessions.id < ? AND (? OR owner = ? OR visibility = 'team') ORDER BY sessions.id DESC LIMIT ?",
+        );
+        let select = select.bind(before).bind(person.role == Role::Administrator).bind(person.id).bind(limit);
+        Ok(select.fetch_all(&self.pool).await?)
+    }
+
+    pub async fn count_sessions(&self, owner: i64) -> Result<u32> {
+        Ok(sqlx::query_scalar("SELECT count(*) FROM sessions WHERE owner = ?")
+            .bind(owner)
+            .fetch_one(&self.pool)
+            .await?)
+    }
+
+    pub async fn change_session(&self, id: i64, name: Option<&str>, visibility: Option<Visibility>) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE sessions SET name = coalesce(?, name), visibility = coalesce(?, visibility) WHERE id = ?",
+        );
+        found(update.bind(name).bind(visibility).bind(id).execute(&self.pool).await?, "session", id)
+    }
+
+    /// Retention counts in days, so this writes at most once a day.
+    pub async fn note_opened(&self, id: i64) -> Result<()> {
+        let update =
+            sqlx::query("UPDATE sessions SET opened = strftime('%Y-%m-%dT%H:%M:%SZ') WHERE id = ? AND opened < date()");
+        Ok(update.bind(id).execute(&self.pool).await.map(drop)?)
+    }
+
+    /// Its files go at the next collection.
+    pub async fn delete_session(&self, id: i64) -> Result<()> {
+        found(sqlx::query("DELETE FROM sessions WHERE id = ?").bind(id).execute(&self.pool).await?, "session", id)
+    }
+
+    pub async fn data_files(&self, session: i64) -> Result<Vec<(String, Hash)>> {
+        let select = sqlx::query_as("SELECT name, data_blob FROM data_files WHERE session = ? ORDER BY name");
+        Ok(select.bind(session).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn runs(&self, session: i64) -> Result<Vec<RunRow>> {
+        Ok(sqlx::query_as("SELECT * FROM runs WHERE session = ? ORDER BY number")
+            .bind(session)
+            .fetch_all(&self.pool)
+            .await?)
+    }
+
+    /// Gives its number.
+    pub async fn add_run(&self, session: i64, run: &NewRun) -> Result<u32> {
+        let mut change = self.write().await?;
+        let number = insert_run(&mut change, session, run).await?;
+        change.commit().await?;
+        Ok(number)
+    }
+}
+
+async fn insert_run(change: &mut sqlx::SqliteConnection, session: i64, run: &NewRun) -> sqlx::Result<u32> {
+    let insert = sqlx::query_scalar(
+        "INSERT INTO runs VALUES (?1, (SELECT count(*) + 1 FROM runs WHERE session = ?1), ?2, ?3, ?4) RETURNING number",
+    );
+    insert.bind(session).bind(Json(&run.request)).bind(Json(&run.blocks)).bind(&run.run_blob).fetch_one(change).await
+}
