@@ -103,6 +103,29 @@ fn a_skipped_barrier_is_found_in_any_block() {
 }
 
 #[test]
+fn the_buggy_cases_are_found_on_every_engine() {
+    let kind = |name| {
+        let runs = runs(&Case::named(name), &Request { traced_blocks: vec![0], trace_words: 1 << 20, ..checked() });
+        runs.into_iter().map(|run| run.faults[0].kind.clone())
+    };
+    assert!(kind("bug-cl-break-skips-barrier").all(|kind| matches!(kind, FaultKind::DivergentBarrier { .. })));
+    assert!(kind("bug-cl-missing-loop-barrier").all(|kind| matches!(kind, FaultKind::Race { is_certain: true, .. })));
+    assert!(kind("bug-cl-uninitialized-local").all(|kind| matches!(kind, FaultKind::Uninitialized { .. })));
+}
+
+#[test]
+fn a_copy_that_is_not_waited_for_is_a_race() {
+    let source = "kernel void hasty(global int *out, local int *tile) {
+        async_work_group_copy(tile, out, 4, 0);
+        printf(\"%d\", tile[3 - get_local_id(0)]);
+    }";
+    let case = Case::new(source, "global = [4]\nlocal = [4]\nargs = { out = [1, 2, 3, 4], tile = { local_len = 4 } }");
+    for run in runs(&case, &Request { traced_blocks: vec![0], trace_words: 1 << 20, ..checked() }) {
+        assert!(run.faults.iter().any(|fault| matches!(fault.kind, FaultKind::Race { .. })), "on {}", run.device);
+    }
+}
+
+#[test]
 fn a_nan_is_blamed_on_the_line_that_makes_it() {
     let source = "kernel void root(global float *out) {
         float x = sqrt(2.0f - get_global_id(0));

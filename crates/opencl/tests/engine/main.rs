@@ -25,9 +25,12 @@ fn job<'a>(case: &'a Case, request: &'a Request) -> Job<'a> {
 
 /// The simulator's first.
 fn runs(case: &Case, request: &Request) -> Vec<Run> {
-    let on_devices =
-        devices().into_iter().map(|device| lanewise_opencl::run(job(case, request), &device, &case.program));
-    [lanewise_sim::run(job(case, request))].into_iter().chain(on_devices).map(Result::unwrap).collect()
+    let on_device = |device| {
+        let mut run = lanewise_opencl::run(job(case, request), &device, &case.program).unwrap();
+        lanewise_checks::replay(&case.plan, &case.launch, &mut run, request.checks);
+        run
+    };
+    [lanewise_sim::run(job(case, request)).unwrap()].into_iter().chain(devices().into_iter().map(on_device)).collect()
 }
 
 fn checked() -> Request {
@@ -35,7 +38,7 @@ fn checked() -> Request {
 }
 
 fn clean_runs(case: &Case) -> Vec<Run> {
-    let runs = runs(case, &checked());
+    let runs = runs(case, &Request { traced_blocks: vec![0], trace_words: 1 << 22, ..checked() });
     runs.iter().for_each(|run| assert_eq!(run.faults, [], "on {}", run.device));
     runs
 }
