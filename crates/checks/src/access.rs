@@ -110,8 +110,8 @@ pub struct Access<'a> {
     pub digests: &'a [u32; WARP],
     /// Nothing in the launch writes this memory, so no race is possible.
     pub is_read_only: bool,
-    /// For global memory that began unwritten: whether a byte was still so when this block began.
-    pub was_blank: Option<&'a dyn Fn(u64) -> bool>,
+    /// For global memory that began unwritten: a bit for each byte from an address on that was so when this block began.
+    pub was_blank: Option<&'a dyn Fn(u64) -> u8>,
     /// The step's flow and the depth of its call, where the engine follows flows.
     pub flow: Option<(&'a Flow, usize)>,
 }

@@ -108,9 +108,27 @@ impl<'a> Observer<'a> {
         self.unwritten.follow(party, depth, flow, value, &mut self.faults);
     }
 
+    /// A shortcut for [`Self::follow`], which is still needed if this says false.
+    #[inline(always)]
+    pub fn follow_if_clean(&mut self, warp: usize, lanes: Lanes, depth: usize, flow: &Flow) -> bool {
+        self.unwritten.follow_if_clean(warp, lanes, depth, flow)
+    }
+
     /// A call begins, whose local variables have these generic addresses.
-    pub fn renew(&mut self, party: Party, addresses: Range<u64>) {
-        self.unwritten.memory.renew(party, addresses);
+    #[inline]
+    pub fn renew(&mut self, warp: usize, lanes: Lanes, addresses: Range<u64>) {
+        self.unwritten.memory.renew(warp, lanes, addresses);
+    }
+
+    /// A shortcut for [`Self::access`], for a whole word of local memory where flows are not followed.
+    #[inline]
+    pub fn read_local(&self, warp: usize, lanes: Lanes, address: u64) -> Result<(), NeedsFlow> {
+        if self.unwritten.memory.locals.written(warp, address, 4) & lanes == lanes { Ok(()) } else { Err(NeedsFlow) }
+    }
+
+    #[inline]
+    pub fn write_local(&mut self, warp: usize, lanes: Lanes, address: u64) {
+        self.unwritten.memory.locals.write(warp, lanes, address, 4);
     }
 
     /// Lanes arrive at a barrier and go on, so it orders only what they have done until now.

@@ -227,7 +227,7 @@ impl<'a> Replay<'a, '_> {
             _ => None,
         });
         if let Some((local, start)) = local.zip(self.trace.value(party.witness(0).thread, slot, pass)) {
-            self.observer.renew(party, start..start.saturating_add(local.bytes()));
+            self.observer.renew(party.warp, party.lanes, start..start.saturating_add(local.bytes()));
         }
     }
 
@@ -280,7 +280,7 @@ impl<'a> Replay<'a, '_> {
                 offsets: &offsets,
                 digests: &digests,
                 is_read_only: false,
-                was_blank: is_blank.then_some(&|_| true),
+                was_blank: is_blank.then_some(&|_| u8::MAX),
                 flow: prepared.flow.as_ref().map(|flow| (flow, depth)),
             });
         }

@@ -106,6 +106,7 @@ pub enum External {
 
 /// Until code is linked a target is a label, and afterwards the index of an operation.
 #[derive(Clone)]
+#[repr(u8)]
 pub enum Kind {
     Label(u32),
     Jump(u32),
@@ -128,6 +129,9 @@ pub enum Kind {
     Move,
     Compute(Kernel),
     Access(Box<Access>),
+    /// A word of the entry's local frame, by its index. No trace and no flow sees these.
+    LoadLocal(u32),
+    StoreLocal(u32),
     /// Reads the id, the number of threads or zero, and a predicate.
     Barrier {
         waits: bool,
@@ -194,17 +198,20 @@ impl Kind {
 
     /// Whether writing its words is all that it does.
     pub fn is_pure(&self) -> bool {
-        matches!(self, Self::Move | Self::Compute(_) | Self::FrameStart | Self::ActiveMask)
+        matches!(self, Self::Move | Self::Compute(_) | Self::LoadLocal(_) | Self::FrameStart | Self::ActiveMask)
     }
 }
 
 /// The commonest kinds have forms of their own, which spare the interpreter a pointer.
+#[repr(u8)]
 pub enum Op {
     Compute(Kernel, KernelRows),
     Move { to: RowId, from: RowId },
     Jump(u32),
     Branch { predicate: RowId, target: u32, is_negated: bool },
     Fuel,
+    LoadLocal { to: RowId, word: u32 },
+    StoreLocal { word: u32, from: RowId },
     Other(Box<Node<RowId>>),
 }
 

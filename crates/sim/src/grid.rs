@@ -50,6 +50,7 @@ pub struct Grid<'a> {
     pub total: Outcome,
     pub between: BetweenBlocks,
     pub is_hung: bool,
+    pub ends_with_trace: bool,
     promotions: u32,
 }
 
@@ -77,7 +78,18 @@ impl<'a> Grid<'a> {
             .flat_map(Code::written_buffers)
             .for_each(|buffer| global.buffers[buffer as usize].is_mutable = true);
         let (total, between) = (Self::blank_outcome(job), BetweenBlocks::default());
-        Ok(Self { job, map, suspects, codes, global, total, between, is_hung: false, promotions: 0 })
+        Ok(Self {
+            job,
+            map,
+            suspects,
+            codes,
+            global,
+            total,
+            between,
+            is_hung: false,
+            ends_with_trace: false,
+            promotions: 0,
+        })
     }
 
     fn blank_outcome(job: Job) -> Outcome {
@@ -192,7 +204,13 @@ impl<'a> Grid<'a> {
     }
 
     fn run_chunk(&self, mut blocks: Range<u64>, core: &mut Core, is_wanted: &dyn Fn(&Overlay) -> bool) -> Chunk {
-        let world = World { job: self.job, map: self.map, global: &self.global, is_wanted };
+        let world = World {
+            job: self.job,
+            map: self.map,
+            global: &self.global,
+            ends_with_trace: self.ends_with_trace,
+            is_wanted,
+        };
         let (started, mut outcome) =
             (Instant::now(), Outcome { heap: self.total.heap.clone(), ..Self::blank_outcome(self.job) });
         let halt = blocks.find_map(|block| {

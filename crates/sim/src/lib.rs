@@ -90,6 +90,7 @@ fn trace_again(job: Job, map: &AddressMap, block: u64, run: &mut Run) -> Result<
     let checks = Checks { nan: job.request.checks.nan, ..Checks::default() };
     let request = Request { traced_blocks: vec![block], checks, count_hits: false, ..job.request.clone() };
     let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, None)?;
+    grid.ends_with_trace = true;
     grid.run(block + 1)?;
     run.traces.append(&mut grid.total.traces);
     for again in grid.total.faults.into_faults() {

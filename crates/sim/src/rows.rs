@@ -53,13 +53,35 @@ impl Row {
     }
 }
 
+#[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 pub fn lanes_where(holds: impl Fn(usize) -> bool) -> Lanes {
-    let mut lanes = 0;
-    for lane in 0..WARP {
-        lanes |= if holds(lane) { LANE_BITS.0[lane] } else { 0 };
+    (0..WARP).fold(0, |lanes, lane| lanes | Lanes::from(holds(lane)) << lane)
+}
+
+/// Left to itself, the compiler gathers these bits one at a time.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn lanes_where(holds: impl Fn(usize) -> bool) -> Lanes {
+    use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
+    let [a, b, c, d, e, f, g, h]: [__m128i; 8] =
+        bytemuck::cast(Row::from_fn(|lane| u32::from(holds(lane)).wrapping_neg()));
+    // SAFETY: these touch no memory, and need only SSE2, which is part of x86-64.
+    unsafe {
+        let low = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)));
+        let high = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(e, f), _mm_packs_epi32(g, h)));
+        (low | high << 16) as Lanes
     }
-    lanes
+}
+
+/// Whether any lane's word is not zero.
+#[inline(always)]
+pub fn any_lane(word: impl Fn(usize) -> u32) -> bool {
+    let mut all = 0;
+    for lane in 0..WARP {
+        all |= word(lane);
+    }
+    all != 0
 }
 
 #[inline(always)]

@@ -87,6 +87,18 @@ impl Unwritten {
         }
     }
 
+    #[inline(always)]
+    pub fn follow_if_clean(&mut self, warp: usize, lanes: Lanes, depth: usize, flow: &Flow) -> bool {
+        let registers = &mut self.warps[warp];
+        let is_marked = |cells: &[Cell]| cells.iter().any(|&cell| registers.marked(depth, cell) & lanes != 0);
+        if matches!(flow.rule, Rule::Begin(_) | Rule::Shuffle(_)) || is_marked(&flow.reads) || is_marked(&flow.decisive)
+        {
+            return false;
+        }
+        flow.writes.iter().for_each(|&cell| registers.clean(depth, cell, lanes));
+        true
+    }
+
     /// `value` gives a lane's value of the register at an index of the flow's `needs`.
     #[inline]
     pub fn follow(
@@ -194,7 +206,10 @@ fn evaluate(
     get: impl Fn(Cell) -> Mark,
     value: impl Fn(usize) -> Option<u64>,
 ) -> Mark {
-    let part = |cell: Cell, mask: u64| get(cell).with(get(cell).bits & mask);
+    let part = |cell: Cell, mask: u64| {
+        let mark = get(cell);
+        mark.with(mark.bits & mask)
+    };
     match *rule {
         Rule::Begin(_) | Rule::Clean | Rule::Shuffle(_) | Rule::Access { .. } => Mark::default(),
         Rule::Copy(ref pieces) => pieces.iter().filter(|piece| piece.to == to).fold(Mark::default(), |mark, piece| {

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::flow::Cell;
 use super::{Mark, Origin};
 use crate::{Lanes, WARP};
@@ -13,12 +11,14 @@ struct Summary {
     marked: Lanes,
     /// The marked lanes that nothing has written at all, which need no mark of their own.
     unassigned: Lanes,
+    /// Where its marks are, once it has had one.
+    marks: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct Registers {
     frames: Vec<Vec<Summary>>,
-    marks: FxHashMap<(usize, u32), Box<[Mark; WARP]>>,
+    marks: Vec<[Mark; WARP]>,
 }
 
 #[inline(always)]
@@ -48,24 +48,30 @@ impl Registers {
         self.summary(key(depth, cell)).marked
     }
 
+    #[inline]
     pub fn get(&self, depth: usize, cell: Cell, lane: usize) -> Mark {
         match self.summary(key(depth, cell)) {
             Summary { marked, .. } if marked >> lane & 1 == 0 => Mark::default(),
-            Summary { unassigned, .. } if unassigned >> lane & 1 == 1 => {
-                Mark { bits: u64::MAX, origin: Origin::Register, first_use: None }
+            Summary { unassigned, marks: Some(index), .. } if unassigned >> lane & 1 == 0 => {
+                self.marks[index as usize][lane]
             }
-            _ => self.marks[&key(depth, cell)][lane],
+            _ => Mark { bits: u64::MAX, origin: Origin::Register, first_use: None },
         }
     }
 
+    #[inline]
     pub fn set(&mut self, depth: usize, cell: Cell, lane: usize, mark: Mark) {
-        self.clean(depth, cell, 1 << lane);
-        if mark.bits != 0 {
-            let (depth, index) = key(depth, cell);
-            let summary = &mut self.summaries(depth, index..index + 1)[0];
-            *summary = Summary { marked: summary.marked | 1 << lane, unassigned: summary.unassigned & !(1 << lane) };
-            self.marks.entry((depth, index)).or_default()[lane] = mark;
+        if mark.bits == 0 {
+            return self.clean(depth, cell, 1 << lane);
         }
+        let ((depth, cell), n_marks) = (key(depth, cell), self.marks.len());
+        let summary = &mut self.summaries(depth, cell..cell + 1)[0];
+        (summary.marked, summary.unassigned) = (summary.marked | 1 << lane, summary.unassigned & !(1 << lane));
+        let index = *summary.marks.get_or_insert(n_marks as u32) as usize;
+        if index == n_marks {
+            self.marks.push(Default::default());
+        }
+        self.marks[index][lane] = mark;
     }
 
     #[inline(always)]
@@ -78,7 +84,7 @@ impl Registers {
 
     pub fn unassign(&mut self, depth: usize, cells: Range<u32>, lanes: Lanes) {
         for summary in self.summaries(depth, cells) {
-            *summary = Summary { marked: summary.marked | lanes, unassigned: summary.unassigned | lanes };
+            (summary.marked, summary.unassigned) = (summary.marked | lanes, summary.unassigned | lanes);
         }
     }
 }

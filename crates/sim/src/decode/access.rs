@@ -62,7 +62,8 @@ impl Lowering<'_> {
         let instruction = &access.instruction;
         let refuse = || unsupported(instruction);
         let ty = if access.kind == AccessKind::Barrier { Type::B64 } else { instruction.ty().ok_or_else(refuse)? };
-        let (mut ins, offset) = self.address(access.space, &access.base, access.offset)?;
+        let space = if instruction.has("shared::cluster") { Space::Shared } else { access.space };
+        let (mut ins, offset) = self.address(space, &access.base, access.offset)?;
         let (operands, count) = (after_address(instruction), (access.bytes / ty.bytes()) as usize);
         let element = |operand: usize, index: usize| operands.get(operand).and_then(|own| own.elements().get(index));
         let motion = match access.kind {
@@ -98,7 +99,7 @@ impl Lowering<'_> {
         let is_poll = polling_modifiers.iter().any(|modifier| instruction.has(modifier));
         let lowered = Access {
             motion,
-            space: access.space,
+            space,
             offset,
             bytes: access.bytes,
             piece_bytes: ty.bytes().min(4),

@@ -10,8 +10,9 @@ use super::warp::{Group, Warp};
 use super::{Block, Halt};
 use crate::code::{Access, Motion, Node, Within};
 use crate::memory::{Store, Target, space_of};
-use crate::rows::{Row, RowId, join, lanes_where, split};
+use crate::rows::{Registers, Row, RowId, any_lane, join, lanes_where, split};
 
+#[inline(always)]
 fn suits(access: &Access, target: &Target) -> bool {
     let is_in_space = match access.space {
         Space::Shared | Space::Local => access.space == target.space,
@@ -21,18 +22,75 @@ fn suits(access: &Access, target: &Target) -> bool {
     is_in_space && (target.space != Space::Const || matches!(access.motion, Motion::Load))
 }
 
-/// The lanes whose access is aligned and inside the target, and where in its store each begins.
+/// Where in its store each lane's access begins, if the running lanes are all aligned and inside the target.
+/// They nearly always are, and then share the high word of their address.
 #[inline(always)]
-fn admit(access: &Access, target: &Target, low: &Row, high: &Row) -> (Lanes, Row) {
-    let Some(last) = target.bytes.checked_sub(access.bytes) else { return (0, Row::ZERO) };
-    let [add_low, add_high] = split(access.offset.wrapping_sub(target.start));
-    let offsets = Row::from_fn(|lane| low[lane].wrapping_add(add_low));
-    let lanes = lanes_where(|lane| {
-        let above = high[lane].wrapping_add(add_high).wrapping_add((offsets[lane] < add_low).into());
-        let misalignment = low[lane].wrapping_add(access.offset as u32) & access.bytes.wrapping_sub(1);
-        (above | misalignment == 0) & (offsets[lane] <= last)
+fn admit_all(access: &Access, target: &Target, registers: &Registers, low: &Row, high: &Row) -> Option<Row> {
+    let [start, start_high] = split(target.start.wrapping_sub(access.offset));
+    let last = target.bytes.checked_sub(access.bytes).filter(|&last| start.checked_add(last).is_some())?;
+    let (first, mask, alignment) = (low[first_lane(registers.lanes)], &registers.mask, access.bytes - 1);
+    let offsets = Row::from_fn(|lane| (low[lane] & mask[lane] | first & !mask[lane]).wrapping_sub(start));
+    let is_refused = any_lane(|lane| {
+        let misalignment = offsets[lane].wrapping_add(target.start as u32) & alignment;
+        (high[lane] ^ start_high) & mask[lane] | misalignment | offsets[lane].min(last) ^ offsets[lane]
     });
-    (lanes, Row::from_fn(|lane| offsets[lane].wrapping_add(target.at)))
+    (!is_refused).then(
+        #[inline(always)]
+        || Row::from_fn(|lane| offsets[lane].wrapping_add(target.at)),
+    )
+}
+
+/// Which of some lanes are aligned and inside the target, and where in its store each begins.
+fn admit_some(access: &Access, target: &Target, lanes: Lanes, address: impl Fn(usize) -> u64) -> (Lanes, Row) {
+    let offset = |lane: usize| address(lane).wrapping_sub(target.start);
+    let fits = |lane: usize| offset(lane).saturating_add(access.bytes.into()) <= target.bytes.into();
+    let lanes = lanes & lanes_where(|lane| fits(lane) && address(lane) as u32 & (access.bytes - 1) == 0);
+    let own = |lane: usize| if lanes >> lane & 1 == 1 { lane } else { first_lane(lanes) };
+    (lanes, Row::from_fn(|lane| (offset(own(lane)) as u32).wrapping_add(target.at)))
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+fn carry_out(
+    block: &mut Block<'_, '_>,
+    (warp, group): (&mut Warp, &Group),
+    step: (&Node<RowId>, &Access),
+    target: &Target,
+    span: &Span<'_>,
+) -> Result<(), Halt> {
+    if let Some(manner) = step.1.manner {
+        block.observe_access((warp, group), step, manner, target, span)?;
+    }
+    block.transfer(warp, step.0, step.1, span)
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+pub fn perform(
+    block: &mut Block<'_, '_>,
+    warp: &mut Warp,
+    group: &Group,
+    node: &Node<RowId>,
+    access: &Access,
+) -> Result<(), Halt> {
+    warp.has_polled |= access.is_poll;
+    let (low, high, first) =
+        (warp.registers.get(node.ins[0]), warp.registers.get(node.ins[1]), first_lane(group.lanes));
+    if warp.tracing & group.lanes == 0
+        && let Some(target) = block.target_of(access, group, join(low[first], high[first]).wrapping_add(access.offset))
+        && let Some(offsets) = admit_all(access, &target, &warp.registers, low, high)
+    {
+        carry_out(
+            block,
+            (warp, group),
+            (node, access),
+            &target,
+            &Span { store: target.store, lanes: group.lanes, offsets: &offsets },
+        )?;
+        if let Some(&could) = node.outs.last().filter(|_| access.is_quiet) {
+            warp.registers.set(could, &Row::splat(1));
+        }
+        return Ok(());
+    }
+    block.access_in_parts(warp, group, node, access)
 }
 
 impl Block<'_, '_> {
@@ -50,8 +108,21 @@ impl Block<'_, '_> {
         Some(target.part(start, bytes))
     }
 
+    /// What an access at an address must stay inside, if it may go there at all.
     #[inline(always)]
-    pub(super) fn access(
+    fn target_of(&self, access: &Access, group: &Group, address: u64) -> Option<Target> {
+        let local = group.frame.local;
+        let target = match &access.within {
+            Within::Target(target) => *target,
+            Within::Frame(bytes) => Target::local(local + bytes.start..local + bytes.end),
+            Within::Anywhere { frame_end } => self.target_at(address, local + frame_end)?,
+        };
+        suits(access, &target).then_some(target)
+    }
+
+    /// For lanes that go to different targets, are refused, or are traced.
+    #[inline(never)]
+    fn access_in_parts(
         &mut self,
         warp: &mut Warp,
         group: &Group,
@@ -60,31 +131,25 @@ impl Block<'_, '_> {
     ) -> Result<(), Halt> {
         let (low, high) = (*warp.registers.get(node.ins[0]), *warp.registers.get(node.ins[1]));
         let address = |lane: usize| join(low[lane], high[lane]).wrapping_add(access.offset);
-        let (mut left, mut refused, local) = (group.lanes, 0, group.frame.local);
-        // Lanes nearly always share one target, so this nearly always makes one pass.
+        let (mut left, mut refused) = (group.lanes, 0);
         while left != 0 {
-            let first = left & left.wrapping_neg();
-            let target = match &access.within {
-                Within::Target(target) => Some(*target),
-                Within::Frame(bytes) => Some(Target::local(local + bytes.start..local + bytes.end)),
-                Within::Anywhere { frame_end } => self.target_at(address(first_lane(left)), local + frame_end),
-            };
             let mut lanes = 0;
-            if let Some(target) = target.filter(|target| suits(access, target)) {
-                let (admitted, offsets) = admit(access, &target, &low, &high);
-                lanes = admitted & left;
+            if let Some(target) = self.target_of(access, group, address(first_lane(left))) {
+                let offsets;
+                (lanes, offsets) = admit_some(access, &target, left, address);
                 if lanes != 0 {
-                    let span = Span { store: target.store, lanes, offsets: &offsets };
-                    if let Some(manner) = access.manner {
-                        self.observe_access((warp, group), (node, access), manner, &target, &span)?;
-                    }
-                    self.transfer(warp, node, access, &span)?;
+                    carry_out(
+                        self,
+                        (warp, group),
+                        (node, access),
+                        &target,
+                        &Span { store: target.store, lanes, offsets: &offsets },
+                    )?;
                 }
             }
-            let lost = if matches!(access.within, Within::Anywhere { .. }) { first } else { left } & !lanes;
-            (left, refused) = (left & !(lanes | lost), refused | lost);
+            let tried = if matches!(access.within, Within::Anywhere { .. }) { 1 << first_lane(left) } else { left };
+            (left, refused) = (left & !(lanes | tried), refused | tried & !lanes);
         }
-        warp.has_polled |= access.is_poll;
         if refused != 0 {
             self.refuse(warp, group, node, access, refused, &address);
         }

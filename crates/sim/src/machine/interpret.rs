@@ -3,9 +3,10 @@
 use lanewise_trace::{Ending, FaultKind};
 
 use super::warp::{Group, State, Warp};
-use super::{Block, CHECK_INTERVAL, Halt, POLL_COST};
+use super::{Block, CHECK_INTERVAL, Halt, POLL_COST, access};
 use crate::code::{Kind, Node, Op};
-use crate::rows::{Row, RowId, lanes_where, split};
+use crate::memory::local_address;
+use crate::rows::{Row, RowId, any_lane, lanes_where, split};
 
 /// Each reading of a clock is this much later than the last, so that a loop that waits for one ends.
 const CLOCK_TICKS: u64 = 1 << 10;
@@ -44,7 +45,7 @@ impl Block<'_, '_> {
     fn other(&mut self, warp: &mut Warp, group: &mut Group, node: &Node<RowId>) -> Result<Next, Halt> {
         let registers = &mut warp.registers;
         match &node.kind {
-            Kind::Access(access) => self.access(warp, group, node, access)?,
+            Kind::Access(access) => access::perform(self, warp, group, node, access)?,
             &Kind::Call { callee, frame_end } => return Ok(self.call(warp, group, node, callee, frame_end)),
             Kind::Return => return Ok(self.return_from(warp, group, node)),
             Kind::Switch(targets) => return Ok(self.switch(warp, group, node, targets)),
@@ -78,7 +79,14 @@ impl Block<'_, '_> {
             Kind::Renew(bytes) => self.renew(warp, group, bytes),
             Kind::Fence if self.code.variant.is_observed => self.observer.fence(warp.party(group, self.code)),
             Kind::Begin | Kind::Fence => {}
-            Kind::Label(_) | Kind::Jump(_) | Kind::Branch { .. } | Kind::Fuel | Kind::Move | Kind::Compute(_) => {
+            Kind::LoadLocal(_)
+            | Kind::StoreLocal(_)
+            | Kind::Label(_)
+            | Kind::Jump(_)
+            | Kind::Branch { .. }
+            | Kind::Fuel
+            | Kind::Move
+            | Kind::Compute(_) => {
                 unreachable!("the linker gives these kinds forms of their own")
             }
         }
@@ -88,11 +96,16 @@ impl Block<'_, '_> {
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
 fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
-    let ops = block.code.ops.as_slice();
+    let (ops, checks_locals) = (block.code.ops.as_slice(), block.world.job.request.checks.uninitialized);
     'groups: while let Some((mut group, mut limit)) = warp.take_next() {
         warp.registers.select(group.frame.rows.0, group.lanes, block.scratch.rendezvous.live(warp.index));
         let mut pc = group.pc;
-        while pc < limit {
+        loop {
+            if pc >= limit {
+                let Some(next) = warp.give_way(&mut group, pc) else { break };
+                (pc, limit) = (group.pc, next);
+                warp.registers.select(group.frame.rows.0, group.lanes, block.scratch.rendezvous.live(warp.index));
+            }
             let op = &ops[pc as usize];
             pc += 1;
             if let Op::Compute(kernel, rows) = op {
@@ -104,6 +117,18 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                 &Op::Move { to, from } => {
                     let row = *warp.registers.get(from);
                     warp.registers.set(to, &row);
+                }
+                &Op::LoadLocal { to, word } => {
+                    if checks_locals {
+                        block.observer.read_local(warp.index, group.lanes, local_address(4 * word))?;
+                    }
+                    warp.registers.set(to, &warp.local[word as usize]);
+                }
+                &Op::StoreLocal { word, from } => {
+                    if checks_locals {
+                        block.observer.write_local(warp.index, group.lanes, local_address(4 * word));
+                    }
+                    warp.local[word as usize].blend(warp.registers.get(from), &warp.registers.mask);
                 }
                 &Op::Jump(target) => pc = target,
                 &Op::Branch { predicate, target, is_negated } => {
@@ -120,19 +145,16 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                     }
                 }
                 Op::Fuel => {
-                    let dry = group.lanes & lanes_where(|lane| warp.fuel[lane] == 0);
-                    if dry != 0 {
+                    if any_lane(|lane| u32::from(warp.fuel[lane] == 0) & warp.registers.mask[lane]) {
+                        let dry = group.lanes & lanes_where(|lane| warp.fuel[lane] == 0);
                         return Err(Block::run_dry(warp, Group { pc: pc - 1, ..group }, dry));
                     }
                     warp.fuel = Row::from_fn(|lane| warp.fuel[lane].wrapping_add(warp.registers.mask[lane]));
                     warp.is_polling |= warp.has_polled;
                     block.budget -= if std::mem::take(&mut warp.has_polled) { POLL_COST } else { 1 };
-                    block.until_check -= 1;
-                    if block.until_check == 0 {
-                        block.until_check = CHECK_INTERVAL;
-                        if !(block.world.is_wanted)(&block.out.overlay) {
-                            return Err(Halt::Abandoned);
-                        }
+                    block.passes += 1;
+                    if block.passes.is_multiple_of(CHECK_INTERVAL) && !(block.world.is_wanted)(&block.out.overlay) {
+                        return Err(Halt::Abandoned);
                     }
                     if block.budget <= 0 {
                         (block.budget, group.state) = (slice, State::Yielded);

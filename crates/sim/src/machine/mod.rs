@@ -2,6 +2,7 @@
 
 mod access;
 mod control;
+mod cycle;
 mod external;
 mod interpret;
 mod observe;
@@ -14,8 +15,9 @@ use lanewise_checks::{NeedsFlow, Observer, Party, Rendezvous, Tally, WARP};
 use lanewise_trace::{Ending, FaultKind, Hits, Job, Matches, Printed, Trace};
 
 use crate::code::Code;
-use crate::memory::{AddressMap, Global, Heap, Overlay};
+use crate::memory::{AddressMap, Global, Heap, Overlay, Store};
 use crate::rows::Row;
+use cycle::Cycle;
 pub use external::MAX_PRINTED;
 use probe::Streams;
 use warp::Warp;
@@ -29,7 +31,9 @@ const FAVOUR: i64 = 64;
 /// Warps that all poll are treated fairly until memory has not changed for this many rounds.
 const QUIET_ROUNDS: u32 = 256;
 /// How often a block asks whether its work is still wanted, in loop passes.
-const CHECK_INTERVAL: i64 = 1 << 14;
+const CHECK_INTERVAL: u64 = 1 << 14;
+/// A block is watched for a cycle after this many passes for each warp, which leaves plenty of a hang in its trace.
+const SUSPICIOUS_PASSES: u64 = 1 << 12;
 
 /// Why blocks stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +73,8 @@ pub struct World<'a> {
     pub job: Job<'a>,
     pub map: &'a AddressMap,
     pub global: &'a Global<'a>,
+    /// Only the trace is wanted, so a traced block may stop once no stream has room.
+    pub ends_with_trace: bool,
     /// Asked now and then, with what has been read so far.
     pub is_wanted: &'a dyn Fn(&Overlay) -> bool,
 }
@@ -101,8 +107,11 @@ struct Block<'a, 'o> {
     streams: Streams,
     /// What is left of the running group's slice.
     budget: i64,
-    until_check: i64,
-    has_changed_memory: bool,
+    /// Through loops, by all groups.
+    passes: u64,
+    /// In this round.
+    has_changed_shared: bool,
+    has_changed_global: bool,
 }
 
 impl Machine {
@@ -139,7 +148,7 @@ impl Machine {
         if code.variant.is_observed {
             observer.begin(index, n_threads, code.variant.follows_flow);
         }
-        let (until_check, needs_flow) = (CHECK_INTERVAL, false);
+        let (budget, passes, needs_flow, has_changed_shared, has_changed_global) = Default::default();
         let mut block = Block {
             index,
             observer,
@@ -149,9 +158,10 @@ impl Machine {
             scratch,
             out,
             streams,
-            budget: 0,
-            until_check,
-            has_changed_memory: false,
+            budget,
+            passes,
+            has_changed_shared,
+            has_changed_global,
         };
         let result = block.run(&mut self.warps);
         if matches!(result, Ok(()) | Err(Halt::Hung)) {
@@ -172,7 +182,7 @@ pub fn unstarted_trace(job: Job, block: u64) -> Trace {
 
 impl Block<'_, '_> {
     fn run(&mut self, warps: &mut [Warp]) -> Result<(), Halt> {
-        let (mut favourite, mut quiet_rounds) = (None, 0);
+        let (mut favourite, mut quiet_rounds, mut cycle) = (None, 0, Cycle::default());
         loop {
             let mut has_run = false;
             for index in 0..warps.len() {
@@ -198,7 +208,17 @@ impl Block<'_, '_> {
                 self.out.faults.add_one(FaultKind::Deadlock { waiting: waiting.clone() }, waiting[0].0);
                 return Err(Halt::Hung);
             }
-            quiet_rounds = if std::mem::take(&mut self.has_changed_memory) { 0 } else { quiet_rounds + 1 };
+            let changes = [&mut self.has_changed_shared, &mut self.has_changed_global].map(std::mem::take);
+            let is_trace_full = self.world.ends_with_trace
+                && self.code.variant.traces
+                && warps.iter().all(|warp| warp.tracing & self.scratch.rendezvous.live(warp.index) == 0);
+            if is_trace_full
+                || self.passes > SUSPICIOUS_PASSES * warps.len() as u64
+                    && cycle.repeats(warps, &self.scratch.shared, changes[1])
+            {
+                warps.iter_mut().for_each(|warp| warp.fuel = Row::ZERO);
+            }
+            quiet_rounds = if changes.contains(&true) { 0 } else { quiet_rounds + 1 };
             let mut runnable = warps.iter().filter(|warp| warp.can_run());
             let working = runnable.clone().find(|warp| !warp.is_polling);
             favourite = working.or(runnable.next().filter(|_| quiet_rounds > QUIET_ROUNDS)).map(|warp| warp.index);
@@ -217,6 +237,12 @@ impl Block<'_, '_> {
             self.out.faults.add_party(FaultKind::StepLimit { others }, self.index, party);
         }
         Halt::Hung
+    }
+
+    #[inline]
+    fn note_change(&mut self, store: Store) {
+        self.has_changed_shared |= store == Store::Shared;
+        self.has_changed_global |= matches!(store, Store::Global(_));
     }
 
     fn end(&mut self, warp: &mut Warp, party: Party, ending: Ending) {

@@ -39,7 +39,7 @@ impl Block<'_, '_> {
         let (overlay, blank) =
             (&self.out.overlay, buffer.filter(|&buffer| global.buffers[buffer as usize].written.is_some()));
         let was_blank =
-            |address: u64| blank.is_some_and(|buffer| overlay.is_blank(global, buffer, (address - base) as u32));
+            |address: u64| blank.map_or(0, |buffer| overlay.blank_bytes(global, buffer, (address - base) as u32));
         let seen = lanewise_checks::Access {
             party: warp.party(group, self.code).only(span.lanes),
             manner,
@@ -56,7 +56,11 @@ impl Block<'_, '_> {
     }
 
     /// The node reads two words for each register that the flow needs.
+    #[inline(always)]
     pub(super) fn follow(&mut self, warp: &Warp, group: &Group, node: &Node<RowId>, flow: &Flow) {
+        if self.observer.follow_if_clean(warp.index, group.lanes, group.calls.len(), flow) {
+            return;
+        }
         let value =
             |index: usize, lane: usize| Some(warp.registers.value(node.ins.get(2 * index..2 * index + 2)?, lane));
         self.observer.follow(warp.party(group, self.code), group.calls.len(), flow, &value);
@@ -64,6 +68,6 @@ impl Block<'_, '_> {
 
     pub(super) fn renew(&mut self, warp: &Warp, group: &Group, bytes: &std::ops::Range<u32>) {
         let target = Target::local(group.frame.local + bytes.start..group.frame.local + bytes.end);
-        self.observer.renew(warp.party(group, self.code), target.start..target.start + u64::from(target.bytes));
+        self.observer.renew(warp.index, group.lanes, target.start..target.start + u64::from(target.bytes));
     }
 }

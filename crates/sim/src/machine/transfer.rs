@@ -1,39 +1,38 @@
 //! Moves the bytes of accesses that their guards have admitted. Where lanes collide, they act in order of lane.
 
-use lanewise_checks::{Lanes, WARP, each_lane, first_lane};
+use lanewise_checks::{Lanes, WARP, each_lane};
 use smallvec::SmallVec;
 
 use super::warp::Warp;
 use super::{Block, Halt};
 use crate::code::{Access, Motion, Node};
 use crate::memory::Store;
-use crate::rows::{Registers, Row, RowId, join, lanes_where};
+use crate::rows::{Registers, Row, RowId, any_lane, join};
 use crate::semantics::Update;
 
 /// Lanes of one access that are in one store, and the byte at which each begins.
 pub struct Span<'a> {
     pub store: Store,
     pub lanes: Lanes,
+    /// The other lanes repeat the offset of one of these.
     pub offsets: &'a Row,
 }
 
 impl Span<'_> {
     #[inline(always)]
     fn first(&self) -> u32 {
-        self.offsets[first_lane(self.lanes)]
+        self.offsets[0]
     }
 
     #[inline(always)]
     fn is_uniform(&self) -> bool {
-        let first = self.first();
-        self.lanes & lanes_where(|lane| self.offsets[lane] != first) == 0
+        !any_lane(|lane| self.offsets[lane] ^ self.first())
     }
 
     /// Whether a whole warp takes consecutive words.
     #[inline(always)]
     fn is_one_row(&self) -> bool {
-        self.lanes & lanes_where(|lane| self.offsets[lane] == self.offsets[0].wrapping_add(4 * lane as u32))
-            == Lanes::MAX
+        !any_lane(|lane| self.offsets[lane] ^ self.first().wrapping_add(4 * lane as u32))
     }
 }
 
@@ -44,15 +43,23 @@ fn word_of<const N: usize>(bytes: &[u8]) -> u32 {
     u32::from_le_bytes(word)
 }
 
-/// Reads for every lane, so that it needs no branch. The offsets of lanes outside the span may be anything.
+/// Eight lanes at a time, since in a block of two dimensions that many often read one word or eight in a row.
 #[inline(always)]
 fn gather<const N: usize>(bytes: &[u8], span: &Span, skip: u32) -> Row {
-    let bytes = &bytes[skip as usize..];
-    if N == 4 && span.is_one_row() {
-        return bytemuck::pod_read_unaligned(&bytes[span.offsets[0] as usize..][..4 * WARP]);
+    let (bytes, mut row) = (&bytes[skip as usize..], Row::ZERO);
+    for (words, offsets) in row.as_chunks_mut::<8>().0.iter_mut().zip(span.offsets.as_chunks::<8>().0) {
+        let at = |offset: u32| &bytes[offset as usize..];
+        if *offsets == [offsets[0]; 8] {
+            *words = [word_of::<N>(at(offsets[0])); 8];
+        } else if N == 4 && *offsets == [0, 4, 8, 12, 16, 20, 24, 28].map(|step| offsets[0].wrapping_add(step)) {
+            *words = bytemuck::pod_read_unaligned(&at(offsets[0])[..32]);
+        } else {
+            for index in 0..8 {
+                words[index] = word_of::<N>(&bytes[offsets[index] as usize..offsets[index] as usize + N]);
+            }
+        }
     }
-    let Some(last) = bytes.len().checked_sub(N) else { return Row::ZERO };
-    Row::from_fn(|lane| word_of::<N>(&bytes[(span.offsets[lane] as usize).min(last)..]))
+    row
 }
 
 #[inline(always)]
@@ -75,7 +82,7 @@ impl Block<'_, '_> {
         {
             return Err(Halt::NeedsMutable(buffer));
         }
-        let skips = (0..access.bytes).step_by(access.piece_bytes as usize);
+        let skips = (0u32..).map(|index| index * access.piece_bytes).take_while(|&skip| skip < access.bytes);
         match &access.motion {
             Motion::Load => {
                 for (skip, &id) in skips.zip(&node.outs) {
@@ -88,7 +95,7 @@ impl Block<'_, '_> {
                 }
             }
             Motion::Store => {
-                self.has_changed_memory |= span.store != Store::Local;
+                self.note_change(span.store);
                 for (skip, &id) in skips.zip(&node.ins[2..]) {
                     let row = warp.registers.get(id);
                     match access.piece_bytes {
@@ -211,7 +218,9 @@ impl Block<'_, '_> {
     fn update(&mut self, warp: &mut Warp, node: &Node<RowId>, access: &Access, update: &Update, span: &Span) {
         let (global, bytes, registers) = (self.world.global, update.element_bytes, &mut warp.registers);
         let width = bytes.div_ceil(4) as usize;
-        let is_unseen = node.outs.is_empty() && !access.is_poll && matches!(span.store, Store::Global(_));
+        // Adding zero is a poll in disguise. Only a poll's effect on the schedule depends on what memory held.
+        let is_poll = access.is_poll || span.lanes & registers.get(node.ins[2]).nonzero() == 0;
+        let is_unseen = node.outs.is_empty() && !is_poll && matches!(span.store, Store::Global(_));
         let deferrable =
             if is_unseen && span.first().is_multiple_of(bytes) { self.out.overlay.deferrable(update) } else { None };
         let mut has_changed = false;
@@ -236,10 +245,10 @@ impl Block<'_, '_> {
             }
             results.extend(olds.into_iter().take(width));
         }
-        // Adding zero is a poll in disguise. Only polls look at what memory held, which a deferred atomic cannot know.
-        let is_poll = access.is_poll || span.lanes & registers.get(node.ins[2]).nonzero() == 0;
         warp.has_polled |= is_poll;
-        self.has_changed_memory |= if access.is_poll { has_changed } else { !is_poll };
+        if has_changed || !is_poll {
+            self.note_change(span.store);
+        }
         node.outs.iter().zip(&results).for_each(|(&id, row)| deliver(registers, id, row, span.lanes));
     }
 }

@@ -29,7 +29,7 @@ pub struct Frame {
     pub local: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub pc: u32,
     pub lanes: Lanes,
@@ -53,7 +53,8 @@ impl Group {
     #[inline]
     pub fn split(&mut self, lanes: Lanes) -> Self {
         self.lanes &= !lanes;
-        Self { lanes, calls: SmallVec::from_slice(&self.calls), ..*self }
+        let calls = if self.calls.is_empty() { SmallVec::new() } else { SmallVec::from_slice(&self.calls) };
+        Self { lanes, calls, ..*self }
     }
 
     #[inline]
@@ -147,6 +148,9 @@ impl Warp {
     /// The group to run, and the operation at which it must stop to let others catch up.
     #[inline]
     pub fn take_next(&mut self) -> Option<(Group, u32)> {
+        if let [only] = self.groups.as_slice() {
+            return (only.state == State::Ready).then(|| self.groups.pop()).flatten().map(|group| (group, u32::MAX));
+        }
         let mut group = self.groups.swap_remove(self.first_ready()?);
         while let Some(index) = self.first_ready() {
             let rival = &self.groups[index];
@@ -160,6 +164,35 @@ impl Warp {
             group.lanes |= self.groups.swap_remove(index).lanes;
         }
         Some((group, u32::MAX))
+    }
+
+    /// A shortcut for a running group that has reached its limit: makes it the group to run next, and gives the new limit.
+    /// `None` where groups are in different calls, and must be sorted in full.
+    #[inline(always)]
+    pub fn give_way(&mut self, group: &mut Group, pc: u32) -> Option<u32> {
+        let is_ready = |other: &Group| other.state == State::Ready;
+        let is_apart = |other: &Group| {
+            other.calls.len() != group.calls.len() || !other.calls.is_empty() && other.calls != group.calls
+        };
+        if self.groups.iter().any(|other| is_ready(other) && is_apart(other)) {
+            return None;
+        }
+        group.pc = pc;
+        for other in self.groups.iter_mut().filter(|other| is_ready(other)) {
+            if other.pc < group.pc {
+                std::mem::swap(&mut other.pc, &mut group.pc);
+                std::mem::swap(&mut other.lanes, &mut group.lanes);
+            }
+        }
+        let mut limit = u32::MAX;
+        for index in (0..self.groups.len()).rev() {
+            match &self.groups[index] {
+                other if !is_ready(other) => {}
+                other if other.pc == group.pc => group.lanes |= self.groups.swap_remove(index).lanes,
+                other => limit = limit.min(other.pc),
+            }
+        }
+        Some(limit)
     }
 
     /// Lets waiting lanes go on, each with the results of its own instruction.

@@ -38,6 +38,12 @@ pub fn window_start(space: Space) -> u64 {
     }
 }
 
+/// The generic address of a byte of a thread's stack of local frames.
+#[inline]
+pub fn local_address(byte: u32) -> u64 {
+    LOCAL + u64::from(FIRST_LOCAL) + u64::from(byte)
+}
+
 #[inline]
 pub fn space_of(address: u64) -> Space {
     match address & !(WINDOW_BYTES - 1) {
@@ -72,7 +78,7 @@ impl Target {
     /// Bytes of a thread's stack of local frames.
     #[inline]
     pub fn local(bytes: Range<u32>) -> Self {
-        let start = LOCAL + u64::from(FIRST_LOCAL) + u64::from(bytes.start);
+        let start = local_address(bytes.start);
         Self { store: Store::Local, space: Space::Local, start, bytes: bytes.len() as u32, at: bytes.start }
     }
 

@@ -7,7 +7,9 @@ mod overlay;
 
 pub use global::Global;
 pub use heap::Heap;
-pub use map::{AddressMap, FIRST_LOCAL, MAX_LOCAL_BYTES, RESERVED_SHARED, Store, Target, space_of, window_start};
+pub use map::{
+    AddressMap, FIRST_LOCAL, MAX_LOCAL_BYTES, RESERVED_SHARED, Store, Target, local_address, space_of, window_start,
+};
 pub use overlay::{Footprint, Overlay};
 
 /// Memory is tracked in lines with one bit of a `u128` for each byte.

@@ -162,13 +162,13 @@ impl Overlay {
         self.deferred.push(Deferred { line: self.last as u32, start: start as u8, update, operand });
     }
 
-    /// Whether nothing so far has written a byte of a buffer that began unwritten.
-    pub fn is_blank(&self, global: &Global, buffer: u32, offset: u32) -> bool {
+    /// A bit for each of up to eight bytes of a line that nothing so far has written.
+    pub fn blank_bytes(&self, global: &Global, buffer: u32, offset: u32) -> u8 {
         let number = offset / LINE_BYTES as u32;
         let own = self.index.get(&(buffer, number)).map(|&index| &self.lines[index as usize]);
         let before =
             global.buffers[buffer as usize].written.as_ref().map_or(u128::MAX, |written| written[number as usize]);
-        (before | own.map_or(0, |line| line.written | line.reduced)) >> (offset as usize % LINE_BYTES) & 1 == 0
+        (!(before | own.map_or(0, |line| line.written | line.reduced)) >> (offset as usize % LINE_BYTES)) as u8
     }
 
     pub fn depends_on(&self, earlier: &Footprint) -> bool {

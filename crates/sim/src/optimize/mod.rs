@@ -3,6 +3,7 @@
 
 mod allocate;
 mod liveness;
+mod locals;
 mod propagate;
 mod prune;
 
@@ -32,10 +33,11 @@ impl Linker {
     }
 
     pub fn add(&mut self, id: FunctionId, mut nodes: Vec<Node>, n_virtuals: u32, local_bytes: u32) {
+        let fixes_locals = id == FunctionId(0) && !self.code.variant.traces && !self.code.variant.follows_flow;
         prune::jumps(&mut nodes);
         for _ in 0..ROUNDS {
             let liveness = Liveness::of(&nodes, n_virtuals);
-            propagate::values(&mut nodes, &liveness);
+            propagate::values(&mut nodes, &liveness, fixes_locals);
             prune::jumps(&mut nodes);
             let liveness = Liveness::of(&nodes, n_virtuals);
             prune::dead_writes(&mut nodes, &liveness);
@@ -89,6 +91,8 @@ impl Linker {
             Kind::Jump(target) => Op::Jump(target),
             Kind::Branch { target, is_negated } => Op::Branch { predicate: node.ins[0], target, is_negated },
             Kind::Fuel => Op::Fuel,
+            Kind::LoadLocal(word) => Op::LoadLocal { to: node.outs[0], word },
+            Kind::StoreLocal(word) => Op::StoreLocal { word, from: node.ins[0] },
             _ => Op::Other(Box::new(node)),
         });
     }

@@ -1,9 +1,10 @@
 //! Reads through moves, folds constants, and fuses address arithmetic.
 
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::liveness::Liveness;
-use super::virtuals;
+use super::{locals, virtuals};
 use crate::code::{Kind, Node, Word};
 use crate::semantics::{Shape, simd};
 
@@ -15,6 +16,9 @@ struct Known {
     is_stable: Vec<bool>,
     /// No other path joins after this node.
     last_label: usize,
+    fixes_locals: bool,
+    /// The index of the node that last loaded or stored each word of local memory, where nothing has changed it since.
+    locals: FxHashMap<u32, usize>,
 }
 
 impl Known {
@@ -53,9 +57,20 @@ impl Known {
         ((1..32).contains(&shift) && (is_signed || high == Word::Constant(0))).then_some((low, shift, is_signed))
     }
 
+    /// The word that still holds what a word of local memory does.
+    fn local(&self, word: u32) -> Option<Word> {
+        let index = *self.locals.get(&word)?;
+        let value = *self.nodes[index].outs.first().or(self.nodes[index].ins.first())?;
+        virtuals(&[value]).all(|own| self.last_write[own] <= Some(index)).then_some(value)
+    }
+
     fn push(&mut self, node: Node) {
-        if matches!(node.kind, Kind::Label(_)) {
-            self.last_label = self.nodes.len();
+        match &node.kind {
+            Kind::Label(_) => (self.last_label, self.locals) = (self.nodes.len(), FxHashMap::default()),
+            &(Kind::LoadLocal(word) | Kind::StoreLocal(word)) => _ = self.locals.insert(word, self.nodes.len()),
+            Kind::Renew(bytes) => self.locals.retain(|word, _| !bytes.contains(&(4 * word))),
+            kind if locals::clobbers(kind) => self.locals = FxHashMap::default(),
+            _ => {}
         }
         virtuals(&node.outs).for_each(|word| self.last_write[word] = Some(self.nodes.len()));
         self.nodes.push(node);
@@ -72,6 +87,14 @@ impl Known {
             if let Some(Node { kind: Kind::Move, ins, .. }) = self.definition(*word) {
                 *word = ins[0];
             }
+        }
+        if let Some(parts) = locals::fixed(&node).filter(|_| self.fixes_locals) {
+            return parts.into_iter().for_each(|part| self.simplify(part));
+        }
+        if let Kind::LoadLocal(word) = node.kind
+            && let Some(value) = self.local(word)
+        {
+            return self.push_moves(&node, [value]);
         }
         let constant = |word: &Word| if let Word::Constant(value) = word { Some(*value) } else { None };
         let constants: Option<Vec<u32>> = node.ins.iter().map(constant).collect();
@@ -108,13 +131,20 @@ impl Known {
     }
 }
 
-pub fn values(nodes: &mut Vec<Node>, liveness: &Liveness) {
+pub fn values(nodes: &mut Vec<Node>, liveness: &Liveness, fixes_locals: bool) {
     let mut n_writes = vec![0u32; liveness.n_virtuals];
     nodes.iter().flat_map(|node| virtuals(&node.outs)).for_each(|word| n_writes[word] += 1);
     let mut is_stable: Vec<bool> = n_writes.into_iter().map(|count| count == 1).collect();
     liveness.unassigned().iter().for_each(|&word| is_stable[word as usize] = false);
     let last_write = vec![None; liveness.n_virtuals];
-    let mut known = Known { nodes: Vec::with_capacity(nodes.len()), last_write, is_stable, last_label: 0 };
+    let mut known = Known {
+        nodes: Vec::with_capacity(nodes.len()),
+        last_write,
+        is_stable,
+        last_label: 0,
+        fixes_locals,
+        locals: FxHashMap::default(),
+    };
     nodes.drain(..).for_each(|node| known.simplify(node));
     *nodes = known.nodes;
 }

@@ -8,6 +8,7 @@ mod float;
 mod fragment;
 mod integer;
 mod kernel;
+mod narrow;
 pub mod simd;
 mod softfloat;
 mod tensor;

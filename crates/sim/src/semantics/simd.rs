@@ -5,7 +5,7 @@ use lanewise_ptx::{Instruction, Type};
 
 use super::compare::{EQUAL, GREATER, LESS, UNORDERED, relation};
 use super::kernel::vector;
-use super::{Kernel, Shape};
+use super::{Kernel, Shape, narrow};
 use crate::rows::{join, split};
 
 pub fn not() -> Kernel {
@@ -128,6 +128,8 @@ fn bitwise(opcode: &str, ty: Type) -> Option<Kernel> {
 fn integer(name: &str, ty: Type) -> Option<Kernel> {
     Some(match (name, ty.bits(), ty.is_signed()) {
         ("add", 16, _) => vector(|[a, b]| [a.wrapping_add(b) & 0xffff]),
+        ("sub", 16, _) => vector(|[a, b]| [a.wrapping_sub(b) & 0xffff]),
+        ("shl", 16, _) => vector(|[a, b]| [a.unbounded_shl(b) & 0xffff]),
         ("add", 32, _) => add32(),
         ("sub", 32, _) => vector(|[a, b]| [a.wrapping_sub(b)]),
         ("neg", 32, _) => vector(|[a]| [a.wrapping_neg()]),
@@ -138,6 +140,8 @@ fn integer(name: &str, ty: Type) -> Option<Kernel> {
         ("mul.hi", 32, false) => vector(|[a, b]| [(unsigned_product(a, b) >> 32) as u32]),
         ("mul.wide", 32, true) => vector(|[a, b]| split(signed_product(a, b))),
         ("mul.wide", 32, false) => vector(|[a, b]| split(unsigned_product(a, b))),
+        ("mad.wide", 32, true) => vector(|[a, b, low, high]| sum64(split(signed_product(a, b)), [low, high])),
+        ("mad.wide", 32, false) => vector(|[a, b, low, high]| sum64(split(unsigned_product(a, b)), [low, high])),
         ("div", 32, true) => vector(|[a, b]| unless_zero(b, quotient(a, b, true))),
         ("div", 32, false) => vector(|[a, b]| unless_zero(b, quotient(a, b, false))),
         ("rem", 32, true) => vector(|[a, b]| unless_zero(b, a.wrapping_sub(quotient(a, b, true).wrapping_mul(b)))),
@@ -148,7 +152,8 @@ fn integer(name: &str, ty: Type) -> Option<Kernel> {
         ("max", 32, false) => vector(|[a, b]| [a.max(b)]),
         ("shl", 32, _) => vector(|[a, b]| [a.unbounded_shl(b)]),
         ("shr", 32, true) => vector(|[a, b]| [(a as i32).wrapping_shr(b.min(31)) as u32]),
-        ("shr", 32, false) => vector(|[a, b]| [a.unbounded_shr(b)]),
+        ("bfe", 32, false) => vector(|[a, b, c]| [a.unbounded_shr(b & 0xff) & !u32::MAX.unbounded_shl(c & 0xff)]),
+        ("shr", 16 | 32, false) => vector(|[a, b]| [a.unbounded_shr(b)]),
         ("popc", 32, _) => vector(|[a]| [a.count_ones()]),
         ("add", 64, _) => add64(),
         ("sub", 64, _) => vector(|[a, b, c, d]| [a.wrapping_sub(c), b.wrapping_sub(d).wrapping_sub((a < c).into())]),
@@ -173,15 +178,36 @@ fn extreme(a: u32, b: u32, wants_least: bool) -> [u32; 1] {
 /// The product is exact in a double, and the sum's error tells on which side of the truth the nearest single lies.
 #[inline(always)]
 fn fma_rounding_down(a: f32, b: f32, c: f32) -> [u32; 1] {
-    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
     // Negating twice gives an exact zero the sign that rounding down does.
-    let sum = -(-product - addend);
-    let taken = sum - product;
-    let error = (product - (sum - taken)) + (addend - taken);
+    let (sum, error) = narrow::fused(-a, b, -c);
+    let (sum, error) = (-sum, -error);
     let nearest = sum as f32;
     let is_above = (f64::from(nearest) > sum) | ((f64::from(nearest) == sum) & (error < 0.0));
     let below = nearest.to_bits().wrapping_sub((nearest.to_bits() as i32 >> 31 | 1) as u32);
     canonical(if is_above { single(below) } else { nearest })
+}
+
+#[inline(always)]
+fn flushed(bits: u32) -> f32 {
+    single(if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits })
+}
+
+/// A result is flushed if it would be below the least normal with no limit on the exponent, as its double shows.
+#[inline(always)]
+fn fma_flushing(a: f32, b: f32, c: f32) -> [u32; 1] {
+    let (result, doubled) = (a.mul_add(b, c), (a + a).mul_add(b, c + c));
+    canonical(if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { flushed(result.to_bits()) })
+}
+
+/// Taylor's series of `e^(x ln 2)` around the nearest whole number, good to a hundredth of a single's last place.
+#[inline(always)]
+fn exp2(a: f32) -> f32 {
+    let x = f64::from(a).clamp(-200.0, 200.0);
+    let (rest, mut sum) = ((x - x.round_ties_even()) * std::f64::consts::LN_2, 1.0);
+    for inverse in [1.0 / 8.0, 1.0 / 7.0, 1.0 / 6.0, 1.0 / 5.0, 1.0 / 4.0, 1.0 / 3.0, 1.0 / 2.0, 1.0] {
+        sum = 1.0 + sum * (rest * inverse);
+    }
+    (sum * double(0, low_word(x).wrapping_add(1023) << 20)) as f32
 }
 
 fn float(name: &str, ty: Type) -> Option<Kernel> {
@@ -195,6 +221,13 @@ fn float(name: &str, ty: Type) -> Option<Kernel> {
         ("sqrt" | "sqrt.approx", Type::F32) => vector(|[a]| canonical(single(a).sqrt())),
         ("rcp" | "rcp.approx", Type::F32) => vector(|[a]| canonical(1.0 / single(a))),
         ("rsqrt.approx", Type::F32) => vector(|[a]| canonical((1.0 / f64::from(single(a)).sqrt()) as f32)),
+        ("add.ftz", Type::F32) => vector(|[a, b]| canonical(flushed((flushed(a) + flushed(b)).to_bits()))),
+        ("sub.ftz", Type::F32) => vector(|[a, b]| canonical(flushed((flushed(a) - flushed(b)).to_bits()))),
+        ("mul.ftz", Type::F32) => vector(|[a, b]| fma_flushing(flushed(a), flushed(b), -0.0)),
+        ("fma.ftz", Type::F32) => vector(|[a, b, c]| fma_flushing(flushed(a), flushed(b), flushed(c))),
+        ("rcp.approx.ftz", Type::F32) => vector(|[a]| canonical(flushed((1.0 / flushed(a)).to_bits()))),
+        ("ex2.approx", Type::F32) => vector(|[a]| canonical(exp2(single(a)))),
+        ("ex2.approx.ftz", Type::F32) => vector(|[a]| canonical(flushed(exp2(single(a)).to_bits()))),
         ("neg", Type::F32) => vector(|[a]| canonical(-single(a))),
         ("abs", Type::F32) => vector(|[a]| canonical(single(a).abs())),
         ("min", Type::F32) => vector(|[a, b]| extreme(a, b, true)),
@@ -208,7 +241,7 @@ fn float(name: &str, ty: Type) -> Option<Kernel> {
             let (a, b, c) = (double(a, a_high), double(b, b_high), double(c, c_high));
             with_payload(a.mul_add(b, c), [b, c, a])
         }),
-        _ => return None,
+        _ => return narrow::find(name, ty),
     })
 }
 
@@ -229,7 +262,7 @@ fn conversion(name: &str, to: Type, from: Type) -> Option<Kernel> {
         ("cvt", Type::F64, Type::S32) => vector(|[a]| split(f64::from(a as i32).to_bits())),
         ("cvt", Type::F64, Type::F32) => vector(|[a]| split(f64::from(single(a)).to_bits())),
         ("cvt", Type::F32, Type::F64) => vector(|[a, b]| [(double(a, b) as f32).to_bits()]),
-        ("cvt", Type::F32, Type::Bf16) => vector(|[a]| [a << 16]),
+        ("cvt", ..) => return narrow::conversion(to, from),
         ("cvt.rzi", Type::S32 | Type::U32, Type::F32) => vector(move |[a]| whole(single(a).trunc(), least, most)),
         ("cvt.rni", Type::S32 | Type::U32, Type::F32) => vector(move |[a]| whole(single(a), least, most)),
         ("cvt.rzi", Type::F32, Type::F32) => vector(|[a]| canonical(single(a).trunc())),
@@ -243,27 +276,23 @@ fn conversion(name: &str, to: Type, from: Type) -> Option<Kernel> {
 /// Gives only the first destination.
 fn comparison(relation: u8, ty: Type) -> Option<Kernel> {
     let [less, equal, greater, unordered] = [LESS, EQUAL, GREATER, UNORDERED].map(|bit| u32::from(relation & bit != 0));
-    let pick = move |is_less: bool, is_equal: bool, otherwise: u32| {
-        [if is_less {
-            less
-        } else if is_equal {
-            equal
-        } else {
-            otherwise
-        }]
+    let pick = move |is_less: bool, is_equal: bool, is_greater: bool| {
+        let is_unordered = !(is_less | is_equal | is_greater);
+        let some = u32::from(is_less) & less | u32::from(is_equal) & equal | u32::from(is_greater) & greater;
+        [some | u32::from(is_unordered) & unordered]
     };
     // Flipping its sign bit puts a signed number in unsigned order.
     let flip = u32::from(ty.is_signed()) << ((ty.bits() - 1) % 32);
     Some(match ty {
-        Type::F32 => vector(move |[a, b]| {
-            pick(single(a) < single(b), single(a) == single(b), if single(a) > single(b) { greater } else { unordered })
-        }),
-        Type::F64 => on_doubles(move |a, b| pick(a < b, a == b, if a > b { greater } else { unordered })),
+        Type::F32 => vector(move |[a, b]| pick(single(a) < single(b), single(a) == single(b), single(a) > single(b))),
+        Type::F64 => on_doubles(move |a, b| pick(a < b, a == b, a > b)),
         _ if ty.is_float() => return None,
-        _ if ty.bits() <= 32 => vector(move |[a, b]| pick(a ^ flip < b ^ flip, a == b, greater)),
+        _ if relation == EQUAL && ty.bits() <= 32 => vector(|[a, b]| [(a == b).into()]),
+        _ if ty.bits() <= 32 => vector(move |[a, b]| pick(a ^ flip < b ^ flip, a == b, a ^ flip > b ^ flip)),
         _ => vector(move |[a, a_high, b, b_high]| {
             let is_less = (a_high ^ flip < b_high ^ flip) | ((a_high == b_high) & (a < b));
-            pick(is_less, (a_high == b_high) & (a == b), greater)
+            let is_equal = (a_high == b_high) & (a == b);
+            pick(is_less, is_equal, !(is_less | is_equal))
         }),
     })
 }

@@ -3,6 +3,7 @@
 use lanewise_ptx::{Instruction, Type};
 
 use super::choose;
+use super::narrow::widen;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
@@ -139,6 +140,8 @@ impl Format {
         match self {
             Self::F64 => f64::from_bits(bits),
             Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F16 => widen::<true>(bits as u32).into(),
+            Self::BF16 => widen::<false>(bits as u32).into(),
             _ => f64::from_bits(Self::F64.pack(self.unpack(bits), Rounding::Nearest)),
         }
     }

@@ -4,13 +4,17 @@ use lanewise_checks::WARP;
 use lanewise_ptx::{Instruction, Type};
 
 use super::fragment::{Dimensions, Element, Fragment, Role};
-use super::softfloat::{Format, Number, Rounding};
+use super::softfloat::{Format, Rounding};
 use super::{Collective, Formula, extend, ones};
 use crate::rows::{Row, join, split};
 
 /// A sum keeps this many bits below the leading one of its largest term, and drops the rest of each term.
 const KEPT_BITS: i32 = 25;
+const LEAST_EXPONENT: i32 = -133;
+/// What stand for the exponents of zero, and of infinity and NaN.
 const NO_EXPONENT: i32 = -1000;
+const NOT_FINITE: i32 = 10_000;
+const WHOLE: f64 = (3u64 << 51) as f64;
 
 /// Where each lane's elements lie in a matrix whose lines run along `k`, or along the rows of an accumulator.
 struct Places {
@@ -70,23 +74,31 @@ fn term(element: Element, bits: u64) -> (f64, i32) {
     };
     let value = format.to_f64(bits);
     let field = ((bits & !format.sign()) >> format.fraction_bits).max(1);
-    (value, if value == 0.0 { NO_EXPONENT } else { field as i32 - format.bias() })
+    let exponent = if value.is_finite() { field as i32 - format.bias() } else { NOT_FINITE };
+    (value, if value == 0.0 { NO_EXPONENT } else { exponent })
 }
 
+/// A matrix's values and their exponents, line after line.
+type Terms = (Vec<f64>, Vec<i32>);
+
 /// One step of a tensor core: exact products, aligned to the largest and cut short, summed, and rounded once.
-fn fused_sum(a: &[(f64, i32)], b: &[(f64, i32)], c: (f64, i32), format: Format) -> u64 {
-    let terms = || a.iter().zip(b).map(|(a, b)| (a.0 * b.0, a.1 + b.1)).chain([c]);
-    let (rough, largest) = terms().fold((0.0, -133), |(sum, largest), term| (sum + term.0, term.1.max(largest)));
-    if !rough.is_finite() {
-        return format.pack(Format::F64.unpack(rough.to_bits()), Rounding::Nearest);
-    }
-    let scale = f64::from_bits(((1023 + KEPT_BITS - largest) as u64) << 52);
-    let sum: i64 = terms().map(|term| (term.0 * scale) as i64).sum();
-    let number =
-        Number::Finite { is_negative: sum < 0, exponent: largest - KEPT_BITS, magnitude: sum.unsigned_abs().into() };
-    let nearest = format.pack(number, Rounding::Nearest);
-    let overflows = (sum as f64 / scale).abs() >= 2f64.powi(128);
-    let bits = if format == Format::F16 || overflows { nearest } else { format.pack(number, Rounding::Zero) };
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+fn fused_sum(a: (&[f64], &[i32]), b: (&[f64], &[i32]), c: (f64, i32), format: Format) -> u64 {
+    let largest = a.1.iter().zip(b.1).fold(c.1.max(LEAST_EXPONENT), |largest, (a, b)| a.wrapping_add(*b).max(largest));
+    let products = || a.0.iter().zip(b.0).map(|(a, b)| a * b);
+    let sum = if largest > NOT_FINITE + NO_EXPONENT - 200 {
+        products().sum::<f64>() + c.0
+    } else {
+        let scale = f64::from_bits(((1023 + KEPT_BITS - largest) as u64) << 52);
+        // Past 1.5 * 2^52 a double's bits count whole numbers, and integers add in vectors.
+        let whole = |term: f64| ((term * scale).trunc() + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits());
+        products().map(whole).fold(whole(c.0), u64::wrapping_add) as i64 as f64 / scale
+    };
+    let bits = if format == Format::F16 || sum.is_nan() || sum.abs() >= 2f64.powi(128) {
+        format.pack(Format::F64.unpack(sum.to_bits()), Rounding::Nearest)
+    } else {
+        ((sum as f32).to_bits() - u32::from(f64::from(sum as f32).abs() > sum.abs())).into()
+    };
     if bits == format.sign() { 0 } else { bits }
 }
 
@@ -115,7 +127,7 @@ impl Product {
             let [a, b] = [(a, 0), (b, 1)].map(|(matrix, at)| self.terms(&matrix, self.places[at].element));
             for (index, sum) in sums.iter_mut().enumerate() {
                 let (row, column) = lines(index);
-                *sum = self.rounded_sum(&a[row], &b[column], *sum, from, to);
+                *sum = self.rounded_sum((&a, row.start), (&b, column.start), *sum, from, to);
             }
         } else {
             for (index, sum) in sums.iter_mut().enumerate() {
@@ -127,18 +139,23 @@ impl Product {
     }
 
     /// In the order in which the hardware takes them. Of 8-bit floats it first takes two from every four.
-    fn terms(&self, matrix: &[u64], element: Element) -> Vec<(f64, i32)> {
+    fn terms(&self, matrix: &[u64], element: Element) -> Terms {
         let source =
             |at: usize| if element.bits() == 8 { at & !31 | (at & 14) << 1 | at >> 3 & 2 | at & 1 } else { at };
         (0..matrix.len()).map(|at| term(element, matrix[source(at).min(matrix.len() - 1)])).collect()
     }
 
-    fn rounded_sum(&self, a: &[(f64, i32)], b: &[(f64, i32)], c: u64, from: Format, to: Format) -> u64 {
+    /// Takes each factor with the start of its line.
+    fn rounded_sum(&self, a: (&Terms, usize), b: (&Terms, usize), c: u64, from: Format, to: Format) -> u64 {
         let format = if from == to { to } else { Format::F32 };
         let convert = |to: Format, from: Format, bits| {
             if from == to { bits } else { to.pack(from.unpack(bits), Rounding::Nearest) }
         };
-        let steps = a.chunks(self.step).zip(b.chunks(self.step));
+        let (k, step) = (self.dimensions.k as usize, self.step.min(self.dimensions.k as usize));
+        fn part((terms, start): (&Terms, usize), at: usize, step: usize) -> (&[f64], &[i32]) {
+            (&terms.0[start + at..][..step], &terms.1[start + at..][..step])
+        }
+        let steps = (0..k).step_by(step).map(|at| (part(a, at, step), part(b, at, step)));
         let sum = |start| steps.fold(start, |sum, (a, b)| fused_sum(a, b, term(Element::Float(format), sum), format));
         // 8-bit floats go through the cores with no addend, which an ordinary addition then brings in.
         if self.places[0].element.bits() == 8 {

@@ -79,6 +79,14 @@ fn a_hang_stops_the_grid_at_its_first_block() {
 }
 
 #[test]
+fn a_block_that_repeats_its_state_is_a_hang_whatever_its_fuel() {
+    let mut case = case("stride_stuck_at_zero", 1, 64);
+    case.launch.fuel = u32::MAX;
+    assert_eq!(kinds(&run(&case)), ["step-limit"].into());
+    assert_eq!(output("counts_only_in_memory", 1, 64)[0], 10_000);
+}
+
+#[test]
 fn printf_keeps_the_order_of_blocks() {
     let text: String = run(&case("prints", 2, 1)).printed.into_iter().map(|printed| printed.text).collect();
     assert_eq!(text, "0.0 of 0.5;0.1 of 0.5;1.0 of 0.5;1.1 of 0.5;");

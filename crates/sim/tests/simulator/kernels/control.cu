@@ -69,3 +69,19 @@ __global__ void library_maths(int *out) {
     evaluate((T + 1) / 4.0f, (float *)out + 12 * T);
     evaluate((T + 1) / 4.0, (double *)(out + 12 * 32) + 12 * T);
 }
+__global__ void stride_stuck_at_zero(int *out) {
+    __shared__ int tile[64];
+    tile[T] = 1;
+    __syncthreads();
+    for (int stride = 32; stride >= 0; stride /= 2) {
+        if (T < stride) tile[T] += tile[T + stride];
+        __syncthreads();
+    }
+}
+__global__ void counts_only_in_memory(int *out) {
+    __shared__ int count;
+    if (T == 0) count = 0;
+    __syncthreads();
+    while (__syncthreads_or(T == 0 && ++count < 10000)) {}
+    while (__syncthreads_or(T == 0 && ++*out < 10000)) {}
+}
