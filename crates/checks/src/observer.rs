@@ -163,12 +163,12 @@ impl<'a> Observer<'a> {
         if self.checks.races || self.is_replay {
             self.races.exchange(Party { warp, lanes: present, place: Default::default() }, live & !present == 0);
         }
+        let reads_absent =
+            |sources: &[u32; WARP]| each_lane(present).any(|lane| present >> (sources[lane] % 32) & 1 == 0);
         match sources {
             Some(sources) if self.follows_flow => self.unwritten.shuffle(warp, exchange, sources),
-            Some(sources) if self.checks.sync && present != Lanes::MAX => {
-                if each_lane(present).any(|lane| present >> (sources[lane] % 32) & 1 == 0) {
-                    return Err(NeedsFlow);
-                }
+            Some(sources) if self.checks.sync && present != Lanes::MAX && reads_absent(sources) => {
+                return Err(NeedsFlow);
             }
             _ => {}
         }

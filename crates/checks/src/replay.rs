@@ -255,7 +255,7 @@ impl<'a> Replay<'a, '_> {
 
     fn access(&mut self, party: Party, depth: usize, pass: u32, access: &plan::Access, prepared: &Prepared) {
         let (Some(manner), mut offsets, mut digests) = (prepared.manner, [0; WARP], [0; WARP]) else { return };
-        let mut parts: Vec<((u64, (Space, bool)), Lanes)> = Vec::new();
+        let mut parts: Vec<(_, Lanes)> = Vec::new();
         let is_sound =
             |address: &u64| address & REFUSED == 0 && access.bytes <= 32 && address.is_multiple_of(access.bytes.into());
         for lane in each_lane(party.lanes) {

@@ -22,7 +22,7 @@ fn verdict(first: Touch, second: Touch, stores_same_value: bool) -> Option<bool>
         (Touch::Extreme, Touch::Read) => Some(false),
         (_, Touch::VolatileRead) if write.is_atomic() => None,
         _ if !write.is_plain() && !other.is_plain() => Some(false),
-        _ => Some(!(stores_same_value && other.writes() && !write.is_atomic() && !other.is_atomic())),
+        _ => Some(!stores_same_value || !other.writes() || write.is_atomic() || other.is_atomic()),
     }
 }
 

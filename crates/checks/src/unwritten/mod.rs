@@ -4,6 +4,7 @@
 mod flow;
 mod memory;
 mod registers;
+mod rules;
 
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;

@@ -13,6 +13,8 @@ use crate::memory::MAX_LOCAL_BYTES;
 /// Inlining lets constants fold through the toolchain's many small wrappers, and shows which results go unused.
 const SMALL_STEPS: usize = 400;
 const MAX_INLINED_NODES: usize = 60_000;
+/// Each call that uses `alloca` has this much for it, which is 16 times a GPU thread's default stack.
+const ALLOCA_BYTES: u64 = 16 << 10;
 const MAX_PARAMETER_BYTES: u64 = 1 << 16;
 
 /// For each function, whether it is called from only one place, or is small with all that it calls.
@@ -90,6 +92,11 @@ impl<'a> Lowering<'a> {
                 return Err(format!("more than {} KiB of local memory in a thread", MAX_LOCAL_BYTES >> 10));
             }
             scope.locals.push(start as u32);
+        }
+        if function.steps.iter().any(|step| matches!(&step.action, Action::Compute(own) if own.opcode == "alloca")) {
+            scope.locals.push(frame_end as u32);
+            scope.stack_top = self.frame_address(frame_end as i64)[0];
+            frame_end += ALLOCA_BYTES;
         }
         scope.frame_end = (frame_end as u32).next_multiple_of(self.map.frame_alignment);
         self.local_bytes = self.local_bytes.max(scope.frame_end);

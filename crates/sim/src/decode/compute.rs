@@ -78,6 +78,13 @@ impl Lowering<'_> {
                 let value = self.produce(Kind::ActiveMask, 1, &[]);
                 self.write(to, Type::B32, &value)
             }
+            ("alloca", _, [to, bytes, align @ ..]) => self.alloca(to, bytes, align.first()),
+            ("stacksave", _, [to]) => self.write(to, Type::U32, &[self.scope.stack_top]),
+            ("stackrestore", _, [from]) if self.scope.stack_top != super::ZERO => {
+                let saved = self.read(from, Type::U32)?;
+                self.copy(&[self.scope.stack_top], &saved);
+                Ok(())
+            }
             ("createpolicy", _, [to, ..]) => self.write(to, Type::B32, &[super::ZERO]),
             ("mbarrier", _, [to, _]) if instruction.has("pending_count") => {
                 let value = self.evaluate(instruction, semantics::mbarrier_outcome(instruction), &[])?;
@@ -112,6 +119,14 @@ impl Lowering<'_> {
         ins.extend_from_slice(hidden);
         let n_outs = rows_of(formula.result);
         Ok(self.produce(Kind::Compute(formula.into_kernel()), n_outs, &ins))
+    }
+
+    fn alloca(&mut self, to: &Operand, bytes: &Operand, align: Option<&Operand>) -> Lowered {
+        let (top, align) = (self.scope.stack_top, self.read(align.unwrap_or(&Operand::Int(8)), Type::U32)?[0]);
+        let aligned = Formula::new(Type::U32, &[Type::U32; 2], |[top, align, ..]| top.next_multiple_of(align.max(1)));
+        let (start, bytes) = (self.apply(aligned.into_kernel(), &[top, align]), self.read(bytes, Type::U32)?[0]);
+        self.push(Kind::Compute(simd::add32()), &[top], &[start, bytes]);
+        self.write(to, Type::U32, &[start])
     }
 
     fn carry_chain(&mut self, instruction: &Instruction) -> Lowered {

@@ -72,6 +72,8 @@ struct Scope<'a> {
     end: Option<u32>,
     caller: Option<Site>,
     carry: Word,
+    /// The local address at which the next `alloca` may begin.
+    stack_top: Word,
 }
 
 impl<'a> Scope<'a> {
@@ -88,6 +90,7 @@ impl<'a> Scope<'a> {
             end: None,
             caller: None,
             carry: ZERO,
+            stack_top: ZERO,
         }
     }
 }

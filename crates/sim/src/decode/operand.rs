@@ -129,12 +129,16 @@ impl Lowering<'_> {
         }
     }
 
+    /// The local address of a byte of the routine's frame.
+    pub(super) fn frame_address(&mut self, offset: i64) -> Words {
+        let start = if self.is_entry { ZERO } else { self.produce(Kind::FrameStart, 1, &[])[0] };
+        self.add_constant(&[start, ZERO], u64::from(crate::memory::FIRST_LOCAL).wrapping_add_signed(offset))
+    }
+
     /// In the symbol's own space.
     pub(super) fn address_of(&mut self, name: &str, offset: i64) -> Lowered<Words> {
         if let Some(index) = self.scope.function.locals.iter().position(|local| local.name == name) {
-            let start = if self.is_entry { ZERO } else { self.produce(Kind::FrameStart, 1, &[])[0] };
-            let offset = offset + i64::from(self.scope.locals[index]) + i64::from(crate::memory::FIRST_LOCAL);
-            return Ok(self.add_constant(&[start, ZERO], offset as u64));
+            return Ok(self.frame_address(offset.wrapping_add(self.scope.locals[index].into())));
         }
         let address = self.map.address_of(name).ok_or_else(|| format!("the undefined symbol `{name}`"))?;
         Ok(constant(address.wrapping_add_signed(offset)))

@@ -26,10 +26,7 @@ pub struct Global<'a> {
 
 fn initial_bytes(variable: &Variable, launch: &Launch, map: &AddressMap) -> Vec<u8> {
     let mut bytes = vec![0; variable.bytes() as usize];
-    if let Some(given) = launch.variables.get(&variable.name) {
-        bytes.iter_mut().zip(given).for_each(|(byte, given)| *byte = *given);
-        return bytes;
-    }
+
     for (element, initializer) in bytes.chunks_mut(variable.ty.bytes() as usize).zip(&variable.initial) {
         let bits = match initializer {
             Initializer::Bits(bits) => *bits,
@@ -43,6 +40,8 @@ fn initial_bytes(variable: &Variable, launch: &Launch, map: &AddressMap) -> Vec<
         };
         element.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, own)| *byte = own);
     }
+    let given = launch.variables.get(&variable.name).into_iter().flatten();
+    bytes.iter_mut().zip(given).for_each(|(byte, given)| *byte = *given);
     bytes
 }
 

@@ -79,7 +79,8 @@ fn shuffle(instruction: &Instruction) -> Option<Collective> {
 }
 
 fn vote(instruction: &Instruction) -> Option<Collective> {
-    let tallies: [(&str, fn(Lanes, Lanes) -> u32); 4] = [
+    type Tally = fn(Lanes, Lanes) -> u32;
+    let tallies: [(&str, Tally); 4] = [
         ("ballot", |votes, _| votes),
         ("any", |votes, _| (votes != 0).into()),
         ("all", |votes, present| (votes == present).into()),

@@ -87,6 +87,18 @@ fn a_block_that_repeats_its_state_is_a_hang_whatever_its_fuel() {
 }
 
 #[test]
+fn each_alloca_has_its_own_bytes() {
+    assert_eq!(output("on_the_stack", 1, 5)[..5], [0, 1, 3, 6, 10]);
+}
+
+#[test]
+fn a_launch_replaces_only_the_first_bytes_of_a_variable() {
+    let mut case = case("reads_presets", 1, 2);
+    case.launch.variables.insert("presets".into(), vec![9, 0, 0, 0]);
+    assert_eq!(buffer::<i32>(&case, &run(&case), "out")[..2], [9, 4]);
+}
+
+#[test]
 fn printf_keeps_the_order_of_blocks() {
     let text: String = run(&case("prints", 2, 1)).printed.into_iter().map(|printed| printed.text).collect();
     assert_eq!(text, "0.0 of 0.5;0.1 of 0.5;1.0 of 0.5;1.1 of 0.5;");

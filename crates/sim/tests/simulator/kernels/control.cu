@@ -85,3 +85,12 @@ __global__ void counts_only_in_memory(int *out) {
     while (__syncthreads_or(T == 0 && ++count < 10000)) {}
     while (__syncthreads_or(T == 0 && ++*out < 10000)) {}
 }
+__device__ int triangle(int n) {
+    int *first = (int *)alloca(4 * n), *second = (int *)alloca(4 * n), sum = 0;
+    for (int i = 0; i < n; i++) first[i] = i, second[i] = 1;
+    for (int i = 0; i < n; i++) sum += first[i] + second[i];
+    return sum;
+}
+__global__ void on_the_stack(int *out) { out[T] = triangle(T); }
+__device__ int presets[2] = {3, 4};
+__global__ void reads_presets(int *out) { out[T] = presets[T]; }
