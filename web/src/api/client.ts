@@ -1,0 +1,30 @@
+// The typed REST client. Whatever goes wrong comes out as an ApiError with a sentence for the kernel's author.
+
+import createClient from 'openapi-fetch';
+import type { paths } from './schema';
+import type { Diagnostic, Problem } from './types';
+
+export const API_ROOT = new URL('api/v1', document.baseURI).href;
+export const api = createClient<paths>({ baseUrl: API_ROOT });
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    /** Zero where no answer came. */
+    readonly status: number,
+    readonly diagnostics: Diagnostic[] = [],
+  ) {
+    super(message);
+  }
+}
+
+type Reply<T> = Promise<{ data?: T; error?: Problem; response: Response }>;
+
+/** No request of ours says `wait=false`, so none is answered with a job. */
+export async function answer<T>(reply: Reply<T>): Promise<Exclude<T, { stage: string }>> {
+  const { data, error, response } = await reply.catch(() => {
+    throw new ApiError('The daemon does not answer. Is it still running?', 0);
+  });
+  if (response.ok) return data as Exclude<T, { stage: string }>;
+  throw new ApiError(error?.detail ?? `The daemon answered with status ${response.status}.`, response.status, error?.diagnostics);
+}

@@ -1,0 +1,40 @@
+// Short names for the types in schema.ts, which `npm run types` generates from the daemon's OpenAPI document.
+
+import type { components } from './schema';
+
+type Schemas = components['schemas'];
+
+export type Breakpoint = Schemas['Saved_Breakpoint'];
+export type Snapshot = Schemas['Saved_Snapshot'];
+export type Watch = Schemas['Saved_Watch'];
+export type DaemonEvent = Schemas['Event'];
+export type Device = Schemas['DeviceLoad'];
+export type SessionInfo = Schemas['SessionDetail'];
+export type BufferInfo = Schemas['BufferInfo'];
+export type BufferPage = Schemas['BufferPage'];
+export type Column = Schemas['Column'];
+export type Diagnostic = Schemas['Diagnostic'];
+export type Differences = Schemas['Differences'];
+export type Example = Schemas['Example'];
+export type Field = Schemas['Field'];
+export type FileHits = Schemas['FileHits'];
+export type Finding = Schemas['Finding'];
+export type FindingPlace = Schemas['FindingPlace'];
+export type FocusRequest = Schemas['FocusRequest'];
+export type Form = Schemas['Form'];
+export type Identity = Schemas['Identity'];
+export type Job = Schemas['Job'];
+export type Kernels = Schemas['Kernels'];
+export type LineHits = Schemas['LineHits'];
+export type Operand = Schemas['Operand'];
+export type Origin = Schemas['Origin'];
+export type Parting = Schemas['Parting'];
+export type Peer = Schemas['Peer'];
+export type Person = Schemas['Person'];
+export type Problem = Schemas['Problem'];
+export type Role = Schemas['Role'];
+export type Session = Schemas['Session'];
+export type StepAction = Schemas['StepAction'];
+export type Stop = Schemas['Stop'];
+export type Table = Schemas['Table'];
+export type ThreadState = Schemas['ThreadState'];

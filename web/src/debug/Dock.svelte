@@ -1,0 +1,42 @@
+<!-- The tabs under the source. -->
+<script lang="ts">
+  import { router } from '../lib/router.svelte';
+  import Tabs from '../ui/Tabs.svelte';
+  import type { View } from './cursor.svelte';
+  import LaneTable from './lanes/LaneTable.svelte';
+  import Memory from './memory/Memory.svelte';
+  import AllHits from './panes/AllHits.svelte';
+  import Compare from './panes/Compare.svelte';
+  import Output from './panes/Output.svelte';
+  import SideBySide from './panes/SideBySide.svelte';
+  import Snapshots from './panes/Snapshots.svelte';
+  import { useSession } from './session.svelte';
+
+  const { view }: { view: View } = $props();
+  const session = useSession();
+  const hasSides = $derived(session.info.findings.some((finding) => finding.places.length > 1));
+  const tabs = $derived([
+    { id: 'lanes', title: 'Lanes', pane: LaneTable },
+    ...(hasSides ? [{ id: 'sides', title: 'Both sides', pane: SideBySide }] : []),
+    { id: 'memory', title: 'Memory', pane: Memory },
+    { id: 'hits', title: 'All hits', pane: AllHits },
+    { id: 'output', title: 'Output', pane: Output, count: session.info.n_printed },
+    { id: 'snapshots', title: 'Snapshots', pane: Snapshots, count: session.snapshots.length },
+    { id: 'compare', title: 'Compare', pane: Compare },
+  ]);
+  const tab = $derived(tabs.find(({ id }) => id === router.get('tab')));
+  const Pane = $derived(tab?.pane ?? LaneTable);
+</script>
+
+<section aria-label="Details">
+  <div class="bar"><Tabs label="Views" {tabs} selected={tab?.id ?? 'lanes'} onselect={(id) => router.set({ tab: id === 'lanes' ? null : id })} /></div>
+  <Pane {view} />
+</section>
+
+<style>
+  section { display: grid; flex: 1; grid-template: 'tabs tools' 35px 'note note' auto 'body body' minmax(0, 1fr) / auto minmax(0, 1fr); min-height: 0; }
+  section::before { content: ''; grid-area: tools; border-bottom: 1px solid var(--border); }
+  :where(section) > :global(:where(*)) { grid-area: body; }
+  section > :global(p) { grid-area: note; }
+  .bar { grid-area: tabs; }
+</style>

@@ -1,0 +1,25 @@
+import type { Finding, FindingPlace, Stop } from '../api/types';
+
+const TITLES: Record<string, string> = {
+  'out-of-bounds': 'Out of bounds',
+  misaligned: 'Misaligned access',
+  race: 'Race',
+  'divergent-barrier': 'Divergent barrier',
+  uninitialized: 'Unwritten value',
+  'bad-warp-mask': 'Bad warp mask',
+  assert: 'Failed assert',
+  'step-limit': 'Hang',
+  nan: 'NaN',
+  'possible-race': 'Possible race',
+};
+
+export function titleOf(finding: Pick<Finding, 'kind'>): string {
+  return TITLES[finding.kind] ?? finding.kind;
+}
+
+/** Whether the cursor is on this place's line, in its thread. */
+export function isAt(place: FindingPlace, stop: Stop | undefined): boolean {
+  if (!stop || stop.thread !== place.thread || String(stop.block) !== String(place.block)) return false;
+  const own = stop.stack.find((frame) => frame.is_user) ?? stop;
+  return own.file === place.file && own.line === place.line;
+}

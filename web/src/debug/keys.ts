@@ -1,0 +1,82 @@
+// Every key of the debugger, once: what it does, and how the help names it.
+
+import { tick } from 'svelte';
+import type { StepAction } from '../api/types';
+import { router } from '../lib/router.svelte';
+import { isAt } from './findings';
+import type { OpenSession } from './session.svelte';
+
+interface Binding {
+  keys: string[];
+  text: string;
+  run: (session: OpenSession, key: string) => void;
+}
+
+const step = (action: StepAction, text: string, ...keys: string[]): Binding => ({ keys, text, run: ({ cursor }) => cursor.step(action) });
+const pair = (keys: [string, string], text: string, run: (session: OpenSession, by: number) => void): Binding => ({
+  keys,
+  text,
+  run: (session, key) => run(session, key === keys[0] ? -1 : 1),
+});
+
+/** Some controls are their own shortcut's meaning. */
+async function reach(key: string, tab?: null): Promise<void> {
+  if (tab === null) router.set({ tab });
+  await tick();
+  const control = document.querySelector<HTMLElement>(`[aria-keyshortcuts="${key}"]`);
+  if (control instanceof HTMLInputElement) control.select();
+  else control?.click();
+}
+
+function nextFinding({ cursor, info }: OpenSession, by: number): void {
+  const places = info.findings.flatMap((finding) => finding.places);
+  const at = places.findIndex((place) => isAt(place, cursor.view?.stop));
+  const place = places.at(at < 0 ? Math.min(by, 0) : (at + by) % places.length);
+  if (place) cursor.focus({ moment: place.moment });
+}
+
+export const BINDINGS: Record<string, Binding[]> = {
+  Forwards: [
+    step('over', 'Step over', 'n', 'F10'),
+    step('into', 'Step into', 's', 'F11'),
+    step('out', 'Step out', 'f'),
+    step('continue', 'Continue to a breakpoint', 'c', 'F8'),
+    step('last', 'Go to the last line', 'G'),
+  ],
+  Backwards: [
+    step('back-over', 'Step back over', 'N', 'Shift+F10'),
+    step('back-into', 'Step back into', 'S', 'Shift+F11'),
+    step('back-out', 'Step back out', 'F'),
+    step('back-continue', 'Continue backwards', 'C', 'Shift+F8'),
+    step('first', 'Go to the first line', 'g'),
+  ],
+  'Look around': [
+    pair(['k', 'j'], 'Previous or next thread', ({ cursor }, by) => cursor.shift('thread', by)),
+    pair(['[', ']'], 'Previous or next pass of the line', ({ cursor }, by) => cursor.shift('hit', by)),
+    pair([',', '.'], 'Previous or next finding', nextFinding),
+    pair(['d', 'u'], 'Down or up the stack', ({ cursor }, by) => cursor.selectFrame((cursor.view?.frame ?? 0) + by)),
+    { keys: ['t'], text: 'Choose a thread', run: (_, key) => reach(key) },
+    { keys: ['w'], text: 'Watch an expression', run: (_, key) => reach(key, null) },
+    { keys: ['/'], text: 'Filter the lanes', run: (_, key) => reach(key, null) },
+  ],
+  Session: [
+    { keys: ['b', 'F9'], text: 'Set or clear a breakpoint', run: (session) => session.caret && session.toggleBreakpoint(session.caret.file, session.caret.line) },
+    { keys: ['B'], text: 'Give it a condition', run: (session) => session.caret && (session.modal = { kind: 'breakpoint', ...session.caret }) },
+    { keys: ['r'], text: 'Run to the caret’s line', run: ({ cursor, caret }) => caret && cursor.goToLine(caret.file, caret.line) },
+    { keys: ['e'], text: 'Edit the source; Ctrl+Enter runs it', run: (_, key) => reach(key) },
+    { keys: ['p'], text: 'Take a snapshot', run: (_, key) => reach(key) },
+    { keys: ['?'], text: 'This help', run: (session) => (session.modal = { kind: 'help' }) },
+  ],
+};
+
+export function handleKey(session: OpenSession, event: KeyboardEvent): void {
+  const isTyping = (event.target as Element).closest('input:not([type=checkbox]), textarea, select, dialog, .cm-content:not([aria-readonly])');
+  // Some keyboards need AltGr, which comes as Ctrl and Alt, for brackets.
+  const isChord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState('AltGraph');
+  if (isTyping || isChord) return;
+  const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
+  const binding = Object.values(BINDINGS).flat().find(({ keys }) => keys.includes(key));
+  if (!binding) return;
+  event.preventDefault();
+  binding.run(session, key);
+}

@@ -1,0 +1,88 @@
+// From the daemon's table to the columns on screen: their order, their parts, and what is said about each.
+
+import type { Column, Table } from '../../api/types';
+import { summarise, type Basis, type Summary } from './summary';
+import { numberOf, partsOf } from './values';
+
+/** What a table was asked for, besides the frame's variables. */
+export interface Question {
+  watches: string[];
+  /** The elements that the line names. */
+  accesses: string[];
+  expanded: Record<string, string[]>;
+  filter?: string;
+}
+
+export type Role = 'watch' | 'access' | 'variable' | 'part';
+
+export interface Lanes {
+  columns: LaneColumn[];
+  filter?: Column;
+}
+
+export class LaneColumn {
+  #summary?: Summary;
+  readonly #unordered: Set<number>;
+
+  constructor(
+    readonly data: Column,
+    readonly role: Role,
+    /** Unique in its table, and the same from one stop to the next. */
+    readonly key: string,
+    readonly depth: number,
+    readonly previous: Column | undefined,
+    readonly bases: Basis[],
+  ) {
+    this.#unordered = new Set(data.unordered);
+  }
+
+  /** Worked out only for the columns that someone looks at. */
+  get summary(): Summary {
+    return (this.#summary ??= summarise(this.data, this.bases));
+  }
+
+  get parts(): string[] {
+    return partsOf(this.data);
+  }
+
+  cell(thread: number): { value: unknown; text: string; was?: string; isOutlier: boolean; isUnordered: boolean } {
+    const [value, text] = [this.data.values[thread] ?? null, this.data.texts[thread] ?? ''];
+    const before = this.previous?.texts[thread];
+    // A thread that was elsewhere had no value to compare with.
+    const hadValue = this.previous?.values[thread] !== null || before?.startsWith('not yet');
+    const [number, fences] = [numberOf(value), this.summary.fences];
+    return {
+      value,
+      text,
+      was: value !== null && hadValue && before !== text ? before : undefined,
+      isOutlier: number !== undefined && fences !== undefined && (number < fences[0] || number > fences[1]),
+      isUnordered: this.#unordered.has(thread),
+    };
+  }
+}
+
+const ORDER = ['local', 'capture', 'parameter', 'global'];
+
+export function lanesOf(table: Table, previous: Table | undefined, question: Question, bases: Basis[]): Lanes {
+  const named = (own: Table | undefined, name?: string): Column | undefined => own?.columns.find((column) => column.expression === name);
+  const withParts = (column: Column | undefined, role: Role, owner: string, depth: number): LaneColumn[] => {
+    if (!column) return [];
+    const { expression } = column;
+    const key = `${owner}/${expression}`;
+    const parts = Object.hasOwn(question.expanded, key) ? (question.expanded[key] ?? []) : [];
+    const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
+    return [new LaneColumn(column, role, key, depth, named(previous, expression), bases), ...found.flatMap((part) => withParts(part, 'part', key, depth + 1))];
+  };
+
+  const accesses = question.accesses.filter((text) => !question.watches.includes(text)).map((text) => named(table, text));
+  const variables = ORDER.flatMap((kind) => table.columns.filter((column) => column.kind === kind));
+  const groups: [Role, (Column | undefined)[]][] = [
+    ['watch', [...new Set(question.watches)].map((text) => named(table, text))],
+    ['access', accesses.filter((column) => column?.type && !column.error)],
+    ['variable', variables.filter((column) => named(table, column.expression) === column)],
+  ];
+  return {
+    columns: groups.flatMap(([role, columns]) => columns.flatMap((column) => withParts(column, role, role, 0))),
+    filter: named(table, question.filter),
+  };
+}

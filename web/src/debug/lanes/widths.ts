@@ -1,0 +1,19 @@
+// Column widths from text lengths, which a monospaced font makes exact without measuring.
+
+import { clamp } from '../../lib/shape';
+
+const CHARACTER = 7.25;
+/** Reasons are set in a narrower face. */
+const REASON_CHARACTER = 5.8;
+const PADDING = 18;
+export const UNORDERED_MARK = 32;
+
+export function textWidth(text: string): number {
+  return Math.ceil(text.length * CHARACTER) + PADDING;
+}
+
+export function cellsWidth(values: readonly unknown[], texts: readonly string[], least: number): number {
+  let widest = 0;
+  texts.forEach((text, row) => (widest = Math.max(widest, text.length * (values[row] === null ? REASON_CHARACTER : CHARACTER))));
+  return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
+}

@@ -1,0 +1,68 @@
+<!-- The block's threads by state, as a map and as groups by where they are. -->
+<script lang="ts">
+  import type { ThreadState } from '../../api/types';
+  import { placeName, runsOf } from '../../lib/shape';
+  import { counted } from '../../lib/words';
+  import CellMap from '../../ui/CellMap.svelte';
+  import Section from '../../ui/Section.svelte';
+  import Swatch from '../../ui/Swatch.svelte';
+  import type { View } from '../cursor.svelte';
+  import { STATES } from '../lanes/states';
+  import { useSession } from '../session.svelte';
+
+  const { view }: { view: View } = $props();
+  const session = useSession();
+  const { cursor, nThreads } = session;
+  const { block, grid, block_word, thread_word } = session.info;
+  const [width = 1] = block;
+  const nColumns = width < nThreads && width <= 64 && nThreads / width <= 32 ? width : Math.min(32, nThreads);
+
+  const stateOf = (thread: number): ThreadState => view.table.states[thread] ?? 'not-recorded';
+  function placeOf(thread: number): string {
+    const [state, line] = [stateOf(thread), view.table.lines[thread]];
+    if (state === 'here') return `here, on line ${line}`;
+    return line && state === 'diverged' ? `went to line ${line}` : STATES[state].text;
+  }
+
+  const groups = $derived.by(() => {
+    const found: Record<string, number[]> = {};
+    for (let thread = 0; thread < nThreads; thread++) (found[placeOf(thread)] ??= []).push(thread);
+    return Object.entries(found);
+  });
+</script>
+
+<Section title={block_word} detail="{placeName(view.stop.block, grid)}, with {counted(nThreads, thread_word)}">
+  <div class="map">
+    <CellMap
+      label="Map of the {block_word}"
+      count={nThreads}
+      {nColumns}
+      maxHeight={130}
+      maxCell={12}
+      current={view.stop.thread}
+      lookOf={(thread) => STATES[stateOf(thread)].look}
+      describe={(thread) => `${session.who(thread)}: ${placeOf(thread)}`}
+      onpick={(thread) => cursor.focus({ thread })}
+    />
+  </div>
+  <ul>
+    {#each groups as [place, threads] (place)}
+      {@const [first = 0] = threads}
+      <li>
+        <button class="item" onclick={() => cursor.focus({ thread: first })}>
+          <Swatch look={STATES[stateOf(first)].look} />
+          <span><b>{threads.length}</b> {place}</span>
+          <span class="muted clip grow">{runsOf(threads).slice(0, 80)}</span>
+        </button>
+      </li>
+    {/each}
+  </ul>
+</Section>
+
+<style>
+  .map { padding: 2px 12px 6px; }
+  ul { padding-bottom: 6px; }
+  .item { gap: 6px; font-size: 12px; white-space: nowrap; }
+  b { font-weight: 600; }
+  .grow { font-size: 11px; text-align: right; }
+</style>

@@ -1,0 +1,66 @@
+<!-- The grid's blocks. In a large grid a cell stands for a run of them, and shows the most notable. -->
+<script lang="ts">
+  import { coordinates, linear, placeName, volume } from '../../lib/shape';
+  import { counted } from '../../lib/words';
+  import CellMap, { type Look } from '../../ui/CellMap.svelte';
+  import Legend from '../../ui/Legend.svelte';
+  import Section from '../../ui/Section.svelte';
+  import { useSession } from '../session.svelte';
+
+  const MAX_CELLS = 1024;
+  /** Most notable last. */
+  const LOOKS = {
+    'not recorded': { colour: 'mark-idle' },
+    recorded: { colour: 'mark' },
+    match: { colour: 'changed', shape: 'hollow' },
+    finding: { colour: 'error', shape: 'cross' },
+  } satisfies Record<string, Look>;
+  type Kind = keyof typeof LOOKS;
+
+  const session = useSession();
+  const { cursor } = session;
+  const { grid, block_word } = session.info;
+  const nBlocks = volume(grid);
+  const span = Math.ceil(nBlocks / MAX_CELLS);
+  const count = Math.ceil(nBlocks / span);
+  const [width = 1] = grid;
+  const keepsShape = span === 1 && width <= 64 && count / width <= 32 && width < count;
+  const nColumns = keepsShape ? width : Math.min(count, count > 256 ? 48 : count > 48 ? 32 : 16);
+
+  const cells = $derived.by(() => {
+    const { recorded_blocks, findings } = session.info;
+    const notable: [Kind, number[][]][] = [
+      ['recorded', recorded_blocks],
+      ['match', session.breakpoints.filter(({ condition }) => condition).flatMap(({ blocks }) => blocks.map(({ block }) => block))],
+      ['finding', findings.flatMap(({ places }) => places.map(({ block }) => block))],
+    ];
+    return new Map(notable.flatMap(([kind, blocks]) => blocks.toReversed().map((block) => [Math.floor(linear(block, grid) / span), { kind, block }] as const)));
+  });
+  const cellAt = (index: number): { kind: Kind; block: number[] } => cells.get(index) ?? { kind: 'not recorded', block: coordinates(index * span, grid) };
+  const shown = $derived(Object.entries(LOOKS).filter(([kind]) => [...cells.values()].some((cell) => cell.kind === kind)));
+
+  function describe(index: number): string {
+    const { kind, block } = cellAt(index);
+    return `${block_word} ${placeName(block, grid)}: ${kind}${kind === 'not recorded' ? '. Click to record it.' : ''}`;
+  }
+</script>
+
+<Section title="Grid" detail="{session.info.recorded_blocks.length} of {counted(nBlocks, block_word)} recorded">
+  <div class="stack">
+    <CellMap
+      label="Map of the grid"
+      {count}
+      {nColumns}
+      maxHeight={110}
+      current={cursor.view && Math.floor(linear(cursor.view.stop.block, grid) / span)}
+      lookOf={(index) => LOOKS[cellAt(index).kind]}
+      {describe}
+      onpick={(index) => cursor.focus({ block: cellAt(index).block })}
+    />
+    <Legend entries={span > 1 ? [...shown, [`${span} to a cell`, LOOKS['not recorded']]] : shown} />
+  </div>
+</Section>
+
+<style>
+  .stack { gap: 6px; padding: 2px 12px 10px; }
+</style>

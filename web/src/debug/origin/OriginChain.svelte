@@ -1,0 +1,105 @@
+<!-- A value, the statement that made it, and that statement's operands, any of which leads one link further back. -->
+<script lang="ts">
+  import { onMount, tick } from 'svelte';
+  import type { Operand, Origin } from '../../api/types';
+  import Code from '../../editor/Code.svelte';
+  import { capitalised } from '../../lib/words';
+  import Icon from '../../ui/Icon.svelte';
+  import Prose from '../../ui/Prose.svelte';
+  import Section from '../../ui/Section.svelte';
+  import Tool from '../../ui/Tool.svelte';
+  import { isNonFinite } from '../lanes/values';
+  import { useSession } from '../session.svelte';
+  import type { OriginQuestion } from './question';
+
+  const { start }: { start: OriginQuestion } = $props();
+  const session = useSession();
+  const { api, cursor } = session;
+
+  const SOURCES: Record<Origin['source'], string> = {
+    assignment: 'assigned',
+    argument: 'a kernel argument',
+    position: 'the thread’s position',
+    launch: 'in memory at the launch',
+    'other-block': 'written by another block',
+    unwritten: 'never written',
+    unknown: 'the trace cannot tell',
+  };
+
+  /** `via` is the index of the operand, in the link before, that led here. */
+  let links = $state.raw<{ origin: Origin; via: number }[]>([]);
+  let error = $state.raw<Error>();
+  let list = $state<HTMLElement>();
+  let latest: OriginQuestion | undefined;
+
+  async function extend(kept: number, via: number, question: OriginQuestion): Promise<void> {
+    [latest, error] = [question, undefined];
+    const origin = await question.ask().catch((failure: Error) => void (latest === question && (error = failure)));
+    if (!origin || latest !== question || session.origin !== start) return;
+    links = [...links.slice(0, kept), { origin, via }];
+    if (question.jumps && origin.at) cursor.focus({ moment: origin.at.moment });
+    await tick();
+    (kept ? list?.lastElementChild : list?.parentElement)?.scrollIntoView({ block: 'nearest' });
+  }
+
+  function questionOf({ step, element }: Operand): OriginQuestion | undefined {
+    if (step) return { ask: () => api.origin({ moment: step }), jumps: true };
+    return element ? { ask: () => api.writer(element), jumps: true } : undefined;
+  }
+
+  onMount(() => void extend(0, 0, start));
+</script>
+
+<Section title="Where it came from">
+  {#snippet tools()}<Tool small icon="close" label="Close the chain" onclick={() => (session.origin = undefined)} />{/snippet}
+  <ol bind:this={list}>
+    {#each links as { origin }, depth (depth)}
+      {@const at = origin.at}
+      <li class:here={at?.moment === cursor.view?.stop.moment}>
+        <div class="row">
+          <b class="mono clip grow" class:error={isNonFinite(origin.value)} title="{origin.name} = {origin.text}">{origin.name} = {origin.text}</b>
+          {#if at}
+            <button class="link" title={session.who(at.thread, at.block)} onclick={() => cursor.focus({ moment: at.moment })}>line {at.line}, {session.who(at.thread)}</button>
+          {:else}
+            <span class="muted">{SOURCES[origin.source]}</span>
+          {/if}
+        </div>
+        {#if origin.statement}<div class="clip" title={origin.statement.trim()}><Code text={origin.statement.trim()} /></div>{/if}
+        {#if origin.note}<p class="muted"><Prose text={capitalised(origin.note)} /></p>{/if}
+        <div class="operands">
+          {#each origin.operands as operand, index (index)}
+            {@const question = questionOf(operand)}
+            {@const from = at && operand.thread !== at.thread ? ` in ${session.who(operand.thread)}` : ''}
+            {#snippet label()}
+              <span class="mono clip" class:error={isNonFinite(operand.value)}>{operand.name} = {operand.text}</span>
+              {#if from || operand.is_index || !question}<span class="muted">{question ? from || 'index' : SOURCES[operand.source]}</span>{/if}
+            {/snippet}
+            {#if question}
+              <button class="operand" aria-pressed={links[depth + 1]?.via === index} title="Follow {operand.name} back" onclick={() => extend(depth + 1, index, question)}>
+                {@render label()}<Icon name="origin" size={11} />
+              </button>
+            {:else}
+              <span class="operand end">{@render label()}</span>
+            {/if}
+          {/each}
+        </div>
+      </li>
+    {/each}
+  </ol>
+  {#if error}<p class="hint error" role="alert"><Prose text={capitalised(error.message)} /></p>{:else if !links.length}<p class="hint">Looking back…</p>{/if}
+</Section>
+
+<style>
+  li { position: relative; display: flex; flex-direction: column; gap: 3px; margin-left: 16px; padding: 0 12px 12px 13px; border-left: 1px solid var(--border-strong); }
+  li:last-child { border-color: transparent; }
+  li::before { content: ''; position: absolute; top: 4px; left: -5px; width: 9px; height: 9px; box-sizing: border-box; border: 2px solid var(--border-strong); border-radius: 50%; background: var(--panel); }
+  .here::before { border-color: var(--accent); background: var(--accent); }
+  .link, .muted { flex: none; font-size: 11.5px; }
+  .operands { display: flex; flex-wrap: wrap; gap: 4px; }
+  .operand { display: flex; align-items: center; gap: 5px; max-width: 100%; height: 22px; padding: 0 6px; border: 1px solid var(--border-strong); border-radius: 5px; background: var(--surface); }
+  .operand .mono { font-size: 11.5px; }
+  .operand :global(svg) { color: var(--accent); }
+  button.operand:hover, .operand[aria-pressed='true'] { border-color: var(--accent); background: var(--accent-soft); }
+  .end { border-style: dashed; background: none; }
+  .hint.error { color: var(--error); }
+</style>

@@ -1,0 +1,31 @@
+// The ways into a chain of origins.
+
+import type { Origin } from '../../api/types';
+import type { OpenSession } from '../session.svelte';
+
+export interface OriginQuestion {
+  ask: () => Promise<Origin>;
+  /** Take the cursor to the answer. */
+  jumps: boolean;
+}
+
+/** Where a value at the cursor came from, in the focused thread or another of its block. */
+export function askOrigin(session: OpenSession, expression: string, thread?: number): void {
+  const { api, cursor } = session;
+  if (!cursor.view) return;
+  const { stop, frame } = cursor.view;
+  const ask = async (): Promise<Origin> => {
+    const { moment } = thread === undefined ? stop : await api.focus({ moment: stop.moment, thread });
+    return api.origin({ moment, expression, frame });
+  };
+  session.origin = { ask, jumps: false };
+}
+
+/** What one step of the trace, such as a finding's, made its value from. */
+export function askStep(session: OpenSession, moment: string): void {
+  session.origin = { ask: () => session.api.origin({ moment }), jumps: true };
+}
+
+export function askWriter(session: OpenSession, name: string, index: number, moment?: string): void {
+  session.origin = { ask: () => session.api.writer({ name, index, moment }), jumps: true };
+}

@@ -1,0 +1,33 @@
+<script lang="ts">
+  import { baseName } from '../../lib/words';
+  import Section from '../../ui/Section.svelte';
+  import type { View } from '../cursor.svelte';
+  import { useSession } from '../session.svelte';
+
+  const { view }: { view: View } = $props();
+  const { cursor } = useSession();
+</script>
+
+<Section title="Stack">
+  {#snippet tools()}
+    <label class="row muted"><input type="checkbox" bind:checked={cursor.entersToolchain} />step into headers</label>
+  {/snippet}
+  <ol>
+    {#each view.stop.stack as frame, index (index)}
+      <li>
+        <button class="item" aria-current={index === view.frame} onclick={() => cursor.selectFrame(index)}>
+          <span class="mono clip" class:muted={!frame.is_user} title={frame.function}>{frame.function}</span>
+          {#if frame.is_inlined}<span class="chip">inlined</span>{/if}
+          <span class="muted grow">{frame.file ? `${baseName(frame.file)}:${frame.line}` : ''}</span>
+        </button>
+      </li>
+    {/each}
+  </ol>
+</Section>
+
+<style>
+  ol { padding-bottom: 6px; }
+  label { gap: 5px; font-size: 11.5px; }
+  .item { padding-left: 22px; }
+  .grow { flex: 1 0 auto; font-size: 11.5px; text-align: right; }
+</style>

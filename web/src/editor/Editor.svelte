@@ -1,0 +1,74 @@
+<!-- CodeMirror over one text. Mount another for another file. -->
+<script lang="ts">
+  import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
+  import { bracketMatching, indentUnit, syntaxHighlighting } from '@codemirror/language';
+  import { setDiagnostics } from '@codemirror/lint';
+  import { searchKeymap } from '@codemirror/search';
+  import { Compartment, EditorState, type Extension } from '@codemirror/state';
+  import { EditorView, keymap, lineNumbers } from '@codemirror/view';
+  import { onMount } from 'svelte';
+  import type { Diagnostic } from '../api/types';
+  import { clamp } from '../lib/shape';
+  import './editor.css';
+  import { highlighter, language } from './language';
+
+  interface Props {
+    label: string;
+    text: string;
+    isEditable: boolean;
+    /** Gutters included. */
+    extensions?: Extension;
+    diagnostics?: Diagnostic[];
+    onchange: (text: string) => void;
+    view?: EditorView;
+  }
+  let { label, text, isEditable, extensions = lineNumbers(), diagnostics = [], onchange, view = $bindable() }: Props = $props();
+
+  const changing = new Compartment();
+  let parent: HTMLElement;
+  let shown = '';
+
+  onMount(() => {
+    shown = text;
+    const own = new EditorView({
+      parent,
+      doc: text,
+      extensions: [
+        changing.of([]),
+        language,
+        syntaxHighlighting(highlighter),
+        history(),
+        indentUnit.of('    '),
+        // Ctrl+Enter runs the kernel, which is the page's business.
+        keymap.of([{ key: 'Mod-Enter', run: () => true }, ...defaultKeymap, ...historyKeymap, ...searchKeymap]),
+        EditorView.contentAttributes.of({ 'aria-label': label, tabindex: '0' }),
+        EditorView.updateListener.of(({ docChanged, state }) => docChanged && onchange((shown = state.doc.toString()))),
+      ],
+    });
+    view = own;
+    return () => own.destroy();
+  });
+
+  $effect(() => {
+    // Read-only text takes no input, so letters stay free for stepping.
+    const mode = isEditable ? bracketMatching() : [EditorState.readOnly.of(true), EditorView.contentAttributes.of({ inputmode: 'none' })];
+    view?.dispatch({ effects: changing.reconfigure([extensions, mode]) });
+  });
+
+  $effect(() => {
+    if (text !== shown) view?.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: text } });
+  });
+
+  $effect(() => {
+    if (!view) return;
+    const { doc } = view.state;
+    const marks = diagnostics.map(({ line, severity, message }) => {
+      const { from, to, text } = doc.line(clamp(line, 1, doc.lines));
+      return { from: from + Math.max(0, text.search(/\S/)), to, message, severity: severity === 'error' ? ('error' as const) : ('warning' as const) };
+    });
+    view.dispatch(setDiagnostics(view.state, marks));
+    if (marks[0]) view.dispatch({ effects: EditorView.scrollIntoView(marks[0].from, { y: 'center' }) });
+  });
+</script>
+
+<div class="editor fill" bind:this={parent}></div>

@@ -1,0 +1,36 @@
+// Highlighting for CUDA C++, OpenCL C and C++ AMP, which differ from C++ only in their words.
+
+import { StreamLanguage, type StreamParser } from '@codemirror/language';
+import { cpp } from '@codemirror/legacy-modes/mode/clike';
+import { highlightCode, tagHighlighter, tags } from '@lezer/highlight';
+
+const WORDS: [RegExp, string][] = [
+  [/^(__(global|device|host|shared|constant|managed|restrict|forceinline|noinline|launch_bounds)__|__(kernel|global|local|constant|private)|kernel|global|local|constant|restrict|tile_static)$/, 'keyword'],
+  [/^((u?(char|short|int|long)|float|double|half)(2|3|4|8|16)?|dim3|__half2?|__nv_bfloat162?)$/, 'type'],
+  [/^(threadIdx|blockIdx|blockDim|gridDim|warpSize|barrier|get_(global|local|group|num)_\w+|atomic\w+|__\w+)$/, 'builtin'],
+];
+
+const parser: StreamParser<unknown> = {
+  ...cpp,
+  token(stream, state) {
+    const style = cpp.token(stream, state);
+    return WORDS.find(([pattern]) => pattern.test(stream.current()))?.[1] ?? style;
+  },
+};
+
+export const language = StreamLanguage.define(parser);
+
+export const highlighter = tagHighlighter([
+  { tag: [tags.keyword, tags.meta], class: 'tok-keyword' },
+  { tag: tags.typeName, class: 'tok-typeName' },
+  { tag: [tags.number, tags.atom, tags.bool], class: 'tok-number' },
+  { tag: tags.string, class: 'tok-string' },
+  { tag: tags.standard(tags.variableName), class: 'tok-builtin' },
+  { tag: tags.comment, class: 'tok-comment' },
+]);
+
+export function tokensOf(line: string): { text: string; style: string }[] {
+  const tokens: { text: string; style: string }[] = [];
+  highlightCode(line, language.parser.parse(line), highlighter, (text, style) => tokens.push({ text, style }), () => {});
+  return tokens;
+}

@@ -1,0 +1,37 @@
+// An answer that follows the state that its question reads. It is never the answer to an earlier question.
+
+export interface Resource<T> {
+  readonly value: T | undefined;
+  readonly error: Error | undefined;
+  /** Asks the same question again, keeping the answer until the new one comes. */
+  refresh(): void;
+}
+
+/** `ask` gives undefined when there is nothing to ask. Call this while a component is being set up. */
+export function resource<T>(ask: () => Promise<T> | undefined): Resource<T> {
+  let outcome = $state.raw<{ value?: T; error?: Error }>({});
+  let latest: Promise<T> | undefined;
+
+  function refresh(): void {
+    const own = (latest = ask());
+    own?.then(
+      (value) => own === latest && (outcome = { value }),
+      (error: Error) => own === latest && (outcome = { error }),
+    );
+  }
+
+  $effect.pre(() => {
+    outcome = {};
+    refresh();
+  });
+
+  return {
+    get value() {
+      return outcome.value;
+    },
+    get error() {
+      return outcome.error;
+    },
+    refresh,
+  };
+}
