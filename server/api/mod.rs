@@ -43,7 +43,7 @@ type Routes = OpenApiRouter<App>;
     ),
     servers((url = "/api/v1")),
     security(("token" = [])),
-    components(schemas(Problem, crate::events::Event))
+    components(schemas(Problem, crate::events::Event, lanewise_launch::Form))
 )]
 struct Document;
 

@@ -26,5 +26,9 @@ export async function answer<T>(reply: Reply<T>): Promise<Exclude<T, { stage: st
     throw new ApiError('The daemon does not answer. Is it still running?', 0);
   });
   if (response.ok) return data as Exclude<T, { stage: string }>;
-  throw new ApiError(error?.detail ?? `The daemon answered with status ${response.status}.`, response.status, error?.diagnostics);
+  throw new ApiError(
+    error?.detail ?? `The daemon answered with status ${response.status}.`,
+    response.status,
+    error?.diagnostics,
+  );
 }

@@ -38,23 +38,34 @@ export function sessionApi(session: number) {
     writer: (body: Schemas['WriterRequest']) => answer(api.POST('/sessions/{session}/writer', { params, body })),
     watchpoint: (body: Schemas['WatchRequest']) => answer(api.POST('/sessions/{session}/watch', { params, body })),
     timeline: (body: Schemas['TimelineRequest']) => answer(api.POST('/sessions/{session}/timeline', { params, body })),
-    compareThreads: (body: Schemas['CompareThreadsRequest']) => answer(api.POST('/sessions/{session}/compare-threads', { params, body })),
-    compareRuns: (other: number) => answer(api.POST('/sessions/{session}/compare/{id}', { params: one(other), body: {} })),
-    output: (start: number, count: number) => answer(api.GET('/sessions/{session}/output', { params: { ...params, query: { start, count } } })),
-    buffer: (name: string, query: BufferQuery) => answer(api.GET('/sessions/{session}/buffers/{name}', { params: { path: { session, name }, query } })),
+    compareThreads: (body: Schemas['CompareThreadsRequest']) =>
+      answer(api.POST('/sessions/{session}/compare-threads', { params, body })),
+    compareRuns: (other: number) => answer(api.POST('/sessions/{session}/compare-runs', { params, body: { other } })),
+    output: (start: number, count: number) =>
+      answer(api.GET('/sessions/{session}/output', { params: { ...params, query: { start, count } } })),
+    buffer: (name: string, query: BufferQuery) =>
+      answer(api.GET('/sessions/{session}/buffers/{name}', { params: { path: { session, name }, query } })),
     differences: (name: string, npy: Blob, query: Tolerance) =>
-      answer(api.POST('/sessions/{session}/buffers/{name}/differences', { params: { path: { session, name }, query }, ...raw(npy) })),
+      answer(
+        api.POST('/sessions/{session}/buffers/{name}/differences', {
+          params: { path: { session, name }, query },
+          ...raw(npy),
+        }),
+      ),
 
     breakpoints: async () => (await answer(api.GET('/sessions/{session}/breakpoints', { params: all }))).breakpoints,
-    addBreakpoint: (body: Schemas['BreakpointRequest']) => answer(api.POST('/sessions/{session}/breakpoints', { params, body })),
-    changeBreakpoint: (id: number, body: Schemas['BreakpointChange']) => answer(api.PATCH('/sessions/{session}/breakpoints/{id}', { params: one(id), body })),
+    addBreakpoint: (body: Schemas['BreakpointRequest']) =>
+      answer(api.POST('/sessions/{session}/breakpoints', { params, body })),
+    changeBreakpoint: (id: number, body: Schemas['BreakpointChange']) =>
+      answer(api.PATCH('/sessions/{session}/breakpoints/{id}', { params: one(id), body })),
     removeBreakpoint: (id: number) => answer(api.DELETE('/sessions/{session}/breakpoints/{id}', { params: one(id) })),
     watches: async () => (await answer(api.GET('/sessions/{session}/watches', { params: all }))).watches,
     addWatch: (expression: string) => answer(api.POST('/sessions/{session}/watches', { params, body: { expression } })),
     removeWatch: (id: number) => answer(api.DELETE('/sessions/{session}/watches/{id}', { params: one(id) })),
     snapshots: async () => (await answer(api.GET('/sessions/{session}/snapshots', { params: all }))).snapshots,
     addSnapshot: (body: Schemas['NewSnapshot']) => answer(api.POST('/sessions/{session}/snapshots', { params, body })),
-    changeSnapshot: (id: number, body: Schemas['SnapshotChange']) => answer(api.PATCH('/sessions/{session}/snapshots/{id}', { params: one(id), body })),
+    changeSnapshot: (id: number, body: Schemas['SnapshotChange']) =>
+      answer(api.PATCH('/sessions/{session}/snapshots/{id}', { params: one(id), body })),
     removeSnapshot: (id: number) => answer(api.DELETE('/sessions/{session}/snapshots/{id}', { params: one(id) })),
     links: async () => (await answer(api.GET('/sessions/{session}/links', { params }))).links,
     addLink: () => answer(api.POST('/sessions/{session}/links', { params })),

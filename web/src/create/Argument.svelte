@@ -20,33 +20,74 @@
   const isStruct = $derived(form.kind === 'struct' && isTable(value));
 </script>
 
-<div class:tall={form.kind === 'buffer' || isStruct}>
+<div class={{ tall: form.kind === 'buffer' || isStruct }}>
   <span class="mono clip" title={field.type}><span class="tok-typeName">{field.type}</span> <b>{field.name}</b></span>
   {#if form.kind === 'buffer'}
     <BufferFields name={path} {value} needsType={!form.element} {arrays} {onchange} />
   {:else if form.kind === 'struct' && isTable(value)}
     <section class="stack">
       {#each form.members as member (member.name)}
-        <Argument field={member} path="{path}.{member.name}" value={value[member.name] ?? member.example} {arrays} onchange={(own) => onchange({ ...value, [member.name]: own })} />
+        <Argument
+          field={member}
+          path="{path}.{member.name}"
+          value={value[member.name] ?? member.example}
+          {arrays}
+          onchange={(own) => onchange({ ...value, [member.name]: own })}
+        />
       {/each}
     </section>
   {:else if form.kind === 'bool'}
-    <input type="checkbox" aria-label={path} checked={Boolean(value)} onchange={(event) => onchange(event.currentTarget.checked)} />
+    <input
+      type="checkbox"
+      aria-label={path}
+      checked={Boolean(value)}
+      onchange={(event) => onchange(event.currentTarget.checked)}
+    />
   {:else if form.kind === 'enum' && form.names.includes(String(value))}
     <select aria-label={path} {value} onchange={(event) => onchange(event.currentTarget.value)}>
       {#each form.names as name (name)}<option>{name}</option>{/each}
     </select>
   {:else if form.kind === 'local'}
-    <label class="row muted"><input class="mono grow" required aria-label="Length of {path}" value={first} oninput={(event) => onchange({ local_len: scalarOf(event.currentTarget.value) })} />elements</label>
+    <label class="row muted">
+      <input
+        class="mono grow"
+        required
+        aria-label="Length of {path}"
+        value={first}
+        oninput={(event) => onchange({ local_len: scalarOf(event.currentTarget.value) })}
+      />elements
+    </label>
   {:else}
-    <input class="mono" required aria-label={path} value={first} spellcheck="false" oninput={(event) => onchange(valueOf(event.currentTarget.value))} />
+    <input
+      class="mono"
+      required
+      aria-label={path}
+      value={first}
+      spellcheck="false"
+      oninput={(event) => onchange(valueOf(event.currentTarget.value))}
+    />
   {/if}
 </div>
 
 <style>
-  div { display: grid; grid-template-columns: minmax(0, 1fr) minmax(0, 1fr); gap: 3px 10px; align-items: center; }
-  .tall { grid-template-columns: minmax(0, 1fr); }
-  section { gap: 6px; padding-left: 12px; border-left: 2px solid var(--border); }
-  input { color: var(--text); }
-  input[type='checkbox'] { justify-self: start; }
+  div {
+    display: grid;
+    grid-template-columns: minmax(0, 1fr) minmax(0, 1fr);
+    gap: 3px 10px;
+    align-items: center;
+  }
+  .tall {
+    grid-template-columns: minmax(0, 1fr);
+  }
+  section {
+    gap: 6px;
+    padding-left: 12px;
+    border-left: 2px solid var(--border);
+  }
+  input {
+    color: var(--text);
+  }
+  input[type='checkbox'] {
+    justify-self: start;
+  }
 </style>

@@ -18,5 +18,12 @@
 
 <label class="field grow">
   {label}
-  <input class="mono" aria-label={name} value={first} {placeholder} spellcheck="false" oninput={(event) => onchange(read(event.currentTarget.value))} />
+  <input
+    class="mono"
+    aria-label={name}
+    value={first}
+    {placeholder}
+    spellcheck="false"
+    oninput={(event) => onchange(read(event.currentTarget.value))}
+  />
 </label>

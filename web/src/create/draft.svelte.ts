@@ -17,7 +17,9 @@ const SOURCE = /\.(cu|cl)$/i;
 /** What JSON cannot hold exactly goes as a string, which launches accept. */
 export function exact(_: string, value: unknown): unknown {
   if (typeof value === 'bigint') return String(value);
-  return typeof value === 'number' && !Number.isFinite(value) ? String(value).replace('Infinity', 'inf').toLowerCase() : value;
+  return typeof value === 'number' && !Number.isFinite(value)
+    ? String(value).replace('Infinity', 'inf').toLowerCase()
+    : value;
 }
 
 function base64Of(file: File): Promise<string> {
@@ -44,14 +46,29 @@ export class Draft {
 
   readonly isOpenCl = $derived(/\.cl$/i.test(this.launch.source ?? ''));
   readonly isBlank = $derived(!this.texts[this.launch.source ?? '']?.trim());
-  readonly request = $derived(JSON.stringify({ files: this.texts, source: this.launch.source, options: this.launch.options, device: this.device || undefined }));
+  readonly request = $derived(
+    JSON.stringify({
+      files: this.texts,
+      source: this.launch.source,
+      options: this.launch.options,
+      device: this.device || undefined,
+    }),
+  );
   readonly kernel = $derived.by(() => {
     const [kernels, wanted] = [this.compiled?.kernels ?? [], this.launch.kernel?.replaceAll(' ', '')];
-    return kernels.find(({ name, symbol }) => wanted === symbol || wanted === name.replaceAll(' ', '')) ?? (wanted && kernels.length > 1 ? undefined : kernels[0]);
+    return (
+      kernels.find(({ name, symbol }) => wanted === symbol || wanted === name.replaceAll(' ', '')) ??
+      (wanted && kernels.length > 1 ? undefined : kernels[0])
+    );
   });
 
   #replaceLaunch(launch: object): void {
-    this.launch = { args: {}, source: this.launch.source, ...JSON.parse(JSON.stringify(launch, exact)), expect: undefined };
+    this.launch = {
+      args: {},
+      source: this.launch.source,
+      ...JSON.parse(JSON.stringify(launch, exact)),
+      expect: undefined,
+    };
     if (typeof this.launch.options === 'string') this.launch.options = [this.launch.options];
     this.generation += 1;
   }
@@ -86,7 +103,9 @@ export class Draft {
     }
     for (const file of files.filter(isLaunch)) {
       const text = await file.text();
-      this.#replaceLaunch(/\.json$/i.test(file.name) ? JSON.parse(text) : parse(text, { integersAsBigInt: 'asNeeded' }));
+      this.#replaceLaunch(
+        /\.json$/i.test(file.name) ? JSON.parse(text) : parse(text, { integersAsBigInt: 'asNeeded' }),
+      );
       this.texts[this.launch.source ?? this.shown] ??= '';
     }
   }
@@ -106,8 +125,12 @@ export class Draft {
   /** The new session's id. */
   async submit(): Promise<number> {
     const { kernel, launch, isOpenCl } = this;
-    const [shape, otherShape] = isOpenCl ? [{ global: [256], local: [64] }, ['grid', 'block', 'shared_bytes']] : [{ grid: [4], block: [64] }, ['global', 'local', 'offset']];
-    const args = kernel ? Object.fromEntries(kernel.parameters.map(({ name, example }) => [name, launch.args[name] ?? example])) : launch.args;
+    const [shape, otherShape] = isOpenCl
+      ? [{ global: [256], local: [64] }, ['grid', 'block', 'shared_bytes']]
+      : [{ grid: [4], block: [64] }, ['global', 'local', 'offset']];
+    const args = kernel
+      ? Object.fromEntries(kernel.parameters.map(({ name, example }) => [name, launch.args[name] ?? example]))
+      : launch.args;
     const own = Object.entries(launch).filter(([key, value]) => !otherShape.includes(key) && value !== undefined);
     const body = {
       files: { ...this.texts, ...this.arrays },

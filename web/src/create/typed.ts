@@ -5,13 +5,20 @@ export function scalarOf(text: string): unknown {
   const trimmed = text.trim();
   if (trimmed === '') return undefined;
   if (trimmed === 'true' || trimmed === 'false') return trimmed === 'true';
-  const isExact = /^[-+]?\d+$/.test(trimmed) ? Number.isSafeInteger(Number(trimmed)) : /^[-+.\de]+$/i.test(trimmed) && Number.isFinite(Number(trimmed));
+  const isExact = /^[-+]?\d+$/.test(trimmed)
+    ? Number.isSafeInteger(Number(trimmed))
+    : /^[-+.\de]+$/i.test(trimmed) && Number.isFinite(Number(trimmed));
   return isExact ? Number(trimmed) : trimmed;
 }
 
 /** `1, 2, 3` */
 export function listOf(text: string): unknown[] | undefined {
-  return text.trim() ? text.split(/[\s,×]+/).filter(Boolean).map(scalarOf) : undefined;
+  return text.trim()
+    ? text
+        .split(/[\s,×]+/)
+        .filter(Boolean)
+        .map(scalarOf)
+    : undefined;
 }
 
 /** JSON where it opens like JSON, and else a scalar or a list of them. */

@@ -29,7 +29,12 @@
   // svelte-ignore state_referenced_locally (Another session mounts another debugger.)
   const session = provideSession(new OpenSession(api, opened));
   const { cursor } = session;
-  const sizes = $derived({ overview: innerWidth > 1500 ? 19 : 21, variables: innerWidth > 1500 ? 30 : 34, tables: 38, ...preferences.sizes });
+  const sizes = $derived({
+    overview: innerWidth > 1500 ? 19 : 21,
+    variables: innerWidth > 1500 ? 30 : 34,
+    tables: 38,
+    ...preferences.sizes,
+  });
   const modal = $derived(session.modal);
 </script>
 
@@ -83,13 +88,34 @@
 {#if modal?.kind === 'breakpoint'}
   <BreakpointDialog file={modal.file} line={modal.line} />
 {:else if modal}
-  {@const Modal = { help: HelpDialog, snapshot: SnapshotDialog, share: ShareDialog, checks: ChecksDialog }[modal.kind]}
+  {const Modal = $derived(
+    { help: HelpDialog, snapshot: SnapshotDialog, share: ShareDialog, checks: ChecksDialog }[modal.kind],
+  )}
   <Modal />
 {/if}
 
 <style>
-  .screen { display: flex; flex-direction: column; min-width: 960px; height: 100vh; overflow: hidden; }
-  .across { display: flex; flex: 1; min-height: 0; }
-  .side { position: relative; flex: none; background: var(--panel); overflow: hidden auto; }
-  .dock { display: flex; flex: none; flex-direction: column; }
+  .screen {
+    display: flex;
+    flex-direction: column;
+    min-width: 960px;
+    height: 100vh;
+    overflow: hidden;
+  }
+  .across {
+    display: flex;
+    flex: 1;
+    min-height: 0;
+  }
+  .side {
+    position: relative;
+    flex: none;
+    background: var(--panel);
+    overflow: hidden auto;
+  }
+  .dock {
+    display: flex;
+    flex: none;
+    flex-direction: column;
+  }
 </style>

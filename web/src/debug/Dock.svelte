@@ -29,14 +29,36 @@
 </script>
 
 <section aria-label="Details">
-  <div class="bar"><Tabs label="Views" {tabs} selected={tab?.id ?? 'lanes'} onselect={(id) => router.set({ tab: id === 'lanes' ? null : id })} /></div>
+  <div class="bar">
+    <Tabs
+      label="Views"
+      {tabs}
+      selected={tab?.id ?? 'lanes'}
+      onselect={(id) => router.set({ tab: id === 'lanes' ? null : id })}
+    />
+  </div>
   <Pane {view} />
 </section>
 
 <style>
-  section { display: grid; flex: 1; grid-template: 'tabs tools' 35px 'note note' auto 'body body' minmax(0, 1fr) / auto minmax(0, 1fr); min-height: 0; }
-  section::before { content: ''; grid-area: tools; border-bottom: 1px solid var(--border); }
-  :where(section) > :global(:where(*)) { grid-area: body; }
-  section > :global(p) { grid-area: note; }
-  .bar { grid-area: tabs; }
+  section {
+    display: grid;
+    flex: 1;
+    grid-template: 'tabs tools' 35px 'note note' auto 'body body' minmax(0, 1fr) / auto minmax(0, 1fr);
+    min-height: 0;
+  }
+  section::before {
+    content: '';
+    grid-area: tools;
+    border-bottom: 1px solid var(--border);
+  }
+  :where(section) > :global(:where(*)) {
+    grid-area: body;
+  }
+  section > :global(p) {
+    grid-area: note;
+  }
+  .bar {
+    grid-area: tabs;
+  }
 </style>

@@ -8,5 +8,12 @@
 <div class="row">{@render children()}</div>
 
 <style>
-  div { grid-area: tools; justify-content: flex-end; gap: 6px; padding-right: 8px; border-bottom: 1px solid var(--border); white-space: nowrap; }
+  div {
+    grid-area: tools;
+    justify-content: flex-end;
+    gap: 6px;
+    padding-right: 8px;
+    border-bottom: 1px solid var(--border);
+    white-space: nowrap;
+  }
 </style>

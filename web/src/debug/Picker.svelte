@@ -16,14 +16,19 @@
     onpick: (at: number[]) => void;
   }
   const { label, shape, at, first = 0, key, note, onpick }: Props = $props();
-  const written = (place: Dim3): string => place.slice(0, rank(shape)).map((index) => index + first).join(',');
+  const written = (place: Dim3): string =>
+    place
+      .slice(0, rank(shape))
+      .map((index) => index + first)
+      .join(',');
   const index = $derived(linear(at, shape));
   const last = $derived(written(shape.map((extent) => extent - 1)));
 
   function submit(input: HTMLInputElement): void {
     const typed = (input.value.match(/-?[\d.]+/g) ?? []).map((digits) => Number(digits) - first);
     const place = typed.length === 1 && (typed[0] ?? 0) < volume(shape) ? coordinates(typed[0] ?? 0, shape) : typed;
-    const fits = place.length > 0 && place.every((own, axis) => Number.isInteger(own) && own >= 0 && own < (shape[axis] ?? 1));
+    const fits =
+      place.length > 0 && place.every((own, axis) => Number.isInteger(own) && own >= 0 && own < (shape[axis] ?? 1));
     if (fits) onpick([...place, 0, 0].slice(0, 3));
     else tell(`There is no ${label} ${input.value}. They go from ${written([0, 0, 0])} to ${last}.`, 'error');
     // The box shows where the cursor is, and never where it has only been asked to go.
@@ -35,16 +40,53 @@
 <div class="row">
   <span class="muted">{capitalised(label)}</span>
   <span class="box">
-    <Tool small icon="left" label="Previous {label}" disabled={index === 0} onclick={() => onpick(coordinates(index - 1, shape))} />
-    <input class="mono" aria-label={capitalised(label)} aria-keyshortcuts={key} style:width="{Math.max(2, last.length) + 1}ch" value={written(at)} onchange={(event) => submit(event.currentTarget)} onkeydown={(event) => event.key === 'Escape' && event.currentTarget.blur()} />
-    <Tool small icon="right" label="Next {label}" disabled={index >= volume(shape) - 1} onclick={() => onpick(coordinates(index + 1, shape))} />
+    <Tool
+      small
+      icon="left"
+      label="Previous {label}"
+      disabled={index === 0}
+      onclick={() => onpick(coordinates(index - 1, shape))}
+    />
+    <input
+      class="mono"
+      aria-label={capitalised(label)}
+      aria-keyshortcuts={key}
+      style:width="{Math.max(2, last.length) + 1}ch"
+      value={written(at)}
+      onchange={(event) => submit(event.currentTarget)}
+      onkeydown={(event) => event.key === 'Escape' && event.currentTarget.blur()}
+    />
+    <Tool
+      small
+      icon="right"
+      label="Next {label}"
+      disabled={index >= volume(shape) - 1}
+      onclick={() => onpick(coordinates(index + 1, shape))}
+    />
   </span>
   <span class="muted note">{note}</span>
 </div>
 
 <style>
-  div { flex: none; gap: 6px; }
-  .box { display: flex; align-items: center; padding: 0 1px; border: 1px solid var(--border-strong); border-radius: 5px; }
-  input { height: 24px; padding: 0; border: 0; font-weight: 600; text-align: center; }
-  .note { font-size: 11.5px; }
+  div {
+    flex: none;
+    gap: 6px;
+  }
+  .box {
+    display: flex;
+    align-items: center;
+    padding: 0 1px;
+    border: 1px solid var(--border-strong);
+    border-radius: 5px;
+  }
+  input {
+    height: 24px;
+    padding: 0;
+    border: 0;
+    font-weight: 600;
+    text-align: center;
+  }
+  .note {
+    font-size: 11.5px;
+  }
 </style>

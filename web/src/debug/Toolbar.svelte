@@ -28,8 +28,16 @@
 
 {#snippet buttons(steps: typeof BACK, isBack: boolean)}
   {#each steps as [action, icon, label] (action)}
-    <button class="tool" class:isBack title={label} aria-label={label} disabled={!stop} onclick={() => cursor.step(action)}>
-      <Icon name={icon} isMirrored={isBack} size={16} />{#if action.endsWith('over')}<span>{isBack ? 'Back' : 'Step'}</span>{/if}
+    <button
+      class={['tool', { isBack }]}
+      title={label}
+      aria-label={label}
+      disabled={!stop}
+      onclick={() => cursor.step(action)}
+    >
+      <Icon name={icon} isMirrored={isBack} size={16} />{#if action.endsWith('over')}<span>
+          {isBack ? 'Back' : 'Step'}
+        </span>{/if}
     </button>
   {/each}
 {/snippet}
@@ -39,18 +47,58 @@
     {@render buttons(BACK, true)}<span class="rule"></span>{@render buttons(FORTH, false)}
   </div>
   {#if stop}
-    <Picker label={block_word} shape={grid} at={stop.block} onpick={(at) => cursor.focus({ block: at })} note="of {volume(grid)}" />
-    <Picker label={thread_word} key="t" shape={block} at={coordinates(stop.thread, block)} onpick={(at) => cursor.focus({ thread: linear(at, block) })} note="of {session.nThreads}" />
-    <Picker label="pass" first={1} shape={[stop.hits]} at={[stop.hit - 1]} onpick={([index = 0]) => cursor.focus({ hit: index + 1 })} note="of {stop.hits}" />
+    <Picker
+      label={block_word}
+      shape={grid}
+      at={stop.block}
+      onpick={(at) => cursor.focus({ block: at })}
+      note="of {volume(grid)}"
+    />
+    <Picker
+      label={thread_word}
+      key="t"
+      shape={block}
+      at={coordinates(stop.thread, block)}
+      onpick={(at) => cursor.focus({ thread: linear(at, block) })}
+      note="of {session.nThreads}"
+    />
+    <Picker
+      label="pass"
+      first={1}
+      shape={[stop.hits]}
+      at={[stop.hit - 1]}
+      onpick={([index = 0]) => cursor.focus({ hit: index + 1 })}
+      note="of {stop.hits}"
+    />
   {/if}
   <span class="grow"></span>
   <Activity connection={session.connection} />
 </div>
 
 <style>
-  .bar { gap: 18px; height: 38px; padding: 0 12px 0 6px; }
-  .steps { display: flex; flex: none; align-items: center; gap: 1px; }
-  .steps .tool { gap: 4px; color: var(--accent); font-weight: 500; }
-  .steps .isBack { color: var(--muted); }
-  .rule { width: 1px; height: 16px; margin: 0 4px; background: var(--border-strong); }
+  .bar {
+    gap: 18px;
+    height: 38px;
+    padding: 0 12px 0 6px;
+  }
+  .steps {
+    display: flex;
+    flex: none;
+    align-items: center;
+    gap: 1px;
+  }
+  .steps .tool {
+    gap: 4px;
+    color: var(--accent);
+    font-weight: 500;
+  }
+  .steps .isBack {
+    color: var(--muted);
+  }
+  .rule {
+    width: 1px;
+    height: 16px;
+    margin: 0 4px;
+    background: var(--border-strong);
+  }
 </style>

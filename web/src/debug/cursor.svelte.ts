@@ -70,14 +70,18 @@ export class Cursor {
     $effect(() => {
       const place = leader?.cursor as SharedCursor | null | undefined;
       const isThere = untrack(() => place?.moment === this.view?.stop.moment && place?.frame === this.view?.frame);
-      if (place && !isThere) untrack(() => this.#queue({ kind: 'glide', frame: place.frame, to: () => session.api.focus({ moment: place.moment }) }));
+      if (place && !isThere)
+        untrack(() =>
+          this.#queue({ kind: 'glide', frame: place.frame, to: () => session.api.focus({ moment: place.moment }) }),
+        );
     });
   }
 
   step(action: StepAction): void {
     const { api } = this.#session;
     const isShort = /over|into|out/.test(action);
-    const to: Move['to'] = async (from) => (from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({}));
+    const to: Move['to'] = async (from) =>
+      from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
     if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: isShort ? 'step' : 'jump', to }, !isShort);
   }
 
@@ -92,7 +96,11 @@ export class Cursor {
     const to: Move['to'] = async (from) => {
       if (!from) return api.focus({});
       const { moment, thread, hit, hits } = from.stop;
-      return api.focus(what === 'thread' ? { moment, thread: (thread + by + nThreads) % nThreads } : { moment, hit: Math.max(1, Math.min(hits, hit + by)) });
+      return api.focus(
+        what === 'thread'
+          ? { moment, thread: (thread + by + nThreads) % nThreads }
+          : { moment, hit: Math.max(1, Math.min(hits, hit + by)) },
+      );
     };
     if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'step', to });
   }
@@ -141,7 +149,7 @@ export class Cursor {
 
   async #run(): Promise<void> {
     this.isMoving = true;
-    for (let move; (move = this.#moves.shift()); ) {
+    for (let move; (move = this.#moves.shift());) {
       try {
         await this.#make(move);
       } catch (error) {
@@ -167,12 +175,24 @@ export class Cursor {
       expanded: this.expanded,
       filter: router.get('filter'),
     };
-    const expressions = [question.watches, question.accesses, ...Object.values(question.expanded), question.filter ?? []].flat();
-    const table = await session.api.evaluate({ moment: stop.moment, frame, variables: true, expressions, max_scalars: CELL_SCALARS });
+    const expressions = [
+      question.watches,
+      question.accesses,
+      ...Object.values(question.expanded),
+      question.filter ?? [],
+    ].flat();
+    const table = await session.api.evaluate({
+      moment: stop.moment,
+      frame,
+      variables: true,
+      expressions,
+      max_scalars: CELL_SCALARS,
+    });
     if (page !== router.path) return;
 
     // A change means something only between two stops of one thread in one function.
-    const functionOf = (own: Stop, index: number): string => `${own.block} ${own.thread} ${own.stack.length - index} ${own.stack[index]?.function}`;
+    const functionOf = (own: Stop, index: number): string =>
+      `${own.block} ${own.thread} ${own.stack.length - index} ${own.stack[index]?.function}`;
     if (!from || functionOf(from.stop, from.frame) !== functionOf(stop, frame)) this.#previous = undefined;
     else if (from.stop.moment !== stop.moment) this.#previous = from.table;
     this.view = { stop, frame, file, line, table, ...lanesOf(table, this.#previous, question, session.bases) };

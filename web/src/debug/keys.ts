@@ -12,7 +12,11 @@ interface Binding {
   run: (session: OpenSession, key: string) => void;
 }
 
-const step = (action: StepAction, text: string, ...keys: string[]): Binding => ({ keys, text, run: ({ cursor }) => cursor.step(action) });
+const step = (action: StepAction, text: string, ...keys: string[]): Binding => ({
+  keys,
+  text,
+  run: ({ cursor }) => cursor.step(action),
+});
 const pair = (keys: [string, string], text: string, run: (session: OpenSession, by: number) => void): Binding => ({
   keys,
   text,
@@ -60,9 +64,21 @@ export const BINDINGS: Record<string, Binding[]> = {
     { keys: ['/'], text: 'Filter the lanes', run: (_, key) => reach(key, null) },
   ],
   Session: [
-    { keys: ['b', 'F9'], text: 'Set or clear a breakpoint', run: (session) => session.caret && session.toggleBreakpoint(session.caret.file, session.caret.line) },
-    { keys: ['B'], text: 'Give it a condition', run: (session) => session.caret && (session.modal = { kind: 'breakpoint', ...session.caret }) },
-    { keys: ['r'], text: 'Run to the caret’s line', run: ({ cursor, caret }) => caret && cursor.goToLine(caret.file, caret.line) },
+    {
+      keys: ['b', 'F9'],
+      text: 'Set or clear a breakpoint',
+      run: (session) => session.caret && session.toggleBreakpoint(session.caret.file, session.caret.line),
+    },
+    {
+      keys: ['B'],
+      text: 'Give it a condition',
+      run: (session) => session.caret && (session.modal = { kind: 'breakpoint', ...session.caret }),
+    },
+    {
+      keys: ['r'],
+      text: 'Run to the caret’s line',
+      run: ({ cursor, caret }) => caret && cursor.goToLine(caret.file, caret.line),
+    },
     { keys: ['e'], text: 'Edit the source; Ctrl+Enter runs it', run: (_, key) => reach(key) },
     { keys: ['p'], text: 'Take a snapshot', run: (_, key) => reach(key) },
     { keys: ['?'], text: 'This help', run: (session) => (session.modal = { kind: 'help' }) },
@@ -70,12 +86,16 @@ export const BINDINGS: Record<string, Binding[]> = {
 };
 
 export function handleKey(session: OpenSession, event: KeyboardEvent): void {
-  const isTyping = (event.target as Element).closest('input:not([type=checkbox]), textarea, select, dialog, .cm-content:not([aria-readonly])');
+  const isTyping = (event.target as Element).closest(
+    'input:not([type=checkbox]), textarea, select, dialog, .cm-content:not([aria-readonly])',
+  );
   // Some keyboards need AltGr, which comes as Ctrl and Alt, for brackets.
   const isChord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState('AltGraph');
   if (isTyping || isChord) return;
   const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
-  const binding = Object.values(BINDINGS).flat().find(({ keys }) => keys.includes(key));
+  const binding = Object.values(BINDINGS)
+    .flat()
+    .find(({ keys }) => keys.includes(key));
   if (!binding) return;
   event.preventDefault();
   binding.run(session, key);

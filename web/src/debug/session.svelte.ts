@@ -21,15 +21,26 @@ export interface Opened {
 
 export async function open(api: SessionApi): Promise<Opened> {
   const [info, hits, breakpoints, watches, snapshots] = await Promise.all([
-    api.info(), api.lineHits(), api.breakpoints(), api.watches(), api.snapshots(),
+    api.info(),
+    api.lineHits(),
+    api.breakpoints(),
+    api.watches(),
+    api.snapshots(),
   ]);
   return { info, hits, breakpoints, watches, snapshots };
 }
 
 type Changing = 'info' | 'breakpoints' | 'watches' | 'snapshots';
-const CHANGES: Record<string, Changing> = { session: 'info', runs: 'info', breakpoints: 'breakpoints', watches: 'watches', snapshots: 'snapshots' };
+const CHANGES: Record<string, Changing> = {
+  session: 'info',
+  runs: 'info',
+  breakpoints: 'breakpoints',
+  watches: 'watches',
+  snapshots: 'snapshots',
+};
 
-export type Modal = { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number };
+export type Modal =
+  { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number };
 
 export class OpenSession {
   info: SessionInfo;
@@ -55,7 +66,10 @@ export class OpenSession {
   #lines = $state.raw<Record<string, string[]>>({});
   readonly #asked: Partial<Record<Changing, Promise<unknown>>> = {};
 
-  constructor(readonly api: SessionApi, opened: Opened) {
+  constructor(
+    readonly api: SessionApi,
+    opened: Opened,
+  ) {
     this.info = $state.raw(opened.info);
     this.breakpoints = $state.raw(opened.breakpoints);
     this.watches = $state.raw(opened.watches);
@@ -113,7 +127,9 @@ export class OpenSession {
     // A breakpoint on a line with no code moves to the next that has some.
     const withCode = this.hits.find((own) => own.file === file)?.lines.find((own) => own.line >= line)?.line ?? line;
     const known = this.breakpointAt(file, withCode);
-    return this.change('breakpoints', () => (known ? this.api.removeBreakpoint(known.id) : this.api.addBreakpoint({ file, line })));
+    return this.change('breakpoints', () =>
+      known ? this.api.removeBreakpoint(known.id) : this.api.addBreakpoint({ file, line }),
+    );
   }
 
   async watch(expression: string): Promise<void> {

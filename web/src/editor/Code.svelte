@@ -5,8 +5,12 @@
   const { text }: { text: string } = $props();
 </script>
 
-<code>{#each tokensOf(text) as token, index (index)}<span class={token.style}>{token.text}</span>{/each}</code>
+<code>
+  {#each tokensOf(text) as token, index (index)}<span class={token.style}>{token.text}</span>{/each}
+</code>
 
 <style>
-  code { white-space: pre; }
+  code {
+    white-space: pre;
+  }
 </style>

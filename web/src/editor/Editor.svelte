@@ -22,7 +22,15 @@
     onchange: (text: string) => void;
     view?: EditorView;
   }
-  let { label, text, isEditable, extensions = lineNumbers(), diagnostics = [], onchange, view = $bindable() }: Props = $props();
+  let {
+    label,
+    text,
+    isEditable,
+    extensions = lineNumbers(),
+    diagnostics = [],
+    onchange,
+    view = $bindable(),
+  }: Props = $props();
 
   const changing = new Compartment();
   let parent: HTMLElement;
@@ -51,7 +59,9 @@
 
   $effect(() => {
     // Read-only text takes no input, so letters stay free for stepping.
-    const mode = isEditable ? bracketMatching() : [EditorState.readOnly.of(true), EditorView.contentAttributes.of({ inputmode: 'none' })];
+    const mode = isEditable
+      ? bracketMatching()
+      : [EditorState.readOnly.of(true), EditorView.contentAttributes.of({ inputmode: 'none' })];
     view?.dispatch({ effects: changing.reconfigure([extensions, mode]) });
   });
 
@@ -64,7 +74,12 @@
     const { doc } = view.state;
     const marks = diagnostics.map(({ line, severity, message }) => {
       const { from, to, text } = doc.line(clamp(line, 1, doc.lines));
-      return { from: from + Math.max(0, text.search(/\S/)), to, message, severity: severity === 'error' ? ('error' as const) : ('warning' as const) };
+      return {
+        from: from + Math.max(0, text.search(/\S/)),
+        to,
+        message,
+        severity: severity === 'error' ? ('error' as const) : ('warning' as const),
+      };
     });
     view.dispatch(setDiagnostics(view.state, marks));
     if (marks[0]) view.dispatch({ effects: EditorView.scrollIntoView(marks[0].from, { y: 'center' }) });

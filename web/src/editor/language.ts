@@ -5,9 +5,15 @@ import { cpp } from '@codemirror/legacy-modes/mode/clike';
 import { highlightCode, tagHighlighter, tags } from '@lezer/highlight';
 
 const WORDS: [RegExp, string][] = [
-  [/^(__(global|device|host|shared|constant|managed|restrict|forceinline|noinline|launch_bounds)__|__(kernel|global|local|constant|private)|kernel|global|local|constant|restrict|tile_static)$/, 'keyword'],
+  [
+    /^(__(global|device|host|shared|constant|managed|restrict|forceinline|noinline|launch_bounds)__|__(kernel|global|local|constant|private)|kernel|global|local|constant|restrict|tile_static)$/,
+    'keyword',
+  ],
   [/^((u?(char|short|int|long)|float|double|half)(2|3|4|8|16)?|dim3|__half2?|__nv_bfloat162?)$/, 'type'],
-  [/^(threadIdx|blockIdx|blockDim|gridDim|warpSize|barrier|get_(global|local|group|num)_\w+|atomic\w+|__\w+)$/, 'builtin'],
+  [
+    /^(threadIdx|blockIdx|blockDim|gridDim|warpSize|barrier|get_(global|local|group|num)_\w+|atomic\w+|__\w+)$/,
+    'builtin',
+  ],
 ];
 
 const parser: StreamParser<unknown> = {
@@ -31,6 +37,12 @@ export const highlighter = tagHighlighter([
 
 export function tokensOf(line: string): { text: string; style: string }[] {
   const tokens: { text: string; style: string }[] = [];
-  highlightCode(line, language.parser.parse(line), highlighter, (text, style) => tokens.push({ text, style }), () => {});
+  highlightCode(
+    line,
+    language.parser.parse(line),
+    highlighter,
+    (text, style) => tokens.push({ text, style }),
+    () => {},
+  );
   return tokens;
 }

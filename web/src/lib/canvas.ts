@@ -15,14 +15,22 @@ export function painted(width: number, height: number, paint: Painter): Attachme
     const known = palettes[theme()] ?? {};
     const context = canvas.getContext('2d');
     if (!context || width <= 0 || height <= 0) return;
-    Object.assign(canvas, { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) });
+    Object.assign(canvas, {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    });
     Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
     context.scale(devicePixelRatio, devicePixelRatio);
     paint(context, (name) => (known[name] ??= getComputedStyle(canvas).getPropertyValue(`--${name}`)));
   };
 }
 
-const ARROWS: Record<string, [number, number]> = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ARROWS: Record<string, [number, number]> = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
 
 /** The columns and rows by which an arrow key moves. */
 export function arrowOf(event: KeyboardEvent): [number, number] | undefined {

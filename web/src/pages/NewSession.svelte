@@ -24,7 +24,11 @@
   let form: HTMLFormElement;
   let isRunning = $state(false);
   let isDragging = $state(false);
-  const diagnostics = $derived(draft.problem instanceof ApiError ? draft.problem.diagnostics.filter(({ file }) => baseName(file) === draft.shown) : []);
+  const diagnostics = $derived(
+    draft.problem instanceof ApiError
+      ? draft.problem.diagnostics.filter(({ file }) => baseName(file) === draft.shown)
+      : [],
+  );
 
   $effect(() => {
     void [draft.request, draft.generation];
@@ -34,7 +38,9 @@
 
   async function add(files: File[]): Promise<void> {
     const exported = files.find(({ name }) => name.endsWith('.lanewise'));
-    await attempt(async () => (exported ? router.go(`sessions/${(await answer(api.POST('/import', raw(exported)))).id}`) : draft.add(files)));
+    await attempt(async () =>
+      exported ? router.go(`sessions/${(await answer(api.POST('/import', raw(exported)))).id}`) : draft.add(files),
+    );
   }
 
   function ondrop(event: DragEvent): void {
@@ -49,7 +55,10 @@
     event.preventDefault();
     if (isRunning || draft.isBlank) return;
     [isRunning, draft.problem] = [true, undefined];
-    await draft.submit().then((id) => router.go(`sessions/${id}`), (error: Error) => (draft.problem = error));
+    await draft.submit().then(
+      (id) => router.go(`sessions/${id}`),
+      (error: Error) => (draft.problem = error),
+    );
     isRunning = false;
   }
 </script>
@@ -65,26 +74,48 @@
   <section class="examples" aria-label="Examples">
     <div class="bar"><h1>Start from an example</h1></div>
     {#each examples.value?.examples ?? [] as example (example.name)}
-      <button class="item" aria-current={draft.launch.source === example.launch.source} onclick={() => draft.useExample(example)}>
+      <button
+        class="item"
+        aria-current={draft.launch.source === example.launch.source}
+        onclick={() => draft.useExample(example)}
+      >
         <b class="mono">{example.name}</b><span class="muted">{example.description}</span>
       </button>
     {/each}
   </section>
 
-  <section class="fill source" class:isDragging aria-label="Source">
+  <section class={['fill source', { isDragging }]} aria-label="Source">
     <div class="bar">
-      <Tabs label="Files" tabs={Object.keys(draft.texts).map((id) => ({ id, title: id }))} selected={draft.shown} onselect={(id) => (draft.shown = id)} />
+      <Tabs
+        label="Files"
+        tabs={Object.keys(draft.texts).map((id) => ({ id, title: id }))}
+        selected={draft.shown}
+        onselect={(id) => (draft.shown = id)}
+      />
       {#each Object.keys(draft.arrays) as name (name)}<span class="chip">{name}</span>{/each}
       <span class="grow"></span>
-      <Choice label="Language" options={{ cu: 'CUDA', cl: 'OpenCL' }} bind:value={() => (draft.isOpenCl ? 'cl' : 'cu'), (extension) => draft.setLanguage(extension)} />
+      <Choice
+        label="Language"
+        options={{ cu: 'CUDA', cl: 'OpenCL' }}
+        bind:value={() => (draft.isOpenCl ? 'cl' : 'cu'), (extension) => draft.setLanguage(extension)}
+      />
       <FileButton label="Add files" multiple onpick={add} />
     </div>
     {#key draft.shown}
-      <Editor label="Source of {draft.shown}" text={draft.texts[draft.shown] ?? ''} isEditable {diagnostics} onchange={(text) => (draft.texts[draft.shown] = text)} />
+      <Editor
+        label="Source of {draft.shown}"
+        text={draft.texts[draft.shown] ?? ''}
+        isEditable
+        {diagnostics}
+        onchange={(text) => (draft.texts[draft.shown] = text)}
+      />
     {/key}
     {#if !draft.texts[draft.shown]}
       <div class="invitation">
-        <Empty title="Paste a kernel, or drop files here">A .cu or .cl source with its headers, a launch file, .npy inputs, or an exported session. Host code can stay in.</Empty>
+        <Empty title="Paste a kernel, or drop files here">
+          A .cu or .cl source with its headers, a launch file, .npy inputs, or an exported session. Host code can stay
+          in.
+        </Empty>
       </div>
     {/if}
     {#if draft.problem}<CompileProblem error={draft.problem} />{/if}
@@ -92,7 +123,9 @@
 
   <form bind:this={form} aria-label="Launch" {onsubmit}>
     <div class="bar"><h2>Launch</h2></div>
-    <div class="scroll stack">{#key draft.generation}<LaunchForm {draft} />{/key}</div>
+    <div class="scroll stack">
+      {#key draft.generation}<LaunchForm {draft} />{/key}
+    </div>
     <div class="row foot">
       <div class="grow"><Activity {connection} /></div>
       <button class="button primary" title="Ctrl+Enter" disabled={isRunning || draft.isBlank}>Run and debug</button>
@@ -101,16 +134,62 @@
 </div>
 
 <style>
-  .columns { display: grid; flex: 1; grid-template: minmax(0, 1fr) / 250px minmax(0, 1fr) clamp(400px, 30%, 500px); min-height: 0; }
-  h1 { font-size: 13px; letter-spacing: 0; }
-  .examples { border-right: 1px solid var(--border); background: var(--panel); overflow-y: auto; }
-  .item { flex-direction: column; align-items: stretch; gap: 1px; padding-block: 9px; border-bottom: 1px solid var(--border); font-size: 11.5px; }
-  .source { position: relative; }
-  .isDragging { outline: 2px dashed var(--accent); outline-offset: -6px; }
-  .invitation { position: absolute; inset: 70px 40px 40px; display: flex; border: 1px dashed var(--border-strong); border-radius: 10px; pointer-events: none; }
-  form { display: flex; flex-direction: column; border-left: 1px solid var(--border); background: var(--panel); }
-  .stack { padding: 12px; }
-  .stack > :global(*) { flex-shrink: 0; }
-  .foot { padding: 10px 12px; border-top: 1px solid var(--border); }
-  .foot .button { height: 30px; padding: 0 16px; }
+  .columns {
+    display: grid;
+    flex: 1;
+    grid-template: minmax(0, 1fr) / 250px minmax(0, 1fr) clamp(400px, 30%, 500px);
+    min-height: 0;
+  }
+  h1 {
+    font-size: 13px;
+    letter-spacing: 0;
+  }
+  .examples {
+    border-right: 1px solid var(--border);
+    background: var(--panel);
+    overflow-y: auto;
+  }
+  .item {
+    flex-direction: column;
+    align-items: stretch;
+    gap: 1px;
+    padding-block: 9px;
+    border-bottom: 1px solid var(--border);
+    font-size: 11.5px;
+  }
+  .source {
+    position: relative;
+  }
+  .isDragging {
+    outline: 2px dashed var(--accent);
+    outline-offset: -6px;
+  }
+  .invitation {
+    position: absolute;
+    inset: 70px 40px 40px;
+    display: flex;
+    border: 1px dashed var(--border-strong);
+    border-radius: 10px;
+    pointer-events: none;
+  }
+  form {
+    display: flex;
+    flex-direction: column;
+    border-left: 1px solid var(--border);
+    background: var(--panel);
+  }
+  .stack {
+    padding: 12px;
+  }
+  .stack > :global(*) {
+    flex-shrink: 0;
+  }
+  .foot {
+    padding: 10px 12px;
+    border-top: 1px solid var(--border);
+  }
+  .foot .button {
+    height: 30px;
+    padding: 0 16px;
+  }
 </style>

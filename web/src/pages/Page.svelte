@@ -8,13 +8,20 @@
   import Logo from '../ui/Logo.svelte';
   import ThemeSwitch from '../ui/ThemeSwitch.svelte';
 
-  const { person, title, isWide = false, children }: { person?: Person | null; title: string; isWide?: boolean; children: Snippet } = $props();
+  const {
+    person,
+    title,
+    isWide = false,
+    children,
+  }: { person?: Person | null; title: string; isWide?: boolean; children: Snippet } = $props();
   const places = $derived([
     ['', 'Sessions'],
     ...(person?.role === 'viewer' ? [] : [['new', 'New session']]),
     ['people', person?.role === 'administrator' ? 'People' : 'Tokens'],
+    ['api', 'API'],
   ]);
-  const signOut = (): Promise<void> => attempt(() => answer(api.POST('/sign-out')).then(() => location.assign(document.baseURI)));
+  const signOut = (): Promise<void> =>
+    attempt(() => answer(api.POST('/sign-out')).then(() => location.assign(document.baseURI)));
 </script>
 
 <svelte:head><title>{title} · lanewise</title></svelte:head>
@@ -23,20 +30,48 @@
   <header class="bar">
     <Logo />
     <nav class="row grow" aria-label="Pages">
-      {#each person ? places : [] as [path, text] (path)}<a class="tool" href="./{path}" aria-current={router.path === path ? 'page' : undefined}>{text}</a>{/each}
+      {#each person ? places : [] as [path, text] (path)}<a
+          class="tool"
+          href="./{path}"
+          aria-current={router.path === path ? 'page' : undefined}
+        >
+          {text}
+        </a>{/each}
     </nav>
     {#if person}<span>{person.name}</span><button class="tool" onclick={signOut}>Sign out</button>{/if}
     <ThemeSwitch />
   </header>
-  <main class="fill" class:narrow={!isWide}>{@render children()}</main>
+  <main class={['fill', { narrow: !isWide }]}>{@render children()}</main>
 </div>
 
 <style>
-  .page { display: flex; flex-direction: column; height: 100vh; }
-  header { height: 42px; background: var(--panel); }
-  nav { gap: 2px; margin-left: 14px; }
-  nav a { padding: 0 10px; font-weight: 500; }
-  nav a[aria-current] { background: var(--hover); color: var(--text); }
-  .narrow { gap: 16px; padding: 32px max(24px, 50% - 520px); overflow-y: auto; }
-  .narrow > :global(*) { flex-shrink: 0; }
+  .page {
+    display: flex;
+    flex-direction: column;
+    height: 100vh;
+  }
+  header {
+    height: 42px;
+    background: var(--panel);
+  }
+  nav {
+    gap: 2px;
+    margin-left: 14px;
+  }
+  nav a {
+    padding: 0 10px;
+    font-weight: 500;
+  }
+  nav a[aria-current] {
+    background: var(--hover);
+    color: var(--text);
+  }
+  .narrow {
+    gap: 16px;
+    padding: 32px max(24px, 50% - 520px);
+    overflow-y: auto;
+  }
+  .narrow > :global(*) {
+    flex-shrink: 0;
+  }
 </style>

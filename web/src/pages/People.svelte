@@ -24,12 +24,16 @@
   async function setRole({ id, role: old }: Person, select: HTMLSelectElement): Promise<void> {
     const role = select.value as Role;
     select.value = old;
-    await attempt(() => answer(api.PATCH('/people/{person}', { params: { path: { person: id } }, body: { role } })).then(people.refresh));
+    await attempt(() =>
+      answer(api.PATCH('/people/{person}', { params: { path: { person: id } }, body: { role } })).then(people.refresh),
+    );
   }
 
   async function remove({ id, name }: Person): Promise<void> {
     if (!confirm(`Remove ${name} and revoke their tokens? Their sessions stay.`)) return;
-    await attempt(() => answer(api.DELETE('/people/{person}', { params: { path: { person: id } } })).then(people.refresh));
+    await attempt(() =>
+      answer(api.DELETE('/people/{person}', { params: { path: { person: id } } })).then(people.refresh),
+    );
   }
 </script>
 
@@ -37,7 +41,10 @@
 
 <h1>{isAdministrator ? 'People' : 'Your tokens'}</h1>
 {#if isAdministrator}
-  <p class="muted">A viewer opens the team’s sessions. A member also makes and marks them. An administrator also manages people and every session.</p>
+  <p class="muted">
+    A viewer opens the team’s sessions. A member also makes and marks them. An administrator also manages people and
+    every session.
+  </p>
   <Form verb="Add" isInline onsubmit={add}>
     <label class="field">Name<input required bind:value={added.name} /></label>
     <label class="field">Role<select bind:value={added.role}>{@render roles()}</select></label>
@@ -50,7 +57,13 @@
         <div class="bar">
           <h2 class="grow clip">{person.name}</h2>
           {#if isAdministrator && person.id !== me.id}
-            <select aria-label="Role of {person.name}" value={person.role} onchange={(event) => setRole(person, event.currentTarget)}>{@render roles()}</select>
+            <select
+              aria-label="Role of {person.name}"
+              value={person.role}
+              onchange={(event) => setRole(person, event.currentTarget)}
+            >
+              {@render roles()}
+            </select>
             <Tool icon="trash" label="Remove {person.name}" onclick={() => remove(person)} />
           {:else}
             <span class="chip">you, {person.role}</span>
@@ -63,5 +76,8 @@
 </Await>
 
 <style>
-  .bar { height: 40px; background: var(--panel); }
+  .bar {
+    height: 40px;
+    background: var(--panel);
+  }
 </style>

@@ -17,9 +17,13 @@
   const page = resource(() => answer(api.GET('/sessions', { params: { query: { after } } })));
   const connection = new Connection(undefined, ({ type }) => type !== 'job' && page.refresh());
 
-  const kindsOf = ({ findings }: Session): Session['findings'] => findings.filter(({ kind }, index) => findings.findIndex((own) => own.kind === kind) === index);
+  const kindsOf = ({ findings }: Session): Session['findings'] =>
+    findings.filter(({ kind }, index) => findings.findIndex((own) => own.kind === kind) === index);
   const matches = (session: Session): boolean =>
-    [session.name, session.kernel, session.owner, session.device, ...session.findings.map(titleOf)].join('\n').toLowerCase().includes(search.toLowerCase());
+    [session.name, session.kernel, session.owner, session.device, ...session.findings.map(titleOf)]
+      .join('\n')
+      .toLowerCase()
+      .includes(search.toLowerCase());
 </script>
 
 <div class="row">
@@ -31,11 +35,13 @@
 
 <Await of={page}>
   {#snippet children({ sessions, next })}
-    {@const shown = sessions.filter(matches)}
+    {const shown = $derived(sessions.filter(matches))}
     <div class="card">
       {#if shown.length}
         <table>
-          <thead><tr><th>Session</th><th>Findings</th><th>Language</th><th>Ran on</th><th>Owner</th><th>Made</th></tr></thead>
+          <thead>
+            <tr><th>Session</th><th>Findings</th><th>Language</th><th>Ran on</th><th>Owner</th><th>Made</th></tr>
+          </thead>
           <tbody>
             {#each shown as session (session.id)}
               <tr>
@@ -45,15 +51,21 @@
                 </td>
                 <td>
                   {#each kindsOf(session) as finding (finding.kind)}
-                    <span class={['chip', finding.severity]}><Icon name={finding.severity} size={11} />{titleOf(finding)}</span>
+                    <span class={['chip', finding.severity]}>
+                      <Icon name={finding.severity} size={11} />{titleOf(finding)}
+                    </span>
                   {:else}
                     <span class="muted">none found</span>
                   {/each}
                 </td>
                 <td>{LANGUAGES[session.language]}</td>
                 <td>{session.device}</td>
-                <td>{session.owner} <span class="muted">{session.visibility === 'private' ? '(private)' : ''}</span></td>
-                <td class="muted"><time datetime={session.created} title={session.created}>{ago(session.created)}</time></td>
+                <td>
+                  {session.owner} <span class="muted">{session.visibility === 'private' ? '(private)' : ''}</span>
+                </td>
+                <td class="muted">
+                  <time datetime={session.created} title={session.created}>{ago(session.created)}</time>
+                </td>
               </tr>
             {/each}
           </tbody>
@@ -63,7 +75,10 @@
       {:else}
         <div class="first">
           <Empty title="No sessions yet">
-            <p><a href="new">Pick an example or drop a kernel</a>, or capture the launches of a whole program from a terminal:</p>
+            <p>
+              <a href="new">Pick an example or drop a kernel</a>, or capture the launches of a whole program from a
+              terminal:
+            </p>
             <pre>lanewise run app.cu</pre>
           </Empty>
         </div>
@@ -77,12 +92,39 @@
 </Await>
 
 <style>
-  tbody tr { position: relative; }
-  tbody tr:hover { background: var(--panel); }
-  td { padding-block: 9px; }
-  td a { margin-right: 4px; color: var(--text); font-weight: 700; overflow-wrap: anywhere; }
-  td a::after { content: ''; position: absolute; inset: 0; }
-  .chip { margin-right: 4px; vertical-align: middle; }
-  .first { padding: 56px 0; }
-  pre { display: inline-block; margin-top: 12px; padding: 6px 14px; border-radius: 6px; background: var(--hover); color: var(--text); }
+  tbody tr {
+    position: relative;
+  }
+  tbody tr:hover {
+    background: var(--panel);
+  }
+  td {
+    padding-block: 9px;
+  }
+  td a {
+    margin-right: 4px;
+    color: var(--text);
+    font-weight: 700;
+    overflow-wrap: anywhere;
+  }
+  td a::after {
+    content: '';
+    position: absolute;
+    inset: 0;
+  }
+  .chip {
+    margin-right: 4px;
+    vertical-align: middle;
+  }
+  .first {
+    padding: 56px 0;
+  }
+  pre {
+    display: inline-block;
+    margin-top: 12px;
+    padding: 6px 14px;
+    border-radius: 6px;
+    background: var(--hover);
+    color: var(--text);
+  }
 </style>

@@ -15,14 +15,33 @@
 <Page title="Sign in">
   <div class="card stack">
     <h1>Sign in</h1>
-    <p class="muted">Paste your token. The link that <code>lanewise serve</code> prints has one in it, and an administrator can make you your own.</p>
+    <p class="muted">
+      Paste your token. The link that <code>lanewise serve</code> prints has one in it, and an administrator can make you
+      your own.
+    </p>
     <Form verb="Sign in" onsubmit={signIn}>
-      <label class="field">Token<input class="mono" type="password" required autocomplete="current-password" bind:value={token} {@attach (input) => input.focus()} /></label>
+      <label class="field">
+        Token<input
+          class="mono"
+          type="password"
+          required
+          autocomplete="current-password"
+          bind:value={token}
+          {@attach (input) => input.focus()}
+        />
+      </label>
     </Form>
   </div>
 </Page>
 
 <style>
-  .card { align-self: center; width: 400px; margin-top: 14vh; padding: 24px; }
-  input { height: 30px; }
+  .card {
+    align-self: center;
+    width: 400px;
+    margin-top: 14vh;
+    padding: 24px;
+  }
+  input {
+    height: 30px;
+  }
 </style>

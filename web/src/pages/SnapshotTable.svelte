@@ -17,18 +17,40 @@
   const all = $derived(
     snapshot.columns.map((data) => {
       const other = against?.columns.find(({ expression }) => expression === data.expression);
-      const differing = new Set(other ? range(0, data.texts.length).filter((thread) => data.texts[thread] !== other.texts[thread]) : []);
-      return { own: new LaneColumn(data, 'variable', data.expression, 0, undefined, basesOf(info.block, info.language === 'opencl')), other, differing };
+      const differing = new Set(
+        other ? range(0, data.texts.length).filter((thread) => data.texts[thread] !== other.texts[thread]) : [],
+      );
+      return {
+        own: new LaneColumn(
+          data,
+          'variable',
+          data.expression,
+          0,
+          undefined,
+          basesOf(info.block, info.language === 'opencl'),
+        ),
+        other,
+        differing,
+      };
     }),
   );
   const isNarrowed = $derived(against && isOnlyDifferences);
   const columns = $derived(all.filter(({ differing }) => !isNarrowed || differing.size));
-  const threads = $derived(range(0, snapshot.states.length).filter((thread) => !isNarrowed || all.some(({ differing }) => differing.has(thread))));
+  const threads = $derived(
+    range(0, snapshot.states.length).filter(
+      (thread) => !isNarrowed || all.some(({ differing }) => differing.has(thread)),
+    ),
+  );
   const nDiffering = $derived(all.reduce((sum, { differing }) => sum + differing.size, 0));
-  const unpaired = $derived([...all.filter(({ other }) => !other).map(({ own }) => own.data), ...(against?.columns ?? []).filter((other) => all.every((column) => column.other !== other))]);
+  const unpaired = $derived([
+    ...all.filter(({ other }) => !other).map(({ own }) => own.data),
+    ...(against?.columns ?? []).filter((other) => all.every((column) => column.other !== other)),
+  ]);
   const widths = $derived(
     columns.map(({ own: { data }, other, differing }) => {
-      const width = cellsWidth(data.values, data.texts, Math.max(128, textWidth(data.expression))) + (data.unordered.length ? UNORDERED_MARK : 0);
+      const width =
+        cellsWidth(data.values, data.texts, Math.max(128, textWidth(data.expression))) +
+        (data.unordered.length ? UNORDERED_MARK : 0);
       return width + (other && differing.size ? cellsWidth(other.values, other.texts, 0) : 0);
     }),
   );
@@ -36,38 +58,73 @@
 
 {#if against}
   <div class="bar">
-    <span class={['chip', nDiffering ? 'warning' : 'good']}>{counted(nDiffering, 'cell')} {nDiffering === 1 ? 'differs' : 'differ'}</span>
-    <span class="muted clip grow">Struck-out values are those of “{against.name}”.{unpaired.length ? ` In only one of the two: ${unpaired.map((own) => own.expression).join(', ')}.` : ''}</span>
+    <span class={['chip', nDiffering ? 'warning' : 'good']}>
+      {counted(nDiffering, 'cell')}
+      {nDiffering === 1 ? 'differs' : 'differ'}
+    </span>
+    <span class="muted clip grow">
+      Struck-out values are those of “{against.name}”.{unpaired.length
+        ? ` In only one of the two: ${unpaired.map((own) => own.expression).join(', ')}.`
+        : ''}
+    </span>
     <label class="row"><input type="checkbox" bind:checked={isOnlyDifferences} />Only differences</label>
   </div>
 {/if}
 <VirtualGrid label="Lanes" nRows={threads.length} widths={[160, ...widths]} headHeight={42}>
   {#snippet head(at)}
-    {@const column = columns[at - 1]?.own}
+    {const column = $derived(columns[at - 1]?.own)}
     {#if column}
-      <span class="label" title={column.data.type}><b class="clip">{column.data.expression}</b><SummaryText summary={column.summary} /></span>
+      <span class="label" title={column.data.type}>
+        <b class="clip">{column.data.expression}</b><SummaryText summary={column.summary} />
+      </span>
     {:else}
       <span class="thread state muted">{counted(threads.length, info.thread_word)}</span>
     {/if}
   {/snippet}
   {#snippet cell(row, at)}
-    {@const [thread = 0, column] = [threads[row], columns[at - 1]]}
+    {const [thread = 0, column] = $derived([threads[row], columns[at - 1]])}
     {#if column}
-      {@const was = column.differing.has(thread) ? column.other?.texts[thread] : undefined}
+      {const was = $derived(column.differing.has(thread) ? column.other?.texts[thread] : undefined)}
       {#if was !== undefined}<s class="muted clip">{was}</s>{/if}
       <Value {...column.own.cell(thread)} {was} />
     {:else}
-      {@const { text, look } = STATES[snapshot.states[thread] ?? 'here']}
-      <span class="thread row grow"><span class="number">{placeName(coordinates(thread, info.block), info.block)}</span><Swatch {look} /><span class="state muted">{text}</span></span>
+      {const { text, look } = $derived(STATES[snapshot.states[thread] ?? 'here'])}
+      <span class="thread row grow">
+        <span class="number">{placeName(coordinates(thread, info.block), info.block)}</span><Swatch {look} /><span
+          class="state muted"
+        >
+          {text}
+        </span>
+      </span>
     {/if}
   {/snippet}
 </VirtualGrid>
 
 <style>
-  .label { display: flex; flex: 1; flex-direction: column; align-items: flex-end; min-width: 0; padding: 0 8px; }
-  .label > :global(*) { max-width: 100%; }
-  .thread { padding-left: 12px; }
-  .number { min-width: 4ch; text-align: right; }
-  .state { font: 11.5px var(--sans); }
-  s { flex: 1; padding: 0 8px; text-align: right; }
+  .label {
+    display: flex;
+    flex: 1;
+    flex-direction: column;
+    align-items: flex-end;
+    min-width: 0;
+    padding: 0 8px;
+  }
+  .label > :global(*) {
+    max-width: 100%;
+  }
+  .thread {
+    padding-left: 12px;
+  }
+  .number {
+    min-width: 4ch;
+    text-align: right;
+  }
+  .state {
+    font: 11.5px var(--sans);
+  }
+  s {
+    flex: 1;
+    padding: 0 8px;
+    text-align: right;
+  }
 </style>

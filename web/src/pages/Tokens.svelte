@@ -17,7 +17,10 @@
     tokens.refresh();
   }
 
-  const revoke = (id: number): Promise<void> => attempt(() => answer(api.DELETE('/people/{person}/tokens/{id}', { params: { path: { person, id } } })).then(tokens.refresh));
+  const revoke = (id: number): Promise<void> =>
+    attempt(() =>
+      answer(api.DELETE('/people/{person}/tokens/{id}', { params: { path: { person, id } } })).then(tokens.refresh),
+    );
 </script>
 
 <div class="stack">
@@ -33,9 +36,13 @@
       <button class="button" aria-label="Revoke {token.label}" onclick={() => revoke(token.id)}>Revoke</button>
     </div>
   {/each}
-  <Form verb="Make a token" isInline onsubmit={add}><input required aria-label="What the token is for" placeholder="For: laptop, ci…" bind:value={label} /></Form>
+  <Form verb="Make a token" isInline onsubmit={add}>
+    <input required aria-label="What the token is for" placeholder="For: laptop, ci…" bind:value={label} />
+  </Form>
 </div>
 
 <style>
-  .stack { padding: 12px; }
+  .stack {
+    padding: 12px;
+  }
 </style>

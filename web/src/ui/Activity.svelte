@@ -7,7 +7,8 @@
 
   const { connection }: { connection: Connection } = $props();
   const job = $derived(connection.jobs[0]);
-  const cancel = (id: number): Promise<void> => attempt(() => answer(api.DELETE('/jobs/{id}', { params: { path: { id } } })));
+  const cancel = (id: number): Promise<void> =>
+    attempt(() => answer(api.DELETE('/jobs/{id}', { params: { path: { id } } })));
 </script>
 
 <div class="row" role="status">
@@ -15,13 +16,30 @@
     <span class="chip warning">Connection lost. Reconnecting…</span>
   {:else if job}
     <span class="clip">{capitalised(job.stage)}{job.position ? `, behind ${counted(job.position, 'job')}` : ''}</span>
-    {#if job.progress == null}<span class="spinner"></span>{:else}<progress value={job.progress} aria-label="Progress"></progress>{/if}
+    {#if job.progress == null}<span class="spinner"></span>{:else}<progress value={job.progress} aria-label="Progress"
+      ></progress>{/if}
     <button type="button" class="link" onclick={() => cancel(job.id)}>Cancel</button>
   {/if}
 </div>
 
 <style>
-  progress { width: 80px; accent-color: var(--accent); }
-  .spinner { flex: none; order: -1; width: 13px; height: 13px; border: 2px solid var(--border-strong); border-top-color: var(--accent); border-radius: 50%; animation: spin 0.8s linear infinite; }
-  @keyframes spin { to { rotate: 1turn; } }
+  progress {
+    width: 80px;
+    accent-color: var(--accent);
+  }
+  .spinner {
+    flex: none;
+    order: -1;
+    width: 13px;
+    height: 13px;
+    border: 2px solid var(--border-strong);
+    border-top-color: var(--accent);
+    border-radius: 50%;
+    animation: spin 0.8s linear infinite;
+  }
+  @keyframes spin {
+    to {
+      rotate: 1turn;
+    }
+  }
 </style>

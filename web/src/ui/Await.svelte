@@ -20,6 +20,16 @@
 
 <style>
   /* Most answers come before anyone could read the word. */
-  div { flex: 1; align-content: center; padding: 12px; text-align: center; animation: wait 0.3s step-end; }
-  @keyframes wait { from { visibility: hidden; } }
+  div {
+    flex: 1;
+    align-content: center;
+    padding: 12px;
+    text-align: center;
+    animation: wait 0.3s step-end;
+  }
+  @keyframes wait {
+    from {
+      visibility: hidden;
+    }
+  }
 </style>

@@ -9,7 +9,12 @@
     shape?: 'solid' | 'hollow' | 'dot' | 'cross';
   }
 
-  function paintCell(context: CanvasRenderingContext2D, palette: Palette, look: Look, box: [number, number, number, number]): void {
+  function paintCell(
+    context: CanvasRenderingContext2D,
+    palette: Palette,
+    look: Look,
+    box: [number, number, number, number],
+  ): void {
     const [x, y, width, height] = box;
     context.fillStyle = context.strokeStyle = look.colour.includes('(') ? look.colour : palette(look.colour);
     if (look.shape === 'hollow') return context.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
@@ -18,7 +23,9 @@
     if (look.shape !== 'cross' || width < 5) return;
     const [middle, centre, arm] = [x + width / 2, y + height / 2, Math.min(width, height, 14) / 4];
     context.strokeStyle = palette('surface');
-    context.stroke(new Path2D(`M${middle - arm} ${centre - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`));
+    context.stroke(
+      new Path2D(`M${middle - arm} ${centre - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`),
+    );
   }
 </script>
 
@@ -39,7 +46,18 @@
     /** The cell under the pointer or the keyboard's mark. */
     pointed?: number;
   }
-  let { label, count, nColumns, maxHeight, maxCell = 16, current, lookOf, describe, onpick, pointed = $bindable() }: Props = $props();
+  let {
+    label,
+    count,
+    nColumns,
+    maxHeight,
+    maxCell = 16,
+    current,
+    lookOf,
+    describe,
+    onpick,
+    pointed = $bindable(),
+  }: Props = $props();
 
   let room = $state(0);
   const nRows = $derived(Math.ceil(count / nColumns));
@@ -47,7 +65,12 @@
   const width = $derived(fit(room / nColumns));
   const height = $derived(fit(Math.min(Math.max(width, 10), maxHeight / nRows)));
   const gap = $derived(Math.min(width, height) >= 12 ? 2 : Number(Math.min(width, height) >= 4));
-  const boxOf = (index: number): [number, number, number, number] => [(index % nColumns) * width, Math.floor(index / nColumns) * height, width - gap, height - gap];
+  const boxOf = (index: number): [number, number, number, number] => [
+    (index % nColumns) * width,
+    Math.floor(index / nColumns) * height,
+    width - gap,
+    height - gap,
+  ];
 
   const paint: Painter = (context, palette) => {
     for (let index = 0; index < count; index++) paintCell(context, palette, lookOf(index), boxOf(index));
@@ -69,7 +92,7 @@
 
 {#snippet ring(index: number | undefined, kind: string)}
   {#if index !== undefined && index >= 0 && index < count}
-    {@const [x, y, across, down] = boxOf(index)}
+    {const [x, y, across, down] = $derived(boxOf(index))}
     <span class={kind} style:left="{x}px" style:top="{y}px" style:width="{across}px" style:height="{down}px"></span>
   {/if}
 {/snippet}
@@ -99,8 +122,22 @@
 </div>
 
 <style>
-  div { position: relative; min-width: 0; contain: inline-size; }
-  canvas { display: block; cursor: pointer; outline-offset: 3px; }
-  span { position: absolute; outline: 1px solid var(--text); pointer-events: none; }
-  .current { outline-width: 2px; }
+  div {
+    position: relative;
+    min-width: 0;
+    contain: inline-size;
+  }
+  canvas {
+    display: block;
+    cursor: pointer;
+    outline-offset: 3px;
+  }
+  span {
+    position: absolute;
+    outline: 1px solid var(--text);
+    pointer-events: none;
+  }
+  .current {
+    outline-width: 2px;
+  }
 </style>

@@ -1,6 +1,10 @@
 <!-- One of a few options, side by side. -->
 <script lang="ts" generics="T extends string">
-  let { label, options, value = $bindable() }: { label: string; options: Partial<Record<T, string>>; value: T } = $props();
+  let {
+    label,
+    options,
+    value = $bindable(),
+  }: { label: string; options: Partial<Record<T, string>>; value: T } = $props();
 </script>
 
 <div role="group" aria-label={label}>
@@ -10,7 +14,23 @@
 </div>
 
 <style>
-  div { display: flex; flex: none; padding: 2px; border-radius: 6px; background: var(--hover); }
-  button { height: 22px; padding: 0 8px; border-radius: 4px; color: var(--muted); font-size: 12px; }
-  button[aria-pressed='true'] { background: var(--surface); color: var(--text); box-shadow: 0 0 0 1px var(--border); }
+  div {
+    display: flex;
+    flex: none;
+    padding: 2px;
+    border-radius: 6px;
+    background: var(--hover);
+  }
+  button {
+    height: 22px;
+    padding: 0 8px;
+    border-radius: 4px;
+    color: var(--muted);
+    font-size: 12px;
+  }
+  button[aria-pressed='true'] {
+    background: var(--surface);
+    color: var(--text);
+    box-shadow: 0 0 0 1px var(--border);
+  }
 </style>

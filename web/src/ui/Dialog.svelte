@@ -3,7 +3,12 @@
   import type { Snippet } from 'svelte';
   import Tool from './Tool.svelte';
 
-  const { title, width = 440, onclose, children }: { title: string; width?: number; onclose: () => void; children: Snippet } = $props();
+  const {
+    title,
+    width = 440,
+    onclose,
+    children,
+  }: { title: string; width?: number; onclose: () => void; children: Snippet } = $props();
   let dialog: HTMLDialogElement;
 
   $effect(() => {
@@ -13,7 +18,13 @@
   });
 </script>
 
-<dialog bind:this={dialog} aria-label={title} style:width="{width}px" {onclose} onmousedown={(event) => event.target === dialog && onclose()}>
+<dialog
+  bind:this={dialog}
+  aria-label={title}
+  style:width="{width}px"
+  {onclose}
+  onmousedown={(event) => event.target === dialog && onclose()}
+>
   <div class="stack">
     <h2>{title}</h2>
     {@render children()}
@@ -22,9 +33,29 @@
 </dialog>
 
 <style>
-  dialog { padding: 0; border: 1px solid var(--border-strong); border-radius: 10px; background: var(--surface); color: inherit; box-shadow: var(--shadow); white-space: normal; }
-  dialog::backdrop { background: #0a0d1466; }
-  div { gap: 14px; padding: 16px 20px 20px; }
-  h2 { padding-right: 24px; font-size: 14px; }
-  span { position: absolute; top: 13px; right: 12px; }
+  dialog {
+    padding: 0;
+    border: 1px solid var(--border-strong);
+    border-radius: 10px;
+    background: var(--surface);
+    color: inherit;
+    box-shadow: var(--shadow);
+    white-space: normal;
+  }
+  dialog::backdrop {
+    background: #0a0d1466;
+  }
+  div {
+    gap: 14px;
+    padding: 16px 20px 20px;
+  }
+  h2 {
+    padding-right: 24px;
+    font-size: 14px;
+  }
+  span {
+    position: absolute;
+    top: 13px;
+    right: 12px;
+  }
 </style>

@@ -6,12 +6,27 @@
 </script>
 
 <div class="empty" role={isError ? 'alert' : undefined}>
-  <strong class:error={isError}>{title}</strong>
+  <strong class={{ error: isError }}>{title}</strong>
   <div class="muted">{@render children?.()}</div>
 </div>
 
 <style>
-  .empty { display: flex; flex: 1; flex-direction: column; align-items: center; justify-content: center; gap: 4px; padding: 16px; text-align: center; overflow-wrap: anywhere; }
-  .empty > * { max-width: 520px; }
-  strong { font-weight: 600; white-space: pre-line; }
+  .empty {
+    display: flex;
+    flex: 1;
+    flex-direction: column;
+    align-items: center;
+    justify-content: center;
+    gap: 4px;
+    padding: 16px;
+    text-align: center;
+    overflow-wrap: anywhere;
+  }
+  .empty > * {
+    max-width: 520px;
+  }
+  strong {
+    font-weight: 600;
+    white-space: pre-line;
+  }
 </style>

@@ -1,7 +1,12 @@
 <script lang="ts">
   import Icon from './Icon.svelte';
 
-  const { label, accept, multiple = false, onpick }: { label: string; accept?: string; multiple?: boolean; onpick: (files: File[]) => void } = $props();
+  const {
+    label,
+    accept,
+    multiple = false,
+    onpick,
+  }: { label: string; accept?: string; multiple?: boolean; onpick: (files: File[]) => void } = $props();
 
   function onchange({ currentTarget }: { currentTarget: HTMLInputElement }): void {
     onpick([...(currentTarget.files ?? [])]);
@@ -9,4 +14,6 @@
   }
 </script>
 
-<label class="button"><Icon name="upload" size={14} />{label}<input class="unseen" type="file" {accept} {multiple} {onchange} /></label>
+<label class="button">
+  <Icon name="upload" size={14} />{label}<input class="unseen" type="file" {accept} {multiple} {onchange} />
+</label>

@@ -4,7 +4,12 @@
   import { capitalised } from '../lib/words';
   import Prose from './Prose.svelte';
 
-  const { verb, isInline = false, onsubmit, children }: { verb: string; isInline?: boolean; onsubmit: () => Promise<unknown>; children: Snippet } = $props();
+  const {
+    verb,
+    isInline = false,
+    onsubmit,
+    children,
+  }: { verb: string; isInline?: boolean; onsubmit: () => Promise<unknown>; children: Snippet } = $props();
   let isBusy = $state(false);
   let failure = $state('');
 
@@ -16,15 +21,26 @@
   }
 </script>
 
-<form class="stack" class:isInline onsubmit={submit}>
+<form class={['stack', { isInline }]} onsubmit={submit}>
   {@render children()}
   {#if failure}<p class="error" role="alert"><Prose text={failure} /></p>{/if}
-  <button class="button" class:primary={!isInline} disabled={isBusy}>{verb}</button>
+  <button class={['button', { primary: !isInline }]} disabled={isBusy}>{verb}</button>
 </form>
 
 <style>
-  button { align-self: flex-end; }
-  p { white-space: pre-line; }
-  .isInline { flex-flow: row wrap; align-items: flex-end; gap: 8px; }
-  .isInline p { flex-basis: 100%; order: 1; }
+  button {
+    align-self: flex-end;
+  }
+  p {
+    white-space: pre-line;
+  }
+  .isInline {
+    flex-flow: row wrap;
+    align-items: flex-end;
+    gap: 8px;
+  }
+  .isInline p {
+    flex-basis: 100%;
+    order: 1;
+  }
 </style>

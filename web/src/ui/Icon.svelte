@@ -17,7 +17,8 @@
     link: 'm6.5 9.5 3-3M7 4.5l1-1a3.1 3.1 0 0 1 4.5 4.5l-1 1M9 11.5l-1 1A3.1 3.1 0 0 1 3.5 8l1-1',
     camera: 'M2 5h2.8L6 3h4l1.2 2H14v8H2zM8 6.8a2 2 0 1 0 0 4 2 2 0 0 0 0-4',
     edit: 'm2.5 13.5.7-3.2L11 2.5 13.5 5l-7.8 7.8zM9.5 4 12 6.5',
-    light: 'M8 5.3a2.7 2.7 0 1 0 0 5.4 2.7 2.7 0 0 0 0-5.4M8 1.5v1M8 13.5v1M1.5 8h1M13.5 8h1M3.4 3.4l.7.7M11.9 11.9l.7.7M3.4 12.6l.7-.7M11.9 4.1l.7-.7',
+    light:
+      'M8 5.3a2.7 2.7 0 1 0 0 5.4 2.7 2.7 0 0 0 0-5.4M8 1.5v1M8 13.5v1M1.5 8h1M13.5 8h1M3.4 3.4l.7.7M11.9 11.9l.7.7M3.4 12.6l.7-.7M11.9 4.1l.7-.7',
     dark: 'M13.5 9.5a5.8 5.8 0 1 1-7-7 5 5 0 0 0 7 7',
     download: 'M8 2.5v8M4.8 7.5 8 10.7l3.2-3.2M3 13.5h10',
     upload: 'M8 11V3M4.8 6 8 2.8 11.2 6M3 13.5h10',
@@ -28,7 +29,6 @@
     origin: 'M6 3 3 6l3 3M3.2 6H9a3.7 3.7 0 0 1 0 7.4H7',
     columns: 'M2 3h12v10H2zM8 3v10',
     people: 'M8 2.5a2.6 2.6 0 1 0 0 5.2 2.6 2.6 0 0 0 0-5.2M3 13.7a5 4 0 0 1 10 0',
-    more: 'M3.5 7.9v.2M8 7.9v.2M12.5 7.9v.2',
   };
   export type IconName = keyof typeof PATHS;
 </script>
@@ -37,7 +37,7 @@
   const { name, size = 15, isMirrored = false }: { name: IconName; size?: number; isMirrored?: boolean } = $props();
 </script>
 
-<svg viewBox="0 0 16 16" width={size} height={size} aria-hidden="true" class:isMirrored>
+<svg viewBox="0 0 16 16" width={size} height={size} aria-hidden="true" class={{ isMirrored }}>
   <path d={PATHS[name]} fill={name === 'continue' ? 'currentColor' : 'none'} />
   {#if name === 'over' || name === 'into' || name === 'out'}
     <circle cx="8" cy={name === 'over' ? 12.3 : 13.4} r="0.8" fill="currentColor" />
@@ -45,6 +45,14 @@
 </svg>
 
 <style>
-  svg { flex: none; stroke: currentColor; stroke-width: 1.5; stroke-linecap: round; stroke-linejoin: round; }
-  .isMirrored { transform: scaleX(-1); }
+  svg {
+    flex: none;
+    stroke: currentColor;
+    stroke-width: 1.5;
+    stroke-linecap: round;
+    stroke-linejoin: round;
+  }
+  .isMirrored {
+    transform: scaleX(-1);
+  }
 </style>

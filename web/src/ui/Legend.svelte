@@ -10,6 +10,15 @@
 </ul>
 
 <style>
-  ul { display: flex; flex-wrap: wrap; gap: 0 10px; font-size: 11px; }
-  li { display: flex; align-items: center; gap: 4px; }
+  ul {
+    display: flex;
+    flex-wrap: wrap;
+    gap: 0 10px;
+    font-size: 11px;
+  }
+  li {
+    display: flex;
+    align-items: center;
+    gap: 4px;
+  }
 </style>

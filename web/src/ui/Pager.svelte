@@ -13,5 +13,9 @@
 {/if}
 
 <style>
-  span { flex: none; gap: 2px; font-size: 11.5px; }
+  span {
+    flex: none;
+    gap: 2px;
+    font-size: 11.5px;
+  }
 </style>

@@ -6,5 +6,8 @@
 {#each text.split('`') as part, index (index)}{#if index % 2}<code>{part}</code>{:else}{part}{/if}{/each}
 
 <style>
-  code { font-size: 0.94em; line-height: 1; }
+  code {
+    font-size: 0.94em;
+    line-height: 1;
+  }
 </style>

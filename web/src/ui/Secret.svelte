@@ -5,5 +5,11 @@
   const { what, text }: { what: string; text: string } = $props();
 </script>
 
-<input class="mono grow" readonly aria-label="{what}, shown only this once" value={text} onfocus={(event) => event.currentTarget.select()} />
+<input
+  class="mono grow"
+  readonly
+  aria-label="{what}, shown only this once"
+  value={text}
+  onfocus={(event) => event.currentTarget.select()}
+/>
 <button type="button" class="button primary" onclick={() => copy(text, what)}>Copy</button>

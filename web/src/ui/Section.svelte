@@ -4,7 +4,12 @@
   import { preferences } from '../lib/preferences.svelte';
   import Icon from './Icon.svelte';
 
-  const { title, detail = '', tools, children }: { title: string; detail?: string; tools?: Snippet; children: Snippet } = $props();
+  const {
+    title,
+    detail = '',
+    tools,
+    children,
+  }: { title: string; detail?: string; tools?: Snippet; children: Snippet } = $props();
   const isOpen = $derived(!preferences.folded[title]);
 </script>
 
@@ -22,9 +27,27 @@
 </section>
 
 <style>
-  section { border-bottom: 1px solid var(--border); }
-  .head { height: 30px; padding: 0 12px 0 8px; }
-  h2 { color: var(--muted); font-size: 10.5px; letter-spacing: 0.05em; white-space: nowrap; }
-  button { gap: 4px; height: 24px; letter-spacing: inherit; text-transform: uppercase; }
-  .detail { font-size: 11.5px; text-align: right; }
+  section {
+    border-bottom: 1px solid var(--border);
+  }
+  .head {
+    height: 30px;
+    padding: 0 12px 0 8px;
+  }
+  h2 {
+    color: var(--muted);
+    font-size: 10.5px;
+    letter-spacing: 0.05em;
+    white-space: nowrap;
+  }
+  button {
+    gap: 4px;
+    height: 24px;
+    letter-spacing: inherit;
+    text-transform: uppercase;
+  }
+  .detail {
+    font-size: 11.5px;
+    text-align: right;
+  }
 </style>

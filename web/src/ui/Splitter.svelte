@@ -39,9 +39,30 @@
 ></div>
 
 <style>
-  div { position: relative; z-index: 5; flex: 0 0 1px; background: var(--border); cursor: col-resize; touch-action: none; user-select: none; }
-  div::after { content: ''; position: absolute; inset: 0 -3px; }
-  .below { cursor: row-resize; }
-  .below::after { inset: -3px 0; }
-  div:hover, div:focus-visible { outline: 1px solid var(--accent); outline-offset: 0; background: var(--accent); }
+  div {
+    position: relative;
+    z-index: 5;
+    flex: 0 0 1px;
+    background: var(--border);
+    cursor: col-resize;
+    touch-action: none;
+    user-select: none;
+  }
+  div::after {
+    content: '';
+    position: absolute;
+    inset: 0 -3px;
+  }
+  .below {
+    cursor: row-resize;
+  }
+  .below::after {
+    inset: -3px 0;
+  }
+  div:hover,
+  div:focus-visible {
+    outline: 1px solid var(--accent);
+    outline-offset: 0;
+    background: var(--accent);
+  }
 </style>

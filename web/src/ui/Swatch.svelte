@@ -14,5 +14,7 @@
 </svg>
 
 <style>
-  svg { flex: none; }
+  svg {
+    flex: none;
+  }
 </style>

@@ -20,16 +20,45 @@
 
 <div role="tablist" aria-label={label}>
   {#each tabs as { id, title, count }, index (id)}
-    <button type="button" role="tab" aria-selected={id === selected} tabindex={id === selected ? 0 : -1} onclick={() => onselect(id)} onkeydown={(event) => move(event, index)}>
+    <button
+      type="button"
+      role="tab"
+      aria-selected={id === selected}
+      tabindex={id === selected ? 0 : -1}
+      onclick={() => onselect(id)}
+      onkeydown={(event) => move(event, index)}
+    >
       {title}{#if count}<span class="chip">{count}</span>{/if}
     </button>
   {/each}
 </div>
 
 <style>
-  div { display: flex; align-self: stretch; min-width: 0; margin-left: -10px; overflow-x: auto; scrollbar-width: none; }
-  button { display: flex; align-items: center; gap: 5px; padding: 0 10px; color: var(--muted); font-weight: 500; }
-  button:hover, button[aria-selected='true'] { color: var(--text); }
-  button[aria-selected='true'] { box-shadow: inset 0 -2px var(--accent); }
-  .chip { height: 16px; padding: 0 5px; }
+  div {
+    display: flex;
+    align-self: stretch;
+    min-width: 0;
+    margin-left: -10px;
+    overflow-x: auto;
+    scrollbar-width: none;
+  }
+  button {
+    display: flex;
+    align-items: center;
+    gap: 5px;
+    padding: 0 10px;
+    color: var(--muted);
+    font-weight: 500;
+  }
+  button:hover,
+  button[aria-selected='true'] {
+    color: var(--text);
+  }
+  button[aria-selected='true'] {
+    box-shadow: inset 0 -2px var(--accent);
+  }
+  .chip {
+    height: 16px;
+    padding: 0 5px;
+  }
 </style>

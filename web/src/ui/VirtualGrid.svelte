@@ -19,7 +19,19 @@
     ondoublepick?: (row: number, column: number) => void;
     sortOf?: (column: number) => 'ascending' | 'descending' | undefined;
   }
-  const { label, nRows, widths, headHeight = 26, currentRow = -1, currentColumn = -1, head, cell, onpick, ondoublepick, sortOf }: Props = $props();
+  const {
+    label,
+    nRows,
+    widths,
+    headHeight = 26,
+    currentRow = -1,
+    currentColumn = -1,
+    head,
+    cell,
+    onpick,
+    ondoublepick,
+    sortOf,
+  }: Props = $props();
 
   const ROW_HEIGHT = 22;
   const id = $props.id();
@@ -36,14 +48,18 @@
   const edge = (column: number): number => edges[column] ?? 0;
   const firstRow = $derived(clamp(Math.floor(top / ROW_HEIGHT) - 2, 0, nRows));
   const rows = $derived(range(firstRow, Math.min(nRows, firstRow + Math.ceil(height / ROW_HEIGHT) + 4)));
-  const columns = $derived(range(0, widths.length).filter((at) => at === 0 || (edge(at + 1) > left && edge(at) < left + width + 100)));
+  const columns = $derived(
+    range(0, widths.length).filter((at) => at === 0 || (edge(at + 1) > left && edge(at) < left + width + 100)),
+  );
   const isActiveDrawn = $derived((active.row < 0 || rows.includes(active.row)) && columns.includes(active.column));
 
   function reveal(row: number, column: number, margin: number): void {
     const y = row * ROW_HEIGHT;
     const lowest = y + ROW_HEIGHT + headHeight - height;
     if (row >= 0 && (viewport.scrollTop > y || viewport.scrollTop < lowest)) {
-      viewport.scrollTop = margin ? y - Math.floor((margin * (y - lowest)) / ROW_HEIGHT) * ROW_HEIGHT : clamp(top, lowest, y);
+      viewport.scrollTop = margin
+        ? y - Math.floor((margin * (y - lowest)) / ROW_HEIGHT) * ROW_HEIGHT
+        : clamp(top, lowest, y);
     }
     if (column > 0) viewport.scrollLeft = clamp(viewport.scrollLeft, edge(column + 1) - width, edge(column) - edge(1));
     [top, left] = [viewport.scrollTop, viewport.scrollLeft];
@@ -84,7 +100,14 @@
       aria-sort={row < 0 ? sortOf?.(column) : undefined}
       data-row={row}
       data-column={column}
-      class={['cell', { pinned: column === 0, current: column === currentColumn, active: row === active.row && column === active.column }]}
+      class={[
+        'cell',
+        {
+          pinned: column === 0,
+          current: column === currentColumn,
+          active: row === active.row && column === active.column,
+        },
+      ]}
       style:left="{edge(column)}px"
       style:width="{widths[column]}px"
     >
@@ -108,10 +131,22 @@
   ondblclick={(event) => point(event, ondoublepick)}
   {onkeydown}
 >
-  <div class="sheet" role="rowgroup" style:width="{edge(widths.length)}px" style:height="{headHeight + nRows * ROW_HEIGHT}px">
+  <div
+    class="sheet"
+    role="rowgroup"
+    style:width="{edge(widths.length)}px"
+    style:height="{headHeight + nRows * ROW_HEIGHT}px"
+  >
     <div role="row" aria-rowindex={1} class="line head" style:height="{headHeight}px">{@render cells(-1)}</div>
     {#each rows as row (row)}
-      <div role="row" aria-rowindex={row + 2} aria-selected={row === currentRow} class="line" style:top="{headHeight + row * ROW_HEIGHT}px" style:height="{ROW_HEIGHT}px">
+      <div
+        role="row"
+        aria-rowindex={row + 2}
+        aria-selected={row === currentRow}
+        class="line"
+        style:top="{headHeight + row * ROW_HEIGHT}px"
+        style:height="{ROW_HEIGHT}px"
+      >
         {@render cells(row)}
       </div>
     {/each}
@@ -119,13 +154,53 @@
 </div>
 
 <style>
-  .scroll { outline: none; contain: strict; }
-  .sheet { position: relative; min-width: 100%; font: 12px var(--mono); font-variant-ligatures: none; }
-  .line { position: absolute; width: 100%; background: var(--surface); cursor: default; }
-  .line:hover { background: var(--panel); }
-  .line[aria-selected='true'], .cell.current { background: var(--accent-soft); }
-  .line.head { position: sticky; top: 0; z-index: 2; background: var(--panel); box-shadow: 0 1px var(--border); }
-  .cell { position: absolute; display: flex; align-items: center; height: 100%; border-right: 1px solid var(--border); overflow: hidden; white-space: nowrap; }
-  .pinned { position: sticky; z-index: 1; background: inherit; }
-  .scroll:focus-visible .active { outline: 2px solid var(--accent); outline-offset: -2px; }
+  .scroll {
+    outline: none;
+    contain: strict;
+  }
+  .sheet {
+    position: relative;
+    min-width: 100%;
+    font: 12px var(--mono);
+    font-variant-ligatures: none;
+  }
+  .line {
+    position: absolute;
+    width: 100%;
+    background: var(--surface);
+    cursor: default;
+  }
+  .line:hover {
+    background: var(--panel);
+  }
+  .line[aria-selected='true'],
+  .cell.current {
+    background: var(--accent-soft);
+  }
+  .line.head {
+    position: sticky;
+    top: 0;
+    z-index: 2;
+    background: var(--panel);
+    box-shadow: 0 1px var(--border);
+  }
+  .cell {
+    position: absolute;
+    top: 0;
+    display: flex;
+    align-items: center;
+    height: 100%;
+    border-right: 1px solid var(--border);
+    overflow: hidden;
+    white-space: nowrap;
+  }
+  .pinned {
+    position: sticky;
+    z-index: 1;
+    background: inherit;
+  }
+  .scroll:focus-visible .active {
+    outline: 2px solid var(--accent);
+    outline-offset: -2px;
+  }
 </style>

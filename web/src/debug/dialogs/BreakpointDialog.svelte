@@ -13,7 +13,9 @@
   let jumps = $state(true);
 
   async function save(): Promise<void> {
-    const saved = await (known ? api.changeBreakpoint(known.id, { condition }) : api.addBreakpoint({ file, line, condition }));
+    const saved = await (known
+      ? api.changeBreakpoint(known.id, { condition })
+      : api.addBreakpoint({ file, line, condition }));
     await session.refresh('breakpoints');
     if (jumps && saved.first) cursor.jump(() => api.locate({ file: saved.file, line: saved.line, ...saved.first }));
     session.modal = undefined;

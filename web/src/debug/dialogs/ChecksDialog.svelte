@@ -22,13 +22,21 @@
 </script>
 
 <Dialog title="What ran, and what was checked" width={520} onclose={() => (session.modal = undefined)}>
-  <p><code>{info.kernel}</code> ran on {info.device} (the <code>{info.engine}</code> engine) in {(info.kernel_seconds * 1000).toPrecision(3)} ms, probes included.</p>
+  <p>
+    <code>{info.kernel}</code> ran on {info.device} (the <code>{info.engine}</code> engine) in {(
+      info.kernel_seconds * 1000
+    ).toPrecision(3)} ms, probes included.
+  </p>
   <div class="card">
     <table>
       <thead><tr><th>Check</th><th>Covers</th></tr></thead>
       <tbody>
         {#each info.checks as { check, extent } (check)}
-          <tr><td>{CHECKS[check] ?? check}</td><td class={extent === 'whole-grid' ? 'good' : 'warning'}>{extents[extent]}</td></tr>
+          <tr>
+            <td>{CHECKS[check] ?? check}</td><td class={extent === 'whole-grid' ? 'good' : 'warning'}>
+              {extents[extent]}
+            </td>
+          </tr>
         {/each}
       </tbody>
     </table>
@@ -36,6 +44,8 @@
   {#if info.matches_unprobed}<p class="good">The output is the same, bit for bit, without probes.</p>{/if}
   {#each info.caveats as caveat, index (index)}<p class="warning"><Prose text={caveat} /></p>{/each}
   {#if info.checks.some(({ extent }) => extent === 'recorded-blocks')}
-    <p class="muted">Click a {info.block_word} in the grid to record and check it too, or run on the simulator from the Compare tab.</p>
+    <p class="muted">
+      Click a {info.block_word} in the grid to record and check it too, or run on the simulator from the Compare tab.
+    </p>
   {/if}
 </Dialog>

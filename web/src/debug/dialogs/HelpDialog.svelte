@@ -9,15 +9,20 @@
 
 <Dialog title="How to get around" width={720} onclose={() => (session.modal = undefined)}>
   <p class="muted">
-    The kernel has already run, and you are moving through its recording. The cursor is one thread, just before it runs a line. The table shows every other
-    thread at its own pass of that line. Click a variable, or double-click a cell, to see where its value came from. The browser’s Back undoes a jump.
+    The kernel has already run, and you are moving through its recording. The cursor is one thread, just before it runs
+    a line. The table shows every other thread at its own pass of that line. Click a variable, or double-click a cell,
+    to see where its value came from. The browser’s Back undoes a jump.
   </p>
   <div class="groups">
     {#each Object.entries(BINDINGS) as [group, bindings] (group)}
       <section>
         <h3>{group}</h3>
         {#each bindings as { keys, text } (text)}
-          <div class="row"><span class="grow">{text}</span>{#each keys as key (key)}<kbd>{key.replace(/^[A-Z]$/, 'Shift+$&')}</kbd>{/each}</div>
+          <div class="row">
+            <span class="grow">{text}</span>{#each keys as key (key)}<kbd>
+                {key.replace(/^[A-Z]$/, 'Shift+$&')}
+              </kbd>{/each}
+          </div>
         {/each}
       </section>
     {/each}
@@ -31,8 +36,22 @@
 </Dialog>
 
 <style>
-  .groups { display: grid; grid-template-columns: 1fr 1fr; gap: 12px 36px; }
-  .row { gap: 4px; height: 22px; }
-  .marks { display: grid; grid-template-columns: 76px 1fr 76px 1fr; gap: 4px 10px; align-items: center; }
-  .mono { display: flex; }
+  .groups {
+    display: grid;
+    grid-template-columns: 1fr 1fr;
+    gap: 12px 36px;
+  }
+  .row {
+    gap: 4px;
+    height: 22px;
+  }
+  .marks {
+    display: grid;
+    grid-template-columns: 76px 1fr 76px 1fr;
+    gap: 4px 10px;
+    align-items: center;
+  }
+  .mono {
+    display: flex;
+  }
 </style>

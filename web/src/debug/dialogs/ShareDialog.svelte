@@ -39,24 +39,43 @@
   </Form>
   <div class="row">
     <h3 class="grow">Who can open it</h3>
-    <Choice label="Who can open it" options={{ private: 'Its owner', team: 'The whole team' }} bind:value={() => session.info.visibility, (visibility) => session.change('info', () => api.change({ visibility }))} />
+    <Choice
+      label="Who can open it"
+      options={{ private: 'Its owner', team: 'The whole team' }}
+      bind:value={
+        () => session.info.visibility, (visibility) => session.change('info', () => api.change({ visibility }))
+      }
+    />
   </div>
   <div class="row">
-    <div class="grow"><h3>Read-only links</h3><p class="muted">Anyone who has one sees this session, and no other.</p></div>
+    <div class="grow">
+      <h3>Read-only links</h3>
+      <p class="muted">Anyone who has one sees this session, and no other.</p>
+    </div>
     <button class="button" onclick={() => attempt(addLink)}><Icon name="link" />Make a link</button>
   </div>
   {#each links.value ?? [] as { id, created } (id)}
     <div class="row">
-      {#if made?.id === id}<Secret what="Link" text={made.address} />{:else}<span class="grow">Made {ago(created)}</span>{/if}
+      {#if made?.id === id}<Secret what="Link" text={made.address} />{:else}<span class="grow">
+          Made {ago(created)}
+        </span>{/if}
       <button class="button" onclick={() => attempt(() => api.removeLink(id).then(links.refresh))}>Revoke</button>
     </div>
   {/each}
   <div class="row foot">
-    <a class="button" href="{API_ROOT}/sessions/{api.id}/export" download="session-{api.id}.lanewise"><Icon name="download" />Export as a file</a>
-    <button class="button" onclick={() => attempt(remove)}><span class="row error"><Icon name="trash" />Delete the session</span></button>
+    <a class="button" href="{API_ROOT}/sessions/{api.id}/export" download="session-{api.id}.lanewise">
+      <Icon name="download" />Export as a file
+    </a>
+    <button class="button" onclick={() => attempt(remove)}>
+      <span class="row error"><Icon name="trash" />Delete the session</span>
+    </button>
   </div>
 </Dialog>
 
 <style>
-  .foot { justify-content: space-between; padding-top: 14px; border-top: 1px solid var(--border); }
+  .foot {
+    justify-content: space-between;
+    padding-top: 14px;
+    border-top: 1px solid var(--border);
+  }
 </style>

@@ -12,11 +12,26 @@
 <span class="name" title={error ?? `${type} ${expression}`}>
   <Expander {column} />
   <span class={['clip', column.role, { error }]}>{expression}</span>
-  {#if column.role === 'watch'}<Tool small icon="close" label="Stop watching {expression}" onclick={() => session.unwatch(expression)} />{/if}
+  {#if column.role === 'watch'}<Tool
+      small
+      icon="close"
+      label="Stop watching {expression}"
+      onclick={() => session.unwatch(expression)}
+    />{/if}
 </span>
 
 <style>
-  .name { display: flex; align-items: center; min-width: 0; height: 20px; font-weight: 600; }
-  .watch:not(.error) { color: var(--accent); }
-  .part { font-weight: 400; }
+  .name {
+    display: flex;
+    align-items: center;
+    min-width: 0;
+    height: 20px;
+    font-weight: 600;
+  }
+  .watch:not(.error) {
+    color: var(--accent);
+  }
+  .part {
+    font-weight: 400;
+  }
 </style>

@@ -15,5 +15,11 @@
 </script>
 
 {#if isOpen || column.parts.length}
-  <Tool small icon={isOpen ? 'down' : 'right'} label="{isOpen ? 'Collapse' : 'Expand'} {column.data.expression}" aria-expanded={isOpen} onclick={toggle} />
+  <Tool
+    small
+    icon={isOpen ? 'down' : 'right'}
+    label="{isOpen ? 'Collapse' : 'Expand'} {column.data.expression}"
+    aria-expanded={isOpen}
+    onclick={toggle}
+  />
 {/if}

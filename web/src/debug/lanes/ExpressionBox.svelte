@@ -43,13 +43,29 @@
     onblur={() => !clears && text.trim() !== value && onsubmit(text.trim())}
   />
   <datalist {id}>
-    {#each (hasFocus && cursor.view?.columns) || [] as column (column.key)}<option value={column.data.expression}></option>{/each}
+    {#each (hasFocus && cursor.view?.columns) || [] as column (column.key)}<option value={column.data.expression}
+      ></option>{/each}
   </datalist>
 </label>
 
 <style>
-  label { position: relative; display: flex; flex: 0 1 190px; align-items: center; min-width: 70px; }
-  label > :global(svg) { position: absolute; left: 7px; }
-  input { width: 100%; padding-left: 25px; color: var(--text); }
-  input::-webkit-calendar-picker-indicator { display: none !important; }
+  label {
+    position: relative;
+    display: flex;
+    flex: 0 1 190px;
+    align-items: center;
+    min-width: 70px;
+  }
+  label > :global(svg) {
+    position: absolute;
+    left: 7px;
+  }
+  input {
+    width: 100%;
+    padding-left: 25px;
+    color: var(--text);
+  }
+  input::-webkit-calendar-picker-indicator {
+    display: none !important;
+  }
 </style>

@@ -32,31 +32,44 @@
   const isTransposed = $derived(Boolean(router.get('transpose')));
   const [sortName, isDescending] = $derived([router.get('sort'), Boolean(router.get('descending'))]);
   const threads = $derived.by(() => {
-    const kept = range(0, session.nThreads).filter((thread) => !filter || filter.error || isTrue(filter.values[thread]));
+    const kept = range(0, session.nThreads).filter(
+      (thread) => !filter || filter.error || isTrue(filter.values[thread]),
+    );
     const key = columns.find((column) => column.data.expression === sortName);
     return key ? sortedBy(kept, key.data, isDescending) : kept;
   });
 
-  const textOf = ({ data }: LaneColumn, thread: number): string => formatted(data.values[thread], data.texts[thread] ?? '', data.type, format);
+  const textOf = ({ data }: LaneColumn, thread: number): string =>
+    formatted(data.values[thread], data.texts[thread] ?? '', data.type, format);
   const sortOf = (column?: LaneColumn): 'ascending' | 'descending' | undefined =>
     column && column.data.expression === sortName ? (isDescending ? 'descending' : 'ascending') : undefined;
 
   function widthOf(column: LaneColumn): number {
     const { values, texts, expression, unordered } = column.data;
     const { text, alarm, numbers } = column.summary;
-    const name = textWidth(expression) + 20 * (Number(column.role === 'watch') + Number(column.parts.length > 0)) + (sortOf(column) ? 14 : 0);
+    const name =
+      textWidth(expression) +
+      20 * (Number(column.role === 'watch') + Number(column.parts.length > 0)) +
+      (sortOf(column) ? 14 : 0);
     const head = Math.max(name, (text.length + alarm.length) * 6 + (numbers ? 60 : 20));
     const shown = format === 'natural' ? texts : texts.map((_, thread) => textOf(column, thread));
     // Widths move in strides, so that the table does not shiver at each step.
     return Math.ceil(Math.max(head, cellsWidth(values, shown, 0) + (unordered.length ? UNORDERED_MARK : 0)) / 16) * 16;
   }
 
-  const widths = $derived(isTransposed ? [320, ...threads.map(() => 132)] : [textWidth(session.threadName(session.nThreads - 1)) + 118, ...columns.map(widthOf)]);
+  const widths = $derived(
+    isTransposed
+      ? [320, ...threads.map(() => 132)]
+      : [textWidth(session.threadName(session.nThreads - 1)) + 118, ...columns.map(widthOf)],
+  );
 
   function pick(thread: number | undefined, column: LaneColumn | undefined): void {
     if (thread !== undefined) return session.cursor.focus({ thread });
     const order = sortOf(column);
-    router.set({ sort: order === 'descending' ? null : column?.data.expression, descending: order === 'ascending' ? 1 : null });
+    router.set({
+      sort: order === 'descending' ? null : column?.data.expression,
+      descending: order === 'ascending' ? 1 : null,
+    });
   }
 
   function trace(thread: number | undefined, column: LaneColumn | undefined): void {
@@ -67,21 +80,36 @@
     isTransposed ? [threads[column - 1], columns[row]] : [threads[row], columns[column - 1]];
 
   function exportCsv(): void {
-    const row = (thread: number): string[] => [String(thread), table.states[thread] ?? '', ...columns.map((column) => textOf(column, thread))];
-    downloadCsv(`line-${stop.line}-pass-${stop.hit}`, [[word, 'state', ...columns.map((column) => column.data.expression)], ...threads.map(row)]);
+    const row = (thread: number): string[] => [
+      String(thread),
+      table.states[thread] ?? '',
+      ...columns.map((column) => textOf(column, thread)),
+    ];
+    downloadCsv(`line-${stop.line}-pass-${stop.hit}`, [
+      [word, 'state', ...columns.map((column) => column.data.expression)],
+      ...threads.map(row),
+    ]);
   }
 </script>
 
 {#snippet threadLabel(thread: number)}
-  {@const state = table.states[thread] ?? 'here'}
-  <span class="thread row" class:focused={thread === stop.thread} title={state === 'here' || !table.lines[thread] ? undefined : `went to line ${table.lines[thread]} instead`}>
-    <span class="number" style:width={isTransposed ? undefined : `${session.threadName(session.nThreads - 1).length}ch`}>{session.threadName(thread)}</span>
+  {const state = $derived(table.states[thread] ?? 'here')}
+  <span
+    class={['thread row', { focused: thread === stop.thread }]}
+    title={state === 'here' || !table.lines[thread] ? undefined : `went to line ${table.lines[thread]} instead`}
+  >
+    <span
+      class="number"
+      style:width={isTransposed ? undefined : `${session.threadName(session.nThreads - 1).length}ch`}
+    >
+      {session.threadName(thread)}
+    </span>
     <Swatch look={STATES[state].look} /><span class="state muted">{STATES[state].text}</span>
   </span>
 {/snippet}
 
 {#snippet columnLabel(column: LaneColumn)}
-  <span class="label" class:isTransposed>
+  <span class={['label', { isTransposed }]}>
     <span class="row">
       <ColumnName {column} />
       {#if sortOf(column)}<Icon name={isDescending ? 'down' : 'up'} size={12} />{/if}
@@ -91,7 +119,7 @@
 {/snippet}
 
 {#snippet content(row: number, at: number)}
-  {@const [thread, column] = placeOf(row, at)}
+  {const [thread, column] = $derived(placeOf(row, at))}
   {#if column && thread !== undefined}
     <Value {...column.cell(thread)} text={textOf(column, thread)} />
   {:else if column}
@@ -99,21 +127,41 @@
   {:else if thread !== undefined}
     {@render threadLabel(thread)}
   {:else}
-    <span class="corner muted">{threads.length < session.nThreads ? `${threads.length} of ` : ''}{counted(session.nThreads, word)}</span>
+    <span class="corner muted">
+      {threads.length < session.nThreads ? `${threads.length} of ` : ''}{counted(session.nThreads, word)}
+    </span>
   {/if}
 {/snippet}
 
 <DockTools>
   <ExpressionBox icon="plus" label="Watch an expression" key="w" clears onsubmit={(text) => session.watch(text)} />
-  <ExpressionBox icon="filter" label="Filter, as in isnan(x)" key="/" value={router.get('filter')} isInvalid={Boolean(filter?.error)} onsubmit={(text) => router.set({ filter: text })} />
-  <select aria-label="Number format" value={format} onchange={({ currentTarget: { value } }) => router.set({ format: value === 'natural' ? null : value })}>
+  <ExpressionBox
+    icon="filter"
+    label="Filter, as in isnan(x)"
+    key="/"
+    value={router.get('filter')}
+    isInvalid={Boolean(filter?.error)}
+    onsubmit={(text) => router.set({ filter: text })}
+  />
+  <select
+    aria-label="Number format"
+    value={format}
+    onchange={({ currentTarget: { value } }) => router.set({ format: value === 'natural' ? null : value })}
+  >
     {#each Object.entries(FORMATS) as [value, text] (value)}<option {value}>{text}</option>{/each}
   </select>
-  <Tool icon="transpose" label="Transpose" aria-pressed={isTransposed} onclick={() => router.set({ transpose: Number(!isTransposed) })} />
+  <Tool
+    icon="transpose"
+    label="Transpose"
+    aria-pressed={isTransposed}
+    onclick={() => router.set({ transpose: Number(!isTransposed) })}
+  />
   <Tool icon="download" label="Export as CSV" onclick={exportCsv} />
 </DockTools>
 
-{#if filter?.error}<p class="problem warning" role="status">The filter is off here: <Prose text={filter.error} /></p>{/if}
+{#if filter?.error}<p class="problem warning" role="status">
+    The filter is off here: <Prose text={filter.error} />
+  </p>{/if}
 {#if threads.length}
   <VirtualGrid
     label="Lanes"
@@ -136,14 +184,51 @@
 {/if}
 
 <style>
-  .thread { flex: 1; height: 100%; padding-left: 12px; gap: 6px; }
-  .focused { box-shadow: inset 3px 0 var(--accent); font-weight: 700; }
-  .number { margin-right: 6px; text-align: right; }
-  .state, .corner { font: 11.5px var(--sans); }
-  .corner { padding-left: 12px; }
-  .label { display: flex; flex: 1; flex-direction: column; align-items: flex-end; min-width: 0; padding: 0 8px; cursor: pointer; }
-  .label > :global(*) { max-width: 100%; }
-  .label > .row { gap: 2px; }
-  .isTransposed { flex-direction: row; align-items: center; justify-content: space-between; gap: 8px; padding-left: 12px; }
-  .problem { padding: 4px 12px; background: var(--warning-soft); }
+  .thread {
+    flex: 1;
+    height: 100%;
+    padding-left: 12px;
+    gap: 6px;
+  }
+  .focused {
+    box-shadow: inset 3px 0 var(--accent);
+    font-weight: 700;
+  }
+  .number {
+    margin-right: 6px;
+    text-align: right;
+  }
+  .state,
+  .corner {
+    font: 11.5px var(--sans);
+  }
+  .corner {
+    padding-left: 12px;
+  }
+  .label {
+    display: flex;
+    flex: 1;
+    flex-direction: column;
+    align-items: flex-end;
+    min-width: 0;
+    padding: 0 8px;
+    cursor: pointer;
+  }
+  .label > :global(*) {
+    max-width: 100%;
+  }
+  .label > .row {
+    gap: 2px;
+  }
+  .isTransposed {
+    flex-direction: row;
+    align-items: center;
+    justify-content: space-between;
+    gap: 8px;
+    padding-left: 12px;
+  }
+  .problem {
+    padding: 4px 12px;
+    background: var(--warning-soft);
+  }
 </style>

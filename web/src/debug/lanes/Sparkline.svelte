@@ -4,13 +4,17 @@
   const [WIDTH, HEIGHT] = [32, 12];
 
   const paths = $derived.by(() => {
-    const finite = (list: typeof numbers): number[] => list.filter((number): number is number => Number.isFinite(number));
+    const finite = (list: typeof numbers): number[] =>
+      list.filter((number): number is number => Number.isFinite(number));
     const all = finite(numbers);
     const [low, high] = [Math.min(...all), Math.max(...all)];
     const y = (number: number): number => (HEIGHT - 2) * (1 - (number - low) / (high - low || 1));
     let [bars, alarms] = ['', ''];
     for (let x = 0; x < WIDTH; x++) {
-      const own = numbers.slice(Math.floor((x * numbers.length) / WIDTH), Math.ceil(((x + 1) * numbers.length) / WIDTH));
+      const own = numbers.slice(
+        Math.floor((x * numbers.length) / WIDTH),
+        Math.ceil(((x + 1) * numbers.length) / WIDTH),
+      );
       const values = finite(own);
       if (own.some((number) => number !== undefined && !Number.isFinite(number))) alarms += `M${x + 0.5} 0V${HEIGHT}`;
       else if (values.length) bars += `M${x + 0.5} ${y(Math.max(...values))}V${y(Math.min(...values)) + 2}`;
@@ -25,5 +29,7 @@
 </svg>
 
 <style>
-  svg { flex: none; }
+  svg {
+    flex: none;
+  }
 </style>

@@ -12,6 +12,15 @@
 </span>
 
 <style>
-  .summary { display: flex; align-items: center; gap: 5px; min-width: 0; font: 11px/15px var(--sans); white-space: nowrap; }
-  b { font-weight: 600; }
+  .summary {
+    display: flex;
+    align-items: center;
+    gap: 5px;
+    min-width: 0;
+    font: 11px/15px var(--sans);
+    white-space: nowrap;
+  }
+  b {
+    font-weight: 600;
+  }
 </style>

@@ -64,18 +64,27 @@ export class LaneColumn {
 const ORDER = ['local', 'capture', 'parameter', 'global'];
 
 export function lanesOf(table: Table, previous: Table | undefined, question: Question, bases: Basis[]): Lanes {
-  const named = (own: Table | undefined, name?: string): Column | undefined => own?.columns.find((column) => column.expression === name);
+  const named = (own: Table | undefined, name?: string): Column | undefined =>
+    own?.columns.find((column) => column.expression === name);
   const withParts = (column: Column | undefined, role: Role, owner: string, depth: number): LaneColumn[] => {
     if (!column) return [];
     const { expression } = column;
     const key = `${owner}/${expression}`;
     const parts = Object.hasOwn(question.expanded, key) ? (question.expanded[key] ?? []) : [];
     const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
-    return [new LaneColumn(column, role, key, depth, named(previous, expression), bases), ...found.flatMap((part) => withParts(part, 'part', key, depth + 1))];
+    return [
+      new LaneColumn(column, role, key, depth, named(previous, expression), bases),
+      ...found.flatMap((part) => withParts(part, 'part', key, depth + 1)),
+    ];
   };
 
-  const accesses = question.accesses.filter((text) => !question.watches.includes(text)).map((text) => named(table, text));
-  const variables = ORDER.flatMap((kind) => table.columns.filter((column) => column.kind === kind));
+  const accesses = question.accesses
+    .filter((text) => !question.watches.includes(text))
+    .map((text) => named(table, text));
+  const declared = ORDER.flatMap((kind) => table.columns.filter((column) => column.kind === kind));
+  // Arrays and pointers are wide and say little, so they come after the numbers.
+  const isWide = ({ type }: Column): number => Number(/[[*]/.test(type));
+  const variables = declared.toSorted((first, second) => isWide(first) - isWide(second));
   const groups: [Role, (Column | undefined)[]][] = [
     ['watch', [...new Set(question.watches)].map((text) => named(table, text))],
     ['access', accesses.filter((column) => column?.type && !column.error)],

@@ -19,8 +19,15 @@ export type Basis = [name: string, of: (thread: number) => number];
 
 export function basesOf([width = 1, height = 1]: readonly number[], isOpenCl: boolean): Basis[] {
   const axis = (index: number): string => (isOpenCl ? `local_id(${index})` : `threadIdx.${'xy'[index]}`);
-  const axes: Basis[] = [[axis(0), (thread) => thread % width], [axis(1), (thread) => Math.floor(thread / width) % height]];
-  const linear: Basis[] = [[isOpenCl ? 'item' : 'thread', (thread) => thread], ['lane', (thread) => thread % 32], ['warp', (thread) => thread >> 5]];
+  const axes: Basis[] = [
+    [axis(0), (thread) => thread % width],
+    [axis(1), (thread) => Math.floor(thread / width) % height],
+  ];
+  const linear: Basis[] = [
+    [isOpenCl ? 'item' : 'thread', (thread) => thread],
+    ['lane', (thread) => thread % 32],
+    ['warp', (thread) => thread >> 5],
+  ];
   return height > 1 ? [...axes, ...linear] : linear;
 }
 
@@ -37,7 +44,13 @@ function formula(points: Point[], [name, of]: Basis, isAddress: boolean): string
   const slope = (second[1] - first[1]) / (of(second[0]) - of(first[0]));
   const start = first[1] - slope * of(first[0]);
   const isShort = (number: number): boolean => Number.isSafeInteger(number * 64);
-  if (!slope || !isShort(slope) || !isShort(start) || points.some(([thread, value]) => value !== start + slope * of(thread))) return undefined;
+  if (
+    !slope ||
+    !isShort(slope) ||
+    !isShort(start) ||
+    points.some(([thread, value]) => value !== start + slope * of(thread))
+  )
+    return undefined;
   const term = Math.abs(slope) === 1 ? name : `${Math.abs(slope)}·${name}`;
   if (start === 0) return slope < 0 ? `−${term}` : term;
   return `${isAddress ? 'base' : start} ${slope < 0 ? '−' : '+'} ${term}${isAddress ? ' bytes' : ''}`;
@@ -47,7 +60,8 @@ function formula(points: Point[], [name, of]: Basis, isAddress: boolean): string
 function fencesOf(sorted: Float64Array): [number, number] | undefined {
   const quantile = (share: number): number => sorted[Math.round(share * (sorted.length - 1))] ?? 0;
   if (sorted.length < 8) return undefined;
-  const [low, high] = quantile(0.25) === quantile(0.75) ? [quantile(0.05), quantile(0.95)] : [quantile(0.25), quantile(0.75)];
+  const [low, high] =
+    quantile(0.25) === quantile(0.75) ? [quantile(0.05), quantile(0.95)] : [quantile(0.25), quantile(0.75)];
   return [low - 3 * (high - low), high + 3 * (high - low)];
 }
 
@@ -84,6 +98,11 @@ export function summarise(column: Column, bases: Basis[]): Summary {
   const sorted = Float64Array.from(points.map(([, value]) => value)).sort();
   const [low, high] = [sorted[0] ?? 0, sorted.at(-1) ?? 0];
   const exact = (number: number): string => column.texts[numbers.indexOf(number)] ?? '';
-  const text = low === high && alarm ? exact(low) : brief(low) === brief(high) ? `≈ ${brief(low)}` : `${brief(low)} … ${brief(high)}`;
+  const text =
+    low === high && alarm
+      ? exact(low)
+      : brief(low) === brief(high)
+        ? `≈ ${brief(low)}`
+        : `${brief(low)} … ${brief(high)}`;
   return { text, alarm, numbers, fences: fencesOf(sorted) };
 }

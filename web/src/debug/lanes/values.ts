@@ -48,12 +48,16 @@ function hex(value: number | string, type: string, isFloat: boolean): string | u
     const integer = bits ? BigInt.asUintN(bits, BigInt(value)) : BigInt(value);
     return integer < 0 ? `-0x${(-integer).toString(16)}` : `0x${integer.toString(16)}`;
   }
-  return `0x${bytes.getBigUint64(0).toString(16).padStart(type === 'float' ? 8 : 16, '0')}`;
+  return `0x${bytes
+    .getBigUint64(0)
+    .toString(16)
+    .padStart(type === 'float' ? 8 : 16, '0')}`;
 }
 
 /** Falls back on the daemon's own text wherever the format does not apply. */
 export function formatted(value: unknown, text: string, type: string, format: Format): string {
-  if (format === 'natural' || !(typeof value === 'number' || (typeof value === 'string' && /^-?\d+$/.test(value)))) return text;
+  if (format === 'natural' || !(typeof value === 'number' || (typeof value === 'string' && /^-?\d+$/.test(value))))
+    return text;
   const bare = bareType(type);
   const isFloat = /float|double|half/.test(bare) || /^-?\d+[.e]/.test(text) || !Number.isInteger(Number(value));
   if (format === 'hex') return hex(value, bare, isFloat) ?? text;
@@ -82,8 +86,13 @@ export function sortedBy(rows: readonly number[], column: Column, isDescending: 
     const [a, b] = [numbers[first], numbers[second]];
     const byNumber = a === undefined || b === undefined ? 0 : Number(a > b) - Number(a < b);
     // The text tells apart long integers that round to one number.
-    const byText = (): number => (column.texts[first] ?? '').localeCompare(column.texts[second] ?? '', 'en', { numeric: true });
-    return byNumber || (column.texts[first] === column.texts[second] ? 0 : byText() * (a !== undefined && a < 0 ? -1 : 1));
+    const byText = (): number =>
+      (column.texts[first] ?? '').localeCompare(column.texts[second] ?? '', 'en', { numeric: true });
+    return (
+      byNumber || (column.texts[first] === column.texts[second] ? 0 : byText() * (a !== undefined && a < 0 ? -1 : 1))
+    );
   };
-  return rows.toSorted((first, second) => tier(first) - tier(second) || compare(first, second) * (isDescending ? -1 : 1));
+  return rows.toSorted(
+    (first, second) => tier(first) - tier(second) || compare(first, second) * (isDescending ? -1 : 1),
+  );
 }

@@ -14,6 +14,8 @@ export function textWidth(text: string): number {
 
 export function cellsWidth(values: readonly unknown[], texts: readonly string[], least: number): number {
   let widest = 0;
-  texts.forEach((text, row) => (widest = Math.max(widest, text.length * (values[row] === null ? REASON_CHARACTER : CHARACTER))));
+  texts.forEach(
+    (text, row) => (widest = Math.max(widest, text.length * (values[row] === null ? REASON_CHARACTER : CHARACTER))),
+  );
   return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
 }

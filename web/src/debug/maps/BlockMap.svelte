@@ -47,7 +47,7 @@
   </div>
   <ul>
     {#each groups as [place, threads] (place)}
-      {@const [first = 0] = threads}
+      {const [first = 0] = $derived(threads)}
       <li>
         <button class="item" onclick={() => cursor.focus({ thread: first })}>
           <Swatch look={STATES[stateOf(first)].look} />
@@ -60,9 +60,22 @@
 </Section>
 
 <style>
-  .map { padding: 2px 12px 6px; }
-  ul { padding-bottom: 6px; }
-  .item { gap: 6px; font-size: 12px; white-space: nowrap; }
-  b { font-weight: 600; }
-  .grow { font-size: 11px; text-align: right; }
+  .map {
+    padding: 2px 12px 6px;
+  }
+  ul {
+    padding-bottom: 6px;
+  }
+  .item {
+    gap: 6px;
+    font-size: 12px;
+    white-space: nowrap;
+  }
+  b {
+    font-weight: 600;
+  }
+  .grow {
+    font-size: 11px;
+    text-align: right;
+  }
 </style>

@@ -31,13 +31,25 @@
     const { recorded_blocks, findings } = session.info;
     const notable: [Kind, number[][]][] = [
       ['recorded', recorded_blocks],
-      ['match', session.breakpoints.filter(({ condition }) => condition).flatMap(({ blocks }) => blocks.map(({ block }) => block))],
+      [
+        'match',
+        session.breakpoints
+          .filter(({ condition }) => condition)
+          .flatMap(({ blocks }) => blocks.map(({ block }) => block)),
+      ],
       ['finding', findings.flatMap(({ places }) => places.map(({ block }) => block))],
     ];
-    return new Map(notable.flatMap(([kind, blocks]) => blocks.toReversed().map((block) => [Math.floor(linear(block, grid) / span), { kind, block }] as const)));
+    return new Map(
+      notable.flatMap(([kind, blocks]) =>
+        blocks.toReversed().map((block) => [Math.floor(linear(block, grid) / span), { kind, block }] as const),
+      ),
+    );
   });
-  const cellAt = (index: number): { kind: Kind; block: number[] } => cells.get(index) ?? { kind: 'not recorded', block: coordinates(index * span, grid) };
-  const shown = $derived(Object.entries(LOOKS).filter(([kind]) => [...cells.values()].some((cell) => cell.kind === kind)));
+  const cellAt = (index: number): { kind: Kind; block: number[] } =>
+    cells.get(index) ?? { kind: 'not recorded', block: coordinates(index * span, grid) };
+  const shown = $derived(
+    Object.entries(LOOKS).filter(([kind]) => [...cells.values()].some((cell) => cell.kind === kind)),
+  );
 
   function describe(index: number): string {
     const { kind, block } = cellAt(index);
@@ -62,5 +74,8 @@
 </Section>
 
 <style>
-  .stack { gap: 6px; padding: 2px 12px 10px; }
+  .stack {
+    gap: 6px;
+    padding: 2px 12px 10px;
+  }
 </style>

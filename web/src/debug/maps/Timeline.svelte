@@ -18,7 +18,9 @@
 
   // A moment begins with its run and its block, and those are all that a timeline depends on.
   const recording = $derived(stop.moment.split('.', 2).join('.'));
-  const timeline = resource(() => (recording ? session.api.timeline({ moment: untrack(() => stop.moment), samples: SAMPLES }) : undefined));
+  const timeline = resource(() =>
+    recording ? session.api.timeline({ moment: untrack(() => stop.moment), samples: SAMPLES }) : undefined,
+  );
   const duration = $derived(Math.max(1, timeline.value?.duration ?? 1));
   let width = $state(0);
   let pointed = $state('');
@@ -41,7 +43,8 @@
       });
     }
     context.fillStyle = colour('text');
-    for (const time of barriers) context.fillRect(x(time) - 1, 0, barriers.length * 12 < width ? 2 : 1, barriers.length * 4 < width ? height : 3);
+    for (const time of barriers)
+      context.fillRect(x(time) - 1, 0, barriers.length * 12 < width ? 2 : 1, barriers.length * 4 < width ? height : 3);
   };
 
   function scrub(event: PointerEvent & { currentTarget: HTMLElement }): void {
@@ -50,7 +53,9 @@
     const track = timeline.value?.tracks.find(({ warp }) => warp === Math.floor((event.clientY - box.top) / pitch));
     const sample = timeline.value?.times.findLastIndex((own) => own <= time) ?? 0;
     const line = track?.lines[sample];
-    pointed = track ? `warp ${track.warp}: ${line ? `line ${line}, ${track.active[sample]} of ${track.lanes} lanes` : 'waiting or done'}` : '';
+    pointed = track
+      ? `warp ${track.warp}: ${line ? `line ${line}, ${track.active[sample]} of ${track.lanes} lanes` : 'waiting or done'}`
+      : '';
     if (event.type === 'pointerdown') {
       event.currentTarget.setPointerCapture(event.pointerId);
       cursor.focus({ time, thread: track && track.warp !== stop.thread >> 5 ? track.thread : stop.thread });
@@ -70,8 +75,17 @@
 <section aria-label="Timeline">
   <div class="row head">
     <h2 class="muted">Timeline</h2>
-    <span class="muted grow clip">{timeline.error?.message ?? (pointed || (nWarps > 1 ? `${nWarps} warps; drag to scrub` : 'drag to scrub'))}</span>
-    <Legend entries={[['all lanes', { colour: 'mark' }], ['diverged', { colour: 'mark-warning' }], ['barrier', { colour: 'text' }], ['finding', { colour: 'error', shape: 'cross' }]]} />
+    <span class="muted grow clip">
+      {timeline.error?.message ?? (pointed || (nWarps > 1 ? `${nWarps} warps; drag to scrub` : 'drag to scrub'))}
+    </span>
+    <Legend
+      entries={[
+        ['all lanes', { colour: 'mark' }],
+        ['diverged', { colour: 'mark-warning' }],
+        ['barrier', { colour: 'text' }],
+        ['finding', { colour: 'error', shape: 'cross' }],
+      ]}
+    />
   </div>
   <div class="plot" bind:clientWidth={width} style:height="{height}px">
     <canvas
@@ -91,22 +105,79 @@
     {#if timeline.value}
       <span class="now" style:left={share(stop.time)}></span>
       {#each timeline.value.marks as { time, thread, line, moment, is_error }, index (index)}
-        {@const label = `Finding on line ${line}, in ${session.who(thread)}`}
-        <button class:is_error style:left={share(time)} style:top="{((thread >> 5) + 0.5) * pitch - 1}px" title={label} aria-label={label} onclick={() => cursor.focus({ moment })}></button>
+        {const label = $derived(`Finding on line ${line}, in ${session.who(thread)}`)}
+        <button
+          class={{ is_error }}
+          style:left={share(time)}
+          style:top="{((thread >> 5) + 0.5) * pitch - 1}px"
+          title={label}
+          aria-label={label}
+          onclick={() => cursor.focus({ moment })}
+        ></button>
       {/each}
     {/if}
   </div>
 </section>
 
 <style>
-  section { flex: none; padding: 0 12px 8px; border-top: 1px solid var(--border); background: var(--panel); user-select: none; }
-  .head { height: 26px; gap: 10px; font-size: 11px; }
-  h2 { font-size: 10.5px; letter-spacing: 0.05em; text-transform: uppercase; }
-  .plot { position: relative; contain: inline-size; }
-  canvas { display: block; cursor: ew-resize; outline-offset: 2px; touch-action: none; }
-  .now, button { position: absolute; }
-  .now { inset-block: -4px -3px; width: 2px; margin-left: -1px; background: var(--accent); box-shadow: 0 0 0 1px var(--panel); pointer-events: none; }
-  .now::before { content: ''; position: absolute; top: -3px; left: -4px; width: 10px; height: 6px; background: inherit; clip-path: polygon(0 0, 100% 0, 50% 100%); }
-  button { width: 10px; height: 10px; margin: -5px; border: 1px solid var(--surface); background: var(--warning); rotate: 45deg; }
-  .is_error { background: var(--error); }
+  section {
+    flex: none;
+    padding: 0 12px 8px;
+    border-top: 1px solid var(--border);
+    background: var(--panel);
+    user-select: none;
+  }
+  .head {
+    height: 26px;
+    gap: 10px;
+    font-size: 11px;
+  }
+  h2 {
+    font-size: 10.5px;
+    letter-spacing: 0.05em;
+    text-transform: uppercase;
+  }
+  .plot {
+    position: relative;
+    contain: inline-size;
+  }
+  canvas {
+    display: block;
+    cursor: ew-resize;
+    outline-offset: 2px;
+    touch-action: none;
+  }
+  .now,
+  button {
+    position: absolute;
+  }
+  .now {
+    inset-block: -4px -3px;
+    width: 2px;
+    margin-left: -1px;
+    background: var(--accent);
+    box-shadow: 0 0 0 1px var(--panel);
+    pointer-events: none;
+  }
+  .now::before {
+    content: '';
+    position: absolute;
+    top: -3px;
+    left: -4px;
+    width: 10px;
+    height: 6px;
+    background: inherit;
+    clip-path: polygon(0 0, 100% 0, 50% 100%);
+  }
+  button {
+    width: 10px;
+    height: 10px;
+    margin: -5px;
+    border: 1px solid var(--surface);
+    background: var(--warning);
+    rotate: 45deg;
+  }
+  .is_error {
+    background: var(--error);
+  }
 </style>

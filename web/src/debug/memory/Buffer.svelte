@@ -25,16 +25,39 @@
   let start = $state(0);
   let expected = $state.raw<File>();
   let relative = $state(1e-5);
-  const when = $derived(buffer.is_per_block ? 'cursor' : ['launch', 'cursor'].find((own) => own === router.get('when')) ?? 'after');
+  const when = $derived(
+    buffer.is_per_block ? 'cursor' : (['launch', 'cursor'].find((own) => own === router.get('when')) ?? 'after'),
+  );
   const isMap = $derived(router.get('picture') === 'heat');
   const at = $derived(when === 'cursor' ? moment : undefined);
-  const rowLength = $derived(buffer.shape.length > 1 && (buffer.shape.at(-1) ?? 0) <= 4096 ? buffer.shape.at(-1) : undefined);
+  const rowLength = $derived(
+    buffer.shape.length > 1 && (buffer.shape.at(-1) ?? 0) <= 4096 ? buffer.shape.at(-1) : undefined,
+  );
   const pageSize = $derived(MAX_ELEMENTS - (MAX_ELEMENTS % (rowLength ?? 1)));
   const stride = $derived(isMap ? 2 ** Math.max(0, Math.ceil(Math.log2(buffer.len / MAX_ELEMENTS))) : 1);
 
-  const page = resource(() => session.api.buffer(buffer.name, { start: isMap ? 0 : start, count: isMap ? MAX_ELEMENTS : pageSize, stride, moment: at, before: when === 'launch' }));
-  const differences = resource(() => (expected && when === 'after' ? session.api.differences(buffer.name, expected, { count: MAX_DIFFERENCES, relative }) : undefined));
-  const wrong = $derived(new Map(differences.value?.differences.map(({ index, expected }) => [index, typeof expected === 'string' ? expected : JSON.stringify(expected)])));
+  const page = resource(() =>
+    session.api.buffer(buffer.name, {
+      start: isMap ? 0 : start,
+      count: isMap ? MAX_ELEMENTS : pageSize,
+      stride,
+      moment: at,
+      before: when === 'launch',
+    }),
+  );
+  const differences = resource(() =>
+    expected && when === 'after'
+      ? session.api.differences(buffer.name, expected, { count: MAX_DIFFERENCES, relative })
+      : undefined,
+  );
+  const wrong = $derived(
+    new Map(
+      differences.value?.differences.map(({ index, expected }) => [
+        index,
+        typeof expected === 'string' ? expected : JSON.stringify(expected),
+      ]),
+    ),
+  );
   const nameOf = (index: number): string => buffer.name + subscripts(index, buffer.shape);
 
   function pick(index: number): void {
@@ -49,8 +72,18 @@
 </script>
 
 <DockTools>
-  <Choice label="When" options={buffer.is_per_block ? { cursor: 'At the cursor' } : { launch: 'Before', cursor: 'At the cursor', after: 'After' }} bind:value={() => when, (own) => router.set({ when: own === 'after' ? null : own })} />
-  <Choice label="Picture" options={{ table: 'Table', heat: 'Heat map' }} bind:value={() => (isMap ? 'heat' : 'table'), (own) => router.set({ picture: own === 'heat' ? own : null })} />
+  <Choice
+    label="When"
+    options={buffer.is_per_block
+      ? { cursor: 'At the cursor' }
+      : { launch: 'Before', cursor: 'At the cursor', after: 'After' }}
+    bind:value={() => when, (own) => router.set({ when: own === 'after' ? null : own })}
+  />
+  <Choice
+    label="Picture"
+    options={{ table: 'Table', heat: 'Heat map' }}
+    bind:value={() => (isMap ? 'heat' : 'table'), (own) => router.set({ picture: own === 'heat' ? own : null })}
+  />
   {#if !buffer.is_per_block}
     <FileButton label="Expected" accept=".npy" onpick={([file]) => ((expected = file), router.set({ when: null }))} />
   {/if}
@@ -59,19 +92,37 @@
 <div class="fill buffer">
   <div class="bar muted">
     {#if differences.value}
-      {@const { total, compared } = differences.value}
-      <span class={['chip', total ? 'error' : 'good']}>{total ? `${total} of ${compared} differ from` : `All ${compared} match`} {expected?.name}</span>
-      {#if total}<button class="link" onclick={nextDifference}>{picked === undefined ? 'Go to the first' : 'Go to the next'}</button>{/if}
+      {const { total, compared } = $derived(differences.value)}
+      <span class={['chip', total ? 'error' : 'good']}>
+        {total ? `${total} of ${compared} differ from` : `All ${compared} match`}
+        {expected?.name}
+      </span>
+      {#if total}<button class="link" onclick={nextDifference}>
+          {picked === undefined ? 'Go to the first' : 'Go to the next'}
+        </button>{/if}
       {#if total > wrong.size}<span>The first {wrong.size} are marked.</span>{/if}
-      {#if picked !== undefined && wrong.has(picked)}<span class="mono clip">{nameOf(picked)} should be {wrong.get(picked)}</span>{/if}
+      {#if picked !== undefined && wrong.has(picked)}<span class="mono clip">
+          {nameOf(picked)} should be {wrong.get(picked)}
+        </span>{/if}
     {:else if differences.error}
       <span class="error clip" role="alert">{capitalised(differences.error.message)}</span>
     {:else}
-      <span class="clip">Click an element to go to the store that wrote it.{stride > 1 ? ` One element in ${stride} is shown.` : ''}</span>
+      <span class="clip">
+        Click an element to go to the store that wrote it.{stride > 1 ? ` One element in ${stride} is shown.` : ''}
+      </span>
     {/if}
     <span class="grow"></span>
     {#if expected && when === 'after'}
-      <label class="row">relative tolerance<input class="mono" type="number" min="0" step="any" value={relative} onchange={(event) => (relative = event.currentTarget.valueAsNumber || 0)} /></label>
+      <label class="row">
+        relative tolerance<input
+          class="mono"
+          type="number"
+          min="0"
+          step="any"
+          value={relative}
+          onchange={(event) => (relative = event.currentTarget.valueAsNumber || 0)}
+        />
+      </label>
       <Tool small icon="close" label="Stop comparing" onclick={() => (expected = undefined)} />
     {/if}
     {#if !isMap}<Pager bind:start size={pageSize} total={buffer.len} />{/if}
@@ -88,8 +139,19 @@
 </div>
 
 <style>
-  .buffer { margin-left: 200px; }
-  .bar { height: 28px; font-size: 11.5px; }
-  label { flex: none; }
-  input { width: 74px; height: 22px; color: var(--text); }
+  .buffer {
+    margin-left: 200px;
+  }
+  .bar {
+    height: 28px;
+    font-size: 11.5px;
+  }
+  label {
+    flex: none;
+  }
+  input {
+    width: 74px;
+    height: 22px;
+    color: var(--text);
+  }
 </style>

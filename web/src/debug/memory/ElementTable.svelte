@@ -20,9 +20,18 @@
   const nColumns = $derived(rowLength ?? (isRecord ? 1 : Math.min(8, Math.max(1, page.values.length))));
   const nRows = $derived(Math.ceil(page.values.length / nColumns));
   const unordered = $derived(new Set(page.unordered));
-  const rowName = (row: number): string => (rowLength ? subscripts(page.start / rowLength + row, page.buffer.shape.slice(0, -1)) : `[${page.start + row * nColumns}]`);
-  const width = $derived(isRecord && nColumns === 1 ? 760 : cellsWidth(page.values, page.texts, 72) + (unordered.size ? UNORDERED_MARK : 0));
-  const offset = $derived(picked === undefined || picked < page.start || picked >= page.start + page.values.length ? undefined : picked - page.start);
+  const rowName = (row: number): string =>
+    rowLength
+      ? subscripts(page.start / rowLength + row, page.buffer.shape.slice(0, -1))
+      : `[${page.start + row * nColumns}]`;
+  const width = $derived(
+    isRecord && nColumns === 1 ? 760 : cellsWidth(page.values, page.texts, 72) + (unordered.size ? UNORDERED_MARK : 0),
+  );
+  const offset = $derived(
+    picked === undefined || picked < page.start || picked >= page.start + page.values.length
+      ? undefined
+      : picked - page.start,
+  );
 
   function pick(row: number, column: number): void {
     const at = row * nColumns + column - 1;
@@ -40,18 +49,30 @@
   onpick={pick}
 >
   {#snippet head(column)}
-    <span class="index muted" class:unseen={!column}>{column === 0 ? 'index' : rowLength ? `[${column - 1}]` : `+${column - 1}`}</span>
+    <span class={['index muted', { unseen: !column }]}>
+      {column === 0 ? 'index' : rowLength ? `[${column - 1}]` : `+${column - 1}`}
+    </span>
   {/snippet}
   {#snippet cell(row, column)}
-    {@const at = row * nColumns + column - 1}
+    {const at = $derived(row * nColumns + column - 1)}
     {#if column === 0}
       <span class="index muted">{rowName(row)}</span>
     {:else if at < page.values.length}
-      <Value value={page.values[at]} text={page.texts[at] ?? ''} expected={wrong.get(page.start + at)} isUnordered={unordered.has(at)} />
+      <Value
+        value={page.values[at]}
+        text={page.texts[at] ?? ''}
+        expected={wrong.get(page.start + at)}
+        isUnordered={unordered.has(at)}
+      />
     {/if}
   {/snippet}
 </VirtualGrid>
 
 <style>
-  .index { flex: 1; padding: 0 8px; font-size: 11px; text-align: right; }
+  .index {
+    flex: 1;
+    padding: 0 8px;
+    font-size: 11px;
+    text-align: right;
+  }
 </style>

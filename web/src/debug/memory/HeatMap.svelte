@@ -27,8 +27,15 @@
   let pointed = $state<number>();
   const numbers = $derived(page.values.map(numberOf));
   const finite = $derived(numbers.filter((number): number is number => Number.isFinite(number)));
-  const [low, high] = $derived([finite.reduce((a, b) => Math.min(a, b), Infinity), finite.reduce((a, b) => Math.max(a, b), -Infinity)]);
-  const nColumns = $derived(rowLength && rowLength % stride === 0 ? rowLength / stride : Math.min(numbers.length, 2 ** Math.ceil(Math.log2(Math.max(32, 2 * Math.sqrt(numbers.length))))));
+  const [low, high] = $derived([
+    finite.reduce((a, b) => Math.min(a, b), Infinity),
+    finite.reduce((a, b) => Math.max(a, b), -Infinity),
+  ]);
+  const nColumns = $derived(
+    rowLength && rowLength % stride === 0
+      ? rowLength / stride
+      : Math.min(numbers.length, 2 ** Math.ceil(Math.log2(Math.max(32, 2 * Math.sqrt(numbers.length))))),
+  );
   const wrongCells = $derived(new Map([...wrong.keys()].reverse().map((index) => [Math.floor(index / stride), index])));
   const unordered = $derived(new Set(page.unordered));
   const legend = $derived(
@@ -46,23 +53,42 @@
     const number = numbers[at];
     if (unordered.has(at)) return RACE;
     if (number === undefined) return ABSENT;
-    return wrongCells.has(at) || !Number.isFinite(number) ? ALARM : { colour: shade((number - low) / (high - low || 1)) };
+    return wrongCells.has(at) || !Number.isFinite(number)
+      ? ALARM
+      : { colour: shade((number - low) / (high - low || 1)) };
   }
 
-  const describe = (at: number): string => `${nameOf(at * stride)} = ${page.texts[at]}${wrong.has(at * stride) ? `, expected ${wrong.get(at * stride)}` : ''}`;
+  const describe = (at: number): string =>
+    `${nameOf(at * stride)} = ${page.texts[at]}${wrong.has(at * stride) ? `, expected ${wrong.get(at * stride)}` : ''}`;
 </script>
 
 {#if page.values.some((value) => value !== null && typeof value === 'object')}
-  <Empty title="A heat map needs numbers">The elements are of type <code>{page.buffer.type}</code>, so use the table.</Empty>
+  <Empty title="A heat map needs numbers">
+    The elements are of type <code>{page.buffer.type}</code>, so use the table.
+  </Empty>
 {:else}
   <div class="picture">
     <div class="grow" bind:clientHeight={height}>
-      <CellMap label="Heat map of {page.buffer.name}" count={numbers.length} {nColumns} maxHeight={height} maxCell={24} current={picked === undefined ? undefined : Math.floor(picked / stride)} {lookOf} {describe} bind:pointed onpick={(at) => onpick(wrongCells.get(at) ?? at * stride)} />
+      <CellMap
+        label="Heat map of {page.buffer.name}"
+        count={numbers.length}
+        {nColumns}
+        maxHeight={height}
+        maxCell={24}
+        current={picked === undefined ? undefined : Math.floor(picked / stride)}
+        {lookOf}
+        {describe}
+        bind:pointed
+        onpick={(at) => onpick(wrongCells.get(at) ?? at * stride)}
+      />
     </div>
     <div class="key stack">
       {#if finite.length}
         <div>
-          <div class="scale" style:background="linear-gradient(to right, {[0, 0.25, 0.5, 0.75, 1].map(shade).join()})"></div>
+          <div
+            class="scale"
+            style:background="linear-gradient(to right, {[0, 0.25, 0.5, 0.75, 1].map(shade).join()})"
+          ></div>
           <div class="row muted"><span class="grow">{brief(low)}</span>{brief(high)}</div>
         </div>
       {/if}
@@ -73,7 +99,22 @@
 {/if}
 
 <style>
-  .picture { display: flex; flex: 1; gap: 16px; min-height: 0; padding: 10px 12px; overflow: hidden; }
-  .key { flex: none; width: 130px; font-size: 11px; overflow-wrap: anywhere; }
-  .scale { height: 8px; border-radius: 2px; }
+  .picture {
+    display: flex;
+    flex: 1;
+    gap: 16px;
+    min-height: 0;
+    padding: 10px 12px;
+    overflow: hidden;
+  }
+  .key {
+    flex: none;
+    width: 130px;
+    font-size: 11px;
+    overflow-wrap: anywhere;
+  }
+  .scale {
+    height: 8px;
+    border-radius: 2px;
+  }
 </style>

@@ -8,7 +8,9 @@
 
   const { view }: { view: View } = $props();
   const { buffers } = useSession().info;
-  const chosen = $derived(buffers.find(({ name }) => name === router.get('buffer')) ?? buffers.find((own) => own.is_changed) ?? buffers[0]);
+  const chosen = $derived(
+    buffers.find(({ name }) => name === router.get('buffer')) ?? buffers.find((own) => own.is_changed) ?? buffers[0],
+  );
 </script>
 
 {#if chosen}
@@ -17,7 +19,9 @@
       <li>
         <button class="item" aria-current={name === chosen.name} onclick={() => router.set({ buffer: name })}>
           <b class="mono clip">{name}</b>
-          <span class="muted clip">{type}{shape.map((extent) => `[${extent}]`).join('')} · {space}{is_changed ? ', written' : ''}</span>
+          <span class="muted clip">
+            {type}{shape.map((extent) => `[${extent}]`).join('')} · {space}{is_changed ? ', written' : ''}
+          </span>
         </button>
       </li>
     {/each}
@@ -28,7 +32,18 @@
 {/if}
 
 <style>
-  ul { width: 200px; border-right: 1px solid var(--border); overflow-y: auto; }
-  .item { flex-direction: column; align-items: stretch; gap: 0; padding-block: 4px; }
-  span { font-size: 11px; }
+  ul {
+    width: 200px;
+    border-right: 1px solid var(--border);
+    overflow-y: auto;
+  }
+  .item {
+    flex-direction: column;
+    align-items: stretch;
+    gap: 0;
+    padding-block: 4px;
+  }
+  span {
+    font-size: 11px;
+  }
 </style>

@@ -51,31 +51,53 @@
 </script>
 
 <Section title="Where it came from">
-  {#snippet tools()}<Tool small icon="close" label="Close the chain" onclick={() => (session.origin = undefined)} />{/snippet}
+  {#snippet tools()}<Tool
+      small
+      icon="close"
+      label="Close the chain"
+      onclick={() => (session.origin = undefined)}
+    />{/snippet}
   <ol bind:this={list}>
     {#each links as { origin }, depth (depth)}
-      {@const at = origin.at}
-      <li class:here={at?.moment === cursor.view?.stop.moment}>
+      {const at = $derived(origin.at)}
+      <li class={{ here: at?.moment === cursor.view?.stop.moment }}>
         <div class="row">
-          <b class="mono clip grow" class:error={isNonFinite(origin.value)} title="{origin.name} = {origin.text}">{origin.name} = {origin.text}</b>
+          <b class={['mono clip grow', { error: isNonFinite(origin.value) }]} title="{origin.name} = {origin.text}">
+            {origin.name} = {origin.text}
+          </b>
           {#if at}
-            <button class="link" title={session.who(at.thread, at.block)} onclick={() => cursor.focus({ moment: at.moment })}>line {at.line}, {session.who(at.thread)}</button>
+            <button
+              class="link"
+              title={session.who(at.thread, at.block)}
+              onclick={() => cursor.focus({ moment: at.moment })}
+            >
+              line {at.line}, {session.who(at.thread)}
+            </button>
           {:else}
             <span class="muted">{SOURCES[origin.source]}</span>
           {/if}
         </div>
-        {#if origin.statement}<div class="clip" title={origin.statement.trim()}><Code text={origin.statement.trim()} /></div>{/if}
+        {#if origin.statement}<div class="clip" title={origin.statement.trim()}>
+            <Code text={origin.statement.trim()} />
+          </div>{/if}
         {#if origin.note}<p class="muted"><Prose text={capitalised(origin.note)} /></p>{/if}
         <div class="operands">
           {#each origin.operands as operand, index (index)}
-            {@const question = questionOf(operand)}
-            {@const from = at && operand.thread !== at.thread ? ` in ${session.who(operand.thread)}` : ''}
+            {const question = $derived(questionOf(operand))}
+            {const from = $derived(at && operand.thread !== at.thread ? ` in ${session.who(operand.thread)}` : '')}
             {#snippet label()}
-              <span class="mono clip" class:error={isNonFinite(operand.value)}>{operand.name} = {operand.text}</span>
-              {#if from || operand.is_index || !question}<span class="muted">{question ? from || 'index' : SOURCES[operand.source]}</span>{/if}
+              <span class={['mono clip', { error: isNonFinite(operand.value) }]}>{operand.name} = {operand.text}</span>
+              {#if from || operand.is_index || !question}<span class="muted">
+                  {question ? from || 'index' : SOURCES[operand.source]}
+                </span>{/if}
             {/snippet}
             {#if question}
-              <button class="operand" aria-pressed={links[depth + 1]?.via === index} title="Follow {operand.name} back" onclick={() => extend(depth + 1, index, question)}>
+              <button
+                class="operand"
+                aria-pressed={links[depth + 1]?.via === index}
+                title="Follow {operand.name} back"
+                onclick={() => extend(depth + 1, index, question)}
+              >
                 {@render label()}<Icon name="origin" size={11} />
               </button>
             {:else}
@@ -86,20 +108,77 @@
       </li>
     {/each}
   </ol>
-  {#if error}<p class="hint error" role="alert"><Prose text={capitalised(error.message)} /></p>{:else if !links.length}<p class="hint">Looking back…</p>{/if}
+  {#if error}<p class="hint error" role="alert">
+      <Prose text={capitalised(error.message)} />
+    </p>{:else if !links.length}<p class="hint">Looking back…</p>{/if}
 </Section>
 
 <style>
-  li { position: relative; display: flex; flex-direction: column; gap: 3px; margin-left: 16px; padding: 0 12px 12px 13px; border-left: 1px solid var(--border-strong); }
-  li:last-child { border-color: transparent; }
-  li::before { content: ''; position: absolute; top: 4px; left: -5px; width: 9px; height: 9px; box-sizing: border-box; border: 2px solid var(--border-strong); border-radius: 50%; background: var(--panel); }
-  .here::before { border-color: var(--accent); background: var(--accent); }
-  .link, .muted { flex: none; font-size: 11.5px; }
-  .operands { display: flex; flex-wrap: wrap; gap: 4px; }
-  .operand { display: flex; align-items: center; gap: 5px; max-width: 100%; height: 22px; padding: 0 6px; border: 1px solid var(--border-strong); border-radius: 5px; background: var(--surface); }
-  .operand .mono { font-size: 11.5px; }
-  .operand :global(svg) { color: var(--accent); }
-  button.operand:hover, .operand[aria-pressed='true'] { border-color: var(--accent); background: var(--accent-soft); }
-  .end { border-style: dashed; background: none; }
-  .hint.error { color: var(--error); }
+  li {
+    position: relative;
+    display: flex;
+    flex-direction: column;
+    gap: 3px;
+    margin-left: 16px;
+    padding: 0 12px 12px 13px;
+    border-left: 1px solid var(--border-strong);
+  }
+  li:last-child {
+    border-color: transparent;
+  }
+  li::before {
+    content: '';
+    position: absolute;
+    top: 4px;
+    left: -5px;
+    width: 9px;
+    height: 9px;
+    box-sizing: border-box;
+    border: 2px solid var(--border-strong);
+    border-radius: 50%;
+    background: var(--panel);
+  }
+  .here::before {
+    border-color: var(--accent);
+    background: var(--accent);
+  }
+  .link,
+  .muted {
+    flex: none;
+    font-size: 11.5px;
+  }
+  .operands {
+    display: flex;
+    flex-wrap: wrap;
+    gap: 4px;
+  }
+  .operand {
+    display: flex;
+    align-items: center;
+    gap: 5px;
+    max-width: 100%;
+    height: 22px;
+    padding: 0 6px;
+    border: 1px solid var(--border-strong);
+    border-radius: 5px;
+    background: var(--surface);
+  }
+  .operand .mono {
+    font-size: 11.5px;
+  }
+  .operand :global(svg) {
+    color: var(--accent);
+  }
+  button.operand:hover,
+  .operand[aria-pressed='true'] {
+    border-color: var(--accent);
+    background: var(--accent-soft);
+  }
+  .end {
+    border-style: dashed;
+    background: none;
+  }
+  .hint.error {
+    color: var(--error);
+  }
 </style>

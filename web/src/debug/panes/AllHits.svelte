@@ -32,7 +32,9 @@
       block: view.stop.block,
       thread: scope === 'thread' ? view.stop.thread : undefined,
       condition,
-      expressions: view.frame ? session.watched : view.columns.filter(({ role, data }) => role === 'watch' || isPlain(data)).map(({ data }) => data.expression),
+      expressions: view.frame
+        ? session.watched
+        : view.columns.filter(({ role, data }) => role === 'watch' || isPlain(data)).map(({ data }) => data.expression),
     }),
   );
   let starts = $derived(question ? [0] : []);
@@ -40,18 +42,47 @@
 
   function exportCsv(): void {
     const { rows = [], columns = [] } = hits.value ?? {};
-    const body = rows.map(({ thread, hit }, row) => [String(thread), String(hit), ...columns.map(({ texts }) => texts[row] ?? '')]);
-    downloadCsv(`line-${view.stop.line}`, [[thread_word, 'pass', ...columns.map(({ expression }) => expression)], ...body]);
+    const body = rows.map(({ thread, hit }, row) => [
+      String(thread),
+      String(hit),
+      ...columns.map(({ texts }) => texts[row] ?? ''),
+    ]);
+    downloadCsv(`line-${view.stop.line}`, [
+      [thread_word, 'pass', ...columns.map(({ expression }) => expression)],
+      ...body,
+    ]);
   }
 </script>
 
 <DockTools>
-  <Choice label="Whose hits" options={{ thread: `This ${thread_word}`, block: `Whole ${block_word}` }} bind:value={scope} />
-  <ExpressionBox icon="filter" label="Only where…" value={condition} isInvalid={Boolean(condition && hits.error)} onsubmit={(text) => (condition = text)} />
+  <Choice
+    label="Whose hits"
+    options={{ thread: `This ${thread_word}`, block: `Whole ${block_word}` }}
+    bind:value={scope}
+  />
+  <ExpressionBox
+    icon="filter"
+    label="Only where…"
+    value={condition}
+    isInvalid={Boolean(condition && hits.error)}
+    onsubmit={(text) => (condition = text)}
+  />
   {#if starts.length > 1 || hits.value?.next}
-    <Tool small icon="left" label="Previous page" disabled={starts.length < 2} onclick={() => (starts = starts.slice(0, -1))} />
+    <Tool
+      small
+      icon="left"
+      label="Previous page"
+      disabled={starts.length < 2}
+      onclick={() => (starts = starts.slice(0, -1))}
+    />
     <span class="muted">page {starts.length}</span>
-    <Tool small icon="right" label="Next page" disabled={!hits.value?.next} onclick={() => (starts = [...starts, hits.value?.next ?? 0])} />
+    <Tool
+      small
+      icon="right"
+      label="Next page"
+      disabled={!hits.value?.next}
+      onclick={() => (starts = [...starts, hits.value?.next ?? 0])}
+    />
   {/if}
   <Tool icon="download" label="Export as CSV" disabled={!hits.value} onclick={exportCsv} />
 </DockTools>
@@ -64,17 +95,26 @@
         <VirtualGrid
           label="Hits of line {line}"
           nRows={rows.length}
-          widths={[190, ...columns.map(({ values, texts, expression }) => cellsWidth(values, texts, textWidth(expression)))]}
+          widths={[
+            190,
+            ...columns.map(({ values, texts, expression }) => cellsWidth(values, texts, textWidth(expression))),
+          ]}
           currentRow={rows.findIndex(({ moment }) => moment === view.stop.moment)}
           onpick={(row) => row >= 0 && session.cursor.focus({ moment: rows[row]?.moment })}
         >
           {#snippet head(at)}
-            {#if at}<b class="clip">{columns[at - 1]?.expression}</b>{:else}<span class="muted">{counted(total, 'hit')} of line {line}</span>{/if}
+            {#if at}<b class="clip">{columns[at - 1]?.expression}</b>{:else}<span class="muted">
+                {counted(total, 'hit')} of line {line}
+              </span>{/if}
           {/snippet}
           {#snippet cell(row, at)}
-            {@const column = columns[at - 1]}
+            {const column = $derived(columns[at - 1])}
             {#if column}
-              <Value value={column.values[row]} text={column.texts[row] ?? ''} isUnordered={column.unordered.includes(row)} />
+              <Value
+                value={column.values[row]}
+                text={column.texts[row] ?? ''}
+                isUnordered={column.unordered.includes(row)}
+              />
             {:else}
               <span>{session.who(rows[row]?.thread ?? 0)}, pass {rows[row]?.hit}</span>
             {/if}
@@ -88,6 +128,14 @@
 </div>
 
 <style>
-  b { flex: 1; padding: 0 8px; font-weight: 600; text-align: right; }
-  span:not(:global(.row) > *) { padding-left: 12px; font: 11.5px var(--sans); }
+  b {
+    flex: 1;
+    padding: 0 8px;
+    font-weight: 600;
+    text-align: right;
+  }
+  span:not(:global(.row) > *) {
+    padding-left: 12px;
+    font: 11.5px var(--sans);
+  }
 </style>

@@ -7,38 +7,75 @@
 
   const session = useSession();
   const { api, cursor } = session;
-  const goToFirst = ({ file, line, first }: Breakpoint): void => cursor.jump(() => api.locate({ file, line, ...first }));
+  const goToFirst = ({ file, line, first }: Breakpoint): void =>
+    cursor.jump(() => api.locate({ file, line, ...first }));
 </script>
 
 <Section title="Breakpoints">
   <ul>
     {#each session.breakpoints as breakpoint (breakpoint.id)}
-      {@const { id, file, line, condition, threads, note, author, enabled } = breakpoint}
+      {const { id, file, line, condition, threads, note, author, enabled } = $derived(breakpoint)}
       <li>
         <div class="row">
-          <input type="checkbox" checked={enabled} disabled={!session.info.can_edit} aria-label="Stop at line {line}" onchange={() => session.change('breakpoints', () => api.changeBreakpoint(id, { enabled: !enabled }))} />
-          <button class="row grow" title="Set by {author}. Go to the first match in the grid." onclick={() => goToFirst(breakpoint)}>
+          <input
+            type="checkbox"
+            checked={enabled}
+            disabled={!session.info.can_edit}
+            aria-label="Stop at line {line}"
+            onchange={() => session.change('breakpoints', () => api.changeBreakpoint(id, { enabled: !enabled }))}
+          />
+          <button
+            class="row grow"
+            title="Set by {author}. Go to the first match in the grid."
+            onclick={() => goToFirst(breakpoint)}
+          >
             <span class="clip grow">{file === session.info.file ? 'line ' : `${baseName(file)}:`}{line}</span>
             <span class={threads ? 'link' : 'muted'}>{counted(threads, session.info.thread_word)}</span>
           </button>
           {#if session.info.can_edit}
-            <Tool small icon="edit" label="Edit the condition on line {line}" onclick={() => (session.modal = { kind: 'breakpoint', file, line })} />
-            <Tool small icon="close" label="Remove the breakpoint on line {line}" onclick={() => session.change('breakpoints', () => api.removeBreakpoint(id))} />
+            <Tool
+              small
+              icon="edit"
+              label="Edit the condition on line {line}"
+              onclick={() => (session.modal = { kind: 'breakpoint', file, line })}
+            />
+            <Tool
+              small
+              icon="close"
+              label="Remove the breakpoint on line {line}"
+              onclick={() => session.change('breakpoints', () => api.removeBreakpoint(id))}
+            />
           {/if}
         </div>
-        {#if condition}<div class="mono clip" title={condition}><span class="tok-keyword">if</span> {condition}</div>{/if}
+        {#if condition}<div class="mono clip" title={condition}>
+            <span class="tok-keyword">if</span>
+            {condition}
+          </div>{/if}
         {#if note}<p class="muted">{capitalised(note)}</p>{/if}
       </li>
     {/each}
   </ul>
   {#if !session.breakpoints.length}
-    <p class="hint">{session.info.can_edit ? 'Click a line number for one. Right-click for a condition, which is counted over the whole grid.' : 'None.'}</p>
+    <p class="hint">
+      {session.info.can_edit
+        ? 'Click a line number for one. Right-click for a condition, which is counted over the whole grid.'
+        : 'None.'}
+    </p>
   {/if}
 </Section>
 
 <style>
-  li { padding: 0 8px 6px 12px; }
-  li > .row { gap: 2px; }
-  button { height: 24px; margin: 0 4px; }
-  p { font-size: 11.5px; }
+  li {
+    padding: 0 8px 6px 12px;
+  }
+  li > .row {
+    gap: 2px;
+  }
+  button {
+    height: 24px;
+    margin: 0 4px;
+  }
+  p {
+    font-size: 11.5px;
+  }
 </style>

@@ -12,12 +12,20 @@
   let what = $state<'runs' | 'threads'>('runs');
 </script>
 
-<DockTools><Choice label="What to compare" options={{ runs: 'Two runs', threads: `Two ${info.thread_word}s` }} bind:value={what} /></DockTools>
+<DockTools>
+  <Choice
+    label="What to compare"
+    options={{ runs: 'Two runs', threads: `Two ${info.thread_word}s` }}
+    bind:value={what}
+  />
+</DockTools>
 
 <div class="scroll stack">
   {#if what === 'runs'}<CompareRuns />{:else}<CompareThreads {view} />{/if}
 </div>
 
 <style>
-  div { padding: 10px 12px; }
+  div {
+    padding: 10px 12px;
+  }
 </style>

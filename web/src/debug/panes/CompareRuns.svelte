@@ -19,10 +19,17 @@
   const sessions = resource(() => answer(api.GET('/sessions')));
   const devices = resource(() => (can_edit ? answer(api.GET('/devices')) : undefined));
   const comparison = resource(() => (other ? session.api.compareRuns(other) : undefined));
-  const candidates = $derived(sessions.value?.sessions.filter((own) => own.id !== id && (own.kernel === kernel || own.id === other)) ?? []);
-  const elsewhere = $derived(devices.value?.devices.filter((own) => own.id !== device_id && ['sim', language === 'opencl' ? 'opencl' : 'cuda'].includes(own.engine)) ?? []);
+  const candidates = $derived(
+    sessions.value?.sessions.filter((own) => own.id !== id && (own.kernel === kernel || own.id === other)) ?? [],
+  );
+  const elsewhere = $derived(
+    devices.value?.devices.filter(
+      (own) => own.id !== device_id && ['sim', language === 'opencl' ? 'opencl' : 'cuda'].includes(own.engine),
+    ) ?? [],
+  );
 
-  const runOn = (device: string): Promise<void> => attempt(async () => router.go(`sessions/${(await session.api.fork({ device })).id}?tab=compare`));
+  const runOn = (device: string): Promise<void> =>
+    attempt(async () => router.go(`sessions/${(await session.api.fork({ device })).id}?tab=compare`));
 </script>
 
 <div class="row">
@@ -31,11 +38,16 @@
       This run against
       <select value={other ?? ''} onchange={(event) => router.set({ against: event.currentTarget.value })}>
         <option value="" hidden>choose a session</option>
-        {#each candidates as own (own.id)}<option value={own.id}>#{own.id} {own.name}, on {own.device}, {ago(own.created)}</option>{/each}
+        {#each candidates as own (own.id)}<option value={own.id}>
+            #{own.id}
+            {own.name}, on {own.device}, {ago(own.created)}
+          </option>{/each}
       </select>
     </label>
   {/if}
-  {#each elsewhere as device (device.id)}<button class="button" onclick={() => runOn(device.id)}>Run on {device.name}</button>{/each}
+  {#each elsewhere as device (device.id)}<button class="button" onclick={() => runOn(device.id)}>
+      Run on {device.name}
+    </button>{/each}
 </div>
 
 {#if other}
@@ -45,8 +57,11 @@
         <section class="stack">
           <h3>Findings</h3>
           {#each [...only_other, ...only_own] as finding, index (index)}
-            {@const isGone = index < only_other.length}
-            <p><span class={['chip', isGone ? 'good' : 'error']}>{isGone ? 'Gone' : 'New'}: {titleOf(finding)}</span> <Prose text={finding.message} /></p>
+            {const isGone = $derived(index < only_other.length)}
+            <p>
+              <span class={['chip', isGone ? 'good' : 'error']}>{isGone ? 'Gone' : 'New'}: {titleOf(finding)}</span>
+              <Prose text={finding.message} />
+            </p>
           {:else}
             <p class="muted">The same in both runs.</p>
           {/each}
@@ -56,9 +71,17 @@
           {#each buffers.toSorted((a, b) => b.differing - a.differing) as { name, compared, differing, first_index, first_element, own, other: theirs } (name)}
             <p>
               <code>{name}</code>
-              <span class={['chip', differing ? 'warning' : 'muted']}>{differing ? `${differing} of ${compared} differ` : 'the same'}</span>
+              <span class={['chip', differing ? 'warning' : 'muted']}>
+                {differing ? `${differing} of ${compared} differ` : 'the same'}
+              </span>
               {#if first_index != null}
-                <br /><button class="link mono" title="Go to its writer" onclick={() => askWriter(session, name, first_index)}>{first_element}</button>
+                <br /><button
+                  class="link mono"
+                  title="Go to its writer"
+                  onclick={() => askWriter(session, name, first_index)}
+                >
+                  {first_element}
+                </button>
                 is <code>{own}</code> here, and <code>{theirs}</code> in #{other}
               {/if}
             </p>
@@ -66,17 +89,29 @@
         </section>
         <section class="stack">
           <h3>Where they first part</h3>
-          {#if parting}<PartingView {parting} otherSession={other} />{:else}<p class="muted">No difference was found in the recordings compared.</p>{/if}
+          {#if parting}<PartingView {parting} otherSession={other} />{:else}<p class="muted">
+              No difference was found in the recordings compared.
+            </p>{/if}
         </section>
       </div>
     {/snippet}
   </Await>
 {:else}
-  <Empty title="Compare this run with another">Press <kbd>e</kbd> to edit the source and <kbd>Ctrl+Enter</kbd> to run it as a fork. What changed shows here.</Empty>
+  <Empty title="Compare this run with another">
+    Press <kbd>e</kbd> to edit the source and <kbd>Ctrl+Enter</kbd> to run it as a fork. What changed shows here.
+  </Empty>
 {/if}
 
 <style>
-  .parts { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 24px; }
-  section { gap: 6px; }
-  select { max-width: 380px; }
+  .parts {
+    display: grid;
+    grid-template-columns: repeat(3, minmax(0, 1fr));
+    gap: 24px;
+  }
+  section {
+    gap: 6px;
+  }
+  select {
+    max-width: 380px;
+  }
 </style>

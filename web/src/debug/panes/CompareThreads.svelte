@@ -8,20 +8,39 @@
   const { view }: { view: View } = $props();
   const session = useSession();
   // svelte-ignore state_referenced_locally (It is only the box's first value.)
-  let other = $state(view.table.states.findIndex((state) => state !== 'here'));
-  if (other < 0) other = session.nThreads - 1;
+  let other = $state((view.stop.thread + 1) % session.nThreads);
   let variables = $state('');
   let found = $state.raw<{ parting?: Parting | null; pair: string }>();
 
   async function compare(): Promise<void> {
     found = undefined;
     const pair = `${session.who(view.stop.thread)} and ${session.who(other)}`;
-    found = { pair, ...(await session.api.compareThreads({ moment: view.stop.moment, other, variables: variables.match(/\w+/g) ?? [] })) };
+    found = {
+      pair,
+      ...(await session.api.compareThreads({
+        moment: view.stop.moment,
+        other,
+        variables: variables.match(/\w+/g) ?? [],
+      })),
+    };
   }
 </script>
 
 <Form verb="Find where they part" isInline onsubmit={compare}>
-  <label class="field">The cursor’s {session.info.thread_word} against number<input class="mono" type="number" required min="0" max={session.nThreads - 1} bind:value={other} /></label>
-  <label class="field">Variables that should agree, if any<input class="mono" spellcheck="false" bind:value={variables} /></label>
+  <label class="field">
+    The cursor’s {session.info.thread_word} against number<input
+      class="mono"
+      type="number"
+      required
+      min="0"
+      max={session.nThreads - 1}
+      bind:value={other}
+    />
+  </label>
+  <label class="field">
+    Variables that should agree, if any<input class="mono" spellcheck="false" bind:value={variables} />
+  </label>
 </Form>
-{#if found?.parting}<PartingView parting={found.parting} />{:else if found}<p>The recordings of {found.pair} agree for as long as both go on.</p>{/if}
+{#if found?.parting}<PartingView parting={found.parting} />{:else if found}<p>
+    The recordings of {found.pair} agree for as long as both go on.
+  </p>{/if}

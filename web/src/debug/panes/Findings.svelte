@@ -17,7 +17,8 @@
   const coverage = $derived(coverageOf(session.info));
 
   $effect(() => {
-    const isHere = (index: number): boolean => findings[index]?.places.some((place) => isAt(place, cursor.view?.stop)) ?? false;
+    const isHere = (index: number): boolean =>
+      findings[index]?.places.some((place) => isAt(place, cursor.view?.stop)) ?? false;
     const here = findings.findIndex((_, index) => isHere(index));
     if (here >= 0 && !isHere(untrack(() => session.finding))) session.finding = here;
   });
@@ -32,32 +33,49 @@
 <Section title="Findings" detail={findings.length > 1 ? String(findings.length) : ''}>
   <ul>
     {#each findings as finding, index (index)}
-      {@const isOpen = index === session.finding}
-      {@const [first] = finding.places}
-      <li class="card" class:isOpen>
+      {const isOpen = $derived(index === session.finding)}
+      {const [first] = $derived(finding.places)}
+      <li class={['card', { isOpen }]}>
         <button class="item title" aria-expanded={isOpen} onclick={() => choose(index)}>
-          <span class={['row', finding.severity]}><Icon name={finding.severity} size={14} /><b>{titleOf(finding)}</b></span>
+          <span class={['row', finding.severity]}>
+            <Icon name={finding.severity} size={14} /><b>{titleOf(finding)}</b>
+          </span>
           <span class="muted clip grow">{isOpen || !first ? '' : `line ${first.line}`}</span>
-          {#if finding.count > 1}<span class="muted" title="It happened {finding.count} times">×{compact(finding.count)}</span>{/if}
+          {#if finding.count > 1}<span class="muted" title="It happened {finding.count} times">
+              ×{compact(finding.count)}
+            </span>{/if}
         </button>
         {#if isOpen}
           <p><Prose text={capitalised(finding.message)} /></p>
           <div>
             {#each finding.places as place, at (at)}
-              <button class="item place" aria-current={isAt(place, cursor.view?.stop)} title="{place.file}:{place.line}, {place.who}" onclick={() => cursor.focus({ moment: place.moment })}>
-                <b>{place.label}</b><span class="muted grow">{session.who(place.thread)}</span><span class="link">line {place.line}</span>
+              <button
+                class="item place"
+                aria-current={isAt(place, cursor.view?.stop)}
+                title="{place.file}:{place.line}, {place.who}"
+                onclick={() => cursor.focus({ moment: place.moment })}
+              >
+                <b>{place.label}</b><span class="muted grow">{session.who(place.thread)}</span><span class="link">
+                  line {place.line}
+                </span>
               </button>
             {/each}
           </div>
           <p class="muted"><Prose text={capitalised(finding.help)} /></p>
           <div class="actions">
             {#if finding.places.length > 1}
-              <button class="button" onclick={() => router.set({ tab: 'sides' })}><Icon name="columns" size={13} />Both sides</button>
+              <button class="button" onclick={() => router.set({ tab: 'sides' })}>
+                <Icon name="columns" size={13} />Both sides
+              </button>
             {:else if first && finding.kind === 'nan'}
-              <button class="button" onclick={() => askStep(session, first.moment)}><Icon name="origin" size={13} />Where did it come from?</button>
+              <button class="button" onclick={() => askStep(session, first.moment)}>
+                <Icon name="origin" size={13} />Where did it come from?
+              </button>
             {/if}
             {#each buffers.filter(({ name }) => name === finding.buffer) as { name } (name)}
-              <button class="button" onclick={() => session.showMemory(name, 'cursor')}><span class="clip">Show <code>{name}</code></span></button>
+              <button class="button" onclick={() => session.showMemory(name, 'cursor')}>
+                <span class="clip">Show <code>{name}</code></span>
+              </button>
             {/each}
           </div>
         {/if}
@@ -65,26 +83,81 @@
     {:else}
       <li class="card none">
         <span class={['row', { good: coverage.isWhole }]}><Icon name="check" size={14} /><b>Nothing found</b></span>
-        <span class="muted">{capitalised(coverage.text)}. For a wrong result, click it in <button class="link" onclick={() => router.set({ tab: 'memory' })}>Memory</button> to see what wrote it.</span>
+        <span class="muted">
+          {capitalised(coverage.text)}. For a wrong result, click it in
+          <button class="link" onclick={() => router.set({ tab: 'memory' })}>Memory</button> to see what wrote it.
+        </span>
       </li>
     {/each}
   </ul>
 </Section>
 
 <style>
-  ul { display: flex; flex-direction: column; gap: 6px; padding: 0 8px 10px; }
-  li { display: flex; flex-direction: column; gap: 6px; border-radius: 6px; font-size: 12px; }
-  .isOpen { border-color: var(--border-strong); }
-  .item, p, .actions { padding: 0 9px; overflow-wrap: anywhere; }
-  .title { height: 30px; white-space: nowrap; }
-  .isOpen .title { margin-bottom: -6px; }
-  .row { flex: none; gap: 6px; }
-  b { font-weight: 600; }
-  .place { flex-wrap: wrap; gap: 0 6px; padding-block: 3px; }
-  .place span { flex-basis: auto; white-space: nowrap; }
-  .place .link { margin-left: auto; }
-  .actions { display: flex; flex-wrap: wrap; gap: 6px; padding-bottom: 3px; }
-  .actions .button { max-width: 100%; height: 24px; margin-bottom: 6px; padding: 0 8px; }
-  .none { gap: 2px; padding: 8px 9px; }
-  .none .link { text-decoration: underline; }
+  ul {
+    display: flex;
+    flex-direction: column;
+    gap: 6px;
+    padding: 0 8px 10px;
+  }
+  li {
+    display: flex;
+    flex-direction: column;
+    gap: 6px;
+    border-radius: 6px;
+    font-size: 12px;
+  }
+  .isOpen {
+    border-color: var(--border-strong);
+  }
+  .item,
+  p,
+  .actions {
+    padding: 0 9px;
+    overflow-wrap: anywhere;
+  }
+  .title {
+    height: 30px;
+    white-space: nowrap;
+  }
+  .isOpen .title {
+    margin-bottom: -6px;
+  }
+  .row {
+    flex: none;
+    gap: 6px;
+  }
+  b {
+    font-weight: 600;
+  }
+  .place {
+    flex-wrap: wrap;
+    gap: 0 6px;
+    padding-block: 3px;
+  }
+  .place span {
+    flex-basis: auto;
+    white-space: nowrap;
+  }
+  .place .link {
+    margin-left: auto;
+  }
+  .actions {
+    display: flex;
+    flex-wrap: wrap;
+    gap: 6px;
+    padding-bottom: 3px;
+  }
+  .actions .button {
+    max-width: 100%;
+    height: 24px;
+    margin-bottom: 6px;
+    padding: 0 8px;
+  }
+  .none {
+    gap: 2px;
+    padding: 8px 9px;
+  }
+  .none .link {
+    text-decoration: underline;
+  }
 </style>

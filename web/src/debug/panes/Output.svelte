@@ -32,13 +32,20 @@
         </ul>
         {#if lost}<p class="hint">There was no room for {counted(lost, 'more call')}.</p>{/if}
       {:else}
-        <Empty title="The kernel printed nothing">You need no <code>printf</code>: All hits shows any expression at every pass of a line.</Empty>
+        <Empty title="The kernel printed nothing">
+          You need no <code>printf</code>: All hits shows any expression at every pass of a line.
+        </Empty>
       {/if}
     {/snippet}
   </Await>
 </div>
 
 <style>
-  .grow { white-space: pre-wrap; overflow-wrap: anywhere; }
-  span { font-size: 11.5px; }
+  .grow {
+    white-space: pre-wrap;
+    overflow-wrap: anywhere;
+  }
+  span {
+    font-size: 11.5px;
+  }
 </style>

@@ -18,12 +18,17 @@
   {#if parting.decided_at}{@render go(parting.decided_at, `Decided on line ${parting.decided_at.line}`)}{/if}
   {@render go(parting.own.stop, `Line ${parting.own.stop.line}, ${session.who(parting.own.stop.thread)}`)}
   {#if otherSession}
-    <a class="button" href="sessions/{otherSession}?at={parting.other.stop.moment}">Line {parting.other.stop.line} in #{otherSession}</a>
+    <a class="button" href="sessions/{otherSession}?at={parting.other.stop.moment}">
+      Line {parting.other.stop.line} in #{otherSession}
+    </a>
   {:else}
     {@render go(parting.other.stop, `Line ${parting.other.stop.line}, ${session.who(parting.other.stop.thread)}`)}
   {/if}
 </div>
 
 <style>
-  div { flex-wrap: wrap; gap: 6px; }
+  div {
+    flex-wrap: wrap;
+    gap: 6px;
+  }
 </style>

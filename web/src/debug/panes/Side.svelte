@@ -18,13 +18,26 @@
   const side = resource(async () => {
     const [lines, stop] = await Promise.all([session.load(file), session.api.focus({ moment })]);
     const accesses = accessesIn(lines[line - 1] ?? '');
-    const frame = Math.max(0, stop.stack.findIndex((own) => own.is_user));
-    const table = await session.api.evaluate({ moment: stop.moment, frame, variables: true, expressions: accesses, max_scalars: 4 });
-    return { lines, thread: stop.thread, ...lanesOf(table, undefined, { watches: [], accesses, expanded: {} }, session.bases) };
+    const frame = Math.max(
+      0,
+      stop.stack.findIndex((own) => own.is_user),
+    );
+    const table = await session.api.evaluate({
+      moment: stop.moment,
+      frame,
+      variables: true,
+      expressions: accesses,
+      max_scalars: 4,
+    });
+    return {
+      lines,
+      thread: stop.thread,
+      ...lanesOf(table, undefined, { watches: [], accesses, expanded: {} }, session.bases),
+    };
   });
 </script>
 
-<article class="card fill" class:isCurrent aria-label="{place.label} on line {line}">
+<article class={['card fill', { isCurrent }]} aria-label="{place.label} on line {line}">
   <button class="item" aria-current={isCurrent} onclick={() => session.cursor.focus({ moment })}>
     <b>{capitalised(place.label)}</b><span class="muted clip grow">{session.who(place.thread, place.block)}</span>
     <span class="link">{isCurrent ? 'The cursor is here' : 'Go there'}</span>
@@ -34,10 +47,14 @@
       <!-- svelte-ignore a11y_no_noninteractive_tabindex (The keyboard must be able to scroll it.) -->
       <div class="scroll" tabindex="0">
         {#each range(Math.max(1, line - 2), Math.min(lines.length, line + 1) + 1) as number (number)}
-          <div class="line clip" class:own={number === line}><span class="mono muted">{number}</span><Code text={lines[number - 1] ?? ''} /></div>
+          <div class={['line clip', { own: number === line }]}>
+            <span class="mono muted">{number}</span><Code text={lines[number - 1] ?? ''} />
+          </div>
         {/each}
         <ul class="mono">
-          {#each columns as column (column.key)}<li><span class="clip">{column.data.expression}</span><Value {...column.cell(thread)} /></li>{/each}
+          {#each columns as column (column.key)}<li>
+              <span class="clip">{column.data.expression}</span><Value {...column.cell(thread)} />
+            </li>{/each}
         </ul>
       </div>
     {/snippet}
@@ -45,12 +62,41 @@
 </article>
 
 <style>
-  .isCurrent { border-color: var(--mark); }
-  .item { flex: none; height: 30px; border-bottom: 1px solid var(--border); white-space: nowrap; }
-  b { font-weight: 600; }
-  .line span { display: inline-block; width: 36px; margin-right: 10px; text-align: right; }
-  .own { background: var(--error-soft); }
-  ul { display: grid; grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); column-gap: 16px; padding: 4px 4px 4px 12px; border-top: 1px solid var(--border); }
-  li { display: flex; align-items: center; gap: 8px; }
-  li > span { flex: 0 0 auto; max-width: 55%; }
+  .isCurrent {
+    border-color: var(--mark);
+  }
+  .item {
+    flex: none;
+    height: 30px;
+    border-bottom: 1px solid var(--border);
+    white-space: nowrap;
+  }
+  b {
+    font-weight: 600;
+  }
+  .line span {
+    display: inline-block;
+    width: 36px;
+    margin-right: 10px;
+    text-align: right;
+  }
+  .own {
+    background: var(--error-soft);
+  }
+  ul {
+    display: grid;
+    grid-template-columns: repeat(auto-fill, minmax(200px, 1fr));
+    column-gap: 16px;
+    padding: 4px 4px 4px 12px;
+    border-top: 1px solid var(--border);
+  }
+  li {
+    display: flex;
+    align-items: center;
+    gap: 8px;
+  }
+  li > span {
+    flex: 0 0 auto;
+    max-width: 55%;
+  }
 </style>

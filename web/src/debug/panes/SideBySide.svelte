@@ -7,13 +7,23 @@
 
   const { view }: { view: View } = $props();
   const session = useSession();
-  const finding = $derived([session.info.findings[session.finding], ...session.info.findings].find((own) => own && own.places.length > 1));
+  const finding = $derived(
+    [session.info.findings[session.finding], ...session.info.findings].find((own) => own && own.places.length > 1),
+  );
 </script>
 
 <div>
-  {#each finding?.places.slice(0, 4) ?? [] as place (place.moment)}<Side {place} isCurrent={isAt(place, view.stop)} />{/each}
+  {#each finding?.places.slice(0, 4) ?? [] as place (place.moment)}<Side
+      {place}
+      isCurrent={isAt(place, view.stop)}
+    />{/each}
 </div>
 
 <style>
-  div { display: flex; gap: 10px; min-height: 0; padding: 10px 12px; }
+  div {
+    display: flex;
+    gap: 10px;
+    min-height: 0;
+    padding: 10px 12px;
+  }
 </style>

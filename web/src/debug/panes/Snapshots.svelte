@@ -27,11 +27,23 @@
     {/each}
   </ul>
 {:else}
-  <Empty title="No snapshots yet">A snapshot keeps the lane table with a note, for others to read or to compare with another. Press <kbd>p</kbd> to take one.</Empty>
+  <Empty title="No snapshots yet">
+    A snapshot keeps the lane table with a note, for others to read or to compare with another. Press <kbd>p</kbd> to take
+    one.
+  </Empty>
 {/if}
 
 <style>
-  li { padding: 8px 8px 8px 12px; border-bottom: 1px solid var(--border); }
-  a { margin-right: 6px; font-weight: 600; }
-  p { white-space: pre-wrap; overflow-wrap: anywhere; }
+  li {
+    padding: 8px 8px 8px 12px;
+    border-bottom: 1px solid var(--border);
+  }
+  a {
+    margin-right: 6px;
+    font-weight: 600;
+  }
+  p {
+    white-space: pre-wrap;
+    overflow-wrap: anywhere;
+  }
 </style>

@@ -16,7 +16,7 @@
     {#each view.stop.stack as frame, index (index)}
       <li>
         <button class="item" aria-current={index === view.frame} onclick={() => cursor.selectFrame(index)}>
-          <span class="mono clip" class:muted={!frame.is_user} title={frame.function}>{frame.function}</span>
+          <span class={['mono clip', { muted: !frame.is_user }]} title={frame.function}>{frame.function}</span>
           {#if frame.is_inlined}<span class="chip">inlined</span>{/if}
           <span class="muted grow">{frame.file ? `${baseName(frame.file)}:${frame.line}` : ''}</span>
         </button>
@@ -26,8 +26,19 @@
 </Section>
 
 <style>
-  ol { padding-bottom: 6px; }
-  label { gap: 5px; font-size: 11.5px; }
-  .item { padding-left: 22px; }
-  .grow { flex: 1 0 auto; font-size: 11.5px; text-align: right; }
+  ol {
+    padding-bottom: 6px;
+  }
+  label {
+    gap: 5px;
+    font-size: 11.5px;
+  }
+  .item {
+    padding-left: 22px;
+  }
+  .grow {
+    flex: 1 0 auto;
+    font-size: 11.5px;
+    text-align: right;
+  }
 </style>

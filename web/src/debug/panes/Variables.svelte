@@ -1,9 +1,12 @@
 <!-- The focused thread's values, each with a summary across the block. -->
 <script lang="ts">
+  import type { Column } from '../../api/types';
+  import { copy, tell } from '../../lib/notices.svelte';
   import Section from '../../ui/Section.svelte';
   import Tool from '../../ui/Tool.svelte';
   import type { View } from '../cursor.svelte';
   import Expander from '../lanes/Expander.svelte';
+  import { expectationOf } from '../lanes/expectation';
   import SummaryText from '../lanes/SummaryText.svelte';
   import Value from '../lanes/Value.svelte';
   import { askOrigin } from '../origin/question';
@@ -16,23 +19,47 @@
     const request = { moment: view.stop.moment, frame: view.frame, expression, backwards };
     session.cursor.jump(async () => (await session.api.watchpoint(request)).stop);
   }
+
+  function copyAsTest(column: Column): void {
+    const text = expectationOf(column, view.stop);
+    if (text) void copy(text, 'Test for the launch file');
+    else tell('A test needs numbers. Expand a struct or an array, and copy one of its parts.');
+  }
 </script>
 
 <Section title="Variables" detail="{session.who(view.stop.thread)}, and across lanes">
   <ul>
     {#each view.columns as column (column.key)}
-      {@const { expression, type } = column.data}
+      {const { expression, type } = $derived(column.data)}
       <li class="mono">
         <span class="name" style:padding-left="{column.depth * 10}px">
           <span class="slot"><Expander {column} /></span>
-          <button class={['clip', column.role]} title="{type} {expression}&#10;Click to see where its value came from" onclick={() => askOrigin(session, expression)}>{expression}</button>
+          <button
+            class={['clip', column.role]}
+            title="{type} {expression}&#10;Click to see where its value came from"
+            onclick={() => askOrigin(session, expression)}
+          >
+            {expression}
+          </button>
         </span>
         <Value {...column.cell(view.stop.thread)} />
         <SummaryText summary={column.summary} />
         <span class="actions">
           <Tool small icon="left" label="Previous write to {expression}" onclick={() => goToWrite(expression, true)} />
           <Tool small icon="right" label="Next write to {expression}" onclick={() => goToWrite(expression, false)} />
-          <Tool small icon="origin" label="Where did {expression} come from?" tabindex={-1} onclick={() => askOrigin(session, expression)} />
+          {#if view.frame === 0}<Tool
+              small
+              icon="check"
+              label="Copy {expression} as a test"
+              onclick={() => copyAsTest(column.data)}
+            />{/if}
+          <Tool
+            small
+            icon="origin"
+            label="Where did {expression} come from?"
+            tabindex={-1}
+            onclick={() => askOrigin(session, expression)}
+          />
         </span>
       </li>
     {:else}
@@ -42,14 +69,49 @@
 </Section>
 
 <style>
-  ul { padding-bottom: 6px; }
-  li { position: relative; display: grid; grid-template-columns: minmax(0, 35fr) minmax(0, 34fr) minmax(0, 31fr); gap: 4px; align-items: center; height: 22px; padding: 0 6px 0 2px; }
-  li:hover { background: var(--hover); }
-  p { grid-column: 1 / -1; padding-bottom: 0; }
-  .name, .slot { display: flex; min-width: 0; }
-  .slot { flex: 0 0 20px; }
-  .name > button:hover { color: var(--accent); text-decoration: underline; }
-  .watch { color: var(--accent); }
-  .actions { position: absolute; right: 0; display: none; padding: 0 6px; background: var(--hover); }
-  li:hover .actions, li:has(:global(:focus-visible)) .actions { display: flex; }
+  ul {
+    padding-bottom: 6px;
+  }
+  li {
+    position: relative;
+    display: grid;
+    grid-template-columns: minmax(0, 35fr) minmax(0, 36fr) minmax(0, 29fr);
+    gap: 2px;
+    align-items: center;
+    height: 22px;
+    padding: 0 6px 0 2px;
+  }
+  li:hover {
+    background: var(--hover);
+  }
+  p {
+    grid-column: 1 / -1;
+    padding-bottom: 0;
+  }
+  .name,
+  .slot {
+    display: flex;
+    min-width: 0;
+  }
+  .slot {
+    flex: 0 0 20px;
+  }
+  .name > button:hover {
+    color: var(--accent);
+    text-decoration: underline;
+  }
+  .watch {
+    color: var(--accent);
+  }
+  .actions {
+    position: absolute;
+    right: 0;
+    display: none;
+    padding: 0 6px;
+    background: var(--hover);
+  }
+  li:hover .actions,
+  li:has(:global(:focus-visible)) .actions {
+    display: flex;
+  }
 </style>

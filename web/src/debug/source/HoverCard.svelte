@@ -11,7 +11,7 @@
 <div class="stack" role="tooltip">
   <p class="mono">
     <span class="tok-typeName">{column.type}</span>
-    {column.expression} = <b class:reason={column.values[stop.thread] === null}>{column.texts[stop.thread]}</b>
+    {column.expression} = <b class={{ reason: column.values[stop.thread] === null }}>{column.texts[stop.thread]}</b>
   </p>
   <div class="row muted">
     {session.who(stop.thread)}, before line {stop.line}
@@ -24,6 +24,13 @@
 </div>
 
 <style>
-  .stack { gap: 4px; max-width: 460px; padding: 8px 10px; font: 11.5px var(--sans); }
-  .row { gap: 14px; }
+  .stack {
+    gap: 4px;
+    max-width: 460px;
+    padding: 8px 10px;
+    font: 11.5px var(--sans);
+  }
+  .row {
+    gap: 14px;
+  }
 </style>

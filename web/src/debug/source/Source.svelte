@@ -33,9 +33,15 @@
   const lines = $derived(session.linesOf(name));
   const isEditing = $derived(edits !== undefined);
   const isChanged = $derived(Object.keys(edits ?? {}).length > 0);
-  const tabs = $derived(files.filter((own) => own.is_user || own.name === name).map((own) => ({ id: own.name, title: baseName(own.name) + (edits?.[own.name] === undefined ? '' : ' •') })));
+  const tabs = $derived(
+    files
+      .filter((own) => own.is_user || own.name === name)
+      .map((own) => ({ id: own.name, title: baseName(own.name) + (edits?.[own.name] === undefined ? '' : ' •') })),
+  );
   const headers = files.filter((own) => !own.is_user);
-  const diagnostics = $derived(problem instanceof ApiError ? problem.diagnostics.filter((own) => baseName(own.file) === baseName(name)) : []);
+  const diagnostics = $derived(
+    problem instanceof ApiError ? problem.diagnostics.filter((own) => baseName(own.file) === baseName(name)) : [],
+  );
   const hits = $derived(new Map(session.hits.find((own) => own.file === name)?.lines.map((own) => [own.line, own])));
   const extensions = $derived([
     debuggerMarks({
@@ -58,7 +64,8 @@
     const view = cursor.view;
     const current = view?.file === name ? { line: view.line, isCaller: view.frame > 0 } : undefined;
     const breakpoints = session.breakpoints.filter((own) => own.file === name);
-    if (!isEditing) editor?.dispatch({ effects: setMarks.of({ current, hits, breakpoints, remarks: remarksFor(session, name) }) });
+    if (!isEditing)
+      editor?.dispatch({ effects: setMarks.of({ current, hits, breakpoints, remarks: remarksFor(session, name) }) });
   });
 
   $effect(() => {
@@ -67,7 +74,10 @@
     const { from } = editor.state.doc.line(view.line);
     const [{ top }, { scrollTop, clientHeight }] = [editor.lineBlockAt(from), editor.scrollDOM];
     const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - (untrack(() => session.caret) ? 0 : 80);
-    editor.dispatch({ selection: { anchor: from }, effects: EditorView.scrollIntoView(from, { y: isNear ? 'nearest' : 'center', yMargin: 44 }) });
+    editor.dispatch({
+      selection: { anchor: from },
+      effects: EditorView.scrollIntoView(from, { y: isNear ? 'nearest' : 'center', yMargin: 44 }),
+    });
   });
 
   function edit(text: string): void {
@@ -88,40 +98,80 @@
   }
 </script>
 
-<svelte:window onkeydown={({ key, ctrlKey, metaKey }) => key === 'Enter' && (ctrlKey || metaKey) && run()} onbeforeunload={(event) => isChanged && event.preventDefault()} />
+<svelte:window
+  onkeydown={({ key, ctrlKey, metaKey }) => key === 'Enter' && (ctrlKey || metaKey) && run()}
+  onbeforeunload={(event) => isChanged && event.preventDefault()}
+/>
 
 <section class="fill" aria-label="Source">
   <div class="bar">
     <Tabs label="Files" {tabs} selected={name} onselect={(id) => (name = id)} />
     <span class="grow"></span>
     {#if isEditing}
-      <button class="tool" onclick={() => ([edits, problem] = [undefined, undefined])}>{isChanged ? 'Discard' : 'Stop editing'}</button>
-      <button class="button primary" disabled={isRunning} onclick={run}>Run as a fork <span class="keys">Ctrl+Enter</span></button>
+      <button class="tool" onclick={() => ([edits, problem] = [undefined, undefined])}>
+        {isChanged ? 'Discard' : 'Stop editing'}
+      </button>
+      <button class="button primary" disabled={isRunning} onclick={run}>
+        Run as a fork <span class="keys">Ctrl+Enter</span>
+      </button>
     {:else}
       {#if headers.length}
-        <select aria-label="Open a toolchain header" onchange={({ currentTarget }) => ([name, currentTarget.value] = [currentTarget.value, ''])}>
+        <select
+          aria-label="Open a toolchain header"
+          onchange={({ currentTarget }) => ([name, currentTarget.value] = [currentTarget.value, ''])}
+        >
           <option value="" hidden>Headers</option>
           {#each headers as header (header.name)}<option value={header.name}>{baseName(header.name)}</option>{/each}
         </select>
       {/if}
       {#if session.info.can_edit && file?.is_user}
-        <button class="tool" aria-keyshortcuts="e" title="Edit and run again (E)" onclick={() => ((edits = {}), editor?.focus())}><Icon name="edit" size={13} />Edit</button>
+        <button
+          class="tool"
+          aria-keyshortcuts="e"
+          title="Edit and run again (E)"
+          onclick={() => ((edits = {}), editor?.focus())}
+        >
+          <Icon name="edit" size={13} />Edit
+        </button>
       {/if}
     {/if}
   </div>
   {#if file && lines.length}
     {#key name}
-      <Editor label="Source of {name}" text={edits?.[name] ?? lines.join('\n')} isEditable={isEditing && file.is_user} extensions={isEditing ? undefined : extensions} {diagnostics} onchange={edit} bind:view={editor} />
+      <Editor
+        label="Source of {name}"
+        text={edits?.[name] ?? lines.join('\n')}
+        isEditable={isEditing && file.is_user}
+        extensions={isEditing ? undefined : extensions}
+        {diagnostics}
+        onchange={edit}
+        bind:view={editor}
+      />
     {/key}
   {:else}
-    <Await of={loading}><Empty title="The text of {baseName(name)} was not kept">Stepping and values still work.</Empty></Await>
+    <Await of={loading}>
+      <Empty title="The text of {baseName(name)} was not kept">Stepping and values still work.</Empty>
+    </Await>
   {/if}
   {#if problem}<CompileProblem error={problem} />{/if}
 </section>
 
 <style>
-  .bar { height: 31px; }
-  .button, .tool, select { height: 24px; }
-  select { width: 80px; border-color: transparent; color: var(--muted); }
-  .keys { font-size: 11px; font-weight: 400; }
+  .bar {
+    height: 31px;
+  }
+  .button,
+  .tool,
+  select {
+    height: 24px;
+  }
+  select {
+    width: 80px;
+    border-color: transparent;
+    color: var(--muted);
+  }
+  .keys {
+    font-size: 11px;
+    font-weight: 400;
+  }
 </style>

@@ -17,7 +17,12 @@ export function valuesOnHover(session: OpenSession, file: string): Extension {
       const [first, last] = definitionAround(session.linesOf(file), view.line);
       if (line.number < first || line.number > last) return null;
 
-      const request = { moment: view.stop.moment, frame: view.frame, expressions: [line.text.slice(found.from, found.to)], max_scalars: 32 };
+      const request = {
+        moment: view.stop.moment,
+        frame: view.frame,
+        expressions: [line.text.slice(found.from, found.to)],
+        max_scalars: 32,
+      };
       const [column] = (await session.api.evaluate(request).catch(() => undefined))?.columns ?? [];
       if (!column?.type || column.error || view !== session.cursor.view) return null;
       const create = (): { dom: HTMLElement; destroy: () => void } => {

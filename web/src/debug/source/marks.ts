@@ -1,7 +1,15 @@
 // What the debugger draws in and beside the source. The marks are plain data, replaced whole at each stop.
 
 import { StateEffect, StateField, type Extension, type Range } from '@codemirror/state';
-import { Decoration, EditorView, gutter, GutterMarker, lineNumbers, WidgetType, type BlockInfo } from '@codemirror/view';
+import {
+  Decoration,
+  EditorView,
+  gutter,
+  GutterMarker,
+  lineNumbers,
+  WidgetType,
+  type BlockInfo,
+} from '@codemirror/view';
 import type { Breakpoint, LineHits } from '../../api/types';
 import { compact, counted } from '../../lib/words';
 
@@ -76,11 +84,16 @@ class Marker extends GutterMarker {
 const decorations = EditorView.decorations.compute([marks, 'doc'], (state) => {
   const { current, remarks, hits } = state.field(marks);
   const ranges: Range<Decoration>[] = [];
-  const paint = (line: number, style: string): unknown => line <= state.doc.lines && ranges.push(Decoration.line({ class: style }).range(state.doc.line(line).from));
-  const unrun = [...hits.values()].filter((own) => own.hits === 0).map(({ line }): Remark => ({ line, text: 'never ran', style: 'absent' }));
+  const paint = (line: number, style: string): unknown =>
+    line <= state.doc.lines && ranges.push(Decoration.line({ class: style }).range(state.doc.line(line).from));
+  const unrun = [...hits.values()]
+    .filter((own) => own.hits === 0)
+    .map(({ line }): Remark => ({ line, text: 'never ran', style: 'absent' }));
   [...remarks, ...unrun].forEach((remark, order) => {
     if (remark.line > state.doc.lines) return;
-    ranges.push(Decoration.widget({ widget: new RemarkWidget(remark), side: order + 1 }).range(state.doc.line(remark.line).to));
+    ranges.push(
+      Decoration.widget({ widget: new RemarkWidget(remark), side: order + 1 }).range(state.doc.line(remark.line).to),
+    );
     if (remark.style === 'error' || remark.style === 'warning') paint(remark.line, `line-${remark.style}`);
   });
   if (current) paint(current.line, current.isCaller ? 'line-caller' : 'line-current');
@@ -92,21 +105,36 @@ function hitsMarker({ hits }: Marks, line: number): Marker | null {
   if (own?.hits == null) return null;
   const lanes = own.active == null ? '' : `, with ${Math.round(own.active * 100)}% of a warp’s lanes active`;
   const style = own.active == null ? 'hits' : own.active < 0.75 ? 'hits shared sparse' : 'hits shared';
-  return new Marker(style, compact(own.hits), `${counted(own.hits, 'arrival')} over the grid${lanes}. Click to go there.`, own.active);
+  return new Marker(
+    style,
+    compact(own.hits),
+    `${counted(own.hits, 'arrival')} over the grid${lanes}. Click to go there.`,
+    own.active,
+  );
 }
 
 function breakpointMarker({ breakpoints, hits }: Marks, line: number): Marker | null {
   const own = breakpoints.find((breakpoint) => breakpoint.line === line);
-  if (!own) return hits.has(line) ? new Marker('breakpoint unset', '', 'Click for a breakpoint; right-click for one with a condition') : null;
+  if (!own)
+    return hits.has(line)
+      ? new Marker('breakpoint unset', '', 'Click for a breakpoint; right-click for one with a condition')
+      : null;
   const style = `breakpoint set ${own.condition ? 'conditional' : ''} ${own.threads && own.enabled ? '' : 'unmatched'}`;
   return new Marker(style, '', `Breakpoint by ${own.author}. Click to remove it; right-click to edit it.`);
 }
 
 export function debuggerMarks(actions: GutterActions): Extension {
   const numberOf = (view: EditorView, block: BlockInfo): number => view.state.doc.lineAt(block.from).number;
-  const on = (action: keyof GutterActions) => (view: EditorView, block: BlockInfo) => (actions[action](numberOf(view, block)), true);
+  const on = (action: keyof GutterActions) => (view: EditorView, block: BlockInfo) => (
+    actions[action](numberOf(view, block)),
+    true
+  );
   const breakpointEvents = { click: on('toggleBreakpoint'), contextmenu: on('editBreakpoint') };
-  const column = (name: string, marker: (own: Marks, line: number) => Marker | null, domEventHandlers: Parameters<typeof gutter>[0]['domEventHandlers']): Extension =>
+  const column = (
+    name: string,
+    marker: (own: Marks, line: number) => Marker | null,
+    domEventHandlers: Parameters<typeof gutter>[0]['domEventHandlers'],
+  ): Extension =>
     gutter({
       class: name,
       renderEmptyElements: true,
@@ -114,7 +142,8 @@ export function debuggerMarks(actions: GutterActions): Extension {
       lineMarkerChange: ({ state, startState }) => state.field(marks) !== startState.field(marks, false),
       domEventHandlers,
     });
-  const arrow = ({ current }: Marks, line: number): Marker | null => (current?.line === line ? new Marker('arrow', '', 'About to run') : null);
+  const arrow = ({ current }: Marks, line: number): Marker | null =>
+    current?.line === line ? new Marker('arrow', '', 'About to run') : null;
   return [
     marks,
     decorations,

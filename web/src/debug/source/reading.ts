@@ -24,7 +24,8 @@ export function accessesIn(line: string): string[] {
   const code = codeOf(line);
   const accesses = [...code.matchAll(/(?<![\w.]|->)[A-Za-z_]\w*((\.|->)\w+)*(?=\[)/g)].flatMap(({ 0: name, index }) => {
     const before = code.slice(0, index);
-    const isDeclared = (/\w\s+$/.test(before) && !NOT_A_TYPE.test(before)) || /\b(__shared__|_*local|tile_static)\b[^=]*$/.test(before);
+    const isDeclared =
+      (/\w\s+$/.test(before) && !NOT_A_TYPE.test(before)) || /\b(__shared__|_*local|tile_static)\b[^=]*$/.test(before);
     const access = code.slice(index, pastSubscripts(code, index + name.length));
     return isDeclared || access === name || /\+\+|--|\[\]/.test(access) ? [] : [access];
   });
@@ -52,14 +53,21 @@ export function namesIn(line: string): string[] {
 /** The first and last line of the top-level definition around a line, counting from 1. */
 export function definitionAround(lines: readonly string[], line: number): [number, number] {
   const last = lines.findIndex((text, index) => index >= line - 1 && text.startsWith('}'));
-  return [lines.slice(0, line - 1).findLastIndex((text) => text.startsWith('}')) + 2, last < 0 ? lines.length : last + 1];
+  return [
+    lines.slice(0, line - 1).findLastIndex((text) => text.startsWith('}')) + 2,
+    last < 0 ? lines.length : last + 1,
+  ];
 }
 
 /**
  * For each name, the nearest line above `line` that assigns it. Blocks that have closed are passed over,
  * since the same name may mean another variable there.
  */
-export function assignmentsAbove(lines: readonly string[], line: number, names: readonly string[]): Map<string, number> {
+export function assignmentsAbove(
+  lines: readonly string[],
+  line: number,
+  names: readonly string[],
+): Map<string, number> {
   const found = new Map<string, number>();
   const [first] = definitionAround(lines, line);
   let depth = 0;

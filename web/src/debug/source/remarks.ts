@@ -17,12 +17,18 @@ function values({ columns, line, stop }: View, lines: string[]): Remark[] {
     const value = data.values[stop.thread];
     return (role === 'variable' || role === 'access') && typeof value !== 'object' && !String(value).startsWith('0x');
   });
-  const assigned = assignmentsAbove(lines, line, shown.map(({ data }) => data.expression));
+  const assigned = assignmentsAbove(
+    lines,
+    line,
+    shown.map(({ data }) => data.expression),
+  );
   return shown.flatMap(({ role, data: { expression, values, texts } }): Remark[] => {
     const at = assigned.get(expression) ?? (role === 'access' || named.includes(expression) ? line : undefined);
     const text = texts[stop.thread] ?? '';
     const style = isNonFinite(values[stop.thread]) ? 'alarm' : 'value';
-    return at && text.length <= MAX_CHARACTERS ? [{ line: at, text: `${expression} = ${text}`, style, title: `Its value now, just before line ${line}` }] : [];
+    return at && text.length <= MAX_CHARACTERS
+      ? [{ line: at, text: `${expression} = ${text}`, style, title: `Its value now, just before line ${line}` }]
+      : [];
   });
 }
 
@@ -31,15 +37,33 @@ export function remarksFor(session: OpenSession, file: string): Remark[] {
   const findings = info.findings.flatMap((finding) =>
     finding.places
       .filter((place) => place.file === file)
-      .map(({ line, label }): Remark => ({ line, text: finding.places.length > 1 ? `${titleOf(finding)}: ${label}` : titleOf(finding), style: finding.severity, title: finding.message })),
+      .map(({ line, label }): Remark => ({
+        line,
+        text: finding.places.length > 1 ? `${titleOf(finding)}: ${label}` : titleOf(finding),
+        style: finding.severity,
+        title: finding.message,
+      })),
   );
   const conditions = breakpoints
     .filter((breakpoint) => breakpoint.file === file && breakpoint.condition)
-    .map(({ line, condition, threads }): Remark => ({ line, text: `if ${condition}: ${counted(threads, info.thread_word)}`, style: 'condition' }));
+    .map(({ line, condition, threads }): Remark => ({
+      line,
+      text: `if ${condition}: ${counted(threads, info.thread_word)}`,
+      style: 'condition',
+    }));
   const peers = connection.peers.flatMap(({ name, cursor }): Remark[] => {
     const place = cursor as SharedCursor | null;
-    return place?.file === file && Number.isInteger(place.line) && place.line > 0 ? [{ line: place.line, text: name, style: 'peer', title: `${name} is here` }] : [];
+    return place?.file === file && Number.isInteger(place.line) && place.line > 0
+      ? [{ line: place.line, text: name, style: 'peer', title: `${name} is here` }]
+      : [];
   });
-  const distinct = findings.filter((own, index) => findings.findIndex(({ line, text }) => line === own.line && text === own.text) === index);
-  return [...distinct, ...(cursor.view?.file === file ? values(cursor.view, session.linesOf(file)) : []), ...conditions, ...peers];
+  const distinct = findings.filter(
+    (own, index) => findings.findIndex(({ line, text }) => line === own.line && text === own.text) === index,
+  );
+  return [
+    ...distinct,
+    ...(cursor.view?.file === file ? values(cursor.view, session.linesOf(file)) : []),
+    ...conditions,
+    ...peers,
+  ];
 }

@@ -1,0 +1,20 @@
+// A column as an `[[expect]]` table, which `lanewise test` checks.
+
+import { stringify } from 'smol-toml';
+import type { Column, Stop } from '../../api/types';
+
+const MAX_LANES = 8;
+
+/** The cursor's thread, and a few others spread over those that have a value. Undefined if none has a number. */
+export function expectationOf(
+  { expression, values }: Column,
+  { file, line, hit, block, thread }: Stop,
+): string | undefined {
+  const threads = [...values.keys()].filter((own) => typeof values[own] !== 'object');
+  const stride = Math.ceil(threads.length / MAX_LANES);
+  const kept = threads.filter((own, index) => index % stride === 0 || own === thread || own === threads.at(-1));
+  const lanes = kept.map((own) => `${own} = ${JSON.stringify(values[own])}`).join(', ');
+  return kept.length
+    ? `[[expect]]\n${stringify({ file, line, hit, block, expr: expression }).trim()}\nlanes = { ${lanes} }\n`
+    : undefined;
+}

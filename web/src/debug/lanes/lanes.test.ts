@@ -1,0 +1,93 @@
+import { parse } from 'smol-toml';
+import { expect, test } from 'vitest';
+import type { Column, Stop } from '../../api/types';
+import { range } from '../../lib/shape';
+import { LaneColumn } from './columns';
+import { expectationOf } from './expectation';
+import { basesOf, summarise } from './summary';
+import { formatted, partsOf, sortedBy } from './values';
+
+function column(values: unknown[], type = 'int', expression = 'x'): Column {
+  return {
+    expression,
+    kind: 'local',
+    type,
+    values,
+    texts: values.map((value) => String(value ?? 'not yet assigned')),
+    unordered: [],
+  };
+}
+
+const lanes = (of: (thread: number) => unknown): Column => column(range(0, 64).map(of));
+const BASES = basesOf([64, 1, 1], false);
+
+test.each([
+  ['all equal', () => 7],
+  ['all equal', (thread: number) => (thread % 2 ? null : 7)],
+  ['32 + thread', (thread: number) => 32 + thread],
+  ['32 + lane', (thread: number) => 32 + (thread % 32)],
+  ['5 − 2·thread', (thread: number) => 5 - 2 * thread],
+  ['0 … 63', (thread: number) => (thread === 40 ? 41 : thread)],
+  ['16 of 64 true', (thread: number) => thread % 4 === 0],
+  ['', () => null],
+])('a column is summed up as "%s"', (text, of) => {
+  expect(summarise(lanes(of), BASES).text).toBe(text);
+});
+
+test('a summary counts what is not finite, and claims nothing of numbers that it cannot see or hold', () => {
+  expect(
+    summarise(
+      lanes((thread) => ['nan', 'nan', '-inf'][thread] ?? thread),
+      BASES,
+    ),
+  ).toMatchObject({ alarm: '2 NaN, 1 inf', text: '3 … 63' });
+  expect(summarise({ ...lanes(() => [1]), texts: range(0, 64).map(() => '{1, …}') }, BASES).text).toBe('begin alike');
+  expect(
+    summarise(
+      lanes((thread) => String(2n ** 60n + BigInt(thread))),
+      BASES,
+    ).text,
+  ).toMatch(/^≈/);
+});
+
+test('only a rare and distant value is an outlier', () => {
+  const outliers = (own: Column): number[] =>
+    range(0, 64).filter((thread) => new LaneColumn(own, 'variable', 'x', 0, undefined, BASES).cell(thread).isOutlier);
+  expect(outliers(lanes((thread) => (thread === 9 ? 1e6 : thread % 5)))).toEqual([9]);
+  expect(outliers(lanes((thread) => (thread === 9 ? 1 : 0)))).toEqual([9]);
+  expect(outliers(lanes((thread) => (thread < 10 ? 1 : 0)))).toEqual([]);
+});
+
+test.each([
+  [-1, '-1', 'int', 'hex', '0xffffffff'],
+  [-1, '-1', 'my_int', 'hex', '-0x1'],
+  ['18446744073709551615', '18446744073709551615', 'size_t', 'hex', '0xffffffffffffffff'],
+  [0.1, '0.1', 'const float', 'hex', '0x3dcccccd'],
+  [1, '1.0', 'double', 'hex', '0x3ff0000000000000'],
+  [1.5, '1.5', '__half', 'hex', '1.5'],
+  ['nan', 'nan', 'float', 'hex', 'nan'],
+  [1234.5, '1234.5', 'float', 'scientific', '1.2345e+3'],
+  [12, '12', 'int', 'fixed', '12'],
+  [null, 'out of scope', 'int', 'hex', 'out of scope'],
+] as const)('%s (%s) of type %s in %s is %s', (value, text, type, format, expected) => {
+  expect(formatted(value, text, type, format)).toBe(expected);
+});
+
+test('sorting puts NaN and empty cells last, and keeps long integers apart', () => {
+  const own = column([null, 'nan', 2, '-inf', '9007199254740993', '9007199254740992']);
+  expect(sortedBy(range(0, 6), own, false)).toEqual([3, 2, 5, 4, 1, 0]);
+  expect(sortedBy(range(0, 6), own, true)).toEqual([4, 5, 2, 3, 1, 0]);
+});
+
+test('parts are expressions', () => {
+  expect(partsOf(column([null, { a: 1, b: [2] }], 'Pair', '*p'))).toEqual(['(*p).a', '(*p).b']);
+  expect(partsOf(column([[1]], 'int[3]'))).toEqual(['x[0]', 'x[1]', 'x[2]']);
+  expect(partsOf(column(['0x10'], 'void *'))).toEqual([]);
+});
+
+test('a copied test is TOML with the values that were shown', () => {
+  const stop = { file: 'a "b".cu', line: 3, hit: 2, block: [1, 0, 0], thread: 1 } as Stop;
+  expect(parse(expectationOf(column([null, 'nan', 2.5]), stop) ?? '')).toEqual({
+    expect: [{ file: 'a "b".cu', line: 3, hit: 2, block: [1, 0, 0], expr: 'x', lanes: { 1: 'nan', 2: 2.5 } }],
+  });
+});

@@ -1,0 +1,40 @@
+<script lang="ts">
+  import Prose from '../ui/Prose.svelte';
+  import { fieldsOf, typeOf, type Document, type Schema } from './openapi';
+  import SchemaFields from './SchemaFields.svelte';
+
+  const { document, schema }: { document: Document; schema: Schema } = $props();
+  /** Types can contain themselves, so their fields are drawn only on demand. */
+  const opened = $state<Record<number, boolean>>({});
+</script>
+
+<ul>
+  {#each fieldsOf(document, schema) as [name, field], index (index)}
+    <li>
+      <code>{name}</code>
+      {#if fieldsOf(document, field).length}
+        <button
+          class="link mono"
+          aria-expanded={Boolean(opened[index])}
+          onclick={() => (opened[index] = !opened[index])}
+        >
+          {typeOf(document, field)}
+        </button>
+      {:else}
+        <code class="tok-typeName">{typeOf(document, field)}</code>
+      {/if}
+      <span class="muted"><Prose text={field.description ?? ''} /></span>
+      {#if opened[index]}<SchemaFields {document} schema={field} />{/if}
+    </li>
+  {/each}
+</ul>
+
+<style>
+  ul {
+    padding-left: 12px;
+    border-left: 2px solid var(--border);
+  }
+  li {
+    padding-block: 1px;
+  }
+</style>

@@ -1,0 +1,160 @@
+// The debugger view's panes, on a kernel of 1,024 threads to a block.
+
+import { readFileSync } from 'node:fs';
+import { beforeEach, expect, test } from 'vitest';
+import {
+  button,
+  currentLine,
+  enter,
+  laneTexts,
+  lineNumber,
+  openTab,
+  pane,
+  press,
+  settled,
+  shows,
+  useSite,
+} from './support/browser';
+import { TOUR } from './support/kernels';
+
+const { daemon, visit } = useSite();
+let path: string;
+
+beforeEach(async () => {
+  path = await daemon.session(TOUR.files, TOUR.launch);
+});
+
+async function at(line: number, rest: object = {}): ReturnType<typeof visit> {
+  const { moment } = await daemon.ask<{ moment: string }>('POST', `${path}/locate`, { line, ...rest });
+  const page = await visit(`${path}?at=${moment}`);
+  await settled(page);
+  return page;
+}
+
+test('keys and buttons step both ways, through a call into another file', async () => {
+  const page = await at(6, { thread: 5 });
+  await shows(page.getByRole('banner'), 'all checks, whole grid');
+  await press(page, 'n', 'F10', 'n', 'n');
+  await shows(currentLine(page), 'sum += twice(i)');
+  await button(page, 'Step into (S)').click();
+  await shows(currentLine(page), 'doubled = value * 2');
+  await shows(page.getByRole('tab', { selected: true }), 'pair.h');
+  await shows(pane(page, 'Stack'), 'twice inlined pair.h:5');
+  await press(page, 'u');
+  await shows(page.locator('.line-caller'), 'sum += twice(i)');
+  await press(page, 'F');
+  await shows(currentLine(page), 'sum += twice(i)');
+
+  await press(page, ']', ']');
+  expect((await laneTexts(page, 'sum')).slice(0, 3)).toEqual(['0', '4', '8']);
+  await shows(page.locator('.changed').first(), '20');
+  await page.reload();
+  await settled(page);
+  expect(await page.getByLabel('Pass', { exact: true }).inputValue()).toBe('3');
+  await shows(pane(page, 'Source'), 'sum = 20');
+  await page.locator('.cm-line').getByText('passes', { exact: true }).first().hover();
+  await shows(page.getByRole('tooltip'), 'int passes = 3');
+});
+
+test('no value is shown under a stop that it does not belong to', async () => {
+  const page = await at(8);
+  const { promise: released, resolve: release } = gate();
+  await page.route('**/evaluate', (route) => released.then(() => route.continue()));
+  const asked = page.waitForRequest('**/evaluate');
+  await page.keyboard.press('n');
+  await asked;
+  expect(await currentLine(page).textContent()).toContain('int sum = 0');
+  expect(await laneTexts(page, 'sum')).toContain('not yet assigned');
+  release();
+  await shows(currentLine(page), 'for (int pass');
+  expect(await laneTexts(page, 'sum')).not.toContain('not yet assigned');
+});
+
+function gate(): { promise: Promise<void>; resolve: () => void } {
+  let resolve = (): void => {};
+  const promise = new Promise<void>((own) => (resolve = own));
+  return { promise, resolve };
+}
+
+test('the lane table explains, watches, filters, sorts, formats, expands, transposes and exports', async () => {
+  const page = await at(13);
+  expect((await laneTexts(page, 'sum')).slice(0, 2)).toEqual(['thread did not get here', '6']);
+  expect((await laneTexts(page, 'sum')).length).toBeLessThan(40);
+  await shows(pane(page, 'block'), '768 went to line 15');
+  await shows(pane(page, 'Variables'), '6·thread');
+  await shows(pane(page, 'Source'), 'never ran');
+
+  await enter(page, 'Watch an expression', '-sum');
+  await enter(page, 'Filter, as in isnan(x)', 'i > 1000');
+  await shows(pane(page, 'Details'), '6 of 1,024 threads');
+  await page.getByRole('columnheader').getByText('-sum').click();
+  await expect.poll(() => laneTexts(page, '-sum')).toEqual(['-6126', '-6102', '-6078', '-6054', '-6030', '-6006']);
+  await button(pane(page, 'Details'), 'Expand pair').click();
+  await expect.poll(() => laneTexts(page, 'pair.high')).toContain('510.5');
+
+  const download = page.waitForEvent('download');
+  await button(page, 'Export as CSV').click();
+  const [head, row] = readFileSync(await (await download).path(), 'utf8').split('\r\n');
+  expect([head, row]).toEqual([
+    expect.stringContaining("thread,state,'-sum,i,pair,pair.low"),
+    expect.stringContaining('1021,here,-6126,1021,'),
+  ]);
+
+  await page.getByLabel('Number format').selectOption('hex');
+  await expect.poll(() => laneTexts(page, 'pair.low')).toContain('0xfffffc03');
+  await button(page, 'Transpose').click();
+  await page.getByRole('columnheader').getByText('1017').click();
+  await shows(pane(page, 'Variables'), 'thread 1017');
+  await enter(page, 'Filter, as in isnan(x)', 'nothing > 1');
+  await shows(pane(page, 'Details'), 'The filter is off here');
+});
+
+test('a condition is counted over the grid, and its first match is recorded and opened', async () => {
+  const page = await at(6);
+  await lineNumber(page, 10).click({ button: 'right' });
+  await page.getByLabel('Condition').fill('i >= 3000 && passs == 1');
+  await page.keyboard.press('Enter');
+  await shows(page.getByRole('alert'), 'passs');
+  await page.getByLabel('Condition').fill('i >= 3000 && pass == 1');
+  await page.keyboard.press('Enter');
+  await shows(pane(page, 'Breakpoints'), '1,096 threads');
+  await shows(pane(page, 'Variables'), 'thread 952');
+  await shows(pane(page, 'Grid'), '2 of 4 blocks recorded');
+  await press(page, 'g', 'c');
+  expect(await page.getByLabel('Pass', { exact: true }).inputValue()).toBe('2');
+
+  await page.getByRole('slider', { name: 'Map of the grid' }).focus();
+  await press(page, 'ArrowRight', 'Enter');
+  await shows(pane(page, 'Source'), 'i = 4024');
+  const timeline = page.getByRole('slider', { name: 'Time' });
+  await timeline.click({ position: { x: 2, y: 1 } });
+  await shows(currentLine(page), 'int i = blockIdx.x');
+});
+
+test('printed text and hits lead to their moments, and snapshots compare', async () => {
+  const page = await at(10, { thread: 7 });
+  await press(page, 'p');
+  await button(page, 'Save').click();
+  await openTab(page, 'All hits');
+  await page.getByRole('rowheader', { name: 'thread 7, pass 3' }).click();
+  await shows(pane(page, 'Source'), 'sum = 28');
+  await press(page, 'p');
+  await button(page, 'Save').click();
+
+  await openTab(page, 'Output');
+  await button(page, /=sum <i>12000<\/i>/).click();
+  await shows(pane(page, 'Source'), 'i = 2000');
+
+  await openTab(page, 'Snapshots');
+  await page.getByRole('link', { name: 'Line 10, pass 3' }).click();
+  await page.getByLabel('Compare with').selectOption({ label: 'Line 10, pass 1' });
+  await shows(page.getByRole('main'), '2,047 cells differ');
+  await page.getByRole('link', { name: 'Open in the debugger' }).click();
+  await shows(pane(page, 'Source'), 'sum = 28');
+});
+
+test('a link to no moment says so, and offers a way on', async () => {
+  const page = await visit(`${path}?at=nonsense`);
+  await button(page, 'Open the session at its start').click();
+  await shows(currentLine(page), 'int i = blockIdx.x');
+});

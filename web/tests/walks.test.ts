@@ -1,0 +1,148 @@
+// Whole stories, from a link to the bug.
+
+import { expect, test } from 'vitest';
+import {
+  button,
+  currentLine,
+  enter,
+  laneTexts,
+  lineNumber,
+  openTab,
+  pane,
+  press,
+  settled,
+  shows,
+  useSite,
+} from './support/browser';
+import { npyOf, TRANSPOSE } from './support/kernels';
+
+const { daemon, visit } = useSite();
+
+test('a NaN leads back to the subtraction that went below zero', async () => {
+  const page = await visit(await daemon.example('layer-norm'));
+  await shows(currentLine(page), 'rsqrtf(variance');
+  expect(await laneTexts(page, 'scale')).toContain('not yet assigned');
+
+  await button(page, 'Where did it come from?').click();
+  const chain = pane(page, 'Where it came from');
+  await shows(chain, 'scale = nan');
+  await button(chain, /^variance = -/).click();
+  await shows(currentLine(page), 'mean_square - mean * mean');
+  await button(chain, /^mean = 3000/).click();
+  await shows(chain, 'warp_sum(sum) / width');
+
+  await shows(currentLine(page), 'warp_sum(sum) / width');
+  await settled(page);
+  await page.goBack();
+  await shows(currentLine(page), 'mean_square - mean * mean');
+});
+
+test('a wrong cell leads to its writer, and an edit mends it', async () => {
+  const page = await visit(await daemon.session(TRANSPOSE.files, TRANSPOSE.launch));
+  await shows(pane(page, 'Findings'), 'Nothing found');
+  await lineNumber(page, 9).click();
+  await shows(pane(page, 'Breakpoints'), 'line 9');
+  await enter(page, 'Watch an expression', 'x + y');
+
+  await openTab(page, 'Memory');
+  const expected = {
+    name: 'expected.npy',
+    mimeType: 'application/octet-stream',
+    buffer: npyOf(TRANSPOSE.expected, [16, 16]),
+  };
+  await page.getByLabel('Expected').setInputFiles(expected);
+  await shows(pane(page, 'Details'), '224 of 256 differ');
+  await page.locator('.value.wrong').first().click();
+  await shows(pane(page, 'Where it came from'), 'out[0][1] = 1');
+  await shows(currentLine(page), '= tile[y][x];');
+  expect(await page.getByLabel('Thread', { exact: true }).inputValue()).toBe('1,0');
+
+  await press(page, 'e');
+  const source = page.getByRole('textbox', { name: 'Source of transpose.cu' });
+  const mended = `// Mended.\n${TRANSPOSE.files['transpose.cu'].replace('= tile[y][x];', '= tile[x][y];')}`;
+  await source.fill(mended.replace('tile[x][y];', 'tile[x][why];'));
+  await page.keyboard.press('Control+Enter');
+  await shows(page.getByRole('alert'), 'transpose.cu:10: error');
+  await shows(page.locator('.cm-lintRange-error'), 'why');
+  await source.fill(mended);
+  await page.keyboard.press('Control+Enter');
+
+  await shows(page.getByRole('banner'), 'fork of');
+  await shows(pane(page, 'Details'), '224 of 256 differ');
+  await shows(pane(page, 'Breakpoints'), 'line 10');
+  await shows(pane(page, 'Variables'), 'x + y');
+  await openTab(page, 'Memory');
+  await page.getByLabel('Expected').setInputFiles(expected);
+  await shows(pane(page, 'Details'), 'All 256 match');
+});
+
+test('a race is seen from both sides, and is gone once the barrier moves', async () => {
+  const page = await visit(await daemon.example('blur'));
+  await button(page, 'Both sides').click();
+  const [write, read] = [
+    page.getByRole('article', { name: 'write on line' }),
+    page.getByRole('article', { name: 'read on line' }),
+  ];
+  await shows(write.locator('.own'), '] = sample(signal, i');
+  await shows(read.locator('.own'), 'neighbour = tile[t + tap]');
+  await write.getByRole('button').click();
+  await shows(currentLine(page), '] = sample(signal, i');
+  await read.getByRole('button').click();
+  await shows(currentLine(page), 'neighbour = tile[t + tap]');
+  await openTab(page, 'Lanes');
+  await page.locator('[role=gridcell] .unordered').first().waitFor();
+
+  await press(page, 'e');
+  await page.getByText('float sum = 0;').click();
+  await page.keyboard.press('End');
+  await page.keyboard.type(' __syncthreads();');
+  await page.keyboard.press('Control+Enter');
+  await shows(pane(page, 'Details'), 'Gone: Race');
+  await shows(pane(page, 'Findings'), 'Nothing found');
+});
+
+test('a second person opens a link after a restart, and the two work together', async () => {
+  const [path, token] = await Promise.all([daemon.example('matmul'), daemon.person('second')]);
+  const first = await visit(path);
+  await press(first, 'n', 'n', 'j', 'b', 'p');
+  await first.getByLabel('Note').fill('<b>Look</b> at the row');
+  await button(first, 'Save').click();
+  await shows(first.getByRole('tab', { name: 'Snapshots' }), '1');
+  await button(first, 'Copy link').click();
+  const link = await first.evaluate(() => navigator.clipboard.readText());
+  const [line, values] = [await currentLine(first).textContent(), await pane(first, 'Variables').textContent()];
+
+  await daemon.kill();
+  await shows(first.getByRole('status'), 'Reconnecting');
+  await daemon.start();
+
+  const second = await visit(link, { token: null });
+  await enter(second, 'Token', token);
+  await settled(second);
+  expect(second.url()).toBe(link);
+  expect(await pane(second, 'Variables').textContent()).toBe(values);
+  await shows(pane(second, 'Breakpoints'), '2,304 threads');
+  await openTab(second, 'Snapshots');
+  await shows(pane(second, 'Details'), '<b>Look</b> at the row');
+
+  await press(second, 'n', 'b');
+  await expect.poll(() => pane(first, 'Breakpoints').getByRole('listitem').count()).toBe(2);
+  expect(await currentLine(first).textContent()).toBe(line);
+  await button(first, 'Follow second').click();
+  await press(second, 'n', 'j');
+  await expect
+    .poll(() => first.locator('main').getAttribute('data-moment'))
+    .toBe(await second.locator('main').getAttribute('data-moment'));
+});
+
+test('an OpenCL session is made from an example, and speaks OpenCL', async () => {
+  const page = await visit('/new');
+  await button(page, /^particles/).click();
+  await page.getByLabel('box.columns').waitFor();
+  await page.getByLabel('Device').selectOption('sim');
+  await button(page, 'Run and debug').click();
+  await shows(pane(page, 'Findings'), 'Out of bounds');
+  await shows(pane(page, 'Details'), '64 work-items');
+  await button(pane(page, 'Variables'), 'Expand box').click();
+  await shows(pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'box.gravity' }), '9.81');
+});
