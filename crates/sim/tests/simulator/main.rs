@@ -3,6 +3,7 @@
 mod cases;
 mod checks;
 mod control;
+mod generated;
 mod libraries;
 
 use std::collections::BTreeSet;
