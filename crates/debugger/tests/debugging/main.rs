@@ -1,0 +1,10 @@
+//! The debugger on real compilers' output, recorded by the simulator.
+
+mod conditions;
+mod findings;
+mod kit;
+mod memory;
+mod oracle;
+mod origins;
+mod stepping;
+mod values;

@@ -1,0 +1,75 @@
+//! Every stop and every variable of generated kernels, against the same source run as host C++.
+//! `LANEWISE_ORACLE_SEEDS=200` tries more kernels than the usual few.
+
+mod generate;
+
+use std::process::Command;
+
+use lanewise_debugger::*;
+
+use crate::kit::Session;
+
+const N_THREADS: u32 = 8;
+
+/// For each thread, a line of text for each arrival.
+fn host_arrivals(lines: &[(String, String)]) -> Vec<Vec<String>> {
+    let body: Vec<&str> = lines.iter().map(|line| line.1.as_str()).collect();
+    let program = format!(
+        "#include <stdio.h>\n#define HELPER\n#define INLINED\n#define KERNEL\n#define GLOBAL\nint ID;\n{}\n\
+         int main() {{ unsigned out[{N_THREADS}]; for (ID = 0; ID < {N_THREADS}; ++ID) {{ generated(out, 41); puts(\"\"); }} }}",
+        body.join("\n")
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let (source, binary) = (folder.path().join("host.cpp"), folder.path().join("host"));
+    std::fs::write(&source, program).unwrap();
+    assert!(Command::new("g++").args(["-w", "-fwrapv", "-o"]).args([&binary, &source]).status().unwrap().success());
+    let printed = String::from_utf8(Command::new(binary).output().unwrap().stdout).unwrap();
+    printed.split_terminator("\n\n").map(|thread| thread.lines().map(str::to_owned).collect()).collect()
+}
+
+fn check(seed: u64, definitions: &[&str]) -> usize {
+    let mut generator = generate::Generator::new(seed);
+    generator.program();
+    let mut source = generator.lines.iter().map(|line| line.0.as_str()).collect::<Vec<_>>().join("\n");
+    for (word, meaning) in ["HELPER", "INLINED", "KERNEL", "GLOBAL", "ID"].into_iter().zip(definitions) {
+        source = source.replace(word, meaning);
+    }
+    let shape = if source.contains("__global__") { ["grid = [1]", "block"] } else { ["global = [8]", "local"] };
+    let session = Session::new(&source, &format!("{}\n{} = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41", shape[0], shape[1]));
+    let numbered: String = source.lines().zip(1..).map(|(line, number)| format!("{number:3} {line}\n")).collect();
+    let first_line = source.lines().position(|line| line.starts_with("int t =")).unwrap() as u32 + 1;
+
+    let mut n_values = 0;
+    for (thread, expected) in (0..).zip(host_arrivals(&generator.lines)) {
+        let mut stop = session.locate(first_line, 1, thread);
+        for (index, arrival) in expected.iter().enumerate() {
+            let expressions: Vec<String> = arrival.split(' ').skip(1).map(|pair| pair.split('=').next().unwrap().to_owned()).collect();
+            let request = EvaluateRequest { moment: Some(stop.moment.clone()), expressions, ..Default::default() };
+            let columns = session.debugger.evaluate(&session, &request).unwrap().columns;
+            let shown: String = columns.iter().map(|column| format!(" {}={}", column.expression, column.texts[thread as usize])).collect();
+            let before = index.checked_sub(1).map(|index| &expected[index]);
+            assert_eq!(&format!("{}{shown}", stop.line), arrival, "seed {seed}, thread {thread}, after {before:?}\n{numbered}");
+            n_values += columns.len();
+            stop = session.step(&stop, StepAction::Into, &[]);
+            assert_eq!(stop.end, index + 1 == expected.len(), "seed {seed}, thread {thread}, after {arrival}\n{numbered}");
+        }
+    }
+    n_values
+}
+
+fn check_seeds(definitions: &[&str]) {
+    let n_seeds = std::env::var("LANEWISE_ORACLE_SEEDS").map_or(8, |count| count.parse().unwrap());
+    let n_values: usize = (0..n_seeds).map(|seed| check(seed, definitions)).sum();
+    println!("{n_values} values agree in {n_seeds} kernels");
+    assert!(n_values > 100 * n_seeds as usize);
+}
+
+#[test]
+fn cuda_agrees_with_the_host() {
+    check_seeds(&["__device__", "__device__ __forceinline__", "__global__", "", "threadIdx.x"]);
+}
+
+#[test]
+fn opencl_agrees_with_the_host() {
+    check_seeds(&["", "__attribute__((always_inline))", "__kernel", "__global", "get_local_id(0)"]);
+}

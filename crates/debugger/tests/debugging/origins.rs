@@ -1,0 +1,111 @@
+//! From a symptom back to its cause.
+
+use lanewise_debugger::*;
+use lanewise_testkit::Case;
+
+use crate::kit::Session;
+
+fn told(origin: &Origin) -> String {
+    let operand = |operand: &Operand| format!("{}{} = {}", if operand.is_index { "@" } else { "" }, operand.name, operand.text);
+    let place = origin.at.as_ref().map_or(format!("{:?}", origin.source), |at| format!("line {} in thread {}", at.line, at.thread));
+    format!("{} = {}, {place}: {}", origin.name, origin.text, origin.operands.iter().map(operand).collect::<Vec<_>>().join(", "))
+}
+
+fn follow(session: &Session, origin: &Origin, name: &str) -> Origin {
+    let operand = origin.operands.iter().find(|operand| operand.name == name).unwrap_or_else(|| panic!("no {name} in {}", told(origin)));
+    session.debugger.origin(session, &OriginRequest { moment: operand.step.clone().unwrap(), ..Default::default() }).unwrap()
+}
+
+fn writer(session: &Session, name: &str, index: u64) -> Origin {
+    session.debugger.writer(session, &WriterRequest { name: name.into(), index, moment: None }).unwrap()
+}
+
+#[test]
+fn a_nan_in_the_output_leads_to_its_subtraction() {
+    let session = Session::of(Case::named("cu-softmax-masked-nan"));
+    let mut origin = writer(&session, "out", 8);
+    let mut story = vec![told(&origin)];
+    while let Some(nan) = origin.operands.iter().find(|operand| operand.value == "nan") {
+        origin = follow(&session, &origin, &nan.name);
+        story.push(told(&origin));
+    }
+    println!("{story:#?}");
+}
+
+const EXCHANGE: &str = "struct Span { int first, last; };
+__device__ Span widen(Span span, int by) {
+    return Span{span.first - by, span.last + by};
+}
+__global__ void kernel(const int *in, int *out, int bias) {
+    int t = threadIdx.x;
+    int own = in[t] + bias; //@ own
+    int theirs = __shfl_xor_sync(0xf, own, 1); //@ shuffle
+    Span wide = widen(Span{theirs, t}, 3);
+    for (int i = 0; i < 3; ++i) {
+        own += i; //@ loop
+    }
+    if (t & 1) { //@ branch
+        out[4 * blockIdx.x + t] = wide.first + own; //@ store
+    }
+}";
+const LAUNCH: &str = "grid = [3]\nblock = [4]\n[args]\nin = { len = 4, iota = 10 }\nout = { len = 12 }\nbias = 100";
+
+#[test]
+fn a_value_is_followed_through_calls_and_shuffles_to_the_launch() {
+    let session = Session::new(EXCHANGE, LAUNCH);
+    let mut origin = writer(&session, "out", 9);
+    assert_eq!(origin.at.as_ref().unwrap().block, [2, 0, 0]);
+    let mut story = vec![told(&origin)];
+    for name in ["wide.first", "span.first", "theirs", "own", "bias"] {
+        origin = follow(&session, &origin, name);
+        story.push(told(&origin));
+    }
+    println!("{story:#?}");
+    assert_eq!(writer(&session, "out", 8).note.unwrap(), "no thread writes it, and nothing did before the launch");
+    assert_eq!(writer(&session, "in", 1).source, SourceKind::Launch);
+
+    let moment = session.locate(session.line("branch"), 1, 1).moment;
+    let of = |text: &str| session.debugger.origin(&session, &OriginRequest { moment: moment.clone(), expression: Some(text.into()), frame: 0 });
+    assert_eq!(told(&of("own").unwrap()), "own = 114, line 11 in thread 1: own = 112, i = 2");
+    assert_eq!(of("own + 1").unwrap_err().to_string(), "`own + 1` is not a variable, a member or an element");
+}
+
+#[test]
+fn a_watchpoint_stops_after_a_write_and_goes_back_to_its_statement() {
+    let session = Session::new(EXCHANGE, LAUNCH);
+    let mut moment = session.locate(session.line("shuffle"), 1, 1).moment;
+    let mut watch = |expression: &str, backwards| {
+        let found = session.debugger.watch(&session, &WatchRequest { moment: moment.clone(), expression: expression.into(), frame: 0, backwards }).unwrap();
+        moment = found.stop.moment;
+        (found.stop.line, found.stop.thread, found.write.map(|write| write.text))
+    };
+    let (header, body) = (session.line("loop") - 1, session.line("loop"));
+    assert_eq!(watch("own", false), (header, 1, Some("111".into())));
+    assert_eq!(watch("own", false), (header, 1, Some("112".into())));
+    assert_eq!(watch("own", true), (body, 1, Some("112".into())));
+    assert_eq!(watch("out[3]", true), (body, 1, None));
+    assert_eq!(watch("out[3]", false), (session.line("store") + 2, 3, Some("225".into())));
+}
+
+#[test]
+fn threads_and_runs_are_compared_up_to_where_they_part() {
+    let session = Session::new(EXCHANGE, LAUNCH);
+    let threads = |other, variables: &[&str]| {
+        let variables = variables.iter().map(|name| name.to_string()).collect();
+        let request = CompareThreadsRequest { moment: session.locate(session.line("own"), 1, 1).moment, other, block: None, variables };
+        session.debugger.compare_threads(&session, &request).unwrap().parting.map(|parting| (parting.message, parting.decided_at.map(|stop| stop.line)))
+    };
+    assert_eq!(threads(3, &["i"]), None);
+    assert_eq!(threads(2, &[]), Some(("this one goes to line 14, and the other goes to line 16".into(), Some(session.line("branch")))));
+    assert_eq!(threads(3, &["wide"]).unwrap().0, "line 9 gives wide.last = 4 here, and wide.last = 6 in the other");
+
+    let edited = EXCHANGE.replace("own += i;", "int extra = 1;\n        own += blockIdx.x == 1 ? 2 * i : i;");
+    let edited = Session::new(&edited, LAUNCH);
+    let compare = |other: &Session| session.debugger.compare_runs(&session, &other.debugger, other, &Default::default()).unwrap();
+    let changes = compare(&edited);
+    let out = changes.buffers.iter().find(|buffer| buffer.name == "out").unwrap();
+    assert_eq!((out.differing, out.first_element.as_deref(), changes.block), (2, Some("out[5]"), Some([1, 0, 0])));
+    let parting = changes.parting.unwrap();
+    assert_eq!((&*parting.message, parting.other.stop.line), ("line 11 gives own = 111 here, and own = 112 in the other", 12));
+    assert_eq!(compare(&Session::new(EXCHANGE, LAUNCH)).parting, None);
+}
