@@ -7,7 +7,7 @@ use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
 use lanewise_program::Program;
 use lanewise_symbols::Symbols;
-use lanewise_trace::{Checks, Ending, Engine, FaultKind, Request, Witness};
+use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Witness};
 
 use crate::block::{Block, Point};
 use crate::moment::Moment;
@@ -170,7 +170,7 @@ impl Debugger {
                     recorder,
                     run,
                     *witnesses(fault).get(place).ok_or_else(unknown)?,
-                    Some((&fault.kind, place)),
+                    Some((fault, place)),
                 );
             }
             Moment::Printed { run, index } => {
@@ -201,7 +201,7 @@ impl Debugger {
         recorder: &dyn Recorder,
         run: u32,
         witness: Witness,
-        fault: Option<(&FaultKind, usize)>,
+        fault: Option<(&Fault, usize)>,
     ) -> Result<(Arc<Block>, u32, Point), Error> {
         let mut block = self.block(recorder, witness.block, Some(run))?;
         let mut found = block.find_witness(witness, fault);

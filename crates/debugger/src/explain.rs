@@ -115,7 +115,7 @@ impl<'a> Explainer<'a> {
     fn traced(&self, fault: &Fault, place: usize) -> Option<(Block, Point)> {
         let witness = *witnesses(fault).get(place)?;
         let block = Block::new(self.subject.clone(), self.recording.clone(), witness.block)?;
-        let point = block.find_witness(witness, Some((&fault.kind, place)))?;
+        let point = block.find_witness(witness, Some((fault, place)))?;
         Some((block, point))
     }
 
@@ -224,7 +224,7 @@ impl<'a> Explainer<'a> {
         let Some((_, address)) = origin else {
             let name =
                 self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(fault.witness.thread, point));
-            let message = format!("{who} uses {} before it is assigned", name.as_deref().unwrap_or("a variable"));
+            let message = format!("{who} uses {} before it is assigned", name.map_or("a variable".to_owned(), |name| format!("`{name}`")));
             return explained("uninitialized", message, "give it a value on every path that leads here", &["used"]);
         };
         let (element, buffer) = self.element(fault, 1, address);

@@ -109,7 +109,7 @@ impl Block {
         let at = |register| Use { thread, point, register, is_index: false };
         match (action, action.writes().first()) {
             (Action::Access(access), _) if access.kind != AccessKind::Load => walk.stored(thread, point, access, true),
-            (_, Some(&result)) => walk.written(at(result)),
+            (_, Some(&result)) => _ = walk.written(at(result)),
             (_, None) => walk.pending.extend(action.reads().into_iter().map(at)),
         }
         let mut seen = FxHashSet::default();
@@ -186,7 +186,7 @@ impl Walk<'_> {
                 self.found(used, named.name.clone(), subject.show_register(&named.ty, bits), From::Step(thread, write));
             }
             (Some(named), None) => self.found(used, named.name.clone(), Missing::NotAssigned.into(), From::Nowhere),
-            (None, Some(point)) => self.written(Use { point, ..used }),
+            (None, Some(point)) => _ = self.written(Use { point, ..used }),
             (None, None) => {}
         }
     }
@@ -196,20 +196,19 @@ impl Walk<'_> {
         write.is_some_and(|write| self.block.activation(thread, write.position).entry == write.position)
     }
 
-    /// Goes on from the step at `at`, which wrote its register.
-    fn written(&mut self, at: Use) {
+    /// Goes on from the step at `at`, which wrote its register. `None` where the trace gives out.
+    fn written(&mut self, at: Use) -> Option<()> {
         let block = self.block;
         match &block.subject.plan.step(at.point.site).action {
-            Action::Access(access) => drop(self.loaded(at, access)),
-            Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => {
-                drop(self.returned(at, call))
+            Action::Access(access) => self.loaded(at, access),
+            Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => self.returned(at, call),
+            Action::Sync(sync) if sync.instruction.opcode == "shfl" => self.shuffled(at, sync),
+            Action::Compute(instruction) if instruction.opcode == "ld" => self.passed(at, instruction),
+            Action::Compute(Instruction { operands, .. }) if let [_, Operand::Special(name)] = &operands[..] => self.special(at, name),
+            other => {
+                self.also(at, other.reads());
+                Some(())
             }
-            Action::Sync(sync) if sync.instruction.opcode == "shfl" => drop(self.shuffled(at, sync)),
-            Action::Compute(instruction) if instruction.opcode == "ld" => drop(self.passed(at, instruction)),
-            Action::Compute(Instruction { operands, .. }) if let [_, Operand::Special(name)] = &operands[..] => {
-                drop(self.special(at, name))
-            }
-            other => self.also(at, other.reads()),
         }
     }
 

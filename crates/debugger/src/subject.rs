@@ -32,6 +32,8 @@ pub struct Subject {
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
     pub syncs: Vec<Site>,
+    /// The first step that writes memory in a way that no trace shows.
+    pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
     pub register_names: Vec<OnceLock<FxHashMap<Register, Named>>>,
     /// The steps that write each register.
@@ -48,6 +50,7 @@ impl Subject {
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
             syncs: Vec::new(),
+            unseen_write: plan.functions.iter().flat_map(|function| &function.steps).find(|step| step.action.writes_unseen()).map(|step| step.site),
             register_names: plan.functions.iter().map(|_| OnceLock::new()).collect(),
             writers: FxHashMap::default(),
             logs: FxHashMap::default(),

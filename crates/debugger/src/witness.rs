@@ -1,14 +1,14 @@
 //! Finds in a trace the very pass on which a fault happened. A device knows only the step and the thread.
 
 use lanewise_plan::{REFUSED, Slot};
-use lanewise_trace::{FaultKind, Witness};
+use lanewise_trace::{Fault, FaultKind, Witness};
 
 use crate::block::{Block, Point};
 use crate::slice::From;
 
 impl Block {
     /// `fault` comes with the index of the witness among its places.
-    pub fn find_witness(&self, witness: Witness, fault: Option<(&FaultKind, usize)>) -> Option<Point> {
+    pub fn find_witness(&self, witness: Witness, fault: Option<(&Fault, usize)>) -> Option<Point> {
         let (thread, site) = (witness.thread, witness.site);
         let positions = self.path(thread).positions(self.subject.plan[site].segment);
         if let Some(pass) = witness.pass {
@@ -28,13 +28,17 @@ impl Block {
                 .zip(access)
                 .is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
         };
-        match fault {
+        match fault.map(|(fault, place)| (&fault.kind, place)) {
             Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
                 passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
             }
-            Some(
-                (&FaultKind::Race { address, .. }, _) | (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1),
-            ) => passes.find(|point| touches(point, address)),
+            Some((&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)) => passes.find(|point| touches(point, address)),
+            Some((&FaultKind::Race { address, other, .. }, place)) => {
+                let rival = if place == 0 { other } else { fault?.0.witness };
+                let mut passes = passes.filter(|point| touches(point, address));
+                let races = |point: &Point| rival.block == witness.block && self.is_unordered_with(thread, *point, rival, address);
+                passes.clone().find(races).or(passes.next())
+            }
             Some((FaultKind::Nan, _)) => {
                 passes.clone().find(|&point| self.logs_nan_after(thread, point)).or(passes.next())
             }
@@ -44,6 +48,13 @@ impl Block {
             Some((FaultKind::BadWarpMask { .. } | FaultKind::BadFree { .. }, _)) | None => passes.next(),
             Some(_) => passes.next_back(),
         }
+    }
+
+    /// Whether another thread's step touches an address with nothing to order that and this point.
+    fn is_unordered_with(&self, thread: u32, point: Point, other: Witness, address: u64) -> bool {
+        let unordered = self.order(thread, point.position, other.thread).unordered;
+        let mut touches = self.loads_of(other.thread, address).iter().chain(self.writes_to(other.thread, address));
+        touches.any(|touch| (touch.thread, touch.point.site) == (other.thread, other.site) && unordered.contains(&touch.point.position))
     }
 
     /// Whether the rest of a step's statement logs bits that would be a NaN.

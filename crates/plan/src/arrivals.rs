@@ -13,7 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::draft::{Draft, Item, Kind};
 use crate::flow::{self, Block};
-use crate::{Action, instruction};
+use crate::reach::Reach;
+use crate::{AccessKind, Action, Call, Callee, FunctionId, instruction};
 
 /// The line that each frame is on, from the function in through its inlined calls.
 type Place = Vec<(ScopeId, Line)>;
@@ -37,13 +38,24 @@ fn closing_lines(symbols: &Symbols, items: &[Item]) -> FxHashMap<ScopeId, Line> 
     closing
 }
 
+/// Whether a step could be no more than part of leaving a scope: a jump, a destructor or the passing of a result.
+fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool {
+    match action {
+        Action::Label(_) | Action::Return | Action::Jump { guard: None, .. } => true,
+        Action::Access(access) => access.kind == AccessKind::Load,
+        Action::Call(Call { callee: Callee::Function(callee), .. }) => is_destructor(*callee),
+        // An `add.u64` is how nvcc takes a local's address; the source's own additions are signed.
+        Action::Compute(instruction) => matches!(&*instruction.opcode, "mov" | "st") || instruction.spelling() == "add.u64",
+        _ => false,
+    }
+}
+
 /// The marks at which a thread is on a line, by item index.
-fn candidates(symbols: &Symbols, items: &[Item], blocks: &[Block]) -> BTreeMap<usize, Place> {
+fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]) -> BTreeMap<usize, Place> {
     let closing = closing_lines(symbols, items);
+    let is_destructor = |id: FunctionId| ["D1Ev", "D2Ev"].iter().any(|ending| reach.functions[id.index()].name.ends_with(ending));
     let (mut found, mut seen) = (BTreeMap::new(), FxHashSet::default());
     for (block, is_header) in blocks.iter().zip(flow::loop_headers(blocks)) {
-        let is_bare_jump =
-            |item: &Item| matches!(item.action(), None | Some(Action::Label(_) | Action::Jump { guard: None, .. }));
         let mut is_first = true;
         for at in block.items.clone().filter(|&at| matches!(items[at].kind, Kind::Mark)) {
             let (start, place) = (symbols.line_starting_at(items[at].pc), place_at(symbols, items[at].pc));
@@ -55,9 +67,9 @@ fn candidates(symbols: &Symbols, items: &[Item], blocks: &[Block]) -> BTreeMap<u
                 continue;
             }
             let was_seen = !seen.insert((frame, line));
-            // The jump out of a join block carries whichever line the compiler wrote last, run or not.
-            let is_inherited =
-                was_seen && opens_block && !is_header && items[at..block.items.end].iter().all(is_bare_jump);
+            // What nvcc adds where branches join carries whichever line it wrote last, run or not.
+            let mut run = items[at..block.items.end].iter().take_while(|item| symbols.line_at(item.pc) == Some(line));
+            let is_inherited = was_seen && opens_block && !is_header && run.all(|item| item.action().is_none_or(|action| is_glue(action, &is_destructor)));
             let is_inner_brace =
                 start.is_some_and(|start| start.is_closing_brace) && closing.get(&frame) != Some(&line);
             if !is_inherited && !is_inner_brace {
@@ -98,9 +110,9 @@ struct Level {
     unless_from: Option<Range<u32>>,
 }
 
-pub fn insert(draft: &mut Draft, symbols: &Symbols) {
+pub fn insert(draft: &mut Draft, symbols: &Symbols, reach: &Reach) {
     let blocks = flow::blocks(&draft.items);
-    let candidates = candidates(symbols, &draft.items, &blocks);
+    let candidates = candidates(symbols, reach, &draft.items, &blocks);
     // Sorted, the places that share a prefix have consecutive numbers.
     let places: Vec<&Place> = candidates.values().collect::<BTreeSet<_>>().into_iter().collect();
     let within = |prefix: &[(ScopeId, Line)]| {

@@ -78,10 +78,10 @@ impl Plan {
             let scope = function.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last());
             let described = scope.and_then(|scope| described.remove(&scope)).unwrap_or_default();
             let mut draft = translate::translate(function, &reach, symbols, described)?;
-            flow::drop_unused_labels(&mut draft.items);
+            flow::join_blocks(&mut draft.items);
             // An OpenCL kernel's stub has the kernel's lines and none of its statements.
             if !(function.is_entry && reach.ids.contains_key(&*format!("{KERNEL_BODY_PREFIX}{kernel}"))) {
-                arrivals::insert(&mut draft, symbols);
+                arrivals::insert(&mut draft, symbols, &reach);
             }
             flow::straighten(&mut draft);
             frame::promote(&mut draft);

@@ -16,9 +16,23 @@ fn targets(items: &[Item]) -> FxHashSet<Label> {
     items.iter().filter_map(Item::action).flat_map(Action::targets).copied().collect()
 }
 
-pub fn drop_unused_labels(items: &mut Vec<Item>) {
+fn drop_unused_labels(items: &mut Vec<Item>) {
     let used = targets(items);
     items.retain(|item| item.label().is_none_or(|label| used.contains(&label)));
+}
+
+/// Joins each block to the next where one only falls into the other.
+pub fn join_blocks(items: &mut Vec<Item>) {
+    drop_unused_labels(items);
+    let mut kept: Vec<Item> = Vec::with_capacity(items.len());
+    for item in std::mem::take(items) {
+        if matches!(kept.last().and_then(Item::action), Some(Action::Jump { target, .. }) if Some(*target) == item.label()) {
+            kept.pop();
+        }
+        kept.push(item);
+    }
+    drop_unused_labels(&mut kept);
+    *items = kept;
 }
 
 /// The first is the entry, and nothing jumps to it.
@@ -86,18 +100,13 @@ pub fn straighten(draft: &mut Draft) {
     draft.items.retain(|item| !matches!(item.kind, Kind::Mark));
     thread_jumps(&mut draft.items);
     drop_unused_labels(&mut draft.items);
-    let mut kept: Vec<Item> = Vec::with_capacity(draft.items.len());
-    for item in std::mem::take(&mut draft.items) {
-        let last = kept.last().and_then(Item::action);
-        match item.label() {
-            None if last.is_some_and(|last| !last.falls_through()) => continue,
-            Some(label) if matches!(last, Some(Action::Jump { target, .. }) if *target == label) => drop(kept.pop()),
-            _ => {}
-        }
-        kept.push(item);
-    }
-    drop_unused_labels(&mut kept);
-    draft.items = kept;
+    let mut is_reached = true;
+    draft.items.retain(|item| {
+        let is_kept = is_reached || item.label().is_some();
+        is_reached = is_kept && item.action().is_none_or(Action::falls_through);
+        is_kept
+    });
+    join_blocks(&mut draft.items);
 }
 
 /// Burns fuel once in every cycle, whether of jumps or of calls.

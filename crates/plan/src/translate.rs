@@ -225,12 +225,26 @@ impl<'a> Translator<'a> {
         }
         let mut code = Code::new(&mut self.draft.function.registers);
         if lower::lower(&instruction, &mut code)? {
-            return code.actions.into_iter().try_for_each(|action| match action {
-                Action::Compute(simpler) => self.instruction(simpler),
-                probe => Some(self.push(probe)),
-            });
+            let actions = code.actions;
+            return self.replacement(actions);
         }
         self.simple(instruction)
+    }
+
+    fn replacement(&mut self, actions: Vec<Action>) -> Option<()> {
+        let top = self.draft.label();
+        for action in actions {
+            match action {
+                Action::Compute(mark) if mark.opcode == lower::LOOP => self.push(Action::Label(top)),
+                Action::Compute(mark) if mark.opcode == lower::WHILE => {
+                    let guard = Some(Guard { predicate: mark.operands.first()?.register()?, negated: false });
+                    self.push(Action::Jump { guard, target: top });
+                }
+                Action::Compute(simpler) => self.instruction(simpler)?,
+                probe => self.push(probe),
+            }
+        }
+        Some(())
     }
 
     fn simple(&mut self, mut instruction: Instruction) -> Option<()> {
@@ -243,6 +257,8 @@ impl<'a> Translator<'a> {
             "ret" => Action::Return,
             "exit" => Action::Exit,
             "trap" | "brkpt" => Action::Trap,
+            // Another block's shared memory has no guard, and only a device runs it.
+            "ld" | "st" | "atom" | "mbarrier" if instruction.has("shared::cluster") => Action::Compute(instruction),
             "ld" | "st" if instruction.space() == Space::Param => return self.parameter(instruction),
             "ld" | "ldu" => Action::Access(access(instruction, AccessKind::Load)?),
             "st" => Action::Access(access(instruction, AccessKind::Store)?),

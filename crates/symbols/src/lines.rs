@@ -26,6 +26,11 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
         // Column 0 marks a function's prologue, which is no statement.
         let column = column.checked_sub(1)? as usize;
         let text = texts[line.file.0 as usize].get(line.number as usize - 1).copied().unwrap_or_default();
+        // A case's label is no statement, though nvcc gives its line to the jump that falls into it.
+        let words = text.split("//").next()?.trim().trim_end_matches('{').trim_end();
+        if words.ends_with(':') && (words.starts_with("case ") || words.starts_with("default")) {
+            return None;
+        }
         Some(LineStart { line, is_closing_brace: text.as_bytes().get(column) == Some(&b'}') || text.trim() == "}" })
     };
 

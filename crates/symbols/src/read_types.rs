@@ -208,7 +208,12 @@ impl<'a> TypeReader<'a> {
         let given = tree.name(id).unwrap_or_default();
         let is_base = tag == dw::DW_TAG_inheritance || given.starts_with("__b_");
         let is_anonymous = given.is_empty() && matches!(ty.plain(), Type::Record { .. });
-        let name = if is_base { ty.to_string() } else { given.to_owned() };
+        let name = match given {
+            _ if is_base => ty.to_string(),
+            // nvcc gives a lambda's captured `this` no name.
+            "" if ty.pointee().is_some() => "this".to_owned(),
+            _ => given.to_owned(),
+        };
         (!name.is_empty() || is_anonymous).then_some(Member {
             name,
             ty,

@@ -117,7 +117,8 @@ impl Block {
         let load_of_statement =
             || own_load(point).or_else(|| own_load(self.first_load_in_statement(thread, point, address)?));
 
-        if may_change && self.has_gap(thread, point.position) && own_last.is_none_or(|own| own < fresh) {
+        let has_gap = || self.has_gap(thread, point.position) && own_last.is_none_or(|own| own < fresh);
+        if may_change && (self.subject.unseen_write.is_some() || has_gap()) {
             return load_of_statement().ok_or(Missing::NotRecorded);
         }
         // What the thread has loaded since is better knowledge than any write that merely happens before.

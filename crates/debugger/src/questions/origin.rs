@@ -132,14 +132,18 @@ fn without_assignment(name: String, shown: Shown, from: From) -> Origin {
 fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, Error> {
     let (name, shown) =
         block.assignment(thread, point).unwrap_or_else(|| ("a temporary".to_owned(), Missing::NotRecorded.into()));
-    let inputs = block.inputs(thread, point);
+    let mut inputs = block.inputs(thread, point);
     if matches!(&inputs[..], [Input { from: From::Argument, name: argument, .. }] if *argument == name) {
         return Ok(without_assignment(name, shown, From::Argument));
     }
     let cursor = Cursor::of_step(block.clone(), thread, point)?;
+    let statement = block.subject.text_of(cursor.stop().line);
+    // In the order in which the line mentions them.
+    let words: Vec<&str> = statement.iter().flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')).collect();
+    inputs.sort_by_key(|input| (input.is_index, words.iter().position(|word| input.name.split(['.', '[']).next() == Some(word)).unwrap_or(usize::MAX)));
     Ok(Origin {
         at: Some(cursor.answer(None)),
-        statement: block.subject.text_of(cursor.stop().line).map(str::to_owned),
+        statement: statement.map(str::to_owned),
         operands: inputs.into_iter().map(|input| operand(block, input)).collect(),
         ..without_assignment(name, shown, From::Step(thread, point))
     })

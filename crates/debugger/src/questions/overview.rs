@@ -114,6 +114,9 @@ impl Debugger {
                 subject.block_name(trace.block)
             ));
         }
+        if let Some(instruction) = subject.unseen_write.and_then(|site| subject.plan.step(site).action.instruction()) {
+            caveats.push(format!("`{}` is neither guarded nor traced, so memory shows only as threads loaded it.", instruction.spelling()));
+        }
         if let Unprobed::Differs { address, bytes } = run.unprobed {
             let arrays = subject.arrays(&run.layout);
             let first = array_at(&arrays, address)

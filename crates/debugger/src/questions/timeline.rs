@@ -106,7 +106,7 @@ impl Debugger {
             for (place, witness) in
                 witnesses(fault).into_iter().enumerate().filter(|(_, witness)| witness.block == block.index())
             {
-                marks.extend(block.find_witness(witness, Some((&fault.kind, place))).map(|point| TimelineMark {
+                marks.extend(block.find_witness(witness, Some((fault, place))).map(|point| TimelineMark {
                     time: block.time(witness.thread, point.position),
                     thread: witness.thread,
                     is_error: fault.kind.is_error(),

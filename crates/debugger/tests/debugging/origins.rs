@@ -29,7 +29,16 @@ fn a_nan_in_the_output_leads_to_its_subtraction() {
         origin = follow(&session, &origin, &nan.name);
         story.push(told(&origin));
     }
-    println!("{story:#?}");
+    assert_eq!(
+        story,
+        [
+            "out[8] = NaN, line 22 in thread 0: a = 1.0, row_top = 3.0, total = NaN, @i = 8",
+            "total = NaN, line 20 in thread 0: total = NaN, parts[3] = 2.0, tops[3] = -2.0, row_top = 3.0, @k = 3",
+            "total = NaN, line 20 in thread 0: total = 1.1353353, parts[2] = NaN, tops[2] = -inf, row_top = 3.0, @k = 2",
+            "parts[2] = NaN, line 15 in thread 2: part = NaN, @t = 2",
+            "part = NaN, line 13 in thread 2: a = -inf, top = -inf, b = -inf",
+        ]
+    );
 }
 
 const EXCHANGE: &str = "struct Span { int first, last; };
@@ -60,7 +69,17 @@ fn a_value_is_followed_through_calls_and_shuffles_to_the_launch() {
         origin = follow(&session, &origin, name);
         story.push(told(&origin));
     }
-    println!("{story:#?}");
+    assert_eq!(
+        story,
+        [
+            "out[9] = 221, line 14 in thread 1: wide.first = 107, own = 114, @blockIdx.x = 2, @t = 1",
+            "wide.first = 107, line 9 in thread 1: span.first = 110, by = 3",
+            "span.first = 110, line 9 in thread 1: theirs = 110",
+            "theirs = 110, line 8 in thread 1: own = 110",
+            "own = 110, line 7 in thread 0: in[0] = 10, bias = 100, @t = 0",
+            "bias = 100, Argument: ",
+        ]
+    );
     assert_eq!(writer(&session, "out", 8).note.unwrap(), "no thread writes it, and nothing did before the launch");
     assert_eq!(writer(&session, "in", 1).source, SourceKind::Launch);
 

@@ -80,7 +80,7 @@ fn each_frame_of_a_stack_has_its_own_variables() {
         let table = session.debugger.evaluate(&session, &request).unwrap();
         table.columns.iter().filter(|column| column.kind != ColumnKind::Global).map(|column| format!("{} = {}", column.expression, column.texts[2])).collect::<Vec<_>>().join(", ")
     };
-    assert_eq!([0, 1, 3].map(n_in), ["n = 1", "n = 2", "n = 4"]);
+    assert_eq!([0, 1, 3].map(n_in), ["n = 1", "n = 2, rest = not yet assigned", "n = 4, rest = not yet assigned"]);
     assert_eq!(n_in(4), "out = 0x600000000000, t = 2, both = 18, f = not yet assigned");
     assert_eq!(session.column("product", 2, "n * 100 + rest").values[2], 302);
 }

@@ -133,7 +133,7 @@ fn a_cell_with_no_value_says_why() {
             ("1 / t", "division by zero"),
             ("&t", "kept in a register, so it has no address"),
             ("colur", "nothing is called `colur` here; did you mean `colour`?"),
-            ("cell.mas", "`Cell` has no member `mas`; it has Base, mass, whole, parts"),
+            ("cell.mas", "`Cell` has no member `mas`; it has id, mass, whole, parts"),
             ("t = 3", "an expression cannot assign; `==` compares"),
             ("(t + 1", "expected `)` at the end"),
             (&"(".repeat(100), "an expression may nest at most 64 deep"),

@@ -84,6 +84,14 @@ pub fn find_member(symbols: &Symbols, record: &Type, name: &str) -> Option<Membe
     None
 }
 
+fn member_names<'a>(symbols: &'a Symbols, record: &Type, depth: u32) -> Vec<&'a str> {
+    let Type::Record { id, .. } = record.plain() else { return Vec::new() };
+    let names = |member: &'a Member| {
+        if member.is_transparent && depth < 4 { member_names(symbols, &member.ty, depth + 1) } else { vec![&*member.name] }
+    };
+    symbols.members(*id).iter().flat_map(names).collect()
+}
+
 /// A vector's lanes, or `None` for anything else.
 pub fn lanes(vector: &Expression) -> Option<Vec<Expression>> {
     match (&vector.kind, vector.ty.plain()) {
@@ -133,8 +141,8 @@ impl Checker<'_> {
                 member.ty,
                 Place { offset: place.offset.wrapping_add_unsigned(member.offset), bits: member.bits, ..place },
             )),
-            (.., Type::Record { id, .. }) => {
-                let names: Vec<_> = symbols.members(*id).iter().map(|member| member.name.as_str()).collect();
+            (.., Type::Record { .. }) => {
+                let names = member_names(symbols, &base.ty, 0);
                 invalid(format!("`{}` has no member `{name}`; it has {}", base.ty, names.join(", ")))
             }
             (.., Type::Pointer { .. }) => invalid(format!("`{}` is a pointer: write `->{name}`", base.ty)),

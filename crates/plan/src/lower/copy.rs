@@ -2,7 +2,7 @@
 
 use lanewise_ptx::{Instruction, Operand, Register, Type};
 
-use super::{address_value, at, only_if, suffix, words};
+use super::{LOOP, WHILE, address_value, at, only_if, suffix, words};
 use crate::{Code, instruction};
 
 pub fn asynchronous(instruction: &Instruction, code: &mut Code) -> Option<()> {
@@ -12,9 +12,6 @@ pub fn asynchronous(instruction: &Instruction, code: &mut Code) -> Option<()> {
             let (space, state) = (suffix(instruction.space()), code.register(Type::B64));
             code.push(instruction!("mbarrier.arrive{space}.b64", state, instruction.operands.first()?));
         }
-        return Some(());
-    }
-    if ["commit_group", "wait_group", "wait_all"].iter().any(|form| instruction.has(form)) {
         return Some(());
     }
     let [destination, source, Operand::Int(bytes @ (4 | 8 | 16)), rest @ ..] = &instruction.operands[..] else {
@@ -38,6 +35,29 @@ pub fn asynchronous(instruction: &Instruction, code: &mut Code) -> Option<()> {
         }
     }
     code.push(instruction!("st.shared{vector}.b32", destination, data));
+    Some(())
+}
+
+/// `cp.async.bulk`, sixteen bytes at a time. A launch has no clusters, so a cluster's memory is the block's own.
+pub fn bulk(instruction: &Instruction, code: &mut Code) -> Option<()> {
+    let spaces = instruction.modifiers.iter().filter_map(|modifier| modifier.split("::").next());
+    let [to_space, from_space] = spaces.filter(|space| matches!(*space, "shared" | "global")).collect::<Vec<_>>()[..] else { return None };
+    let [destination, source, size, rest @ ..] = &instruction.operands[..] else { return None };
+    let (to, from) = (address_value(destination, code)?, address_value(source, code)?);
+    let left = code.compute(Type::B32, "mov.b32", [size.clone()]);
+    let goes_on = code.compute(Type::Pred, "setp.gt.s32", [left.into(), 0.into()]);
+    let (_, data) = words(&[Type::B32; 4].map(|ty| code.register(ty)));
+    code.push(instruction!("{LOOP}"));
+    code.push(only_if(goes_on, instruction!("ld.{from_space}.v4.b32", data, at(from, 0))));
+    code.push(only_if(goes_on, instruction!("st.{to_space}.v4.b32", at(to, 0), data)));
+    [to, from].into_iter().for_each(|address| code.push(instruction!("add.s64", address, address, 16)));
+    code.push(instruction!("sub.s32", left, left, 16));
+    code.push(instruction!("setp.gt.s32", goes_on, left, 0));
+    code.push(instruction!("{WHILE}", goes_on));
+    if instruction.has("mbarrier::complete_tx::bytes") {
+        code.push(instruction!("fence.acq_rel.cta"));
+        code.push(instruction!("mbarrier.complete_tx.relaxed.cta.shared::cta.b64", rest.first()?, size));
+    }
     Some(())
 }
 

@@ -11,11 +11,18 @@ use crate::Code;
 /// A modifier that marks a `wmma` access as already dealt with. No engine sees it.
 pub const GUARDED: &str = "lanewise_guarded";
 
+/// Two opcodes that enclose a loop in a replacement. The second jumps back to the first while its operand is true.
+pub const LOOP: &str = "lanewise_loop";
+pub const WHILE: &str = "lanewise_while";
+
 /// Whether it wrote a replacement, or `None` if the instruction is malformed.
 pub fn lower(instruction: &Instruction, code: &mut Code) -> Option<bool> {
     match instruction.opcode.as_str() {
         "red" if !instruction.has("async") => reduction(instruction, code)?,
-        "cp" if instruction.has("async") && !instruction.has("bulk") => copy::asynchronous(instruction, code)?,
+        "cp" if instruction.has("commit_group") || instruction.has("wait_group") || instruction.has("wait_all") => {}
+        "cp" if ["tensor", "reduce", "prefetch", "multicast::cluster"].iter().any(|form| instruction.has(form)) => return Some(false),
+        "cp" if instruction.has("bulk") => copy::bulk(instruction, code)?,
+        "cp" => copy::asynchronous(instruction, code)?,
         "ldmatrix" | "stmatrix" if instruction.has("m8n8") => matrix::rows(instruction, code)?,
         "wmma" if !instruction.has("mma") && !instruction.has(GUARDED) => matrix::fragment(instruction, code)?,
         // Hints, whose addresses need not be valid.

@@ -13,11 +13,12 @@ pub struct Generator {
     variables: Vec<(String, bool)>,
     n_names: u32,
     n_helpers: u32,
+    is_in_helper: bool,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { random: StdRng::seed_from_u64(seed), lines: Vec::new(), variables: Vec::new(), n_names: 0, n_helpers: 0 }
+        Self { random: StdRng::seed_from_u64(seed), lines: Vec::new(), variables: Vec::new(), n_names: 0, n_helpers: 0, is_in_helper: true }
     }
 
     /// The host's report of an arrival at the next line. It is an expression, so that it fits in a loop's header.
@@ -95,7 +96,15 @@ impl Generator {
     }
 
     fn any(&mut self, depth: u32, in_loop: bool, scope_start: usize) {
-        let (condition, value, target) = (self.condition(), self.value(""), self.target());
+        if self.is_in_helper && self.random.random_bool(0.15) {
+            let (condition, value) = (self.condition(), self.value(""));
+            self.statement(format!("if ({condition}) {{"));
+            self.statement(format!("return a + {value};"));
+            self.plain("}");
+        }
+        let (condition, target) = (self.condition(), self.target());
+        // A compiler gives `x = x` no code.
+        let value = Some(self.value("")).filter(|value| !value.ends_with(&format!("){target}")) || value.contains(' ')).unwrap_or("7u".into());
         let bound = format!("{} % 3 + {}", self.leaf(""), self.random.random_range(0..2));
         match self.random.random_range(if depth == 0 { 0..5 } else { 0..12 }) {
             0 => self.declare(scope_start),
@@ -137,16 +146,18 @@ impl Generator {
                     (format!("{before}while ({left}-- > 0){after}"), format!("{before}while ({}, {left}-- > 0){after}", generator.stop()))
                 };
                 // Whether `do {` is a stop is the compiler's choice, so it shares the line of a statement.
-                if kind == 9 { self.lines.push(test(self, "", " {")) } else { self.lines.push((format!("do {{ {target} += 0;"), format!("do {{ {}; {target} += 0;", self.stop()))) }
+                if kind == 9 { self.lines.push(test(self, "", " {")) } else { self.lines.push((format!("do {{ {target} += 3;"), format!("do {{ {}; {target} += 3;", self.stop()))) }
                 self.block(depth - 1, true);
                 if kind == 9 { self.plain("}") } else { self.lines.push(test(self, "} ", ";")) }
             }
             _ => {
-                self.statement(format!("switch (({value}) % 4) {{"));
+                let selector = self.leaf("");
+                self.statement(format!("switch (({selector} + {value}) % 4) {{"));
                 for label in ["case 0: {", "case 2: {", "default: {"] {
                     self.plain(label);
                     self.block(depth - 1, false);
-                    if self.random.random_bool(0.7) {
+                    // A `break` that ends the switch needs no code.
+                    if label != "default: {" && self.random.random_bool(0.7) {
                         self.statement("break;".to_owned());
                     }
                     self.plain("}");
@@ -157,9 +168,8 @@ impl Generator {
     }
 
     fn body(&mut self, depth: u32, n_statements: u32) {
-        let scope_start = 0;
-        self.declare(scope_start);
-        (0..n_statements).for_each(|_| self.any(depth, false, scope_start));
+        self.declare(0);
+        (0..n_statements).for_each(|_| self.any(depth, false, 0));
     }
 
     /// The text uses `HELPER`, `INLINED`, `KERNEL`, `GLOBAL` and `ID`, which each language defines.
@@ -169,10 +179,11 @@ impl Generator {
             self.variables = vec![("a".into(), true), ("b".into(), true)];
             self.body(1, 2);
             let value = self.value("");
-            self.statement(format!("return {value};"));
-            self.plain("}");
+            self.statement(format!("return a + {value};"));
+            self.plain("} // end");
             self.n_helpers += 1;
         }
+        self.is_in_helper = false;
         self.plain("KERNEL void generated(GLOBAL unsigned *out, unsigned seed) {");
         self.variables = vec![("seed".into(), true)];
         self.statement("int t = ID;".to_owned());

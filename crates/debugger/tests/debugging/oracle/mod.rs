@@ -51,6 +51,10 @@ fn check(seed: u64, definitions: &[&str]) -> usize {
             assert_eq!(&format!("{}{shown}", stop.line), arrival, "seed {seed}, thread {thread}, after {before:?}\n{numbered}");
             n_values += columns.len();
             stop = session.step(&stop, StepAction::Into, &[]);
+            // Whether a `return` passes through its function's closing brace is the compiler's choice.
+            if generator.lines[stop.line as usize - 1].0 == "} // end" {
+                stop = session.step(&stop, StepAction::Into, &[]);
+            }
             assert_eq!(stop.end, index + 1 == expected.len(), "seed {seed}, thread {thread}, after {arrival}\n{numbered}");
         }
     }
