@@ -25,8 +25,13 @@ pub struct Compilation {
 impl Compilation {
     pub fn new(unit: Unit, target: &Target) -> Result<Self, Error> {
         unit.validate()?;
-        let recipe = frontend(unit.language)?.recipe(&unit, target)?;
+        let recipe = frontend(unit.language).recipe(&unit, target)?;
         Ok(Self { unit, recipe })
+    }
+
+    /// For a second output of a unit that has been checked already.
+    pub(crate) fn with_recipe(unit: Unit, recipe: Recipe) -> Self {
+        Self { unit, recipe }
     }
 
     pub fn unit(&self) -> &Unit {
@@ -41,16 +46,24 @@ impl Compilation {
 
     /// A damaged entry counts as absent.
     pub fn cached(&self) -> Option<Program> {
-        Program::from_bytes(&fs::read(self.cache_file()).ok()?).ok()
+        Program::from_bytes(&self.cached_bytes()?).ok()
+    }
+
+    pub(crate) fn cached_bytes(&self) -> Option<Vec<u8>> {
+        fs::read(self.cache_file()).ok()
     }
 
     /// A cache that cannot be written only costs time, so this never fails.
     pub fn keep(&self, program: &Program) {
+        self.keep_bytes(&program.to_bytes());
+    }
+
+    pub(crate) fn keep_bytes(&self, bytes: &[u8]) {
         let path = self.cache_file();
         let write = |folder: &Path| -> std::io::Result<()> {
             fs::create_dir_all(folder)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&program.to_bytes())?;
+            file.write_all(bytes)?;
             Ok(file.persist(&path).map(drop)?)
         };
         path.parent().map(write);
@@ -58,7 +71,18 @@ impl Compilation {
 
     /// Runs the compiler in a temporary folder. Neither reads nor writes the cache.
     pub fn run(&self, tool: &Tool) -> Result<Program, Error> {
-        let frontend = frontend(self.unit.language)?;
+        let (frontend, temporary) = (frontend(self.unit.language), self.execute(tool)?);
+        let folder = temporary.path().canonicalize().map_err(Error::while_trying("find the temporary folder"))?;
+        let ptx = read_start(&folder.join(OUTPUT), MAX_PTX_BYTES)?;
+        if ptx.len() as u64 >= MAX_PTX_BYTES {
+            return Err(Error::Invalid(format!("the program compiles to over {} MiB of PTX", MAX_PTX_BYTES >> 20)));
+        }
+        Ok(program::assemble(&self.unit, &frontend.finish(ptx, tool, &self.recipe)?, &folder))
+    }
+
+    /// Gives the folder in which the compiler has written [`OUTPUT`].
+    pub(crate) fn execute(&self, tool: &Tool) -> Result<tempfile::TempDir, Error> {
+        let frontend = frontend(self.unit.language);
         let temporary = tempfile::tempdir().map_err(Error::while_trying("make a temporary folder"))?;
         let folder = temporary.path().canonicalize().map_err(Error::while_trying("find the temporary folder"))?;
         let support = folder.join(SUPPORT_FOLDER);
@@ -81,11 +105,7 @@ impl Compilation {
             }
             return Err(Error::Rejected { diagnostics: diagnostic::parse(&log), log });
         }
-        let ptx = read_start(&folder.join(OUTPUT), MAX_PTX_BYTES)?;
-        if ptx.len() as u64 >= MAX_PTX_BYTES {
-            return Err(Error::Invalid(format!("the program compiles to over {} MiB of PTX", MAX_PTX_BYTES >> 20)));
-        }
-        Ok(program::assemble(&self.unit, &frontend.finish(ptx, tool, &self.recipe)?, &folder))
+        Ok(temporary)
     }
 
     fn write_files(&self, folder: &Path) -> std::io::Result<()> {

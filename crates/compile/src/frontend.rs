@@ -44,12 +44,10 @@ pub(crate) trait Frontend: Sync {
     }
 }
 
-pub(crate) fn frontend(language: Language) -> Result<&'static dyn Frontend, Error> {
+pub(crate) fn frontend(language: Language) -> &'static dyn Frontend {
     match language {
-        Language::Cuda => Ok(&crate::cuda::Nvcc),
-        Language::OpenCl => Ok(&crate::opencl::Clang),
-        Language::Amp => {
-            Err(Error::Invalid("C++ AMP kernels are compiled with their program: use `lanewise run`".into()))
-        }
+        Language::Cuda => &crate::cuda::Nvcc,
+        Language::OpenCl => &crate::opencl::Clang,
+        Language::Amp => &crate::amp::Amp,
     }
 }

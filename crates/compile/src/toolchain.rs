@@ -26,12 +26,12 @@ pub struct Tool {
 }
 
 pub fn find_tool(language: Language) -> Result<Option<Tool>, Error> {
-    frontend(language)?.find()
+    frontend(language).find()
 }
 
 /// Finds the language's compiler, or else installs it.
 pub fn require_tool(language: Language, progress: Progress) -> Result<Tool, Error> {
-    let frontend = frontend(language)?;
+    let frontend = frontend(language);
     frontend.find()?.map_or_else(|| frontend.install(progress), Ok)
 }
 

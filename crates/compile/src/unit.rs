@@ -40,8 +40,9 @@ pub fn language_of(name: &str) -> Result<Language, Error> {
     match Path::new(name).extension().and_then(|ending| ending.to_str()).map(str::to_lowercase).as_deref() {
         Some("cu" | "cuh") => Ok(Language::Cuda),
         Some("cl" | "ocl" | "clh") => Ok(Language::OpenCl),
+        Some("cpp" | "cc" | "cxx") => Ok(Language::Amp),
         _ => Err(Error::Invalid(format!(
-            "cannot tell the language of `{name}`: name CUDA sources .cu and OpenCL sources .cl"
+            "cannot tell the language of `{name}`: name CUDA sources .cu, OpenCL sources .cl and C++ AMP sources .cpp"
         ))),
     }
 }

@@ -1,6 +1,6 @@
 //! Memory by its source names: the buffers and arrays of a run, and what to call an address in one.
 
-use lanewise_expr::builtin_type;
+use lanewise_expr::{builtin_type, find_member};
 use lanewise_launch::Launch;
 use lanewise_ptx::Space;
 use lanewise_symbols::{Location, Scalar, Symbols, Type, demangle};
@@ -111,6 +111,17 @@ fn flexible(of: Type) -> Type {
 }
 
 impl Subject {
+    /// The type and value of the pointer to the elements of a C++ AMP array, from a lambda's reference to it.
+    fn captured_array(&self, reference: &Type, address: Option<u64>) -> Option<(Type, u64)> {
+        let Type::Reference(array) = reference.plain() else { return None };
+        let (data, allocation) = (
+            find_member(&self.symbols, array, "__data")?,
+            &self.launch.allocations[self.launch.allocation_at(address?)?],
+        );
+        let bytes = allocation.bytes.get((address? - allocation.address + data.offset) as usize..)?.first_chunk()?;
+        Some((data.ty, u64::from_le_bytes(*bytes)))
+    }
+
     fn argument_arrays<'a>(&self, layout: &'a Layout) -> Vec<Array<'a>> {
         let mut arrays = Vec::new();
         for (index, parameter) in
@@ -118,6 +129,10 @@ impl Subject {
         {
             for (offset, path, ty) in self.symbols.pointers_in(&parameter.ty) {
                 let pointer = self.launch.pointer_in(index, offset as usize);
+                let (path, ty, pointer) = match self.captured_array(&ty, pointer) {
+                    Some((ty, elements)) => (format!("{path}.__data"), ty, Some(elements)),
+                    None => (path, ty, pointer),
+                };
                 let allocation = pointer.and_then(|pointer| self.launch.allocation_at(pointer));
                 let owner = allocation.map_or(Owner::LocalArgument(index as u32), |at| Owner::Allocation(at as u32));
                 let (Some(region), Some(pointee)) = (layout.region_of(&owner), ty.pointee()) else { continue };

@@ -224,7 +224,10 @@ impl<'a> Explainer<'a> {
         let Some((_, address)) = origin else {
             let name =
                 self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(fault.witness.thread, point));
-            let message = format!("{who} uses {} before it is assigned", name.map_or("a variable".to_owned(), |name| format!("`{name}`")));
+            let message = format!(
+                "{who} uses {} before it is assigned",
+                name.map_or("a variable".to_owned(), |name| format!("`{name}`"))
+            );
             return explained("uninitialized", message, "give it a value on every path that leads here", &["used"]);
         };
         let (element, buffer) = self.element(fault, 1, address);

@@ -25,15 +25,40 @@ pub struct Scope<'a> {
     pub locals: Vec<Local<'a>>,
 }
 
+/// Where the body opens, if a line is the `} while (…);` that ends a `do`. clang leaves such a condition inside the
+/// body's scope, where the body's variables would hide the ones that it really reads.
+fn opening_of_do(subject: &Subject, line: Line) -> Option<Line> {
+    let text = |number| subject.text_of(Line { number, ..line }).map(|text| text.split("//").next().unwrap_or(text));
+    let (before, _) = text(line.number)?.split_once("while").filter(|(before, _)| matches!(before.trim(), "" | "}"))?;
+    let mut depth = before.matches('}').count();
+    if depth == 0 && !text(line.number - 1)?.trim_end().ends_with('}') {
+        return None;
+    }
+    let number = (1..line.number).rev().find(|&number| {
+        let mut braces = text(number).unwrap_or_default().chars().rev().filter(|mark| matches!(mark, '{' | '}'));
+        braces.any(|brace| {
+            depth = if brace == '}' { depth + 1 } else { depth.saturating_sub(1) };
+            depth == 0
+        })
+    })?;
+    Some(Line { number, ..line })
+}
+
 impl<'a> Scope<'a> {
     pub fn new(subject: &'a Subject, function: FunctionId, frame: ScopeId, pc: Pc, line: Option<Line>) -> Self {
         let symbols = &*subject.symbols;
         let outer_frames: Vec<_> =
             std::iter::successors(Some(frame), |&id| Some(symbols.frame_of(symbols.scope(id).parent?))).collect();
         let stops: Vec<_> = subject.plan.stops.iter().filter(|stop| outer_frames.contains(&stop.frame)).collect();
+        let closed = line.and_then(|line| Some(opening_of_do(subject, line)?..line));
+        let is_closed = |own: Line| closed.as_ref().is_some_and(|body| body.start < own && own < body.end);
         let mut locals = Vec::new();
         for scope in symbols.scopes_at(pc).filter(|&id| symbols.frame_of(id) == frame).map(|id| symbols.scope(id)) {
-            let mut variables: Vec<_> = scope.variables.iter().filter(|variable| !variable.name.is_empty()).collect();
+            let mut variables: Vec<_> = scope
+                .variables
+                .iter()
+                .filter(|variable| !variable.name.is_empty() && !variable.declared.is_some_and(is_closed))
+                .collect();
             variables.sort_by_key(|variable| std::cmp::Reverse((!variable.is_parameter, variable.declared)));
             for variable in variables {
                 let precedes = |line: Line| {

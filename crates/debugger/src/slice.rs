@@ -201,10 +201,14 @@ impl Walk<'_> {
         let block = self.block;
         match &block.subject.plan.step(at.point.site).action {
             Action::Access(access) => self.loaded(at, access),
-            Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => self.returned(at, call),
+            Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => {
+                self.returned(at, call)
+            }
             Action::Sync(sync) if sync.instruction.opcode == "shfl" => self.shuffled(at, sync),
             Action::Compute(instruction) if instruction.opcode == "ld" => self.passed(at, instruction),
-            Action::Compute(Instruction { operands, .. }) if let [_, Operand::Special(name)] = &operands[..] => self.special(at, name),
+            Action::Compute(Instruction { operands, .. }) if let [_, Operand::Special(name)] = &operands[..] => {
+                self.special(at, name)
+            }
             other => {
                 self.also(at, other.reads());
                 Some(())

@@ -50,7 +50,12 @@ impl Subject {
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
             syncs: Vec::new(),
-            unseen_write: plan.functions.iter().flat_map(|function| &function.steps).find(|step| step.action.writes_unseen()).map(|step| step.site),
+            unseen_write: plan
+                .functions
+                .iter()
+                .flat_map(|function| &function.steps)
+                .find(|step| step.action.writes_unseen())
+                .map(|step| step.site),
             register_names: plan.functions.iter().map(|_| OnceLock::new()).collect(),
             writers: FxHashMap::default(),
             logs: FxHashMap::default(),

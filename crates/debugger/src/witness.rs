@@ -32,11 +32,15 @@ impl Block {
             Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
                 passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
             }
-            Some((&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)) => passes.find(|point| touches(point, address)),
+            Some((&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)) => {
+                passes.find(|point| touches(point, address))
+            }
             Some((&FaultKind::Race { address, other, .. }, place)) => {
                 let rival = if place == 0 { other } else { fault?.0.witness };
                 let mut passes = passes.filter(|point| touches(point, address));
-                let races = |point: &Point| rival.block == witness.block && self.is_unordered_with(thread, *point, rival, address);
+                let races = |point: &Point| {
+                    rival.block == witness.block && self.is_unordered_with(thread, *point, rival, address)
+                };
                 passes.clone().find(races).or(passes.next())
             }
             Some((FaultKind::Nan, _)) => {
@@ -54,7 +58,9 @@ impl Block {
     fn is_unordered_with(&self, thread: u32, point: Point, other: Witness, address: u64) -> bool {
         let unordered = self.order(thread, point.position, other.thread).unordered;
         let mut touches = self.loads_of(other.thread, address).iter().chain(self.writes_to(other.thread, address));
-        touches.any(|touch| (touch.thread, touch.point.site) == (other.thread, other.site) && unordered.contains(&touch.point.position))
+        touches.any(|touch| {
+            (touch.thread, touch.point.site) == (other.thread, other.site) && unordered.contains(&touch.point.position)
+        })
     }
 
     /// Whether the rest of a step's statement logs bits that would be a NaN.

@@ -45,7 +45,9 @@ fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool 
         Action::Access(access) => access.kind == AccessKind::Load,
         Action::Call(Call { callee: Callee::Function(callee), .. }) => is_destructor(*callee),
         // An `add.u64` is how nvcc takes a local's address; the source's own additions are signed.
-        Action::Compute(instruction) => matches!(&*instruction.opcode, "mov" | "st") || instruction.spelling() == "add.u64",
+        Action::Compute(instruction) => {
+            matches!(&*instruction.opcode, "mov" | "st") || instruction.spelling() == "add.u64"
+        }
         _ => false,
     }
 }
@@ -53,7 +55,8 @@ fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool 
 /// The marks at which a thread is on a line, by item index.
 fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]) -> BTreeMap<usize, Place> {
     let closing = closing_lines(symbols, items);
-    let is_destructor = |id: FunctionId| ["D1Ev", "D2Ev"].iter().any(|ending| reach.functions[id.index()].name.ends_with(ending));
+    let is_destructor =
+        |id: FunctionId| ["D1Ev", "D2Ev"].iter().any(|ending| reach.functions[id.index()].name.ends_with(ending));
     let (mut found, mut seen) = (BTreeMap::new(), FxHashSet::default());
     for (block, is_header) in blocks.iter().zip(flow::loop_headers(blocks)) {
         let mut is_first = true;
@@ -69,7 +72,10 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
             let was_seen = !seen.insert((frame, line));
             // What nvcc adds where branches join carries whichever line it wrote last, run or not.
             let mut run = items[at..block.items.end].iter().take_while(|item| symbols.line_at(item.pc) == Some(line));
-            let is_inherited = was_seen && opens_block && !is_header && run.all(|item| item.action().is_none_or(|action| is_glue(action, &is_destructor)));
+            let is_inherited = was_seen
+                && opens_block
+                && !is_header
+                && run.all(|item| item.action().is_none_or(|action| is_glue(action, &is_destructor)));
             let is_inner_brace =
                 start.is_some_and(|start| start.is_closing_brace) && closing.get(&frame) != Some(&line);
             if !is_inherited && !is_inner_brace {

@@ -26,7 +26,8 @@ pub fn join_blocks(items: &mut Vec<Item>) {
     drop_unused_labels(items);
     let mut kept: Vec<Item> = Vec::with_capacity(items.len());
     for item in std::mem::take(items) {
-        if matches!(kept.last().and_then(Item::action), Some(Action::Jump { target, .. }) if Some(*target) == item.label()) {
+        if matches!(kept.last().and_then(Item::action), Some(Action::Jump { target, .. }) if Some(*target) == item.label())
+        {
             kept.pop();
         }
         kept.push(item);

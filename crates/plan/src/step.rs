@@ -232,7 +232,10 @@ impl Action {
     /// Whether it may write shared or global memory with no guard and no record: a tensor copy, say.
     pub fn writes_unseen(&self) -> bool {
         let Self::Compute(instruction) = self else { return false };
-        let writes = matches!(instruction.opcode.as_str(), "st" | "atom" | "red" | "cp" | "stmatrix" | "multimem" | "sust" | "sured");
+        let writes = matches!(
+            instruction.opcode.as_str(),
+            "st" | "atom" | "red" | "cp" | "stmatrix" | "multimem" | "sust" | "sured"
+        );
         writes && instruction.space() != Space::Param && !instruction.has("prefetch")
     }
 

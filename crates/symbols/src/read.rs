@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gimli::constants as dw;
-use lanewise_program::Program;
+use lanewise_program::{Language, Program};
 use lanewise_ptx::{Function, Module, Pc};
 use rustc_hash::FxHashMap;
 
@@ -50,6 +50,10 @@ impl Symbols {
         lines::attach(&mut symbols, program, module, files);
         let entries = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
         symbols.kernels = entries.map(|entry| kernel(&symbols, module, entry)).collect();
+        if program.language == Language::Amp {
+            symbols.kernels =
+                symbols.kernels.iter().map(|kernel| by_its_body(&symbols, program, module, kernel)).collect();
+        }
         Ok(symbols)
     }
 }
@@ -80,6 +84,19 @@ fn kernel(symbols: &Symbols, module: &Module, entry: &Function) -> Kernel {
         declared: scope.and_then(|scope| scope.kind.declared()),
         parameters: entry.parameters.iter().enumerate().map(parameter).collect(),
     }
+}
+
+/// A C++ AMP kernel's entry is in lanewise's header, so it goes by the user's lambda or functor, which it calls.
+fn by_its_body(symbols: &Symbols, program: &Program, module: &Module, kernel: &Kernel) -> Kernel {
+    let instructions = module.function(&kernel.symbol).into_iter().flat_map(Function::instructions);
+    let callees = instructions
+        .filter(|(_, own)| own.opcode == "call")
+        .filter_map(|(_, call)| module.function(call.sources().first()?.symbol()?));
+    let declared = callees
+        .filter_map(|callee| symbols.scope(symbols.scopes_at(callee.instructions().next()?.0).last()?).kind.declared());
+    let Some(body) = declared.filter(|&line| symbols.is_user(line)).last() else { return kernel.clone() };
+    let name = format!("parallel_for_each at {}:{}", program.files[body.file.0 as usize].name, body.number);
+    Kernel { name, declared: Some(body), ..kernel.clone() }
 }
 
 impl Reader<'_> {

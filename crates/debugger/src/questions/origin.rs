@@ -139,8 +139,16 @@ fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, E
     let cursor = Cursor::of_step(block.clone(), thread, point)?;
     let statement = block.subject.text_of(cursor.stop().line);
     // In the order in which the line mentions them.
-    let words: Vec<&str> = statement.iter().flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')).collect();
-    inputs.sort_by_key(|input| (input.is_index, words.iter().position(|word| input.name.split(['.', '[']).next() == Some(word)).unwrap_or(usize::MAX)));
+    let words: Vec<&str> = statement
+        .iter()
+        .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
+        .collect();
+    inputs.sort_by_key(|input| {
+        (
+            input.is_index,
+            words.iter().position(|word| input.name.split(['.', '[']).next() == Some(word)).unwrap_or(usize::MAX),
+        )
+    });
     Ok(Origin {
         at: Some(cursor.answer(None)),
         statement: statement.map(str::to_owned),

@@ -115,7 +115,10 @@ impl Debugger {
             ));
         }
         if let Some(instruction) = subject.unseen_write.and_then(|site| subject.plan.step(site).action.instruction()) {
-            caveats.push(format!("`{}` is neither guarded nor traced, so memory shows only as threads loaded it.", instruction.spelling()));
+            caveats.push(format!(
+                "`{}` is neither guarded nor traced, so memory shows only as threads loaded it.",
+                instruction.spelling()
+            ));
         }
         if let Unprobed::Differs { address, bytes } = run.unprobed {
             let arrays = subject.arrays(&run.layout);

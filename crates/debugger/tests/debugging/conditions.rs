@@ -32,9 +32,37 @@ __global__ void kernel(const float *in, const long long *wide, Pair given) {
 }";
 
 const LEAVES: &[&str] = &[
-    "t", "u", "f", "h", "c", "i", "bits.low", "bits.high", "fixed[i]", "fixed[t % 5]", "picked[t % 6]", "pair.first", "pair.second",
-    "given.first", "given.second", "board[39 - t]", "scale[t % 4]", "in[t]", "wide[t % 4]", "sometimes", "fresh", "threadIdx.x",
-    "blockIdx.x", "3", "-1", "0", "2.5f", "1e10", "33", "(in + 3)[-i]", "(&picked[1] - picked)",
+    "t",
+    "u",
+    "f",
+    "h",
+    "c",
+    "i",
+    "bits.low",
+    "bits.high",
+    "fixed[i]",
+    "fixed[t % 5]",
+    "picked[t % 6]",
+    "pair.first",
+    "pair.second",
+    "given.first",
+    "given.second",
+    "board[39 - t]",
+    "scale[t % 4]",
+    "in[t]",
+    "wide[t % 4]",
+    "sometimes",
+    "fresh",
+    "threadIdx.x",
+    "blockIdx.x",
+    "3",
+    "-1",
+    "0",
+    "2.5f",
+    "1e10",
+    "33",
+    "(in + 3)[-i]",
+    "(&picked[1] - picked)",
 ];
 
 fn expression(random: &mut StdRng, depth: u32) -> String {
@@ -44,7 +72,13 @@ fn expression(random: &mut StdRng, depth: u32) -> String {
     }
     let [first, second, third] = [depth - 1, random.random_range(0..depth), 0].map(|depth| expression(random, depth));
     match random.random_range(0..8) {
-        0 => format!("({})({first})", pick(random, &["char", "unsigned short", "int", "unsigned", "long", "size_t", "float", "double", "__half", "bool"])),
+        0 => format!(
+            "({})({first})",
+            pick(
+                random,
+                &["char", "unsigned short", "int", "unsigned", "long", "size_t", "float", "double", "__half", "bool"]
+            )
+        ),
         1 => format!("{}({first})", pick(random, &["-", "!", "isnan", "isinf", "signbit", "abs", "sqrtf", "floor"])),
         2 => format!("({first} ? {second} : {third})"),
         3 => format!("{}({first}, {second})", pick(random, &["min", "max"])),
@@ -89,5 +123,8 @@ fn a_breakpoint_says_why_it_is_refused_or_never_hit() {
     let refusal = |condition| session.count(session.line("here"), condition).unwrap_err().to_string();
     assert_eq!(refusal("pair"), "at line 24, a condition must be a number or a comparison, and this is a `Pair`");
     assert_eq!(refusal("zebra > 1"), "at line 24, nothing is called `zebra` here");
-    assert_eq!(session.count(session.line("here"), "t > 99").unwrap().note.unwrap(), "the line runs, but the condition never holds there");
+    assert_eq!(
+        session.count(session.line("here"), "t > 99").unwrap().note.unwrap(),
+        "the line runs, but the condition never holds there"
+    );
 }

@@ -8,8 +8,16 @@ use crate::kit::Session;
 fn told(session: &Session) -> Vec<String> {
     let tell = |finding: &Finding| {
         let places = finding.places.iter().map(|place| {
-            let stop = session.debugger.focus(session, &FocusRequest { moment: Some(place.moment.clone()), ..Default::default() }).unwrap();
-            assert_eq!((stop.line, stop.thread, stop.block), (place.line, place.thread, place.block), "{}", finding.message);
+            let stop = session
+                .debugger
+                .focus(session, &FocusRequest { moment: Some(place.moment.clone()), ..Default::default() })
+                .unwrap();
+            assert_eq!(
+                (stop.line, stop.thread, stop.block),
+                (place.line, place.thread, place.block),
+                "{}",
+                finding.message
+            );
             format!("; {} at {}#{}", place.label, place.line, stop.hit)
         });
         format!("{} x{}: {}{}", finding.kind, finding.count, finding.message, places.collect::<String>())
@@ -20,16 +28,43 @@ fn told(session: &Session) -> Vec<String> {
 #[test]
 fn the_cases_read_like_compiler_errors() {
     let expected = [
-        ("bug-cu-guard-off-by-one", "out-of-bounds x1: out-of-bounds read of pixels[37], one past the end of its 37 elements, by thread (5,0,0) of block (1,0,0); read at 6#1"),
-        ("bug-cu-assert", "assert x1: assertion `pick < colours` fails in thread (9,0,0) of block (1,0,0); fails at 8#1"),
+        (
+            "bug-cu-guard-off-by-one",
+            "out-of-bounds x1: out-of-bounds read of pixels[37], one past the end of its 37 elements, by thread (5,0,0) of block (1,0,0); read at 6#1",
+        ),
+        (
+            "bug-cu-assert",
+            "assert x1: assertion `pick < colours` fails in thread (9,0,0) of block (1,0,0); fails at 8#1",
+        ),
         ("bug-cu-shared-race", "race x64: race on board[32] in block (0,0,0); write at 10#1; read at 12#1"),
-        ("bug-cu-global-race", "race x1: race on total[0] between block (0,0,0) and block (1,0,0); write at 9#1; write at 9#1"),
-        ("bug-cu-shuffle-team-mask", "bad-warp-mask x72: thread (8,0,0) of block (0,0,0) is lane 8, and passes the mask 0x000000ff, which leaves it out; warp operation at 8#1"),
-        ("bug-cu-unwritten-shared-slot", "uninitialized x1: thread (0,0,0) of block (0,0,0) uses per_warp[3], which nothing has written; used at 18#4; read at 18#4"),
-        ("bug-cl-break-skips-barrier", "divergent-barrier x1: work-item (0,0,0) of work-group (0,0,0) waits at a barrier that work-item (7,0,0) does not reach; waits at 12#3; finishes instead at 18#1"),
-        ("bug-cl-missing-loop-barrier", "race x128: race on board[31] in work-group (0,0,0); read at 10#1; write at 8#2"),
-        ("bug-cl-uninitialized-local", "uninitialized x2: work-item (15,0,0) of work-group (0,0,0) uses strip[16], which nothing has written; used at 12#1; read at 12#1"),
-        ("cu-softmax-masked-nan", "nan x2: a subtraction makes a NaN from operands that are not NaN, in thread (2,0,0) of block (1,0,0); first NaN at 13#1"),
+        (
+            "bug-cu-global-race",
+            "race x1: race on total[0] between block (0,0,0) and block (1,0,0); write at 9#1; write at 9#1",
+        ),
+        (
+            "bug-cu-shuffle-team-mask",
+            "bad-warp-mask x72: thread (8,0,0) of block (0,0,0) is lane 8, and passes the mask 0x000000ff, which leaves it out; warp operation at 8#1",
+        ),
+        (
+            "bug-cu-unwritten-shared-slot",
+            "uninitialized x1: thread (0,0,0) of block (0,0,0) uses per_warp[3], which nothing has written; used at 18#4; read at 18#4",
+        ),
+        (
+            "bug-cl-break-skips-barrier",
+            "divergent-barrier x1: work-item (0,0,0) of work-group (0,0,0) waits at a barrier that work-item (7,0,0) does not reach; waits at 12#3; finishes instead at 18#1",
+        ),
+        (
+            "bug-cl-missing-loop-barrier",
+            "race x128: race on board[31] in work-group (0,0,0); read at 10#1; write at 8#2",
+        ),
+        (
+            "bug-cl-uninitialized-local",
+            "uninitialized x2: work-item (15,0,0) of work-group (0,0,0) uses strip[16], which nothing has written; used at 12#1; read at 12#1",
+        ),
+        (
+            "cu-softmax-masked-nan",
+            "nan x2: a subtraction makes a NaN from operands that are not NaN, in thread (2,0,0) of block (1,0,0); first NaN at 13#1",
+        ),
     ];
     for (case, text) in expected {
         assert_eq!(told(&Session::of(Case::named(case)))[0], text);
@@ -50,7 +85,10 @@ fn an_element_goes_by_its_source_name() {
         *nothing = *(const double *)(in + 1);
         if (never) own[0] = 1;
     }";
-    let session = Session::new(source, "grid = [1]\nblock = [1]\n[args]\ncells = { len = 2 }\nin = { len = 8, fill = 1 }\nnothing = \"null\"\nn = 4");
+    let session = Session::new(
+        source,
+        "grid = [1]\nblock = [1]\n[args]\ncells = { len = 2 }\nin = { len = 8, fill = 1 }\nnothing = \"null\"\nn = 4",
+    );
     let told: Vec<_> = told(&session).iter().map(|text| text.replace("thread (0,0,0) of block (0,0,0)", "T")).collect();
     assert_eq!(
         told,

@@ -26,16 +26,34 @@ impl Session {
 
     pub fn with_budget(case: Case, trace_words: u64) -> Self {
         let symbols = lanewise_symbols::Symbols::read(&case.program, &case.module).unwrap();
-        let debugger = Debugger::new(case.program.clone().into(), symbols.into(), case.plan.clone().into(), case.launch.clone().into());
+        let debugger = Debugger::new(
+            case.program.clone().into(),
+            symbols.into(),
+            case.plan.clone().into(),
+            case.launch.clone().into(),
+        );
         let session = Self { debugger, case, trace_words, runs: Mutex::default() };
-        let first = Request { traced_blocks: vec![0], checks: Checks::ALL, count_hits: true, trace_first_fault: true, ..Request::default() };
+        let first = Request {
+            traced_blocks: vec![0],
+            checks: Checks::ALL,
+            count_hits: true,
+            trace_first_fault: true,
+            ..Request::default()
+        };
         session.record(&first).unwrap();
         session
     }
 
     fn run(&self, plan: &Plan, request: &Request) -> Run {
         let request = &Request { trace_words: self.trace_words, ..request.clone() };
-        lanewise_sim::run(Job { module: &self.case.module, plan, launch: &self.case.launch, request, progress: &|_| {} }).unwrap()
+        lanewise_sim::run(Job {
+            module: &self.case.module,
+            plan,
+            launch: &self.case.launch,
+            request,
+            progress: &|_| {},
+        })
+        .unwrap()
     }
 
     pub fn line(&self, label: &str) -> u32 {
@@ -61,13 +79,20 @@ impl Session {
     /// Checks each expression's text in thread 0, and reports all that are wrong at once.
     #[track_caller]
     pub fn shows(&self, label: &str, expected: &[(&str, &str)]) {
-        let shown = expected.iter().map(|(expression, wanted)| (expression, wanted, self.column(label, 1, expression).texts.remove(0)));
-        let wrong: Vec<_> = shown.filter(|(_, wanted, text)| *wanted != text).map(|(expression, wanted, text)| format!("{expression}: {text}\n  expected {wanted}")).collect();
+        let shown = expected
+            .iter()
+            .map(|(expression, wanted)| (expression, wanted, self.column(label, 1, expression).texts.remove(0)));
+        let wrong: Vec<_> = shown
+            .filter(|(_, wanted, text)| *wanted != text)
+            .map(|(expression, wanted, text)| format!("{expression}: {text}\n  expected {wanted}"))
+            .collect();
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     }
 
     pub fn locate(&self, line: u32, hit: u32, thread: u32) -> Stop {
-        self.debugger.locate(self, &LocateRequest { line, hit: Some(hit), thread: Some(thread), ..LocateRequest::default() }).unwrap()
+        self.debugger
+            .locate(self, &LocateRequest { line, hit: Some(hit), thread: Some(thread), ..LocateRequest::default() })
+            .unwrap()
     }
 
     pub fn step(&self, from: &Stop, action: StepAction, breakpoints: &[BreakpointRequest]) -> Stop {
@@ -76,7 +101,8 @@ impl Session {
     }
 
     pub fn count(&self, line: u32, condition: &str) -> Result<BreakpointCount, Error> {
-        self.debugger.count_breakpoint(self, &BreakpointRequest { file: None, line, condition: Some(condition.to_owned()) })
+        self.debugger
+            .count_breakpoint(self, &BreakpointRequest { file: None, line, condition: Some(condition.to_owned()) })
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -92,7 +118,8 @@ impl Recorder for Session {
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         let whole = |(number, (request, run)): (u32, &(Request, Arc<Run>))| {
-            (request.traced_threads == Request::default().traced_threads).then(|| (number, run.traces.iter().map(|trace| trace.block).collect()))
+            (request.traced_threads == Request::default().traced_threads)
+                .then(|| (number, run.traces.iter().map(|trace| trace.block).collect()))
         };
         Ok((1..).zip(self.runs.lock().unwrap().iter()).filter_map(whole).collect())
     }

@@ -1,5 +1,6 @@
 //! The debugger on real compilers' output, recorded by the simulator.
 
+mod amp;
 mod conditions;
 mod findings;
 mod kit;

@@ -26,7 +26,10 @@ const SOURCE: &str = "__global__ void kernel(int *cells, unsigned char *bytes, i
 }";
 
 fn session() -> Session {
-    Session::new(SOURCE, "grid = [2]\nblock = [64]\n[args]\ncells = { len = 128, iota = 10 }\nbytes = { len = 128, fill = 255 }\ntotal = { len = 1, fill = 0 }")
+    Session::new(
+        SOURCE,
+        "grid = [2]\nblock = [64]\n[args]\ncells = { len = 128, iota = 10 }\nbytes = { len = 128, fill = 255 }\ntotal = { len = 1, fill = 0 }",
+    )
 }
 
 #[test]
@@ -35,7 +38,10 @@ fn a_read_sees_only_what_happens_before_it() {
     session.shows("unwritten", &[("board[0]", "not yet written"), ("count", "100")]);
     session.shows("warp", &[("board[31]", "31"), ("board[32]", "not yet written")]);
     session.shows("barrier", &[("board[63]", "63"), ("*(unsigned *)bytes", "50462976")]);
-    session.shows("later", &[("count", "2116"), ("winner", "written by several threads in no order"), ("board[5]", "1005")]);
+    session.shows(
+        "later",
+        &[("count", "2116"), ("winner", "written by several threads in no order"), ("board[5]", "1005")],
+    );
 
     let marked = session.column("barrier", 1, "board[1]").unordered;
     assert_eq!(marked, (0..64).filter(|&thread| thread != 1).collect::<Vec<_>>());
@@ -45,7 +51,8 @@ fn a_read_sees_only_what_happens_before_it() {
 #[test]
 fn another_blocks_writes_come_from_a_load_or_are_named() {
     let session = session();
-    let in_second = |label, expression| session.table(session.line(label), 1, 1, &[expression]).columns[0].texts[3].clone();
+    let in_second =
+        |label, expression| session.table(session.line(label), 1, 1, &[expression]).columns[0].texts[3].clone();
     assert_eq!(in_second("later", "cells[64 + t]"), "77");
     assert_eq!(in_second("later", "cells[0]"), "written by another block");
     assert_eq!(in_second("load", "cells[0]"), "11");
@@ -62,10 +69,21 @@ fn buffers_read_before_at_and_after_the_run() {
     assert_eq!(read("cells", None, false), Ok(json!([12, 14])));
     assert_eq!(read("cells", None, true), Ok(json!([11, 13])));
     assert_eq!(read("board", Some(session.locate(session.line("later"), 1, 0).moment), false), Ok(json!([1001, 1003])));
-    assert_eq!(read("board", None, false).unwrap_err(), "`board` lasts only while its block runs, so ask for it at a moment");
-    assert!(read("cell", None, false).unwrap_err().starts_with("this launch has no buffer `cell`; it has cells, bytes, total"));
+    assert_eq!(
+        read("board", None, false).unwrap_err(),
+        "`board` lasts only while its block runs, so ask for it at a moment"
+    );
+    assert!(
+        read("cell", None, false)
+            .unwrap_err()
+            .starts_with("this launch has no buffer `cell`; it has cells, bytes, total")
+    );
 
-    let request = DifferencesRequest { name: "cells".into(), expected: vec![json!(11), json!(99), json!(13.0)], ..Default::default() };
+    let request = DifferencesRequest {
+        name: "cells".into(),
+        expected: vec![json!(11), json!(99), json!(13.0)],
+        ..Default::default()
+    };
     let found = session.debugger.differences(&session, &request).unwrap();
     assert_eq!((found.total, &*found.differences[0].element, &found.differences[0].value), (1, "cells[1]", &json!(12)));
 }

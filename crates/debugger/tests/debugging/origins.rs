@@ -6,14 +6,30 @@ use lanewise_testkit::Case;
 use crate::kit::Session;
 
 fn told(origin: &Origin) -> String {
-    let operand = |operand: &Operand| format!("{}{} = {}", if operand.is_index { "@" } else { "" }, operand.name, operand.text);
-    let place = origin.at.as_ref().map_or(format!("{:?}", origin.source), |at| format!("line {} in thread {}", at.line, at.thread));
-    format!("{} = {}, {place}: {}", origin.name, origin.text, origin.operands.iter().map(operand).collect::<Vec<_>>().join(", "))
+    let operand =
+        |operand: &Operand| format!("{}{} = {}", if operand.is_index { "@" } else { "" }, operand.name, operand.text);
+    let place = origin
+        .at
+        .as_ref()
+        .map_or(format!("{:?}", origin.source), |at| format!("line {} in thread {}", at.line, at.thread));
+    format!(
+        "{} = {}, {place}: {}",
+        origin.name,
+        origin.text,
+        origin.operands.iter().map(operand).collect::<Vec<_>>().join(", ")
+    )
 }
 
 fn follow(session: &Session, origin: &Origin, name: &str) -> Origin {
-    let operand = origin.operands.iter().find(|operand| operand.name == name).unwrap_or_else(|| panic!("no {name} in {}", told(origin)));
-    session.debugger.origin(session, &OriginRequest { moment: operand.step.clone().unwrap(), ..Default::default() }).unwrap()
+    let operand = origin
+        .operands
+        .iter()
+        .find(|operand| operand.name == name)
+        .unwrap_or_else(|| panic!("no {name} in {}", told(origin)));
+    session
+        .debugger
+        .origin(session, &OriginRequest { moment: operand.step.clone().unwrap(), ..Default::default() })
+        .unwrap()
 }
 
 fn writer(session: &Session, name: &str, index: u64) -> Origin {
@@ -84,7 +100,11 @@ fn a_value_is_followed_through_calls_and_shuffles_to_the_launch() {
     assert_eq!(writer(&session, "in", 1).source, SourceKind::Launch);
 
     let moment = session.locate(session.line("branch"), 1, 1).moment;
-    let of = |text: &str| session.debugger.origin(&session, &OriginRequest { moment: moment.clone(), expression: Some(text.into()), frame: 0 });
+    let of = |text: &str| {
+        session
+            .debugger
+            .origin(&session, &OriginRequest { moment: moment.clone(), expression: Some(text.into()), frame: 0 })
+    };
     assert_eq!(told(&of("own").unwrap()), "own = 114, line 11 in thread 1: own = 112, i = 2");
     assert_eq!(of("own + 1").unwrap_err().to_string(), "`own + 1` is not a variable, a member or an element");
 }
@@ -94,7 +114,13 @@ fn a_watchpoint_stops_after_a_write_and_goes_back_to_its_statement() {
     let session = Session::new(EXCHANGE, LAUNCH);
     let mut moment = session.locate(session.line("shuffle"), 1, 1).moment;
     let mut watch = |expression: &str, backwards| {
-        let found = session.debugger.watch(&session, &WatchRequest { moment: moment.clone(), expression: expression.into(), frame: 0, backwards }).unwrap();
+        let found = session
+            .debugger
+            .watch(
+                &session,
+                &WatchRequest { moment: moment.clone(), expression: expression.into(), frame: 0, backwards },
+            )
+            .unwrap();
         moment = found.stop.moment;
         (found.stop.line, found.stop.thread, found.write.map(|write| write.text))
     };
@@ -111,20 +137,37 @@ fn threads_and_runs_are_compared_up_to_where_they_part() {
     let session = Session::new(EXCHANGE, LAUNCH);
     let threads = |other, variables: &[&str]| {
         let variables = variables.iter().map(|name| name.to_string()).collect();
-        let request = CompareThreadsRequest { moment: session.locate(session.line("own"), 1, 1).moment, other, block: None, variables };
-        session.debugger.compare_threads(&session, &request).unwrap().parting.map(|parting| (parting.message, parting.decided_at.map(|stop| stop.line)))
+        let request = CompareThreadsRequest {
+            moment: session.locate(session.line("own"), 1, 1).moment,
+            other,
+            block: None,
+            variables,
+        };
+        session
+            .debugger
+            .compare_threads(&session, &request)
+            .unwrap()
+            .parting
+            .map(|parting| (parting.message, parting.decided_at.map(|stop| stop.line)))
     };
     assert_eq!(threads(3, &["i"]), None);
-    assert_eq!(threads(2, &[]), Some(("this one goes to line 14, and the other goes to line 16".into(), Some(session.line("branch")))));
+    assert_eq!(
+        threads(2, &[]),
+        Some(("this one goes to line 14, and the other goes to line 16".into(), Some(session.line("branch"))))
+    );
     assert_eq!(threads(3, &["wide"]).unwrap().0, "line 9 gives wide.last = 4 here, and wide.last = 6 in the other");
 
     let edited = EXCHANGE.replace("own += i;", "int extra = 1;\n        own += blockIdx.x == 1 ? 2 * i : i;");
     let edited = Session::new(&edited, LAUNCH);
-    let compare = |other: &Session| session.debugger.compare_runs(&session, &other.debugger, other, &Default::default()).unwrap();
+    let compare =
+        |other: &Session| session.debugger.compare_runs(&session, &other.debugger, other, &Default::default()).unwrap();
     let changes = compare(&edited);
     let out = changes.buffers.iter().find(|buffer| buffer.name == "out").unwrap();
     assert_eq!((out.differing, out.first_element.as_deref(), changes.block), (2, Some("out[5]"), Some([1, 0, 0])));
     let parting = changes.parting.unwrap();
-    assert_eq!((&*parting.message, parting.other.stop.line), ("line 11 gives own = 111 here, and own = 112 in the other", 12));
+    assert_eq!(
+        (&*parting.message, parting.other.stop.line),
+        ("line 11 gives own = 111 here, and own = 112 in the other", 12)
+    );
     assert_eq!(compare(&Session::new(EXCHANGE, LAUNCH)).parting, None);
 }

@@ -45,7 +45,12 @@ fn calls() -> Session {
 fn walks(session: &Session, from: (&str, u32, u32), steps: &[(StepAction, &str)]) -> Stop {
     steps.iter().fold(session.locate(session.line(from.0), from.1, from.2), |stop, (action, label)| {
         let next = session.step(&stop, *action, &[]);
-        assert_eq!((next.line, next.end), (session.line(label), false), "{action:?} from line {} should reach {label}", stop.line);
+        assert_eq!(
+            (next.line, next.end),
+            (session.line(label), false),
+            "{action:?} from line {} should reach {label}",
+            stop.line
+        );
         next
     })
 }
@@ -53,16 +58,39 @@ fn walks(session: &Session, from: (&str, u32, u32), steps: &[(StepAction, &str)]
 #[test]
 fn steps_follow_the_source_both_ways() {
     let session = calls();
-    walks(&session, ("first", 1, 0), &[(Over, "twice"), (Over, "call"), (Over, "one-line"), (Over, "while"), (Over, "store"), (Over, "end")]);
+    walks(
+        &session,
+        ("first", 1, 0),
+        &[(Over, "twice"), (Over, "call"), (Over, "one-line"), (Over, "while"), (Over, "store"), (Over, "end")],
+    );
     // Into passes over the toolchain's shuffle, and over does not enter the second call.
-    walks(&session, ("twice", 1, 0), &[(Into, "sum"), (Into, "square"), (Into, "shuffle"), (Into, "sum"), (BackInto, "shuffle"), (Over, "call")]);
+    walks(
+        &session,
+        ("twice", 1, 0),
+        &[(Into, "sum"), (Into, "square"), (Into, "shuffle"), (Into, "sum"), (BackInto, "shuffle"), (Over, "call")],
+    );
     walks(&session, ("square", 2, 0), &[(BackOut, "sum"), (BackOver, "twice"), (Into, "sum"), (Out, "call")]);
     walks(&session, ("recurse", 1, 2), &[(Over, "product"), (BackOver, "recurse"), (Into, "test"), (Out, "product")]);
-    walks(&session, ("while", 1, 2), &[(Over, "if"), (Over, "odd"), (Over, "halve"), (Over, "while"), (Over, "store"), (First, "first"), (Last, "end")]);
+    walks(
+        &session,
+        ("while", 1, 2),
+        &[
+            (Over, "if"),
+            (Over, "odd"),
+            (Over, "halve"),
+            (Over, "while"),
+            (Over, "store"),
+            (First, "first"),
+            (Last, "end"),
+        ],
+    );
 
     let last = session.locate(session.line("end"), 1, 0);
     let past = session.step(&last, Over, &[]);
-    assert_eq!((past.moment, past.end, past.note.as_deref()), (last.moment, true, Some("thread (0,0,0) finishes here")));
+    assert_eq!(
+        (past.moment, past.end, past.note.as_deref()),
+        (last.moment, true, Some("thread (0,0,0) finishes here"))
+    );
     assert_eq!(session.locate(session.line("one-line"), 1, 0).hits, 1);
     assert_eq!(session.locate(session.line("square"), 1, 0).hits, 5);
 }
@@ -71,14 +99,29 @@ fn steps_follow_the_source_both_ways() {
 fn each_frame_of_a_stack_has_its_own_variables() {
     let session = calls();
     let inlined = session.locate(session.line("square"), 1, 1).stack;
-    let frames: Vec<_> = inlined.iter().map(|frame| (&*frame.function, frame.line.unwrap(), frame.is_inlined)).collect();
-    assert_eq!(frames, [("square", session.line("square"), true), ("sum", session.line("sum"), false), ("kernel", session.line("twice"), false)]);
+    let frames: Vec<_> =
+        inlined.iter().map(|frame| (&*frame.function, frame.line.unwrap(), frame.is_inlined)).collect();
+    assert_eq!(
+        frames,
+        [
+            ("square", session.line("square"), true),
+            ("sum", session.line("sum"), false),
+            ("kernel", session.line("twice"), false)
+        ]
+    );
 
     let deepest = session.locate(session.line("base"), 1, 2);
     let n_in = |frame| {
-        let request = EvaluateRequest { moment: Some(deepest.moment.clone()), frame, variables: true, ..Default::default() };
+        let request =
+            EvaluateRequest { moment: Some(deepest.moment.clone()), frame, variables: true, ..Default::default() };
         let table = session.debugger.evaluate(&session, &request).unwrap();
-        table.columns.iter().filter(|column| column.kind != ColumnKind::Global).map(|column| format!("{} = {}", column.expression, column.texts[2])).collect::<Vec<_>>().join(", ")
+        table
+            .columns
+            .iter()
+            .filter(|column| column.kind != ColumnKind::Global)
+            .map(|column| format!("{} = {}", column.expression, column.texts[2]))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     assert_eq!([0, 1, 3].map(n_in), ["n = 1", "n = 2, rest = not yet assigned", "n = 4, rest = not yet assigned"]);
     assert_eq!(n_in(4), "out = 0x600000000000, t = 2, both = 18, f = not yet assigned");
@@ -88,7 +131,8 @@ fn each_frame_of_a_stack_has_its_own_variables() {
 #[test]
 fn continue_stops_where_a_condition_holds() {
     let session = calls();
-    let breakpoints = [BreakpointRequest { file: None, line: session.line("test"), condition: Some("n % 2 == 1".into()) }];
+    let breakpoints =
+        [BreakpointRequest { file: None, line: session.line("test"), condition: Some("n % 2 == 1".into()) }];
     let mut stop = session.locate(session.line("first"), 1, 3);
     let mut hits = Vec::new();
     for action in [Continue, Continue, Continue, Continue, BackContinue] {
@@ -101,20 +145,46 @@ fn continue_stops_where_a_condition_holds() {
 #[test]
 fn a_place_that_is_not_there_is_explained() {
     let session = calls();
-    let locate = |line, hit, thread| session.debugger.locate(&session, &LocateRequest { line, hit: Some(hit), thread, ..Default::default() });
+    let locate = |line, hit, thread| {
+        session.debugger.locate(&session, &LocateRequest { line, hit: Some(hit), thread, ..Default::default() })
+    };
     let moved = locate(session.line("twice") + 1, 1, None).unwrap();
-    assert_eq!((moved.line, moved.note.unwrap()), (20, "line 19 has no code in this kernel, so this is line 20".into()));
+    assert_eq!(
+        (moved.line, moved.note.unwrap()),
+        (20, "line 19 has no code in this kernel, so this is line 20".into())
+    );
     assert_eq!(locate(session.line("odd"), 1, None).unwrap().thread, 2);
-    assert_eq!(locate(session.line("odd"), 1, Some(0)).unwrap_err().to_string(), "thread (0,0,0) of block (0,0,0) never reaches line 24");
-    assert_eq!(locate(99, 1, None).unwrap_err().to_string(), "this kernel has no code at or after line 99 of kernel.cu");
+    assert_eq!(
+        locate(session.line("odd"), 1, Some(0)).unwrap_err().to_string(),
+        "thread (0,0,0) of block (0,0,0) never reaches line 24"
+    );
+    assert_eq!(
+        locate(99, 1, None).unwrap_err().to_string(),
+        "this kernel has no code at or after line 99 of kernel.cu"
+    );
     for moment in ["", "r1.b0.t9.0", "r1.b0.t0.99999", "r7.b0.t0.1", "r1.f3.0", "r1.b1.t0.1.s999999", "r1.p0"] {
-        assert!(session.debugger.focus(&session, &FocusRequest { moment: Some(moment.into()), ..Default::default() }).is_err(), "{moment}");
+        assert!(
+            session
+                .debugger
+                .focus(&session, &FocusRequest { moment: Some(moment.into()), ..Default::default() })
+                .is_err(),
+            "{moment}"
+        );
     }
 
     let odd = locate(session.line("odd"), 1, None).unwrap();
-    let table = session.debugger.evaluate(&session, &EvaluateRequest { moment: Some(odd.moment.clone()), ..Default::default() }).unwrap();
+    let table = session
+        .debugger
+        .evaluate(&session, &EvaluateRequest { moment: Some(odd.moment.clone()), ..Default::default() })
+        .unwrap();
     assert_eq!(table.lines, [Some(session.line("store")), Some(session.line("store")), Some(odd.line), Some(odd.line)]);
-    let other = session.debugger.focus(&session, &FocusRequest { moment: Some(odd.moment), block: Some(vec![1]), thread: Some(3), ..Default::default() }).unwrap();
+    let other = session
+        .debugger
+        .focus(
+            &session,
+            &FocusRequest { moment: Some(odd.moment), block: Some(vec![1]), thread: Some(3), ..Default::default() },
+        )
+        .unwrap();
     assert_eq!((other.block, other.thread, other.line), ([1, 0, 0], 3, odd.line));
 }
 
@@ -129,13 +199,15 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
             __syncthreads();
         }
     }";
-    let session = Session::with_budget(Case::new(source, "grid = [1]\nblock = [128]\n[args]\nout = { len = 128 }"), 128 * 500);
+    let session =
+        Session::with_budget(Case::new(source, "grid = [1]\nblock = [128]\n[args]\nout = { len = 128 }"), 128 * 500);
     assert_eq!(session.column("read", 50, "i").texts[0], "not recorded");
     assert!(session.debugger.overview(&session).unwrap().caveats[0].contains("cut short"));
 
     let moment = Some(session.locate(session.line("read"), 50, 40).moment);
     let expressions = ["i", "board[127 - threadIdx.x]", "board[0]"].map(String::from).to_vec();
-    let table = session.debugger.evaluate(&session, &EvaluateRequest { moment, expressions, ..Default::default() }).unwrap();
+    let table =
+        session.debugger.evaluate(&session, &EvaluateRequest { moment, expressions, ..Default::default() }).unwrap();
     let row = |thread: usize| json!(table.columns.iter().map(|column| &column.texts[thread]).collect::<Vec<_>>());
     assert_eq!(row(40), json!(["49", "49", "not recorded"]));
     assert_eq!(row(0), json!(["not recorded", "not recorded", "not recorded"]));
@@ -144,7 +216,13 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
 #[test]
 fn all_hits_pages_through_a_line_and_the_timeline_lines_barriers_up() {
     let session = Session::of(Case::named("cu-atomic-histogram"));
-    let request = HitsRequest { line: 14, condition: Some("i % 100 == 0".into()), expressions: vec!["i".into()], count: Some(1), ..Default::default() };
+    let request = HitsRequest {
+        line: 14,
+        condition: Some("i % 100 == 0".into()),
+        expressions: vec!["i".into()],
+        count: Some(1),
+        ..Default::default()
+    };
     let first = session.debugger.hits(&session, &request).unwrap();
     let second = session.debugger.hits(&session, &HitsRequest { start: first.next.unwrap_or(999), ..request }).unwrap();
     assert_eq!((first.total, &first.columns[0].values, second.rows.len()), (172, &vec![json!(0)], 0));
@@ -154,7 +232,8 @@ fn all_hits_pages_through_a_line_and_the_timeline_lines_barriers_up() {
     assert_eq!((of_line(14).hits, of_line(8).hits, of_line(8).active), (Some(300), Some(16), Some(0.25)));
 
     let stop = session.locate(8, 1, 0);
-    let timeline = session.debugger.timeline(&session, &TimelineRequest { moment: stop.moment, ..Default::default() }).unwrap();
+    let timeline =
+        session.debugger.timeline(&session, &TimelineRequest { moment: stop.moment, ..Default::default() }).unwrap();
     let sample = timeline.times.iter().position(|&time| time == stop.time).unwrap();
     assert_eq!((timeline.barriers.len(), timeline.tracks.len()), (2, 2));
     assert_eq!((timeline.tracks[0].lines[sample], timeline.tracks[0].active[sample]), (Some(8), 8));

@@ -55,7 +55,10 @@ __global__ void kernel(const float *in, Cell given, long long big, int *out) {
 }"#;
 
 fn types() -> Session {
-    Session::new(TYPES, "block = [2]\ngrid = [1]\n[args]\nin = { values = [0.25, nan] }\nbig = \"-9007199254740993\"\nout = { len = 2 }\ngiven = { id = 3, mass = 1.5, whole = 9 }")
+    Session::new(
+        TYPES,
+        "block = [2]\ngrid = [1]\n[args]\nin = { values = [0.25, nan] }\nbig = \"-9007199254740993\"\nout = { len = 2 }\ngiven = { id = 3, mass = 1.5, whole = 9 }",
+    )
 }
 
 #[test]
@@ -195,5 +198,11 @@ fn opencl_has_its_vectors_ids_and_address_spaces() {
     assert_eq!(session.values("here", "quad")[1], json!([5.0, 6.0, 7.0, 8.0]));
     assert_eq!(session.column("here", 1, "mine").ty, "__local int *");
     assert_eq!(session.column("here", 1, "in").ty, "__global const float4 *");
-    assert_eq!(session.count(session.line("here"), "mine[0] == 11 && table[0] == 6 && get_global_id(0) == 101").unwrap().threads, 1);
+    assert_eq!(
+        session
+            .count(session.line("here"), "mine[0] == 11 && table[0] == 6 && get_global_id(0) == 101")
+            .unwrap()
+            .threads,
+        1
+    );
 }

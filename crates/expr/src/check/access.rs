@@ -87,7 +87,11 @@ pub fn find_member(symbols: &Symbols, record: &Type, name: &str) -> Option<Membe
 fn member_names<'a>(symbols: &'a Symbols, record: &Type, depth: u32) -> Vec<&'a str> {
     let Type::Record { id, .. } = record.plain() else { return Vec::new() };
     let names = |member: &'a Member| {
-        if member.is_transparent && depth < 4 { member_names(symbols, &member.ty, depth + 1) } else { vec![&*member.name] }
+        if member.is_transparent && depth < 4 {
+            member_names(symbols, &member.ty, depth + 1)
+        } else {
+            vec![&*member.name]
+        }
     };
     symbols.members(*id).iter().flat_map(names).collect()
 }

@@ -41,7 +41,10 @@ pub fn asynchronous(instruction: &Instruction, code: &mut Code) -> Option<()> {
 /// `cp.async.bulk`, sixteen bytes at a time. A launch has no clusters, so a cluster's memory is the block's own.
 pub fn bulk(instruction: &Instruction, code: &mut Code) -> Option<()> {
     let spaces = instruction.modifiers.iter().filter_map(|modifier| modifier.split("::").next());
-    let [to_space, from_space] = spaces.filter(|space| matches!(*space, "shared" | "global")).collect::<Vec<_>>()[..] else { return None };
+    let [to_space, from_space] = spaces.filter(|space| matches!(*space, "shared" | "global")).collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
     let [destination, source, size, rest @ ..] = &instruction.operands[..] else { return None };
     let (to, from) = (address_value(destination, code)?, address_value(source, code)?);
     let left = code.compute(Type::B32, "mov.b32", [size.clone()]);

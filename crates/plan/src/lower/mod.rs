@@ -20,7 +20,9 @@ pub fn lower(instruction: &Instruction, code: &mut Code) -> Option<bool> {
     match instruction.opcode.as_str() {
         "red" if !instruction.has("async") => reduction(instruction, code)?,
         "cp" if instruction.has("commit_group") || instruction.has("wait_group") || instruction.has("wait_all") => {}
-        "cp" if ["tensor", "reduce", "prefetch", "multicast::cluster"].iter().any(|form| instruction.has(form)) => return Some(false),
+        "cp" if ["tensor", "reduce", "prefetch", "multicast::cluster"].iter().any(|form| instruction.has(form)) => {
+            return Some(false);
+        }
         "cp" if instruction.has("bulk") => copy::bulk(instruction, code)?,
         "cp" => copy::asynchronous(instruction, code)?,
         "ldmatrix" | "stmatrix" if instruction.has("m8n8") => matrix::rows(instruction, code)?,

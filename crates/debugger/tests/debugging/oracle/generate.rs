@@ -18,7 +18,14 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { random: StdRng::seed_from_u64(seed), lines: Vec::new(), variables: Vec::new(), n_names: 0, n_helpers: 0, is_in_helper: true }
+        Self {
+            random: StdRng::seed_from_u64(seed),
+            lines: Vec::new(),
+            variables: Vec::new(),
+            n_names: 0,
+            n_helpers: 0,
+            is_in_helper: true,
+        }
     }
 
     /// The host's report of an arrival at the next line. It is an expression, so that it fits in a loop's header.
@@ -104,7 +111,9 @@ impl Generator {
         }
         let (condition, target) = (self.condition(), self.target());
         // A compiler gives `x = x` no code.
-        let value = Some(self.value("")).filter(|value| !value.ends_with(&format!("){target}")) || value.contains(' ')).unwrap_or("7u".into());
+        let value = Some(self.value(""))
+            .filter(|value| !value.ends_with(&format!("){target}")) || value.contains(' '))
+            .unwrap_or("7u".into());
         let bound = format!("{} % 3 + {}", self.leaf(""), self.random.random_range(0..2));
         match self.random.random_range(if depth == 0 { 0..5 } else { 0..12 }) {
             0 => self.declare(scope_start),
@@ -116,7 +125,11 @@ impl Generator {
             3 => self.statement(format!("if ({condition}) {target} ^= 5;")),
             4 => {
                 self.statement(format!("if ({condition}) {{"));
-                let jump = if in_loop { *["break;", "continue;"].choose(&mut self.random).unwrap() } else { &format!("{target} = {value};") };
+                let jump = if in_loop {
+                    *["break;", "continue;"].choose(&mut self.random).unwrap()
+                } else {
+                    &format!("{target} = {value};")
+                };
                 self.statement(jump.to_owned());
                 self.plain("}");
             }
@@ -132,7 +145,9 @@ impl Generator {
             8 => {
                 let (index, first) = (self.name(), self.stop());
                 self.variables.push((index.clone(), false));
-                let header = |first: &str, again: &str| format!("{first}for (unsigned {index} = 0; {index} < {bound}; {again}++{index}) {{");
+                let header = |first: &str, again: &str| {
+                    format!("{first}for (unsigned {index} = 0; {index} < {bound}; {again}++{index}) {{")
+                };
                 self.lines.push((header("", ""), header(&format!("{first}; "), &format!("{}, ", self.stop()))));
                 self.block(depth - 1, true);
                 self.variables.pop();
@@ -143,10 +158,17 @@ impl Generator {
                 self.statement(format!("int {left} = {bound};"));
                 self.variables.push((left.clone(), false));
                 let test = |generator: &Self, before: &str, after: &str| {
-                    (format!("{before}while ({left}-- > 0){after}"), format!("{before}while ({}, {left}-- > 0){after}", generator.stop()))
+                    (
+                        format!("{before}while ({left}-- > 0){after}"),
+                        format!("{before}while ({}, {left}-- > 0){after}", generator.stop()),
+                    )
                 };
                 // Whether `do {` is a stop is the compiler's choice, so it shares the line of a statement.
-                if kind == 9 { self.lines.push(test(self, "", " {")) } else { self.lines.push((format!("do {{ {target} += 3;"), format!("do {{ {}; {target} += 3;", self.stop()))) }
+                if kind == 9 {
+                    self.lines.push(test(self, "", " {"))
+                } else {
+                    self.lines.push((format!("do {{ {target} += 3;"), format!("do {{ {}; {target} += 3;", self.stop())))
+                }
                 self.block(depth - 1, true);
                 if kind == 9 { self.plain("}") } else { self.lines.push(test(self, "} ", ";")) }
             }

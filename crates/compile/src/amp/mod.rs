@@ -1,0 +1,80 @@
+//! C++ AMP, through clang's CUDA mode and lanewise's own headers. Each source is compiled twice: to PTX for its
+//! kernels, and to an object for the host, which launches them through lanewise's runtime.
+
+mod recipe;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use lanewise_program::{Language, Program};
+
+use self::recipe::{DEVICE_ONLY, Side};
+use crate::cuda::Nvcc;
+use crate::frontend::{Frontend, OUTPUT, Recipe};
+use crate::opencl::Clang;
+use crate::{Compilation, Error, Progress, Target, Tool, Unit, require_tool};
+
+/// The math library, inside nvcc's folder.
+const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
+
+pub(crate) struct Amp;
+
+pub struct Built {
+    pub programs: Vec<Program>,
+    /// To link, with the C++ library, against lanewise's CUDA runtime.
+    pub objects: Vec<PathBuf>,
+}
+
+fn with_libdevice(mut clang: Tool, nvcc: Tool) -> Tool {
+    clang.folders.extend(nvcc.folders);
+    clang
+}
+
+impl Frontend for Amp {
+    fn recipe(&self, unit: &Unit, _: &Target) -> Result<Recipe, Error> {
+        recipe::recipe(unit, Side::Device)
+    }
+
+    fn find(&self) -> Result<Option<Tool>, Error> {
+        Ok(Clang.find()?.zip(Nvcc.find()?).map(|(clang, nvcc)| with_libdevice(clang, nvcc)))
+    }
+
+    fn install(&self, progress: Progress) -> Result<Tool, Error> {
+        Ok(with_libdevice(require_tool(Language::OpenCl, progress)?, require_tool(Language::Cuda, progress)?))
+    }
+
+    fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {
+        let mut command = Clang.command(tool, recipe);
+        let libdevice = tool.folders.iter().map(|folder| folder.join(LIBDEVICE)).find(|path| path.is_file());
+        if let Some(libdevice) = libdevice.filter(|_| recipe.arguments.iter().any(|argument| argument == DEVICE_ONLY)) {
+            command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(libdevice);
+        }
+        command
+    }
+}
+
+/// Cached like a program, so that a host with no clang runs what another has built.
+fn host_object(unit: &Unit, progress: Progress) -> Result<Vec<u8>, Error> {
+    let compilation = Compilation::with_recipe(unit.clone(), recipe::recipe(unit, Side::Host)?);
+    if let Some(object) = compilation.cached_bytes() {
+        return Ok(object);
+    }
+    let folder = compilation.execute(&require_tool(Language::Amp, progress)?)?;
+    let object = fs::read(folder.path().join(OUTPUT)).map_err(Error::while_trying("read the host's object"))?;
+    compilation.keep_bytes(&object);
+    Ok(object)
+}
+
+/// Writes the objects into `folder`. Relative `-I` folders start at the working directory.
+pub fn build(sources: &[PathBuf], flags: &[String], folder: &Path, progress: Progress) -> Result<Built, Error> {
+    let mut built = Built { programs: Vec::new(), objects: Vec::new() };
+    for (index, source) in sources.iter().enumerate() {
+        let unit = Unit::read(source, flags, Path::new("."))?;
+        built.programs.push(crate::compile(&unit, &Target::default(), progress)?);
+        let object = folder.join(format!("amp-{index}.o"));
+        fs::write(&object, host_object(&unit, progress)?).map_err(Error::while_trying("write the host's object"))?;
+        built.objects.push(object);
+    }
+    Ok(built)
+}
