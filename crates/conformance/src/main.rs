@@ -31,7 +31,10 @@ struct Options {
 fn run_here(options: &Options, path: &Path) -> Result<()> {
     let device = |index| lanewise_opencl::devices().into_iter().nth(index).context("there is no such OpenCL device");
     let runner = Runner::new(options.device.map(device).transpose()?)?;
-    runner.run_file(path)?.try_for_each(|outcome| Ok(println!("\n{MARK}{}", serde_json::to_string(&outcome)?)))
+    for outcome in runner.run_file(path)? {
+        println!("\n{MARK}{}", serde_json::to_string(&outcome)?);
+    }
+    Ok(())
 }
 
 fn run_apart(options: &Options, file: &str) -> Result<Vec<Outcome>> {

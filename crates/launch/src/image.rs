@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::encode::Encoder;
 use crate::error::{check_keys, fail, shown, unknown};
-use crate::{Error, number};
+use crate::{Error, Launch, number};
 
 /// OpenCL's name, number and channel count for each order.
 const ORDERS: [(&str, (u32, u32)); 11] = [
@@ -47,6 +47,8 @@ const FILTERS: [(&str, u32); 3] = [("nearest", 0x10), ("point", 0x10), ("linear"
 const SAMPLER_KEYS: [&str; 3] = ["normalized", "addressing", "filter"];
 const IMAGE_KEYS: [&str; 6] = ["width", "height", "depth", "layers", "order", "format"];
 const CONTENT_KEYS: [&str; 8] = ["fill", "values", "iota", "step", "random", "min", "max", "file"];
+/// How the name of a descriptor's allocation ends.
+const DESCRIPTOR: &str = ".descriptor";
 /// A float holds every coordinate up to here exactly.
 const MAX_EXTENT: u64 = 1 << 24;
 
@@ -91,6 +93,14 @@ impl Image {
             pixel_bytes,
             sampler: [s, t, r],
         })
+    }
+}
+
+impl Launch {
+    /// The address of the pixels, if `handle` is an image's or a texture's.
+    pub fn pixels_of(&self, handle: u64) -> Option<u64> {
+        let descriptor = &self.allocations[self.allocation_at(handle)?];
+        Some(Image::from_bytes(&descriptor.bytes).filter(|_| descriptor.name.ends_with(DESCRIPTOR))?.pixels)
     }
 }
 
@@ -212,7 +222,7 @@ impl Encoder<'_> {
         let pixels = self.buffer_of(name, scalar, contents)?;
         let image = Image { pixels, size, order, format, pixel_bytes: channels * scalar.bytes() as u32, sampler };
         self.buffer_of(
-            &format!("{name}.descriptor"),
+            &format!("{name}{DESCRIPTOR}"),
             Scalar::U8,
             Map::from_iter([("values".into(), image.to_bytes().into())]),
         )

@@ -85,6 +85,6 @@ pub fn dialect(device: &Device) -> Result<Dialect, EngineError> {
     let extensions = queue.device.extensions().unwrap_or_default();
     let features = queue.device.opencl_c_features().unwrap_or_default().into_iter();
     let features =
-        features.map(|feature| feature.name.iter().take_while(|&&c| c != 0).map(|&c| char::from(c as u8)).collect());
+        features.map(|feature| feature.name.iter().take_while(|&&c| c != 0).map(|&c| char::from(c)).collect());
     Ok(Dialect { extensions: extensions.split_whitespace().map(str::to_owned).chain(features).collect(), macros })
 }

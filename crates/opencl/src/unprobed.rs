@@ -20,6 +20,9 @@ use crate::queue::{Buffer, Queue, failed};
 const CL_ADDRESS_NONE: u32 = 0x1130;
 const CL_FILTER_NEAREST: u32 = 0x1140;
 
+/// A vendor's `printf` writes to this process's own output.
+const QUIET_PRINTF: &str = "#undef printf\n#define printf(...) ((__VA_ARGS__), 0)\n";
+
 /// The device's objects for one launch.
 struct Objects<'a> {
     queue: &'a Queue,
@@ -158,7 +161,8 @@ fn build(queue: &Queue, program: &Program, kernel: &str) -> Result<Kernel, Engin
     }
     let (source, options) = lanewise_compile::opencl_vendor_build(program, folder.path())
         .map_err(|error| EngineError::Refused(error.to_string()))?;
-    queue.build(&source, &format!("{options} -cl-kernel-arg-info"), kernel)
+    let quiet = if program.ptx.contains("vprintf") { QUIET_PRINTF } else { "" };
+    queue.build(&format!("{quiet}{source}"), &format!("{options} -cl-kernel-arg-info"), kernel)
 }
 
 /// The bytes of each allocation after the run.

@@ -110,6 +110,15 @@ fn arithmetic_of_every_width() {
 }
 
 #[test]
+fn a_silenced_printf_still_has_its_side_effects() {
+    let source = "kernel void tell(global int *out) { int i = 4; out[0] = printf(\"%d\", i++); out[1] = i; }";
+    let case = Case::new(source, "global = [1]\nargs = { out = [9, 9] }");
+    for run in &runs(&case, &Request { compare_unprobed: true, ..Request::default() })[1..] {
+        assert_eq!((&run.unprobed, output::<i32>(&case, run, "out")), (&Unprobed::Same, vec![0, 5]));
+    }
+}
+
+#[test]
 fn a_full_stream_keeps_its_beginning() {
     let source = "kernel void count(global int *out) { for (int i = 0; i < 500; ++i) out[get_global_id(0)] = i; }";
     let case = Case::new(source, "global = [4]\nlocal = [4]\nargs = { out = { len = 4 } }");

@@ -30,6 +30,7 @@ fn a_write_saturates_and_one_outside_is_a_fault() {
     }";
     let case =
         Case::new(source, "global = [3]\nargs.out = { width = 2, height = 2, order = 'rg', format = 'unorm_int8' }");
+    assert_eq!(case.launch.pixels_of(case.launch.pointer_in(0, 0).unwrap()), Some(case.launch.allocations[0].address));
     for run in runs(&case, &checked()) {
         assert_eq!(output::<u8>(&case, &run, "out"), [128, 255, 128, 255, 0, 0, 0, 0]);
         assert!(
