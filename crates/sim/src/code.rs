@@ -236,6 +236,9 @@ pub struct Code {
     pub constants: Vec<u32>,
     /// Whether some path reads a register that nothing has written.
     pub reads_unassigned: bool,
+    /// How many of the entry's rows, from its first, steer its loops. Absent where any row of any call may.
+    pub steering_rows: Option<usize>,
+    pub is_steered_by_memory: bool,
 }
 
 impl Code {

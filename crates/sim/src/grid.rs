@@ -15,12 +15,12 @@ use rayon::prelude::*;
 use crate::code::{Code, Variant};
 use crate::decode::decode;
 use crate::machine::{Halt, MAX_PRINTED, Machine, Outcome, World};
-use crate::memory::{AddressMap, Footprint, Global, Overlay};
+use crate::memory::{AddressMap, Extents, Footprint, Global, Overlay};
 
 /// Long enough to hide the cost of starting a chunk, and short enough that its overlay stays in the cache.
 const CHUNK_TIME: Duration = Duration::from_millis(1);
 /// Cores idle at the end of a wave, for about half a chunk.
-const CHUNKS_PER_CORE: u64 = 8;
+const CHUNKS_PER_CORE: u64 = 16;
 const MAX_CHUNK_BLOCKS: u64 = 4096;
 /// After this many surprises, every buffer is taken to be mutable.
 const MAX_PROMOTIONS: u32 = 3;
@@ -34,6 +34,7 @@ struct Core<'a> {
 struct Chunk {
     outcome: Outcome,
     observed: Observed,
+    extents: Extents,
     halt: Option<Halt>,
     time: Duration,
 }
@@ -65,6 +66,14 @@ fn decode_both(
         Variant { traces: false, counts_hits: request.count_hits, checks_nan: checks.nan, is_observed, follows_flow };
     let decode = |traces| decode(plan, launch, map, Variant { traces, ..variant });
     Ok([Some(decode(false)?), (!request.traced_blocks.is_empty()).then(|| decode(true)).transpose()?])
+}
+
+/// Whether all ran to their end, and none can have read what an earlier one wrote.
+fn are_independent(chunks: &[Option<Chunk>]) -> bool {
+    let whole = chunks.iter().flatten().filter(|chunk| chunk.halt.is_none());
+    let extents: Vec<&Extents> = whole.map(|chunk| &chunk.extents).collect();
+    let is_free = |index: usize| !extents[..index].iter().any(|earlier| extents[index].may_depend_on(earlier));
+    extents.len() == chunks.len() && (0..extents.len()).all(is_free)
 }
 
 impl<'a> Grid<'a> {
@@ -111,10 +120,11 @@ impl<'a> Grid<'a> {
             let starts = (next..n_blocks).step_by(size as usize).take(n_chunks as usize);
             let ranges: Vec<Range<u64>> = starts.map(|start| start..(start + size).min(n_blocks)).collect();
             let chunks = self.speculate(&ranges, &mut cores);
-            let (mut footprint, mut n_rerun) = (Footprint::default(), 0);
+            let (mut footprint, mut n_rerun, is_independent) = (Footprint::default(), 0, are_independent(&chunks));
             for (index, (blocks, chunk)) in ranges.iter().zip(chunks).enumerate() {
                 let is_valid = |chunk: &Chunk| {
-                    chunk.halt != Some(Halt::Abandoned) && !chunk.outcome.overlay.depends_on(&footprint)
+                    chunk.halt != Some(Halt::Abandoned)
+                        && (is_independent || !chunk.outcome.overlay.depends_on(&footprint))
                 };
                 let chunk = chunk.filter(is_valid).unwrap_or_else(|| {
                     n_rerun += 1;
@@ -133,7 +143,7 @@ impl<'a> Grid<'a> {
                     cores.fill_with(core);
                     break;
                 }
-                if index + 1 < ranges.len() {
+                if index + 1 < ranges.len() && !is_independent {
                     chunk.outcome.overlay.add_writes_to(&mut footprint);
                 }
                 let fitting =
@@ -219,7 +229,13 @@ impl<'a> Grid<'a> {
             let machine = core.machines[variant].get_or_insert_with(|| Machine::new(world, code));
             machine.run(world, code, block, &mut core.observer, &mut outcome).err()
         });
-        Chunk { outcome, observed: core.observer.take(), halt, time: started.elapsed() }
+        Chunk {
+            extents: outcome.overlay.extents(),
+            outcome,
+            observed: core.observer.take(),
+            halt,
+            time: started.elapsed(),
+        }
     }
 
     fn commit(&mut self, Chunk { outcome, observed, halt, .. }: Chunk) {

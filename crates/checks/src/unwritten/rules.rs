@@ -173,12 +173,13 @@ impl<'a> Builder<'a> {
 
     fn call(&mut self, call: &Call) -> Rule {
         if let Callee::External(name) = &call.callee {
-            // The rest of a vector may be padding, and some builtins only pick among their arguments.
+            // All but the start of a vector, `Dv` in a mangled name, may be padding, and some builtins only pick among their arguments.
             let firsts =
                 call.arguments.iter().filter_map(|argument| argument.parts.iter().find(|part| part.offset == 0));
+            let width = |ty: Type| if name.contains("Dv") { 8 } else { ty.bits() };
             let picks = name.contains("select") || name.contains("shuffle");
             let sources =
-                firsts.filter(|_| !picks).filter_map(|part| Some((self.cell(&part.operand)?, ones(part.ty.bits()))));
+                firsts.filter(|_| !picks).filter_map(|part| Some((self.cell(&part.operand)?, ones(width(part.ty)))));
             return Rule::Compute { sources: sources.collect(), bits: u64::MAX, is_paired: false };
         }
         if let Callee::Pointer(pointer) = call.callee {

@@ -1,7 +1,8 @@
-//! Notices that a block has come back to a state that it was in before, and so will never end.
+//! Notices that all that steers a block has come back to a state that it was in before, so that it will never end.
 //! That spares most hangs the wait for their fuel to run out.
 
 use super::warp::{Group, Warp};
+use crate::code::Code;
 use crate::rows::Row;
 
 struct WarpState {
@@ -11,19 +12,20 @@ struct WarpState {
     clock: u64,
 }
 
+/// The registers and the local memory that steer a warp.
+fn steering<'a>(warp: &'a Warp, code: &Code) -> (&'a [Row], &'a [Row]) {
+    let rows = &warp.registers.rows[code.fixed_rows() as usize..];
+    (&rows[..code.steering_rows.unwrap_or(rows.len())], if code.is_steered_by_memory { &warp.local } else { &[] })
+}
+
 impl WarpState {
-    fn of(warp: &Warp) -> Self {
-        Self {
-            groups: warp.groups.clone(),
-            rows: warp.registers.rows.clone(),
-            local: warp.local.clone(),
-            clock: warp.clock,
-        }
+    fn of(warp: &Warp, code: &Code) -> Self {
+        let (rows, local) = steering(warp, code);
+        Self { groups: warp.groups.clone(), rows: rows.to_vec(), local: local.to_vec(), clock: warp.clock }
     }
 
-    fn is(&self, warp: &Warp) -> bool {
-        (self.clock, &self.groups, &self.local) == (warp.clock, &warp.groups, &warp.local)
-            && self.rows.iter().rev().eq(warp.registers.rows.iter().rev())
+    fn is(&self, warp: &Warp, code: &Code) -> bool {
+        self.clock == warp.clock && self.groups == warp.groups && (&*self.rows, &*self.local) == steering(warp, code)
     }
 }
 
@@ -31,23 +33,24 @@ impl WarpState {
 #[derive(Default)]
 pub struct Cycle {
     n_states: u64,
-    /// Absent once global memory has changed.
+    /// Absent once global memory that matters has changed.
     kept: Option<(Vec<WarpState>, Vec<u8>)>,
 }
 
 impl Cycle {
     /// Takes the state after a round in which every warp has had its turn.
-    pub fn repeats(&mut self, warps: &[Warp], shared: &[u8], has_changed_global: bool) -> bool {
-        self.kept.take_if(|_| has_changed_global);
+    pub fn repeats(&mut self, code: &Code, warps: &[Warp], shared: &[u8], has_changed_global: bool) -> bool {
+        let shared = if code.is_steered_by_memory { shared } else { &[] };
+        self.kept.take_if(|_| has_changed_global && code.is_steered_by_memory);
         if let Some((states, bytes)) = &self.kept
-            && states.iter().zip(warps).all(|(state, warp)| state.is(warp))
+            && states.iter().zip(warps).all(|(state, warp)| state.is(warp, code))
             && bytes == shared
         {
             return true;
         }
         self.n_states += 1;
         if self.n_states.is_power_of_two() {
-            self.kept = Some((warps.iter().map(WarpState::of).collect(), shared.to_vec()));
+            self.kept = Some((warps.iter().map(|warp| WarpState::of(warp, code)).collect(), shared.to_vec()));
         }
         false
     }

@@ -214,7 +214,7 @@ impl Block<'_, '_> {
                 && warps.iter().all(|warp| warp.tracing & self.scratch.rendezvous.live(warp.index) == 0);
             if is_trace_full
                 || self.passes > SUSPICIOUS_PASSES * warps.len() as u64
-                    && cycle.repeats(warps, &self.scratch.shared, changes[1])
+                    && cycle.repeats(self.code, warps, &self.scratch.shared, changes[1])
             {
                 warps.iter_mut().for_each(|warp| warp.fuel = Row::ZERO);
             }

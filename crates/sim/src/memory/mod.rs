@@ -10,7 +10,7 @@ pub use heap::Heap;
 pub use map::{
     AddressMap, FIRST_LOCAL, MAX_LOCAL_BYTES, RESERVED_SHARED, Store, Target, local_address, space_of, window_start,
 };
-pub use overlay::{Footprint, Overlay};
+pub use overlay::{Extents, Footprint, Overlay};
 
 /// Memory is tracked in lines with one bit of a `u128` for each byte.
 const LINE_BYTES: usize = 128;

@@ -29,6 +29,11 @@ impl Line {
     fn can_defer(&self) -> bool {
         self.reduced & (self.read | self.written) == 0
     }
+
+    /// The bytes whose earlier values mattered.
+    fn needed(&self) -> u128 {
+        self.read | if self.can_defer() { 0 } else { self.reduced }
+    }
 }
 
 struct Deferred {
@@ -46,6 +51,17 @@ pub struct Overlay {
     last: usize,
     deferred: Vec<Deferred>,
     updates: Vec<Update>,
+}
+
+/// For each buffer, the first and last line that an overlay read, and that it wrote. Where these show overlays to be
+/// independent, as they mostly do, no [`Footprint`] is needed.
+#[derive(Default)]
+pub struct Extents(Vec<[(u32, u32); 2]>);
+
+impl Extents {
+    pub fn may_depend_on(&self, earlier: &Self) -> bool {
+        self.0.iter().zip(&earlier.0).any(|([read, _], [_, written])| read.0.max(written.0) <= read.1.min(written.1))
+    }
 }
 
 /// The bytes that some overlays wrote.
@@ -171,9 +187,21 @@ impl Overlay {
         (!(before | own.map_or(0, |line| line.written | line.reduced)) >> (offset as usize % LINE_BYTES)) as u8
     }
 
+    pub fn extents(&self) -> Extents {
+        let mut extents = Extents::default();
+        for line in &self.lines {
+            let (buffer, number) = (line.key.0 as usize, line.key.1);
+            extents.0.resize(extents.0.len().max(buffer + 1), [(u32::MAX, 0); 2]);
+            for (own, bytes) in extents.0[buffer].iter_mut().zip([line.needed(), line.written | line.reduced]) {
+                *own = if bytes == 0 { *own } else { (own.0.min(number), own.1.max(number)) };
+            }
+        }
+        extents
+    }
+
     pub fn depends_on(&self, earlier: &Footprint) -> bool {
         self.lines.iter().any(|line| {
-            let read = line.read | if line.can_defer() { 0 } else { line.reduced };
+            let read = line.needed();
             read != 0 && earlier.0.get(&line.key).is_some_and(|written| written & read != 0)
         })
     }

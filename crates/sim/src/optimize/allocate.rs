@@ -7,8 +7,9 @@ use super::liveness::Liveness;
 use super::virtuals;
 use crate::code::Node;
 
-/// Each word's row, and how many rows there are. A node may write a row that it is the last to read.
-pub fn rows(nodes: &[Node], liveness: &Liveness) -> (Vec<u32>, u32) {
+/// Each word's row, how many rows at the start are kept for the words that `go_first`, and how many there are in all.
+/// A node may write a row that it is the last to read.
+pub fn rows(nodes: &[Node], liveness: &Liveness, go_first: impl Fn(usize) -> bool) -> (Vec<u32>, u32, u32) {
     // Node `n` reads at time `2n`, and writes at `2n + 1`.
     let mut spans = vec![(usize::MAX, 0); liveness.n_virtuals];
     let mut cover = |word: usize, time: usize| spans[word] = (spans[word].0.min(time), spans[word].1.max(time));
@@ -23,7 +24,15 @@ pub fn rows(nodes: &[Node], liveness: &Liveness) -> (Vec<u32>, u32) {
     let mut order: Vec<usize> = (0..spans.len()).filter(|&word| spans[word].0 != usize::MAX).collect();
     order.sort_unstable_by_key(|&word| spans[word]);
 
-    let (mut rows, mut n_rows) = (vec![0; spans.len()], 0);
+    let (first, rest): (Vec<usize>, Vec<usize>) = order.into_iter().partition(|&word| go_first(word));
+    let mut rows = vec![0; spans.len()];
+    let n_first = assign(first, &spans, &mut rows, 0);
+    let n_rows = assign(rest, &spans, &mut rows, n_first);
+    (rows, n_first, n_rows)
+}
+
+/// Takes words in the order of their spans, uses rows from `n_rows` on, and gives the new count.
+fn assign(order: Vec<usize>, spans: &[(usize, usize)], rows: &mut [u32], mut n_rows: u32) -> u32 {
     let (mut taken, mut free) = (BinaryHeap::new(), Vec::new());
     for word in order {
         let (start, end) = spans[word];
@@ -35,5 +44,5 @@ pub fn rows(nodes: &[Node], liveness: &Liveness) -> (Vec<u32>, u32) {
         n_rows = n_rows.max(rows[word] + 1);
         taken.push(Reverse((end, rows[word])));
     }
-    (rows, n_rows)
+    n_rows
 }

@@ -6,6 +6,7 @@ mod liveness;
 mod locals;
 mod propagate;
 mod prune;
+mod steering;
 
 use lanewise_plan::{FunctionId, Plan};
 use rustc_hash::FxHashMap;
@@ -46,7 +47,15 @@ impl Linker {
         let liveness = Liveness::of(&nodes, n_virtuals);
         self.code.reads_unassigned |= !liveness.unassigned().is_empty();
         nodes[0].outs.extend(liveness.unassigned().iter().map(|&index| Word::Virtual(index)));
-        let (rows, frame_rows) = allocate::rows(&nodes, &liveness);
+        // A loop in a callee could be steered by anything, so only an entry that makes no call is looked into.
+        let steering = nodes.iter().all(|node| id == FunctionId(0) && !matches!(node.kind, Kind::Call { .. }));
+        let steering = steering.then(|| steering::find(&nodes, n_virtuals)).flatten();
+        let steers = |word: usize| steering.as_ref().is_some_and(|steering| steering.words[word]);
+        let (rows, steering_rows, frame_rows) = allocate::rows(&nodes, &liveness, steers);
+        if id == FunctionId(0) {
+            self.code.steering_rows = steering.as_ref().map(|_| steering_rows as usize);
+            self.code.is_steered_by_memory = steering.is_none_or(|steering| steering.reads_memory);
+        }
 
         let start = self.code.ops.len() as u32;
         self.code.routines[id.index()] = Some(Routine { start, frame_rows, local_bytes });

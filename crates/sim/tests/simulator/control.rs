@@ -80,9 +80,11 @@ fn a_hang_stops_the_grid_at_its_first_block() {
 
 #[test]
 fn a_block_that_repeats_its_state_is_a_hang_whatever_its_fuel() {
-    let mut case = case("stride_stuck_at_zero", 1, 64);
-    case.launch.fuel = u32::MAX;
-    assert_eq!(kinds(&run(&case)), ["step-limit"].into());
+    for mut case in ["stride_stuck_at_zero", "forgotten_increment"].map(|kernel| case(kernel, 1, 64)) {
+        case.launch.fuel = u32::MAX;
+        assert_eq!(kinds(&run(&case)), ["step-limit"].into());
+    }
+    assert_eq!(output("slow_to_steer", 1, 64)[0], 20_001);
     assert_eq!(output("counts_only_in_memory", 1, 64)[0], 10_000);
 }
 

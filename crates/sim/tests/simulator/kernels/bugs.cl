@@ -9,6 +9,9 @@ __kernel void unwritten_component(__global int *out, int fixed) {
     partial.y = 2;
     if (fixed) partial.z = 3;
     int4 copy = partial;
+    uchar3 padded;
+    padded.x = padded.y = padded.z = 1;
+    out[256 + get_local_id(0) + 64] = convert_float3(padded).x;
     ((__global int4 *)out)[16 + get_local_id(0)] = copy;
     out[get_local_id(0)] = max(copy.x, copy.y) + copy.z; // uninitialized
 }

@@ -94,3 +94,19 @@ __device__ int triangle(int n) {
 __global__ void on_the_stack(int *out) { out[T] = triangle(T); }
 __device__ int presets[2] = {3, 4};
 __global__ void reads_presets(int *out) { out[T] = presets[T]; }
+__global__ void forgotten_increment(int *out) {
+    for (int tile = 0; tile < 4;) {
+        out[T] += 1;
+        __syncthreads();
+    }
+}
+__global__ void slow_to_steer(int *out) {
+    __shared__ int is_done;
+    for (int passes = 0;; passes++) {
+        if (T == 0) is_done = passes / 20000;
+        __syncthreads();
+        if (is_done) break;
+        __syncthreads();
+    }
+    out[T] = 20001;
+}
