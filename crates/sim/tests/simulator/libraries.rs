@@ -27,6 +27,6 @@ fn check(kernel: &str) {
 }
 
 kernels! {
-    radix_sort, merge_sort, scan_and_partial_sums, histogram, groups, arrive_and_wait, pipeline,
+    radix_sort, merge_sort, scan_and_partial_sums, histogram, groups, arrive_and_wait, pipeline, copy_on_a_barrier,
     locks_and_swaps, small_floats, tensor_cores
 }
