@@ -132,5 +132,6 @@ async fn keep_up(app: App) {
             Err(error) => tracing::error!(%error, "cannot collect garbage"),
         }
         tokio::time::sleep(COLLECTION_PERIOD).await;
+        tokio::task::block_in_place(|| app.runner.drop_driver_caches(COLLECTION_PERIOD));
     }
 }

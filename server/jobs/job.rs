@@ -106,8 +106,12 @@ impl Job {
         self.status.send_modify(|status| status.session = Some(session));
     }
 
-    /// Starts a stage, and makes the job visible if this is its first.
     pub async fn begin(self: &Arc<Self>, stage: String) -> Result<()> {
+        self.enter(stage, JobState::Running).await
+    }
+
+    /// Starts a stage, and makes the job visible if this is its first.
+    pub(super) async fn enter(self: &Arc<Self>, stage: String, state: JobState) -> Result<()> {
         let register = async || {
             let id = self.jobs.store.add_job(self.owner, &JobStatus { stage: stage.clone(), ..self.status() }).await?;
             let mut live = self.jobs.live.lock().expect("no holder panics");
@@ -121,7 +125,7 @@ impl Job {
             Ok(())
         };
         self.begun.get_or_try_init(register).await?;
-        self.update(|status| (status.stage, status.progress) = (stage, None));
+        self.update(|status| (status.stage, status.state, status.progress) = (stage, state, None));
         Ok(())
     }
 

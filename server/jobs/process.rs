@@ -14,14 +14,15 @@ const WATCH_PERIOD: Duration = Duration::from_millis(100);
 const PASSED_ON: &[&str] = &["PATH", "LD_LIBRARY_PATH", "RAYON_NUM_THREADS", "RUST_BACKTRACE"];
 const PASSED_ON_PREFIXES: &[&str] =
     &["CUDA_", "OCL_ICD_", "OPENCL_VENDOR_", "POCL_", "ROCR_", "HSA_", "RUSTICL_", "NVCC_CCBIN"];
-/// Caches are private to a job, or one person's job could plant code in another's.
-const OWN_FOLDERS: &[&str] = &["HOME", "TMPDIR", "XDG_CACHE_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR"];
+const OWN_FOLDERS: &[&str] = &["HOME", "TMPDIR"];
+const CACHE_FOLDERS: &[&str] = &["XDG_CACHE_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR"];
 
 pub(super) fn environment(folder: &Folder) -> impl Iterator<Item = (OsString, OsString)> {
     let is_passed_on =
         |name: &str| PASSED_ON.contains(&name) || PASSED_ON_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let inherited = std::env::vars_os().filter(move |(name, _)| name.to_str().is_some_and(is_passed_on));
-    inherited.chain(OWN_FOLDERS.iter().map(|name| (name.into(), folder.out().into())))
+    let own = OWN_FOLDERS.iter().map(|name| (name.into(), folder.out().into()));
+    inherited.chain(own).chain(CACHE_FOLDERS.iter().map(|name| (name.into(), folder.cache().into())))
 }
 
 struct Group(i32);

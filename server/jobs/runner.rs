@@ -6,6 +6,7 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use lanewise_compile::{Compilation, Target, Unit};
 use lanewise_program::{Language, Program};
@@ -22,6 +23,7 @@ use crate::problem::{Problem, Result};
 use crate::worker::{Folder, Input, Order, Outcome, Task};
 
 const COMPILERS: &str = "compilers";
+const DRIVER_CACHE: &str = "cache-";
 const DRIVER_QUESTION_SECONDS: u64 = 60;
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
@@ -51,6 +53,15 @@ impl Runner {
             fs::remove_dir_all(left.path()).ok();
         }
         Ok(Self { config, folder, queues: Mutex::default(), devices: OnceCell::new(), targets: Mutex::default() })
+    }
+
+    pub fn drop_driver_caches(&self, unused_for: Duration) {
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if entry.file_name().to_string_lossy().starts_with(DRIVER_CACHE) && age() > Some(unused_for) {
+                fs::remove_dir_all(entry.path()).ok();
+            }
+        }
     }
 
     pub async fn devices(&self) -> &[Device] {
@@ -176,7 +187,7 @@ impl Runner {
         task: Task,
         inputs: Option<Inputs>,
     ) -> Result<(Outcome, Vec<u8>)> {
-        job.begin(stage).await?;
+        job.enter(stage, JobState::Queued).await?;
         let turn = self.queue(queue).join(job.owner);
         let work = async {
             turn.wait(|ahead| job.update(|status| (status.state, status.position) = (JobState::Queued, Some(ahead))))
@@ -203,9 +214,13 @@ impl Runner {
         let order = Order { task, confine: config.confine, memory_bytes, file_bytes: mebibytes(config.max_run_mib) };
 
         let temporary = tempfile::tempdir_in(&self.folder)?;
-        let folder = Folder(temporary.path().to_owned());
+        let (folder, parent) = (Folder(temporary.path().to_owned()), self.folder.clone());
         let prepare = move || -> std::io::Result<Folder> {
             fs::create_dir(folder.out())?;
+            match inputs.as_ref().filter(|_| needs_driver) {
+                Some(inputs) => std::os::unix::fs::symlink(driver_cache(&parent, inputs)?, folder.cache())?,
+                None => fs::create_dir(folder.cache())?,
+            }
             fs::write(folder.order(), order.to_bytes())?;
             inputs
                 .iter()
@@ -227,6 +242,16 @@ impl Runner {
         };
         spawn_blocking(move || collect(&folder, ending)).await?
     }
+}
+
+/// A driver's compile takes seconds, and every block of a launch needs the same one. Only jobs with the very same
+/// inputs share it, or one person's job could plant code in another's.
+fn driver_cache(parent: &Path, inputs: &Inputs) -> std::io::Result<PathBuf> {
+    let hashes = inputs.0.each_ref().map(|(_, bytes)| *blake3::hash(bytes).as_bytes());
+    let cache = parent.join(format!("{DRIVER_CACHE}{}", blake3::hash(hashes.as_flattened())));
+    fs::create_dir_all(&cache)?;
+    fs::File::open(&cache)?.set_modified(SystemTime::now())?;
+    Ok(cache)
 }
 
 /// An outcome that was written whole counts even when a driver then crashed on its way out.

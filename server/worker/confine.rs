@@ -65,7 +65,7 @@ pub(super) fn apply(order: &Order, folder: &Folder) -> Result<()> {
     }
     let paths = |names: &[&str]| names.iter().map(PathBuf::from).collect::<Vec<_>>();
     let mut readable = [paths(SYSTEM), vec![folder.0.clone()]].concat();
-    let mut writable = [paths(PLAIN_DEVICES), vec![folder.out()]].concat();
+    let mut writable = [paths(PLAIN_DEVICES), vec![folder.out(), folder.cache()]].concat();
     match &order.task {
         Task::Compile(_, tool) => readable.extend(tool.folders.iter().cloned().chain([tool.path.clone()])),
         task if task.needs_driver() => {

@@ -43,7 +43,7 @@ pub enum Input {
     Plan,
 }
 
-/// A confined worker reads all of it, and writes only under `out`.
+/// A confined worker reads all of it, and writes only under `out` and `cache`.
 pub struct Folder(pub PathBuf);
 
 impl Task {
@@ -72,6 +72,11 @@ impl Folder {
 
     pub fn out(&self) -> PathBuf {
         self.0.join("out")
+    }
+
+    /// For a driver's compiled code. It may be a link to a folder that outlasts the job.
+    pub fn cache(&self) -> PathBuf {
+        self.0.join("cache")
     }
 
     pub fn outcome(&self) -> PathBuf {

@@ -53,6 +53,16 @@ impl Spec {
     }
 
     fn arguments(&self, parameters: &[KernelParameter], encoder: &mut Encoder) -> Result<Vec<Argument>, Error> {
+        if let Some(Value::Array(values)) = self.get("args") {
+            if values.len() != parameters.len() {
+                fail!("the launch lists {} arguments, and the kernel takes {}", values.len(), parameters.len());
+            }
+            return parameters
+                .iter()
+                .zip(values)
+                .map(|(parameter, value)| encoder.sized_argument(parameter, value))
+                .collect();
+        }
         let given = self.section("args")?;
         let names: Vec<&str> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
         if let Some((wrong, _)) = given.clone().find(|(name, _)| !names.contains(&name.as_str())) {

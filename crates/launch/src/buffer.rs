@@ -1,10 +1,11 @@
 //! Makes the buffers that pointers point at. One launch file always gives the same bytes at the same addresses.
 
-use lanewise_symbols::{Bits, Scalar, Symbols, Type};
+use lanewise_symbols::{Scalar, Type};
 use serde_json::{Map, Value};
 
-use crate::encode::{Encoder, MAX_TYPE_DEPTH, flat_members, positional, put};
+use crate::encode::Encoder;
 use crate::error::{check_keys, fail, shown, unknown};
+use crate::generate::{Leaf, generate, leaves};
 use crate::number::{self, Number};
 use crate::{Allocation, Array, Error};
 
@@ -14,26 +15,17 @@ const ALIGNMENT: u64 = 2 << 20;
 /// A wild index lands between buffers, not in a neighbour.
 const GAP: u64 = 1 << 30;
 const MAX_BUFFERS: usize = 4096;
-const MAX_ELEMENT_SCALARS: usize = 1 << 20;
 const KEYS: &[&str] =
     &["len", "shape", "type", "fill", "values", "iota", "step", "random", "min", "max", "file", "alias"];
 
 type Table = Map<String, Value>;
 
-/// One number inside an element.
-#[derive(Clone, Copy)]
-struct Leaf {
-    offset: usize,
-    scalar: Scalar,
-    bits: Option<Bits>,
-}
-
 /// A buffer being read: its name, its element type and what the launch says of it.
 #[derive(Clone, Copy)]
-struct Buffer<'a> {
-    name: &'a str,
-    element: &'a Type,
-    table: &'a Table,
+pub(crate) struct Buffer<'a> {
+    pub name: &'a str,
+    pub element: &'a Type,
+    pub table: &'a Table,
 }
 
 impl Encoder<'_> {
@@ -67,13 +59,24 @@ impl Encoder<'_> {
         };
         let buffer = Buffer { name, element: retyped.as_ref().unwrap_or(to), table };
         let (bytes, shape) = self.contents(buffer, array, None)?;
+        let is_written = ["fill", "values", "iota", "random", "file"].iter().any(|&key| table.contains_key(key));
+        self.allocate(name, bytes, is_written, retyped.map(|ty| ty.to_string()), shape)
+    }
+
+    /// Gives its address.
+    pub fn allocate(
+        &mut self,
+        name: &str,
+        bytes: Vec<u8>,
+        is_written: bool,
+        element: Option<String>,
+        shape: Vec<u64>,
+    ) -> Result<u64, Error> {
         if self.allocations.len() == MAX_BUFFERS {
             fail!("a launch has at most {MAX_BUFFERS} buffers");
         }
         let after = |last: &Allocation| (last.addresses().end + GAP).next_multiple_of(ALIGNMENT);
         let address = self.allocations.last().map_or(FIRST_ADDRESS, after);
-        let is_written = ["fill", "values", "iota", "random", "file"].iter().any(|&key| table.contains_key(key));
-        let element = retyped.map(|ty| ty.to_string());
         self.allocations.push(Allocation { name: name.to_owned(), address, bytes, is_written, element, shape });
         Ok(address)
     }
@@ -252,91 +255,4 @@ fn items<'a>(
         shape.push(width as u64);
     }
     Ok((Items::Elements(items), shape))
-}
-
-/// `iota` and `random` run through the numbers of each element in turn.
-fn generate(Buffer { name, element, table }: Buffer, leaves: &[Leaf], bytes: &mut [u8]) -> Result<(), Error> {
-    let has_integers = leaves.iter().any(|leaf| !leaf.scalar.is_float());
-    let number = |key: &str| match table.get(key).map(|value| (Number::of(value), value)) {
-        None => Ok(None),
-        Some((Some(number), _)) if !has_integers || number.integer().is_some() => Ok(Some(number)),
-        Some((_, value)) => fail!("`{name}.{key}` must be a number that {element} can hold, not {}", shown(value)),
-    };
-    let whole = |number: Number| number.integer().unwrap_or(0);
-    let mut write_all = |bits_of: &dyn Fn(u64, &Leaf) -> u64| {
-        let mut index = 0;
-        for place in bytes.chunks_mut(element.bytes() as usize) {
-            for leaf in leaves {
-                put(&mut place[leaf.offset..], leaf.scalar.bytes(), leaf.bits, bits_of(index, leaf));
-                index += 1;
-            }
-        }
-    };
-    if let Some(first) = number("iota")? {
-        let step = number("step")?.unwrap_or(Number::Integer(1));
-        let (float_first, float_step) = (first.float(), step.float());
-        let (first, step) = (whole(first) as u64, whole(step) as u64);
-        write_all(&|index, leaf| match leaf.scalar {
-            Scalar::Bool => first.wrapping_add(step.wrapping_mul(index)) & 1,
-            scalar if scalar.is_float() => number::float_bits(scalar, float_first + float_step * index as f64),
-            _ => first.wrapping_add(step.wrapping_mul(index)),
-        });
-    } else if let Some(seed) = table.get("random") {
-        let seed = split_mix(number::count(&format!("{name}.random"), seed, u64::MAX)?, 0);
-        let (min, max) = (number("min")?.unwrap_or(Number::Integer(0)), number("max")?);
-        if max.is_some_and(|max| max.float() < min.float()) {
-            fail!("`{name}.max` is below `{name}.min`");
-        }
-        write_all(&|index, leaf| {
-            let random = split_mix(seed, index);
-            if leaf.scalar.is_float() {
-                let width = max.map_or(1.0, |max| max.float() - min.float());
-                return number::float_bits(
-                    leaf.scalar,
-                    min.float() + width * (random >> 11) as f64 / (1u64 << 53) as f64,
-                );
-            }
-            let range = number::range_of(leaf.scalar, leaf.bits.map(|bits| bits.width));
-            let ends = [whole(min), max.map_or(whole(min).saturating_add(99), whole)];
-            let [low, high] = ends.map(|end| end.clamp(*range.start(), *range.end()));
-            (low + i128::from(random) % (high.max(low) - low + 1)) as u64
-        });
-    }
-    Ok(())
-}
-
-/// SplitMix64, whose stream is fixed for ever: a saved test depends on it.
-fn split_mix(seed: u64, index: u64) -> u64 {
-    let state = seed.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    let state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    state ^ state >> 31
-}
-
-/// Pointers are left out, so they stay null.
-fn leaves(symbols: &Symbols, element: &Type) -> Vec<Leaf> {
-    fn add(symbols: &Symbols, ty: &Type, offset: u64, bits: Option<Bits>, depth: usize, all: &mut Vec<Leaf>) {
-        let mut add_each = |of: &Type, length: u64| {
-            let indices = 0..length.min(MAX_ELEMENT_SCALARS as u64);
-            indices.for_each(|index| add(symbols, of, offset + index * of.bytes(), None, depth + 1, all));
-        };
-        match ty.plain() {
-            _ if depth > MAX_TYPE_DEPTH => {}
-            Type::Pointer { .. } => {}
-            Type::Array { of, length } => add_each(of, length.unwrap_or(0)),
-            Type::Vector { of, lanes } => add_each(&Type::Scalar(*of), (*lanes).into()),
-            Type::Record { id, .. } => {
-                for member in positional(flat_members(symbols, *id)) {
-                    add(symbols, &member.ty, offset + member.offset, member.bits, depth + 1, all);
-                }
-            }
-            other => all.extend(other.scalar().map(|scalar| Leaf { offset: offset as usize, scalar, bits })),
-        }
-    }
-    let mut all = Vec::new();
-    if element.bytes() <= MAX_ELEMENT_SCALARS as u64 * 8 {
-        add(symbols, element, 0, None, 0, &mut all);
-    }
-    all.retain(|leaf| (leaf.offset as u64) < element.bytes());
-    all
 }

@@ -43,7 +43,12 @@ pub struct Spec {
 impl Spec {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let bytes = std::fs::read(path).map_err(|error| Error(format!("cannot read {}: {error}", path.display())))?;
-        Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| Error(format!("{}: {error}", path.display())))
+        let text = String::from_utf8_lossy(&bytes);
+        let spec = match path.extension().is_some_and(|ending| ending == "sim") {
+            true => crate::oclgrind::parse(text.trim_start_matches('\u{feff}')).and_then(Self::from_json),
+            false => Self::parse(&text),
+        };
+        spec.map_err(|error| Error(format!("{}: {error}", path.display())))
     }
 
     /// Takes JSON when the text opens with a brace, which TOML never does.

@@ -1,0 +1,110 @@
+//! Fills a buffer with a count or with seeded random numbers.
+
+use lanewise_symbols::{Bits, Scalar, Symbols, Type};
+
+use crate::Error;
+use crate::buffer::Buffer;
+use crate::encode::{MAX_TYPE_DEPTH, flat_members, positional, put};
+use crate::error::{fail, shown};
+use crate::number::{self, Number};
+
+const MAX_ELEMENT_SCALARS: usize = 1 << 20;
+
+/// One number inside an element.
+#[derive(Clone, Copy)]
+pub(crate) struct Leaf {
+    pub offset: usize,
+    pub scalar: Scalar,
+    pub bits: Option<Bits>,
+}
+
+/// `iota` and `random` run through the numbers of each element in turn.
+pub(crate) fn generate(
+    Buffer { name, element, table }: Buffer,
+    leaves: &[Leaf],
+    bytes: &mut [u8],
+) -> Result<(), Error> {
+    let has_integers = leaves.iter().any(|leaf| !leaf.scalar.is_float());
+    let number = |key: &str| match table.get(key).map(|value| (Number::of(value), value)) {
+        None => Ok(None),
+        Some((Some(number), _)) if !has_integers || number.integer().is_some() => Ok(Some(number)),
+        Some((_, value)) => fail!("`{name}.{key}` must be a number that {element} can hold, not {}", shown(value)),
+    };
+    let whole = |number: Number| number.integer().unwrap_or(0);
+    let mut write_all = |bits_of: &dyn Fn(u64, &Leaf) -> u64| {
+        let mut index = 0;
+        for place in bytes.chunks_mut(element.bytes() as usize) {
+            for leaf in leaves {
+                put(&mut place[leaf.offset..], leaf.scalar.bytes(), leaf.bits, bits_of(index, leaf));
+                index += 1;
+            }
+        }
+    };
+    if let Some(first) = number("iota")? {
+        let step = number("step")?.unwrap_or(Number::Integer(1));
+        let (float_first, float_step) = (first.float(), step.float());
+        let (first, step) = (whole(first) as u64, whole(step) as u64);
+        write_all(&|index, leaf| match leaf.scalar {
+            Scalar::Bool => first.wrapping_add(step.wrapping_mul(index)) & 1,
+            scalar if scalar.is_float() => number::float_bits(scalar, float_first + float_step * index as f64),
+            _ => first.wrapping_add(step.wrapping_mul(index)),
+        });
+    } else if let Some(seed) = table.get("random") {
+        let seed = split_mix(number::count(&format!("{name}.random"), seed, u64::MAX)?, 0);
+        let (min, max) = (number("min")?.unwrap_or(Number::Integer(0)), number("max")?);
+        if max.is_some_and(|max| max.float() < min.float()) {
+            fail!("`{name}.max` is below `{name}.min`");
+        }
+        write_all(&|index, leaf| {
+            let random = split_mix(seed, index);
+            if leaf.scalar.is_float() {
+                let width = max.map_or(1.0, |max| max.float() - min.float());
+                return number::float_bits(
+                    leaf.scalar,
+                    min.float() + width * (random >> 11) as f64 / (1u64 << 53) as f64,
+                );
+            }
+            let range = number::range_of(leaf.scalar, leaf.bits.map(|bits| bits.width));
+            let ends = [whole(min), max.map_or(whole(min).saturating_add(99), whole)];
+            let [low, high] = ends.map(|end| end.clamp(*range.start(), *range.end()));
+            (low + i128::from(random) % (high.max(low) - low + 1)) as u64
+        });
+    }
+    Ok(())
+}
+
+/// SplitMix64, whose stream is fixed for ever: a saved test depends on it.
+fn split_mix(seed: u64, index: u64) -> u64 {
+    let state = seed.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    state ^ state >> 31
+}
+
+/// Pointers are left out, so they stay null.
+pub(crate) fn leaves(symbols: &Symbols, element: &Type) -> Vec<Leaf> {
+    fn add(symbols: &Symbols, ty: &Type, offset: u64, bits: Option<Bits>, depth: usize, all: &mut Vec<Leaf>) {
+        let mut add_each = |of: &Type, length: u64| {
+            let indices = 0..length.min(MAX_ELEMENT_SCALARS as u64);
+            indices.for_each(|index| add(symbols, of, offset + index * of.bytes(), None, depth + 1, all));
+        };
+        match ty.plain() {
+            _ if depth > MAX_TYPE_DEPTH => {}
+            Type::Pointer { .. } => {}
+            Type::Array { of, length } => add_each(of, length.unwrap_or(0)),
+            Type::Vector { of, lanes } => add_each(&Type::Scalar(*of), (*lanes).into()),
+            Type::Record { id, .. } => {
+                for member in positional(flat_members(symbols, *id)) {
+                    add(symbols, &member.ty, offset + member.offset, member.bits, depth + 1, all);
+                }
+            }
+            other => all.extend(other.scalar().map(|scalar| Leaf { offset: offset as usize, scalar, bits })),
+        }
+    }
+    let mut all = Vec::new();
+    if element.bytes() <= MAX_ELEMENT_SCALARS as u64 * 8 {
+        add(symbols, element, 0, None, 0, &mut all);
+    }
+    all.retain(|leaf| (leaf.offset as u64) < element.bytes());
+    all
+}

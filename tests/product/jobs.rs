@@ -1,0 +1,95 @@
+//! Queues, cancellation, deadlines, and workers that die.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn signal(process: i32, signal: i32) {
+    // SAFETY: a plain system call, on a process that this test's daemon is or started.
+    assert_eq!(unsafe { libc::kill(process, signal) }, 0);
+}
+
+/// Gives the job, and the one worker once it is running.
+fn start_endless(daemon: &Daemon) -> (String, i32) {
+    daemon.get("/devices");
+    let job = daemon.start_job(endless());
+    daemon.job_when(&job, "running", "running on the simulator");
+    (job, eventually("a worker", || daemon.workers().pop()))
+}
+
+#[test]
+fn a_request_that_does_not_wait_gets_its_reply_through_a_job() {
+    let daemon = Daemon::start();
+    let mut socket = daemon.socket("").unwrap();
+    socket.event(|event| event["type"] == "hello");
+    let job = daemon.start_job(squares());
+    socket.event(|event| event["job"]["state"] == "done");
+    assert_eq!(daemon.get(&job)["result"], daemon.get("/sessions")["sessions"][0]);
+    let locate =
+        |block: u32| daemon.call("POST", "/sessions/1/locate?wait=false", json!({ "line": 3, "block": [block] }));
+    assert_eq!(locate(0).status, 200);
+    let job = format!("/jobs/{}", locate(3).ok()["id"]);
+    assert_eq!(daemon.job_when(&job, "done", "")["result"]["block"], json!([3, 0, 0]));
+}
+
+#[test]
+fn people_take_turns_and_can_cancel() {
+    let daemon = Daemon::with(&[("LANEWISE_JOBS_PER_PERSON", "3"), ("RAYON_NUM_THREADS", "1")]);
+    let (busy, other) = (daemon.person("busy", "member"), daemon.person("other", "member"));
+    let start = |api: &Api, request, state| {
+        let job = api.start_job(request);
+        api.job_when(&job, state, "running on the simulator");
+        job
+    };
+    let jobs = ["running", "running", "queued"].map(|state| start(&busy, endless(), state));
+    busy.call("POST", "/sessions", endless()).assert_problem(429, "already have 3 jobs");
+    let newcomer = start(&other, squares(), "queued");
+    assert_eq!(eventually("a position", || other.get(&newcomer)["position"].as_u64()), 2);
+    busy.call("DELETE", &jobs[0], Value::Null).ok();
+    other.job_when(&newcomer, "done", "");
+    for job in &jobs {
+        busy.call("DELETE", job, Value::Null).ok();
+        busy.job_when(job, "cancelled", "");
+    }
+    eventually("the workers to end", || daemon.workers().is_empty().then_some(()));
+}
+
+#[test]
+fn a_dead_worker_is_a_message_and_had_no_token() {
+    let daemon = Daemon::start();
+    let (job, worker) = start_endless(&daemon);
+    let environment = eventually("its environment", || {
+        Some(std::fs::read_to_string(format!("/proc/{worker}/environ")).unwrap())
+            .filter(|text| text.contains("POCL_CACHE_DIR"))
+    });
+    assert!(!environment.contains(TOKEN));
+    signal(worker, libc::SIGKILL);
+    let detail = daemon.job_when(&job, "failed", "")["problem"]["detail"].to_string();
+    assert!(detail.contains("the worker died (signal: 9"), "{detail}");
+    daemon.session(squares());
+}
+
+#[test]
+fn a_deadline_and_a_memory_limit_each_end_a_run() {
+    Daemon::with(&[("LANEWISE_RUN_SECONDS", "1")])
+        .call("POST", "/sessions", endless())
+        .assert_problem(422, "deadline of 1 s");
+    Daemon::with(&[("LANEWISE_RUN_MEMORY_MIB", "1")])
+        .call("POST", "/sessions", endless())
+        .assert_problem(422, "1 MiB of memory");
+}
+
+#[test]
+fn workers_end_with_the_daemon_and_their_jobs_say_so() {
+    for how in [libc::SIGKILL, libc::SIGTERM] {
+        let mut daemon = Daemon::start();
+        let (job, _) = start_endless(&daemon);
+        let process = &mut daemon.process.as_mut().unwrap().0;
+        signal(process.id() as i32, how);
+        assert_eq!(process.wait().unwrap().success(), how == libc::SIGTERM);
+        eventually("the worker to end", || daemon.workers().is_empty().then_some(()));
+        daemon.restart();
+        let detail = daemon.job_when(&job, "failed", "")["problem"]["detail"].to_string();
+        assert!(detail.contains("the daemon stopped before this job ended"), "{detail}");
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests of the built program, from outside, on loopback. They are one crate so that it is linked once.
+
+mod access;
+mod commands;
+mod confinement;
+mod deployment;
+mod durability;
+mod jobs;
+mod sessions;
+mod slurm;
+mod support;

@@ -1,0 +1,69 @@
+//! Runs go to a real Slurm of one node, which the test starts on loopback with a configuration of its own.
+
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn runs_queue_in_slurm_and_their_endings_come_back() {
+    if !has_programs(&["slurmctld", "slurmd", "sbatch"]) {
+        return;
+    }
+    if succeed(command("id").arg("-u")).trim() != "0" {
+        return eprintln!("skipped: slurmd needs root");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let (state, file) = (folder.path().display(), folder.path().join("slurm.conf").display().to_string());
+    let [controller, node] =
+        [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().port());
+    let settings = format!(
+        "ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={controller} SlurmdPort={node} \
+         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny AuthType=auth/none CredType=cred/none MpiDefault=none \
+         ProctrackType=proctrack/pgid TaskPlugin=task/none SlurmUser=root StateSaveLocation={state} \
+         SlurmdSpoolDir={state}/spool SlurmctldPidFile={state}/controller.pid SlurmdPidFile={state}/node.pid \
+         SchedulerParameters=batch_sched_delay=0,sched_interval=1 SlurmdParameters=config_overrides KillWait=1"
+    );
+    let nodes = "NodeName=localhost NodeAddr=127.0.0.1 CPUs=1\nPartitionName=debug Nodes=localhost State=UP";
+    std::fs::write(&file, format!("{}\n{nodes}\n", settings.replace(' ', "\n"))).unwrap();
+    let slurm = |program: &str, arguments: &[&str]| {
+        let mut command = command(program);
+        command.args(arguments).env("SLURM_CONF", &file);
+        command
+    };
+    let start = |program, arguments| {
+        Process(slurm(program, arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    };
+    let _daemons = [start("slurmctld", &["-D"]), start("slurmd", &["-D", "-N", "localhost"])];
+    eventually("an idle node", || run(&mut slurm("sinfo", &["-h", "-o", "%t"])).1.starts_with("idle\n").then_some(()));
+
+    let shared = folder.path().join("shared jobs").display().to_string();
+    let on = |partition| {
+        Daemon::with(&[
+            ("SLURM_CONF", &file),
+            ("LANEWISE_SLURM_PARTITION", partition),
+            ("LANEWISE_SLURM_FOLDER", &shared),
+        ])
+    };
+    on("absent").call("POST", "/sessions", squares()).assert_problem(503, "Invalid partition");
+    let mut daemon = on("debug");
+    let (hog, is_drained) =
+        (daemon.start_job(endless()), || succeed(&mut slurm("squeue", &["-h"])).is_empty().then_some(()));
+    daemon.job_when(&hog, "running", "Slurm job");
+    let waiting = daemon.start_job(squares());
+    daemon.job_when(&waiting, "queued", "is pending");
+    daemon.call("DELETE", &hog, Value::Null).ok();
+    let session = daemon.job_when(&waiting, "done", "")["result"]["id"].clone();
+    assert_eq!(daemon.get(&format!("/sessions/{session}/buffers/out?start=31"))["values"], json!([961]));
+
+    let doomed = daemon.start_job(endless());
+    daemon.job_when(&doomed, "running", "Slurm job");
+    succeed(&mut slurm("scancel", &["--name=lanewise"]));
+    assert!(daemon.job_when(&doomed, "failed", "")["problem"]["detail"].to_string().contains("CANCELLED"));
+
+    daemon.job_when(&daemon.start_job(endless()), "running", "Slurm job");
+    daemon.restart();
+    eventually("the crashed daemon's job to be cancelled", is_drained);
+}
