@@ -52,7 +52,12 @@ test('keys and buttons step both ways, through a call into another file', async 
   await settled(page);
   expect(await page.getByLabel('Pass', { exact: true }).inputValue()).toBe('3');
   await shows(pane(page, 'Source'), 'sum = 20');
-  await page.locator('.cm-line').getByText('passes', { exact: true }).first().hover();
+  // Names have no element of their own, so the pointer goes by the width of a character.
+  const zero = await page
+    .locator('.cm-line', { hasText: 'for (int pass' })
+    .getByText('0', { exact: true })
+    .boundingBox();
+  await page.mouse.move((zero?.x ?? 0) + 13 * (zero?.width ?? 0), (zero?.y ?? 0) + 8);
   await shows(page.getByRole('tooltip'), 'int passes = 3');
 });
 
@@ -78,7 +83,7 @@ function gate(): { promise: Promise<void>; resolve: () => void } {
 
 test('the lane table explains, watches, filters, sorts, formats, expands, transposes and exports', async () => {
   const page = await at(13);
-  expect((await laneTexts(page, 'sum')).slice(0, 2)).toEqual(['thread did not get here', '6']);
+  expect((await laneTexts(page, 'sum')).slice(0, 2)).toEqual(['not here', '6']);
   expect((await laneTexts(page, 'sum')).length).toBeLessThan(40);
   await shows(pane(page, 'block'), '768 went to line 15');
   await shows(pane(page, 'Variables'), '6·thread');

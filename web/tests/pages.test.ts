@@ -91,7 +91,7 @@ test('an administrator makes a token and a read-only link, and each gives what i
   await shows(member.getByRole('heading'), 'Sign in');
 
   await admin.goto(daemon.url + path);
-  await button(admin, 'Sharing and settings').click();
+  await button(admin, 'Share').click();
   await button(admin, 'Make a link').click();
   const guest = await visit(await admin.getByLabel('Link, shown only').inputValue(), { token: null });
   await settled(guest);

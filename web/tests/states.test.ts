@@ -45,11 +45,11 @@ describe.each([
     await page.getByTitle('What was checked').click();
     await look(page, 'checks');
     await page.keyboard.press('Escape');
-    await button(page, 'Sharing and settings').click();
+    await button(page, 'Share').click();
     await look(page, 'sharing');
     await page.keyboard.press('Escape');
     await press(page, 'e');
-    await page.getByText('float sum = 0;').click();
+    await pane(page, 'Source').getByText('float sum = 0;').click();
     await page.keyboard.press('End');
     await page.keyboard.type(' __syncthreads()');
     await page.keyboard.press('Control+Enter');
@@ -63,7 +63,7 @@ describe.each([
 
   test('memory and origins', async () => {
     const page = await visit(await daemon.example('layer-norm'), how);
-    await button(page, 'Where did it come from?').click();
+    await button(page, 'Trace its inputs').click();
     await button(pane(page, 'Where it came from'), /^variance/).click();
     await shows(pane(page, 'Where it came from'), 'mean_square');
     await openTab(page, 'Memory');

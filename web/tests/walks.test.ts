@@ -23,9 +23,9 @@ test('a NaN leads back to the subtraction that went below zero', async () => {
   await shows(currentLine(page), 'rsqrtf(variance');
   expect(await laneTexts(page, 'scale')).toContain('not yet assigned');
 
-  await button(page, 'Where did it come from?').click();
+  await button(page, 'Trace its inputs').click();
   const chain = pane(page, 'Where it came from');
-  await shows(chain, 'scale = nan');
+  await shows(chain, 'rsqrtf(variance');
   await button(chain, /^variance = -/).click();
   await shows(currentLine(page), 'mean_square - mean * mean');
   await button(chain, /^mean = 3000/).click();
@@ -93,7 +93,7 @@ test('a race is seen from both sides, and is gone once the barrier moves', async
   await page.locator('[role=gridcell] .unordered').first().waitFor();
 
   await press(page, 'e');
-  await page.getByText('float sum = 0;').click();
+  await pane(page, 'Source').getByText('float sum = 0;').click();
   await page.keyboard.press('End');
   await page.keyboard.type(' __syncthreads();');
   await page.keyboard.press('Control+Enter');

@@ -41,7 +41,7 @@
   <label class="field grow">
     Device
     <select bind:value={draft.device}>
-      <option value="">A GPU, or else the simulator</option>
+      <option value="">Automatic</option>
       {#each devices.value?.devices.filter(({ engine }) => engine === 'sim' || (engine === 'opencl') === isOpenCl) ?? [] as { id, name, jobs } (id)}
         <option value={id}>{name}{jobs ? ' (busy)' : ''}</option>
       {/each}

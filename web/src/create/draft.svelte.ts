@@ -43,6 +43,8 @@ export class Draft {
   /** Counts the times that the whole launch was replaced, so that its form starts afresh. */
   generation = $state(0);
   #isCompiling = false;
+  /** What the last run was asked to compile. Its refusal says more than a compile of the same text can. */
+  #submitted?: string;
 
   readonly isOpenCl = $derived(/\.cl$/i.test(this.launch.source ?? ''));
   readonly isBlank = $derived(!this.texts[this.launch.source ?? '']?.trim());
@@ -114,17 +116,19 @@ export class Draft {
   async compile(): Promise<void> {
     if (this.#isCompiling || this.isBlank) return;
     const asked = this.request;
+    if (asked !== this.#submitted) this.#submitted = undefined;
     this.#isCompiling = true;
     const outcome = await answer(api.POST('/compile', { body: JSON.parse(asked) })).catch((error: Error) => error);
     this.#isCompiling = false;
     if (asked !== this.request) return this.compile();
-    if (outcome instanceof Error) this.problem = outcome;
-    else [this.compiled, this.problem] = [outcome, undefined];
+    if (!(outcome instanceof Error)) this.compiled = outcome;
+    if (asked !== this.#submitted) this.problem = outcome instanceof Error ? outcome : undefined;
   }
 
   /** The new session's id. */
   async submit(): Promise<number> {
     const { kernel, launch, isOpenCl } = this;
+    this.#submitted = this.request;
     const [shape, otherShape] = isOpenCl
       ? [{ global: [256], local: [64] }, ['grid', 'block', 'shared_bytes']]
       : [{ grid: [4], block: [64] }, ['global', 'local', 'offset']];

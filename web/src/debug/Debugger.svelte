@@ -35,13 +35,15 @@
     tables: 38,
     ...preferences.sizes,
   });
+  // Atomics and writes of one value are unordered too, and are no race.
+  const hasRace = $derived(session.info.findings.some(({ kind }) => kind === 'race'));
   const modal = $derived(session.modal);
 </script>
 
 <svelte:head><title>{session.info.name} · lanewise</title></svelte:head>
 <svelte:window onkeydown={(event) => handleKey(session, event)} />
 
-<div class="screen">
+<div class="screen" style:--unordered-mark={hasRace ? '"race"' : undefined}>
   <Header />
   {#if session.isDeleted}
     <main class="fill"><Empty title="This session was deleted"><a href="./">See the other sessions</a></Empty></main>
@@ -49,6 +51,7 @@
     <main class="across" data-moment={cursor.view?.stop.moment} aria-busy={cursor.isMoving}>
       <div class="side" style:width="{sizes.overview}%">
         <Findings />
+        {#if cursor.view}<Stack view={cursor.view} />{/if}
         <GridMap />
         {#if cursor.view}<BlockMap view={cursor.view} />{/if}
         <Breakpoints />
@@ -63,7 +66,6 @@
             {#if cursor.view}
               {#if session.origin}{#key session.origin}<OriginChain start={session.origin} />{/key}{/if}
               <Variables view={cursor.view} />
-              <Stack view={cursor.view} />
             {/if}
           </div>
         </div>

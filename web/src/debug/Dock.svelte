@@ -1,5 +1,6 @@
 <!-- The tabs under the source. -->
 <script lang="ts">
+  import type { Component } from 'svelte';
   import { router } from '../lib/router.svelte';
   import Tabs from '../ui/Tabs.svelte';
   import type { View } from './cursor.svelte';
@@ -15,13 +16,13 @@
   const { view }: { view: View } = $props();
   const session = useSession();
   const hasSides = $derived(session.info.findings.some((finding) => finding.places.length > 1));
-  const tabs = $derived([
+  const tabs: { id: string; title: string; pane: Component<{ view: View }>; count?: number }[] = $derived([
     { id: 'lanes', title: 'Lanes', pane: LaneTable },
     ...(hasSides ? [{ id: 'sides', title: 'Both sides', pane: SideBySide }] : []),
     { id: 'memory', title: 'Memory', pane: Memory },
     { id: 'hits', title: 'All hits', pane: AllHits },
-    { id: 'output', title: 'Output', pane: Output, count: session.info.n_printed },
-    { id: 'snapshots', title: 'Snapshots', pane: Snapshots, count: session.snapshots.length },
+    { id: 'output', title: 'Output', pane: Output as Component, count: session.info.n_printed },
+    { id: 'snapshots', title: 'Snapshots', pane: Snapshots as Component, count: session.snapshots.length },
     { id: 'compare', title: 'Compare', pane: Compare },
   ]);
   const tab = $derived(tabs.find(({ id }) => id === router.get('tab')));

@@ -1,7 +1,7 @@
 <!-- What ran, where, and what was checked; and who else is here. -->
 <script lang="ts">
   import { copy } from '../lib/notices.svelte';
-  import { shapeName } from '../lib/shape';
+  import { shapeName, volume } from '../lib/shape';
   import Icon from '../ui/Icon.svelte';
   import Logo from '../ui/Logo.svelte';
   import ThemeSwitch from '../ui/ThemeSwitch.svelte';
@@ -20,8 +20,10 @@
   <Logo />
   <span class="muted" aria-hidden="true">/</span>
   <h1 class="mono clip" title={info.kernel}>{info.name}</h1>
-  <span class="mono muted" title="{info.block_word}s, and {info.thread_word}s in each">
-    {shapeName(info.grid)} × {shapeName(info.block)}
+  <span class="muted clip shape">
+    {shapeName(info.grid)}
+    {info.block_word}{volume(info.grid) > 1 ? 's' : ''} of {shapeName(info.block)}
+    {info.thread_word}{session.nThreads > 1 ? 's' : ''}
   </span>
   <button class="badge row" title="What was checked" onclick={() => (session.modal = { kind: 'checks' })}>
     <Icon name="chip" size={13} />
@@ -59,12 +61,20 @@
       <Icon name="camera" />Snapshot
     </button>
   {/if}
-  <button class="button" onclick={() => copy(location.href, 'Link')}><Icon name="link" />Copy link</button>
-  {#if info.can_manage}<Tool
-      icon="people"
-      label="Sharing and settings"
-      onclick={() => (session.modal = { kind: 'share' })}
-    />{/if}
+  <button
+    class="button"
+    onclick={() =>
+      copy(
+        location.href,
+        'Link',
+        info.visibility === 'private' ? '. This session is private: see Share to let others in.' : '',
+      )}
+  >
+    <Icon name="link" />Copy link
+  </button>
+  {#if info.can_manage}<button class="button" onclick={() => (session.modal = { kind: 'share' })}>
+      <Icon name="people" />Share
+    </button>{/if}
   <ThemeSwitch />
   <Tool icon="help" label="Help (?)" onclick={() => (session.modal = { kind: 'help' })} />
 </header>
@@ -79,6 +89,9 @@
     max-width: 320px;
     font-size: 13px;
     font-weight: 700;
+  }
+  .shape {
+    flex-shrink: 100;
   }
   .badge {
     gap: 6px;

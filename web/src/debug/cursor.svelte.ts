@@ -11,6 +11,7 @@ import { accessesIn } from './source/reading';
 
 /** A cell shows the first few numbers of an array. Expanding it asks for more. */
 const CELL_SCALARS = 8;
+const MAX_EXPRESSIONS = 256;
 /** Held keys stop moving the cursor soon after they are let go. */
 const MAX_QUEUED_STEPS = 8;
 
@@ -175,12 +176,14 @@ export class Cursor {
       expanded: this.expanded,
       filter: router.get('filter'),
     };
-    const expressions = [
+    // The parts that were expanded longest ago are the ones to give way.
+    const asked = [
+      question.filter ?? [],
       question.watches,
       question.accesses,
-      ...Object.values(question.expanded),
-      question.filter ?? [],
-    ].flat();
+      ...Object.values(question.expanded).reverse(),
+    ];
+    const expressions = [...new Set(asked.flat())].slice(0, MAX_EXPRESSIONS);
     const table = await session.api.evaluate({
       moment: stop.moment,
       frame,

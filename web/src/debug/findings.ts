@@ -17,6 +17,11 @@ export function titleOf(finding: Pick<Finding, 'kind'>): string {
   return TITLES[finding.kind] ?? finding.kind;
 }
 
+export function linesOf({ places }: Finding): string {
+  const lines = [...new Set(places.map(({ line }) => line))];
+  return lines.length ? `line${lines.length > 1 ? 's' : ''} ${lines.join(', ')}` : '';
+}
+
 /** Whether the cursor is on this place's line, in its thread. */
 export function isAt(place: FindingPlace, stop: Stop | undefined): boolean {
   if (!stop || stop.thread !== place.thread || String(stop.block) !== String(place.block)) return false;

@@ -16,18 +16,16 @@ export interface Opened {
   hits: FileHits[];
   breakpoints: Breakpoint[];
   watches: Watch[];
-  snapshots: Snapshot[];
 }
 
 export async function open(api: SessionApi): Promise<Opened> {
-  const [info, hits, breakpoints, watches, snapshots] = await Promise.all([
+  const [info, hits, breakpoints, watches] = await Promise.all([
     api.info(),
     api.lineHits(),
     api.breakpoints(),
     api.watches(),
-    api.snapshots(),
   ]);
-  return { info, hits, breakpoints, watches, snapshots };
+  return { info, hits, breakpoints, watches };
 }
 
 type Changing = 'info' | 'breakpoints' | 'watches' | 'snapshots';
@@ -46,7 +44,7 @@ export class OpenSession {
   info: SessionInfo;
   breakpoints: Breakpoint[];
   watches: Watch[];
-  snapshots: Snapshot[];
+  snapshots = $state.raw<Snapshot[]>([]);
   readonly hits: FileHits[];
   readonly connection: Connection;
   readonly cursor: Cursor;
@@ -73,12 +71,14 @@ export class OpenSession {
     this.info = $state.raw(opened.info);
     this.breakpoints = $state.raw(opened.breakpoints);
     this.watches = $state.raw(opened.watches);
-    this.snapshots = $state.raw(opened.snapshots);
+
     this.hits = opened.hits;
     this.nThreads = volume(opened.info.block);
     this.bases = basesOf(opened.info.block, opened.info.language === 'opencl');
     this.connection = new Connection(api.id, (event) => this.#hear(event));
     this.cursor = new Cursor(this);
+    // They hold whole tables, so the screen does not wait for them.
+    void attempt(() => this.refresh('snapshots'));
   }
 
   get watched(): string[] {

@@ -20,8 +20,8 @@ export async function attempt(action: () => Promise<unknown>): Promise<void> {
   }
 }
 
-export async function copy(text: string, what: string): Promise<void> {
+export async function copy(text: string, what: string, remark = ''): Promise<void> {
   // Browsers give no clipboard to a page served over plain HTTP from another machine.
   if (!isSecureContext) return void prompt(`Copy the ${what.toLowerCase()}:`, text);
-  await attempt(() => navigator.clipboard.writeText(text).then(() => tell(`${what} copied`)));
+  await attempt(() => navigator.clipboard.writeText(text).then(() => tell(`${what} copied${remark}`)));
 }

@@ -17,8 +17,9 @@ export function compact(count: number): string {
   return count < 10_000 ? String(count) : short.format(count);
 }
 
+/** Leaves alone a first word that looks like a file or a name from the source. */
 export function capitalised(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return text.replace(/^[a-z](?=[a-z-]*([\s,]|$))/, (letter) => letter.toUpperCase());
 }
 
 export function ago(time: string): string {

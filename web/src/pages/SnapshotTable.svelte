@@ -1,10 +1,11 @@
 <script lang="ts">
   import type { SessionInfo, Snapshot } from '../api/types';
-  import { LaneColumn } from '../debug/lanes/columns';
+  import { lanesOf } from '../debug/lanes/columns';
   import { STATES } from '../debug/lanes/states';
   import { basesOf } from '../debug/lanes/summary';
   import SummaryText from '../debug/lanes/SummaryText.svelte';
   import Value from '../debug/lanes/Value.svelte';
+  import { briefly } from '../debug/lanes/values';
   import { cellsWidth, textWidth, UNORDERED_MARK } from '../debug/lanes/widths';
   import { coordinates, placeName, range } from '../lib/shape';
   import { counted } from '../lib/words';
@@ -14,21 +15,16 @@
   const { info, snapshot, against }: { info: SessionInfo; snapshot: Snapshot; against?: Snapshot } = $props();
   let isOnlyDifferences = $state(false);
 
+  const question = $derived({ watches: snapshot.expressions, accesses: [], expanded: {} });
   const all = $derived(
-    snapshot.columns.map((data) => {
+    lanesOf(snapshot, undefined, question, basesOf(info.block, info.language === 'opencl')).columns.map((own) => {
+      const { data } = own;
       const other = against?.columns.find(({ expression }) => expression === data.expression);
       const differing = new Set(
         other ? range(0, data.texts.length).filter((thread) => data.texts[thread] !== other.texts[thread]) : [],
       );
       return {
-        own: new LaneColumn(
-          data,
-          'variable',
-          data.expression,
-          0,
-          undefined,
-          basesOf(info.block, info.language === 'opencl'),
-        ),
+        own,
         other,
         differing,
       };
@@ -85,7 +81,7 @@
     {const [thread = 0, column] = $derived([threads[row], columns[at - 1]])}
     {#if column}
       {const was = $derived(column.differing.has(thread) ? column.other?.texts[thread] : undefined)}
-      {#if was !== undefined}<s class="muted clip">{was}</s>{/if}
+      {#if was !== undefined}<s class="muted clip">{briefly(was)}</s>{/if}
       <Value {...column.own.cell(thread)} {was} />
     {:else}
       {const { text, look } = $derived(STATES[snapshot.states[thread] ?? 'here'])}

@@ -6,7 +6,7 @@
   export interface Look {
     /** One of the theme’s colours by name, or a CSS colour function. */
     colour: string;
-    shape?: 'solid' | 'hollow' | 'dot' | 'cross';
+    shape?: 'solid' | 'hollow' | 'dot' | 'cross' | 'diamond' | 'bar';
   }
 
   function paintCell(

@@ -31,6 +31,6 @@
   button[aria-pressed='true'] {
     background: var(--surface);
     color: var(--text);
-    box-shadow: 0 0 0 1px var(--border);
+    box-shadow: 0 0 0 1px var(--border-strong);
   }
 </style>

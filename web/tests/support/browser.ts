@@ -49,7 +49,7 @@ export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) 
       colorScheme: theme,
       permissions: ['clipboard-read', 'clipboard-write'],
     });
-    context.setDefaultTimeout(60_000);
+    context.setDefaultTimeout(30_000);
     await context.route(
       (url) => url.origin !== daemon.url,
       (route) => (faults.push(route.request().url()), route.abort()),

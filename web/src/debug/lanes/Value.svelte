@@ -1,6 +1,6 @@
 <!-- One cell: its value, or the reason that it has none. -->
 <script lang="ts">
-  import { isNonFinite } from './values';
+  import { briefly, isNonFinite } from './values';
 
   interface Props {
     value: unknown;
@@ -36,7 +36,7 @@
   ]}
   title={notes.filter(Boolean).join('\n')}
 >
-  {text}
+  {briefly(text)}
 </span>
 
 <style>
@@ -60,7 +60,7 @@
     font-weight: 700;
   }
   .unordered::before {
-    content: 'race';
+    content: var(--unordered-mark, '⇄');
     float: left;
     margin-right: 4px;
     font: 600 9px/22px var(--sans);

@@ -1,6 +1,6 @@
 // From the daemon's table to the columns on screen: their order, their parts, and what is said about each.
 
-import type { Column, Table } from '../../api/types';
+import type { Column } from '../../api/types';
 import { summarise, type Basis, type Summary } from './summary';
 import { numberOf, partsOf } from './values';
 
@@ -12,6 +12,8 @@ export interface Question {
   expanded: Record<string, string[]>;
   filter?: string;
 }
+
+type Table = { columns: Column[] };
 
 export type Role = 'watch' | 'access' | 'variable' | 'part';
 
@@ -83,7 +85,7 @@ export function lanesOf(table: Table, previous: Table | undefined, question: Que
     .map((text) => named(table, text));
   const declared = ORDER.flatMap((kind) => table.columns.filter((column) => column.kind === kind));
   // Arrays and pointers are wide and say little, so they come after the numbers.
-  const isWide = ({ type }: Column): number => Number(/[[*]/.test(type));
+  const isWide = ({ type }: Column): number => (type.includes('[') ? 2 : Number(type.includes('*')));
   const variables = declared.toSorted((first, second) => isWide(first) - isWide(second));
   const groups: [Role, (Column | undefined)[]][] = [
     ['watch', [...new Set(question.watches)].map((text) => named(table, text))],

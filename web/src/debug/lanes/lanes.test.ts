@@ -27,7 +27,7 @@ test.each([
   ['32 + thread', (thread: number) => 32 + thread],
   ['32 + lane', (thread: number) => 32 + (thread % 32)],
   ['5 − 2·thread', (thread: number) => 5 - 2 * thread],
-  ['0 … 63', (thread: number) => (thread === 40 ? 41 : thread)],
+  ['0 to 63', (thread: number) => (thread === 40 ? 41 : thread)],
   ['16 of 64 true', (thread: number) => thread % 4 === 0],
   ['', () => null],
 ])('a column is summed up as "%s"', (text, of) => {
@@ -40,7 +40,7 @@ test('a summary counts what is not finite, and claims nothing of numbers that it
       lanes((thread) => ['nan', 'nan', '-inf'][thread] ?? thread),
       BASES,
     ),
-  ).toMatchObject({ alarm: '2 NaN, 1 inf', text: '3 … 63' });
+  ).toMatchObject({ alarm: '2 NaN, 1 inf', text: '3 to 63' });
   expect(summarise({ ...lanes(() => [1]), texts: range(0, 64).map(() => '{1, …}') }, BASES).text).toBe('begin alike');
   expect(
     summarise(

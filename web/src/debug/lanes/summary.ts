@@ -52,17 +52,18 @@ function formula(points: Point[], [name, of]: Basis, isAddress: boolean): string
   )
     return undefined;
   const term = Math.abs(slope) === 1 ? name : `${Math.abs(slope)}·${name}`;
-  if (start === 0) return slope < 0 ? `−${term}` : term;
+  if (start === 0) return `= ${slope < 0 ? '−' : ''}${term}`;
   return `${isAddress ? 'base' : start} ${slope < 0 ? '−' : '+'} ${term}${isAddress ? ' bytes' : ''}`;
 }
 
-/** Tukey's far fences. Where most threads agree they close up, and then only a rare dissenter is an outlier. */
+/** Tukey's far fences, unless more than an eighth of the threads lie outside: that is a second group, and no outlier. */
 function fencesOf(sorted: Float64Array): [number, number] | undefined {
   const quantile = (share: number): number => sorted[Math.round(share * (sorted.length - 1))] ?? 0;
   if (sorted.length < 8) return undefined;
-  const [low, high] =
-    quantile(0.25) === quantile(0.75) ? [quantile(0.05), quantile(0.95)] : [quantile(0.25), quantile(0.75)];
-  return [low - 3 * (high - low), high + 3 * (high - low)];
+  const [low, high] = [quantile(0.25), quantile(0.75)];
+  const [floor, ceiling] = [low - 3 * (high - low), high + 3 * (high - low)];
+  const outside = sorted.filter((value) => value < floor || value > ceiling).length;
+  return outside * 8 <= sorted.length ? [floor, ceiling] : undefined;
 }
 
 export function summarise(column: Column, bases: Basis[]): Summary {
@@ -103,6 +104,6 @@ export function summarise(column: Column, bases: Basis[]): Summary {
       ? exact(low)
       : brief(low) === brief(high)
         ? `≈ ${brief(low)}`
-        : `${brief(low)} … ${brief(high)}`;
+        : `${brief(low)} to ${brief(high)}`;
   return { text, alarm, numbers, fences: fencesOf(sorted) };
 }

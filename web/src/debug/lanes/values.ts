@@ -25,6 +25,11 @@ export function isNonFinite(value: unknown): boolean {
   return value === 'nan' || value === 'inf' || value === '-inf';
 }
 
+/** Shortens the reasons that fill whole rows or whole arrays. A cell's tooltip has them in full. */
+export function briefly(text: string): string {
+  return text === 'thread did not get here' ? 'not here' : text.replaceAll('<not yet written>', '?');
+}
+
 export function isTrue(value: unknown): boolean {
   return value !== null && numberOf(value) !== 0;
 }

@@ -2,6 +2,8 @@
 
 import { clamp } from '../../lib/shape';
 
+import { briefly } from './values';
+
 const CHARACTER = 7.25;
 /** Reasons are set in a narrower face. */
 const REASON_CHARACTER = 5.8;
@@ -15,7 +17,11 @@ export function textWidth(text: string): number {
 export function cellsWidth(values: readonly unknown[], texts: readonly string[], least: number): number {
   let widest = 0;
   texts.forEach(
-    (text, row) => (widest = Math.max(widest, text.length * (values[row] === null ? REASON_CHARACTER : CHARACTER))),
+    (text, row) =>
+      (widest = Math.max(
+        widest,
+        values[row] === null ? briefly(text).length * REASON_CHARACTER : text.length * CHARACTER,
+      )),
   );
   return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
 }

@@ -13,7 +13,7 @@
   const { cursor } = session;
   const SAMPLES = 512;
   const nWarps = Math.ceil(session.nThreads / 32);
-  const pitch = clamp(Math.floor(64 / nWarps), 2, nWarps > 1 ? 11 : 22);
+  const pitch = clamp(Math.floor(64 / nWarps), 2, nWarps > 2 ? 11 : 16);
   const height = nWarps * pitch;
 
   // A moment begins with its run and its block, and those are all that a timeline depends on.
@@ -26,20 +26,32 @@
   let pointed = $state('');
   const share = (time: number): string => `${(100 * (time + 0.5)) / duration}%`;
 
+  const focusedWarp = $derived(stop.thread >> 5);
+
   const paint: Painter = (context, colour) => {
     const { tracks = [], times = [], barriers = [] } = timeline.value ?? {};
     const x = (time = duration): number => Math.round((width * time) / duration);
     const full = pitch - Number(pitch > 2) - Number(pitch > 8);
+    Object.assign(context, { font: '9.5px Inter, sans-serif', textAlign: 'center' });
     for (const { warp, lanes, lines, active } of tracks) {
       context.fillStyle = colour('hover');
       context.fillRect(0, warp * pitch, width, full);
+      let start = 0;
       lines.forEach((line, sample) => {
+        if (line === lines[sample + 1] && active[sample] === active[sample + 1]) return;
+        const [left, right] = [x(times[start]), x(times[sample + 1])];
+        start = sample + 1;
         if (line === null) return;
         const together = (active[sample] ?? 0) / lanes;
-        const [left, right, tall] = [x(times[sample]), x(times[sample + 1]), Math.max(2, Math.round(full * together))];
-        const gap = Number(line !== lines[sample + 1] && right - left > 3);
+        const tall = Math.max(2, Math.round(full * together));
+        const gap = Number(right - left > 3);
+        context.globalAlpha = together < 1 ? 1 : warp === focusedWarp ? 0.8 : 0.45 - 0.1 * (warp % 2);
         context.fillStyle = colour(together < 1 ? 'mark-warning' : 'mark');
         context.fillRect(left, warp * pitch + full - tall, right - left - gap, tall);
+        context.globalAlpha = 1;
+        context.fillStyle = colour('text');
+        if (full >= 12 && right - left >= 7 * String(line).length + 3)
+          context.fillText(String(line), (left + right) / 2, warp * pitch + 10.5);
       });
     }
     context.fillStyle = colour('text');
@@ -58,7 +70,7 @@
       : '';
     if (event.type === 'pointerdown') {
       event.currentTarget.setPointerCapture(event.pointerId);
-      cursor.focus({ time, thread: track && track.warp !== stop.thread >> 5 ? track.thread : stop.thread });
+      cursor.focus({ time, thread: track && track.warp !== focusedWarp ? track.thread : stop.thread });
     } else if (event.currentTarget.hasPointerCapture(event.pointerId)) {
       cursor.focus({ time }, 'glide');
     }
@@ -82,8 +94,8 @@
       entries={[
         ['all lanes', { colour: 'mark' }],
         ['diverged', { colour: 'mark-warning' }],
-        ['barrier', { colour: 'text' }],
-        ['finding', { colour: 'error', shape: 'cross' }],
+        ['barrier', { colour: 'text', shape: 'bar' }],
+        ['finding', { colour: 'error', shape: 'diamond' }],
       ]}
     />
   </div>

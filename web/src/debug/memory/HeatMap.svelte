@@ -20,7 +20,7 @@
 
   const ALARM: Look = { colour: 'error', shape: 'cross' };
   const ABSENT: Look = { colour: 'border-strong', shape: 'hollow' };
-  const RACE: Look = { colour: 'warning', shape: 'dot' };
+  const UNORDERED: Look = { colour: 'warning', shape: 'dot' };
   const shade = (share: number): string => `oklch(${0.36 + 0.56 * share} ${0.13 + 0.02 * share} ${280 - 170 * share})`;
 
   let height = $state(0);
@@ -43,7 +43,7 @@
       [
         [numbers.some((number) => number !== undefined && !Number.isFinite(number)), 'NaN or inf', ALARM],
         [wrong.size > 0, 'differs', ALARM],
-        [unordered.size > 0, 'race', RACE],
+        [unordered.size > 0, 'unordered', UNORDERED],
         [numbers.includes(undefined), 'no value', ABSENT],
       ] as const
     ).flatMap(([isUsed, text, look]): [string, Look][] => (isUsed ? [[text, look]] : [])),
@@ -51,7 +51,7 @@
 
   function lookOf(at: number): Look {
     const number = numbers[at];
-    if (unordered.has(at)) return RACE;
+    if (unordered.has(at)) return UNORDERED;
     if (number === undefined) return ABSENT;
     return wrongCells.has(at) || !Number.isFinite(number)
       ? ALARM

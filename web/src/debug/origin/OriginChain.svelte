@@ -1,7 +1,7 @@
 <!-- A value, the statement that made it, and that statement's operands, any of which leads one link further back. -->
 <script lang="ts">
   import { onMount, tick } from 'svelte';
-  import type { Operand, Origin } from '../../api/types';
+  import type { Origin } from '../../api/types';
   import Code from '../../editor/Code.svelte';
   import { capitalised } from '../../lib/words';
   import Icon from '../../ui/Icon.svelte';
@@ -10,7 +10,7 @@
   import Tool from '../../ui/Tool.svelte';
   import { isNonFinite } from '../lanes/values';
   import { useSession } from '../session.svelte';
-  import type { OriginQuestion } from './question';
+  import type { Lead, Link, OriginQuestion } from './question';
 
   const { start }: { start: OriginQuestion } = $props();
   const session = useSession();
@@ -27,7 +27,7 @@
   };
 
   /** `via` is the index of the operand, in the link before, that led here. */
-  let links = $state.raw<{ origin: Origin; via: number }[]>([]);
+  let links = $state.raw<{ origin: Link; via: number }[]>([]);
   let error = $state.raw<Error>();
   let list = $state<HTMLElement>();
   let latest: OriginQuestion | undefined;
@@ -42,9 +42,9 @@
     (kept ? list?.lastElementChild : list?.parentElement)?.scrollIntoView({ block: 'nearest' });
   }
 
-  function questionOf({ step, element }: Operand): OriginQuestion | undefined {
+  function questionOf({ step, element, question }: Lead): OriginQuestion | undefined {
     if (step) return { ask: () => api.origin({ moment: step }), jumps: true };
-    return element ? { ask: () => api.writer(element), jumps: true } : undefined;
+    return element ? { ask: () => api.writer(element), jumps: true } : question;
   }
 
   onMount(() => void extend(0, 0, start));
@@ -60,11 +60,10 @@
   <ol bind:this={list}>
     {#each links as { origin }, depth (depth)}
       {const at = $derived(origin.at)}
+      {const heading = $derived(origin.text ? `${origin.name} = ${origin.text}` : origin.name)}
       <li class={{ here: at?.moment === cursor.view?.stop.moment }}>
         <div class="row">
-          <b class={['mono clip grow', { error: isNonFinite(origin.value) }]} title="{origin.name} = {origin.text}">
-            {origin.name} = {origin.text}
-          </b>
+          <b class={['mono clip grow', { error: isNonFinite(origin.value) }]} title={heading}>{heading}</b>
           {#if at}
             <button
               class="link"
@@ -77,10 +76,10 @@
             <span class="muted">{SOURCES[origin.source]}</span>
           {/if}
         </div>
-        {#if origin.statement}<div class="clip" title={origin.statement.trim()}>
+        {#if origin.statement}<div class="statement">
             <Code text={origin.statement.trim()} />
           </div>{/if}
-        {#if origin.note}<p class="muted"><Prose text={capitalised(origin.note)} /></p>{/if}
+        {#if origin.note}<p class="muted"><Prose text={origin.note} /></p>{/if}
         <div class="operands">
           {#each origin.operands as operand, index (index)}
             {const question = $derived(questionOf(operand))}
@@ -146,6 +145,10 @@
   .muted {
     flex: none;
     font-size: 11.5px;
+  }
+  .statement :global(code) {
+    white-space: normal;
+    overflow-wrap: anywhere;
   }
   .operands {
     display: flex;

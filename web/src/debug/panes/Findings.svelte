@@ -7,8 +7,8 @@
   import Prose from '../../ui/Prose.svelte';
   import Section from '../../ui/Section.svelte';
   import { coverageOf } from '../coverage';
-  import { isAt, titleOf } from '../findings';
-  import { askStep } from '../origin/question';
+  import { isAt, linesOf, titleOf } from '../findings';
+  import { askOperands } from '../origin/question';
   import { useSession } from '../session.svelte';
 
   const session = useSession();
@@ -40,13 +40,13 @@
           <span class={['row', finding.severity]}>
             <Icon name={finding.severity} size={14} /><b>{titleOf(finding)}</b>
           </span>
-          <span class="muted clip grow">{isOpen || !first ? '' : `line ${first.line}`}</span>
+          <span class="muted clip grow">{isOpen ? '' : linesOf(finding)}</span>
           {#if finding.count > 1}<span class="muted" title="It happened {finding.count} times">
               ×{compact(finding.count)}
             </span>{/if}
         </button>
         {#if isOpen}
-          <p><Prose text={capitalised(finding.message)} /></p>
+          <p><Prose text={finding.message} /></p>
           <div>
             {#each finding.places as place, at (at)}
               <button
@@ -61,15 +61,15 @@
               </button>
             {/each}
           </div>
-          <p class="muted"><Prose text={capitalised(finding.help)} /></p>
+          <p class="muted"><Prose text={`help: ${finding.help}`} /></p>
           <div class="actions">
             {#if finding.places.length > 1}
               <button class="button" onclick={() => router.set({ tab: 'sides' })}>
                 <Icon name="columns" size={13} />Both sides
               </button>
-            {:else if first && finding.kind === 'nan'}
-              <button class="button" onclick={() => askStep(session, first.moment)}>
-                <Icon name="origin" size={13} />Where did it come from?
+            {:else if first}
+              <button class="button" onclick={() => askOperands(session, first, titleOf(finding))}>
+                <Icon name="origin" size={13} />Trace its inputs
               </button>
             {/if}
             {#each buffers.filter(({ name }) => name === finding.buffer) as { name } (name)}

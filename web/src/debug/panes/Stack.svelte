@@ -34,7 +34,7 @@
     font-size: 11.5px;
   }
   .item {
-    padding-left: 22px;
+    padding-left: 12px;
   }
   .grow {
     flex: 1 0 auto;

@@ -70,13 +70,16 @@
 
 <style>
   ul {
+    display: grid;
+    grid-template-columns: fit-content(42%) minmax(0, 1fr) 31%;
+    column-gap: 5px;
     padding-bottom: 6px;
   }
   li {
     position: relative;
     display: grid;
-    grid-template-columns: minmax(0, 35fr) minmax(0, 36fr) minmax(0, 29fr);
-    gap: 2px;
+    grid-column: 1 / -1;
+    grid-template-columns: subgrid;
     align-items: center;
     height: 22px;
     padding: 0 6px 0 2px;
