@@ -6,6 +6,7 @@ pub mod client;
 mod doctor;
 mod print;
 mod report;
+mod run;
 mod serve;
 mod session;
 pub mod spinner;
@@ -30,6 +31,7 @@ const COULD_NOT: u8 = 2;
     version,
     after_help = "Examples:
   lanewise demo                  Open a buggy kernel in the browser
+  lanewise run app.cu            Run a program, and record its kernels
   lanewise check launch.toml     Look for races, bad accesses and the first NaN
   lanewise debug launch.toml     Record a launch and print its link
 
@@ -46,6 +48,8 @@ enum Command {
     Demo(session::Demo),
     /// Record a launch as a session, and print its link
     Debug(session::Debug),
+    /// Run a whole program, and make a session of the launches that it keeps
+    Run(run::Run),
     /// Run every check on a launch, and print the findings
     Check(check::Check),
     /// Check the [[expect]] tables of launch files
@@ -99,6 +103,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(check) => return check.run(),
+        Command::Run(run) => return run.run(),
         Command::Test(test) => return test.run(),
         Command::Setup(setup) => return setup.run(),
         Command::Doctor => return doctor::doctor(),

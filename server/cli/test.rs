@@ -129,7 +129,14 @@ impl Test {
     fn test(&self, file: &Path, result: &mut FileResult) -> Result<()> {
         let (spec, folder, spinner) = (Spec::read(file)?, folder_of(file), Spinner::default());
         let expectations = Expectation::read_all(&spec.expect)?;
-        let local = Local::open(&spec, folder, &self.choice, &|line| spinner.say(line))?;
+        let local = match &spec.program {
+            Some(program) => {
+                let (local, failures) = super::run::first_launch(&spec, program, folder, &self.choice)?;
+                result.expectations.push(Verdict { title: "the program".into(), failures });
+                local
+            }
+            None => Local::open(&spec, folder, &self.choice, &|line| spinner.say(line))?,
+        };
         local.record(&first_request())?;
         for expectation in &expectations {
             result

@@ -2,6 +2,7 @@
 //! an allow-list, so the result depends on their content alone, and is cached by it.
 
 pub mod amp;
+mod adopt;
 mod compilation;
 mod cuda;
 mod diagnostic;
@@ -16,6 +17,7 @@ mod texture;
 mod toolchain;
 mod unit;
 
+pub use adopt::adopt;
 pub use compilation::Compilation;
 pub use cuda::NVCC_DEBUG_FLAGS;
 pub use diagnostic::{Diagnostic, DiagnosticLevel};

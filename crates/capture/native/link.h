@@ -1,0 +1,142 @@
+// The line to the `lanewise run` process, which makes every decision. It carries 64-bit words and counted bytes.
+// A library opens a call by name, carries out lanewise's orders until `done`, then reads the results.
+
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { LINK_VERSION = 1, LINK_ORDER_BYTES = 32 };
+
+// The includer names itself, and carries out the orders.
+static const char *link_role(void);
+static void link_obey(const char *order);
+
+static pthread_mutex_t link_lock = PTHREAD_MUTEX_INITIALIZER;
+static int link_socket = -1;
+static pid_t link_owner;
+static char link_unsent[4096], link_unread[4096];
+static size_t link_n_unsent, link_read_at, link_read_end;
+
+// Once the line is lost nothing is sent, and all that is read is zero.
+static inline int link_is_lost(void) { return link_socket < 0; }
+
+static inline void link_lose(void) {
+    // A bad pointer of the program's own ends it, as it would inside the vendor's library.
+    if (errno == EFAULT) raise(SIGSEGV);
+    close(link_socket);
+    link_socket = -1;
+}
+
+static inline void link_send(const char *from, size_t bytes) {
+    while (bytes && !link_is_lost()) {
+        ssize_t sent = send(link_socket, from, bytes, MSG_NOSIGNAL);
+        if (sent > 0) from += sent, bytes -= sent;
+        else if (errno != EINTR) link_lose();
+    }
+}
+
+static inline void link_flush(void) {
+    link_send(link_unsent, link_n_unsent);
+    link_n_unsent = 0;
+}
+
+static inline void put_raw(const void *from, size_t bytes) {
+    if (bytes > sizeof link_unsent - link_n_unsent) {
+        link_flush();
+        link_send((const char *)from, bytes);
+    } else if (bytes) {
+        memcpy(link_unsent + link_n_unsent, from, bytes);
+        link_n_unsent += bytes;
+    }
+}
+
+static inline void put_word(uint64_t word) { put_raw(&word, sizeof word); }
+
+static inline void put_bytes(const void *from, size_t bytes) {
+    put_word(bytes);
+    put_raw(from, bytes);
+}
+
+static inline void put_text(const char *text) { put_bytes(text, text ? strlen(text) : 0); }
+
+static inline void get_raw(void *into, size_t bytes) {
+    char *to = (char *)into;
+    link_flush();
+    while (bytes && !link_is_lost()) {
+        size_t ready = link_read_end - link_read_at;
+        if (ready) {
+            if (ready > bytes) ready = bytes;
+            memcpy(to, link_unread + link_read_at, ready);
+            link_read_at += ready, to += ready, bytes -= ready;
+            continue;
+        }
+        int is_large = bytes >= sizeof link_unread;
+        errno = 0;
+        ssize_t got = recv(link_socket, is_large ? to : link_unread, is_large ? bytes : sizeof link_unread, 0);
+        if (got <= 0 && errno != EINTR) link_lose();
+        else if (got > 0 && is_large) to += got, bytes -= got;
+        else if (got > 0) link_read_at = 0, link_read_end = got;
+    }
+    if (bytes) memset(to, 0, bytes);
+}
+
+static inline uint64_t get_word(void) {
+    uint64_t word;
+    get_raw(&word, sizeof word);
+    return word;
+}
+
+// The caller frees it.
+static inline char *get_text(void) {
+    size_t bytes = get_word();
+    char *text = (char *)calloc(bytes + 1, 1);
+    get_raw(text, bytes);
+    return text;
+}
+
+// A forked child gets a line of its own.
+static inline void link_connect(void) {
+    if (!link_is_lost()) close(link_socket);
+    link_owner = getpid();
+    link_n_unsent = link_read_at = link_read_end = 0;
+    struct sockaddr_un address;
+    memset(&address, 0, sizeof address);
+    address.sun_family = AF_UNIX;
+    const char *path = getenv("LANEWISE_SOCKET");
+    strncpy(address.sun_path, path ? path : "", sizeof address.sun_path - 1);
+    link_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connect(link_socket, (struct sockaddr *)&address, sizeof address)) link_lose();
+    put_word(LINK_VERSION);
+    put_text(link_role());
+}
+
+// The calling thread has the line until `link_end`.
+static inline void link_begin(const char *call) {
+    pthread_mutex_lock(&link_lock);
+    if (link_owner != getpid()) link_connect();
+    put_text(call);
+}
+
+static inline void link_await(void) {
+    for (;;) {
+        char order[LINK_ORDER_BYTES] = {0};
+        get_raw(order, get_word() % sizeof order);
+        if (link_is_lost() || !strcmp(order, "done")) return;
+        link_obey(order);
+    }
+}
+
+static inline void link_end(void) {
+    link_flush();
+    pthread_mutex_unlock(&link_lock);
+}

@@ -1,0 +1,109 @@
+// Calls to lanewise, and what the whole runtime shares: errors, unprinted output and the order of work.
+
+static const char *link_role(void) { return "runtime"; }
+
+static void link_obey(const char *name) {
+    std::string order = name;
+    void *address = (void *)get_word();
+    size_t bytes = get_word();
+    if (order == "read") put_bytes(address, bytes);
+    if (order == "write") get_raw(address, bytes);
+    if (order == "unmap") munmap(address, bytes);
+    if (order == "map") {
+        void *given = mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (given != address && given != MAP_FAILED) munmap(given, bytes);
+        put_word(given == address);
+    }
+}
+
+namespace {
+
+// One call, whose results can be read while it lives.
+struct Call {
+    template <class... Arguments> explicit Call(const char *name, const Arguments &...arguments) {
+        link_begin(name);
+        (put(arguments), ...);
+        link_await();
+        if (link_is_lost()) {
+            fputs("lanewise: this program runs only while `lanewise run` does\n", stderr);
+            _exit(2);
+        }
+    }
+    ~Call() { link_end(); }
+
+    uint64_t word() { return get_word(); }
+    cudaError_t status() { return cudaError_t(word()); }
+    std::string text() {
+        std::string text(word(), 0);
+        get_raw(text.data(), text.size());
+        return text;
+    }
+
+    static void put(const std::string &text) { put_bytes(text.data(), text.size()); }
+    static void put(const std::vector<std::string> &texts) {
+        put_word(texts.size());
+        for (auto &text : texts) put(text);
+    }
+    static void put(dim3 size) { put_word(size.x), put_word(size.y), put_word(size.z); }
+    template <class Word> static void put(Word word) { put_word((uint64_t)word); }
+};
+
+// Programs call the runtime from their constructors and destructors, so its state is made on demand and never ends.
+template <class State> State &the() {
+    static State &state = *new State;
+    return state;
+}
+
+struct Turn : std::lock_guard<std::recursive_mutex> {
+    Turn() : lock_guard(the<std::recursive_mutex>()) {}
+};
+
+struct Context {
+    // A kernel's fault, before and after the program has waited for it.
+    cudaError_t unnoticed = cudaSuccess, sticky = cudaSuccess;
+    std::string unprinted;
+};
+
+thread_local cudaError_t last_error = cudaSuccess;
+
+cudaError_t noted(cudaError_t status) {
+    if (status) last_error = status;
+    return status;
+}
+
+// After a fault every call fails with it.
+template <class Work> cudaError_t guarded(Work work) {
+    Turn turn;
+    return noted(the<Context>().sticky ? the<Context>().sticky : work());
+}
+
+cudaError_t nothing_to_do() {
+    return guarded([] { return cudaSuccess; });
+}
+
+template <class To, class From> cudaError_t give(To *to, From value) {
+    if (!to) return noted(cudaErrorInvalidValue);
+    *to = To(value);
+    return cudaSuccess;
+}
+
+cudaError_t synchronize() {
+    Turn turn;
+    Context &context = the<Context>();
+    fwrite(context.unprinted.data(), 1, context.unprinted.size(), stdout);
+    context.unprinted.clear();
+    return noted(context.sticky = context.unnoticed);
+}
+
+// For the calls that wait for earlier kernels.
+template <class Work> cudaError_t blocking(Work work) {
+    synchronize();
+    return guarded(work);
+}
+
+}  // namespace
+
+extern "C" cudaError_t __lanewiseLacks(const char *what) {
+    Call("lacks", std::string(what));
+    return noted(cudaErrorNotSupported);
+}

@@ -1,0 +1,65 @@
+//! Learns how a program's `.cu` files were compiled, from the records that its build left near it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::nvcc::{Flags, compile};
+
+const RECORDS: [&str; 2] = ["compile_commands.json", "build.ninja"];
+
+/// One run of nvcc on one file.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub folder: PathBuf,
+    pub source: PathBuf,
+    pub object: Option<PathBuf>,
+    pub flags: Flags,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: String,
+    command: Option<String>,
+    arguments: Option<Vec<String>>,
+}
+
+/// The record of each build in or above a folder, or in a folder there whose name has `build` in it.
+/// setuptools keeps its own one level further down.
+pub fn records_near(folder: &Path) -> Vec<PathBuf> {
+    let children = |folder: &Path| {
+        let mut children: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+        children.sort();
+        children
+    };
+    let is_build = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("build") || name == "out");
+    let mut folders: Vec<PathBuf> = folder.ancestors().map(Path::to_owned).collect();
+    let builds: Vec<PathBuf> = folder.ancestors().take(3).flat_map(children).filter(is_build).collect();
+    folders.extend(builds.iter().flat_map(|build| [vec![build.clone()], children(build)].concat()));
+    folders.iter().filter_map(|folder| RECORDS.iter().map(|name| folder.join(name)).find(|it| it.is_file())).collect()
+}
+
+pub fn read(record: &Path) -> Result<Vec<Step>> {
+    let json = if record.extension().is_some_and(|ending| ending == "ninja") {
+        compile(Command::new("ninja").current_dir(record.parent().unwrap_or(record)).arg("-f").arg(record).args(["-t", "compdb"]))?
+    } else {
+        String::from_utf8_lossy(&std::fs::read(record)?).into_owned()
+    };
+    let entries: Vec<Entry> = serde_json::from_str(json.trim_start_matches('\u{feff}')).context("it is no list of commands")?;
+    Ok(entries.into_iter().filter_map(step).collect())
+}
+
+fn step(Entry { directory, file, command, arguments }: Entry) -> Option<Step> {
+    let words = arguments.or_else(|| shlex::split(&command?))?;
+    // A wrapper such as ccache may come before the compiler, and further commands after it.
+    let words = words.into_iter().skip_while(|word| !Path::new(word).ends_with("nvcc")).skip(1);
+    let mut words: Vec<String> = words.take_while(|word| word != "&&").collect();
+    let source = directory.join(&file);
+    words.remove(words.iter().position(|word| directory.join(word) == source)?);
+    let is_cuda = file.ends_with(".cu") || words.windows(2).any(|pair| pair == ["-x", "cu"]);
+    let flags = Flags::read(&words);
+    is_cuda.then(|| Step { object: flags.output.as_ref().map(|it| directory.join(it)), folder: directory, source, flags })
+}

@@ -1,0 +1,123 @@
+//! Gives a launch every allocation that its kernel can reach. Any aligned word may be a pointer, since programs keep
+//! them in integers too; types only give allocations their names, and spare arrays of floats the search.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use anyhow::{Result, ensure};
+use lanewise_launch::{Allocation, Argument, Launch};
+use lanewise_symbols::{Symbols, Type, demangle};
+
+use crate::kernel::Kernel;
+
+/// Past this a name such as `head[0].next[0].next` is no help.
+const MAX_NAME_BYTES: usize = 48;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub address: u64,
+    pub bytes: u64,
+    pub is_written: bool,
+}
+
+pub trait Memory {
+    /// The allocation that a pointer with these bits would be into.
+    fn find(&self, pointer: u64) -> Option<Extent>;
+    fn read(&mut self, extent: Extent) -> Result<Vec<u8>>;
+}
+
+/// The last of `sizes` that starts at or before `pointer`, if that is inside it or just past it.
+pub fn extent_at(sizes: &BTreeMap<u64, u64>, pointer: u64) -> Option<Extent> {
+    let (&address, &bytes) = sizes.range(..=pointer).next_back()?;
+    (pointer - address <= bytes).then_some(Extent { address, bytes, is_written: true })
+}
+
+pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes)
+}
+
+struct Pointer {
+    bits: u64,
+    name: String,
+    to: Option<Type>,
+    extent: Extent,
+}
+
+/// A value, or an array of them, that may hold pointers.
+struct Holder<'a> {
+    name: &'a str,
+    bytes: &'a [u8],
+    ty: Option<&'a Type>,
+    /// For an array, the offset of the element that its name points at.
+    first: Option<u64>,
+}
+
+impl Holder<'_> {
+    fn pointers(&self, symbols: &Symbols, memory: &dyn Memory) -> Vec<Pointer> {
+        let fields = self.ty.map(|ty| symbols.pointers_in(ty)).unwrap_or_default();
+        let stride = self.ty.map_or(8, |ty| ty.bytes().max(1)) as i64;
+        let packed = fields.iter().filter(|(offset, ..)| self.first.is_none() && offset % 8 != 0);
+        let packed = packed.filter_map(|&(offset, ..)| Some((offset, words(self.bytes.get(offset as usize..)?).next()?)));
+        let mut seen = BTreeSet::new();
+        let pointer = |(offset, bits): (u64, u64)| {
+            // No allocation lies in the first 4 GiB or past the address space, where most numbers do.
+            let extent = (1 << 32..1 << 57).contains(&bits).then(|| memory.find(bits))??;
+            if self.first.is_some() && !seen.insert(extent.address) {
+                return None;
+            }
+            let (index, inside) = match self.first.map(|first| offset as i64 - first as i64) {
+                Some(distance) => (format!("[{}]", distance.div_euclid(stride)), distance.rem_euclid(stride) as u64),
+                None => (String::new(), offset),
+            };
+            let field = fields.iter().find(|(at, ..)| *at == inside);
+            let path = field.map_or(if inside == 0 { String::new() } else { format!("+{inside}") }, |it| it.1.clone());
+            let to = field.and_then(|(.., ty)| ty.pointee().cloned());
+            Some(Pointer { bits, name: format!("{}{index}{path}", self.name), to, extent })
+        };
+        (0..).step_by(8).zip(words(self.bytes)).chain(packed).filter_map(pointer).collect()
+    }
+}
+
+/// `launch` has its arguments and variables already.
+pub fn gather(kernel: &Kernel, launch: &mut Launch, memory: &mut dyn Memory, max_bytes: u64) -> Result<()> {
+    let symbols = &kernel.code.symbols;
+    let parameters = symbols.kernel(&kernel.symbol).map_or(&[][..], |it| &it.parameters);
+    let mut pending = VecDeque::new();
+    for (index, argument) in launch.arguments.iter().enumerate() {
+        let Argument::Bytes(bytes) = argument else { continue };
+        let name = &parameters.get(index).map_or_else(|| format!("argument{index}"), |it| it.name.clone());
+        let ty = parameters.get(index).map(|it| &it.ty);
+        pending.extend(Holder { name, bytes, ty, first: None }.pointers(symbols, memory));
+    }
+    for (symbol, bytes) in &launch.variables {
+        let name = &demangle(symbol);
+        let ty = symbols.globals.iter().find(|it| it.name == *name).map(|it| &it.ty);
+        pending.extend(Holder { name, bytes, ty, first: None }.pointers(symbols, memory));
+    }
+
+    let (mut taken, mut searched, mut names, mut total) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new(), 0);
+    while let Some(Pointer { bits, name, to, extent }) = pending.pop_front() {
+        let Extent { address, is_written, .. } = extent;
+        let name = if name.len() > MAX_NAME_BYTES { format!("{address:#x}") } else { name };
+        let allocation = match taken.entry(address) {
+            std::collections::btree_map::Entry::Occupied(known) => known.into_mut(),
+            std::collections::btree_map::Entry::Vacant(place) => {
+                total += extent.bytes;
+                ensure!(
+                    total <= max_bytes,
+                    "it can reach over {} MiB of memory\nhelp: raise --max-mib, or use smaller inputs",
+                    max_bytes >> 20
+                );
+                let name = if names.insert(name.clone()) { name.clone() } else { format!("{name}@{address:#x}") };
+                let bytes = memory.read(extent)?;
+                place.insert(Allocation { name, address, bytes, is_written, element: None, shape: Vec::new() })
+            }
+        };
+        let holds_floats = to.as_ref().and_then(Type::scalar).is_some_and(|scalar| scalar.is_float());
+        if is_written && !holds_floats && searched.insert(address) {
+            let (ty, first) = (to.as_ref().filter(|ty| ty.bytes() > 0), Some(bits.wrapping_sub(address)));
+            pending.extend(Holder { name: &name, bytes: &allocation.bytes, ty, first }.pointers(symbols, memory));
+        }
+    }
+    launch.allocations = taken.into_values().collect();
+    Ok(())
+}

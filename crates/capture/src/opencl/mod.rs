@@ -1,0 +1,77 @@
+//! The far side of the OpenCL layer: it remembers each program's source and each kernel's arguments.
+
+mod copy;
+mod source;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use self::copy::{Enqueued, SetArgument};
+use self::source::Source;
+use crate::supervise::Shared;
+use crate::watch::Watcher;
+use crate::wire::Wire;
+
+/// By the application's own handles.
+#[derive(Default)]
+struct Objects {
+    programs: HashMap<u64, Source>,
+    arguments: HashMap<u64, BTreeMap<u64, SetArgument>>,
+    /// The sizes of shared virtual memory's allocations, by address.
+    allocations: BTreeMap<u64, u64>,
+    /// Asking a device for its macros runs its compiler.
+    targets: HashMap<String, Arc<lanewise_compile::Target>>,
+}
+
+pub fn serve(mut wire: Wire, shared: &Shared) -> Result<()> {
+    let (mut objects, mut watcher) = (Objects::default(), Watcher::new(shared));
+    while let Some(call) = wire.call()? {
+        match call.as_str() {
+            "launch" => {
+                let (name, [queue, kernel, axes]) = (wire.text()?, wire.words()?);
+                let (offset, global, local) = (wire.words()?, wire.words()?, wire.words()?);
+                let (objects, wire) = (&mut objects, &mut wire);
+                let mut offer = Enqueued { shared, objects, wire, name: &name, queue, kernel, axes, offset, global, local };
+                let answer = watcher.consider(&name, &mut offer);
+                wire.done(&[answer.watch])?;
+            }
+            "finished" => wire.words().map(|[watch, status]| watcher.finish(watch, status != 0))?,
+            news => objects.hear(news, &mut wire)?,
+        }
+    }
+    Ok(())
+}
+
+impl Objects {
+    fn hear(&mut self, news: &str, wire: &mut Wire) -> Result<()> {
+        let handle = wire.word()?;
+        match news {
+            "source" => drop(self.programs.insert(handle, Source::new(wire.list(Wire::bytes)?.concat()))),
+            "options" => {
+                let (options, folder) = (wire.text()?, wire.path()?);
+                let headers = wire.list(|wire| Ok((wire.text()?, wire.word()?)))?.into_iter();
+                let headers = headers.filter_map(|(name, it)| Some((name, self.programs.get(&it)?.text.clone()))).collect();
+                self.programs.entry(handle).and_modify(|source| source.build(&options, folder, headers));
+            }
+            "link" => {
+                let inputs: Option<Vec<&Source>> = wire.list(Wire::word)?.iter().map(|it| self.programs.get(it)).collect();
+                match inputs.map(|inputs| Source::linked(&inputs)) {
+                    Some(linked) => self.programs.insert(handle, linked),
+                    None => self.programs.remove(&handle),
+                };
+            }
+            "argument" => {
+                let ([index, bytes, is_shared], value) = (wire.words()?, wire.bytes()?);
+                self.arguments.entry(handle).or_default().insert(index, SetArgument { bytes, value, is_shared: is_shared != 0 });
+            }
+            "clone" => drop(self.arguments.insert(handle, self.arguments.get(&wire.word()?).cloned().unwrap_or_default())),
+            "allocated" => drop(self.allocations.insert(handle, wire.word()?)),
+            "freed" => wire.word().map(|_| self.allocations.remove(&handle)).map(drop)?,
+            "opaque" => wire.word().map(|_| self.programs.remove(&handle)).map(drop)?,
+            _ => bail!("the OpenCL layer made an unknown call, `{news}`"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Compiles the runtime's sources against the toolkit's own headers, once, and gives each call that they lack a
+//! stand-in that names it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use lanewise_compile::Tool;
+use regex::Regex;
+
+use crate::nvcc::compile;
+use crate::{Host, libraries};
+
+macro_rules! sources {
+    ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../native/runtime/", $name)).as_slice())),*] };
+}
+
+/// The files to link a program with.
+pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
+    let include = nvcc.folders[0].join("include");
+    let header = include.join("cuda_runtime_api.h");
+    let header = std::fs::read(&header).with_context(|| format!("cannot read {}", header.display()))?;
+    let header = String::from_utf8_lossy(&header);
+    let names = |pattern| -> BTreeSet<String> {
+        Regex::new(pattern).expect("a valid pattern").captures_iter(&header).map(|it| it[1].to_owned()).collect()
+    };
+    let stand_in = |name| format!("__attribute__((weak)) int {name}(void) {{ return __lanewiseLacks(\"{name}\"); }}\n");
+    let stand_ins: String = names(r"CUDARTAPI (cuda\w+)\(").into_iter().map(stand_in).collect();
+    let stand_ins = format!("int __lanewiseLacks(const char *);\n{stand_ins}");
+    // With a default stream for each thread, the headers rename the calls that take a stream.
+    let renamed = names(r"__CUDART_API_PT(?:DS|SZ)\((cuda\w+)\)").into_iter().chain(["__cudaLaunchKernel".into()]);
+    let aliases: String = renamed.map(|it| format!("PROVIDE({it}_ptds = {it}); PROVIDE({it}_ptsz = {it});\n")).collect();
+
+    let mut files =
+        sources!["runtime.cpp", "state.hpp", "streams.hpp", "memory.hpp", "textures.hpp", "kernels.hpp", "device.hpp", "errors.hpp"]
+            .to_vec();
+    files.push(("link.h", include_bytes!("../../native/link.h")));
+    // A linker reads any input that is no object as a script, and nvcc passes on only the endings that it knows.
+    files.extend([("lacking.c", stand_ins.as_bytes()), ("aliases.a", aliases.as_bytes())]);
+    let folder = libraries::unpack(&files, |folder| {
+        host.progress(Some("compiling lanewise's CUDA runtime, this once"));
+        let mut gcc = Command::new("g++");
+        gcc.current_dir(folder).args(["-r", "-nostdlib", "-fPIC", "-w", "-std=gnu++17", "-o", "runtime.o", "-I"]);
+        gcc.arg(&include).args(["runtime.cpp", "-x", "c", "lacking.c"]);
+        compile(&mut gcc).map(drop).context("lanewise's CUDA runtime does not compile")
+    })?;
+    Ok(["runtime.o", "aliases.a"].map(|name| folder.join(name)))
+}

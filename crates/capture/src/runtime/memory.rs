@@ -1,0 +1,152 @@
+//! A program's allocations. Device memory is here, at addresses that the program has not mapped, so that using it
+//! from the host crashes as it would with a GPU. Every other kind is in the program. No address is given out twice.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::gather::{Extent, Memory};
+use crate::wire::Wire;
+
+/// Far from where Linux puts a process's own memory.
+const FIRST_ADDRESS: u64 = 0x4000_0000_0000;
+/// It keeps an overrun out of the next allocation, and is a multiple of any page size.
+const GAP_BYTES: u64 = 64 << 10;
+
+/// As `native/runtime/memory.hpp` numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    Device = 1,
+    Pinned,
+    Managed,
+    /// The program's own memory, which it has opened to kernels.
+    Registered,
+}
+
+impl Home {
+    pub fn numbered(number: u64) -> Self {
+        [Self::Pinned, Self::Managed, Self::Registered].into_iter().find(|&it| it as u64 == number).unwrap_or(Self::Device)
+    }
+}
+
+pub struct Block {
+    pub home: Home,
+    pub bytes: u64,
+    pub is_written: bool,
+    pub is_variable: bool,
+    /// Device memory's.
+    contents: Vec<u8>,
+}
+
+/// Rows of bytes on one side of a copy.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub address: u64,
+    pub pitch: u64,
+    pub width: u64,
+    pub count: u64,
+}
+
+impl Rows {
+    pub fn starts(self) -> impl Iterator<Item = u64> {
+        (0..self.count).map(move |row| self.address + row * self.pitch)
+    }
+}
+
+pub struct Blocks {
+    pub wire: Wire,
+    pub blocks: BTreeMap<u64, Block>,
+    next_address: u64,
+}
+
+impl Blocks {
+    pub fn new(wire: Wire) -> Self {
+        Self { wire, blocks: BTreeMap::new(), next_address: FIRST_ADDRESS }
+    }
+
+    /// `None` when there is no room.
+    pub fn allocate(&mut self, bytes: u64, home: Home) -> Result<Option<u64>> {
+        let address = self.next_address;
+        self.next_address = (address + bytes).next_multiple_of(GAP_BYTES) + GAP_BYTES;
+        let has_room = match home {
+            // Pages that are never touched cost nothing, and this only asks whether the system would promise them.
+            Home::Device => Vec::<u8>::new().try_reserve_exact(bytes as usize).is_ok(),
+            _ => self.wire.order("map", &[address, bytes])?.word()? != 0,
+        };
+        if has_room {
+            self.insert(address, bytes, home);
+        }
+        Ok(has_room.then_some(address))
+    }
+
+    pub fn insert(&mut self, address: u64, bytes: u64, home: Home) {
+        let contents = if home == Home::Device { vec![0; bytes as usize] } else { Vec::new() };
+        self.blocks.insert(address, Block { home, bytes, is_written: home != Home::Device, is_variable: false, contents });
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<()> {
+        if let Some(Block { home: Home::Pinned | Home::Managed, bytes, .. }) = self.blocks.remove(&address) {
+            self.wire.order("unmap", &[address, bytes])?;
+        }
+        Ok(())
+    }
+
+    pub fn holding(&self, address: u64) -> Option<(u64, &Block)> {
+        let (&start, block) = self.blocks.range(..=address).next_back()?;
+        (address - start < block.bytes).then_some((start, block))
+    }
+
+    /// Why a GPU would refuse these rows, in words that follow "a copy".
+    pub fn objection(&self, rows: Rows, must_be_known: bool) -> Option<String> {
+        let span = (rows.count - 1).saturating_mul(rows.pitch).saturating_add(rows.width);
+        match self.holding(rows.address) {
+            Some((start, block)) => {
+                let offset = rows.address - start;
+                let words = || format!("of {span} bytes at offset {offset} passes the end of its {}-byte allocation", block.bytes);
+                (span > block.bytes - offset).then(words)
+            }
+            None if rows.address == 0 => Some("has a null pointer".into()),
+            None if (FIRST_ADDRESS..self.next_address).contains(&rows.address) => {
+                Some("has a pointer that was freed, or is outside its allocation".into())
+            }
+            None => must_be_known.then(|| "has a host pointer where it needs a device's".into()),
+        }
+    }
+
+    /// The range is inside one block, or in none.
+    pub fn load(&mut self, address: u64, bytes: u64) -> Result<Vec<u8>> {
+        match self.holding(address) {
+            Some((start, block @ Block { home: Home::Device, .. })) => {
+                Ok(block.contents[(address - start) as usize..][..bytes as usize].to_vec())
+            }
+            _ => self.wire.order("read", &[address, bytes])?.bytes(),
+        }
+    }
+
+    pub fn store(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let start = self.holding(address).map(|(start, _)| start);
+        match start.and_then(|start| Some((start, self.blocks.get_mut(&start)?))) {
+            Some((start, block @ Block { home: Home::Device, .. })) => {
+                block.contents[(address - start) as usize..][..bytes.len()].copy_from_slice(bytes);
+                block.is_written = true;
+                Ok(())
+            }
+            _ => self.wire.order("write", &[address, bytes.len() as u64])?.put_raw(bytes),
+        }
+    }
+}
+
+impl Memory for Blocks {
+    /// Programs that count from 1, or keep a halo, hold pointers a little outside their allocations.
+    fn find(&self, pointer: u64) -> Option<Extent> {
+        let is_ours = (FIRST_ADDRESS - GAP_BYTES..self.next_address).contains(&pointer);
+        let slack = if is_ours { GAP_BYTES / 2 } else { 0 };
+        let (&address, block) = self.blocks.range(..=pointer + slack).next_back()?;
+        let extent = Extent { address, bytes: block.bytes, is_written: block.is_written };
+        (pointer <= address + block.bytes + slack).then_some(extent)
+    }
+
+    fn read(&mut self, extent: Extent) -> Result<Vec<u8>> {
+        self.load(extent.address, extent.bytes)
+    }
+}

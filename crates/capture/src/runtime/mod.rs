@@ -1,0 +1,230 @@
+//! The far side of lanewise's own CUDA runtime: it holds a program's device memory and runs its launches.
+
+mod launch;
+mod library;
+mod memory;
+mod verdict;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use lanewise_ptx::{Space, Variable};
+use lanewise_symbols::demangle;
+
+use self::launch::{Request, placeholder};
+pub use self::library::library;
+use self::memory::{Blocks, Home, Rows};
+use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
+use crate::app::Built;
+use crate::fatbin;
+use crate::kernel::{Code, Kernel, initial_bytes};
+use crate::supervise::Shared;
+use crate::wire::Wire;
+
+const MAX_BLOCK_THREADS: u64 = 1024;
+
+struct Module {
+    code: Arc<Code>,
+    kernels: HashMap<String, Arc<Kernel>>,
+    /// Where each variable's bytes are kept between launches, once the host knows it or a kernel has changed it.
+    variables: HashMap<String, u64>,
+}
+
+struct Runtime<'a> {
+    shared: &'a Shared<'a>,
+    built: &'a Built,
+    memory: Blocks,
+    modules: Vec<Module>,
+    /// For each kernel that has run, what the engine placed by itself.
+    engines_addresses: HashMap<String, Vec<Range<u64>>>,
+}
+
+pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
+    let mut runtime =
+        Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new(), engines_addresses: HashMap::new() };
+    for program in &built.programs {
+        runtime.add(Code::read(program.clone())?);
+    }
+    while let Some(call) = runtime.wire().call()? {
+        runtime.answer(&call)?;
+    }
+    Ok(())
+}
+
+impl Runtime<'_> {
+    fn wire(&mut self) -> &mut Wire {
+        &mut self.memory.wire
+    }
+
+    fn answer(&mut self, call: &str) -> Result<()> {
+        let wire = &mut self.memory.wire;
+        let results = match call {
+            "architecture" => vec![self.built.architecture.into()],
+            "module" => {
+                let fat_binary = wire.bytes()?;
+                vec![self.load(&fat_binary).context("cannot load the program's kernels")?]
+            }
+            "variable" => {
+                let (module, name, home) = (wire.word()?, wire.text()?, Home::numbered(wire.word()?));
+                vec![self.variable(module as usize, &name, Some(home))?.unwrap_or(0)]
+            }
+            "describe" => {
+                let (module, symbol) = (wire.word()?, wire.text()?);
+                self.describe(module, &symbol)
+            }
+            "launch" => {
+                let (module, symbol, grid, block) = (wire.word()?, wire.text()?, wire.size()?, wire.size()?);
+                let (shared_bytes, arguments) = (wire.word()? as u32, wire.list(Wire::bytes)?);
+                let (status, printed) = self.launch(Request { module, symbol, grid, block, shared_bytes, arguments });
+                self.wire().done(&[status])?;
+                return self.wire().put_bytes(printed.as_bytes());
+            }
+            "misfit" => {
+                let (name, grid, block, bytes) = (demangle(&wire.text()?), wire.size()?.0, wire.size()?.0, wire.word()?);
+                self.shared.warn(&format!(
+                    "no GPU launches {name} with a grid of {grid:?}, blocks of {block:?} and {bytes} bytes of dynamic shared memory"
+                ));
+                Vec::new()
+            }
+            "lacks" => {
+                self.shared.warn(&format!(
+                    "lanewise's CUDA runtime lacks {}, so the program got cudaErrorNotSupported\n\
+                     help: on a GPU, build the program as usual and use `lanewise run -- ./PROGRAM`",
+                    wire.text()?
+                ));
+                Vec::new()
+            }
+            "reset" => return self.reset().and_then(|()| self.wire().done(&[])),
+            _ => vec![self.answer_about_memory(call)?],
+        };
+        self.wire().done(&results)
+    }
+
+    fn answer_about_memory(&mut self, call: &str) -> Result<u64> {
+        let (memory, shared) = (&mut self.memory, self.shared);
+        let refused = |what: &str, objection: String| {
+            shared.warn(&format!("a {what} {objection}, so it failed"));
+            Ok(INVALID_VALUE)
+        };
+        match call {
+            "used" => Ok(memory.blocks.values().filter(|it| it.home == Home::Device).map(|it| it.bytes).sum()),
+            "locate" => memory.wire.word().map(|address| memory.holding(address).map_or(0, |(_, it)| it.home as u64)),
+            "allocate" => {
+                let [bytes, home] = memory.wire.words()?;
+                Ok(memory.allocate(bytes, Home::numbered(home))?.unwrap_or(0))
+            }
+            "register" => {
+                let [address, bytes] = memory.wire.words()?;
+                let last = memory.blocks.range(..address.saturating_add(bytes)).next_back();
+                if last.is_some_and(|(start, block)| start + block.bytes > address) {
+                    return Ok(ALREADY_REGISTERED);
+                }
+                memory.insert(address, bytes, Home::Registered);
+                Ok(SUCCESS)
+            }
+            "free" => {
+                let (address, expected) = (memory.wire.word()?, Home::numbered(memory.wire.word()?));
+                let home = memory.blocks.get(&address).filter(|block| !block.is_variable).map(|block| block.home);
+                match home.map(|home| if home == Home::Managed { Home::Device } else { home }) {
+                    Some(home) if home == expected => memory.free(address).map(|()| SUCCESS),
+                    _ if expected == Home::Registered => Ok(NOT_REGISTERED),
+                    _ => refused("free", "has a pointer that is no live allocation of its kind".into()),
+                }
+            }
+            "fill" => {
+                let [address, pitch, value, width, count] = memory.wire.words()?;
+                let rows = Rows { address, pitch, width, count };
+                if let Some(objection) = memory.objection(rows, true) {
+                    return refused("memset", objection);
+                }
+                let row = vec![value as u8; width as usize];
+                rows.starts().try_for_each(|start| memory.store(start, &row)).map(|()| SUCCESS)
+            }
+            "copy" => {
+                let [to, to_pitch, from, from_pitch, width, count, kind] = memory.wire.words()?;
+                let [to, from] = [(to, to_pitch), (from, from_pitch)].map(|(address, pitch)| Rows { address, pitch, width, count });
+                // In a `cudaMemcpyKind`, one bit says that the destination is the device's, and the next the source.
+                if let Some(objection) = memory.objection(to, kind & 1 != 0).or(memory.objection(from, kind & 2 != 0)) {
+                    return refused("copy", objection);
+                }
+                for (to, from) in to.starts().zip(from.starts()) {
+                    let row = memory.load(from, width)?;
+                    memory.store(to, &row)?;
+                }
+                Ok(SUCCESS)
+            }
+            _ => bail!("the runtime made an unknown call, `{call}`"),
+        }
+    }
+
+    fn add(&mut self, code: Arc<Code>) -> u64 {
+        self.modules.push(Module { code, kernels: HashMap::new(), variables: HashMap::new() });
+        self.modules.len() as u64 - 1
+    }
+
+    fn load(&mut self, fat_binary: &[u8]) -> Result<u64> {
+        let Built { nvcc, options, base, joined, .. } = self.built;
+        let entry = fatbin::debug_ptx(fat_binary, u32::MAX).pop();
+        let entry = entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
+        let main = joined.clone().unwrap_or_else(|| PathBuf::from(entry.source()));
+        Ok(self.add(Code::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?))
+    }
+
+    /// C++ AMP names no module.
+    fn kernel(&mut self, module: u64, symbol: &str) -> Result<(usize, Arc<Kernel>)> {
+        let has_it = |module: &Module| module.code.entries().any(|entry| entry.name == symbol);
+        let index = usize::try_from(module).ok().filter(|&index| index < self.modules.len());
+        let index = index.or_else(|| self.modules.iter().position(has_it)).context("the program has no such kernel")?;
+        let Module { code, kernels, .. } = &mut self.modules[index];
+        if !kernels.contains_key(symbol) {
+            kernels.insert(symbol.to_owned(), code.kernel(symbol)?);
+        }
+        Ok((index, kernels[symbol].clone()))
+    }
+
+    fn describe(&mut self, module: u64, symbol: &str) -> Vec<u64> {
+        let kernel = match self.kernel(module, symbol) {
+            Ok((_, kernel)) => kernel,
+            Err(reason) => {
+                self.shared.warn(&format!("cannot run {}: {reason:#}", demangle(symbol)));
+                return vec![0];
+            }
+        };
+        let shared = kernel.plan.variables.iter().filter(|it| it.space == Space::Shared && !it.is_dynamic_shared());
+        let bound = kernel.plan.entry().directives.iter().find(|(name, _)| name == "maxntid");
+        let max_threads = bound.map_or(MAX_BLOCK_THREADS, |(_, sizes)| sizes.iter().product()).min(MAX_BLOCK_THREADS);
+        let parameters = kernel.parameter_bytes();
+        [vec![1, shared.map(Variable::bytes).sum(), max_threads, parameters.len() as u64], parameters].concat()
+    }
+
+    /// Where a variable is kept, which is first the device unless `home` says otherwise.
+    fn variable(&mut self, module: usize, name: &str, home: Option<Home>) -> Result<Option<u64>> {
+        let Module { code, variables, .. } = &mut self.modules[module];
+        let Some(variable) = code.module.variables.iter().find(|variable| variable.name == name) else {
+            return Ok(None);
+        };
+        if !variables.contains_key(name) {
+            let address = self.memory.allocate(variable.bytes(), home.unwrap_or(Home::Device))?;
+            let address = address.with_context(|| format!("there is no room for `{}`", demangle(name)))?;
+            self.memory.blocks.entry(address).and_modify(|block| block.is_variable = true);
+            self.memory.store(address, &initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())))?;
+            variables.insert(name.to_owned(), address);
+        }
+        Ok(variables.get(name).copied())
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        let allocated: Vec<u64> = self.memory.blocks.iter().filter(|(_, it)| !it.is_variable).map(|(&at, _)| at).collect();
+        allocated.into_iter().try_for_each(|address| self.memory.free(address))?;
+        for Module { code, variables, .. } in &self.modules {
+            for variable in &code.module.variables {
+                let Some(&address) = variables.get(&variable.name) else { continue };
+                self.memory.store(address, &initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())))?;
+            }
+        }
+        Ok(())
+    }
+}

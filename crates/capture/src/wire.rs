@@ -1,0 +1,93 @@
+//! lanewise's end of the line that `native/link.h` describes.
+
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use lanewise_launch::Dim3;
+
+const VERSION: u64 = 1;
+
+pub struct Wire {
+    from: BufReader<UnixStream>,
+    to: BufWriter<UnixStream>,
+}
+
+impl Wire {
+    /// Also gives the name of the library at the other end.
+    pub fn open(stream: UnixStream) -> Result<(Self, String)> {
+        let mut wire = Self { to: BufWriter::new(stream.try_clone()?), from: BufReader::new(stream) };
+        let version = wire.word()?;
+        ensure!(version == VERSION, "the program has version {version} of lanewise's libraries, not {VERSION}");
+        let role = wire.text()?;
+        Ok((wire, role))
+    }
+
+    /// `None` once the process has ended.
+    pub fn call(&mut self) -> Result<Option<String>> {
+        self.to.flush()?;
+        (!self.from.fill_buf()?.is_empty()).then(|| self.text()).transpose()
+    }
+
+    pub fn word(&mut self) -> Result<u64> {
+        let mut bytes = [0; 8];
+        self.to.flush()?;
+        self.from.read_exact(&mut bytes)?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+
+    pub fn words<const N: usize>(&mut self) -> Result<[u64; N]> {
+        let mut words = [0; N];
+        for word in &mut words {
+            *word = self.word()?;
+        }
+        Ok(words)
+    }
+
+    pub fn size(&mut self) -> Result<Dim3> {
+        Ok(Dim3(self.words()?.map(|word| word as u32)))
+    }
+
+    pub fn bytes(&mut self) -> Result<Vec<u8>> {
+        let (length, mut bytes) = (self.word()?, Vec::new());
+        bytes.try_reserve_exact(length as usize).with_context(|| format!("there is no room for {length} bytes"))?;
+        if (&mut self.from).take(length).read_to_end(&mut bytes)? as u64 != length {
+            return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
+        }
+        Ok(bytes)
+    }
+
+    pub fn text(&mut self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).into_owned())
+    }
+
+    pub fn path(&mut self) -> Result<PathBuf> {
+        Ok(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(self.bytes()?).into())
+    }
+
+    /// A count, then that many items.
+    pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        (0..self.word()?).map(|_| item(self)).collect()
+    }
+
+    pub fn order(&mut self, name: &str, words: &[u64]) -> Result<&mut Self> {
+        self.put_bytes(name.as_bytes())?;
+        words.iter().try_for_each(|word| self.to.write_all(&word.to_le_bytes()))?;
+        Ok(self)
+    }
+
+    /// Ends a call, with its results.
+    pub fn done(&mut self, results: &[u64]) -> Result<()> {
+        self.order("done", results).map(drop)
+    }
+
+    pub fn put_raw(&mut self, bytes: &[u8]) -> Result<()> {
+        Ok(self.to.write_all(bytes)?)
+    }
+
+    pub fn put_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.put_raw(&(bytes.len() as u64).to_le_bytes())?;
+        self.put_raw(bytes)
+    }
+}
