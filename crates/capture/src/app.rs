@@ -56,20 +56,25 @@ impl App {
 
         host.progress(Some(&format!("compiling {first}")));
         let mut link = if flags.sources.is_empty() {
-            let (sources, flags): (Vec<String>, Vec<String>) = flags.passed.iter().cloned().partition(|it| is_source(it));
+            let (sources, flags): (Vec<String>, Vec<String>) =
+                flags.passed.iter().cloned().partition(|it| is_source(it));
             let sources: Vec<PathBuf> = sources.iter().map(|source| base.join(source)).collect();
-            let built = lanewise_compile::amp::build(&sources, &flags, folder.path(), &|line| host.progress(Some(line)))?;
+            let built =
+                lanewise_compile::amp::build(&sources, &flags, folder.path(), &|line| host.progress(Some(line)))?;
             programs = built.programs;
             let mut link = Command::new("g++");
             link.current_dir(&base).args(built.objects).arg("-pthread");
-            link.args(flags.iter().filter(|flag| ["-l", "-L", "-Wl,", "-fopenmp"].iter().any(|it| flag.starts_with(it))));
+            link.args(
+                flags.iter().filter(|flag| ["-l", "-L", "-Wl,", "-fopenmp"].iter().any(|it| flag.starts_with(it))),
+            );
             link.args(library);
             link
         } else {
             let mut nvcc = flags.command(&nvcc, capability, &base);
             if flags.is_relocatable && flags.sources.len() > 1 {
                 // Linked device code has no PTX, so the files become one.
-                let includes = flags.sources.iter().map(|source| format!("#include \"{}\"\n", base.join(source).display()));
+                let includes =
+                    flags.sources.iter().map(|source| format!("#include \"{}\"\n", base.join(source).display()));
                 let file = folder.path().join("joined.cu");
                 std::fs::write(&file, includes.collect::<String>())?;
                 nvcc.arg(file);

@@ -24,7 +24,9 @@ impl When {
     }
 
     pub(crate) fn is_met_by(self, run: &Run) -> bool {
-        run.faults.iter().any(|fault| if self == Self::Nan { fault.kind == FaultKind::Nan } else { fault.kind.is_error() })
+        run.faults
+            .iter()
+            .any(|fault| if self == Self::Nan { fault.kind == FaultKind::Nan } else { fault.kind.is_error() })
     }
 }
 
@@ -43,7 +45,9 @@ pub enum Want {
     Keep,
     KeepIf(When),
     /// Keep it only if it faults. `is_for_good` says that the same holds for the kernel's later launches.
-    Watch { is_for_good: bool },
+    Watch {
+        is_for_good: bool,
+    },
     /// Leave this launch, and the kernel's later ones.
     Leave,
 }
@@ -89,7 +93,8 @@ mod tests {
 
     #[test]
     fn a_name_fits_whole_and_may_leave_out_namespaces_and_template_arguments() {
-        let names = |name: &str| Choosing { kernels: vec![name.into()], ..Choosing::default() }.names("_ZN2ns5scaleIfEEvPT_");
+        let names =
+            |name: &str| Choosing { kernels: vec![name.into()], ..Choosing::default() }.names("_ZN2ns5scaleIfEEvPT_");
         for name in ["scale", "ns::scale", "scale<float>", "sc*", "*le", "_ZN2ns5scaleIfEEvPT_"] {
             assert!(names(name), "{name}");
         }

@@ -15,7 +15,12 @@ pub struct Entry<'a> {
 }
 
 fn field(bytes: &[u8], offset: usize, width: usize) -> u64 {
-    bytes.get(offset..offset + width).unwrap_or_default().iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    bytes
+        .get(offset..offset + width)
+        .unwrap_or_default()
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 /// Splits off a record whose header gives its own length at `offset`, and its payload's at 8.
@@ -33,7 +38,8 @@ pub fn debug_ptx(mut section: &[u8], capability: u32) -> Vec<Entry<'_>> {
         section = &section[8 * padding..];
         let Some(Entry { mut payload, .. }) = take(&mut section, 6, 2) else { break };
         let entries = std::iter::from_fn(|| take(&mut payload, 4, 4));
-        let is_debug = |it: &Entry| field(it.header, 0, 2) == PTX && field(it.header, 40, 8) & HAS_DEBUG_INFORMATION != 0;
+        let is_debug =
+            |it: &Entry| field(it.header, 0, 2) == PTX && field(it.header, 40, 8) & HAS_DEBUG_INFORMATION != 0;
         let fitting = entries.filter(|it| is_debug(it) && it.architecture() <= capability);
         found.extend(fitting.max_by_key(Entry::architecture));
     }

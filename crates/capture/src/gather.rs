@@ -56,7 +56,8 @@ impl Holder<'_> {
         let fields = self.ty.map(|ty| symbols.pointers_in(ty)).unwrap_or_default();
         let stride = self.ty.map_or(8, |ty| ty.bytes().max(1)) as i64;
         let packed = fields.iter().filter(|(offset, ..)| self.first.is_none() && offset % 8 != 0);
-        let packed = packed.filter_map(|&(offset, ..)| Some((offset, words(self.bytes.get(offset as usize..)?).next()?)));
+        let packed =
+            packed.filter_map(|&(offset, ..)| Some((offset, words(self.bytes.get(offset as usize..)?).next()?)));
         let mut seen = BTreeSet::new();
         let pointer = |(offset, bits): (u64, u64)| {
             // No allocation lies in the first 4 GiB or past the address space, where most numbers do.

@@ -72,7 +72,11 @@ impl Ledger {
 
     pub(crate) fn arrive(&mut self, symbol: &str) -> Ticket {
         let kernel = *self.by_symbol.entry(symbol.to_owned()).or_insert_with(|| {
-            self.kernels.push(Tally { name: demangle(symbol), is_named: self.choosing.names(symbol), ..Tally::default() });
+            self.kernels.push(Tally {
+                name: demangle(symbol),
+                is_named: self.choosing.names(symbol),
+                ..Tally::default()
+            });
             self.kernels.len() - 1
         });
         let tally = &mut self.kernels[kernel];

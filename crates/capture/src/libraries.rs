@@ -14,11 +14,17 @@ pub fn unpack(files: &[(&str, &[u8])], finish: impl FnOnce(&Path) -> Result<()>)
     let folder = parent.join(&hasher.finalize().to_hex()[..24]);
     if !folder.exists() {
         let failed = || format!("cannot write in {}\nhelp: set LANEWISE_CACHE to another folder", parent.display());
-        let staging = std::fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)).with_context(failed)?;
-        files.iter().try_for_each(|(name, bytes)| std::fs::write(staging.path().join(name), bytes)).with_context(failed)?;
+        let staging =
+            std::fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)).with_context(failed)?;
+        files
+            .iter()
+            .try_for_each(|(name, bytes)| std::fs::write(staging.path().join(name), bytes))
+            .with_context(failed)?;
         finish(staging.path())?;
         // Another process may have been quicker.
-        std::fs::rename(&staging, &folder).or_else(|error| folder.exists().then_some(()).ok_or(error)).with_context(failed)?;
+        std::fs::rename(&staging, &folder)
+            .or_else(|error| folder.exists().then_some(()).ok_or(error))
+            .with_context(failed)?;
     }
     Ok(folder)
 }

@@ -26,7 +26,7 @@ impl Spool {
     }
 
     fn file(&self, hash: &Hash) -> PathBuf {
-        self.folder.path().join(hash.to_hex())
+        self.folder.path().join(hash.to_hex().as_str())
     }
 
     pub fn put(&mut self, mut launch: Launch) -> Result<Spooled> {

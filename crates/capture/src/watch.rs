@@ -81,7 +81,11 @@ impl<'a> Watcher<'a> {
             return Err(anyhow!(crate::ledger::LIBRARY_CODE));
         }
         let since = Instant::now();
-        host.progress(Some(&format!("copying launch {} of {}", ticket.number, lanewise_symbols::demangle(&kernel.symbol))));
+        host.progress(Some(&format!(
+            "copying launch {} of {}",
+            ticket.number,
+            lanewise_symbols::demangle(&kernel.symbol)
+        )));
         let max_bytes = if ticket.want.is_chosen() { options.max_bytes } else { options.max_bytes.min(WATCHED_BYTES) };
         let launch = offer.copy(&kernel, max_bytes)?;
         let is_kept = match ticket.want {

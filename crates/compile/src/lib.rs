@@ -1,8 +1,8 @@
 //! Turns sources and options into a [`Program`]. A compiler sees only a private copy of the sources and options from
 //! an allow-list, so the result depends on their content alone, and is cached by it.
 
-pub mod amp;
 mod adopt;
+pub mod amp;
 mod compilation;
 mod cuda;
 mod diagnostic;

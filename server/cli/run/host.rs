@@ -50,7 +50,9 @@ impl Terminal {
         let terminal = Self { choice: choice.clone(), devices: Default::default(), waiting: Default::default() };
         let waiting = std::sync::Arc::downgrade(&terminal.waiting);
         std::thread::spawn(move || {
-            while let Some(()) = waiting.upgrade().and_then(|it| it.lock().ok().map(|mut it| it.iter_mut().for_each(Wait::tick))) {
+            while let Some(()) =
+                waiting.upgrade().and_then(|it| it.lock().ok().map(|mut it| it.iter_mut().for_each(Wait::tick)))
+            {
                 std::thread::sleep(TICK);
             }
         });

@@ -59,7 +59,13 @@ pub struct Run {
     /// Write the launches as files for `lanewise import`, and use no daemon
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
-    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, hide = true, value_name = "FILE or -- PROGRAM")]
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        hide = true,
+        value_name = "FILE or -- PROGRAM"
+    )]
     words: Vec<OsString>,
 }
 
@@ -120,7 +126,12 @@ impl Run {
             source.metadata().with_context(|| format!("cannot read {}", source.display()))?;
         }
         let options = Options {
-            choosing: Choosing { kernels: self.kernels.clone(), skip: self.launch_skip, count: self.launch_count, when },
+            choosing: Choosing {
+                kernels: self.kernels.clone(),
+                skip: self.launch_skip,
+                count: self.launch_count,
+                when,
+            },
             sources: self.sources.clone(),
             source_flags: shlex::split(&self.source_flags).context("--source-flags has a quote that is not closed")?,
             max_bytes: self.max_mib << 20,

@@ -63,7 +63,13 @@ pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>) -> Result<
 /// Never over an earlier run's file.
 fn write(folder: &Path, kept: &Kept, name: &str, bytes: &[u8]) -> Result<PathBuf> {
     let stem = shortened(name).replace(|c: char| !c.is_alphanumeric(), "_");
-    let file = |copy: u32| folder.join(format!("{stem}-{}{}.lanewise", kept.number, if copy > 1 { format!("-{copy}") } else { String::new() }));
+    let file = |copy: u32| {
+        folder.join(format!(
+            "{stem}-{}{}.lanewise",
+            kept.number,
+            if copy > 1 { format!("-{copy}") } else { String::new() }
+        ))
+    };
     let path = (1..).map(file).find(|path| !path.exists()).expect("names never run out");
     let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, bytes));
     written.with_context(|| format!("cannot write {}", path.display()))?;
@@ -74,7 +80,8 @@ fn findings(session: &Value) -> (String, Vec<String>) {
     let all = session["findings"].as_array().map_or(&[][..], Vec::as_slice);
     let errors = all.iter().filter(|finding| finding["severity"] == "error").count();
     let counts = [(errors, "error"), (all.len() - errors, "warning")];
-    let counts: Vec<String> = counts.into_iter().filter(|it| it.0 > 0).map(|(count, noun)| counted(count, noun)).collect();
+    let counts: Vec<String> =
+        counts.into_iter().filter(|it| it.0 > 0).map(|(count, noun)| counted(count, noun)).collect();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let line = |finding: &Value| {
         let place = &finding["places"][0];
@@ -94,7 +101,10 @@ fn table(mut rows: Vec<Row>) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    rows.insert(0, Row { cells: ["kernel", "launch", "memory", "findings", "open"].map(String::from), details: Vec::new() });
+    rows.insert(
+        0,
+        Row { cells: ["kernel", "launch", "memory", "findings", "open"].map(String::from), details: Vec::new() },
+    );
     let width = |column: usize| rows.iter().map(|row| row.cells[column].chars().count()).max().unwrap_or(0);
     let lines = rows.iter().map(|row| {
         let cells: String = (0..).zip(&row.cells).map(|(column, cell)| format!("{cell:0$}  ", width(column))).collect();

@@ -23,7 +23,11 @@ pub fn first_launch(spec: &Spec, program: &str, folder: &Path, choice: &Choice) 
             for entry in walkdir::WalkDir::new(&folder).follow_links(true).min_depth(1) {
                 let entry = entry?;
                 let copy = scratch.path().join(entry.path().strip_prefix(&folder)?);
-                if entry.file_type().is_dir() { std::fs::create_dir(copy)? } else { drop(std::fs::copy(entry.path(), copy)?) }
+                if entry.file_type().is_dir() {
+                    std::fs::create_dir(copy)?;
+                } else {
+                    std::fs::copy(entry.path(), copy)?;
+                }
             }
             let built = Command::new("sh").args(["-c", build]).current_dir(&scratch).output()?;
             ensure!(built.status.success(), "`{build}` failed:\n{}", String::from_utf8_lossy(&built.stderr).trim_end());

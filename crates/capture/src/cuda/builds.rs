@@ -31,11 +31,13 @@ struct Entry {
 /// setuptools keeps its own one level further down.
 pub fn records_near(folder: &Path) -> Vec<PathBuf> {
     let children = |folder: &Path| {
-        let mut children: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+        let mut children: Vec<PathBuf> =
+            folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
         children.sort();
         children
     };
-    let is_build = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("build") || name == "out");
+    let is_build =
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("build") || name == "out");
     let mut folders: Vec<PathBuf> = folder.ancestors().map(Path::to_owned).collect();
     let builds: Vec<PathBuf> = folder.ancestors().take(3).flat_map(children).filter(is_build).collect();
     folders.extend(builds.iter().flat_map(|build| [vec![build.clone()], children(build)].concat()));
@@ -44,11 +46,18 @@ pub fn records_near(folder: &Path) -> Vec<PathBuf> {
 
 pub fn read(record: &Path) -> Result<Vec<Step>> {
     let json = if record.extension().is_some_and(|ending| ending == "ninja") {
-        compile(Command::new("ninja").current_dir(record.parent().unwrap_or(record)).arg("-f").arg(record).args(["-t", "compdb"]))?
+        compile(
+            Command::new("ninja")
+                .current_dir(record.parent().unwrap_or(record))
+                .arg("-f")
+                .arg(record)
+                .args(["-t", "compdb"]),
+        )?
     } else {
         String::from_utf8_lossy(&std::fs::read(record)?).into_owned()
     };
-    let entries: Vec<Entry> = serde_json::from_str(json.trim_start_matches('\u{feff}')).context("it is no list of commands")?;
+    let entries: Vec<Entry> =
+        serde_json::from_str(json.trim_start_matches('\u{feff}')).context("it is no list of commands")?;
     Ok(entries.into_iter().filter_map(step).collect())
 }
 
@@ -61,5 +70,10 @@ fn step(Entry { directory, file, command, arguments }: Entry) -> Option<Step> {
     words.remove(words.iter().position(|word| directory.join(word) == source)?);
     let is_cuda = file.ends_with(".cu") || words.windows(2).any(|pair| pair == ["-x", "cu"]);
     let flags = Flags::read(&words);
-    is_cuda.then(|| Step { object: flags.output.as_ref().map(|it| directory.join(it)), folder: directory, source, flags })
+    is_cuda.then(|| Step {
+        object: flags.output.as_ref().map(|it| directory.join(it)),
+        folder: directory,
+        source,
+        flags,
+    })
 }

@@ -21,7 +21,8 @@ use crate::nvcc::{Flags, compile};
 use crate::supervise::Shared;
 
 /// The start of a namespace that nvcc makes up for a file, which differs from one compile to the next.
-static INVENTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\d{2,3})(_GLOBAL__N_|_INTERNAL_)").expect("a valid pattern"));
+static INVENTED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\d{2,3})(_GLOBAL__N_|_INTERNAL_)").expect("a valid pattern"));
 static INVENTED_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)_Z\w*?\d(?:_GLOBAL__N_|_INTERNAL_)\w+").expect("a valid pattern"));
 
@@ -56,7 +57,10 @@ impl Binary {
 
     fn sections(&self, prefix: &str) -> Vec<&[u8]> {
         let Ok(file) = object::File::parse(&*self.0) else { return Vec::new() };
-        file.sections().filter(|it| it.name().is_ok_and(|name| name.starts_with(prefix))).filter_map(|it| it.data().ok()).collect()
+        file.sections()
+            .filter(|it| it.name().is_ok_and(|name| name.starts_with(prefix)))
+            .filter_map(|it| it.data().ok())
+            .collect()
     }
 
     fn fat_binaries(&self) -> &[u8] {
@@ -88,14 +92,18 @@ impl<'a> Lookup<'a> {
     pub fn find(&mut self, symbol: &str, callers: &[PathBuf], capability: u32, sizes: &[u64]) -> Result<Found> {
         let has_kernels = |path: &&PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            !name.starts_with("libcuda") && !name.starts_with("libcupti") && Binary::open(path).is_some_and(|it| !it.fat_binaries().is_empty())
+            !name.starts_with("libcuda")
+                && !name.starts_with("libcupti")
+                && Binary::open(path).is_some_and(|it| !it.fat_binaries().is_empty())
         };
         let path = callers.iter().find(has_kernels).or(callers.last()).cloned().unwrap_or_default();
         let binary = Binary::open(&path);
         let fitting = |code: &Arc<Code>| {
             let entry = code.entries().find(|entry| without_invented(&entry.name) == without_invented(symbol))?;
             let own: Vec<u64> = entry.parameters.iter().map(Variable::bytes).collect();
-            Some(if own == sizes { code.kernel(&entry.name) } else {
+            Some(if own == sizes {
+                code.kernel(&entry.name)
+            } else {
                 Err(anyhow!(
                     "its parameters in {} take {own:?} bytes, and the program passes {sizes:?}\nhelp: build the program again",
                     code.program.files[0].name
@@ -111,22 +119,34 @@ impl<'a> Lookup<'a> {
             },
         };
         let built = path.metadata().and_then(|it| it.modified()).ok();
-        for step in self.compiled.iter().filter(|(_, code)| code.as_ref().is_ok_and(|it| Arc::ptr_eq(it, &kernel.code))) {
+        for step in self.compiled.iter().filter(|(_, code)| code.as_ref().is_ok_and(|it| Arc::ptr_eq(it, &kernel.code)))
+        {
             if built.is_some() && step.0.0.metadata().and_then(|it| it.modified()).ok() > built {
-                self.shared.warn(&format!("{} is newer than {}, and sessions show it as it is now", step.0.0.display(), path.display()));
+                self.shared.warn(&format!(
+                    "{} is newer than {}, and sessions show it as it is now",
+                    step.0.0.display(),
+                    path.display()
+                ));
             }
         }
 
         let own_name = |variable: &Variable| {
-            let strings = binary.iter().filter(|_| INVENTED.is_match(variable.name.as_bytes())).flat_map(|it| it.sections(".rodata"));
-            let names = strings.flat_map(|it| INVENTED_NAME.find_iter(it)).map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+            let strings = binary
+                .iter()
+                .filter(|_| INVENTED.is_match(variable.name.as_bytes()))
+                .flat_map(|it| it.sections(".rodata"));
+            let names = strings
+                .flat_map(|it| INVENTED_NAME.find_iter(it))
+                .map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
             let mut fitting = names.filter(|name| without_invented(name) == without_invented(&variable.name));
             fitting.next().unwrap_or_else(|| variable.name.clone())
         };
         // The compiler numbers its strings and tables as it meets them, so their names mean nothing in another build.
         let is_users = |variable: &&Variable| !variable.name.contains('$') && !variable.name.starts_with("__");
-        let variables = kernel.variables().into_iter().filter(is_users).map(|it| (it.name.clone(), own_name(it))).collect();
-        let globals = kernel.plan.variables.iter().filter(|it| it.space == Space::Global && it.bytes() > 1).filter(is_users);
+        let variables =
+            kernel.variables().into_iter().filter(is_users).map(|it| (it.name.clone(), own_name(it))).collect();
+        let globals =
+            kernel.plan.variables.iter().filter(|it| it.space == Space::Global && it.bytes() > 1).filter(is_users);
         Ok(Found { variables, other_variables: globals.map(own_name).collect(), kernel })
     }
 
@@ -142,8 +162,11 @@ impl<'a> Lookup<'a> {
         for file in options.sources.iter().filter(|path| path.is_file() && !is_record(path)) {
             let source = file.canonicalize()?;
             let recorded = steps.iter().find(|step| step.source.canonicalize().is_ok_and(|it| it == source));
-            let step = recorded.filter(|_| options.source_flags.is_empty()).cloned().unwrap_or_else(|| {
-                Step { folder: self.shared.folder.clone(), source, object: None, flags: Flags::read(&options.source_flags) }
+            let step = recorded.filter(|_| options.source_flags.is_empty()).cloned().unwrap_or_else(|| Step {
+                folder: self.shared.folder.clone(),
+                source,
+                object: None,
+                flags: Flags::read(&options.source_flags),
             });
             if let Some(kernel) = fitting(&self.compile(&step, capability)?) {
                 return kernel.map(Some);
@@ -152,9 +175,14 @@ impl<'a> Lookup<'a> {
 
         let mut defining: Vec<(Step, bool)> = Vec::new();
         for step in steps {
-            let Some(object) = step.object.as_deref().and_then(Binary::open).filter(|it| it.registers(symbol)) else { continue };
+            let Some(object) = step.object.as_deref().and_then(Binary::open).filter(|it| it.registers(symbol)) else {
+                continue;
+            };
             let own = object.fat_binaries();
-            defining.push((step, !own.is_empty() && binary.is_some_and(|it| memmem::find(it.fat_binaries(), own).is_some())));
+            defining.push((
+                step,
+                !own.is_empty() && binary.is_some_and(|it| memmem::find(it.fat_binaries(), own).is_some()),
+            ));
         }
         // One build may make several programs, each with a kernel of this name.
         if defining.iter().any(|(_, is_linked)| *is_linked) {
@@ -163,7 +191,12 @@ impl<'a> Lookup<'a> {
         let (mut found, mut places) = (None, BTreeSet::new());
         for (step, _) in &defining {
             let code = self.compile(step, capability)?;
-            let changed = || format!("{} no longer has it with these parameters\nhelp: build the program again", step.source.display());
+            let changed = || {
+                format!(
+                    "{} no longer has it with these parameters\nhelp: build the program again",
+                    step.source.display()
+                )
+            };
             let kernel = found.insert(fitting(&code).with_context(changed)??);
             // A header's kernel is the same in every file that includes it.
             if code.symbols.kernel(&kernel.symbol).and_then(|it| it.declared).is_some_and(|line| line.file.0 != 0) {
@@ -171,7 +204,11 @@ impl<'a> Lookup<'a> {
             }
             places.insert(step.source.display().to_string());
         }
-        ensure!(places.len() < 2, "several files define it: {}\nhelp: name one with --source", Vec::from_iter(places).join(", "));
+        ensure!(
+            places.len() < 2,
+            "several files define it: {}\nhelp: name one with --source",
+            Vec::from_iter(places).join(", ")
+        );
         Ok(found)
     }
 
@@ -184,7 +221,9 @@ impl<'a> Lookup<'a> {
             let mut seen = BTreeSet::new();
             let records = given.chain(near).filter(|record| seen.insert(record.canonicalize().ok()));
             let read = |record: PathBuf| {
-                builds::read(&record).inspect_err(|error| shared.warn(&format!("cannot read {}: {error:#}", record.display()))).ok()
+                builds::read(&record)
+                    .inspect_err(|error| shared.warn(&format!("cannot read {}: {error:#}", record.display())))
+                    .ok()
             };
             records.filter_map(read).flatten().collect()
         };
@@ -200,7 +239,10 @@ impl<'a> Lookup<'a> {
             let output = scratch.path().join("program.ptx");
             let mut command = flags.command(&nvcc, Some(capability), folder);
             compile(command.args(["-ptx", "-o"]).arg(&output).arg(source)).map_err(|log| {
-                anyhow!("{} does not compile:\n{log:#}\nhelp: give its flags with --source and --source-flags", source.display())
+                anyhow!(
+                    "{} does not compile:\n{log:#}\nhelp: give its flags with --source and --source-flags",
+                    source.display()
+                )
             })?;
             let ptx = String::from_utf8_lossy(&std::fs::read(output)?).into_owned();
             Code::read(adopt(ptx, source, &flags.passed, folder, Some(&nvcc))?)
@@ -214,7 +256,8 @@ impl<'a> Lookup<'a> {
         let embedded = binary.map(|it| fatbin::debug_ptx(it.fat_binaries(), capability)).unwrap_or_default();
         let embedded = embedded.iter().filter_map(|entry| Some((entry.text().ok()?, entry.source())));
         let loaded = self.loaded.iter().rev().map(|ptx| (ptx.clone(), String::new()));
-        let Some((ptx, source)) = embedded.chain(loaded).find(|(ptx, _)| ptx.contains(&format!(".entry {symbol}("))) else {
+        let Some((ptx, source)) = embedded.chain(loaded).find(|(ptx, _)| ptx.contains(&format!(".entry {symbol}(")))
+        else {
             return Ok(None);
         };
         let hash = blake3::hash(ptx.as_bytes());

@@ -39,7 +39,8 @@ struct Offered<'a, 'b> {
 
 pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
     let (allocations, kernels) = Default::default();
-    let (mut process, mut watcher) = (Process { shared, wire, allocations, lookup: Lookup::new(shared), kernels }, Watcher::new(shared));
+    let (mut process, mut watcher) =
+        (Process { shared, wire, allocations, lookup: Lookup::new(shared), kernels }, Watcher::new(shared));
     while let Some(call) = process.wire.call()? {
         let wire = &mut process.wire;
         match call.as_str() {
@@ -76,9 +77,15 @@ pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
 fn follow(allocations: &mut BTreeMap<u64, u64>, news: &str, address: u64, bytes: u64) -> Result<()> {
     // Whatever was there has gone, though perhaps with its whole context and with no word.
     let end = address + bytes.max(1);
-    let gone: Vec<(u64, u64)> =
-        allocations.range(..end).rev().map(|(&at, &size)| (at, size)).take_while(|(at, size)| at + size > address).collect();
-    gone.iter().for_each(|(at, _)| drop(allocations.remove(at)));
+    let gone: Vec<(u64, u64)> = allocations
+        .range(..end)
+        .rev()
+        .map(|(&at, &size)| (at, size))
+        .take_while(|(at, size)| at + size > address)
+        .collect();
+    for (at, _) in &gone {
+        allocations.remove(at);
+    }
     match news {
         "allocated" | "mapped" if address == 0 || bytes == 0 => {}
         "allocated" => drop(allocations.insert(address, bytes)),
@@ -103,7 +110,8 @@ fn find_cupti() -> Option<PathBuf> {
         return Some(path.into());
     }
     let nvcc = lanewise_compile::find_tool(Language::Cuda).ok().flatten().map(|nvcc| nvcc.folders[0].clone());
-    let toolkits = nvcc.into_iter().chain(std::env::var_os("CUDA_HOME").map(PathBuf::from)).chain(["/usr/local/cuda".into()]);
+    let toolkits =
+        nvcc.into_iter().chain(std::env::var_os("CUDA_HOME").map(PathBuf::from)).chain(["/usr/local/cuda".into()]);
     let folders = toolkits.flat_map(|toolkit| ["lib", "lib64", "extras/CUPTI/lib64"].map(|it| toolkit.join(it)));
     folders.flat_map(|folder| ["libcupti.so.13", "libcupti.so"].map(|it| folder.join(it))).find(|path| path.exists())
 }
@@ -113,7 +121,8 @@ impl Offered<'_, '_> {
         let Process { wire, lookup, kernels, .. } = &mut *self.process;
         if !kernels.contains_key(&self.key) {
             let (capability, callers) = (wire.order("callers", &[])?.word()? as u32, wire.list(Wire::path)?);
-            let sizes = wire.order("arguments", &[])?.list(Wire::bytes)?.iter().map(|it| it.len() as u64).collect::<Vec<_>>();
+            let sizes =
+                wire.order("arguments", &[])?.list(Wire::bytes)?.iter().map(|it| it.len() as u64).collect::<Vec<_>>();
             let found = lookup.find(&self.key.1, &callers, capability, &sizes);
             kernels.insert(self.key.clone(), found.map(Arc::new).map_err(|reason| format!("{reason:#}")));
         }
@@ -134,17 +143,28 @@ impl Offer for Offered<'_, '_> {
     fn copy(&mut self, kernel: &Kernel, max_bytes: u64) -> Result<Launch> {
         let (found, process) = (self.found()?, &mut *self.process);
         let [is_capturing, status] = process.wire.order("settle", &[])?.words()?;
-        ensure!(is_capturing == 0, "it was recorded into a CUDA graph\nhelp: run the program with its graphs switched off");
+        ensure!(
+            is_capturing == 0,
+            "it was recorded into a CUDA graph\nhelp: run the program with its graphs switched off"
+        );
         ensure!(status == 0, "an earlier launch had failed with CUDA error {status}");
         let mut launch = kernel.launch(self.grid, self.block, process.shared.options.fuel);
         launch.dynamic_shared_bytes = self.shared_bytes;
-        launch.arguments = process.wire.order("arguments", &[])?.list(Wire::bytes)?.into_iter().map(Argument::Bytes).collect();
+        launch.arguments =
+            process.wire.order("arguments", &[])?.list(Wire::bytes)?.into_iter().map(Argument::Bytes).collect();
+        let mut named = Vec::new();
         for (name, own_name) in &found.variables {
-            let variable = kernel.plan.variables.iter().find(|variable| variable.name == *name).expect("one of the plan's");
+            let variable =
+                kernel.plan.variables.iter().find(|variable| variable.name == *name).expect("one of the plan's");
             process.wire.order("variable", &[])?.put_bytes(own_name.as_bytes())?;
             // The compiler removes a variable that never changes.
             let [address @ 1..=u64::MAX, bytes] = process.wire.words()? else { continue };
-            ensure!(bytes == variable.bytes(), "`{}` has changed in size since the program was built\nhelp: build it again", demangle(name));
+            ensure!(
+                bytes == variable.bytes(),
+                "`{}` has changed in size since the program was built\nhelp: build it again",
+                demangle(name)
+            );
+            named.push((address, name));
             let bytes = process.read(Extent { address, bytes, is_written: true })?;
             if initial_bytes(variable).is_some_and(|initial| initial != bytes) {
                 launch.variables.insert(name.clone(), bytes);
@@ -159,6 +179,12 @@ impl Offer for Offered<'_, '_> {
             }
         }
         gather(kernel, &mut launch, process, max_bytes)?;
+        // A replay would have two copies of it.
+        if let Some((_, name)) =
+            named.iter().find(|(address, _)| launch.allocations.iter().any(|it| it.address == *address))
+        {
+            bail!("it reaches `{}` both by name and through a pointer from the host", demangle(name));
+        }
         Ok(launch)
     }
 }
@@ -186,7 +212,10 @@ mod tests {
             events.iter().for_each(|&(news, address, bytes)| follow(&mut allocations, news, address, bytes).unwrap());
             allocations.into_iter().collect::<Vec<_>>()
         };
-        assert_eq!(after(&[("allocated", 10, 10), ("allocated", 20, 10), ("allocated", 40, 5), ("freed", 40, 0)]), [(10, 10), (20, 10)]);
+        assert_eq!(
+            after(&[("allocated", 10, 10), ("allocated", 20, 10), ("allocated", 40, 5), ("freed", 40, 0)]),
+            [(10, 10), (20, 10)]
+        );
         assert_eq!(after(&[("allocated", 10, 10), ("allocated", 15, 10)]), [(15, 10)]);
         assert_eq!(after(&[("mapped", 10, 10), ("mapped", 30, 10), ("mapped", 20, 10)]), [(10, 30)]);
         assert_eq!(after(&[("mapped", 10, 10), ("mapped", 20, 20), ("freed", 20, 10)]), [(10, 10), (30, 10)]);

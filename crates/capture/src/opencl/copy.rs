@@ -71,7 +71,10 @@ fn fetch(wire: &mut Wire, order: &str, object: u64, bytes: u64, [x, y, z]: [u64;
 }
 
 fn ask(wire: &mut Wire, object: u64, [entry, what]: Question) -> Result<u64> {
-    Ok(fetch(wire, "info", object, 8, [entry, what, 0])?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    Ok(fetch(wire, "info", object, 8, [entry, what, 0])?
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | u64::from(byte)))
 }
 
 impl Offer for Enqueued<'_> {
@@ -99,7 +102,9 @@ impl Offer for Enqueued<'_> {
         let (grid, block) = self.shape()?;
         let mut launch = kernel.launch(grid, block, self.shared.options.fuel);
         (launch.dimensions, launch.global_offset) = (self.axes as u32, self.offset);
-        if let Some(variable) = kernel.variables().iter().find(|it| it.space == Space::Global && !it.name.contains(['$', '.'])) {
+        if let Some(variable) =
+            kernel.variables().iter().find(|it| it.space == Space::Global && !it.name.contains(['$', '.']))
+        {
             self.shared.warn(&format!(
                 "OpenCL cannot read the program-scope variable `{}`, so {} is replayed with its initial value",
                 variable.name, self.name

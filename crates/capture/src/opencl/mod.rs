@@ -33,7 +33,8 @@ pub fn serve(mut wire: Wire, shared: &Shared) -> Result<()> {
                 let (name, [queue, kernel, axes]) = (wire.text()?, wire.words()?);
                 let (offset, global, local) = (wire.words()?, wire.words()?, wire.words()?);
                 let (objects, wire) = (&mut objects, &mut wire);
-                let mut offer = Enqueued { shared, objects, wire, name: &name, queue, kernel, axes, offset, global, local };
+                let mut offer =
+                    Enqueued { shared, objects, wire, name: &name, queue, kernel, axes, offset, global, local };
                 let answer = watcher.consider(&name, &mut offer);
                 wire.done(&[answer.watch])?;
             }
@@ -52,11 +53,13 @@ impl Objects {
             "options" => {
                 let (options, folder) = (wire.text()?, wire.path()?);
                 let headers = wire.list(|wire| Ok((wire.text()?, wire.word()?)))?.into_iter();
-                let headers = headers.filter_map(|(name, it)| Some((name, self.programs.get(&it)?.text.clone()))).collect();
+                let headers =
+                    headers.filter_map(|(name, it)| Some((name, self.programs.get(&it)?.text.clone()))).collect();
                 self.programs.entry(handle).and_modify(|source| source.build(&options, folder, headers));
             }
             "link" => {
-                let inputs: Option<Vec<&Source>> = wire.list(Wire::word)?.iter().map(|it| self.programs.get(it)).collect();
+                let inputs: Option<Vec<&Source>> =
+                    wire.list(Wire::word)?.iter().map(|it| self.programs.get(it)).collect();
                 match inputs.map(|inputs| Source::linked(&inputs)) {
                     Some(linked) => self.programs.insert(handle, linked),
                     None => self.programs.remove(&handle),
@@ -64,9 +67,14 @@ impl Objects {
             }
             "argument" => {
                 let ([index, bytes, is_shared], value) = (wire.words()?, wire.bytes()?);
-                self.arguments.entry(handle).or_default().insert(index, SetArgument { bytes, value, is_shared: is_shared != 0 });
+                self.arguments
+                    .entry(handle)
+                    .or_default()
+                    .insert(index, SetArgument { bytes, value, is_shared: is_shared != 0 });
             }
-            "clone" => drop(self.arguments.insert(handle, self.arguments.get(&wire.word()?).cloned().unwrap_or_default())),
+            "clone" => {
+                drop(self.arguments.insert(handle, self.arguments.get(&wire.word()?).cloned().unwrap_or_default()))
+            }
             "allocated" => drop(self.allocations.insert(handle, wire.word()?)),
             "freed" => wire.word().map(|_| self.allocations.remove(&handle)).map(drop)?,
             "opaque" => wire.word().map(|_| self.programs.remove(&handle)).map(drop)?,

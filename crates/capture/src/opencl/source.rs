@@ -58,7 +58,8 @@ impl Source {
     /// `target` matters only the first time.
     pub fn kernel(&mut self, name: &str, target: &Target, host: &dyn Host) -> Result<Arc<Kernel>> {
         if self.code.is_none() {
-            let compile = || Code::read(lanewise_compile::compile(&self.unit()?, target, &|line| host.progress(Some(line)))?);
+            let compile =
+                || Code::read(lanewise_compile::compile(&self.unit()?, target, &|line| host.progress(Some(line)))?);
             self.code = Some(compile().map_err(|error| format!("lanewise cannot compile its source:\n{error:#}")));
         }
         if !self.kernels.contains_key(name) {
@@ -78,7 +79,9 @@ impl Source {
         };
         let walk = |depth| walkdir::WalkDir::new(&self.folder).min_depth(depth).max_depth(depth);
         let paths = (1..=3).flat_map(|depth| walk(depth).into_iter().take(MAX_SEARCHED_FILES).flatten());
-        paths.map(walkdir::DirEntry::into_path).find(|path| path.extension().is_some_and(|it| it == "cl") && has_text(path))
+        paths
+            .map(walkdir::DirEntry::into_path)
+            .find(|path| path.extension().is_some_and(|it| it == "cl") && has_text(path))
     }
 
     fn unit(&self) -> Result<Unit> {
@@ -89,7 +92,10 @@ impl Source {
             None => {
                 let scratch = tempfile::tempdir()?;
                 let file = scratch.path().join(UNNAMED);
-                std::fs::write(&file, self.headers.values().fold(self.text.clone(), |all, it| [all, it.clone()].join(&b'\n')))?;
+                std::fs::write(
+                    &file,
+                    self.headers.values().fold(self.text.clone(), |all, it| [all, it.clone()].join(&b'\n')),
+                )?;
                 let mut unit = Unit::read(&file, &options, &self.folder)?;
                 unit.files.remove(&std::mem::replace(&mut unit.main, UNNAMED.into()));
                 unit

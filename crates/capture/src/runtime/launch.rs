@@ -79,7 +79,14 @@ impl Runtime<'_> {
         Ok((verdict::status(&run), run.printed.into_iter().map(|printed| printed.text).collect()))
     }
 
-    fn write_back(&mut self, kernel: &Kernel, module: usize, launch: &Launch, run: &Run, homes: &BTreeMap<String, u64>) -> Result<()> {
+    fn write_back(
+        &mut self,
+        kernel: &Kernel,
+        module: usize,
+        launch: &Launch,
+        run: &Run,
+        homes: &BTreeMap<String, u64>,
+    ) -> Result<()> {
         for region in &run.layout.regions {
             let address = match &region.owner {
                 Owner::Allocation(_) => region.addresses.start,
@@ -96,22 +103,31 @@ impl Runtime<'_> {
             if let Some((name, _)) = homes.iter().find(|&(_, &home)| home == address)
                 && launch.allocations.iter().any(|allocation| allocation.address == address)
             {
-                bail!("it changes `{}`, which it reaches both by name and through a pointer from the host", demangle(name));
+                bail!(
+                    "it changes `{}`, which it reaches both by name and through a pointer from the host",
+                    demangle(name)
+                );
             }
             if self.memory.blocks[&address].home == super::Home::Device {
                 self.memory.store(address, after)?;
                 continue;
             }
             // The host's other threads may be writing beside the kernel's bytes.
-            let before = region.before.as_deref().or_else(|| Some(&launch.allocations[launch.allocation_at(address)?].bytes));
+            let before =
+                region.before.as_deref().or_else(|| Some(&launch.allocations[launch.allocation_at(address)?].bytes));
             for changed in changes(before.unwrap_or_default(), after) {
                 self.memory.store(address + changed.start as u64, &after[changed])?;
             }
         }
-        let own = run.layout.regions.iter().filter(|it| it.space != Space::Shared && !matches!(it.owner, Owner::Allocation(_)));
+        let own = run
+            .layout
+            .regions
+            .iter()
+            .filter(|it| it.space != Space::Shared && !matches!(it.owner, Owner::Allocation(_)));
         let functions = run.layout.functions.iter().map(|&(_, address)| address..address + 1);
         if self.engines_addresses.get(&kernel.symbol).is_none() {
-            self.engines_addresses.insert(kernel.symbol.clone(), own.map(|it| it.addresses.clone()).chain(functions).collect());
+            self.engines_addresses
+                .insert(kernel.symbol.clone(), own.map(|it| it.addresses.clone()).chain(functions).collect());
         }
         Ok(())
     }
@@ -119,7 +135,9 @@ impl Runtime<'_> {
     /// An engine places the heap, variables and functions afresh for each launch, so a kernel that follows a pointer
     /// to one from an earlier launch faults through no fault of its own.
     fn refuse_stale_addresses(&self, launch: &Launch, run: &Run) -> Result<()> {
-        let is_wild = |kind: &FaultKind| matches!(kind, FaultKind::OutOfBounds { .. } | FaultKind::Trap | FaultKind::BadFree { .. });
+        let is_wild = |kind: &FaultKind| {
+            matches!(kind, FaultKind::OutOfBounds { .. } | FaultKind::Trap | FaultKind::BadFree { .. })
+        };
         let is_stale = |word| self.engines_addresses.values().flatten().any(|range| range.contains(&word));
         let may_fault = run.faults.iter().any(|fault| is_wild(&fault.kind));
         let has_heap = run.layout.region_of(&Owner::Heap).is_some();
@@ -140,7 +158,8 @@ pub fn placeholder(bytes: u64) -> Vec<u8> {
 }
 
 fn holds(launch: &Launch, is_sought: &dyn Fn(u64) -> bool) -> bool {
-    let arguments = launch.arguments.iter().filter_map(|it| if let Argument::Bytes(bytes) = it { Some(bytes) } else { None });
+    let arguments =
+        launch.arguments.iter().filter_map(|it| if let Argument::Bytes(bytes) = it { Some(bytes) } else { None });
     let mut all = arguments.chain(launch.variables.values()).chain(launch.allocations.iter().map(|it| &it.bytes));
     all.any(|bytes| words(bytes).any(is_sought))
 }

@@ -30,11 +30,20 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
     let stand_ins = format!("int __lanewiseLacks(const char *);\n{stand_ins}");
     // With a default stream for each thread, the headers rename the calls that take a stream.
     let renamed = names(r"__CUDART_API_PT(?:DS|SZ)\((cuda\w+)\)").into_iter().chain(["__cudaLaunchKernel".into()]);
-    let aliases: String = renamed.map(|it| format!("PROVIDE({it}_ptds = {it}); PROVIDE({it}_ptsz = {it});\n")).collect();
+    let aliases: String =
+        renamed.map(|it| format!("PROVIDE({it}_ptds = {it}); PROVIDE({it}_ptsz = {it});\n")).collect();
 
-    let mut files =
-        sources!["runtime.cpp", "state.hpp", "streams.hpp", "memory.hpp", "textures.hpp", "kernels.hpp", "device.hpp", "errors.hpp"]
-            .to_vec();
+    let mut files = sources![
+        "runtime.cpp",
+        "state.hpp",
+        "streams.hpp",
+        "memory.hpp",
+        "textures.hpp",
+        "kernels.hpp",
+        "device.hpp",
+        "errors.hpp"
+    ]
+    .to_vec();
     files.push(("link.h", include_bytes!("../../native/link.h")));
     // A linker reads any input that is no object as a script, and nvcc passes on only the endings that it knows.
     files.extend([("lacking.c", stand_ins.as_bytes()), ("aliases.a", aliases.as_bytes())]);

@@ -25,7 +25,10 @@ pub enum Home {
 
 impl Home {
     pub fn numbered(number: u64) -> Self {
-        [Self::Pinned, Self::Managed, Self::Registered].into_iter().find(|&it| it as u64 == number).unwrap_or(Self::Device)
+        [Self::Pinned, Self::Managed, Self::Registered]
+            .into_iter()
+            .find(|&it| it as u64 == number)
+            .unwrap_or(Self::Device)
     }
 }
 
@@ -81,7 +84,8 @@ impl Blocks {
 
     pub fn insert(&mut self, address: u64, bytes: u64, home: Home) {
         let contents = if home == Home::Device { vec![0; bytes as usize] } else { Vec::new() };
-        self.blocks.insert(address, Block { home, bytes, is_written: home != Home::Device, is_variable: false, contents });
+        self.blocks
+            .insert(address, Block { home, bytes, is_written: home != Home::Device, is_variable: false, contents });
     }
 
     pub fn free(&mut self, address: u64) -> Result<()> {
@@ -102,7 +106,9 @@ impl Blocks {
         match self.holding(rows.address) {
             Some((start, block)) => {
                 let offset = rows.address - start;
-                let words = || format!("of {span} bytes at offset {offset} passes the end of its {}-byte allocation", block.bytes);
+                let words = || {
+                    format!("of {span} bytes at offset {offset} passes the end of its {}-byte allocation", block.bytes)
+                };
                 (span > block.bytes - offset).then(words)
             }
             None if rows.address == 0 => Some("has a null pointer".into()),

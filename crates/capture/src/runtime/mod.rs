@@ -83,7 +83,8 @@ impl Runtime<'_> {
                 return self.wire().put_bytes(printed.as_bytes());
             }
             "misfit" => {
-                let (name, grid, block, bytes) = (demangle(&wire.text()?), wire.size()?.0, wire.size()?.0, wire.word()?);
+                let (name, grid, block, bytes) =
+                    (demangle(&wire.text()?), wire.size()?.0, wire.size()?.0, wire.word()?);
                 self.shared.warn(&format!(
                     "no GPU launches {name} with a grid of {grid:?}, blocks of {block:?} and {bytes} bytes of dynamic shared memory"
                 ));
@@ -145,7 +146,8 @@ impl Runtime<'_> {
             }
             "copy" => {
                 let [to, to_pitch, from, from_pitch, width, count, kind] = memory.wire.words()?;
-                let [to, from] = [(to, to_pitch), (from, from_pitch)].map(|(address, pitch)| Rows { address, pitch, width, count });
+                let [to, from] =
+                    [(to, to_pitch), (from, from_pitch)].map(|(address, pitch)| Rows { address, pitch, width, count });
                 // In a `cudaMemcpyKind`, one bit says that the destination is the device's, and the next the source.
                 if let Some(objection) = memory.objection(to, kind & 1 != 0).or(memory.objection(from, kind & 2 != 0)) {
                     return refused("copy", objection);
@@ -168,7 +170,8 @@ impl Runtime<'_> {
     fn load(&mut self, fat_binary: &[u8]) -> Result<u64> {
         let Built { nvcc, options, base, joined, .. } = self.built;
         let entry = fatbin::debug_ptx(fat_binary, u32::MAX).pop();
-        let entry = entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
+        let entry =
+            entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
         let main = joined.clone().unwrap_or_else(|| PathBuf::from(entry.source()));
         Ok(self.add(Code::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?))
     }
@@ -217,12 +220,14 @@ impl Runtime<'_> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        let allocated: Vec<u64> = self.memory.blocks.iter().filter(|(_, it)| !it.is_variable).map(|(&at, _)| at).collect();
+        let allocated: Vec<u64> =
+            self.memory.blocks.iter().filter(|(_, it)| !it.is_variable).map(|(&at, _)| at).collect();
         allocated.into_iter().try_for_each(|address| self.memory.free(address))?;
         for Module { code, variables, .. } in &self.modules {
             for variable in &code.module.variables {
                 let Some(&address) = variables.get(&variable.name) else { continue };
-                self.memory.store(address, &initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())))?;
+                self.memory
+                    .store(address, &initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())))?;
             }
         }
         Ok(())

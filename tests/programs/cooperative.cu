@@ -1,0 +1,27 @@
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+
+#include "check.h"
+
+namespace cg = cooperative_groups;
+
+__global__ void count_odd(int *counts)
+{
+    cg::thread_block block = cg::this_thread_block();
+    cg::thread_block_tile<16> tile = cg::tiled_partition<16>(block);
+    int odd = cg::reduce(tile, int(block.thread_rank() % 2), cg::plus<int>());
+    if (tile.thread_rank() == 0) atomicAdd(counts, odd);
+    if (block.thread_rank() == 0 && blockIdx.x == 0) printf("the kernel's line comes second ok\n");
+}
+
+int main()
+{
+    int *counts;
+    CHECK(cudaMallocManaged(&counts, 4));
+    *counts = 0;
+    cudaLaunchConfig_t how = {dim3(2), dim3(64)};
+    CHECK(cudaLaunchKernelEx(&how, count_odd, counts));
+    expect("the host's line comes first", true);
+    CHECK(cudaDeviceSynchronize());
+    expect("tiles", *counts == 64);
+}

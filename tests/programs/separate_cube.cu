@@ -1,0 +1,3 @@
+__device__ int bias = BIAS;
+
+__device__ int cube(int value) { return value * value * value; }

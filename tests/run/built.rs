@@ -1,0 +1,84 @@
+//! Programs that were built for a GPU beforehand, on a stand-in for NVIDIA's libraries.
+
+use std::path::Path;
+use std::process::Command;
+
+use lanewise_program::Language;
+use lanewise_trace::FaultKind;
+use tempfile::TempDir;
+
+use crate::{Ran, programs, run_in};
+
+/// Leaves `heat.cu`, and `build/heat` made from it with these flags.
+fn build(flags: &str, is_recorded: bool) -> TempDir {
+    let (folder, nvcc) =
+        (tempfile::tempdir().unwrap(), lanewise_compile::require_tool(Language::Cuda, &|_| {}).unwrap().path);
+    let build = folder.path().join("build");
+    std::fs::create_dir(&build).unwrap();
+    let source =
+        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/programs/heat.cu")).unwrap();
+    std::fs::write(folder.path().join("heat.cu"), source.replace("2 * before", "MIDDLE * before")).unwrap();
+    let compile = format!("'{}' {flags} -DMIDDLE=2 -c ../heat.cu -o heat.o", nvcc.display());
+    let mock = programs().join("mock_gpu.c");
+    let script = format!(
+        "{compile} && cc -shared -fPIC '{}' -o libcuda.so.1 -Wl,-soname,libcuda.so.1 && g++ heat.o libcuda.so.1 -Wl,-rpath,\"$PWD\" -o heat",
+        mock.display()
+    );
+    assert!(Command::new("sh").args(["-c", &script]).current_dir(&build).status().unwrap().success());
+    if is_recorded {
+        let record = serde_json::json!([{ "directory": build, "file": "../heat.cu", "command": compile }]);
+        std::fs::write(build.join("compile_commands.json"), record.to_string()).unwrap();
+    }
+    std::os::unix::fs::symlink("libcuda.so.1", build.join("libcupti.so.13")).unwrap();
+    folder
+}
+
+fn run(folder: &TempDir, options: &[&str], setting: &str) -> Ran {
+    run_in(folder.path(), &[options, &["--", "env", "LD_PRELOAD=build/libcupti.so.13", setting, "build/heat"]].concat())
+}
+
+#[track_caller]
+fn assert_replays(ran: &Ran) {
+    let (program, launch) = ran.open("diffuse-1");
+    assert_eq!(
+        (program.files[0].name.as_str(), &launch.variables["conductivity"][..]),
+        ("heat.cu", &0.25f32.to_le_bytes()[..])
+    );
+    assert_eq!((launch.grid.0, launch.allocations[0].bytes.len()), ([4, 1, 1], 800));
+    assert!(
+        matches!(ran.replay("diffuse-1").faults[..], [ref only] if matches!(only.kind, FaultKind::OutOfBounds { .. }))
+    );
+}
+
+#[test]
+fn a_release_build_is_compiled_again_until_its_parameters_change() {
+    let folder = build("-O3 -arch=sm_90", true);
+    let ran = run(&folder, &[], "FAULT=30");
+    assert_replays(&ran);
+    assert_eq!(ran.kept(), ["diffuse-1", "diffuse-30"]);
+    ran.assert_says("1 of 50");
+
+    let source = folder.path().join("heat.cu");
+    std::fs::write(&source, std::fs::read_to_string(&source).unwrap().replace(", int n)", ", long n)")).unwrap();
+    let ran = run(&folder, &[], "FAULT=0");
+    assert!(ran.kept().is_empty());
+    ran.assert_says(
+        "heat.cu no longer has it with these parameters\nhelp: build the program again\n  diffuse (50 launches)",
+    );
+}
+
+#[test]
+fn with_no_record_of_its_build_a_kernel_is_listed_until_its_source_is_named() {
+    let folder = build("-O3", false);
+    run(&folder, &[], "FAULT=0").assert_says("heat has no debug information for it, and no build nearby compiles it");
+    run(&folder, &["--source", "heat.cu"], "FAULT=0")
+        .assert_says("help: give its flags with --source and --source-flags");
+    assert_replays(&run(&folder, &["--source", "heat.cu", "--source-flags", "-DMIDDLE=2"], "FAULT=0"));
+}
+
+#[test]
+fn a_debug_build_brings_its_own_ptx_however_it_is_compressed() {
+    for compression in ["--no-compress", "--compress-mode=speed", "--compress-mode=size"] {
+        assert_replays(&run(&build(&format!("-G -arch=sm_90 {compression}"), false), &[], "FAULT=0"));
+    }
+}

@@ -1,0 +1,83 @@
+//! Programs on lanewise's own CUDA runtime. Each prints the same on a GPU with NVIDIA's.
+
+use crate::{programs, run, run_in};
+
+/// Every kept launch of a correct program must replay with no finding.
+fn check(line: &str, n_lines: usize) -> crate::Ran {
+    let ran = run(line);
+    ran.assert_ok(n_lines);
+    for name in ran.kept() {
+        assert_eq!(ran.replay(&name).faults, [], "{name}");
+    }
+    ran
+}
+
+macro_rules! programs {
+    ($($name:ident: $n_lines:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            check(concat!(stringify!($name), ".cu"), $n_lines);
+        }
+    )*};
+}
+
+programs! {
+    cooperative: 3,
+    device_query: 3,
+    matrix_mul: 2,
+    pitched: 2,
+    reduction: 3,
+    streams: 3,
+    textures: 3,
+    thrust_sort: 3,
+    unified: 5,
+}
+
+#[test]
+fn amp_surface() {
+    check("amp_surface.cpp", 8);
+}
+
+#[test]
+fn device_code_links_across_files() {
+    check("-rdc=true separate_main.cu -D BIAS=4 separate_cube.cu -arch sm_80 --fuel 1000 -o unused -lcudart", 1);
+}
+
+#[test]
+fn a_launch_holds_all_that_it_can_reach_and_no_more() {
+    let (_, launch) = check("batched.cu", 1).open("scale_rows-1");
+    let names: Vec<&str> = launch.allocations.iter().map(|allocation| allocation.name.as_str()).collect();
+    assert_eq!(names, ["rows[0]", "rows[1]", "table.offsets", "rows", "hidden"]);
+    assert_eq!(launch.allocations[0].bytes, [1f32, 2., 3., 4.].map(f32::to_le_bytes).concat());
+}
+
+#[test]
+fn faults_give_the_codes_that_a_gpu_does() {
+    for fault in ["wild", "near", "assert", "misaligned"] {
+        let ran = run(&format!("errors.cu -- {fault}"));
+        ran.assert_ok(15);
+        assert_eq!(ran.kept(), ["poke-1", "poke-2"], "{fault}");
+        ran.assert_says("a copy of 128 bytes at offset 0 passes the end of its 64-byte allocation");
+    }
+}
+
+#[test]
+fn a_pointer_that_cannot_be_carried_is_refused_and_not_blamed_on_the_kernel() {
+    let ran = run("objects.cu");
+    ran.assert_says("cannot run measure: it holds a pointer that an earlier kernel got from malloc");
+    assert_eq!(ran.kept(), ["create-1"]);
+}
+
+#[test]
+fn sources_may_have_spaces_accents_and_windows_line_ends() {
+    let folder = tempfile::Builder::new().prefix("mes données ").tempdir().unwrap();
+    for (from, to) in [("pitched.cu", "à pas.cu"), ("check.h", "check.h")] {
+        let text = std::fs::read_to_string(programs().join(from)).unwrap().replace('\n', "\r\n");
+        std::fs::write(folder.path().join(to), format!("\u{feff}{text}")).unwrap();
+    }
+    let ran = run_in(folder.path(), &["à pas.cu"]);
+    ran.assert_ok(2);
+    let (program, _) = ran.open("add_coordinates-1");
+    let own: Vec<&str> = program.files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
+    assert_eq!(own, ["à pas.cu", "check.h"]);
+}

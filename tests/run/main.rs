@@ -1,0 +1,95 @@
+//! `lanewise run`, from outside, on the programs of `tests/programs`.
+
+mod built;
+mod choosing;
+mod cuda;
+mod opencl;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use lanewise_launch::Launch;
+use lanewise_plan::Plan;
+use lanewise_program::Program;
+use lanewise_stored::Stored;
+use lanewise_symbols::Symbols;
+use lanewise_trace::{Checks, Job, Request, Run};
+use tempfile::TempDir;
+
+struct Ran {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+    saved: TempDir,
+}
+
+fn programs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs")
+}
+
+fn run_in(folder: &Path, words: &[&str]) -> Ran {
+    let saved = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
+    command.current_dir(folder).args(["run", "--engine", "sim", "--save"]).arg(saved.path()).args(words);
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code(), stdout, stderr, saved }
+}
+
+fn run(line: &str) -> Ran {
+    run_in(&programs(), &line.split(' ').collect::<Vec<_>>())
+}
+
+impl Ran {
+    /// `kernel-launch`, in order of name.
+    fn kept(&self) -> Vec<String> {
+        let files = self.saved.path().read_dir().unwrap().map(|file| file.unwrap().path());
+        let mut names: Vec<String> = files.map(|path| path.file_stem().unwrap().to_str().unwrap().into()).collect();
+        names.sort();
+        names
+    }
+
+    fn open(&self, name: &str) -> (Program, Launch) {
+        let file = std::fs::File::open(self.saved.path().join(format!("{name}.lanewise"))).expect(&self.stderr);
+        let mut zip = zip::ZipArchive::new(file).unwrap();
+        let mut entry = |name| {
+            let mut bytes = Vec::new();
+            zip.by_name(name).unwrap().read_to_end(&mut bytes).unwrap();
+            bytes
+        };
+        (Program::from_bytes(&entry("program")).unwrap(), Launch::from_bytes(&entry("launch")).unwrap())
+    }
+
+    /// On the simulator, from the saved file alone.
+    fn replay(&self, name: &str) -> Run {
+        let (program, launch) = self.open(name);
+        let module = &lanewise_ptx::parse(&program.ptx).unwrap();
+        let symbols = Symbols::read(&program, module).unwrap();
+        let plan = &Plan::new(program.language, module, &symbols, &launch.kernel).unwrap();
+        let request = &Request { checks: Checks::ALL, ..Request::default() };
+        lanewise_sim::run(Job { module, plan, launch: &launch, request, progress: &|_| {} }).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_says(&self, words: &str) {
+        assert!(self.stderr.contains(words), "no `{words}` in:\n{}", self.stderr);
+    }
+
+    #[track_caller]
+    fn assert_ok(&self, n_lines: usize) {
+        let oks = self.stdout.lines().filter(|line| line.ends_with(" ok")).count();
+        let counts = (self.code, oks, self.stdout.lines().count());
+        assert_eq!(counts, (Some(0), n_lines, n_lines), "{}{}", self.stdout, self.stderr);
+    }
+}
+
+#[test]
+fn a_command_keeps_its_own_output_and_status() {
+    let ran = run_in(&programs(), &["--", "sh", "-c", "echo \"$0\"; exit 3", "--engine"]);
+    assert_eq!((ran.code, ran.stdout.as_str()), (Some(3), "--engine\n"));
+    ran.assert_says("the program launched no kernel");
+    assert_eq!(run_in(&programs(), &["--", "sh", "-c", "kill -TERM $$"]).code, Some(128 + 15));
+    run("-- ./absent").assert_says("cannot run ./absent");
+    run("absent.cu").assert_says("cannot read absent.cu");
+}
