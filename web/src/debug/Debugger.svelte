@@ -113,7 +113,7 @@
     position: relative;
     flex: none;
     background: var(--panel);
-    overflow: hidden auto;
+    overflow: hidden auto; contain: strict;
   }
   .dock {
     display: flex;

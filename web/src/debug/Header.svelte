@@ -1,6 +1,7 @@
 <!-- What ran, where, and what was checked; and who else is here. -->
 <script lang="ts">
   import { copy } from '../lib/notices.svelte';
+  import { router } from '../lib/router.svelte';
   import { shapeName, volume } from '../lib/shape';
   import Icon from '../ui/Icon.svelte';
   import Logo from '../ui/Logo.svelte';
@@ -65,7 +66,7 @@
     class="button"
     onclick={() =>
       copy(
-        location.href,
+        router.href,
         'Link',
         info.visibility === 'private' ? '. This session is private: see Share to let others in.' : '',
       )}

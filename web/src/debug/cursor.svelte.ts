@@ -5,13 +5,16 @@ import type { FocusRequest, StepAction, Stop, Table } from '../api/types';
 import { tell } from '../lib/notices.svelte';
 import { router } from '../lib/router.svelte';
 import { capitalised } from '../lib/words';
-import { lanesOf, type Lanes, type Question } from './lanes/columns';
+import { answersOf, type Answers } from './answers';
+import { lanesOf, sharingWith, type Lanes, type Question } from './lanes/columns';
 import type { OpenSession } from './session.svelte';
 import { accessesIn } from './source/reading';
 
 /** A cell shows the first few numbers of an array. Expanding it asks for more. */
 const CELL_SCALARS = 8;
 const MAX_EXPRESSIONS = 256;
+/** Lets the frame reach the screen first. */
+const LOOK_AHEAD_PAUSE_MS = 10;
 /** Held keys stop moving the cursor soon after they are let go. */
 const MAX_QUEUED_STEPS = 8;
 
@@ -36,7 +39,9 @@ export interface SharedCursor {
 interface Move {
   to: (from: View | undefined) => Promise<Stop>;
   frame?: number;
-  /** A jump goes in the browser's history, and overtakes whatever was asked for before it. */
+/** The step that is likely to follow. */
+repeat?: StepAction;
+/** A jump goes in the browser's history, and overtakes whatever was asked for before it. */
   kind: 'jump' | 'glide' | 'step' | 'again';
 }
 
@@ -53,9 +58,11 @@ export class Cursor {
   #moves: Move[] = [];
   #previous?: Table;
   readonly #session: OpenSession;
+readonly #answers: Answers;
 
   constructor(session: OpenSession) {
     this.#session = session;
+this.#answers = answersOf(session.api);
     $effect(() => {
       void router.traversals;
       untrack(() => this.#restore());
@@ -82,8 +89,8 @@ export class Cursor {
     const { api } = this.#session;
     const isShort = /over|into|out/.test(action);
     const to: Move['to'] = async (from) =>
-      from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
-    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: isShort ? 'step' : 'jump', to }, !isShort);
+      from ? (isShort ? this.#answers : api).step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
+    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: isShort ? 'step' : 'jump', to, repeat: isShort ? action : undefined }, !isShort);
   }
 
   /** Goes to a moment, or sees the present one from another thread, block, pass or time. */
@@ -162,13 +169,30 @@ export class Cursor {
     this.isMoving = false;
   }
 
-  async #make({ to, kind, frame: wanted }: Move): Promise<void> {
+  async #make({ to, kind, frame: wanted, repeat }: Move): Promise<void> {
     const [session, from, page] = [this.#session, this.view, router.path];
     const stop = await to(from);
     if (stop.note && kind !== 'again') tell(capitalised(stop.note));
     if (stop.end && from && kind !== 'again') return;
 
     const frame = Math.min(wanted ?? (kind === 'again' ? (from?.frame ?? 0) : 0), stop.stack.length - 1);
+    const { file, line, question, table: fresh } = await this.#tableAt(stop, frame);
+const table = from ? sharingWith(from.table, fresh) : fresh;
+    if (page !== router.path) return;
+
+    // A change means something only between two stops of one thread in one function.
+    const functionOf = (own: Stop, index: number): string =>
+      `${own.block} ${own.thread} ${own.stack.length - index} ${own.stack[index]?.function}`;
+    if (!from || functionOf(from.stop, from.frame) !== functionOf(stop, frame)) this.#previous = undefined;
+    else if (from.stop.moment !== stop.moment) this.#previous = from.table;
+    this.view = { stop, frame, file, line, table, ...lanesOf(table, this.#previous, question, session.bases) };
+    this.error = undefined;
+    this.#publish(this.view, kind === 'jump' ? 'push' : 'replace');
+if (repeat) this.#lookAhead(this.view, repeat);
+  }
+
+  async #tableAt(stop: Stop, frame: number): Promise<{ file: string; line: number; question: Question; table: Table }> {
+    const session = this.#session;
     const [file, line] = [stop.stack[frame]?.file ?? stop.file, stop.stack[frame]?.line ?? stop.line];
     const question: Question = {
       watches: session.watched,
@@ -184,23 +208,24 @@ export class Cursor {
       ...Object.values(question.expanded).reverse(),
     ];
     const expressions = [...new Set(asked.flat())].slice(0, MAX_EXPRESSIONS);
-    const table = await session.api.evaluate({
+    const table = await this.#answers.evaluate({
       moment: stop.moment,
       frame,
       variables: true,
       expressions,
       max_scalars: CELL_SCALARS,
     });
-    if (page !== router.path) return;
+    return { file, line, question, table };
+  }
 
-    // A change means something only between two stops of one thread in one function.
-    const functionOf = (own: Stop, index: number): string =>
-      `${own.block} ${own.thread} ${own.stack.length - index} ${own.stack[index]?.function}`;
-    if (!from || functionOf(from.stop, from.frame) !== functionOf(stop, frame)) this.#previous = undefined;
-    else if (from.stop.moment !== stop.moment) this.#previous = from.table;
-    this.view = { stop, frame, file, line, table, ...lanesOf(table, this.#previous, question, session.bases) };
-    this.error = undefined;
-    this.#publish(this.view, kind === 'jump' ? 'push' : 'replace');
+  /** People repeat a step, so the next one is fetched while they read this one. */
+  #lookAhead(view: View, action: StepAction): void {
+    // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
+    if (this.#session.info.caveats.length) return;
+    const fetchNext = async (): Promise<unknown> =>
+      view === this.view && this.#tableAt(await this.#answers.step({ moment: view.stop.moment, action, toolchain: this.entersToolchain }), 0);
+    // If it fails, so will the real step, and that one says why.
+    requestAnimationFrame(() => setTimeout(() => fetchNext().catch(() => {}), LOOK_AHEAD_PAUSE_MS));
   }
 
   #publish({ stop: { moment, thread, block }, frame, file, line }: View, entry: 'push' | 'replace'): void {

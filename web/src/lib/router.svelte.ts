@@ -2,35 +2,46 @@
 
 type Query = Record<string, string | number | null | undefined>;
 
+const SETTLE_MS = 100;
 const root = new URL(document.baseURI).pathname;
 
 class Router {
-  #href = $state(location.href);
+  /** The address bar may be a moment behind this. */
+href = $state(location.href);
+#timer?: ReturnType<typeof setTimeout>;
   /** Counts presses of Back and Forward. */
   traversals = $state(0);
-  readonly path = $derived(new URL(this.#href).pathname.slice(root.length));
+  readonly path = $derived(new URL(this.href).pathname.slice(root.length));
 
   constructor() {
     addEventListener('popstate', () => {
-      this.#href = location.href;
+      clearTimeout(this.#timer);
+this.href = location.href;
       this.traversals += 1;
     });
   }
 
   get(key: string): string | undefined {
-    return new URL(this.#href).searchParams.get(key) ?? undefined;
+    return new URL(this.href).searchParams.get(key) ?? undefined;
   }
 
   go(address: string | URL, entry: 'push' | 'replace' = 'push'): void {
     const { href } = new URL(address, document.baseURI);
-    if (href === location.href) return;
-    history[`${entry}State`](null, '', href);
-    this.#href = href;
+    if (href === this.href) return;
+clearTimeout(this.#timer);
+if (entry === 'push') {
+history.replaceState(null, '', this.href);
+history.pushState(null, '', href);
+} else {
+// Browsers ration writes to the history, and a held key would use them up.
+this.#timer = setTimeout(() => history.replaceState(null, '', href), SETTLE_MS);
+}
+this.href = href;
   }
 
   /** An empty value takes its key out of the query. */
   set(query: Query, entry: 'push' | 'replace' = 'replace'): void {
-    const url = new URL(location.href);
+    const url = new URL(this.href);
     for (const [key, value] of Object.entries(query)) {
       if (value) url.searchParams.set(key, String(value));
       else url.searchParams.delete(key);

@@ -62,7 +62,7 @@
               ...states.map((state, row) => [String(row), state, ...columns.map((own) => own.texts[row] ?? '')]),
             ])}
         />
-        <button class="button" onclick={() => copy(location.href, 'Link')}><Icon name="link" />Copy link</button>
+        <button class="button" onclick={() => copy(router.href, 'Link')}><Icon name="link" />Copy link</button>
         <a class="button primary" href="sessions/{session}?at={snapshot.moment}&frame={snapshot.frame}">
           Open in the debugger
         </a>

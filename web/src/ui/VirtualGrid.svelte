@@ -92,7 +92,7 @@
 </script>
 
 {#snippet cells(row: number)}
-  {#each columns as column (column)}
+  {#each columns as column, index (column)}
     <div
       id="{id}-{row}-{column}"
       role={row < 0 ? 'columnheader' : column ? 'gridcell' : 'rowheader'}
@@ -108,7 +108,7 @@
           active: row === active.row && column === active.column,
         },
       ]}
-      style:left="{edge(column)}px"
+      style:margin-left="{index === 1 ? edge(column) - edge(1) : 0}px"
       style:width="{widths[column]}px"
     >
       {#if row < 0}{@render head(column)}{:else}{@render cell(row, column)}{/if}
@@ -164,8 +164,7 @@
     font: 12px var(--mono);
     font-variant-ligatures: none;
   }
-  .line {
-    position: absolute;
+  .line { position: absolute; display: flex;
     width: 100%;
     background: var(--surface);
     cursor: default;
@@ -184,19 +183,15 @@
     background: var(--panel);
     box-shadow: 0 1px var(--border);
   }
-  .cell {
-    position: absolute;
-    top: 0;
+  .cell { flex: none;
     display: flex;
     align-items: center;
     height: 100%;
     border-right: 1px solid var(--border);
-    overflow: hidden;
-    white-space: nowrap;
+    min-width: 0; white-space: nowrap;
   }
   .pinned {
-    position: sticky;
-    z-index: 1;
+    position: sticky; left: 0; z-index: 1;
     background: inherit;
   }
   .scroll:focus-visible .active {

@@ -68,7 +68,10 @@ export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) 
 
 /** Waits until the cursor has a view and is going nowhere. */
 export async function settled(page: Page): Promise<void> {
-  await page.locator('main[data-moment][aria-busy=false]').waitFor();
+  await page.waitForFunction(() => {
+const main = document.querySelector<HTMLElement>('main[aria-busy=false]');
+return main && main.dataset.moment === new URLSearchParams(location.search).get('at');
+});
 }
 
 export async function press(page: Page, ...keys: string[]): Promise<void> {

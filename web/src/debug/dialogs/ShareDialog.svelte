@@ -20,7 +20,7 @@
 
   async function addLink(): Promise<void> {
     const { id, secret } = await api.addLink();
-    const url = new URL(location.href);
+    const url = new URL(router.href);
     url.searchParams.set('token', secret ?? '');
     made = { id, address: url.href };
     links.refresh();

@@ -31,15 +31,16 @@
   const format = $derived((Object.keys(FORMATS).find((name) => name === router.get('format')) ?? 'natural') as Format);
   const isTransposed = $derived(Boolean(router.get('transpose')));
   const [sortName, isDescending] = $derived([router.get('sort'), Boolean(router.get('descending'))]);
-  const threads = $derived.by(() => {
+  const sortKey = $derived(columns.find((column) => column.data.expression === sortName)?.data);
+const threads = $derived.by(() => {
     const kept = range(0, session.nThreads).filter(
       (thread) => !filter || filter.error || isTrue(filter.values[thread]),
     );
-    const key = columns.find((column) => column.data.expression === sortName);
-    return key ? sortedBy(kept, key.data, isDescending) : kept;
+    return sortKey ? sortedBy(kept, sortKey, isDescending) : kept;
   });
 
-  const textOf = ({ data }: LaneColumn, thread: number): string =>
+  const [nRows, states] = $derived([isTransposed ? columns.length : threads.length, table.states]);
+const textOf = ({ data }: LaneColumn, thread: number): string =>
     formatted(data.values[thread], data.texts[thread] ?? '', data.type, format);
   const sortOf = (column?: LaneColumn): 'ascending' | 'descending' | undefined =>
     column && column.data.expression === sortName ? (isDescending ? 'descending' : 'ascending') : undefined;
@@ -93,7 +94,7 @@
 </script>
 
 {#snippet threadLabel(thread: number)}
-  {const state = $derived(table.states[thread] ?? 'here')}
+  {const state = $derived(states[thread] ?? 'here')}
   <span
     class={['thread row', { focused: thread === stop.thread }]}
     title={state === 'here' || !table.lines[thread] ? undefined : `went to line ${table.lines[thread]} instead`}
@@ -119,9 +120,11 @@
 {/snippet}
 
 {#snippet content(row: number, at: number)}
-  {const [thread, column] = $derived(placeOf(row, at))}
+  {const thread = $derived(isTransposed ? threads[at - 1] : threads[row])}
+{const column = $derived(isTransposed ? columns[row] : columns[at - 1])}
   {#if column && thread !== undefined}
-    <Value {...column.cell(thread)} text={textOf(column, thread)} />
+    {const own = $derived(column.cell(thread))}
+<Value value={own.value} text={textOf(column, thread)} was={own.was} isOutlier={own.isOutlier} isUnordered={own.isUnordered} />
   {:else if column}
     {@render columnLabel(column)}
   {:else if thread !== undefined}
@@ -165,7 +168,7 @@
 {#if threads.length}
   <VirtualGrid
     label="Lanes"
-    nRows={isTransposed ? columns.length : threads.length}
+    {nRows}
     {widths}
     headHeight={isTransposed ? 26 : 42}
     currentRow={isTransposed ? -1 : threads.indexOf(stop.thread)}

@@ -3,10 +3,11 @@
   import type { Summary } from './summary';
 
   const { summary }: { summary: Summary } = $props();
+const numbers = $derived(summary.numbers);
 </script>
 
 <span class="summary muted" title={[summary.alarm, summary.text].filter(Boolean).join(', ')}>
-  {#if summary.numbers}<Sparkline numbers={summary.numbers} />{/if}
+  {#if numbers}<Sparkline {numbers} />{/if}
   {#if summary.alarm}<b class="error">{summary.alarm}</b>{/if}
   <span class="clip">{summary.text}</span>
 </span>

@@ -1,6 +1,6 @@
 // From the daemon's table to the columns on screen: their order, their parts, and what is said about each.
 
-import type { Column } from '../../api/types';
+import type { Column, Table } from '../../api/types';
 import { summarise, type Basis, type Summary } from './summary';
 import { numberOf, partsOf } from './values';
 
@@ -13,7 +13,11 @@ export interface Question {
   filter?: string;
 }
 
-type Table = { columns: Column[] };
+type Columns = Pick<Table, 'columns'>;
+
+/** By column, so that one which a step left alone is not worked out or drawn again. */
+const drawn = new WeakMap<Column, LaneColumn>();
+const summaries = new WeakMap<Column, Summary>();
 
 export type Role = 'watch' | 'access' | 'variable' | 'part';
 
@@ -23,7 +27,7 @@ export interface Lanes {
 }
 
 export class LaneColumn {
-  #summary?: Summary;
+  
   readonly #unordered: Set<number>;
 
   constructor(
@@ -40,7 +44,9 @@ export class LaneColumn {
 
   /** Worked out only for the columns that someone looks at. */
   get summary(): Summary {
-    return (this.#summary ??= summarise(this.data, this.bases));
+    const summary = summaries.get(this.data) ?? summarise(this.data, this.bases);
+summaries.set(this.data, summary);
+return summary;
   }
 
   get parts(): string[] {
@@ -63,19 +69,35 @@ export class LaneColumn {
   }
 }
 
+/** The new table, with the old one's own objects wherever they are equal. A step changes little, and only that is redrawn. */
+export function sharingWith(old: Table, table: Table): Table {
+  const isSame = (first: unknown[], second: unknown[]): boolean => first.length === second.length && first.every((item, at) => item === second[at]);
+  const shared = (column: Column): Column => {
+    const known = old.columns.find(({ expression, kind }) => expression === column.expression && kind === column.kind);
+    const isEqual = known?.type === column.type && known.error === column.error && isSame(known.texts, column.texts) && isSame(known.values, column.values) && isSame(known.unordered, column.unordered);
+    return isEqual ? known : column;
+  };
+  return { ...table, columns: table.columns.map(shared), states: isSame(old.states, table.states) ? old.states : table.states };
+}
+
 const ORDER = ['local', 'capture', 'parameter', 'global'];
 
-export function lanesOf(table: Table, previous: Table | undefined, question: Question, bases: Basis[]): Lanes {
-  const named = (own: Table | undefined, name?: string): Column | undefined =>
+export function lanesOf(table: Columns, previous: Columns | undefined, question: Question, bases: Basis[]): Lanes {
+  const named = (own: Columns | undefined, name?: string): Column | undefined =>
     own?.columns.find((column) => column.expression === name);
   const withParts = (column: Column | undefined, role: Role, owner: string, depth: number): LaneColumn[] => {
     if (!column) return [];
     const { expression } = column;
     const key = `${owner}/${expression}`;
     const parts = Object.hasOwn(question.expanded, key) ? (question.expanded[key] ?? []) : [];
-    const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
+    const before = named(previous, expression);
+const changedFrom = before === column ? undefined : before;
+const known = drawn.get(column);
+const own = known?.key === key && known.previous === changedFrom ? known : new LaneColumn(column, role, key, depth, changedFrom, bases);
+drawn.set(column, own);
+const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
     return [
-      new LaneColumn(column, role, key, depth, named(previous, expression), bases),
+      own,
       ...found.flatMap((part) => withParts(part, 'part', key, depth + 1)),
     ];
   };

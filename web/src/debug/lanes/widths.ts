@@ -10,12 +10,15 @@ const REASON_CHARACTER = 5.8;
 const PADDING = 18;
 export const UNORDERED_MARK = 32;
 
+const widths = new WeakMap<readonly string[], number>();
+
 export function textWidth(text: string): number {
   return Math.ceil(text.length * CHARACTER) + PADDING;
 }
 
 export function cellsWidth(values: readonly unknown[], texts: readonly string[], least: number): number {
-  let widest = 0;
+  let widest = widths.get(texts) ?? 0;
+if (!widest)
   texts.forEach(
     (text, row) =>
       (widest = Math.max(
@@ -23,5 +26,6 @@ export function cellsWidth(values: readonly unknown[], texts: readonly string[],
         values[row] === null ? briefly(text).length * REASON_CHARACTER : text.length * CHARACTER,
       )),
   );
-  return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
+  widths.set(texts, widest);
+return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
 }

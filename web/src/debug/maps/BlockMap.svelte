@@ -17,7 +17,8 @@
   const [width = 1] = block;
   const nColumns = width < nThreads && width <= 64 && nThreads / width <= 32 ? width : Math.min(32, nThreads);
 
-  const stateOf = (thread: number): ThreadState => view.table.states[thread] ?? 'not-recorded';
+  const states = $derived(view.table.states);
+const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded';
   function placeOf(thread: number): string {
     const [state, line] = [stateOf(thread), view.table.lines[thread]];
     if (state === 'here') return `here, on line ${line}`;
@@ -25,9 +26,10 @@
   }
 
   const groups = $derived.by(() => {
-    const found: Record<string, number[]> = {};
-    for (let thread = 0; thread < nThreads; thread++) (found[placeOf(thread)] ??= []).push(thread);
-    return Object.entries(found);
+    const [own, { lines }] = [states, view.table];
+const found: Record<string, number[]> = {};
+own.forEach((state, thread) => (found[state === 'diverged' ? `to ${lines[thread]}` : state] ??= []).push(thread));
+return Object.entries(found);
   });
 </script>
 
@@ -46,12 +48,12 @@
     />
   </div>
   <ul>
-    {#each groups as [place, threads] (place)}
+    {#each groups as [key, threads] (key)}
       {const [first = 0] = $derived(threads)}
       <li>
         <button class="item" onclick={() => cursor.focus({ thread: first })}>
           <Swatch look={STATES[stateOf(first)].look} />
-          <span><b>{threads.length}</b> {place}</span>
+          <span><b>{threads.length}</b> {placeOf(first)}</span>
           <span class="muted clip grow">{runsOf(threads).slice(0, 80)}</span>
         </button>
       </li>

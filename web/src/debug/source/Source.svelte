@@ -73,14 +73,23 @@
     if (!editor || view?.file !== name || untrack(() => isEditing) || view.line > editor.state.doc.lines) return;
     const { from } = editor.state.doc.line(view.line);
     const [{ top }, { scrollTop, clientHeight }] = [editor.lineBlockAt(from), editor.scrollDOM];
-    const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - (untrack(() => session.caret) ? 0 : 80);
-    editor.dispatch({
-      selection: { anchor: from },
+    const margin = untrack(() => session.caret) ? 0 : 80;
+const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - margin;
+    session.caret = { file: name, line: view.line };
+editor.dispatch({
+selection: editor.hasFocus ? { anchor: from } : undefined,
       effects: EditorView.scrollIntoView(from, { y: isNear ? 'nearest' : 'center', yMargin: 44 }),
     });
   });
 
-  function edit(text: string): void {
+  function startEditing(): void {
+edits = {};
+const { file, line = 1 } = session.caret ?? {};
+if (editor && file === name) editor.dispatch({ selection: { anchor: editor.state.doc.line(line).to } });
+editor?.focus();
+}
+
+function edit(text: string): void {
     if (!edits) return;
     if (text === lines.join('\n')) Reflect.deleteProperty(edits, name);
     else edits[name] = text;
@@ -129,7 +138,7 @@
           class="tool"
           aria-keyshortcuts="e"
           title="Edit and run again (E)"
-          onclick={() => ((edits = {}), editor?.focus())}
+          onclick={startEditing}
         >
           <Icon name="edit" size={13} />Edit
         </button>
