@@ -4,7 +4,9 @@ import { expect, test } from 'vitest';
 import { range } from '../src/lib/shape';
 import { pane, press, settled, useSite } from '../tests/support/browser';
 
-const [WARM_UP, STEPS] = [20, 200];
+const [WARM_UP, STEPS] = [10, 100];
+/** Time to read the screen, as between a person's key presses. */
+const PAUSE_MS = 200;
 const { daemon, visit } = useSite();
 
 // Twenty columns: sixteen floats, two integers and two parameters. All but three differ from thread to thread.
@@ -37,7 +39,7 @@ function timeSteps(): void {
 test('1,024 threads and 20 columns', async () => {
   const path = await daemon.session(
     { 'wide.cu': source },
-    { grid: [1], block: [1024], args: { out: { len: 1024 }, passes: 20 } },
+    { grid: [1], block: [1024], args: { out: { len: 1024 }, passes: 200 } },
   );
   const { moment } = await daemon.ask<{ moment: string }>('POST', `${path}/locate`, { line: 21 });
 
@@ -55,13 +57,22 @@ test('1,024 threads and 20 columns', async () => {
   await press(page, 'n');
   expect(await pane(page, 'Variables').getByRole('listitem').count()).toBe(20);
   await page.evaluate(timeSteps);
-  for (const step of range(1, WARM_UP + STEPS + 1)) {
-    await page.keyboard.press('n');
-    await page.waitForFunction(`times.length === ${step}`, null, { polling: 50 });
+  const moves = {
+    n: 'a step over, which is fetched ahead',
+    ']': 'the next pass, which is not, and changes 17 columns',
+  };
+  for (const [key, what] of Object.entries(moves)) {
+    for (const step of range(1, WARM_UP + STEPS + 1)) {
+      await page.keyboard.press(key);
+      await page.waitForFunction((count) => (window as unknown as { times: number[] }).times.length === count, step, {
+        polling: PAUSE_MS,
+      });
+      await page.waitForTimeout(PAUSE_MS);
+    }
+    const times = (await page.evaluate<number[]>('times.splice(0)')).slice(WARM_UP).sort((a, b) => a - b);
+    const percentile = (share: number): string => `${times[Math.ceil(share * times.length) - 1]?.toFixed(1)} ms`;
+    console.log(`${what}: median ${percentile(0.5)}, 95th percentile ${percentile(0.95)}, over ${STEPS} presses`);
   }
-  const times = (await page.evaluate<number[]>('times')).slice(WARM_UP).sort((a, b) => a - b);
-  const percentile = (share: number): string => `${times[Math.ceil(share * times.length) - 1]?.toFixed(1)} ms`;
-  console.log(`a step: median ${percentile(0.5)}, 95th percentile ${percentile(0.95)}, over ${STEPS} steps`);
   console.log(
     `the first load of the demo: ${Math.round(bytes / 1000)} KB, with its fonts and its answers from the API`,
   );

@@ -106,3 +106,18 @@ test('an administrator makes a token and a read-only link, and each gives what i
   await button(admin, 'Delete the session').click();
   await shows(guest.getByRole('main'), 'This session was deleted');
 });
+
+test('the pages work under a proxy’s path prefix', async () => {
+  const path = await daemon.example('blur');
+  await daemon.kill();
+  await daemon.start(`public_url = "${daemon.url}/gpu"`);
+  const page = await visit(`/gpu${path}`);
+  const strays: string[] = [];
+  page.on('request', (request) => request.url().startsWith(`${daemon.url}/gpu/`) || strays.push(request.url()));
+  await page.reload();
+  await press(page, 'n');
+  await page.getByRole('link', { name: 'all sessions' }).click();
+  await page.getByRole('link', { name: 'API' }).click();
+  await shows(page.getByRole('main'), '/sessions/{session}/evaluate');
+  expect([page.url(), strays]).toEqual([`${daemon.url}/gpu/api`, []]);
+});

@@ -1,5 +1,8 @@
 // Whole stories, from a link to the bug.
 
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import {
   button,
@@ -14,6 +17,7 @@ import {
   shows,
   useSite,
 } from './support/browser';
+import { BINARY, ROOT, TOKEN } from './support/daemon';
 import { npyOf, TRANSPOSE } from './support/kernels';
 
 const { daemon, visit } = useSite();
@@ -145,4 +149,19 @@ test('an OpenCL session is made from an example, and speaks OpenCL', async () =>
   await shows(pane(page, 'Details'), '64 work-items');
   await button(pane(page, 'Variables'), 'Expand box').click();
   await shows(pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'box.gravity' }), '9.81');
+});
+
+test('a C++ AMP program’s launch opens on its race, with its lambda’s variables', async () => {
+  const env = { ...process.env, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN };
+  const program = join(ROOT, 'tests/cases/amp-tile-race/app.cpp');
+  const { stderr } = await promisify(execFile)(BINARY, ['run', '--engine', 'sim', program], { env });
+  const link = /http\S+/.exec(stderr)?.[0];
+  expect(link, stderr).toBeDefined();
+
+  const page = await visit(link ?? '');
+  await button(pane(page, 'Findings'), /^read/).click();
+  await shows(currentLine(page), 'opposite = board[TILE - 1 - seat]');
+  await shows(pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'doubled' }), '2 + 2·thread');
+  await button(pane(page, 'Variables'), 'doubled').click();
+  await shows(pane(page, 'Where it came from'), '2 * values[at.global]');
 });

@@ -113,7 +113,8 @@
     position: relative;
     flex: none;
     background: var(--panel);
-    overflow: hidden auto; contain: strict;
+    overflow: hidden auto;
+    contain: strict;
   }
   .dock {
     display: flex;

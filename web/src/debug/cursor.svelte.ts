@@ -39,9 +39,9 @@ export interface SharedCursor {
 interface Move {
   to: (from: View | undefined) => Promise<Stop>;
   frame?: number;
-/** The step that is likely to follow. */
-repeat?: StepAction;
-/** A jump goes in the browser's history, and overtakes whatever was asked for before it. */
+  /** The step that is likely to follow. */
+  repeat?: StepAction;
+  /** A jump goes in the browser's history, and overtakes whatever was asked for before it. */
   kind: 'jump' | 'glide' | 'step' | 'again';
 }
 
@@ -58,11 +58,11 @@ export class Cursor {
   #moves: Move[] = [];
   #previous?: Table;
   readonly #session: OpenSession;
-readonly #answers: Answers;
+  readonly #answers: Answers;
 
   constructor(session: OpenSession) {
     this.#session = session;
-this.#answers = answersOf(session.api);
+    this.#answers = answersOf(session.api);
     $effect(() => {
       void router.traversals;
       untrack(() => this.#restore());
@@ -89,8 +89,11 @@ this.#answers = answersOf(session.api);
     const { api } = this.#session;
     const isShort = /over|into|out/.test(action);
     const to: Move['to'] = async (from) =>
-      from ? (isShort ? this.#answers : api).step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
-    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: isShort ? 'step' : 'jump', to, repeat: isShort ? action : undefined }, !isShort);
+      from
+        ? (isShort ? this.#answers : api).step({ moment: from.stop.moment, action, toolchain: this.entersToolchain })
+        : api.focus({});
+    if (this.#moves.length < MAX_QUEUED_STEPS)
+      this.#own({ kind: isShort ? 'step' : 'jump', to, repeat: isShort ? action : undefined }, !isShort);
   }
 
   /** Goes to a moment, or sees the present one from another thread, block, pass or time. */
@@ -177,7 +180,7 @@ this.#answers = answersOf(session.api);
 
     const frame = Math.min(wanted ?? (kind === 'again' ? (from?.frame ?? 0) : 0), stop.stack.length - 1);
     const { file, line, question, table: fresh } = await this.#tableAt(stop, frame);
-const table = from ? sharingWith(from.table, fresh) : fresh;
+    const table = from ? sharingWith(from.table, fresh) : fresh;
     if (page !== router.path) return;
 
     // A change means something only between two stops of one thread in one function.
@@ -188,7 +191,7 @@ const table = from ? sharingWith(from.table, fresh) : fresh;
     this.view = { stop, frame, file, line, table, ...lanesOf(table, this.#previous, question, session.bases) };
     this.error = undefined;
     this.#publish(this.view, kind === 'jump' ? 'push' : 'replace');
-if (repeat) this.#lookAhead(this.view, repeat);
+    if (repeat) this.#lookAhead(this.view, repeat);
   }
 
   async #tableAt(stop: Stop, frame: number): Promise<{ file: string; line: number; question: Question; table: Table }> {
@@ -207,7 +210,7 @@ if (repeat) this.#lookAhead(this.view, repeat);
       question.accesses,
       ...Object.values(question.expanded).reverse(),
     ];
-    const expressions = [...new Set(asked.flat())].slice(0, MAX_EXPRESSIONS);
+    const expressions = asked.flat().slice(0, MAX_EXPRESSIONS);
     const table = await this.#answers.evaluate({
       moment: stop.moment,
       frame,
@@ -223,7 +226,8 @@ if (repeat) this.#lookAhead(this.view, repeat);
     // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
     if (this.#session.info.caveats.length) return;
     const fetchNext = async (): Promise<unknown> =>
-      view === this.view && this.#tableAt(await this.#answers.step({ moment: view.stop.moment, action, toolchain: this.entersToolchain }), 0);
+      view === this.view &&
+      this.#tableAt(await this.#answers.step({ moment: view.stop.moment, action, toolchain: this.entersToolchain }), 0);
     // If it fails, so will the real step, and that one says why.
     requestAnimationFrame(() => setTimeout(() => fetchNext().catch(() => {}), LOOK_AHEAD_PAUSE_MS));
   }

@@ -7,8 +7,8 @@ const root = new URL(document.baseURI).pathname;
 
 class Router {
   /** The address bar may be a moment behind this. */
-href = $state(location.href);
-#timer?: ReturnType<typeof setTimeout>;
+  href = $state(location.href);
+  #timer?: ReturnType<typeof setTimeout>;
   /** Counts presses of Back and Forward. */
   traversals = $state(0);
   readonly path = $derived(new URL(this.href).pathname.slice(root.length));
@@ -16,7 +16,7 @@ href = $state(location.href);
   constructor() {
     addEventListener('popstate', () => {
       clearTimeout(this.#timer);
-this.href = location.href;
+      this.href = location.href;
       this.traversals += 1;
     });
   }
@@ -28,15 +28,15 @@ this.href = location.href;
   go(address: string | URL, entry: 'push' | 'replace' = 'push'): void {
     const { href } = new URL(address, document.baseURI);
     if (href === this.href) return;
-clearTimeout(this.#timer);
-if (entry === 'push') {
-history.replaceState(null, '', this.href);
-history.pushState(null, '', href);
-} else {
-// Browsers ration writes to the history, and a held key would use them up.
-this.#timer = setTimeout(() => history.replaceState(null, '', href), SETTLE_MS);
-}
-this.href = href;
+    clearTimeout(this.#timer);
+    if (entry === 'push') {
+      history.replaceState(null, '', this.href);
+      history.pushState(null, '', href);
+    } else {
+      // Browsers ration writes to the history, and a held key would use them up.
+      this.#timer = setTimeout(() => history.replaceState(null, '', href), SETTLE_MS);
+    }
+    this.href = href;
   }
 
   /** An empty value takes its key out of the query. */

@@ -164,7 +164,9 @@
     font: 12px var(--mono);
     font-variant-ligatures: none;
   }
-  .line { position: absolute; display: flex;
+  .line {
+    position: absolute;
+    display: flex;
     width: 100%;
     background: var(--surface);
     cursor: default;
@@ -183,15 +185,19 @@
     background: var(--panel);
     box-shadow: 0 1px var(--border);
   }
-  .cell { flex: none;
+  .cell {
+    flex: none;
     display: flex;
     align-items: center;
     height: 100%;
     border-right: 1px solid var(--border);
-    min-width: 0; white-space: nowrap;
+    min-width: 0;
+    white-space: nowrap;
   }
   .pinned {
-    position: sticky; left: 0; z-index: 1;
+    position: sticky;
+    left: 0;
+    z-index: 1;
     background: inherit;
   }
   .scroll:focus-visible .active {

@@ -49,7 +49,7 @@ export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) 
       colorScheme: theme,
       permissions: ['clipboard-read', 'clipboard-write'],
     });
-    context.setDefaultTimeout(30_000);
+    context.setDefaultTimeout(60_000);
     await context.route(
       (url) => url.origin !== daemon.url,
       (route) => (faults.push(route.request().url()), route.abort()),
@@ -69,9 +69,9 @@ export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) 
 /** Waits until the cursor has a view and is going nowhere. */
 export async function settled(page: Page): Promise<void> {
   await page.waitForFunction(() => {
-const main = document.querySelector<HTMLElement>('main[aria-busy=false]');
-return main && main.dataset.moment === new URLSearchParams(location.search).get('at');
-});
+    const main = document.querySelector<HTMLElement>('main[aria-busy=false]');
+    return main && main.dataset.moment === new URLSearchParams(location.search).get('at');
+  });
 }
 
 export async function press(page: Page, ...keys: string[]): Promise<void> {

@@ -26,11 +26,11 @@ export class Daemon {
   url = '';
   #process?: ChildProcess;
 
-  /** A second start keeps the address and the data. */
-  async start(): Promise<void> {
+  /** A second start keeps the address and the data. `settings` are those of a config file. */
+  async start(settings = ''): Promise<void> {
     this.url ||= `http://127.0.0.1:${await freePort()}`;
     const config = join(this.folder, 'config.toml');
-    writeFileSync(config, '');
+    writeFileSync(config, settings);
     const options = ['--listen', new URL(this.url).host, '--data', join(this.folder, 'data'), '--config', config];
     const child = spawn(BINARY, ['serve', ...options], { env: { ...process.env, LANEWISE_TOKEN: TOKEN } });
     this.#process = child;

@@ -32,7 +32,7 @@
   const isTransposed = $derived(Boolean(router.get('transpose')));
   const [sortName, isDescending] = $derived([router.get('sort'), Boolean(router.get('descending'))]);
   const sortKey = $derived(columns.find((column) => column.data.expression === sortName)?.data);
-const threads = $derived.by(() => {
+  const threads = $derived.by(() => {
     const kept = range(0, session.nThreads).filter(
       (thread) => !filter || filter.error || isTrue(filter.values[thread]),
     );
@@ -40,7 +40,7 @@ const threads = $derived.by(() => {
   });
 
   const [nRows, states] = $derived([isTransposed ? columns.length : threads.length, table.states]);
-const textOf = ({ data }: LaneColumn, thread: number): string =>
+  const textOf = ({ data }: LaneColumn, thread: number): string =>
     formatted(data.values[thread], data.texts[thread] ?? '', data.type, format);
   const sortOf = (column?: LaneColumn): 'ascending' | 'descending' | undefined =>
     column && column.data.expression === sortName ? (isDescending ? 'descending' : 'ascending') : undefined;
@@ -121,10 +121,16 @@ const textOf = ({ data }: LaneColumn, thread: number): string =>
 
 {#snippet content(row: number, at: number)}
   {const thread = $derived(isTransposed ? threads[at - 1] : threads[row])}
-{const column = $derived(isTransposed ? columns[row] : columns[at - 1])}
+  {const column = $derived(isTransposed ? columns[row] : columns[at - 1])}
   {#if column && thread !== undefined}
     {const own = $derived(column.cell(thread))}
-<Value value={own.value} text={textOf(column, thread)} was={own.was} isOutlier={own.isOutlier} isUnordered={own.isUnordered} />
+    <Value
+      value={own.value}
+      text={textOf(column, thread)}
+      was={own.was}
+      isOutlier={own.isOutlier}
+      isUnordered={own.isUnordered}
+    />
   {:else if column}
     {@render columnLabel(column)}
   {:else if thread !== undefined}

@@ -3,7 +3,7 @@
   import type { Summary } from './summary';
 
   const { summary }: { summary: Summary } = $props();
-const numbers = $derived(summary.numbers);
+  const numbers = $derived(summary.numbers);
 </script>
 
 <span class="summary muted" title={[summary.alarm, summary.text].filter(Boolean).join(', ')}>

@@ -27,7 +27,6 @@ export interface Lanes {
 }
 
 export class LaneColumn {
-  
   readonly #unordered: Set<number>;
 
   constructor(
@@ -45,8 +44,8 @@ export class LaneColumn {
   /** Worked out only for the columns that someone looks at. */
   get summary(): Summary {
     const summary = summaries.get(this.data) ?? summarise(this.data, this.bases);
-summaries.set(this.data, summary);
-return summary;
+    summaries.set(this.data, summary);
+    return summary;
   }
 
   get parts(): string[] {
@@ -71,13 +70,23 @@ return summary;
 
 /** The new table, with the old one's own objects wherever they are equal. A step changes little, and only that is redrawn. */
 export function sharingWith(old: Table, table: Table): Table {
-  const isSame = (first: unknown[], second: unknown[]): boolean => first.length === second.length && first.every((item, at) => item === second[at]);
+  const isSame = (first: unknown[], second: unknown[]): boolean =>
+    first.length === second.length && first.every((item, at) => item === second[at]);
   const shared = (column: Column): Column => {
     const known = old.columns.find(({ expression, kind }) => expression === column.expression && kind === column.kind);
-    const isEqual = known?.type === column.type && known.error === column.error && isSame(known.texts, column.texts) && isSame(known.values, column.values) && isSame(known.unordered, column.unordered);
+    const isEqual =
+      known?.type === column.type &&
+      known.error === column.error &&
+      isSame(known.texts, column.texts) &&
+      isSame(known.values, column.values) &&
+      isSame(known.unordered, column.unordered);
     return isEqual ? known : column;
   };
-  return { ...table, columns: table.columns.map(shared), states: isSame(old.states, table.states) ? old.states : table.states };
+  return {
+    ...table,
+    columns: table.columns.map(shared),
+    states: isSame(old.states, table.states) ? old.states : table.states,
+  };
 }
 
 const ORDER = ['local', 'capture', 'parameter', 'global'];
@@ -91,15 +100,15 @@ export function lanesOf(table: Columns, previous: Columns | undefined, question:
     const key = `${owner}/${expression}`;
     const parts = Object.hasOwn(question.expanded, key) ? (question.expanded[key] ?? []) : [];
     const before = named(previous, expression);
-const changedFrom = before === column ? undefined : before;
-const known = drawn.get(column);
-const own = known?.key === key && known.previous === changedFrom ? known : new LaneColumn(column, role, key, depth, changedFrom, bases);
-drawn.set(column, own);
-const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
-    return [
-      own,
-      ...found.flatMap((part) => withParts(part, 'part', key, depth + 1)),
-    ];
+    const changedFrom = before === column ? undefined : before;
+    const known = drawn.get(column);
+    const own =
+      known?.key === key && known.previous === changedFrom
+        ? known
+        : new LaneColumn(column, role, key, depth, changedFrom, bases);
+    drawn.set(column, own);
+    const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
+    return [own, ...found.flatMap((part) => withParts(part, 'part', key, depth + 1))];
   };
 
   const accesses = question.accesses

@@ -18,14 +18,14 @@ export function textWidth(text: string): number {
 
 export function cellsWidth(values: readonly unknown[], texts: readonly string[], least: number): number {
   let widest = widths.get(texts) ?? 0;
-if (!widest)
-  texts.forEach(
-    (text, row) =>
-      (widest = Math.max(
-        widest,
-        values[row] === null ? briefly(text).length * REASON_CHARACTER : text.length * CHARACTER,
-      )),
-  );
+  if (!widest)
+    texts.forEach(
+      (text, row) =>
+        (widest = Math.max(
+          widest,
+          values[row] === null ? briefly(text).length * REASON_CHARACTER : text.length * CHARACTER,
+        )),
+    );
   widths.set(texts, widest);
-return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
+  return clamp(Math.max(Math.ceil(widest) + PADDING, least), 56, 260);
 }

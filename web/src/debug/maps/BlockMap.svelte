@@ -18,7 +18,7 @@
   const nColumns = width < nThreads && width <= 64 && nThreads / width <= 32 ? width : Math.min(32, nThreads);
 
   const states = $derived(view.table.states);
-const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded';
+  const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded';
   function placeOf(thread: number): string {
     const [state, line] = [stateOf(thread), view.table.lines[thread]];
     if (state === 'here') return `here, on line ${line}`;
@@ -27,9 +27,9 @@ const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded
 
   const groups = $derived.by(() => {
     const [own, { lines }] = [states, view.table];
-const found: Record<string, number[]> = {};
-own.forEach((state, thread) => (found[state === 'diverged' ? `to ${lines[thread]}` : state] ??= []).push(thread));
-return Object.entries(found);
+    const found: Record<string, number[]> = {};
+    own.forEach((state, thread) => (found[state === 'diverged' ? `to ${lines[thread]}` : state] ??= []).push(thread));
+    return Object.entries(found);
   });
 </script>
 

@@ -74,22 +74,22 @@
     const { from } = editor.state.doc.line(view.line);
     const [{ top }, { scrollTop, clientHeight }] = [editor.lineBlockAt(from), editor.scrollDOM];
     const margin = untrack(() => session.caret) ? 0 : 80;
-const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - margin;
+    const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - margin;
     session.caret = { file: name, line: view.line };
-editor.dispatch({
-selection: editor.hasFocus ? { anchor: from } : undefined,
+    editor.dispatch({
+      selection: editor.hasFocus ? { anchor: from } : undefined,
       effects: EditorView.scrollIntoView(from, { y: isNear ? 'nearest' : 'center', yMargin: 44 }),
     });
   });
 
   function startEditing(): void {
-edits = {};
-const { file, line = 1 } = session.caret ?? {};
-if (editor && file === name) editor.dispatch({ selection: { anchor: editor.state.doc.line(line).to } });
-editor?.focus();
-}
+    edits = {};
+    const { file, line = 1 } = session.caret ?? {};
+    if (editor && file === name) editor.dispatch({ selection: { anchor: editor.state.doc.line(line).to } });
+    editor?.focus();
+  }
 
-function edit(text: string): void {
+  function edit(text: string): void {
     if (!edits) return;
     if (text === lines.join('\n')) Reflect.deleteProperty(edits, name);
     else edits[name] = text;
@@ -134,12 +134,7 @@ function edit(text: string): void {
         </select>
       {/if}
       {#if session.info.can_edit && file?.is_user}
-        <button
-          class="tool"
-          aria-keyshortcuts="e"
-          title="Edit and run again (E)"
-          onclick={startEditing}
-        >
+        <button class="tool" aria-keyshortcuts="e" title="Edit and run again (E)" onclick={startEditing}>
           <Icon name="edit" size={13} />Edit
         </button>
       {/if}

@@ -9,8 +9,9 @@ import type { Remark } from './marks';
 import { assignmentsAbove, namesIn } from './reading';
 
 const MAX_CHARACTERS = 28;
+const NEARBY_LINES = 12;
 
-/** The focused thread's values now: beside the cursor's line if it names them, and else where they were assigned. */
+/** The focused thread's values now: beside their assignments, or beside the cursor's line if it names them and those are far. */
 function values({ columns, line, stop }: View, lines: string[]): Remark[] {
   const named = namesIn(lines[line - 1] ?? '');
   const shown = columns.filter(({ role, data }) => {
@@ -23,7 +24,9 @@ function values({ columns, line, stop }: View, lines: string[]): Remark[] {
     shown.map(({ data }) => data.expression),
   );
   return shown.flatMap(({ role, data: { expression, values, texts } }): Remark[] => {
-    const at = assigned.get(expression) ?? (role === 'access' || named.includes(expression) ? line : undefined);
+    const above = assigned.get(expression);
+    const isNamed = role === 'access' || named.includes(expression);
+    const at = isNamed && (!above || line - above > NEARBY_LINES) ? line : above;
     const text = texts[stop.thread] ?? '';
     const style = isNonFinite(values[stop.thread]) ? 'alarm' : 'value';
     return at && text.length <= MAX_CHARACTERS
