@@ -5,6 +5,7 @@ mod commands;
 mod confinement;
 mod deployment;
 mod durability;
+mod edges;
 mod jobs;
 mod sessions;
 mod slurm;
