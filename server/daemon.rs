@@ -61,7 +61,12 @@ impl Daemon {
     pub fn bind(config: Config) -> Result<Self> {
         let data = make_private_folder(&config.data)?;
         let mut lock = OpenOptions::new().append(true).create(true).open(data.join(LOCK_FILE))?;
-        if lock.try_lock().is_err() {
+        // A worker that a crashed daemon was just starting holds the lock for an instant longer.
+        let try_again = |_| {
+            std::thread::sleep(Duration::from_millis(500));
+            lock.try_lock()
+        };
+        if lock.try_lock().or_else(try_again).is_err() {
             bail!("another daemon is serving {} at {}", data.display(), running_in(&data).unwrap_or_default());
         }
         let listener =

@@ -21,7 +21,7 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path) -> Program {
     let own = |(name, bytes): (&String, &Vec<u8>)| SourceFile {
         path: name.clone(),
         name: name.clone(),
-        text: Some(without_bom(&String::from_utf8_lossy(bytes))),
+        text: Some(as_shown(&String::from_utf8_lossy(bytes))),
         is_user: true,
     };
     let mut files: Vec<SourceFile> = unit.files.iter().map(own).collect();
@@ -45,8 +45,9 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path) -> Program {
     Program { language: unit.language, ptx: ptx.into_owned(), files, options: unit.options.clone() }
 }
 
-fn without_bom(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').to_owned()
+/// Compilers end a line at CR, LF or both, and everything that counts lines later knows only LF.
+fn as_shown(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// LLVM writes each byte outside ASCII in octal.

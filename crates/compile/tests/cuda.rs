@@ -25,7 +25,7 @@ fn a_file_on_disk_brings_its_headers_and_leaves_its_path_behind() {
     let program = afresh(unit.clone()).unwrap();
     let own: Vec<_> = program.files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
     assert_eq!(own, ["mes noyaux/é.cu", "common/twice.h"]);
-    assert!(program.files[0].text.as_ref().unwrap().starts_with("#include"));
+    assert!(program.files[0].text.as_ref().unwrap().starts_with("#include <twice.h>\n__global__"));
     assert!(
         program.files.iter().any(|file| !file.is_user && file.name == "sm_30_intrinsics.hpp" && file.text.is_some())
     );

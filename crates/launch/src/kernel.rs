@@ -10,7 +10,9 @@ use crate::error::{fail, unknown};
 pub fn find_kernel<'a>(symbols: &'a Symbols, name: Option<&str>) -> Result<&'a Kernel, Error> {
     let kernels = &symbols.kernels;
     if kernels.is_empty() {
-        fail!("the source has no kernel\nhelp: a kernel template needs a launch or an explicit instantiation");
+        fail!(
+            "the source has no kernel\nhelp: mark one `__global__` or `__kernel`; a template needs a launch or an explicit instantiation"
+        );
     }
     let Some(name) = name else {
         return match &kernels[..] {
