@@ -163,3 +163,37 @@ test('a link to no moment says so, and offers a way on', async () => {
   await button(page, 'Open the session at its start').click();
   await shows(currentLine(page), 'int i = blockIdx.x');
 });
+
+test('a variable leads to its writes and to a test, and two threads to where they part', async () => {
+  const page = await at(21, { thread: 5 });
+  const row = pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'sum' });
+  await row.hover();
+  await button(row, 'Copy sum as a test').click();
+  await expect
+    .poll(() => page.evaluate(() => navigator.clipboard.readText()))
+    .toContain('lanes = { 0 = 0, 5 = -30, 128 = 768');
+  await button(row, 'Previous write to sum').click();
+  await shows(currentLine(page), 'sum = -sum');
+
+  await openTab(page, 'Compare');
+  await button(page, 'Two threads').click();
+  await button(page, 'Find where they part').click();
+  await button(page, 'Decided on line 12').click();
+  await shows(currentLine(page), 'i % 4 == 1');
+});
+
+test('the keyboard reaches the last lane and moves a pane’s edge, and the theme is remembered', async () => {
+  const page = await at(21);
+  await page.getByRole('grid', { name: 'Lanes' }).focus();
+  await press(page, 'End', 'ArrowRight', 'Enter');
+  await shows(pane(page, 'Variables'), 'thread 1023');
+
+  const height = async (): Promise<number> => (await pane(page, 'Details').boundingBox())?.height ?? 0;
+  const before = await height();
+  await page.getByRole('separator', { name: 'Resize the tables' }).press('ArrowUp');
+  await button(page, 'Use the dark theme').click();
+  await page.reload();
+  await settled(page);
+  expect(await height()).toBeGreaterThan(before);
+  expect(await page.locator('html').getAttribute('data-theme')).toBe('dark');
+});

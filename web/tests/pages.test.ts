@@ -27,7 +27,8 @@ test('a stranger signs in, and a pasted kernel gets a form from its signature', 
   await page.getByRole('link', { name: 'Pick an example' }).click();
 
   const source = page.getByRole('textbox', { name: 'Source of kernel.cu' });
-  await source.fill(SCALE.join('\n').replace('* gain', '* gian'));
+  await pane(page, 'Source').click();
+  await page.keyboard.insertText(SCALE.join('\n').replace('* gain', '* gian'));
   await shows(page.locator('.cm-lintRange-error'), 'gian');
   await source.fill(SCALE.join('\n'));
   await page.getByLabel('gain').fill('loud');

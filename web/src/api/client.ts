@@ -29,6 +29,7 @@ export async function answer<T>(reply: Reply<T>): Promise<Exclude<T, { stage: st
   throw new ApiError(
     error?.detail ?? `The daemon answered with status ${response.status}.`,
     response.status,
-    error?.diagnostics,
+    // The warnings that come with an error are mostly its echoes.
+    error?.diagnostics?.filter(({ severity }) => severity !== 'warning'),
   );
 }

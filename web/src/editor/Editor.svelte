@@ -82,7 +82,8 @@
       };
     });
     view.dispatch(setDiagnostics(view.state, marks));
-    if (marks[0]) view.dispatch({ effects: EditorView.scrollIntoView(marks[0].from, { y: 'center' }) });
+    if (marks[0])
+      view.dispatch({ effects: EditorView.scrollIntoView(doc.lineAt(marks[0].from).from, { y: 'center' }) });
   });
 </script>
 

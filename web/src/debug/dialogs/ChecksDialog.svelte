@@ -3,6 +3,7 @@
   import { counted } from '../../lib/words';
   import Dialog from '../../ui/Dialog.svelte';
   import Prose from '../../ui/Prose.svelte';
+  import { brief } from '../lanes/summary';
   import { useSession } from '../session.svelte';
 
   const session = useSession();
@@ -23,9 +24,9 @@
 
 <Dialog title="What ran, and what was checked" width={520} onclose={() => (session.modal = undefined)}>
   <p>
-    <code>{info.kernel}</code> ran on {info.device} (the <code>{info.engine}</code> engine) in {(
-      info.kernel_seconds * 1000
-    ).toPrecision(3)} ms, probes included.
+    <code>{info.kernel}</code> ran on {info.device} (the <code>{info.engine}</code> engine) in {brief(
+      info.kernel_seconds * 1000,
+    )} ms, probes included.
   </p>
   <div class="card">
     <table>

@@ -31,7 +31,7 @@
     <span class="mono"><Value value={1} text="1.5" was="1" /></span>changed since the last stop
     <span class="mono"><Value value={1} text="9000" isOutlier /></span>far from the other threads
     <span class="mono"><Value value={1} text="2.5" isUnordered /></span>another thread writes it, in no order
-    <span class="mono"><Value value="nan" text="nan" /></span>not a finite number
+    <span class="mono"><Value value="nan" text="NaN" /></span>not a finite number
   </div>
 </Dialog>
 

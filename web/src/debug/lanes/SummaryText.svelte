@@ -18,6 +18,7 @@
     align-items: center;
     gap: 5px;
     min-width: 0;
+    height: 15px;
     font: 11px/15px var(--sans);
     white-space: nowrap;
   }

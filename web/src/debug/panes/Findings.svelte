@@ -61,7 +61,7 @@
               </button>
             {/each}
           </div>
-          <p class="muted"><Prose text={`help: ${finding.help}`} /></p>
+          <p class="muted"><Prose text={capitalised(finding.help)} /></p>
           <div class="actions">
             {#if finding.places.length > 1}
               <button class="button" onclick={() => router.set({ tab: 'sides' })}>

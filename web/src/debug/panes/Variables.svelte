@@ -71,7 +71,7 @@
 <style>
   ul {
     display: grid;
-    grid-template-columns: fit-content(42%) minmax(0, 1fr) 31%;
+    grid-template-columns: fit-content(40%) minmax(0, 1fr) 29%;
     column-gap: 5px;
     padding-bottom: 6px;
   }
