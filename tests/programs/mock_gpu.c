@@ -46,6 +46,7 @@ int cuptiEnableCallback(void) { return 0; }
 int cuCtxGetDevice(void) { return 0; }
 int cuFuncGetModule(void) { return 0; }
 int cuStreamIsCapturing(void) { return 0; }
+int cuStreamQuery(void) { return status; }
 int cuStreamSynchronize(void) { return status; }
 int cuDeviceGetAttribute(int *value, int which) { return *value = which == 75 ? 9 : 0, 0; }
 int cuMemcpyAsync(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }

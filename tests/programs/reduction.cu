@@ -25,6 +25,9 @@ __global__ void take_ticket(int *counter, int *last)
     *last = ++tickets + *counter;
 }
 
+__global__ void point(int **pointer) { *pointer = &total; }
+__global__ void follow(int **pointer, int *out) { *out = **pointer; }
+
 }  // namespace
 
 int main()
@@ -49,4 +52,10 @@ int main()
     for (int i = 0; i < 3; ++i) take_ticket<<<1, 1>>>(address, device);
     CHECK(cudaMemcpy(&result, device, 4, cudaMemcpyDeviceToHost));
     expect("a static variable", result == 8);
+
+    CHECK(cudaMemcpyToSymbol(total, &doubled, 4));
+    point<<<1, 1>>>((int **)device + 1);
+    follow<<<1, 1>>>((int **)device + 1, device);
+    CHECK(cudaMemcpy(&result, device, 4, cudaMemcpyDeviceToHost));
+    expect("an address that a kernel took", result == 2);
 }

@@ -57,6 +57,8 @@ fn a_release_build_is_compiled_again_until_its_parameters_change() {
     assert_replays(&ran);
     assert_eq!(ran.kept(), ["diffuse-1", "diffuse-30"]);
     ran.assert_says("1 of 50");
+    run(&folder, &[], "FAULT=45").assert_says("CUDA error 700, in a launch that lanewise had no copy of");
+    assert_eq!(run(&folder, &["--launch-skip", "44"], "FAULT=45").kept(), ["diffuse-45"]);
 
     let source = folder.path().join("heat.cu");
     std::fs::write(&source, std::fs::read_to_string(&source).unwrap().replace(", int n)", ", long n)")).unwrap();

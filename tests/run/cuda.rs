@@ -26,7 +26,7 @@ programs! {
     device_query: 3,
     matrix_mul: 2,
     pitched: 2,
-    reduction: 3,
+    reduction: 4,
     streams: 3,
     textures: 3,
     thrust_sort: 3,
@@ -35,7 +35,7 @@ programs! {
 
 #[test]
 fn amp_surface() {
-    check("amp_surface.cpp", 8);
+    check("amp_surface.cpp", 9);
 }
 
 #[test]

@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
+#include <sched.h>
+#include <time.h>
 
 #include "link.h"
 
@@ -36,6 +38,7 @@ typedef struct {
 
 enum Role { OTHER, LAUNCH, LAUNCH_COOPERATIVE, LAUNCH_EX, LAUNCH_GRAPH, ALLOCATE, ALLOCATE_PITCHED, MAP, FREE, UNMAP, LOAD, WAIT };
 enum { DRIVER_DOMAIN = 1, MAX_CALLS = 2048, MAX_QUIET = 1 << 14, MAX_FRAMES = 32, COMPUTE_MAJOR = 75, COMPUTE_MINOR = 76 };
+enum { NOT_READY = 600 };
 
 static const struct {
     enum Role role;
@@ -79,6 +82,14 @@ static void tell(const char *news, uint64_t first, uint64_t second) {
 }
 
 static int wait_for(Handle stream) { return DRIVER(cuStreamSynchronize, Handle)(stream); }
+
+// A kernel may be waiting for the host, or for a launch that is yet to come, so this gives up after a few seconds.
+static int outcome_on(Handle stream) {
+    __auto_type query = DRIVER(cuStreamQuery, Handle);
+    int status;
+    for (time_t start = time(NULL); (status = query(stream)) == NOT_READY && time(NULL) - start < 3;) sched_yield();
+    return status;
+}
 
 // The runtime launches kernels that belong to no context yet.
 static Handle loaded(Handle function) {
@@ -226,7 +237,10 @@ static int is_fault(int status) { return status == 700 || status == 702 || statu
 static void after(const Call *call, enum Role role) {
     static int has_faulted, has_graph;
     const uint64_t *words = call->parameters;
-    if (role <= LAUNCH_EX && *call->watch) tell("finished", *call->watch, *call->result ? 0 : wait_for(launch_of(call, role).shape.stream));
+    if (role <= LAUNCH_EX && *call->watch) {
+        int outcome = *call->result ? 0 : outcome_on(launch_of(call, role).shape.stream);
+        if (outcome != NOT_READY) tell("finished", *call->watch, outcome);
+    }
     if (is_fault(*call->result) && !has_faulted) has_faulted = 1, tell("fault", *call->result, 0);
     if (*call->result) return;
     if (role == LAUNCH_GRAPH && !has_graph) has_graph = 1, tell("graph", 0, 0);

@@ -23,6 +23,8 @@ pub struct Kernel {
     pub code: Arc<Code>,
     pub symbol: String,
     pub plan: Plan,
+    /// The global and constant variables that its code names.
+    pub variables: Vec<Variable>,
 }
 
 impl Code {
@@ -38,7 +40,8 @@ impl Code {
 
     pub fn kernel(self: &Arc<Self>, symbol: &str) -> Result<Arc<Kernel>> {
         let plan = Plan::new(self.program.language, &self.module, &self.symbols, symbol)?;
-        Ok(Arc::new(Kernel { code: self.clone(), symbol: symbol.to_owned(), plan }))
+        let variables = named_variables(&plan, &self.module);
+        Ok(Arc::new(Kernel { code: self.clone(), symbol: symbol.to_owned(), plan, variables }))
     }
 }
 
@@ -50,29 +53,6 @@ impl Kernel {
     /// False for a library's kernel that calls nothing of the user's.
     pub fn has_user_code(&self) -> bool {
         self.plan.sites.iter().any(|site| site.user_line.is_some())
-    }
-
-    /// The global and constant variables that its code names.
-    pub fn variables(&self) -> Vec<&Variable> {
-        let functions = self.plan.functions.iter().filter_map(|function| self.code.module.function(&function.name));
-        let operands = functions.flat_map(Function::instructions).flat_map(|(_, instruction)| &instruction.operands);
-        let mut named: Vec<&String> = operands
-            .filter_map(|operand| match operand {
-                Operand::Symbol(name, _) | Operand::Address(Base::Symbol(name), _) => Some(name),
-                _ => None,
-            })
-            .collect();
-        let mut unnamed: BTreeMap<_, _> = self.plan.variables.iter().map(|it| (&it.name, it)).collect();
-        let mut variables = Vec::new();
-        while let Some(name) = named.pop() {
-            let Some(variable) = unnamed.remove(name).filter(|it| it.space != Space::Shared) else { continue };
-            variables.push(variable);
-            named.extend(variable.initial.iter().filter_map(|element| match element {
-                Initializer::Address { symbol, .. } => Some(symbol),
-                Initializer::Bits(_) => None,
-            }));
-        }
-        variables
     }
 
     /// A CUDA launch with no arguments and no memory yet.
@@ -103,6 +83,28 @@ impl Kernel {
             }
         })
     }
+}
+
+fn named_variables(plan: &Plan, module: &Module) -> Vec<Variable> {
+    let functions = plan.functions.iter().filter_map(|function| module.function(&function.name));
+    let operands = functions.flat_map(Function::instructions).flat_map(|(_, instruction)| &instruction.operands);
+    let mut named: Vec<&String> = operands
+        .filter_map(|operand| match operand {
+            Operand::Symbol(name, _) | Operand::Address(Base::Symbol(name), _) => Some(name),
+            _ => None,
+        })
+        .collect();
+    let mut unnamed: BTreeMap<_, _> = plan.variables.iter().map(|it| (&it.name, it)).collect();
+    let mut variables = Vec::new();
+    while let Some(name) = named.pop() {
+        let Some(variable) = unnamed.remove(name).filter(|it| it.space != Space::Shared) else { continue };
+        variables.push(variable.clone());
+        named.extend(variable.initial.iter().filter_map(|element| match element {
+            Initializer::Address { symbol, .. } => Some(symbol),
+            Initializer::Bits(_) => None,
+        }));
+    }
+    variables
 }
 
 /// `None` when the initializer holds an address, which each engine chooses for itself.

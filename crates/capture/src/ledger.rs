@@ -100,7 +100,10 @@ impl Ledger {
     pub(crate) fn keep(&mut self, ticket: Ticket, kernel: &Kernel, launch: Launch) {
         match launch.check(&kernel.code.module).map_err(Into::into).and_then(|()| self.spool.put(launch)) {
             Ok(spooled) => {
-                let program = kernel.code.program.clone();
+                let (program, known) = (kernel.code.program.clone(), kernel.code.symbols.kernel(&kernel.symbol));
+                if let Some(known) = known {
+                    self.kernels[ticket.kernel].name.clone_from(&known.name);
+                }
                 self.kept.push(Kept { kernel: ticket.kernel, number: ticket.number, program, spooled });
                 self.settle(ticket);
             }

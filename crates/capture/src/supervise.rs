@@ -67,11 +67,15 @@ pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Ho
     command.env("LANEWISE_SOCKET", &socket).env("OPENCL_LAYERS", layers).env("PYOPENCL_NO_CACHE", "1");
     if built.is_none() {
         command.env("CUDA_INJECTION64_PATH", libraries.join(CUDA_HOOK.0));
+        opencl::put_layered_loader_first(&mut command, private.path())?;
     }
     let folder = std::path::absolute(command.get_current_dir().unwrap_or(".".as_ref()).join("."))?;
     let ledger = Mutex::new(Ledger::new(options.choosing.clone(), options.max_bytes)?);
     let shared = Shared { host, options, folder, ledger, warned: Mutex::default() };
-    let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let child = command.spawn().with_context(|| {
+        let name = command.get_program().display();
+        format!("cannot run {name}, which is neither a .cu or .cpp file to build nor a program")
+    })?;
 
     let has_ended = AtomicBool::new(false);
     let status = std::thread::scope(|scope| {

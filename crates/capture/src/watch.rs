@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use lanewise_launch::Launch;
@@ -13,9 +12,9 @@ use crate::kernel::Kernel;
 use crate::ledger::Ticket;
 use crate::supervise::Shared;
 
-const WATCHED_LAUNCHES: u64 = 100;
-const WATCHED_BYTES: u64 = 64 << 20;
-const WATCHING_TIME: Duration = Duration::from_millis(500);
+/// For a whole process. It counts no time, so that two runs of a program keep the same launches.
+const SPARE_LAUNCHES: u64 = 32;
+const SPARE_BYTES: u64 = 8 << 20;
 
 /// The launch that a library has offered, while its thread waits.
 pub trait Offer {
@@ -35,27 +34,33 @@ struct Watched {
     ticket: Ticket,
     /// Absent when it is kept already.
     copy: Option<(Arc<Kernel>, Launch)>,
-    since: Instant,
 }
 
 pub struct Watcher<'a> {
     shared: &'a Shared<'a>,
     running: HashMap<u64, Watched>,
     n_watched: u64,
-    spent: Duration,
+    spare_launches: u64,
+    spare_bytes: u64,
     has_kept_fault: bool,
 }
 
 impl<'a> Watcher<'a> {
     pub fn new(shared: &'a Shared<'a>) -> Self {
-        Self { shared, running: HashMap::new(), n_watched: 0, spent: Duration::ZERO, has_kept_fault: false }
+        Self {
+            shared,
+            running: HashMap::new(),
+            n_watched: 0,
+            spare_launches: SPARE_LAUNCHES,
+            spare_bytes: SPARE_BYTES,
+            has_kept_fault: false,
+        }
     }
 
     pub fn consider(&mut self, symbol: &str, offer: &mut dyn Offer) -> Answer {
         let ticket = self.shared.ledger().arrive(symbol);
         let is_last = matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true });
-        let has_allowance = ticket.number <= WATCHED_LAUNCHES && self.spent < WATCHING_TIME;
-        if ticket.want == Want::Leave || (!ticket.want.is_chosen() && !has_allowance) {
+        if ticket.want == Want::Leave || (!ticket.want.is_chosen() && self.spare_launches == 0) {
             return Answer { watch: 0, is_last };
         }
         let taken = self.take(ticket, offer);
@@ -75,35 +80,36 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    fn take(&self, ticket: Ticket, offer: &mut dyn Offer) -> Result<Watched> {
+    fn take(&mut self, ticket: Ticket, offer: &mut dyn Offer) -> Result<Watched> {
         let (kernel, Shared { host, options, .. }) = (offer.kernel()?, self.shared);
         if !kernel.has_user_code() && options.choosing.kernels.is_empty() {
             return Err(anyhow!(crate::ledger::LIBRARY_CODE));
         }
-        let since = Instant::now();
         host.progress(Some(&format!(
             "copying launch {} of {}",
             ticket.number,
             lanewise_symbols::demangle(&kernel.symbol)
         )));
-        let max_bytes = if ticket.want.is_chosen() { options.max_bytes } else { options.max_bytes.min(WATCHED_BYTES) };
-        let launch = offer.copy(&kernel, max_bytes)?;
+        if !ticket.want.is_chosen() {
+            self.spare_launches -= 1;
+            let launch = offer.copy(&kernel, self.spare_bytes)?;
+            self.spare_bytes -= launch.allocations.iter().map(|it| it.bytes.len() as u64).sum::<u64>();
+            return Ok(Watched { ticket, copy: Some((kernel, launch)) });
+        }
+        let launch = offer.copy(&kernel, options.max_bytes)?;
         let is_kept = match ticket.want {
             Want::KeepIf(when) => when.is_met_by(&kernel.run(&launch, when.checks(), *host)?),
-            want => want == Want::Keep,
+            _ => true,
         };
         if !is_kept {
-            return Ok(Watched { ticket, copy: Some((kernel, launch)), since });
+            return Ok(Watched { ticket, copy: Some((kernel, launch)) });
         }
         self.shared.ledger().keep(ticket, &kernel, launch);
-        Ok(Watched { ticket, copy: None, since })
+        Ok(Watched { ticket, copy: None })
     }
 
     pub fn finish(&mut self, watch: u64, has_faulted: bool) {
-        let Some(Watched { ticket, copy, since }) = self.running.remove(&watch) else { return };
-        if !ticket.want.is_chosen() {
-            self.spent += since.elapsed();
-        }
+        let Some(Watched { ticket, copy }) = self.running.remove(&watch) else { return };
         self.has_kept_fault |= has_faulted;
         let mut ledger = self.shared.ledger();
         if has_faulted
@@ -125,7 +131,7 @@ impl<'a> Watcher<'a> {
     }
 }
 
-/// A launch that is still running when its process ends has hung or crashed it.
+/// A launch that is still running when its process ends may have hung or crashed it.
 impl Drop for Watcher<'_> {
     fn drop(&mut self) {
         let unfinished: Vec<u64> = self.running.keys().copied().collect();

@@ -143,8 +143,7 @@ impl<'a> Lookup<'a> {
         };
         // The compiler numbers its strings and tables as it meets them, so their names mean nothing in another build.
         let is_users = |variable: &&Variable| !variable.name.contains('$') && !variable.name.starts_with("__");
-        let variables =
-            kernel.variables().into_iter().filter(is_users).map(|it| (it.name.clone(), own_name(it))).collect();
+        let variables = kernel.variables.iter().filter(is_users).map(|it| (it.name.clone(), own_name(it))).collect();
         let globals =
             kernel.plan.variables.iter().filter(|it| it.space == Space::Global && it.bytes() > 1).filter(is_users);
         Ok(Found { variables, other_variables: globals.map(own_name).collect(), kernel })

@@ -137,6 +137,15 @@ impl Offer for Offered<'_, '_> {
             kernel.plan.functions.iter().all(|function| function.name != "__lanewise_texture"),
             "it reads textures, which only the driver can see into\nhelp: give `lanewise run` the program's .cu files instead"
         );
+        let calls_by_pointer = kernel.plan.functions.iter().any(|function| function.is_address_taken);
+        let has_heap = kernel.code.module.function("malloc").is_some();
+        if calls_by_pointer || has_heap {
+            self.process.shared.warn(&format!(
+                "{} may hold pointers to device functions, or into an earlier kernel's heap. \
+                 A replay cannot follow those, and reports each as a fault",
+                demangle(&kernel.symbol)
+            ));
+        }
         Ok(kernel)
     }
 

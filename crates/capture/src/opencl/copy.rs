@@ -103,7 +103,7 @@ impl Offer for Enqueued<'_> {
         let mut launch = kernel.launch(grid, block, self.shared.options.fuel);
         (launch.dimensions, launch.global_offset) = (self.axes as u32, self.offset);
         if let Some(variable) =
-            kernel.variables().iter().find(|it| it.space == Space::Global && !it.name.contains(['$', '.']))
+            kernel.variables.iter().find(|it| it.space == Space::Global && !it.name.contains(['$', '.']))
         {
             self.shared.warn(&format!(
                 "OpenCL cannot read the program-scope variable `{}`, so {} is replayed with its initial value",

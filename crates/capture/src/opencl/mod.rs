@@ -1,6 +1,7 @@
 //! The far side of the OpenCL layer: it remembers each program's source and each kernel's arguments.
 
 mod copy;
+mod loader;
 mod source;
 
 use std::collections::{BTreeMap, HashMap};
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use self::copy::{Enqueued, SetArgument};
+pub use self::loader::put_layered_loader_first;
 use self::source::Source;
 use crate::supervise::Shared;
 use crate::watch::Watcher;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use lanewise_launch::{Argument, Dim3, Launch};
-use lanewise_ptx::Space;
+use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 use lanewise_trace::{Checks, FaultKind, Owner, Run};
 
@@ -43,13 +43,14 @@ impl Runtime<'_> {
         let mut launch = kernel.launch(request.grid, request.block, shared.options.fuel);
         launch.dynamic_shared_bytes = request.shared_bytes;
         launch.arguments = request.arguments.into_iter().map(Argument::Bytes).collect();
-        let mut homes = BTreeMap::new();
-        for variable in kernel.variables() {
+        let (mut homes, mut unnamed) = (BTreeMap::new(), BTreeMap::new());
+        for variable in &kernel.plan.variables {
             let Some(&address) = self.modules[module].variables.get(&variable.name) else { continue };
-            homes.insert(variable.name.clone(), address);
+            let is_named = kernel.variables.iter().any(|named| named.name == variable.name);
+            homes.extend(is_named.then(|| (variable.name.clone(), address)));
             let bytes = self.memory.load(address, variable.bytes())?;
-            if bytes != initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())) {
-                launch.variables.insert(variable.name.clone(), bytes);
+            if bytes != first_bytes(variable) {
+                if is_named { &mut launch.variables } else { &mut unnamed }.insert(variable.name.clone(), bytes);
             }
         }
         gather(&kernel, &mut launch, &mut self.memory, u64::MAX)?;
@@ -57,6 +58,8 @@ impl Runtime<'_> {
             !holds(&launch, &|word| word == PLACEHOLDER),
             "the host gave it the address of a device function or variable, which lanewise's runtime cannot carry"
         );
+        // An earlier kernel may have left the address of one of these.
+        launch.variables.append(&mut unnamed);
 
         let when = if let Want::KeepIf(when) = ticket.want { Some(when) } else { None };
         shared.host.progress(Some(&format!("running {}, launch {}", demangle(&kernel.symbol), ticket.number)));
@@ -125,7 +128,7 @@ impl Runtime<'_> {
             .iter()
             .filter(|it| it.space != Space::Shared && !matches!(it.owner, Owner::Allocation(_)));
         let functions = run.layout.functions.iter().map(|&(_, address)| address..address + 1);
-        if self.engines_addresses.get(&kernel.symbol).is_none() {
+        if !self.engines_addresses.contains_key(&kernel.symbol) {
             self.engines_addresses
                 .insert(kernel.symbol.clone(), own.map(|it| it.addresses.clone()).chain(functions).collect());
         }
@@ -138,7 +141,9 @@ impl Runtime<'_> {
         let is_wild = |kind: &FaultKind| {
             matches!(kind, FaultKind::OutOfBounds { .. } | FaultKind::Trap | FaultKind::BadFree { .. })
         };
-        let is_stale = |word| self.engines_addresses.values().flatten().any(|range| range.contains(&word));
+        let ranges = || self.engines_addresses.values().flatten();
+        let all = ranges().map(|it| it.start).min().unwrap_or(0)..ranges().map(|it| it.end).max().unwrap_or(0);
+        let is_stale = |word| all.contains(&word) && ranges().any(|range| range.contains(&word));
         let may_fault = run.faults.iter().any(|fault| is_wild(&fault.kind));
         let has_heap = run.layout.region_of(&Owner::Heap).is_some();
         ensure!(
@@ -153,8 +158,9 @@ impl Runtime<'_> {
 /// What the host reads in a variable whose initializer holds addresses. No program's own pointer has these bits.
 const PLACEHOLDER: u64 = 0xdead_1a9e_0000_add8;
 
-pub fn placeholder(bytes: u64) -> Vec<u8> {
-    PLACEHOLDER.to_le_bytes().into_iter().cycle().take(bytes as usize).collect()
+pub fn first_bytes(variable: &Variable) -> Vec<u8> {
+    let placeholder = || PLACEHOLDER.to_le_bytes().into_iter().cycle().take(variable.bytes() as usize).collect();
+    initial_bytes(variable).unwrap_or_else(placeholder)
 }
 
 fn holds(launch: &Launch, is_sought: &dyn Fn(u64) -> bool) -> bool {

@@ -14,13 +14,13 @@ use anyhow::{Context, Result, bail};
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 
-use self::launch::{Request, placeholder};
+use self::launch::{Request, first_bytes};
 pub use self::library::library;
 use self::memory::{Blocks, Home, Rows};
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::app::Built;
 use crate::fatbin;
-use crate::kernel::{Code, Kernel, initial_bytes};
+use crate::kernel::{Code, Kernel};
 use crate::supervise::Shared;
 use crate::wire::Wire;
 
@@ -213,7 +213,7 @@ impl Runtime<'_> {
             let address = self.memory.allocate(variable.bytes(), home.unwrap_or(Home::Device))?;
             let address = address.with_context(|| format!("there is no room for `{}`", demangle(name)))?;
             self.memory.blocks.entry(address).and_modify(|block| block.is_variable = true);
-            self.memory.store(address, &initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())))?;
+            self.memory.store(address, &first_bytes(variable))?;
             variables.insert(name.to_owned(), address);
         }
         Ok(variables.get(name).copied())
@@ -226,8 +226,7 @@ impl Runtime<'_> {
         for Module { code, variables, .. } in &self.modules {
             for variable in &code.module.variables {
                 let Some(&address) = variables.get(&variable.name) else { continue };
-                self.memory
-                    .store(address, &initial_bytes(variable).unwrap_or_else(|| placeholder(variable.bytes())))?;
+                self.memory.store(address, &first_bytes(variable))?;
             }
         }
         Ok(())
