@@ -34,7 +34,7 @@ fn build(flags: &str, is_recorded: bool) -> TempDir {
 }
 
 fn run(folder: &TempDir, options: &[&str], setting: &str) -> Ran {
-    run_in(folder.path(), &[options, &["--", "env", "LD_PRELOAD=build/libcupti.so.13", setting, "build/heat"]].concat())
+    run_in(folder.path(), &[options, &["--", "env", "LD_LIBRARY_PATH=build", setting, "build/heat"]].concat())
 }
 
 #[track_caller]

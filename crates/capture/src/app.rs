@@ -70,20 +70,15 @@ impl App {
             link.args(library);
             link
         } else {
-            let mut nvcc = flags.command(&nvcc, capability, &base);
-            if flags.is_relocatable && flags.sources.len() > 1 {
-                // Linked device code has no PTX, so the files become one.
-                let includes =
-                    flags.sources.iter().map(|source| format!("#include \"{}\"\n", base.join(source).display()));
-                let file = folder.path().join("joined.cu");
-                std::fs::write(&file, includes.collect::<String>())?;
-                nvcc.arg(file);
+            let mut link = flags.command(&nvcc, capability, &base);
+            if flags.is_relocatable {
+                link.args(compile_as_one(&flags, &nvcc, capability, &base, folder.path())?);
                 joined = Some(flags.sources[0].clone());
             } else {
-                nvcc.args(&flags.sources);
+                link.args(&flags.sources);
             }
-            nvcc.args(["-cudart=none", "-cudadevrt=none", "-lpthread"]).args(library);
-            nvcc
+            link.args(["-cudart=none", "-cudadevrt=none", "-lpthread"]).args(library);
+            link
         };
         let warnings = compile(link.arg("-o").arg(&executable)).map_err(|log| with_help(&format!("{log:#}")))?;
         host.progress(None);
@@ -95,6 +90,34 @@ impl App {
         let built = Built { nvcc, options: flags.passed, base, architecture, joined, programs, _folder: folder };
         Ok(Self { command: Command::new(executable), built: Some(built) })
     }
+}
+
+/// Linked device code has no PTX, so the files become one and are never linked. Gives the arguments that link its
+/// host code, with the runtime in place of the function that the device linker would have written.
+fn compile_as_one(
+    flags: &Flags,
+    nvcc: &Tool,
+    capability: Option<u32>,
+    base: &Path,
+    folder: &Path,
+) -> Result<[OsString; 4]> {
+    let (source, object) = (folder.join("joined.cu"), folder.join("joined.o"));
+    let includes = flags.sources.iter().map(|source| format!("#include \"{}\"\n", base.join(source).display()));
+    std::fs::write(&source, includes.collect::<String>())?;
+    let mut alone = flags.clone();
+    let is_linked =
+        |word: &str| !word.starts_with('-') && [".c", ".o", ".a", ".so"].iter().any(|it| word.ends_with(it));
+    alone.passed.retain(|word| !is_source(word) && !is_linked(word));
+    compile(alone.command(nvcc, capability, base).arg("-dc").arg(source).arg("-o").arg(&object))
+        .map_err(|log| with_help(&format!("{log:#}")))?;
+    let (bytes, pattern) = (std::fs::read(&object)?, regex::bytes::Regex::new(r"(?-u)__cudaRegisterLinkedBinary\w+")?);
+    let name = String::from_utf8_lossy(pattern.find(&bytes).context("nvcc registered no device code")?.as_bytes());
+    Ok([
+        object.into(),
+        "-nodlink".into(),
+        "-Xlinker".into(),
+        format!("--defsym={name}=__lanewiseRegisterLinked").into(),
+    ])
 }
 
 fn with_help(log: &str) -> anyhow::Error {

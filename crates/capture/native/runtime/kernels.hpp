@@ -87,6 +87,9 @@ void **__cudaRegisterFatBinary(FatBinaryWrapper *wrapper) {
     std::string bytes((const char *)wrapper->binary, wrapper->binary->header_bytes + wrapper->binary->bytes);
     return new void *((void *)Call("module", bytes).word());
 }
+void __lanewiseRegisterLinked(void (*register_contents)(void **), FatBinaryWrapper *wrapper) {
+    register_contents(__cudaRegisterFatBinary(wrapper));
+}
 void __cudaRegisterFatBinaryEnd(void **) {}
 void __cudaUnregisterFatBinary(void **) {}
 char __cudaInitModule(void **) { return 1; }
