@@ -88,6 +88,15 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
     if compiled.values().all(|(_, expression)| expression.is_err()) {
         compiled.values().try_for_each(|(_, expression)| expression.clone().map(drop))?;
     }
+    let words: Vec<&str> = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
+    let mut locals = compiled.values().flat_map(|(scope, _)| &scope.locals);
+    if let Some(local) = locals.find(|local| local.in_registers.is_some() && words.contains(&&*local.variable.name)) {
+        return Err(Error::Invalid(format!(
+            "a condition cannot use `{}`, since a plain -G build does not say truly where it is; capture the program \
+             again with its source",
+            local.variable.name
+        )));
+    }
     let mut own_flags = Vec::new();
     plan.with_condition(|_, step, code| {
         let info = plan[step.site];

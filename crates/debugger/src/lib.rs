@@ -13,6 +13,7 @@ mod machine;
 mod moment;
 mod naming;
 mod parting;
+mod plain_g;
 mod questions;
 mod recorder;
 mod scope;

@@ -5,12 +5,15 @@ use lanewise_plan::{FunctionId, Site};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
 
+use crate::plain_g::InRegisters;
 use crate::storage::Storage;
 use crate::subject::Subject;
 
 pub struct Local<'a> {
     pub variable: &'a Variable,
     pub storage: Storage,
+    /// Where the storage is not to be trusted by itself.
+    pub in_registers: Option<InRegisters>,
     /// The first sites of the stops at which it does not exist yet. What it held before one is no longer its value.
     pub resets: Vec<Site>,
     /// False where its declaration is further down, so that it hides nothing.
@@ -70,6 +73,7 @@ impl<'a> Scope<'a> {
                 };
                 locals.push(Local {
                     variable,
+                    in_registers: InRegisters::of(subject, function, frame, variable),
                     storage: subject.storage(function, variable.location_at(pc), variable.ty.bytes()),
                     resets: stops
                         .iter()

@@ -6,6 +6,7 @@ mod generate;
 use std::process::Command;
 
 use lanewise_debugger::*;
+use lanewise_testkit::Case;
 
 use crate::kit::Session;
 
@@ -27,18 +28,27 @@ fn host_arrivals(lines: &[(String, String)]) -> Vec<Vec<String>> {
     printed.split_terminator("\n\n").map(|thread| thread.lines().map(str::to_owned).collect()).collect()
 }
 
-fn check(seed: u64, definitions: &[&str]) -> usize {
+const CUDA: [&str; 5] = ["__device__", "__device__ __forceinline__", "__global__", "", "threadIdx.x"];
+
+fn generated(seed: u64, definitions: &[&str]) -> (generate::Generator, String, Case) {
     let mut generator = generate::Generator::new(seed);
     generator.program();
     let mut source = generator.lines.iter().map(|line| line.0.as_str()).collect::<Vec<_>>().join("\n");
     for (word, meaning) in ["HELPER", "INLINED", "KERNEL", "GLOBAL", "ID"].into_iter().zip(definitions) {
         source = source.replace(word, meaning);
     }
-    let shape = if source.contains("__global__") { ["grid = [1]", "block"] } else { ["global = [8]", "local"] };
-    let session = Session::new(
-        &source,
-        &format!("{}\n{} = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41", shape[0], shape[1]),
-    );
+    let shape = if source.contains("__global__") { "grid = [1]\nblock" } else { "global = [8]\nlocal" };
+    let case = Case::new(&source, &format!("{shape} = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41"));
+    (generator, source, case)
+}
+
+fn n_seeds(usual: u64) -> u64 {
+    std::env::var("LANEWISE_ORACLE_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+fn check(seed: u64, definitions: &[&str]) -> usize {
+    let (generator, source, case) = generated(seed, definitions);
+    let session = Session::of(case);
     let numbered: String = source.lines().zip(1..).map(|(line, number)| format!("{number:3} {line}\n")).collect();
     let first_line = source.lines().position(|line| line.starts_with("int t =")).unwrap() as u32 + 1;
 
@@ -77,7 +87,7 @@ fn check(seed: u64, definitions: &[&str]) -> usize {
 }
 
 fn check_seeds(definitions: &[&str]) {
-    let n_seeds = std::env::var("LANEWISE_ORACLE_SEEDS").map_or(7, |count| count.parse().unwrap());
+    let n_seeds = n_seeds(7);
     let n_values: usize = (0..n_seeds).map(|seed| check(seed, definitions)).sum();
     println!("{n_values} values agree in {n_seeds} kernels");
     assert!(n_values > 100 * n_seeds as usize);
@@ -85,10 +95,55 @@ fn check_seeds(definitions: &[&str]) {
 
 #[test]
 fn cuda_agrees_with_the_host() {
-    check_seeds(&["__device__", "__device__ __forceinline__", "__global__", "", "threadIdx.x"]);
+    check_seeds(&CUDA);
 }
 
 #[test]
 fn opencl_agrees_with_the_host() {
     check_seeds(&["", "__attribute__((always_inline))", "__kernel", "__global", "get_local_id(0)"]);
+}
+
+/// The same kernel as someone else's build would have it.
+fn built_with_plain_g(mut case: Case, source: &str) -> Case {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.cu"), source).unwrap();
+    let nvcc = lanewise_compile::require_tool(case.program.language, &|_| {}).unwrap().path;
+    assert!(Command::new(nvcc).current_dir(&folder).args(["-G", "-w", "-ptx", "kernel.cu"]).status().unwrap().success());
+    let ptx = std::fs::read_to_string(folder.path().join("kernel.ptx")).unwrap();
+    case.program.ptx = ptx.replace(&format!("{}/", folder.path().display()), "");
+    case.with_launch(&format!("grid = [1]\nblock = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41"))
+}
+
+#[test]
+fn a_plain_g_build_shows_the_right_value_or_none() {
+    let (mut n_right, mut n_missing, mut wrong) = (0, 0, Vec::new());
+    for seed in 0..n_seeds(3) {
+        let (generator, source, case) = generated(seed, &CUDA);
+        let session = Session::of(built_with_plain_g(case, &source));
+        for (thread, arrivals) in (0..).zip(host_arrivals(&generator.lines)) {
+            let mut by_line = std::collections::BTreeMap::<u32, Vec<_>>::new();
+            for (line, variables) in arrivals.iter().map(|arrival| arrival.split_once(' ').unwrap()) {
+                by_line.entry(line.parse().unwrap()).or_default().push(variables);
+            }
+            for (line, passes) in by_line {
+                let first = session.debugger.locate(&session, &LocateRequest { line, thread: Some(thread), ..Default::default() });
+                // Such a build gives some lines no code, and a loop's header stops where the increment is already done.
+                if !first.is_ok_and(|stop| stop.line == line && stop.hits as usize == passes.len()) {
+                    continue;
+                }
+                for (hit, variables) in (1..).zip(passes) {
+                    let (names, values): (Vec<_>, Vec<_>) = variables.split(' ').map(|pair| pair.split_once('=').unwrap()).unzip();
+                    for (column, value) in session.table(line, hit, 0, &names).columns.iter().zip(values) {
+                        match &column.texts[thread as usize] {
+                            text if text == value => n_right += 1,
+                            _ if column.values[thread as usize].is_null() => n_missing += 1,
+                            text => wrong.push(format!("seed {seed} line {line} hit {hit} thread {thread}: {} is {text}, not {value}", column.expression)),
+                        }
+                    }
+                }
+            }
+        }
+    }
+    println!("{n_right} right, {n_missing} without a value, {} wrong", wrong.len());
+    assert!(wrong.is_empty() && n_right > n_missing, "{:#?}", &wrong[..wrong.len().min(12)]);
 }

@@ -1,0 +1,69 @@
+//! Variables in PTX that someone else built with plain `-G`, which keeps them in registers.
+//!
+//! Its location lists follow the text rather than the flow of control, so the value is in whichever of a variable's
+//! registers was written last. It also deletes an assignment whose value nothing reads, and says nothing of that, so
+//! the source is searched for assignments that have no code.
+
+use lanewise_expr::{Missing, Reading};
+use lanewise_plan::FunctionId;
+use lanewise_ptx::Register;
+use lanewise_symbols::{Line, Location, ScopeId, Variable};
+use regex::Regex;
+
+use crate::machine::Thread;
+use crate::storage::Content;
+use crate::subject::Subject;
+
+#[derive(Clone, Debug)]
+pub struct InRegisters {
+    registers: Vec<Register>,
+    /// The lines that assign to it and write none of its registers.
+    deleted: Vec<u32>,
+}
+
+impl InRegisters {
+    /// `None` for a variable that is in memory, or that one location describes truly.
+    pub fn of(subject: &Subject, function: FunctionId, frame: ScopeId, variable: &Variable) -> Option<Self> {
+        let is_in_frame = |location: &Location| matches!(location, Location::Symbol(name, _) if name.starts_with("__local_depot"));
+        let declared = variable.declared.filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
+        let storages = variable.locations.iter().map(|(_, at)| subject.storage(function, Some(at), variable.ty.bytes()));
+        let storages: Vec<_> = storages.map(|storage| storage.rest.is_none().then_some(storage)).collect::<Option<_>>()?;
+        let cells = storages.iter().flat_map(|storage| &storage.cells);
+        let mut registers: Vec<_> = cells.filter_map(|cell| if let Content::Register(register) = cell.content { Some(register) } else { None }).collect();
+        registers.sort();
+        registers.dedup();
+
+        let (plan, symbols) = (&subject.plan, &subject.symbols);
+        let writers = registers.iter().flat_map(|&register| subject.writers(function, register));
+        // A copy of the variable to itself is how branches join, and stands for no statement.
+        let assigns = |site: &&lanewise_plan::Site| !matches!(&plan.step(**site).action.reads()[..], [only] if registers.contains(only) && plan.step(**site).action.instruction().is_some_and(|own| own.opcode == "mov"));
+        let written: Vec<_> = writers.filter(assigns).filter_map(|&site| symbols.frames_at(plan[site].pc).find(|own| own.0 == frame)?.1).collect();
+        let name = regex::escape(&variable.name);
+        let assignment = Regex::new(&format!(r"(?:^|[^\w.>]){name}\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\+\+|--)|(?:\+\+|--)\s*{name}\b")).ok()?;
+        let last = plan.stops.iter().filter(|stop| stop.frame == frame && stop.line.file == declared.file).map(|stop| stop.line.number).max()?;
+        let is_deleted = |line: &Line| !written.contains(line) && subject.text_of(*line).is_some_and(|text| assignment.is_match(&format!("{text} ")));
+        let deleted: Vec<_> = (declared.number + 1..=last).map(|number| Line { number, ..declared }).filter(is_deleted).map(|line| line.number).collect();
+        (variable.locations.len() > 1 || !deleted.is_empty()).then_some(Self { registers, deleted })
+    }
+
+    /// `None` while no register has been written, as for a kernel's parameter that is still the launch's.
+    pub fn read(&self, machine: &Thread, since: u32) -> Reading<Option<u64>> {
+        let Thread { block, thread, point, activation, .. } = *machine;
+        let last = self.registers.iter().filter_map(|&register| block.last_logged(thread, activation, register, point)).max();
+        let last = last.filter(|(written, _)| written.position >= since);
+        let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| stop.frame == machine.scope.frame && block.activation(thread, position) == activation;
+        let written_at = last.map_or(since, |(written, _)| written.position);
+        if !self.deleted.is_empty() {
+            let start = block.stops(thread, activation.entry..written_at + 1).rfind(is_own).map_or(written_at, |(position, _)| position);
+            let lines: Vec<u32> = block.stops(thread, start..point.position + 1).filter(is_own).map(|(_, stop)| stop.line.number).collect();
+            let passes = |from: u32, to: u32| self.deleted.iter().any(|&line| from <= line && (line < to || to <= from));
+            if lines.first().is_some_and(|&first| last.is_none() && passes(0, first)) || lines.windows(2).any(|pair| passes(pair[0], pair[1])) {
+                return Err(Missing::Removed);
+            }
+        }
+        match last {
+            Some((_, value)) => value.map(Some).ok_or(Missing::NotRecorded),
+            None => Ok(None),
+        }
+    }
+}
