@@ -3,6 +3,7 @@
 mod admin;
 mod check;
 pub mod client;
+mod dap;
 mod doctor;
 mod print;
 mod report;
@@ -60,6 +61,9 @@ enum Command {
     Export(session::Export),
     /// Make a session from an exported file, and print its link
     Import(session::Import),
+    /// Speak the Debug Adapter Protocol on standard input and output, for an editor
+    #[command(after_help = "Example:\n  An editor runs `lanewise dap`, and launches {\"program\": \"launch.toml\"}")]
+    Dap,
     /// Run the daemon
     Serve(serve::Serve),
     /// Find the compilers, or install them without root
@@ -112,6 +116,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Print(print) => print.run()?,
         Command::Export(export) => export.run()?,
         Command::Import(import) => import.run()?,
+        Command::Dap => dap::run()?,
         Command::Serve(serve) => serve.run()?,
         Command::People(people) => people.run()?,
         Command::Token(tokens) => tokens.run()?,

@@ -4,6 +4,8 @@
 //! registers was written last. It also deletes an assignment whose value nothing reads, and says nothing of that, so
 //! the source is searched for assignments that have no code.
 
+use std::sync::LazyLock;
+
 use lanewise_expr::{Missing, Reading};
 use lanewise_plan::FunctionId;
 use lanewise_ptx::Register;
@@ -13,6 +15,15 @@ use regex::Regex;
 use crate::machine::Thread;
 use crate::storage::Content;
 use crate::subject::Subject;
+
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?:[^=\w]|\b|$)|\+\+|--)|(?:\+\+|--)\s*(\w+)").expect("the pattern is fixed")
+});
+
+/// It may name too many, which only hides a value that was right.
+fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
+    ASSIGNMENT.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+}
 
 #[derive(Clone, Debug)]
 pub struct InRegisters {
@@ -38,11 +49,12 @@ impl InRegisters {
         // A copy of the variable to itself is how branches join, and stands for no statement.
         let assigns = |site: &&lanewise_plan::Site| !matches!(&plan.step(**site).action.reads()[..], [only] if registers.contains(only) && plan.step(**site).action.instruction().is_some_and(|own| own.opcode == "mov"));
         let written: Vec<_> = writers.filter(assigns).filter_map(|&site| symbols.frames_at(plan[site].pc).find(|own| own.0 == frame)?.1).collect();
-        let name = regex::escape(&variable.name);
-        let assignment = Regex::new(&format!(r"(?:^|[^\w.>]){name}\s*(?:(?:[-+*/%&|^]|<<|>>)?=[^=]|\+\+|--)|(?:\+\+|--)\s*{name}\b")).ok()?;
         let last = plan.stops.iter().filter(|stop| stop.frame == frame && stop.line.file == declared.file).map(|stop| stop.line.number).max()?;
-        let is_deleted = |line: &Line| !written.contains(line) && subject.text_of(*line).is_some_and(|text| assignment.is_match(&format!("{text} ")));
-        let deleted: Vec<_> = (declared.number + 1..=last).map(|number| Line { number, ..declared }).filter(is_deleted).map(|line| line.number).collect();
+        let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();
+        let is_deleted = |&(number, text): &(u32, &str)| {
+            text.contains(&variable.name) && !written.contains(&Line { number, ..declared }) && assigned_in(text).any(|name| name == variable.name)
+        };
+        let deleted: Vec<_> = (1..=last).zip(source.lines()).skip(declared.number as usize).filter(is_deleted).map(|(number, _)| number).collect();
         (variable.locations.len() > 1 || !deleted.is_empty()).then_some(Self { registers, deleted })
     }
 

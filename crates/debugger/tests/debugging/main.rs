@@ -2,6 +2,7 @@
 
 mod amp;
 mod conditions;
+mod damage;
 mod findings;
 mod kit;
 mod memory;

@@ -1,0 +1,88 @@
+// `lanewise dap`, driven by the client that VS Code's own adapters are tested with.
+
+import { DebugClient } from '@vscode/debugadapter-testsupport';
+import { spawn } from 'node:child_process';
+import { realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { BINARY, ROOT } from './support/daemon';
+
+class Editor extends DebugClient {
+  threadId = 1;
+
+  constructor() {
+    super('', '', 'lanewise');
+    this.defaultTimeout = 120_000;
+    const adapter = spawn(BINARY, ['dap'], { stdio: ['pipe', 'pipe', 'inherit'] });
+    this.connect(adapter.stdout, adapter.stdin);
+    onTestFinished(() => void adapter.kill());
+  }
+
+  async open(name: string) {
+    const folder = realpathSync(join(ROOT, 'tests/cases', name));
+    expect((await this.initializeRequest()).body?.supportsStepBack).toBe(true);
+    await Promise.all([
+      this.waitForEvent('initialized'),
+      this.send('launch', { program: join(folder, 'launch.toml'), engine: 'sim' }),
+    ]);
+    return join(folder, 'kernel.cu');
+  }
+
+  async move(command: string) {
+    const [stopped] = await Promise.all([this.waitForEvent('stopped'), this.send(command, { threadId: this.threadId })]);
+    this.threadId = stopped.body.threadId;
+    const frames = (await this.stackTraceRequest({ threadId: this.threadId })).body.stackFrames;
+    return { reason: stopped.body.reason, frames, top: frames[0]!, lines: frames.map((frame) => frame.line) };
+  }
+
+  async children(variablesReference: number) {
+    const { variables } = (await this.variablesRequest({ variablesReference })).body;
+    return Object.fromEntries(variables.map((variable) => [variable.name, variable]));
+  }
+
+  async value(expression: string, frameId: number) {
+    return (await this.evaluateRequest({ expression, frameId })).body.result;
+  }
+}
+
+test('an editor stops on a condition, reads frames and lanes, and steps both ways', async () => {
+  const editor = new Editor();
+  const path = await editor.open('cu-step-over-operators');
+  const breakpoints = [
+    { line: 11, condition: 'left.x > 9.5f && left.x < 11.5f' },
+    { line: 29, condition: 'nonsense' },
+  ];
+  expect((await editor.setBreakpointsRequest({ source: { path }, breakpoints })).body.breakpoints).toEqual([
+    { verified: true, line: 11, message: "holds in 1 of the grid's threads" },
+    { verified: false, message: 'at line 29, nothing is called `nonsense` here' },
+  ]);
+
+  const first = await editor.move('configurationDone');
+  expect([first.reason, editor.threadId, first.lines, first.top.source?.path]).toEqual(['breakpoint', 4, [11, 26], path]);
+  expect((await editor.threadsRequest()).body.threads[3]).toEqual({ id: 4, name: 'thread (3,0,0) of block (0,0,0)' });
+  const [own, lanes] = (await editor.scopesRequest({ frameId: first.top.id })).body.scopes;
+  const { left } = await editor.children(own!.variablesReference);
+  expect((await editor.children(left!.variablesReference)).y?.value).toBe('11.0');
+  const { across } = await editor.children(lanes!.variablesReference);
+  expect((await editor.children(across!.variablesReference))['thread 7']?.value).toBe('22.5');
+  expect(await editor.value('gust * t', first.frames[1]!.id)).toBe('1.5');
+  await expect(editor.value('gust +', first.top.id)).rejects.toThrow('expected a value at the end');
+
+  const second = await editor.move('continue');
+  expect([second.lines, await editor.value('across', second.top.id)]).toEqual([[11, 28], '11.0']);
+  const walk = [];
+  for (const command of ['next', 'stepBack', 'reverseContinue', 'stepOut', 'stepIn']) {
+    walk.push((await editor.move(command)).lines);
+  }
+  expect(walk).toEqual([[12, 28], [11, 28], [11, 26], [27], [17, 27]]);
+  await editor.disconnectRequest();
+});
+
+test('with no breakpoint it opens on the first finding, in whichever block that is', async () => {
+  const editor = new Editor();
+  await editor.open('bug-cu-guard-off-by-one');
+  const told = editor.waitForEvent('output');
+  const { reason, top } = await editor.move('configurationDone');
+  expect([reason, top.line, await editor.value('i', top.id)]).toEqual(['exception', 6, '37']);
+  expect((await told).body.output).toContain('out-of-bounds read of pixels[37]');
+});
