@@ -104,9 +104,10 @@ impl Machine for Thread<'_> {
 
     fn read(&self, location: Location, bytes: u64) -> Reading<u64> {
         if let Location::Variable(id, offset) = location
-            && let Some(in_registers) = self.scope.locals.get(id.0 as usize).and_then(|local| local.in_registers.as_ref())
+            && let Some(in_registers) = self.scope.in_registers(id)
         {
             return self.with_variable(id, |storage, size, since| match in_registers.read(self, since)? {
+                _ if storage.cells.is_empty() => Err(Missing::Removed),
                 Some(bits) if (0..=size.saturating_sub(bytes) as i64).contains(&offset) => Ok(bits >> (8 * offset) & u64::MAX >> (64 - 8 * bytes)),
                 Some(_) => Err(Missing::Outside),
                 None if storage.cells.iter().all(|cell| matches!(cell.content, Content::Constant(_))) => self.stored(storage, size, since, offset, bytes),

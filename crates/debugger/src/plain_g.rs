@@ -7,8 +7,7 @@
 use std::sync::LazyLock;
 
 use lanewise_expr::{Missing, Reading};
-use lanewise_plan::FunctionId;
-use lanewise_ptx::Register;
+use lanewise_plan::{FunctionId, Site, Slot};
 use lanewise_symbols::{Line, Location, ScopeId, Variable};
 use regex::Regex;
 
@@ -27,7 +26,8 @@ fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
 
 #[derive(Clone, Debug)]
 pub struct InRegisters {
-    registers: Vec<Register>,
+    /// The probes that log its new values.
+    logs: Vec<(Site, Slot)>,
     /// The lines that assign to it and write none of its registers.
     deleted: Vec<u32>,
 }
@@ -37,17 +37,19 @@ impl InRegisters {
     pub fn of(subject: &Subject, function: FunctionId, frame: ScopeId, variable: &Variable) -> Option<Self> {
         let is_in_frame = |location: &Location| matches!(location, Location::Symbol(name, _) if name.starts_with("__local_depot"));
         let declared = variable.declared.filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
-        let storages = variable.locations.iter().map(|(_, at)| subject.storage(function, Some(at), variable.ty.bytes()));
-        let storages: Vec<_> = storages.map(|storage| storage.rest.is_none().then_some(storage)).collect::<Option<_>>()?;
-        let cells = storages.iter().flat_map(|storage| &storage.cells);
-        let mut registers: Vec<_> = cells.filter_map(|cell| if let Content::Register(register) = cell.content { Some(register) } else { None }).collect();
-        registers.sort();
-        registers.dedup();
-
         let (plan, symbols) = (&subject.plan, &subject.symbols);
-        let writers = registers.iter().flat_map(|&register| subject.writers(function, register));
+        let (mut registers, mut logs) = (Vec::new(), Vec::new());
+        for (code, location) in &variable.locations {
+            let storage = Some(subject.storage(function, Some(location), variable.ty.bytes())).filter(|own| own.rest.is_none())?;
+            let Some(Content::Register(register)) = storage.cells.first().map(|cell| cell.content) else { continue };
+            // Where branches join, one register takes another variable's value on another path.
+            let all = subject.logs(function, register);
+            logs.extend(all.iter().rfind(|(site, _)| plan[*site].pc < code.start).or(all.first()));
+            registers.push(register);
+        }
+        let writers = logs.iter().map(|&(_, slot): &(Site, Slot)| &plan[slot].site);
         // A copy of the variable to itself is how branches join, and stands for no statement.
-        let assigns = |site: &&lanewise_plan::Site| !matches!(&plan.step(**site).action.reads()[..], [only] if registers.contains(only) && plan.step(**site).action.instruction().is_some_and(|own| own.opcode == "mov"));
+        let assigns = |site: &&Site| !matches!(&plan.step(**site).action.reads()[..], [only] if registers.contains(only) && plan.step(**site).action.instruction().is_some_and(|own| own.opcode == "mov"));
         let written: Vec<_> = writers.filter(assigns).filter_map(|&site| symbols.frames_at(plan[site].pc).find(|own| own.0 == frame)?.1).collect();
         let last = plan.stops.iter().filter(|stop| stop.frame == frame && stop.line.file == declared.file).map(|stop| stop.line.number).max()?;
         let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();
@@ -55,13 +57,13 @@ impl InRegisters {
             text.contains(&variable.name) && !written.contains(&Line { number, ..declared }) && assigned_in(text).any(|name| name == variable.name)
         };
         let deleted: Vec<_> = (1..=last).zip(source.lines()).skip(declared.number as usize).filter(is_deleted).map(|(number, _)| number).collect();
-        (variable.locations.len() > 1 || !deleted.is_empty()).then_some(Self { registers, deleted })
+        (variable.locations.len() > 1 || !deleted.is_empty()).then_some(Self { logs, deleted })
     }
 
     /// `None` while no register has been written, as for a kernel's parameter that is still the launch's.
     pub fn read(&self, machine: &Thread, since: u32) -> Reading<Option<u64>> {
         let Thread { block, thread, point, activation, .. } = *machine;
-        let last = self.registers.iter().filter_map(|&register| block.last_logged(thread, activation, register, point)).max();
+        let last = block.last_of(thread, activation, &self.logs, point);
         let last = last.filter(|(written, _)| written.position >= since);
         let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| stop.frame == machine.scope.frame && block.activation(thread, position) == activation;
         let written_at = last.map_or(since, |(written, _)| written.position);

@@ -1,5 +1,7 @@
 //! What names mean in one frame at one instruction. The same for every thread that is there.
 
+use std::cell::OnceCell;
+
 use lanewise_expr::{Environment, Error, Meaning, Missing, Shape, VariableId, builtin_type, find_member};
 use lanewise_plan::{FunctionId, Site};
 use lanewise_ptx::Pc;
@@ -12,8 +14,7 @@ use crate::subject::Subject;
 pub struct Local<'a> {
     pub variable: &'a Variable,
     pub storage: Storage,
-    /// Where the storage is not to be trusted by itself.
-    pub in_registers: Option<InRegisters>,
+    in_registers: OnceCell<Option<InRegisters>>,
     /// The first sites of the stops at which it does not exist yet. What it held before one is no longer its value.
     pub resets: Vec<Site>,
     /// False where its declaration is further down, so that it hides nothing.
@@ -73,7 +74,7 @@ impl<'a> Scope<'a> {
                 };
                 locals.push(Local {
                     variable,
-                    in_registers: InRegisters::of(subject, function, frame, variable),
+                    in_registers: OnceCell::new(),
                     storage: subject.storage(function, variable.location_at(pc), variable.ty.bytes()),
                     resets: stops
                         .iter()
@@ -85,6 +86,12 @@ impl<'a> Scope<'a> {
             }
         }
         Self { subject, function, frame, locals }
+    }
+
+    /// For a local whose storage is not to be trusted by itself.
+    pub fn in_registers(&self, id: VariableId) -> Option<&InRegisters> {
+        let local = self.locals.get(id.0 as usize)?;
+        local.in_registers.get_or_init(|| InRegisters::of(self.subject, self.function, self.frame, local.variable)).as_ref()
     }
 
     pub fn global(&self, id: VariableId) -> Option<(&'a Variable, Storage)> {

@@ -160,7 +160,12 @@ impl Block {
         register: Register,
         before: Point,
     ) -> Option<(Point, Option<u64>)> {
-        let logs = self.subject.logs(self.function_of(thread, activation), register).iter();
+        self.last_of(thread, activation, self.subject.logs(self.function_of(thread, activation), register), before)
+    }
+
+    /// The same, of any probes with their slots.
+    pub fn last_of(&self, thread: u32, activation: Activation, logs: &[(Site, Slot)], before: Point) -> Option<(Point, Option<u64>)> {
+        let logs = logs.iter();
         let ((point, pass), slot) =
             logs.filter_map(|&(site, slot)| Some((self.last_pass(thread, activation, site, before)?, slot))).max()?;
         Some((point, self.trace().value(thread, slot, pass)))

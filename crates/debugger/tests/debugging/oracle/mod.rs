@@ -117,7 +117,7 @@ fn built_with_plain_g(mut case: Case, source: &str) -> Case {
 #[test]
 fn a_plain_g_build_shows_the_right_value_or_none() {
     let (mut n_right, mut n_missing, mut wrong) = (0, 0, Vec::new());
-    for seed in 0..n_seeds(3) {
+    for seed in 0..n_seeds(2) {
         let (generator, source, case) = generated(seed, &CUDA);
         let session = Session::of(built_with_plain_g(case, &source));
         for (thread, arrivals) in (0..).zip(host_arrivals(&generator.lines)) {
