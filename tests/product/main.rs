@@ -9,4 +9,5 @@ mod edges;
 mod jobs;
 mod sessions;
 mod slurm;
+mod stories;
 mod support;

@@ -29,7 +29,10 @@ class Editor extends DebugClient {
   }
 
   async move(command: string) {
-    const [stopped] = await Promise.all([this.waitForEvent('stopped'), this.send(command, { threadId: this.threadId })]);
+    const [stopped] = await Promise.all([
+      this.waitForEvent('stopped'),
+      this.send(command, { threadId: this.threadId }),
+    ]);
     this.threadId = stopped.body.threadId;
     const frames = (await this.stackTraceRequest({ threadId: this.threadId })).body.stackFrames;
     return { reason: stopped.body.reason, frames, top: frames[0]!, lines: frames.map((frame) => frame.line) };
@@ -58,7 +61,12 @@ test('an editor stops on a condition, reads frames and lanes, and steps both way
   ]);
 
   const first = await editor.move('configurationDone');
-  expect([first.reason, editor.threadId, first.lines, first.top.source?.path]).toEqual(['breakpoint', 4, [11, 26], path]);
+  expect([first.reason, editor.threadId, first.lines, first.top.source?.path]).toEqual([
+    'breakpoint',
+    4,
+    [11, 26],
+    path,
+  ]);
   expect((await editor.threadsRequest()).body.threads[3]).toEqual({ id: 4, name: 'thread (3,0,0) of block (0,0,0)' });
   const [own, lanes] = (await editor.scopesRequest({ frameId: first.top.id })).body.scopes;
   const { left } = await editor.children(own!.variablesReference);

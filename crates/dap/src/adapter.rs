@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use lanewise_debugger::{BreakpointCount, BreakpointRequest, FocusRequest, LocateRequest, StepAction, StepRequest, Stop};
+use lanewise_debugger::{
+    BreakpointCount, BreakpointRequest, FocusRequest, LocateRequest, StepAction, StepRequest, Stop,
+};
 use serde_json::{Value, json};
 
 use crate::variables::{Frame, Handles};
@@ -55,7 +57,8 @@ impl Adapter {
 
 impl Session {
     fn new(target: Box<dyn Target>, arguments: &Value) -> Result<Self> {
-        let block = serde_json::from_value(arguments["block"].clone()).context("`block` must be a list of coordinates")?;
+        let block =
+            serde_json::from_value(arguments["block"].clone()).context("`block` must be a list of coordinates")?;
         let cursor = target.debugger().focus(target.recorder(), &FocusRequest { block, ..Default::default() })?;
         // Breakpoints can be checked only against a compiled kernel, so the editor is asked for them now.
         let events = vec![("initialized", json!({}))];
@@ -75,7 +78,11 @@ impl Session {
             "evaluate" => {
                 let at_cursor = Frame { moment: self.cursor.moment.clone(), thread: self.cursor.thread, depth: 0 };
                 let frame = arguments.get("frameId").map_or(Ok(at_cursor), |id| self.handles.frame(id))?;
-                self.handles.evaluate(&*self.target, &frame, arguments["expression"].as_str().context("there is no expression")?)
+                self.handles.evaluate(
+                    &*self.target,
+                    &frame,
+                    arguments["expression"].as_str().context("there is no expression")?,
+                )
             }
             "source" => {
                 let index = arguments["sourceReference"].as_u64().and_then(|number| number.checked_sub(1));
@@ -100,7 +107,8 @@ impl Session {
         if let Some(note) = &stop.note {
             self.say("console", &format!("{note}\n"));
         }
-        self.events.push(("stopped", json!({ "reason": reason, "threadId": stop.thread + 1, "allThreadsStopped": true })));
+        self.events
+            .push(("stopped", json!({ "reason": reason, "threadId": stop.thread + 1, "allThreadsStopped": true })));
         (self.cursor, self.handles) = (stop, Handles::default());
         json!({})
     }
@@ -110,7 +118,11 @@ impl Session {
         let (findings, output) = (debugger.overview(recorder)?.findings, debugger.output(recorder, 0, MAX_PRINTED)?);
         output.printed.iter().for_each(|printed| self.say("stdout", &printed.text));
         for finding in &findings {
-            let places: String = finding.places.iter().map(|place| format!("  {}: {}:{}\n", place.label, place.file, place.line)).collect();
+            let places: String = finding
+                .places
+                .iter()
+                .map(|place| format!("  {}: {}:{}\n", place.label, place.file, place.line))
+                .collect();
             self.say("stderr", &format!("{}\n{places}  help: {}\n", finding.message, finding.help));
         }
         Ok(match self.first_match(None)?.filter(|_| !self.stops_on_entry) {
@@ -124,10 +136,18 @@ impl Session {
         let (debugger, recorder) = (self.target.debugger(), self.target.recorder());
         let place = |[x, y, z]: [u32; 3], thread| ([z, y, x], thread);
         let mut stops = Vec::new();
-        for (breakpoint, first) in self.breakpoints.values().flatten().filter_map(|own| Some((own, own.first.as_ref()?))) {
+        for (breakpoint, first) in
+            self.breakpoints.values().flatten().filter_map(|own| Some((own, own.first.as_ref()?)))
+        {
             if after.is_none_or(|after| place(after.block, after.thread) < place(first.block, first.thread)) {
                 let (file, block) = (Some(breakpoint.file.clone()), Some(first.block.into()));
-                let request = LocateRequest { file, line: breakpoint.line, hit: Some(first.hit), block, thread: Some(first.thread) };
+                let request = LocateRequest {
+                    file,
+                    line: breakpoint.line,
+                    hit: Some(first.hit),
+                    block,
+                    thread: Some(first.thread),
+                };
                 stops.push(debugger.locate(recorder, &request)?);
             }
         }
@@ -140,9 +160,18 @@ impl Session {
     }
 
     fn step(&mut self, arguments: &Value, action: StepAction) -> Result<Value> {
-        let as_request = |own: &BreakpointCount| BreakpointRequest { file: Some(own.file.clone()), line: own.line, condition: own.condition.clone() };
+        let as_request = |own: &BreakpointCount| BreakpointRequest {
+            file: Some(own.file.clone()),
+            line: own.line,
+            condition: own.condition.clone(),
+        };
         let breakpoints: Vec<_> = self.breakpoints.values().flatten().map(as_request).collect();
-        let request = StepRequest { moment: self.cursor.moment.clone(), thread: Some(Self::thread(arguments)?), action, toolchain: false };
+        let request = StepRequest {
+            moment: self.cursor.moment.clone(),
+            thread: Some(Self::thread(arguments)?),
+            action,
+            toolchain: false,
+        };
         let mut stop = self.target.debugger().step(self.target.recorder(), &request, &breakpoints)?;
         // An editor has no other way to reach a match in another block.
         if stop.end && action == StepAction::Continue {
@@ -167,7 +196,10 @@ impl Session {
             };
             replies.push(match count() {
                 Ok(found) => {
-                    let message = found.note.clone().unwrap_or_else(|| format!("holds in {} of the grid's threads", found.threads));
+                    let message = found
+                        .note
+                        .clone()
+                        .unwrap_or_else(|| format!("holds in {} of the grid's threads", found.threads));
                     let reply = json!({ "verified": true, "line": found.line, "message": message });
                     kept.push(found);
                     reply
@@ -198,10 +230,15 @@ impl Session {
     }
 
     fn stack(&mut self, arguments: &Value) -> Result<Value> {
-        let request = FocusRequest { moment: Some(self.cursor.moment.clone()), thread: Some(Self::thread(arguments)?), ..Default::default() };
+        let request = FocusRequest {
+            moment: Some(self.cursor.moment.clone()),
+            thread: Some(Self::thread(arguments)?),
+            ..Default::default()
+        };
         let stop = self.target.debugger().focus(self.target.recorder(), &request)?;
         let start = arguments["startFrame"].as_u64().unwrap_or(0) as usize;
-        let levels = arguments["levels"].as_u64().filter(|&levels| levels > 0).map_or(usize::MAX, |levels| levels as usize);
+        let levels =
+            arguments["levels"].as_u64().filter(|&levels| levels > 0).map_or(usize::MAX, |levels| levels as usize);
         let mut frames = Vec::new();
         for (depth, own) in stop.stack.iter().enumerate().skip(start).take(levels) {
             let id = self.handles.add_frame(Frame { moment: stop.moment.clone(), thread: stop.thread, depth });

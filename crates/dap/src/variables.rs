@@ -19,7 +19,9 @@ pub struct Frame {
 #[derive(Clone)]
 enum Node {
     /// The frame's variables: in its own thread, or each opening into every thread's value.
-    Scope { is_across_lanes: bool },
+    Scope {
+        is_across_lanes: bool,
+    },
     /// Members or elements, each with its name and its expression.
     Parts(Vec<(String, String)>),
     Lanes(String),
@@ -33,13 +35,23 @@ pub struct Handles {
 
 fn columns(target: &dyn Target, frame: &Frame, expressions: Vec<String>) -> Result<Vec<Column>> {
     let (moment, variables) = (Some(frame.moment.clone()), expressions.is_empty());
-    let request = EvaluateRequest { moment, expressions, variables, frame: frame.depth, max_scalars: Some(MAX_CHILDREN), ..Default::default() };
+    let request = EvaluateRequest {
+        moment,
+        expressions,
+        variables,
+        frame: frame.depth,
+        max_scalars: Some(MAX_CHILDREN),
+        ..Default::default()
+    };
     Ok(target.debugger().evaluate(target.recorder(), &request)?.columns)
 }
 
 /// Zero means none, so numbers start at one.
 fn numbered<'a, T>(items: &'a [T], number: &Value) -> Result<&'a T> {
-    number.as_u64().and_then(|number| items.get((number as usize).checked_sub(1)?)).context("that belongs to an earlier stop")
+    number
+        .as_u64()
+        .and_then(|number| items.get((number as usize).checked_sub(1)?))
+        .context("that belongs to an earlier stop")
 }
 
 impl Handles {
@@ -58,18 +70,23 @@ impl Handles {
     }
 
     pub fn scopes(&mut self, frame: &Frame) -> Value {
-        let scope = |(name, is_across_lanes)| {
-            json!({ "name": name, "variablesReference": self.add(frame, Node::Scope { is_across_lanes }), "expensive": is_across_lanes })
-        };
-        json!({ "scopes": [("Variables", false), ("Across lanes", true)].map(scope) })
+        let scope = |(name, is_across_lanes)| json!({ "name": name, "variablesReference": self.add(frame, Node::Scope { is_across_lanes }), "expensive": is_across_lanes });
+        let scopes = [("Variables", false), ("Across lanes", true)].map(scope);
+        json!({ "scopes": scopes })
     }
 
     fn variable(&mut self, frame: &Frame, name: &str, column: &Column) -> Value {
         let whole = &column.expression;
         let parts: Vec<_> = match &column.values[frame.thread as usize] {
-            Value::Object(members) => members.keys().map(|member| (member.clone(), format!("({whole}).{member}"))).collect(),
-            Value::Array(elements) => (0..elements.len()).map(|index| (format!("[{index}]"), format!("({whole})[{index}]"))).collect(),
-            Value::String(_) if column.ty.contains('*') && !column.ty.contains("void") => vec![("[0]".to_owned(), format!("({whole})[0]"))],
+            Value::Object(members) => {
+                members.keys().map(|member| (member.clone(), format!("({whole}).{member}"))).collect()
+            }
+            Value::Array(elements) => {
+                (0..elements.len()).map(|index| (format!("[{index}]"), format!("({whole})[{index}]"))).collect()
+            }
+            Value::String(_) if column.ty.contains('*') && !column.ty.contains("void") => {
+                vec![("[0]".to_owned(), format!("({whole})[0]"))]
+            }
             _ => Vec::new(),
         };
         let reference = if parts.is_empty() { 0 } else { self.add(frame, Node::Parts(parts)) };
@@ -79,7 +96,8 @@ impl Handles {
 
     fn across_lanes(&mut self, frame: &Frame, column: &Column) -> Value {
         let n_distinct = column.texts.iter().collect::<std::collections::BTreeSet<_>>().len();
-        let value = if n_distinct == 1 { format!("all {}", column.texts[0]) } else { format!("{n_distinct} different") };
+        let value =
+            if n_distinct == 1 { format!("all {}", column.texts[0]) } else { format!("{n_distinct} different") };
         let reference = self.add(frame, Node::Lanes(column.expression.clone()));
         json!({ "name": column.expression, "value": value, "type": column.ty, "variablesReference": reference })
     }
@@ -88,16 +106,24 @@ impl Handles {
         let (frame, node) = &numbered(&self.nodes, reference)?.clone();
         let variables: Vec<Value> = match node {
             Node::Scope { is_across_lanes } => {
-                let show = |own: &Column| if *is_across_lanes { self.across_lanes(frame, own) } else { self.variable(frame, &own.expression, own) };
+                let show = |own: &Column| {
+                    if *is_across_lanes {
+                        self.across_lanes(frame, own)
+                    } else {
+                        self.variable(frame, &own.expression, own)
+                    }
+                };
                 columns(target, frame, Vec::new())?.iter().map(show).collect()
             }
             Node::Parts(parts) => {
-                let found = columns(target, frame, parts.iter().take(MAX_CHILDREN).map(|part| part.1.clone()).collect())?;
+                let found =
+                    columns(target, frame, parts.iter().take(MAX_CHILDREN).map(|part| part.1.clone()).collect())?;
                 parts.iter().zip(&found).map(|((name, _), column)| self.variable(frame, name, column)).collect()
             }
             Node::Lanes(expression) => {
                 let column = columns(target, frame, vec![expression.clone()])?.remove(0);
-                let lane = |thread| self.variable(&Frame { thread, ..frame.clone() }, &format!("thread {thread}"), &column);
+                let lane =
+                    |thread| self.variable(&Frame { thread, ..frame.clone() }, &format!("thread {thread}"), &column);
                 (0..column.texts.len() as u32).map(lane).collect()
             }
         };
@@ -110,6 +136,8 @@ impl Handles {
             bail!(error);
         }
         let found = self.variable(frame, expression, &column);
-        Ok(json!({ "result": found["value"], "type": found["type"], "variablesReference": found["variablesReference"] }))
+        Ok(
+            json!({ "result": found["value"], "type": found["type"], "variablesReference": found["variablesReference"] }),
+        )
     }
 }

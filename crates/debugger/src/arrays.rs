@@ -128,7 +128,9 @@ impl Subject {
             self.symbols.kernel(&self.launch.kernel).iter().flat_map(|kernel| &kernel.parameters).enumerate()
         {
             for (offset, path, ty) in self.symbols.pointers_in(&parameter.ty) {
-                let pointer = self.launch.pointer_in(index, offset as usize);
+                // An image argument points at a description of its pixels.
+                let pointer =
+                    self.launch.pointer_in(index, offset as usize).map(|own| self.launch.pixels_of(own).unwrap_or(own));
                 let (path, ty, pointer) = match self.captured_array(&ty, pointer) {
                     Some((ty, elements)) => (format!("{path}.__data"), ty, Some(elements)),
                     None => (path, ty, pointer),

@@ -89,8 +89,12 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
         compiled.values().try_for_each(|(_, expression)| expression.clone().map(drop))?;
     }
     let words: Vec<&str> = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
-    let mut locals = compiled.values().flat_map(|(scope, _)| (0..).map(VariableId).zip(&scope.locals).map(move |(id, local)| (scope, id, local)));
-    if let Some((.., local)) = locals.find(|(scope, id, local)| words.contains(&&*local.variable.name) && scope.in_registers(*id).is_some()) {
+    let mut locals = compiled
+        .values()
+        .flat_map(|(scope, _)| (0..).map(VariableId).zip(&scope.locals).map(move |(id, local)| (scope, id, local)));
+    if let Some((.., local)) =
+        locals.find(|(scope, id, local)| words.contains(&&*local.variable.name) && scope.in_registers(*id).is_some())
+    {
         return Err(Error::Invalid(format!(
             "a condition cannot use `{}`, since a plain -G build does not say truly where it is; capture the program \
              again with its source",

@@ -108,9 +108,13 @@ impl Machine for Thread<'_> {
         {
             return self.with_variable(id, |storage, size, since| match in_registers.read(self, since)? {
                 _ if storage.cells.is_empty() => Err(Missing::Removed),
-                Some(bits) if (0..=size.saturating_sub(bytes) as i64).contains(&offset) => Ok(bits >> (8 * offset) & u64::MAX >> (64 - 8 * bytes)),
+                Some(bits) if (0..=size.saturating_sub(bytes) as i64).contains(&offset) => {
+                    Ok(bits >> (8 * offset) & u64::MAX >> (64 - 8 * bytes))
+                }
                 Some(_) => Err(Missing::Outside),
-                None if storage.cells.iter().all(|cell| matches!(cell.content, Content::Constant(_))) => self.stored(storage, size, since, offset, bytes),
+                None if storage.cells.iter().all(|cell| matches!(cell.content, Content::Constant(_))) => {
+                    self.stored(storage, size, since, offset, bytes)
+                }
                 None => Err(Missing::NotAssigned),
             });
         }

@@ -91,7 +91,10 @@ impl<'a> Scope<'a> {
     /// For a local whose storage is not to be trusted by itself.
     pub fn in_registers(&self, id: VariableId) -> Option<&InRegisters> {
         let local = self.locals.get(id.0 as usize)?;
-        local.in_registers.get_or_init(|| InRegisters::of(self.subject, self.function, self.frame, local.variable)).as_ref()
+        local
+            .in_registers
+            .get_or_init(|| InRegisters::of(self.subject, self.function, self.frame, local.variable))
+            .as_ref()
     }
 
     pub fn global(&self, id: VariableId) -> Option<(&'a Variable, Storage)> {

@@ -146,8 +146,11 @@ fn special_name(register: &str) -> Option<(String, usize)> {
     Some((format!("{}.{axis}", names.into_iter().find(|(own, _)| *own == name)?.1), "xyz".find(axis)?))
 }
 
-/// The offset and size of the part of a parameter that `ld.param` or `st.param` moves through each operand.
-fn parameter_parts(instruction: &Instruction) -> Option<(&str, Vec<(u32, u32, &Operand)>)> {
+/// An offset in a parameter, a size, and the operand that those bytes move through.
+type Part<'a> = (u32, u32, &'a Operand);
+
+/// The parameter of an `ld.param` or an `st.param`, and its parts.
+fn parameter_parts(instruction: &Instruction) -> Option<(&str, Vec<Part<'_>>)> {
     let is_store = instruction.opcode == "st";
     let (address, data) =
         (instruction.operands.get(usize::from(!is_store))?, instruction.operands.get(usize::from(is_store))?);

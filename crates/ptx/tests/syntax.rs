@@ -63,5 +63,8 @@ fn an_error_names_its_line_and_limits_hold() {
     let error = |text: &str| parse(text).unwrap_err().to_string();
     assert_eq!(error(".entry k() {\n add.s32 a b; }"), "PTX line 2: expected `,`, found `b`");
     assert_eq!(error(&format!(".entry k() {}", "{".repeat(100))), "PTX line 1: nested more than 64 deep");
-    assert_eq!(error(".entry k() { .reg .b32 %r<999999999>; }"), "PTX line 1: a function may have at most 4194304 registers");
+    assert_eq!(
+        error(".entry k() { .reg .b32 %r<999999999>; }"),
+        "PTX line 1: a function may have at most 4194304 registers"
+    );
 }

@@ -164,7 +164,13 @@ impl Block {
     }
 
     /// The same, of any probes with their slots.
-    pub fn last_of(&self, thread: u32, activation: Activation, logs: &[(Site, Slot)], before: Point) -> Option<(Point, Option<u64>)> {
+    pub fn last_of(
+        &self,
+        thread: u32,
+        activation: Activation,
+        logs: &[(Site, Slot)],
+        before: Point,
+    ) -> Option<(Point, Option<u64>)> {
         let logs = logs.iter();
         let ((point, pass), slot) =
             logs.filter_map(|&(site, slot)| Some((self.last_pass(thread, activation, site, before)?, slot))).max()?;

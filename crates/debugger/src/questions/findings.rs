@@ -113,7 +113,10 @@ impl Debugger {
                 }
             }
         }
-        findings.sort_by_key(|(_, finding)| finding.severity);
+        // A misused barrier or mask is the cause of the races and unwritten values that follow it.
+        findings.sort_by_key(|(_, finding)| {
+            (finding.severity, !matches!(&*finding.kind, "divergent-barrier" | "bad-warp-mask"))
+        });
         findings.into_iter().map(|(_, finding)| finding).collect()
     }
 }

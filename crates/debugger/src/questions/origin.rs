@@ -16,6 +16,7 @@ use super::stepping::Stop;
 use crate::arrays::{Array, array_at};
 use crate::block::{Block, Point};
 use crate::debugger::Cursor;
+use crate::moment::Moment;
 use crate::slice::{From, Input};
 use crate::{Debugger, Error, Recorder};
 
@@ -131,7 +132,7 @@ fn without_assignment(name: String, shown: Shown, from: From) -> Origin {
 
 fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, Error> {
     let (name, shown) =
-        block.assignment(thread, point).unwrap_or_else(|| ("a temporary".to_owned(), Missing::NotRecorded.into()));
+        block.assignment(thread, point).unwrap_or_else(|| ("this operation".to_owned(), Missing::NotRecorded.into()));
     let mut inputs = block.inputs(thread, point);
     if matches!(&inputs[..], [Input { from: From::Argument, name: argument, .. }] if *argument == name) {
         return Ok(without_assignment(name, shown, From::Argument));
@@ -229,9 +230,9 @@ impl Debugger {
     pub fn origin(&self, recorder: &dyn Recorder, request: &OriginRequest) -> Result<Origin, Error> {
         let Some(expression) = &request.expression else {
             let (block, thread, point) = self.point(recorder, &request.moment)?;
-            block
-                .assignment(thread, point)
-                .ok_or_else(|| Error::Invalid("this moment is no assignment, so name an `expression`".to_owned()))?;
+            if matches!(request.moment.parse()?, Moment::Stop { .. }) {
+                return Err(Error::Invalid("at a line, `expression` must say which value to follow".to_owned()));
+            }
             return assignment(&block, thread, point);
         };
         let cursor = self.cursor(recorder, &request.moment)?;

@@ -181,11 +181,9 @@ pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKin
         .map(|found| found.1.variable)
         .collect();
     locals.sort_by_key(|variable| (!variable.is_parameter, variable.declared, std::ptr::from_ref(*variable)));
-    // Such names are the compiler's own, as in a range-based `for`.
-    locals.retain(|variable| {
-        !(variable.name == "this" && scope.captures().is_some())
-            && !(variable.name.starts_with("__") && frame.line.is_some_and(|line| symbols.is_user(line)))
-    });
+    locals.retain(|variable| variable.name != "this" || scope.captures().is_none());
+    // In the user's code such names are the compiler's own, as in a range-based `for`.
+    locals.retain(|variable| !variable.name.starts_with("__") || frame.line.is_none_or(|line| !symbols.is_user(line)));
     names.extend(
         locals.iter().map(|own| (&*own.name, if own.is_parameter { ColumnKind::Parameter } else { ColumnKind::Local })),
     );

@@ -38,7 +38,8 @@ fn generated(seed: u64, definitions: &[&str]) -> (generate::Generator, String, C
         source = source.replace(word, meaning);
     }
     let shape = if source.contains("__global__") { "grid = [1]\nblock" } else { "global = [8]\nlocal" };
-    let case = Case::new(&source, &format!("{shape} = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41"));
+    let case =
+        Case::new(&source, &format!("{shape} = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41"));
     (generator, source, case)
 }
 
@@ -108,7 +109,9 @@ fn built_with_plain_g(mut case: Case, source: &str) -> Case {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.cu"), source).unwrap();
     let nvcc = lanewise_compile::require_tool(case.program.language, &|_| {}).unwrap().path;
-    assert!(Command::new(nvcc).current_dir(&folder).args(["-G", "-w", "-ptx", "kernel.cu"]).status().unwrap().success());
+    assert!(
+        Command::new(nvcc).current_dir(&folder).args(["-G", "-w", "-ptx", "kernel.cu"]).status().unwrap().success()
+    );
     let ptx = std::fs::read_to_string(folder.path().join("kernel.ptx")).unwrap();
     case.program.ptx = ptx.replace(&format!("{}/", folder.path().display()), "");
     case.with_launch(&format!("grid = [1]\nblock = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41"))
@@ -126,18 +129,24 @@ fn a_plain_g_build_shows_the_right_value_or_none() {
                 by_line.entry(line.parse().unwrap()).or_default().push(variables);
             }
             for (line, passes) in by_line {
-                let first = session.debugger.locate(&session, &LocateRequest { line, thread: Some(thread), ..Default::default() });
+                let first = session
+                    .debugger
+                    .locate(&session, &LocateRequest { line, thread: Some(thread), ..Default::default() });
                 // Such a build gives some lines no code, and a loop's header stops where the increment is already done.
                 if !first.is_ok_and(|stop| stop.line == line && stop.hits as usize == passes.len()) {
                     continue;
                 }
                 for (hit, variables) in (1..).zip(passes) {
-                    let (names, values): (Vec<_>, Vec<_>) = variables.split(' ').map(|pair| pair.split_once('=').unwrap()).unzip();
+                    let (names, values): (Vec<_>, Vec<_>) =
+                        variables.split(' ').map(|pair| pair.split_once('=').unwrap()).unzip();
                     for (column, value) in session.table(line, hit, 0, &names).columns.iter().zip(values) {
                         match &column.texts[thread as usize] {
                             text if text == value => n_right += 1,
                             _ if column.values[thread as usize].is_null() => n_missing += 1,
-                            text => wrong.push(format!("seed {seed} line {line} hit {hit} thread {thread}: {} is {text}, not {value}", column.expression)),
+                            text => wrong.push(format!(
+                                "seed {seed} line {line} hit {hit} thread {thread}: {} is {text}, not {value}",
+                                column.expression
+                            )),
                         }
                     }
                 }
