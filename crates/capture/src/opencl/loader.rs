@@ -1,5 +1,6 @@
 //! The CUDA toolkit puts an OpenCL loader of its own ahead of the system's, and that one ignores layers.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -23,6 +24,21 @@ fn better(loaders: &[PathBuf]) -> Option<&PathBuf> {
     (index > 0).then_some(path)
 }
 
+/// The toolkit's loader finds NVIDIA's driver even where no `.icd` file names it, and the system's does not.
+fn list_drivers(into: &Path) -> Result<()> {
+    let installed = Path::new("/etc/OpenCL/vendors").read_dir().into_iter().flatten().flatten().map(|file| file.path());
+    let installed = installed.filter(|path| path.extension().is_some_and(|ending| ending == "icd"));
+    let mut drivers: Vec<String> = installed.filter_map(|path| std::fs::read_to_string(path).ok()).collect();
+    drivers.extend(std::env::var("OCL_ICD_FILENAMES").iter().flat_map(|names| names.split(':').map(String::from)));
+    drivers.push("libnvidia-opencl.so.1".into());
+    let mut seen = BTreeSet::new();
+    drivers.retain(|driver| seen.insert(Path::new(driver.trim()).file_name().map(ToOwned::to_owned)));
+    for (index, driver) in drivers.iter().enumerate() {
+        std::fs::write(into.join(format!("{index}.icd")), format!("{}\n", driver.trim()))?;
+    }
+    Ok(())
+}
+
 /// `folder` gets a link to that loader alone, so that no other library of the program's is displaced.
 pub fn put_layered_loader_first(command: &mut Command, folder: &Path) -> Result<()> {
     let search_path = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
@@ -30,6 +46,10 @@ pub fn put_layered_loader_first(command: &mut Command, folder: &Path) -> Result<
     if let Some(loader) = better(&loaders(&search_path)) {
         for name in [LOADER, "libOpenCL.so"] {
             std::os::unix::fs::symlink(std::path::absolute(loader)?, folder.join(name))?;
+        }
+        if std::env::var_os("OCL_ICD_VENDORS").is_none() {
+            list_drivers(folder)?;
+            command.env("OCL_ICD_VENDORS", folder);
         }
         search_path.insert(0, folder.to_owned());
         command.env("LD_LIBRARY_PATH", std::env::join_paths(search_path)?);
