@@ -162,7 +162,7 @@ fn build(queue: &Queue, program: &Program, kernel: &str) -> Result<Kernel, Engin
     let (source, options) = lanewise_compile::opencl_vendor_build(program, folder.path())
         .map_err(|error| EngineError::Refused(error.to_string()))?;
     let quiet = if program.ptx.contains("vprintf") { QUIET_PRINTF } else { "" };
-    queue.build(&format!("{quiet}{source}"), &format!("{options} -cl-kernel-arg-info"), kernel)
+    queue.build(&format!("{quiet}{source}"), &format!("{options} -w -cl-kernel-arg-info"), kernel)
 }
 
 /// The bytes of each allocation after the run.
