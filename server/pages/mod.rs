@@ -7,6 +7,7 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
+use tower_http::compression::CompressionLayer;
 
 use crate::app::App;
 use crate::problem::{Problem, Result};
@@ -23,7 +24,8 @@ struct Page<'a> {
 }
 
 pub fn router() -> Router<App> {
-    let assets = Router::new().route("/assets/{version}/{name}", get(asset));
+    // A browser fetches these once, so they get a slower and better compression than the API's replies.
+    let assets = Router::<App>::new().route("/assets/{version}/{name}", get(asset)).layer(CompressionLayer::new());
     let pages = PAGES.iter().fold(assets, |router, path| router.route(path, get(page)));
     pages.fallback(async |app| (StatusCode::NOT_FOUND, page(app).await))
 }

@@ -54,6 +54,8 @@ test('1,024 threads and 20 columns', async () => {
   await first.close();
 
   const page = await visit(`${path}?at=${moment}`, { width: 1600, height: 1000 });
+  // Watching for other hosts sends each request through this process, which a browser does not.
+  await page.context().unrouteAll();
   await press(page, 'n');
   expect(await pane(page, 'Variables').getByRole('listitem').count()).toBe(20);
   await page.evaluate(timeSteps);
