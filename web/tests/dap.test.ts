@@ -1,11 +1,19 @@
 // `lanewise dap`, driven by the client that VS Code's own adapters are tested with.
 
 import { DebugClient } from '@vscode/debugadapter-testsupport';
+import type { DebugProtocol } from '@vscode/debugprotocol';
 import { spawn } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { BINARY, ROOT } from './support/daemon';
+
+interface Stopped {
+  reason: string;
+  frames: DebugProtocol.StackFrame[];
+  top: DebugProtocol.StackFrame;
+  lines: number[];
+}
 
 class Editor extends DebugClient {
   threadId = 1;
@@ -18,7 +26,7 @@ class Editor extends DebugClient {
     onTestFinished(() => void adapter.kill());
   }
 
-  async open(name: string) {
+  async open(name: string): Promise<string> {
     const folder = realpathSync(join(ROOT, 'tests/cases', name));
     expect((await this.initializeRequest()).body?.supportsStepBack).toBe(true);
     await Promise.all([
@@ -28,22 +36,28 @@ class Editor extends DebugClient {
     return join(folder, 'kernel.cu');
   }
 
-  async move(command: string) {
+  async move(command: string): Promise<Stopped> {
     const [stopped] = await Promise.all([
       this.waitForEvent('stopped'),
       this.send(command, { threadId: this.threadId }),
     ]);
     this.threadId = stopped.body.threadId;
     const frames = (await this.stackTraceRequest({ threadId: this.threadId })).body.stackFrames;
-    return { reason: stopped.body.reason, frames, top: frames[0]!, lines: frames.map((frame) => frame.line) };
+    return {
+      reason: stopped.body.reason,
+      frames,
+      top: frames[0] as DebugProtocol.StackFrame,
+      lines: frames.map((frame) => frame.line),
+    };
   }
 
-  async children(variablesReference: number) {
+  async children(parent?: { variablesReference: number }): Promise<Record<string, DebugProtocol.Variable>> {
+    const variablesReference = parent?.variablesReference ?? 0;
     const { variables } = (await this.variablesRequest({ variablesReference })).body;
     return Object.fromEntries(variables.map((variable) => [variable.name, variable]));
   }
 
-  async value(expression: string, frameId: number) {
+  async value(expression: string, frameId = 0): Promise<string> {
     return (await this.evaluateRequest({ expression, frameId })).body.result;
   }
 }
@@ -69,11 +83,11 @@ test('an editor stops on a condition, reads frames and lanes, and steps both way
   ]);
   expect((await editor.threadsRequest()).body.threads[3]).toEqual({ id: 4, name: 'thread (3,0,0) of block (0,0,0)' });
   const [own, lanes] = (await editor.scopesRequest({ frameId: first.top.id })).body.scopes;
-  const { left } = await editor.children(own!.variablesReference);
-  expect((await editor.children(left!.variablesReference)).y?.value).toBe('11.0');
-  const { across } = await editor.children(lanes!.variablesReference);
-  expect((await editor.children(across!.variablesReference))['thread 7']?.value).toBe('22.5');
-  expect(await editor.value('gust * t', first.frames[1]!.id)).toBe('1.5');
+  const { left } = await editor.children(own);
+  expect((await editor.children(left)).y?.value).toBe('11.0');
+  const { across } = await editor.children(lanes);
+  expect((await editor.children(across))['thread 7']?.value).toBe('22.5');
+  expect(await editor.value('gust * t', first.frames[1]?.id)).toBe('1.5');
   await expect(editor.value('gust +', first.top.id)).rejects.toThrow('expected a value at the end');
 
   const second = await editor.move('continue');

@@ -20,6 +20,9 @@ use crate::kernel::{Code, Kernel};
 use crate::nvcc::{Flags, compile};
 use crate::supervise::Shared;
 
+/// Gives the wanted kernel if some code has it, or an error if its parameters no longer fit.
+type Fitting<'a> = &'a dyn Fn(&Arc<Code>) -> Option<Result<Arc<Kernel>>>;
+
 /// The start of a namespace that nvcc makes up for a file, which differs from one compile to the next.
 static INVENTED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\d{2,3})(_GLOBAL__N_|_INTERNAL_)").expect("a valid pattern"));
@@ -155,7 +158,7 @@ impl<'a> Lookup<'a> {
         path: &Path,
         binary: Option<&Binary>,
         capability: u32,
-        fitting: &dyn Fn(&Arc<Code>) -> Option<Result<Arc<Kernel>>>,
+        fitting: Fitting,
     ) -> Result<Option<Arc<Kernel>>> {
         let (steps, options) = (self.steps_near(path), self.shared.options);
         for file in options.sources.iter().filter(|path| path.is_file() && !is_record(path)) {
