@@ -141,7 +141,7 @@ impl Maker {
     fn save(
         &self,
         draft: Draft,
-        Inputs([program, launch, plan]): Inputs,
+        Inputs([program, _, plan]): Inputs,
         runtime: tokio::runtime::Handle,
     ) -> Result<SessionRow> {
         let (app, blobs, ready) = (&self.app, &self.app.store.blobs, &draft.ready);
@@ -155,6 +155,7 @@ impl Maker {
         }
         let data_files = draft.data_files.into_iter().map(|(name, bytes)| Ok((name, blobs.put(&bytes)?)));
         let data_files: Vec<_> = data_files.collect::<Result<_>>()?;
+        let (launch_blob, buffers) = blobs.put_launch(&ready.launch)?;
         let new = NewSession {
             owner: self.owner.id,
             parent: draft.parent,
@@ -166,12 +167,12 @@ impl Maker {
             device: draft.device.id,
             device_name: draft.device.name,
             program_blob: blobs.put(&program.1)?,
-            launch_blob: blobs.put(&launch.1)?,
+            launch_blob,
             plan_blob: blobs.put(&plan.1)?,
             spec: draft.spec.map(|spec| spec.to_string()),
             findings: serde_json::to_string(&findings.unwrap_or_default()).map_err(Problem::internal)?,
         };
-        let session = runtime.block_on(app.store.add_session(&new, &runs, &data_files, &draft.marks))?;
+        let session = runtime.block_on(app.store.add_session(&new, &buffers, &runs, &data_files, &draft.marks))?;
         app.cache.keep_session(session.id, draft.ready);
         Ok(session)
     }

@@ -90,7 +90,7 @@ pub async fn open(app: &App, session: &SessionRow) -> Result<Arc<Ready>> {
         let (blobs, made) = (app.store.blobs.clone(), session.made.clone());
         let read = move || {
             let compiled = Compiled::read(blobs.load(&made.program_blob)?)?;
-            compiled.ready(blobs.load(&made.launch_blob)?, Some(blobs.load(&made.plan_blob)?))
+            compiled.ready(blobs.launch(&made.launch_blob)?, Some(blobs.load(&made.plan_blob)?))
         };
         Ok::<_, Problem>(with_size(Arc::new(spawn_blocking(read).await??)))
     };
@@ -136,7 +136,7 @@ impl SessionRecorder {
     /// Gives the run, and its stored form.
     fn run(&self, plan: Vec<u8>, request: &Request) -> Result<(Run, Vec<u8>)> {
         let blobs = &self.app.store.blobs;
-        let (program, launch) = (blobs.get(&self.session.program_blob)?, blobs.get(&self.session.launch_blob)?);
+        let (program, launch) = (blobs.get(&self.session.program_blob)?, self.ready.launch.to_bytes());
         let inputs =
             Inputs([(Input::Program, program.into()), (Input::Launch, launch.into()), (Input::Plan, plan.into())]);
         let run = async { self.app.runner.run(&self.job, &self.device().await?, inputs, request.clone()).await };

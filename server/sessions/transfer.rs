@@ -29,7 +29,8 @@ impl Bundle {
         let (data_files, runs) = (store.data_files(id).await?, store.runs(id).await?);
         let gather = move || {
             let blobs = &store.blobs;
-            let mut bundle = Self::new(blobs.get(&session.program_blob)?, blobs.get(&session.launch_blob)?);
+            let mut bundle =
+                Self::new(blobs.get(&session.program_blob)?, blobs.launch(&session.launch_blob)?.to_bytes());
             (bundle.breakpoints, bundle.watches, bundle.snapshots) = marks;
             (bundle.name, bundle.plan) = (Some(session.name.clone()), Some(blobs.get(&session.plan_blob)?));
             bundle.spec = session.spec.as_deref().and_then(|spec| serde_json::from_str(spec).ok());

@@ -1,10 +1,12 @@
 //! Files named by the hash of their bytes. One is there whole or not at all, and is checked on every read.
 //! Every method blocks.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
+use lanewise_launch::Launch;
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,29 @@ pub struct Hash(pub String);
 
 #[derive(Clone)]
 pub struct Blobs(pub(super) PathBuf);
+
+/// A smaller allocation is not worth a file and its two syncs.
+const MIN_BUFFER_BYTES: usize = 64 << 10;
+
+/// A launch whose large allocations are empty, and the file that has each one's bytes, by its index.
+#[derive(Serialize, Deserialize)]
+struct SplitLaunch {
+    launch: Launch,
+    buffers: BTreeMap<usize, Hash>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Buffer(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Stored for SplitLaunch {
+    const NAME: &'static str = "split launch";
+    const VERSION: u32 = Launch::VERSION;
+}
+
+impl Stored for Buffer {
+    const NAME: &'static str = "buffer";
+    const VERSION: u32 = 1;
+}
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
@@ -48,5 +73,27 @@ impl Blobs {
 
     pub fn load<T: Stored>(&self, hash: &Hash) -> Result<T> {
         T::from_bytes(&self.get(hash)?).map_err(Problem::internal)
+    }
+
+    /// Also gives the files of its large allocations, which launches with equal ones share.
+    pub fn put_launch(&self, launch: &Launch) -> Result<(Hash, Vec<Hash>)> {
+        let mut split = SplitLaunch { launch: launch.clone(), buffers: BTreeMap::new() };
+        for (index, allocation) in split.launch.allocations.iter_mut().enumerate() {
+            if allocation.bytes.len() >= MIN_BUFFER_BYTES {
+                let buffer = Buffer(std::mem::take(&mut allocation.bytes));
+                split.buffers.insert(index, self.put(&buffer.to_bytes())?);
+            }
+        }
+        Ok((self.put(&split.to_bytes())?, split.buffers.into_values().collect()))
+    }
+
+    pub fn launch(&self, hash: &Hash) -> Result<Launch> {
+        let SplitLaunch { mut launch, buffers } = self.load(hash)?;
+        for (index, allocation) in launch.allocations.iter_mut().enumerate() {
+            if let Some(hash) = buffers.get(&index) {
+                allocation.bytes = self.load::<Buffer>(hash)?.0;
+            }
+        }
+        Ok(launch)
     }
 }

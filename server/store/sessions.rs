@@ -78,6 +78,7 @@ impl Store {
     pub async fn add_session(
         &self,
         session: &NewSession,
+        buffers: &[Hash],
         runs: &[NewRun],
         data_files: &[(String, Hash)],
         marks: &[(MarkKind, Value)],
@@ -104,6 +105,13 @@ impl Store {
         .bind(&session.findings)
         .fetch_one(&mut *change)
         .await?;
+        for blob in buffers {
+            sqlx::query("INSERT OR IGNORE INTO buffers VALUES (?, ?)")
+                .bind(id)
+                .bind(blob)
+                .execute(&mut *change)
+                .await?;
+        }
         for run in runs {
             insert_run(&mut change, id, run).await?;
         }

@@ -85,7 +85,7 @@ impl Store {
     async fn named_blobs(&self) -> Result<HashSet<Hash>> {
         let select = sqlx::query_scalar(
             "SELECT program_blob FROM sessions UNION SELECT launch_blob FROM sessions UNION SELECT plan_blob FROM sessions
-             UNION SELECT run_blob FROM runs UNION SELECT data_blob FROM data_files",
+             UNION SELECT run_blob FROM runs UNION SELECT data_blob FROM data_files UNION SELECT buffer_blob FROM buffers",
         );
         Ok(select.fetch_all(&self.pool).await?.into_iter().collect())
     }

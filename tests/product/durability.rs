@@ -116,6 +116,30 @@ fn a_full_disk_is_a_clear_error_and_spoils_nothing() {
 }
 
 #[test]
+fn equal_buffers_are_stored_once_and_last_as_long_as_any_of_their_sessions() {
+    let mut daemon = Daemon::start();
+    let large = |daemon: &Daemon| blobs(daemon).iter().filter(|it| it.metadata().unwrap().len() > 300_000).count();
+    let mut request = with_input(json!({ "len": 100_000, "random": 1, "max": i32::MAX }));
+    let first = daemon.session(request.clone());
+    request["launch"]["block"] = json!([16]);
+    let second = daemon.session(request);
+    assert_eq!(large(&daemon), 1);
+    let collect = |daemon: &Daemon, session: &str| {
+        daemon.call("DELETE", session, Value::Null).ok();
+        blobs(daemon).iter().for_each(|path| File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap());
+        succeed(&mut daemon.command(&["gc"]));
+    };
+    collect(&daemon, &first);
+    let backup = daemon.folder.path().join("backup");
+    succeed(daemon.command(&["backup"]).arg(&backup));
+    assert_eq!(fs::read_dir(backup.join("blobs")).unwrap().count(), blobs(&daemon).len());
+    daemon.restart();
+    daemon.get(&second);
+    collect(&daemon, &second);
+    assert_eq!(large(&daemon), 0);
+}
+
+#[test]
 fn retention_spares_snapshots_and_a_backup_has_everything() {
     let mut daemon = Daemon::start();
     let (kept, its_files) = (daemon.session(squares()), blobs(&daemon).len());
