@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use lanewise_launch::{Dim3, Launch};
+use lanewise_launch::{Dim3, Launch, Places};
 use lanewise_plan::Plan;
 use lanewise_program::Program;
 use lanewise_ptx::{Base, Function, Initializer, Module, Operand, Space, Variable};
@@ -67,6 +67,7 @@ impl Kernel {
             arguments: Vec::new(),
             allocations: Vec::new(),
             variables: BTreeMap::new(),
+            places: Places::default(),
             fuel,
         }
     }

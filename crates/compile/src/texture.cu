@@ -4,6 +4,8 @@ namespace lanewise {
 
 // As `texture.rs` numbers them.
 enum : unsigned { AXES = 3, LAYERED = 4, WHOLE_COORDINATES = 8, GATHERS = 16, COMPONENT_SHIFT = 5 };
+// As `lanewise_capture`'s `textures.rs` places descriptors.
+constexpr unsigned long long DESCRIPTORS = 0x3c0000000000, DESCRIPTOR_STEP = 256;
 
 INLINE Span texture_span(const Image *image, unsigned form, int axis, int layer, unsigned bits) {
     int axes = form & AXES, size = image->size[axis];
@@ -27,6 +29,8 @@ INLINE Texel as_cuda(const Image *image, Texel texel) {
 }
 
 extern "C" __device__ Texel __lanewise_texture(const Image *image, unsigned form, int layer, unsigned s, unsigned t, unsigned r) {
+    // A program that was captured on a GPU holds the driver's handles, which are small numbers.
+    if ((unsigned long long)image >> 32 == 0) image = (const Image *)(DESCRIPTORS + (unsigned long long)image * DESCRIPTOR_STEP);
     Span x = texture_span(image, form, 0, layer, s), y = texture_span(image, form, 1, layer, t);
     if (!(form & GATHERS)) return as_cuda(image, sample(image, x, y, texture_span(image, form, 2, layer, r)));
     Texel gathered;

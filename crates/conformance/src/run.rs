@@ -82,6 +82,7 @@ fn launch(test: &Section, entry: &Function, inputs: &[Given], outputs: &[Given])
         arguments: Vec::new(),
         allocations: Vec::new(),
         variables: Default::default(),
+        places: Default::default(),
         fuel: DEFAULT_FUEL,
     };
     for (index, parameter) in entry.parameters.iter().enumerate() {

@@ -5,7 +5,7 @@ use lanewise_trace::{EngineError, Job, Layout, Owner, Region};
 
 use crate::driver::{Context, Mapping};
 use crate::placement::Placement;
-use crate::records::{IN_CONSTANT, IN_GLOBAL, REGION_BYTES};
+use crate::records::{ARENA_BITS, ARENAS, HEAP_COUNTER_BYTES, IN_CONSTANT, IN_GLOBAL, REGION_BYTES};
 
 /// The hardware's shared and local windows are at least this large, and nothing lies further into them.
 const WINDOW_BYTES: u64 = 1 << 24;
@@ -111,7 +111,23 @@ impl<'a> Memory<'a> {
             constant_window_start: constants.start,
             regions,
             functions,
+            heap_blocks: Vec::new(),
         })
+    }
+
+    /// `slots` is the heap's table, in which each arena has half as many records as the one before.
+    pub fn heap_blocks(&self, slots: &[u32]) -> Result<Vec<(u64, Vec<u8>)>, EngineError> {
+        let (mut rest, mut blocks) = (slots.get(HEAP_COUNTER_BYTES as usize / 4..).unwrap_or_default(), Vec::new());
+        for arena in 0..ARENAS {
+            let (start, slot_bytes) = (self.placement.heap.start + (arena << ARENA_BITS), 16 << arena);
+            let Some(sizes) = rest.split_off(..(1 << ARENA_BITS) / slot_bytes) else { break };
+            let Some(last) = sizes.iter().rposition(|&bytes| bytes > 0) else { continue };
+            let used: Vec<u8> = self.context.read(self.mapping.real(start), ((last + 1) * slot_bytes) as u64)?;
+            let slots = (start..).step_by(slot_bytes).zip(used.chunks(slot_bytes)).zip(sizes);
+            let live = slots.filter(|(_, bytes)| **bytes > 0);
+            blocks.extend(live.map(|((address, slot), &bytes)| (address, slot[..bytes as usize].to_vec())));
+        }
+        Ok(blocks)
     }
 }
 

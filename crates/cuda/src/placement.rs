@@ -115,7 +115,8 @@ impl Placement {
     pub fn new(plan: &Plan, launch: &Launch, max_shared_bytes: u64) -> Result<Self, EngineError> {
         let mut placement = Self { uses: Uses::of(plan), ..Self::default() };
         let taken = (0..).zip(&plan.functions).filter(|(_, function)| function.is_address_taken);
-        placement.functions = taken.map(|(id, function)| (function.name.clone(), FIRST_FUNCTION + 16 * id)).collect();
+        let address = |id: u64, name| launch.places.symbols.get(name).copied().unwrap_or(FIRST_FUNCTION + 16 * id);
+        placement.functions = taken.map(|(id, it)| (it.name.clone(), address(id, &it.name))).collect();
         placement.place_globals(plan, launch)?;
         placement.place_shared(plan, launch, max_shared_bytes)?;
         placement.place_frames(plan);
@@ -133,9 +134,13 @@ impl Placement {
         let start = (self.constants.end, GLOBAL_GAP_BYTES);
         let end = lay_out(in_space(Space::Global), start, Space::Global, &mut self.variables).next_multiple_of(256);
         self.workspace = end..end + u64::from(self.uses.grid_sync) * WORKSPACE_BYTES;
-        let heap = zone + ZONE_BYTES / 2;
+        for (name, placed) in self.variables.iter_mut().filter(|(_, placed)| placed.space == Space::Global) {
+            placed.offset = launch.places.symbols.get(name).copied().unwrap_or(placed.offset);
+        }
+        let own_heap = zone + ZONE_BYTES / 2;
+        let heap = launch.places.heap.as_ref().map_or(own_heap, |earlier| earlier.end);
         self.heap = heap..heap + u64::from(self.uses.heap) * HEAP_BYTES;
-        if self.workspace.end > heap {
+        if self.workspace.end > own_heap {
             return Err(EngineError::Refused(format!("the program's variables take {} GiB", (end - zone) >> 30)));
         }
         Ok(())

@@ -26,7 +26,7 @@ pub struct Recorder<'a> {
     pub printed: Buffer<'a>,
     pub streams: Buffer<'a>,
     pub ends: Buffer<'a>,
-    heap_slots: Buffer<'a>,
+    pub heap_slots: Buffer<'a>,
     regions: Buffer<'a>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use lanewise_launch::Places;
 use lanewise_ptx::{Function, Initializer, Instruction, Linkage, Module, Operand, Pc, Space, Statement};
 use lanewise_trace::{EngineError, Job, Owner, Run, Unprobed};
 use rustc_hash::FxHashSet;
@@ -73,7 +74,8 @@ pub fn print(job: Job, target: &Target) -> String {
 pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, EngineError> {
     let placement = Placement::new(job.plan, job.launch, context.target.max_shared_bytes)?;
     let memory = Memory::new(context, job, &placement)?;
-    if memory.mapping.is_moved() {
+    // The driver would put functions, variables and the heap elsewhere than the launch's pointers say.
+    if memory.mapping.is_moved() || job.launch.places != Places::default() {
         return Ok(Unprobed::NotTried);
     }
     let kernel = context.kernel(print(job, &context.target), &job.launch.kernel)?;

@@ -48,6 +48,7 @@ impl Spec {
             arguments,
             allocations: encoder.allocations,
             variables,
+            places: Default::default(),
             fuel: self.count("fuel", u32::MAX.into())?.map_or(DEFAULT_FUEL, |fuel| fuel.max(1) as u32),
         })
     }

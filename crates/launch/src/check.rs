@@ -5,10 +5,11 @@ use lanewise_ptx::Module;
 use crate::bind::MAX_SHARED_BYTES;
 use crate::error::fail;
 use crate::shape::{MAX_BLOCK_THREADS, MAX_GRID_THREADS};
-use crate::{Argument, Error, Launch};
+use crate::{Argument, Error, Launch, Places};
 
 /// No GPU has wider addresses.
 const ADDRESS_SPACE: u64 = 1 << 57;
+const HEAP_ALIGNMENT: u64 = 16;
 
 impl Launch {
     pub fn check(&self, module: &Module) -> Result<(), Error> {
@@ -45,6 +46,28 @@ impl Launch {
         let is_in_range = self.allocations.iter().all(|allocation| allocation.address < ADDRESS_SPACE);
         if !is_in_range || self.allocations.windows(2).any(|pair| pair[0].addresses().end > pair[1].address) {
             fail!("the launch's allocations overlap, or are out of order or range");
+        }
+        self.check_places(module)
+    }
+
+    fn check_places(&self, module: &Module) -> Result<(), Error> {
+        let span = |start: u64, bytes: u64| start..start.saturating_add(bytes);
+        let variables = module.variables.iter().chain(module.functions.iter().flat_map(|it| &it.variables));
+        let placed = variables.filter_map(|it| Some((it, *self.places.symbols.get(&it.name)?)));
+        let (mut taken, mut is_aligned): (Vec<_>, _) =
+            (self.allocations.iter().map(|it| it.addresses()).collect(), true);
+        for (variable, address) in placed {
+            is_aligned &= address.is_multiple_of(variable.align.max(1).into());
+            taken.push(span(address, variable.bytes()));
+        }
+        if let Some(heap) = &self.places.heap {
+            is_aligned &= heap.start <= heap.end && heap.end.is_multiple_of(HEAP_ALIGNMENT);
+            taken.push(span(heap.end, Places::HEAP_BYTES));
+        }
+        taken.sort_by_key(|range| (range.start, range.end));
+        let is_in_range = taken.iter().all(|range| range.end < ADDRESS_SPACE);
+        if !is_aligned || !is_in_range || taken.windows(2).any(|pair| pair[0].end > pair[1].start) {
+            fail!("the launch's variables or heap overlap other memory, or are misaligned or out of range");
         }
         Ok(())
     }

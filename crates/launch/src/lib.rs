@@ -21,7 +21,7 @@ pub use bind::{Binding, DEFAULT_MAX_BYTES, ReadFile};
 pub use error::{Error, check_keys, nearest};
 pub use image::Image;
 pub use kernel::find_kernel;
-pub use model::{Allocation, Argument, DEFAULT_FUEL, Dim3, Launch};
+pub use model::{Allocation, Argument, DEFAULT_FUEL, Dim3, Launch, Places};
 pub use npy::Array;
 pub use signature::{Field, Form, Signature};
 pub use spec::Spec;

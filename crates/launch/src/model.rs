@@ -60,6 +60,20 @@ impl Allocation {
     }
 }
 
+/// Addresses that an engine would choose for itself, were a captured launch not holding pointers to them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Places {
+    /// Of functions and global variables, by PTX name.
+    pub symbols: BTreeMap<String, u64>,
+    /// Where earlier kernels' `malloc` put its blocks, which are allocations now. This kernel's come after.
+    pub heap: Option<Range<u64>>,
+}
+
+impl Places {
+    /// The most addresses that an engine takes for the blocks of one launch.
+    pub const HEAP_BYTES: u64 = 1 << 29;
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
     /// The entry's name in the PTX.
@@ -76,6 +90,7 @@ pub struct Launch {
     pub allocations: Vec<Allocation>,
     /// The first bytes of `__device__` and `__constant__` variables, by PTX name, in place of their initializers.
     pub variables: BTreeMap<String, Vec<u8>>,
+    pub places: Places,
     /// How many loop passes and recursive calls one thread may make.
     pub fuel: u32,
 }
@@ -96,5 +111,5 @@ impl Launch {
 
 impl Stored for Launch {
     const NAME: &'static str = "launch";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }

@@ -42,10 +42,15 @@ impl<'a> Reach<'a> {
                     operand.visit(&mut |leaf| named.extend(leaf.symbol().map(|name| (name, !is_call))));
                 }
                 let is_indirect = is_call && matches!(instruction.sources().first(), Some(Operand::Register(_)));
-                // A pointer may have come from any table of functions, so the first such call brings them all in.
+                // A pointer may have come from any table of functions or any earlier kernel, so the first such call
+                // brings in every function whose address is taken.
                 if is_indirect && !std::mem::replace(&mut has_indirect_call, true) {
                     let initializers = module.variables.iter().flat_map(|variable| &variable.initial);
                     named.extend(initializers.filter_map(initializer_symbol).map(|name| (name, true)));
+                    let all = module.functions.iter().flat_map(Function::instructions);
+                    let moved = all.filter(|(_, it)| it.opcode == "mov").flat_map(|(_, it)| &it.operands);
+                    let functions = moved.filter_map(Operand::symbol).filter(|name| by_name.contains_key(name));
+                    named.extend(functions.map(|name| (name, true)));
                 }
             }
             for (name, takes_address) in named {

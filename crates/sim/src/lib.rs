@@ -27,7 +27,8 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     let mut grid = Grid::new(job, &map, None)?;
     grid.run(n_blocks)?;
     let (mut total, is_complete, checks) = (grid.total, !grid.is_hung, request.checks);
-    let (layout, suspects) = (grid.global.into_layout(plan, launch, &map), std::mem::take(&mut grid.between).suspects);
+    let layout = grid.global.into_layout(plan, launch, &map, &total.heap);
+    let suspects = std::mem::take(&mut grid.between).suspects;
     if !suspects.is_empty() {
         total.faults.extend(races_between_blocks(job, &map, &suspects)?);
     }

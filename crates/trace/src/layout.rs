@@ -40,6 +40,10 @@ pub struct Layout {
     pub regions: Vec<Region>,
     /// The address of each function whose address is taken, by name.
     pub functions: Vec<(String, u64)>,
+    /// Where the launch places the heap, the blocks that the kernel left there, by address. Only the program that goes
+    /// on to its next launch needs them, so they are not stored.
+    #[serde(skip)]
+    pub heap_blocks: Vec<(u64, Vec<u8>)>,
 }
 
 impl Layout {

@@ -9,12 +9,14 @@ use crate::{Error, Progress, Tool};
 const SETTING: &str = "LANEWISE_NVCC";
 const FOLDER: &str = "cuda-13.0";
 const NVCC_IN_FOLDER: &str = "nvidia/cu13/bin/nvcc";
-const WHEELS: [&str; 5] = [
+const WHEELS: [&str; 6] = [
     "nvidia-cuda-nvcc==13.0.88",
     "nvidia-nvvm==13.0.88",
     "nvidia-cuda-crt==13.0.88",
     "nvidia-cuda-runtime==13.0.96",
     "nvidia-cuda-cccl==13.0.85",
+    // Only `lanewise run` needs this, to hear a built program's calls.
+    "nvidia-cuda-cupti==13.0.85",
 ];
 
 pub(super) fn find() -> Result<Option<Tool>, Error> {

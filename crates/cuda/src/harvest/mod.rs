@@ -32,11 +32,14 @@ fn hits(recorder: &Recorder) -> Result<Vec<Hits>, EngineError> {
 
 pub fn run(recorder: &Recorder, memory: &Memory, outcome: Outcome) -> Result<Run, EngineError> {
     let header = recorder.read_header()?;
-    let layout = memory.layout(Windows {
+    let mut layout = memory.layout(Windows {
         shared: header.at(HEADER_SHARED_WINDOW),
         shared_array: header.at(HEADER_SHARED_START),
         local: header.at(HEADER_LOCAL_WINDOW),
     })?;
+    if recorder.job.launch.places.heap.is_some() {
+        layout.heap_blocks = memory.heap_blocks(&recorder.heap_slots.all()?)?;
+    }
     let streams = Streams::read(recorder)?;
     let (faults, first) = faults::read(recorder, &header, &layout, &streams)?;
     let matched = (0..).zip(recorder.matches.all::<u32>()?).filter(|&(_, threads)| threads > 0);

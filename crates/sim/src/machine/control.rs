@@ -68,7 +68,7 @@ impl Block<'_, '_> {
         let (pointer, arguments) = node.ins.split_at(2);
         for (address, lanes) in Warp::partition(group.lanes, |lane| warp.registers.value(pointer, lane)) {
             let mut part = group.split(lanes);
-            match self.world.map.function_at(self.world.job.plan, address) {
+            match self.world.map.function_at(address) {
                 Some(callee) => {
                     if let Next::Reschedule = self.enter(warp, &mut part, callee, arguments, frame_end) {
                         warp.groups.push(part);

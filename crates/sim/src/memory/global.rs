@@ -1,13 +1,14 @@
 //! Global and constant memory as the blocks committed so far have left it. Running blocks only read it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use lanewise_launch::Launch;
 use lanewise_plan::Plan;
 use lanewise_ptx::{Initializer, Space, Variable};
 use lanewise_trace::{Layout, Owner};
 
-use super::{AddressMap, LINE_BYTES};
+use super::{AddressMap, Heap, LINE_BYTES};
 
 #[derive(Clone, Default)]
 pub struct Buffer<'a> {
@@ -68,12 +69,16 @@ impl<'a> Global<'a> {
     }
 
     /// The layout, with what each region held before the run and holds now.
-    pub fn into_layout(self, plan: &Plan, launch: &Launch, map: &AddressMap) -> Layout {
+    pub fn into_layout(self, plan: &Plan, launch: &Launch, map: &AddressMap, heap: &Heap) -> Layout {
         let (mut layout, mut variables) = (map.layout.clone(), plan.variables.iter());
         for (region, buffer) in layout.regions.iter_mut().zip(self.buffers) {
             if let Owner::Variable(_) = region.owner {
                 let variable = variables.next().filter(|variable| variable.space != Space::Shared);
                 region.before = variable.map(|variable| initial_bytes(variable, launch, map));
+            }
+            if region.owner == Owner::Heap && launch.places.heap.is_some() {
+                let block = |at: Range<usize>| (region.addresses.start + at.start as u64, buffer.bytes[at].to_vec());
+                layout.heap_blocks = heap.blocks().map(block).collect();
             }
             let before = match region.owner {
                 Owner::Allocation(index) => Some(&launch.allocations[index as usize].bytes),

@@ -1,6 +1,7 @@
 //! What `malloc` has handed out, as offsets into the heap.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The alignment that `malloc` promises, and the gap that it leaves after each block.
 const GRAIN: u32 = 16;
@@ -33,6 +34,10 @@ impl Heap {
 
     pub fn free(&mut self, start: u32) -> bool {
         self.sizes.remove(&start).is_some()
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
+        self.sizes.iter().map(|(&start, &bytes)| start as usize..(start + bytes) as usize)
     }
 
     /// The start and size of the only block that can hold an offset.

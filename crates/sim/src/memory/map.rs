@@ -97,6 +97,8 @@ pub struct AddressMap {
     by_address: Vec<Target>,
     variables: FxHashMap<String, usize>,
     functions: FxHashMap<String, u64>,
+    /// Those that a pointer may call, by address.
+    callable: FxHashMap<u64, FunctionId>,
     /// Every local frame begins at a multiple of this.
     pub frame_alignment: u32,
     /// Gaps included.
@@ -118,6 +120,7 @@ impl AddressMap {
             *end = start + bytes.min(WINDOW_BYTES);
             start
         };
+        let placed = |name: &str| launch.places.symbols.get(name).copied();
         let dynamic_bytes = launch.dynamic_shared_bytes.into();
         let dynamic = place(&mut shared, SHARED_GAP, dynamic_bytes);
         for variable in &plan.variables {
@@ -126,7 +129,7 @@ impl AddressMap {
                 _ if variable.is_dynamic_shared() => dynamic,
                 Space::Shared => place(&mut shared, SHARED_GAP, bytes),
                 Space::Const => place(&mut constants, GLOBAL_GAP, bytes),
-                _ => place(&mut globals, GLOBAL_GAP, bytes),
+                _ => placed(&variable.name).unwrap_or_else(|| place(&mut globals, GLOBAL_GAP, bytes)),
             };
             map.variables.insert(variable.name.clone(), map.targets.len());
             map.add(Owner::Variable(variable.name.clone()), variable.space, start, bytes)?;
@@ -138,7 +141,8 @@ impl AddressMap {
             }
         }
         if plan.externals.iter().any(|name| name == "malloc") {
-            map.add(Owner::Heap, Space::Global, HEAP, HEAP_BYTES)?;
+            let start = launch.places.heap.as_ref().map_or(HEAP, |earlier| earlier.end);
+            map.add(Owner::Heap, Space::Global, start, HEAP_BYTES)?;
             map.heap = map.targets.last().copied();
         }
         map.by_address = map.targets.clone();
@@ -162,7 +166,9 @@ impl AddressMap {
         map.shared_bytes = (shared - SHARED) as u32;
         let locals = plan.functions.iter().flat_map(|function| &function.locals);
         map.frame_alignment = locals.map(|local| local.align).fold(4, u32::max);
-        for (address, function) in (FUNCTIONS..).step_by(FUNCTION_BYTES as usize).zip(&plan.functions) {
+        for (id, function) in (0..).zip(&plan.functions) {
+            let address = placed(&function.name).unwrap_or(FUNCTIONS + FUNCTION_BYTES * u64::from(id));
+            map.callable.extend(function.is_address_taken.then_some((address, FunctionId(id))));
             map.functions.insert(function.name.clone(), address);
             map.layout.functions.extend(function.is_address_taken.then(|| (function.name.clone(), address)));
         }
@@ -199,10 +205,8 @@ impl AddressMap {
         variable.or_else(|| self.functions.get(name).copied())
     }
 
-    pub fn function_at(&self, plan: &Plan, address: u64) -> Option<FunctionId> {
-        let index = u32::try_from(address.checked_sub(FUNCTIONS)? / FUNCTION_BYTES).ok()?;
-        let function = plan.functions.get(index as usize)?;
-        (function.is_address_taken && address.is_multiple_of(FUNCTION_BYTES)).then_some(FunctionId(index))
+    pub fn function_at(&self, address: u64) -> Option<FunctionId> {
+        self.callable.get(&address).copied()
     }
 
     pub fn local_argument(&self, index: u32) -> Option<Target> {

@@ -82,6 +82,7 @@ impl Kernel {
             arguments: allocations.iter().map(|own| Argument::Bytes(own.address.to_le_bytes().into())).collect(),
             allocations: allocations.into(),
             variables: Default::default(),
+            places: Default::default(),
             fuel: 1,
         };
         let job =
