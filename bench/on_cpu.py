@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +24,12 @@ class Cost:
 
 def measure(command: list[str | Path], cwd: Path = HERE, cores: set[int] | None = None) -> Cost:
     with tempfile.TemporaryFile("w+") as output:
+        # A process starts on the cores of the thread that makes it.
+        usual = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, cores or usual)
         start = time.perf_counter()
-        pin = (lambda: os.sched_setaffinity(0, cores)) if cores else None
-        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output, preexec_fn=pin)
+        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output)
+        os.sched_setaffinity(0, usual)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         output.seek(0)
@@ -35,9 +39,9 @@ def measure(command: list[str | Path], cwd: Path = HERE, cores: set[int] | None 
     return Cost(seconds, usage.ru_maxrss / 1e3, text)
 
 
-def check(binary: Path, launch: Path, *options: str, cores: set[int] | None = None) -> Cost:
+def check(binary: Path, launch: Path, *options: str) -> Cost:
     """The best of a few runs. Any finding fails the command."""
-    return min(measure([binary, "check", launch, "--engine", "sim", *options], cores=cores) for _ in range(REPEATS))
+    return min(measure([binary, "check", launch, "--engine", "sim", *options]) for _ in range(REPEATS))
 
 
 def verify(binary: Path, launch: Path) -> None:
@@ -68,14 +72,30 @@ def peers(binary: Path) -> None:
               f"{every:7.3f}s {their_races:12.1f}s {their_races / every:6.0f}", flush=True)
 
 
+def two_cores() -> tuple[int, int]:
+    """Two that are not threads of one core, where the kernel tells."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    siblings = lambda cpu: Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")  # noqa: E731
+    apart = [cpu for cpu in others if siblings(cpu).exists() and siblings(cpu).read_text() != siblings(first).read_text()]
+    return first, (apart or others[::-1])[0]
+
+
 def scaling(binary: Path) -> None:
-    first, second = sorted(os.sched_getaffinity(0))[:2]
-    print(f"  {'all checks':14} {'one core':>9} {'two':>8} {'ratio':>6}")
+    """The ceiling is what two separate one-core processes get from the same two cores."""
+    first, second = two_cores()
+    print(f"  {'all checks':14} {'one core':>9} {'two':>8} {'ratio':>6} {'ceiling':>8}")
     for name in ["sgemm-cl", "reduce-cl", "collatz-cl", "histogram-cl", "horner-cu"]:
         launch = HERE / f"{name}.toml"
         verify(binary, launch)
-        one, two = (check(binary, launch, cores=cores).seconds for cores in ({first}, {first, second}))
-        print(f"  {name:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f}", flush=True)
+
+        def on(*cores: int) -> float:
+            return measure([binary, "check", launch, "--engine", "sim"], cores=set(cores)).seconds
+
+        # In turns, so that a noisy moment spoils no one column.
+        with ThreadPoolExecutor(2) as pool:
+            rounds = [(on(first), on(first, second), max(pool.map(on, [first, second]))) for _ in range(3 * REPEATS)]
+        one, two, side_by_side = map(min, zip(*rounds))
+        print(f"  {name:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f} {2 * one / side_by_side:8.2f}", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(HERE / "reduce.cl", folder)

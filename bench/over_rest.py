@@ -1,18 +1,13 @@
 """The debugger as people meet it: a daemon on loopback, asked over REST."""
 
-import http.client
-import json
 import multiprocessing
-import os
 import random
-import secrets
-import socket
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+
+from daemon import Client, Daemon, Json
 
 SGEMM = (Path(__file__).parent / "sgemm.cu").read_text()
 INNER_LINE = 14
@@ -20,50 +15,6 @@ COLUMNS = ["row", "col", "t", "k", "sum", "as[ty][k]"]
 N_PEOPLE = 20
 # Faster than a held key repeats.
 PAUSE_SECONDS = 0.03
-Json = dict[str, Any]
-
-
-class Client:
-    def __init__(self, port: int, token: str) -> None:
-        self.connection, self.token = http.client.HTTPConnection("127.0.0.1", port, timeout=600), token
-
-    def call(self, path: str, body: Json | None = None, method: str | None = None) -> Any:
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        data = None if body is None else json.dumps(body).encode()
-        self.connection.request(method or ("GET" if body is None else "POST"), f"/api/v1{path}", data, headers)
-        reply = self.connection.getresponse()
-        text = reply.read()
-        if reply.status >= 300:
-            raise SystemExit(f"{path}: {reply.status} {text[:400]!r}")
-        return json.loads(text or "null")
-
-
-class Daemon:
-    def __init__(self, binary: Path, data: Path) -> None:
-        self.binary, self.data, self.token = binary, data, secrets.token_hex(16)
-
-    def __enter__(self) -> "Daemon":
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        command = [self.binary, "serve", "--listen", f"127.0.0.1:{self.port}", "--data", self.data]
-        # All twenty people share one token, and so would share one person's limit.
-        settings = {**os.environ, "LANEWISE_TOKEN": self.token, "LANEWISE_REQUESTS_PER_SECOND": "100000"}
-        self.process = subprocess.Popen(command, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        for _ in range(600):
-            try:
-                self.client().call("/health")
-                return self
-            except OSError:
-                time.sleep(0.05)
-        raise SystemExit("the daemon did not start")
-
-    def __exit__(self, *_: object) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    def client(self) -> Client:
-        return Client(self.port, self.token)
 
 
 def sgemm(n: int, grid: int, engine: str, a: Json, b: Json) -> Json:
@@ -122,28 +73,3 @@ def debugger(binary: Path) -> None:
             if client.call(f"/jobs/{job['id']}")["state"] != "running":
                 raise SystemExit("the job did not last as long as the stepping")
             print(f"  {N_PEOPLE} people while a job runs: {percentiles(times)}")
-
-
-def gpu(binary: Path) -> None:
-    n, last = 4096, [255, 255, 0]
-    with tempfile.TemporaryDirectory() as folder, Daemon(binary, Path(folder)) as daemon:
-        client = daemon.client()
-        made = client.call("/sessions", sgemm(n, n // 16, "cuda", {"fill": 1}, {"fill": 2}))
-        session = f"/sessions/{made['id']}"
-
-        def table(block: list[int], hit: int) -> None:
-            at = {"line": INNER_LINE, "block": block, "hit": hit}
-            sums = client.call(f"{session}/evaluate", {"at": at, "expressions": COLUMNS})["columns"][4]["values"]
-            if set(sums) != {2.0 * (hit - 1)}:
-                raise SystemExit(f"the sums at hit {hit} are {set(sums)}")
-
-        start = time.perf_counter()
-        table([7, 9, 0], 100)
-        print(f"  on {made['device']}, {n * n:,} threads\n  a new block to its table: {time.perf_counter() - start:.2f} s")
-        start = time.perf_counter()
-        found = client.call(f"{session}/breakpoints", {"line": INNER_LINE, "condition": f"row == {n - 1} && col == {n - 1} && t == 16"})
-        counted = time.perf_counter() - start
-        if (found["threads"], found["first"]["block"]) != (1, last):
-            raise SystemExit(f"the condition gave {found}")
-        table(last, found["first"]["hit"])
-        print(f"  a new condition: {counted:.2f} s to its count, {time.perf_counter() - start:.2f} s to its first match's table")

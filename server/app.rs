@@ -25,14 +25,14 @@ pub struct Shared {
 }
 
 pub fn new(config: Config, store: Store, token: &str) -> anyhow::Result<App> {
-    let events = Events::new();
+    let (events, runner) = (Events::new(), Runner::new(config.clone(), &store.folder)?);
     Ok(Arc::new(Shared {
         jobs: Jobs::new(store.clone(), events.clone(), config.jobs_per_person),
-        runner: Runner::new(config.clone(), &store.folder)?,
         cache: Cache::new(&config),
-        metrics: Metrics::new(),
+        metrics: Metrics::new(&runner),
         rate_limit: RateLimit::new(config.requests_per_second),
         administrator: hash_token(token),
+        runner,
         config,
         store,
         events,

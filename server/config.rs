@@ -28,6 +28,8 @@ pub struct Config {
     pub run_memory_mib: u64,
     pub compile_seconds: u64,
     pub run_seconds: u64,
+    /// How long a device's worker waits for the same session's next run.
+    pub warm_seconds: u64,
     pub requests_per_second: u32,
     pub jobs_per_person: usize,
     pub sessions_per_person: u32,
@@ -66,6 +68,7 @@ impl Default for Config {
             run_memory_mib: 49152,
             compile_seconds: 180,
             run_seconds: 600,
+            warm_seconds: 300,
             requests_per_second: 500,
             jobs_per_person: 16,
             sessions_per_person: 10_000,

@@ -150,6 +150,15 @@ impl Device {
         Ok(Target { opencl_extensions: Some(dialect.extensions), opencl_macros: dialect.macros, ..Target::default() })
     }
 
+    /// Does the part of a run that needs no launch. The run itself reports any failure.
+    pub fn warm_up(&self) {
+        if self.engine == EngineName::Cuda
+            && let Ok(device) = self.find(lanewise_cuda::devices(), Self::of_cuda)
+        {
+            lanewise_cuda::warm_up(&device);
+        }
+    }
+
     pub fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
         let mut run = match self.engine {
             EngineName::Sim => return lanewise_sim::run(job),

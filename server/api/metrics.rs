@@ -13,6 +13,7 @@ use prometheus_client::registry::Registry;
 
 use super::access::Viewer;
 use crate::app::App;
+use crate::jobs::Runner;
 use crate::problem::{Problem, Result};
 
 type Labels = Vec<(&'static str, String)>;
@@ -26,7 +27,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(runner: &Runner) -> Self {
         let mut metrics = Self {
             registry: Registry::with_prefix("lanewise"),
             requests: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 10))),
@@ -40,6 +41,7 @@ impl Metrics {
             "Jobs running on a device or waiting for it",
             metrics.device_jobs.clone(),
         );
+        metrics.registry.register("kernel_seconds", "Time spent in kernels, by device", runner.kernel_seconds.clone());
         metrics.registry.register("jobs", "Jobs under way, compiles included", metrics.jobs.clone());
         metrics.registry.register("sockets", "Open WebSockets", metrics.sockets.clone());
         metrics

@@ -1,10 +1,12 @@
 //! Work that needs a worker. A job is one request, from its first wait for a device to its reply.
 
+mod desk;
 mod job;
 mod process;
 mod queue;
 mod runner;
 mod slurm;
+mod warm;
 
 pub use job::{Job, JobState, JobStatus, Jobs};
-pub use runner::{Inputs, Runner};
+pub use runner::Runner;

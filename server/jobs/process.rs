@@ -2,12 +2,17 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::process::Child;
+
 use crate::problem::{Problem, Result};
-use crate::worker::Folder;
+use crate::worker::{Folder, NUDGE};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
 /// All else is withheld, tokens above all. These choose devices and find drivers and compilers.
@@ -25,46 +30,74 @@ pub(super) fn environment(folder: &Folder) -> impl Iterator<Item = (OsString, Os
     inherited.chain(own).chain(CACHE_FOLDERS.iter().map(|name| (name.into(), folder.cache().into())))
 }
 
-struct Group(i32);
+pub(super) struct Process {
+    child: Child,
+    group: i32,
+    /// The worker's standard input. It ends when this closes.
+    tether: UnixStream,
+}
 
-impl Drop for Group {
-    fn drop(&mut self) {
-        // SAFETY: a plain system call, on a group that this module made.
-        unsafe { libc::kill(-self.0, libc::SIGKILL) };
+pub(super) enum Ending {
+    /// It has done its order, and waits for another.
+    Waiting,
+    /// With how, when that was not well.
+    Exited(Option<String>),
+}
+
+impl Process {
+    /// It begins on the order that is in the folder.
+    pub fn start(folder: &Folder) -> Result<Self> {
+        let (log, (tether, workers_end)) = (File::create(folder.log())?, std::os::unix::net::UnixStream::pair()?);
+        // This path still works after an upgrade has replaced the program's file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("lanewise").args(["worker", "--tethered"]).arg(&folder.0);
+        command.current_dir(folder.out()).process_group(0).env_clear().envs(environment(folder));
+        command.stdin(OwnedFd::from(workers_end)).stdout(log.try_clone()?).stderr(log);
+        tether.set_nonblocking(true)?;
+        let (tether, child) = (UnixStream::from_std(tether)?, tokio::process::Command::from(command).spawn()?);
+        Ok(Self { group: child.id().expect("it has not been waited for") as i32, child, tether })
+    }
+
+    /// Tells a waiting worker that its folder has a new order.
+    pub async fn resume(&mut self) -> std::io::Result<()> {
+        self.tether.write_u8(NUDGE).await
+    }
+
+    pub async fn wait(&mut self, memory_bytes: u64, seconds: u64, on_tick: impl Fn()) -> Result<Ending> {
+        let watch = async {
+            loop {
+                tokio::time::sleep(WATCH_PERIOD).await;
+                on_tick();
+                if resident_bytes(self.group).is_some_and(|bytes| bytes > memory_bytes) {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            Ok(_) = self.tether.read_u8() => Ok(Ending::Waiting),
+            status = self.child.wait() => match status? {
+                status if status.signal() == Some(libc::SIGXFSZ) => Err(Problem::invalid("the result is over this daemon's limit of size")),
+                status => Ok(Ending::Exited((!status.success()).then(|| status.to_string()))),
+            },
+            () = watch => Err(Problem::invalid(format!("the job was stopped at its limit of {} MiB of memory", memory_bytes >> 20))),
+            () = tokio::time::sleep(Duration::from_secs(seconds)) => Err(past_deadline(seconds)),
+        }
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Returns once the device has all its memory back.
+    pub async fn end(mut self) {
+        self.child.kill().await.ok();
     }
 }
 
-/// Gives how the worker ended, when that was not well.
-pub(super) async fn run(
-    folder: &Folder,
-    memory_bytes: u64,
-    seconds: u64,
-    on_tick: impl Fn(),
-) -> Result<Option<String>> {
-    let log = File::create(folder.log())?;
-    // This path still works after an upgrade has replaced the program's file.
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0("lanewise").args(["worker", "--tethered"]).arg(&folder.0).current_dir(folder.out()).process_group(0);
-    command.env_clear().envs(environment(folder)).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
-    let mut child = tokio::process::Command::from(command).spawn()?;
-    let (group, _tether) = (Group(child.id().expect("it has not been waited for") as i32), child.stdin.take());
-
-    let watch = async {
-        loop {
-            tokio::time::sleep(WATCH_PERIOD).await;
-            on_tick();
-            if resident_bytes(group.0).is_some_and(|bytes| bytes > memory_bytes) {
-                return;
-            }
-        }
-    };
-    tokio::select! {
-        status = child.wait() => match status? {
-            status if status.signal() == Some(libc::SIGXFSZ) => Err(Problem::invalid("the result is over this daemon's limit of size")),
-            status => Ok((!status.success()).then(|| status.to_string())),
-        },
-        () = watch => Err(Problem::invalid(format!("the job was stopped at its limit of {} MiB of memory", memory_bytes >> 20))),
-        () = tokio::time::sleep(Duration::from_secs(seconds)) => Err(past_deadline(seconds)),
+impl Drop for Process {
+    fn drop(&mut self) {
+        // SAFETY: a plain system call, on a group that this module made.
+        unsafe { libc::kill(-self.group, libc::SIGKILL) };
     }
 }
 

@@ -1,35 +1,33 @@
 //! Gets compiles and runs done by workers, each in its turn. However a worker ends, the daemon has only a message.
 
 use std::collections::HashMap;
-use std::fs::{self, OpenOptions};
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use lanewise_compile::{Compilation, Target, Unit};
 use lanewise_program::{Language, Program};
 use lanewise_stored::Stored;
-use lanewise_trace::{EngineError, Request};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
+use super::desk::{self, Desk};
+use super::process::{Ending, Process};
 use super::queue::Queue;
-use super::{Job, JobState, process, slurm};
+use super::warm::{WarmWorkers, Worker};
+use super::{Job, JobState, slurm};
 use crate::config::{Config, mebibytes};
 use crate::device::{Choice, Device, EngineName};
+use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
-use crate::worker::{Folder, Input, Order, Outcome, Task};
+use crate::worker::{Order, Outcome, Task, Wanted};
 
 const COMPILERS: &str = "compilers";
-const DRIVER_CACHE: &str = "cache-";
 const DRIVER_QUESTION_SECONDS: u64 = 60;
-const MAX_LOG_BYTES: u64 = 1 << 20;
-
-/// A run's program, launch and plan, in their stored form.
-#[derive(Clone)]
-pub struct Inputs(pub [(Input, Arc<Vec<u8>>); 3]);
 
 pub struct Runner {
     config: Config,
@@ -37,6 +35,12 @@ pub struct Runner {
     queues: Mutex<HashMap<String, Queue>>,
     devices: OnceCell<Vec<Device>>,
     targets: Mutex<HashMap<String, Target>>,
+    warm: WarmWorkers,
+    pub kernel_seconds: Family<[(&'static str, String); 1], Counter<f64, AtomicU64>>,
+}
+
+fn wrong_answer(outcome: Outcome) -> Problem {
+    Problem::unavailable(format!("a worker gave a wrong answer: {outcome:?}"))
 }
 
 impl Runner {
@@ -52,16 +56,12 @@ impl Runner {
             slurm::cancel_in(&left.path());
             fs::remove_dir_all(left.path()).ok();
         }
-        Ok(Self { config, folder, queues: Mutex::default(), devices: OnceCell::new(), targets: Mutex::default() })
+        let (queues, devices, targets, warm, kernel_seconds) = Default::default();
+        Ok(Self { config, folder, queues, devices, targets, warm, kernel_seconds })
     }
 
     pub fn drop_driver_caches(&self, unused_for: Duration) {
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-            if entry.file_name().to_string_lossy().starts_with(DRIVER_CACHE) && age() > Some(unused_for) {
-                fs::remove_dir_all(entry.path()).ok();
-            }
-        }
+        desk::drop_driver_caches(&self.folder, unused_for);
     }
 
     pub async fn devices(&self) -> &[Device] {
@@ -130,19 +130,17 @@ impl Runner {
     }
 
     /// Gives the run in its stored form.
-    pub async fn run(
-        &self,
-        job: &Arc<Job>,
-        device: &Device,
-        inputs: Inputs,
-        request: Request,
-    ) -> Result<Result<Vec<u8>, EngineError>> {
+    pub async fn run(&self, job: &Arc<Job>, device: &Device, ready: &Arc<Ready>, wanted: Wanted) -> Result<Vec<u8>> {
         let stage =
             format!("running on {}", if device.engine == EngineName::Sim { "the simulator" } else { &device.name });
-        Ok(match self.queued(job, &device.id, stage, Task::Run(device.clone(), request), Some(inputs)).await? {
-            (Outcome::EngineFailed(error), _) => Err(error),
-            (_, product) => Ok(product),
-        })
+        match self.queued(job, &device.id, stage, Task::Run(device.clone(), wanted), Some(ready)).await? {
+            (Outcome::EngineFailed(error), _) => Err(ready.explain(error)),
+            (Outcome::Ran { kernel_seconds }, product) => {
+                self.kernel_seconds.get_or_create(&[("device", device.id.clone())]).inc_by(kernel_seconds);
+                Ok(product)
+            }
+            (other, _) => Err(wrong_answer(other)),
+        }
     }
 
     async fn target(&self, job: &Arc<Job>, device: &Device) -> Result<Target> {
@@ -159,7 +157,7 @@ impl Runner {
                 Ok(target)
             }
             Outcome::EngineFailed(error) => Err(Problem::unavailable(error)),
-            other => Err(Problem::unavailable(format!("a worker gave a wrong answer: {other:?}"))),
+            other => Err(wrong_answer(other)),
         }
     }
 
@@ -185,7 +183,7 @@ impl Runner {
         queue: &str,
         stage: String,
         task: Task,
-        inputs: Option<Inputs>,
+        ready: Option<&Arc<Ready>>,
     ) -> Result<(Outcome, Vec<u8>)> {
         job.enter(stage, JobState::Queued).await?;
         let turn = self.queue(queue).join(job.owner);
@@ -193,7 +191,7 @@ impl Runner {
             turn.wait(|ahead| job.update(|status| (status.state, status.position) = (JobState::Queued, Some(ahead))))
                 .await;
             job.update(|status| (status.state, status.position) = (JobState::Running, None));
-            self.work(Some(job), task, inputs).await
+            self.work(Some(job), task, ready).await
         };
         tokio::select! {
             biased;
@@ -202,77 +200,52 @@ impl Runner {
         }
     }
 
-    async fn work(&self, job: Option<&Job>, task: Task, inputs: Option<Inputs>) -> Result<(Outcome, Vec<u8>)> {
+    async fn work(&self, job: Option<&Job>, task: Task, ready: Option<&Arc<Ready>>) -> Result<(Outcome, Vec<u8>)> {
         let config = &self.config;
         let (memory_mib, seconds) = match task {
             Task::Compile(..) => (config.compile_memory_mib, config.compile_seconds),
             Task::Run(..) => (config.run_memory_mib, config.run_seconds),
             Task::ListDevices(_) | Task::FindTarget(_) => (config.run_memory_mib, DRIVER_QUESTION_SECONDS),
         };
-        let slurm_job = job.filter(|_| config.slurm_partition.is_some() && matches!(task, Task::Run(..)));
-        let (needs_driver, memory_bytes) = (task.needs_driver(), mebibytes(memory_mib));
-        let order = Order { task, confine: config.confine, memory_bytes, file_bytes: mebibytes(config.max_run_mib) };
+        let slurm_job = job.filter(|_| config.slurm_partition.is_some() && ready.is_some());
+        let (device, needs_driver) = (task.device().map(|device| device.id.clone()), task.needs_driver());
+        let (memory_bytes, file_bytes) = (mebibytes(memory_mib), mebibytes(config.max_run_mib));
+        let may_wait = needs_driver && ready.is_some() && slurm_job.is_none() && config.warm_seconds > 0;
+        let order = Order { task, confine: config.confine, memory_bytes, file_bytes, may_wait };
 
-        let temporary = tempfile::tempdir_in(&self.folder)?;
-        let (folder, parent) = (Folder(temporary.path().to_owned()), self.folder.clone());
-        let prepare = move || -> std::io::Result<Folder> {
-            fs::create_dir(folder.out())?;
-            match inputs.as_ref().filter(|_| needs_driver) {
-                Some(inputs) => std::os::unix::fs::symlink(driver_cache(&parent, inputs)?, folder.cache())?,
-                None => fs::create_dir(folder.cache())?,
+        let warm = if let Some(device) = &device { self.warm.take(device, ready).await } else { None };
+        let (desk, waiting) = match warm {
+            Some(Worker { desk, mut process }) => {
+                desk.reorder(&order)?;
+                process.resume().await?;
+                (desk, Some(process))
             }
-            fs::write(folder.order(), order.to_bytes())?;
-            inputs
-                .iter()
-                .flat_map(|inputs| &inputs.0)
-                .try_for_each(|(input, bytes)| fs::write(folder.input(*input), &**bytes))?;
-            Ok(folder)
+            None => {
+                let (parent, ready) = (self.folder.clone(), ready.cloned());
+                (Arc::new(spawn_blocking(move || Desk::new(&parent, &order, ready.as_deref())).await??), None)
+            }
         };
-        let folder = spawn_blocking(prepare).await??;
         let on_tick = || {
-            let percent =
-                read_output(&folder.progress(), 8).ok().and_then(|text| str::from_utf8(&text).ok()?.parse::<u8>().ok());
-            if let (Some(job), Some(percent)) = (job, percent) {
-                job.update(|status| status.progress = Some(f64::from(percent.min(100)) / 100.0));
+            if let (Some(job), Some(progress)) = (job, desk.progress()) {
+                job.update(|status| status.progress = Some(progress));
             }
         };
-        let ending = match slurm_job {
-            Some(job) => slurm::run(config, &folder, needs_driver, job, on_tick).await?,
-            None => process::run(&folder, memory_bytes, seconds, on_tick).await?,
+        let (bad_ending, waiting) = match slurm_job {
+            Some(job) => (slurm::run(config, &desk.folder, needs_driver, job, on_tick).await?, None),
+            None => {
+                let mut process = waiting.map_or_else(|| Process::start(&desk.folder), Ok)?;
+                match process.wait(memory_bytes, seconds, on_tick).await? {
+                    Ending::Waiting => (None, Some(process)),
+                    Ending::Exited(how) => (how, None),
+                }
+            }
         };
-        spawn_blocking(move || collect(&folder, ending)).await?
-    }
-}
-
-/// A driver's compile takes seconds, and every block of a launch needs the same one. Only jobs with the very same
-/// inputs share it, or one person's job could plant code in another's.
-fn driver_cache(parent: &Path, inputs: &Inputs) -> std::io::Result<PathBuf> {
-    let hashes = inputs.0.each_ref().map(|(_, bytes)| *blake3::hash(bytes).as_bytes());
-    let cache = parent.join(format!("{DRIVER_CACHE}{}", blake3::hash(hashes.as_flattened())));
-    fs::create_dir_all(&cache)?;
-    fs::File::open(&cache)?.set_modified(SystemTime::now())?;
-    Ok(cache)
-}
-
-/// An outcome that was written whole counts even when a driver then crashed on its way out.
-fn collect(folder: &Folder, ending: Option<String>) -> Result<(Outcome, Vec<u8>)> {
-    match read_output(&folder.outcome(), u64::MAX).ok().and_then(|bytes| Outcome::from_bytes(&bytes).ok()) {
-        Some(Outcome::Made) => Ok((Outcome::Made, read_output(&folder.product(), u64::MAX)?)),
-        Some(outcome) => Ok((outcome, Vec::new())),
-        None => {
-            let log = read_output(&folder.log(), MAX_LOG_BYTES).unwrap_or_default();
-            let log = String::from_utf8_lossy(&log);
-            let lines: Vec<&str> = log.trim().lines().collect();
-            let (ending, last_words) =
-                (ending.unwrap_or("no result".into()), lines[lines.len().saturating_sub(8)..].join("\n"));
-            Err(Problem::unavailable(format!("the worker died ({ending})\n{last_words:.2000}").trim_end()))
+        // Removing a large folder blocks too, so only a waiting worker's outlives this.
+        let waiting = waiting.filter(|_| may_wait).map(|process| Worker { process, desk: desk.clone() });
+        let collected = spawn_blocking(move || desk.collect(bad_ending)).await??;
+        if let (Some(worker), Some(device), Some(ready)) = (waiting, device, ready) {
+            self.warm.leave(&device, ready, worker, Duration::from_secs(config.warm_seconds));
         }
+        Ok(collected)
     }
-}
-
-/// A worker's files are not trusted to be plain files.
-fn read_output(path: &Path, max_bytes: u64) -> std::io::Result<Vec<u8>> {
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
-    let mut bytes = Vec::new();
-    file.take(max_bytes).read_to_end(&mut bytes).map(|_| bytes)
 }

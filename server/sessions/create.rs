@@ -17,11 +17,11 @@ use crate::app::App;
 use crate::config::mebibytes;
 use crate::device::{Choice, Device};
 use crate::events::Change;
-use crate::jobs::{Inputs, Job};
+use crate::jobs::Job;
 use crate::kernel::{Compiled, Ready, first_request};
 use crate::problem::{Problem, Result};
 use crate::store::{MarkKind, NewRun, NewSession, Person, SessionRow, Visibility};
-use crate::worker::Input;
+use crate::worker::Wanted;
 
 pub type Files = BTreeMap<String, Vec<u8>>;
 
@@ -115,39 +115,29 @@ impl Maker {
     }
 
     pub(super) async fn finish(&self, mut draft: Draft) -> Result<SessionRow> {
-        let ready = draft.ready.clone();
-        let pack = move || {
-            let parts = [
-                (Input::Program, ready.program.to_bytes()),
-                (Input::Launch, ready.launch.to_bytes()),
-                (Input::Plan, ready.plan.to_bytes()),
-            ];
-            Inputs(parts.map(|(input, bytes)| (input, Arc::new(bytes))))
-        };
-        let inputs = spawn_blocking(pack).await?;
         if draft.runs.is_empty() {
-            let run = self.app.runner.run(&self.job, &draft.device, inputs.clone(), first_request()).await?;
-            draft
-                .runs
-                .push(KeptRun { request: first_request(), bytes: run.map_err(|error| draft.ready.explain(error))? });
+            // Others may have chosen the same device while this was compiling.
+            let freest = self.app.runner.choose(&self.choice, draft.ready.program.language).await?;
+            if freest.name == draft.device.name {
+                draft.device = freest;
+            }
+            let wanted = Wanted::Recording(first_request());
+            let bytes = self.app.runner.run(&self.job, &draft.device, &draft.ready, wanted).await?;
+            draft.runs.push(KeptRun { request: first_request(), bytes });
         }
         self.job.begin("saving the recording".into()).await?;
         let (maker, runtime) = (self.clone(), tokio::runtime::Handle::current());
-        let session = spawn_blocking(move || maker.save(draft, inputs, runtime)).await??;
+        let session = spawn_blocking(move || maker.save(draft, runtime)).await??;
         self.app.events.changed(session.id, Change::Created);
         Ok(session)
     }
 
-    fn save(
-        &self,
-        draft: Draft,
-        Inputs([program, _, plan]): Inputs,
-        runtime: tokio::runtime::Handle,
-    ) -> Result<SessionRow> {
+    fn save(&self, draft: Draft, runtime: tokio::runtime::Handle) -> Result<SessionRow> {
         let (app, blobs, ready) = (&self.app, &self.app.store.blobs, &draft.ready);
         let (mut runs, mut findings) = (Vec::new(), None);
         for KeptRun { request, bytes } in draft.runs {
             let run = Arc::new(unpack_run(app, &bytes)?);
+            run.check(&ready.plan, &ready.launch, mebibytes(app.config.max_run_mib)).map_err(Problem::invalid)?;
             findings.get_or_insert_with(|| ready.debugger.findings(&[Recording { number: 1, run: run.clone() }]));
             let run_blob = blobs.put(&bytes)?;
             runs.push(NewRun { blocks: ready.whole_blocks(&request, &run), request, run_blob: run_blob.clone() });
@@ -166,9 +156,9 @@ impl Maker {
             engine: draft.device.engine,
             device: draft.device.id,
             device_name: draft.device.name,
-            program_blob: blobs.put(&program.1)?,
+            program_blob: blobs.put(&ready.program.to_bytes())?,
             launch_blob,
-            plan_blob: blobs.put(&plan.1)?,
+            plan_blob: blobs.put(&ready.plan.to_bytes())?,
             spec: draft.spec.map(|spec| spec.to_string()),
             findings: serde_json::to_string(&findings.unwrap_or_default()).map_err(Problem::internal)?,
         };

@@ -15,11 +15,11 @@ use crate::app::App;
 use crate::config::{Config, mebibytes};
 use crate::device::{Choice, Device};
 use crate::events::Change;
-use crate::jobs::{Inputs, Job};
+use crate::jobs::Job;
 use crate::kernel::{Compiled, Ready};
 use crate::problem::{Problem, Result};
 use crate::store::{Hash, NewRun, SessionRow};
-use crate::worker::Input;
+use crate::worker::Wanted;
 
 /// A debugger also keeps indices of the blocks that it has shown, whose size it does not tell.
 const DEBUGGER_BYTES: u64 = 64 << 20;
@@ -134,13 +134,9 @@ impl SessionRecorder {
     }
 
     /// Gives the run, and its stored form.
-    fn run(&self, plan: Vec<u8>, request: &Request) -> Result<(Run, Vec<u8>)> {
-        let blobs = &self.app.store.blobs;
-        let (program, launch) = (blobs.get(&self.session.program_blob)?, self.ready.launch.to_bytes());
-        let inputs =
-            Inputs([(Input::Program, program.into()), (Input::Launch, launch.into()), (Input::Plan, plan.into())]);
-        let run = async { self.app.runner.run(&self.job, &self.device().await?, inputs, request.clone()).await };
-        let bytes = self.runtime.block_on(run)?.map_err(|error| self.ready.explain(error))?;
+    fn run(&self, wanted: Wanted) -> Result<(Run, Vec<u8>)> {
+        let device = self.runtime.block_on(self.device())?;
+        let bytes = self.runtime.block_on(self.app.runner.run(&self.job, &device, &self.ready, wanted))?;
         Ok((unpack_run(&self.app, &bytes)?, bytes))
     }
 
@@ -149,7 +145,7 @@ impl SessionRecorder {
         if let Some(kept) = self.runtime.block_on(store.runs(id))?.iter().find(|run| run.made.request == *request) {
             return Ok(kept.number);
         }
-        let (run, bytes) = self.run(store.blobs.get(&self.session.plan_blob)?, request)?;
+        let (run, bytes) = self.run(Wanted::Recording(request.clone()))?;
         let blocks = self.ready.whole_blocks(request, &run);
         let new = NewRun { request: request.clone(), blocks, run_blob: store.blobs.put(&bytes)? };
         let number = self.runtime.block_on(store.add_run(id, &new))?;
@@ -186,12 +182,8 @@ impl Recorder for SessionRecorder {
     }
 
     fn search(&self, plan: &Plan) -> Result<Matches, Error> {
-        let plan = plan.to_bytes();
-        let key = (self.session.id, Hash::of(&plan));
-        Ok(self
-            .app
-            .cache
-            .searches
-            .get_or_insert_with(&key, || self.run(plan, &Request::default()).map(|(run, _)| run.matches))?)
+        let key = (self.session.id, Hash::of(&plan.to_bytes()));
+        let search = || self.run(Wanted::Matches(plan.clone().into())).map(|(run, _)| run.matches);
+        Ok(self.app.cache.searches.get_or_insert_with(&key, search)?)
     }
 }

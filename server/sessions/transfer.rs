@@ -58,8 +58,7 @@ impl Maker {
             let plan = bundle.plan.take().map(|plan| Plan::from_bytes_within(&plan, MAX_PROGRAM_BYTES)).transpose();
             Ok::<_, Problem>((Compiled::read(program)?.ready(launch, plan.map_err(Problem::invalid)?)?, bundle))
         };
-        let (ready, bundle) =
-            spawn_blocking(read).await.map_err(|_| Problem::invalid("the file's parts do not fit together"))??;
+        let (ready, bundle) = spawn_blocking(read).await??;
         let device = self.app.runner.choose(&self.choice, ready.program.language).await?;
         self.name = self.name.or(bundle.name);
         let marks = bodies(bundle.breakpoints).chain(bodies(bundle.watches)).chain(bodies(bundle.snapshots)).collect();

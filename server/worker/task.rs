@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use lanewise_compile::{Compilation, Target, Tool};
+use lanewise_plan::Plan;
 use lanewise_stored::Stored;
 use lanewise_trace::{EngineError, Request};
 use serde::{Deserialize, Serialize};
@@ -15,8 +16,18 @@ pub enum Task {
     FindTarget(Device),
     Compile(Compilation, Tool),
     /// Reads every [`Input`].
-    Run(Device, Request),
+    Run(Device, Wanted),
 }
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Wanted {
+    Recording(Request),
+    /// A run under another plan, which has a condition. It comes back without its memory.
+    Matches(Box<Plan>),
+}
+
+/// On a tethered worker's standard input: "my outcome is there" from it, and "your next order is there" to it.
+pub const NUDGE: u8 = b'.';
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Order {
@@ -24,14 +35,20 @@ pub struct Order {
     pub confine: bool,
     pub memory_bytes: u64,
     pub file_bytes: u64,
+    /// After a run, the worker may wait for an order to run the same launch again.
+    pub may_wait: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Devices(Vec<Device>),
     Target(Target),
-    /// The program or the run is in the folder's product file.
-    Made,
+    /// The program is in the folder's product file.
+    Compiled,
+    /// So is the run.
+    Ran {
+        kernel_seconds: f64,
+    },
     CompileFailed(lanewise_compile::Error),
     EngineFailed(EngineError),
 }
@@ -47,6 +64,13 @@ pub enum Input {
 pub struct Folder(pub PathBuf);
 
 impl Task {
+    pub fn device(&self) -> Option<&Device> {
+        match self {
+            Self::FindTarget(device) | Self::Run(device, _) => Some(device),
+            Self::ListDevices(_) | Self::Compile(..) => None,
+        }
+    }
+
     pub fn needs_driver(&self) -> bool {
         match self {
             Self::ListDevices(_) | Self::FindTarget(_) => true,

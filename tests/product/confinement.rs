@@ -45,13 +45,7 @@ fn a_macro_bomb_ends_at_the_workers_limit() {
 fn a_confined_worker_records_on_every_device_here() {
     let daemon = Daemon::start();
     for device in daemon.get("/devices")["devices"].as_array().unwrap() {
-        let mut request = squares();
-        (request["engine"], request["device"]) = (device["engine"].clone(), device["id"].clone());
-        if device["engine"] == "opencl" {
-            let source = "kernel void squares(global int *in, global int *out) { int i = get_global_id(0); out[i] = in[i] * i; }";
-            request["files"] = json!({ "squares.cl": source });
-        }
-        let session = daemon.session(request);
+        let session = daemon.session(squares_on(device));
         assert_eq!(daemon.get(&session)["device"], device["name"]);
         assert_eq!(daemon.get(&format!("{session}/buffers/out?start=31"))["values"], json!([961]));
     }

@@ -1,6 +1,11 @@
 //! Sound requests with one part at a time replaced by an extreme. None may be answered with a fault of the daemon's.
 
+use std::io::Cursor;
+
+use rand::prelude::*;
 use serde_json::{Value, json};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use crate::support::*;
 
@@ -83,4 +88,39 @@ fn no_launch_is_too_odd_to_refuse_politely() {
     let found = ["block", "shared_bytes", "fuel", "kernel", "args"]
         .map(|key| faults(&daemon, "/sessions", &request, &format!("/launch/{key}")));
     assert!(found.concat().is_empty(), "{}", found.concat().join("\n"));
+}
+
+#[test]
+fn no_manifest_is_too_odd_to_refuse_politely() {
+    let daemon = Daemon::start();
+    let session = daemon.session(squares());
+    let moment = &daemon.post(&format!("{session}/locate"), json!({ "line": 4 }))["moment"];
+    daemon.post(&format!("{session}/breakpoints"), json!({ "line": 4, "condition": "i == 1" }));
+    daemon.post(&format!("{session}/watches"), json!({ "expression": "i" }));
+    daemon.post(&format!("{session}/snapshots"), json!({ "moment": moment, "expressions": ["i"] }));
+    let exported = daemon.call("GET", &format!("{session}/export"), Value::Null).bytes;
+    let mut archive = ZipArchive::new(Cursor::new(exported)).unwrap();
+    let sound: Value = serde_json::from_reader(archive.by_name("manifest.json").unwrap()).unwrap();
+
+    let (mut random, places, mut n_opened) = (StdRng::seed_from_u64(7), pointers(&sound, String::new()), 0);
+    for _ in 0..300 {
+        let (mut manifest, place) = (sound.clone(), places.choose(&mut random).unwrap());
+        *manifest.pointer_mut(place).unwrap() = extremes().choose(&mut random).unwrap().clone();
+        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file("manifest.json", SimpleFileOptions::default()).unwrap();
+        serde_json::to_writer(&mut zip, &manifest).unwrap();
+        (1..archive.len()).for_each(|index| zip.raw_copy_file(archive.by_index(index).unwrap()).unwrap());
+        let reply = daemon.fetch("POST", "/api/v1/import", &zip.finish().unwrap().into_inner()).unwrap();
+        if reply.status == 422 {
+            continue;
+        }
+        let session = format!("/sessions/{}", reply.ok()["id"]);
+        for route in ["", "/breakpoints", "/watches", "/snapshots", "/export"] {
+            daemon.get(&format!("{session}{route}"));
+        }
+        let step = daemon.call("POST", &format!("{session}/step"), json!({ "moment": moment, "action": "continue" }));
+        assert!(step.status < 500, "{place}: {}", step.json());
+        n_opened += 1;
+    }
+    assert!(n_opened > 30, "only {n_opened} odd manifests were opened");
 }

@@ -93,3 +93,59 @@ fn workers_end_with_the_daemon_and_their_jobs_say_so() {
         assert!(detail.contains("the daemon stopped before this job ended"), "{detail}");
     }
 }
+
+#[test]
+fn a_devices_worker_waits_for_its_own_session_alone() {
+    let daemon = Daemon::start();
+    let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
+    let Some(device) = devices.iter().find(|device| device["engine"] != "sim") else {
+        return eprintln!("skipped: there is no device");
+    };
+    let the_worker = || {
+        let [worker] = daemon.workers()[..] else { panic!("the workers are {:?}", daemon.workers()) };
+        worker
+    };
+    let square_in = |session: &str, block: u32| {
+        let request = json!({ "at": { "line": 4, "block": [block] }, "expressions": ["square"] });
+        daemon.call("POST", &format!("{session}/evaluate"), request).ok()["columns"][0]["values"][0].clone()
+    };
+    let (first, first_worker) = (daemon.session(squares_on(device)), the_worker());
+    assert_eq!(square_in(&first, 2), 64);
+    let count = daemon.call("POST", &format!("{first}/count"), json!({ "line": 4, "condition": "square > 800" }));
+    assert_eq!(count.ok()["threads"], 3);
+    assert_eq!((square_in(&first, 3), the_worker()), (json!(144), first_worker));
+
+    let second = daemon.session(squares_on(device));
+    assert_ne!(the_worker(), first_worker);
+    signal(the_worker(), libc::SIGKILL);
+    eventually("the worker to end", || daemon.workers().is_empty().then_some(()));
+    assert_eq!(square_in(&second, 4), 256);
+
+    let brief = Daemon::with(&[("LANEWISE_WARM_SECONDS", "1")]);
+    brief.session(squares_on(device));
+    eventually("the worker to end", || brief.workers().is_empty().then_some(()));
+}
+
+#[test]
+fn devices_work_side_by_side_and_one_crashing_harms_no_other() {
+    let daemon = Daemon::with(&[("POCL_DEVICES", "basic basic")]);
+    let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
+    let [first, second] = devices.iter().filter(|device| device["engine"] == "opencl").collect::<Vec<_>>()[..] else {
+        return eprintln!("skipped: PoCL is not the only OpenCL platform");
+    };
+    let mut hog = endless();
+    let source = "kernel void spin(global uint *n) { for (uint x = *n; x != 1; x = x * 2 + 2) *n = x; }";
+    (hog["files"], hog["engine"]) = (json!({ "spin.cl": source }), json!("opencl"));
+    let hog = daemon.start_job(hog);
+    daemon.job_when(&hog, "running", "running on");
+    let hogs_worker = eventually("a worker", || daemon.workers().pop());
+
+    let mut anywhere = squares_on(second);
+    anywhere["device"] = Value::Null;
+    assert_eq!(daemon.get(&format!("{}/buffers/out?start=31", daemon.session(anywhere)))["values"], json!([961]));
+    let behind = daemon.start_job(squares_on(first));
+    daemon.job_when(&behind, "queued", "running on");
+    signal(hogs_worker, libc::SIGKILL);
+    daemon.job_when(&hog, "failed", "");
+    daemon.job_when(&behind, "done", "");
+}

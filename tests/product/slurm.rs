@@ -24,10 +24,13 @@ fn runs_queue_in_slurm_and_their_endings_come_back() {
          CommunicationParameters=NoCtldInAddrAny,NoInAddrAny AuthType=auth/none CredType=cred/none MpiDefault=none \
          ProctrackType=proctrack/pgid TaskPlugin=task/none SlurmUser=root StateSaveLocation={state} \
          SlurmdSpoolDir={state}/spool SlurmctldPidFile={state}/controller.pid SlurmdPidFile={state}/node.pid \
-         SchedulerParameters=batch_sched_delay=0,sched_interval=1 SlurmdParameters=config_overrides KillWait=1"
+         SchedulerParameters=batch_sched_delay=0,sched_interval=1 SlurmdParameters=config_overrides KillWait=1 \
+         GresTypes=gpu SelectType=select/cons_tres"
     );
-    let nodes = "NodeName=localhost NodeAddr=127.0.0.1 CPUs=1\nPartitionName=debug Nodes=localhost State=UP";
+    let nodes = "NodeName=localhost NodeAddr=127.0.0.1 CPUs=1 Gres=gpu:1\nPartitionName=debug Nodes=localhost State=UP";
     std::fs::write(&file, format!("{}\n{nodes}\n", settings.replace(' ', "\n"))).unwrap();
+    // Any device file will do for Slurm to count.
+    std::fs::write(folder.path().join("gres.conf"), "Name=gpu File=/dev/zero\n").unwrap();
     let slurm = |program: &str, arguments: &[&str]| {
         let mut command = command(program);
         command.args(arguments).env("SLURM_CONF", &file);
@@ -40,15 +43,25 @@ fn runs_queue_in_slurm_and_their_endings_come_back() {
     eventually("an idle node", || run(&mut slurm("sinfo", &["-h", "-o", "%t"])).1.starts_with("idle\n").then_some(()));
 
     let shared = folder.path().join("shared jobs").display().to_string();
-    let on = |partition| {
+    let on = |partition, n_gpus| {
         Daemon::with(&[
             ("SLURM_CONF", &file),
             ("LANEWISE_SLURM_PARTITION", partition),
             ("LANEWISE_SLURM_FOLDER", &shared),
+            ("LANEWISE_SLURM_GPUS", n_gpus),
         ])
     };
-    on("absent").call("POST", "/sessions", squares()).assert_problem(503, "Invalid partition");
-    let mut daemon = on("debug");
+    on("absent", "0").call("POST", "/sessions", squares()).assert_problem(503, "Invalid partition");
+    let mut on_gpu = squares();
+    on_gpu["engine"] = "cuda".into();
+    on("debug", "2").call("POST", "/sessions", on_gpu.clone()).assert_problem(503, "Slurm refused");
+    let reply = on("debug", "1").call("POST", "/sessions", on_gpu);
+    if reply.status != 200 {
+        reply.assert_problem(503, "is not there");
+    }
+    assert!(succeed(&mut slurm("squeue", &["-h", "--states=all", "--format=%b"])).contains("gpu:1"));
+
+    let mut daemon = on("debug", "0");
     let (hog, is_drained) =
         (daemon.start_job(endless()), || succeed(&mut slurm("squeue", &["-h"])).is_empty().then_some(()));
     daemon.job_when(&hog, "running", "Slurm job");

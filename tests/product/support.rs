@@ -27,6 +27,18 @@ pub fn squares() -> Value {
     json!({ "files": { "squares.cu": SQUARES }, "launch": { "grid": [8], "block": [4], "args": args }, "engine": "sim" })
 }
 
+/// `device` is as the API lists it.
+pub fn squares_on(device: &Value) -> Value {
+    let mut request = squares();
+    (request["engine"], request["device"]) = (device["engine"].clone(), device["id"].clone());
+    if device["engine"] == "opencl" {
+        let source = SQUARES.replace("__global__", "kernel").replace("int *", "global int *");
+        request["files"] =
+            json!({ "squares.cl": source.replace("blockIdx.x * blockDim.x + threadIdx.x", "get_global_id(0)") });
+    }
+    request
+}
+
 /// It has fuel for hours.
 pub fn endless() -> Value {
     let source = "__global__ void spin(unsigned *n) { for (unsigned x = *n; x != 1; x = x * 2 + 2) *n = x; }";

@@ -22,5 +22,8 @@ pub(crate) fn append(program: &str, library: &str) -> String {
         if defined.contains(&heading[3]) { format!(".visible{}", &heading[2]) } else { heading[0].to_owned() }
     });
     // The debug information names frames and labels as if each were unique in the module.
-    format!("{program}\n{}", library.replace("__local_depot", "__library_depot").replace("$L__", "$Library__"))
+    format!(
+        "{program}\n{}",
+        library.replace(lanewise_ptx::FRAME_PREFIX, "__library_depot").replace("$L__", "$Library__")
+    )
 }

@@ -1,7 +1,7 @@
 //! Packs PTX with the text of every file that it names. No `.file` keeps the temporary folder's path.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use lanewise_program::{Program, SourceFile};
@@ -14,8 +14,6 @@ use crate::{MAX_SOURCE_BYTES, Unit};
 
 static FILE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?m)^([ \t]*\.file[ \t]+\d+[ \t]+)"(.*)""#).expect("a valid pattern"));
-static ESCAPE: LazyLock<regex::bytes::Regex> =
-    LazyLock::new(|| regex::bytes::Regex::new(r"\\([0-3][0-7]{2})").expect("a valid pattern"));
 
 pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path) -> Program {
     let own = |(name, bytes): (&String, &Vec<u8>)| SourceFile {
@@ -29,7 +27,7 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path) -> Program {
     let mut names: HashSet<String> = unit.files.keys().cloned().collect();
 
     let ptx = FILE.replace_all(ptx, |directive: &Captures| {
-        let on_disk = without_dots(&folder.join(unescaped(&directive[2])));
+        let on_disk = without_dots(&folder.join(lanewise_ptx::unescape(&directive[2])));
         let local = on_disk.strip_prefix(folder).ok();
         let path = local.unwrap_or(&on_disk).to_string_lossy().replace(['"', '\\'], "_");
         if !files.iter().any(|file| file.path == path) {
@@ -48,14 +46,6 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path) -> Program {
 /// Compilers end a line at CR, LF or both, and everything that counts lines later knows only LF.
 fn as_shown(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// LLVM writes each byte outside ASCII in octal.
-fn unescaped(path: &str) -> PathBuf {
-    let bytes = ESCAPE.replace_all(path.as_bytes(), |escape: &regex::bytes::Captures| {
-        [escape[1].iter().fold(0, |byte, digit| byte * 8 + (digit - b'0'))]
-    });
-    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 /// A header goes by what an `#include` would say.

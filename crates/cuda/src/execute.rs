@@ -27,6 +27,11 @@ pub enum Outcome {
     Deadlocked { seconds: f64 },
 }
 
+/// Makes the context that the first run would.
+pub fn warm_up(device: &Device) {
+    Context::with(device.ordinal, |_| Ok(())).ok();
+}
+
 pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
     let mut blocks = job.request.traced_blocks.clone();
     blocks.retain(|&block| block < job.launch.grid.count());

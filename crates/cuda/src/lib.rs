@@ -15,7 +15,7 @@ mod unprobed;
 use lanewise_trace::{EngineError, Job};
 
 pub use driver::{Device, devices, is_spent};
-pub use execute::run;
+pub use execute::{run, warm_up};
 pub use target::Target;
 
 use crate::placement::Placement;

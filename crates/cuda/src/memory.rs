@@ -61,7 +61,7 @@ impl<'a> Memory<'a> {
     }
 
     fn before<'b>(&'b self, region: &'b Region) -> &'b [u8] {
-        bytes_before(self.job, region)
+        region.bytes_before(self.job.launch).unwrap_or_default()
     }
 
     /// The table that the guard of last resort searches.
@@ -129,16 +129,4 @@ impl<'a> Memory<'a> {
         }
         Ok(blocks)
     }
-}
-
-/// Empty for shared memory and the heap.
-pub fn bytes_before<'a>(job: Job<'a>, region: &'a Region) -> &'a [u8] {
-    match region.owner {
-        Owner::Allocation(index) => &job.launch.allocations[index as usize].bytes,
-        _ => region.before.as_deref().unwrap_or_default(),
-    }
-}
-
-pub fn bytes_after<'a>(job: Job<'a>, region: &'a Region) -> &'a [u8] {
-    region.after.as_deref().unwrap_or_else(|| bytes_before(job, region))
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use crate::Target;
 use crate::driver::{Context, Shape};
 use crate::execute::{pause, shape};
-use crate::memory::{Memory, bytes_after, bytes_before};
+use crate::memory::Memory;
 use crate::placement::Placement;
 use crate::print::allow_parted_warps;
 
@@ -34,15 +34,6 @@ fn reachable<'a>(module: &'a Module, kernel: &'a str) -> FxHashSet<&'a str> {
     found
 }
 
-/// Gives a float operation the rounding that every plan gives it, so that the driver fuses none here either.
-fn name_rounding(instruction: &mut Instruction) {
-    let is_rounded = ["rn", "rz", "rm", "rp"].iter().any(|rounding| instruction.has(rounding));
-    let is_float = instruction.ty().is_some_and(|ty| ty.is_float());
-    if matches!(instruction.opcode.as_str(), "add" | "sub" | "mul") && is_float && !is_rounded {
-        instruction.modifiers.insert(0, "rn".into());
-    }
-}
-
 pub fn print(job: Job, target: &Target) -> String {
     let (version, target) = target.spell(&job.module.version, &job.module.target);
     let wanted = reachable(job.module, &job.launch.kernel);
@@ -63,7 +54,7 @@ pub fn print(job: Job, target: &Target) -> String {
         }
         for statement in function.body.iter_mut().flatten() {
             if let Statement::Instruction(_, instruction) = statement {
-                name_rounding(instruction);
+                lanewise_plan::name_rounding(instruction);
                 allow_parted_warps(instruction);
             }
         }
@@ -82,7 +73,7 @@ pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, En
     let run = || {
         let mut outputs = Vec::new();
         for region in probed.layout.regions.iter().filter(|region| region.space != Space::Shared) {
-            let (start, length) = (region.addresses.start, bytes_before(job, region).len());
+            let (start, length) = (region.addresses.start, region.bytes_before(job.launch).unwrap_or_default().len());
             match &region.owner {
                 Owner::Variable(name) if length > 0 => {
                     let address = kernel.variable(name)?;
@@ -107,7 +98,10 @@ pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, En
         }
         let (mut first, mut bytes) = (None, 0);
         for (region, address, own_before) in outputs {
-            let (before, after) = (bytes_before(job, region), bytes_after(job, region));
+            let (before, after) = (
+                region.bytes_before(job.launch).unwrap_or_default(),
+                region.bytes_after(job.launch).unwrap_or_default(),
+            );
             let own_after: Vec<u8> = context.read(address, after.len() as u64)?;
             if own_after == after {
                 continue;

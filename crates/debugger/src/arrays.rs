@@ -1,7 +1,6 @@
 //! Memory by its source names: the buffers and arrays of a run, and what to call an address in one.
 
 use lanewise_expr::{builtin_type, find_member};
-use lanewise_launch::Launch;
 use lanewise_ptx::Space;
 use lanewise_symbols::{Location, Scalar, Symbols, Type, demangle};
 use lanewise_trace::{Layout, Owner, Region};
@@ -22,17 +21,6 @@ pub struct Array<'a> {
     /// The kernel argument, and the offset in it, of the pointer to it.
     pub argument: Option<(u32, u32)>,
     pub is_user: bool,
-}
-
-pub fn bytes_before<'a>(launch: &'a Launch, region: &'a Region) -> Option<&'a [u8]> {
-    match region.owner {
-        Owner::Allocation(index) => Some(&launch.allocations[index as usize].bytes),
-        _ => region.before.as_deref(),
-    }
-}
-
-pub fn bytes_after<'a>(launch: &'a Launch, region: &'a Region) -> Option<&'a [u8]> {
-    region.after.as_deref().or_else(|| bytes_before(launch, region))
 }
 
 impl<'a> Array<'a> {

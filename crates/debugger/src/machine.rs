@@ -136,4 +136,8 @@ impl Machine for Thread<'_> {
     fn window(&self, space: Space) -> u64 {
         self.block.recording.run.layout.generic(space, 0)
     }
+
+    fn describe_handle(&self, ty: &lanewise_symbols::Type, bits: u64) -> Option<String> {
+        self.block.subject.launch.describe_handle(ty, bits)
+    }
 }

@@ -36,8 +36,7 @@ pub struct InRegisters {
 impl InRegisters {
     /// `None` for a variable that is in memory, or that one location describes truly.
     pub fn of(subject: &Subject, function: FunctionId, frame: ScopeId, variable: &Variable) -> Option<Self> {
-        let is_in_frame =
-            |location: &Location| matches!(location, Location::Symbol(name, _) if name.starts_with("__local_depot"));
+        let is_in_frame = |location: &Location| matches!(location, Location::Symbol(name, _) if name.starts_with(lanewise_ptx::FRAME_PREFIX));
         let declared = variable
             .declared
             .filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;

@@ -108,7 +108,7 @@ impl Subject {
                 storage.cells.extend(constant_cells(bytes, -start));
             }
             // A shared array that the kernel never uses is not in the plan.
-            _ => storage.is_removed = !wanted.starts_with("__local_depot"),
+            _ => storage.is_removed = !wanted.starts_with(lanewise_ptx::FRAME_PREFIX),
         }
         storage
     }

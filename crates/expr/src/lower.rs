@@ -2,6 +2,8 @@
 //!
 //! Every value travels as its bits in a 64-bit register, beside a predicate that says whether it could be read.
 
+use std::collections::HashMap;
+
 use lanewise_plan::Code;
 use lanewise_ptx::{Operand, Register, Space, Type};
 use lanewise_symbols::{Bits, Scalar};
@@ -33,6 +35,8 @@ struct Lowering<'a, 'b> {
     code: &'a mut Code<'b>,
     target: &'a dyn Target,
     always: Register,
+    /// The predicate beside each value that is known to be 0 or 1, since a driver does not see through wide registers.
+    truths: HashMap<Register, Register>,
 }
 
 /// Returns the predicate that holds where the condition does.
@@ -41,9 +45,9 @@ pub fn lower_condition(condition: &Expression, target: &dyn Target, code: &mut C
         return invalid(format!("a condition must be a number or a comparison, and this is a `{}`", condition.ty));
     }
     let always = code.compute(Type::Pred, "mov.pred", [1.into()]);
-    let mut lowering = Lowering { code, target, always };
+    let mut lowering = Lowering { code, target, always, truths: HashMap::new() };
     let value = lowering.value(&condition.clone().converted(Scalar::Bool));
-    let is_true = lowering.test("ne.u64", value.bits, 0);
+    let is_true = lowering.is_nonzero(value.bits);
     Ok(lowering.both(is_true, value.is_readable))
 }
 
@@ -81,8 +85,22 @@ impl Lowering<'_, '_> {
         self.code.compute(Type::Pred, "and.pred", [first.into(), second.into()])
     }
 
+    fn pick(&mut self, condition: Register, then: Register, otherwise: Register) -> Register {
+        let opposite = self.code.compute(Type::Pred, "not.pred", [condition.into()]);
+        let either = [self.both(condition, then), self.both(opposite, otherwise)];
+        self.code.compute(Type::Pred, "or.pred", either.map(Operand::from))
+    }
+
+    fn is_nonzero(&mut self, bits: Register) -> Register {
+        self.truths.get(&bits).copied().unwrap_or_else(|| self.test("ne.u64", bits, 0))
+    }
+
     fn constant(&mut self, bits: u64) -> Register {
-        self.code.compute(Type::B64, "mov.b64", [(bits as i64).into()])
+        let constant = self.code.compute(Type::B64, "mov.b64", [(bits as i64).into()]);
+        if bits <= 1 {
+            self.truths.insert(constant, self.code.compute(Type::Pred, "mov.pred", [(bits as i64).into()]));
+        }
+        constant
     }
 
     fn unreadable(&mut self) -> Value {
@@ -91,7 +109,11 @@ impl Lowering<'_, '_> {
 
     fn widen(&mut self, register: Register) -> Register {
         match self.code.type_of(register).bits() {
-            1 => self.code.compute(Type::B64, "selp.b64", [1.into(), 0.into(), register.into()]),
+            1 => {
+                let bits = self.code.compute(Type::B64, "selp.b64", [1.into(), 0.into(), register.into()]);
+                self.truths.insert(bits, register);
+                bits
+            }
             64 => self.code.compute(Type::B64, "mov.b64", [register.into()]),
             bits => {
                 let untyped = self.code.type_of(register).untyped();
@@ -118,11 +140,14 @@ impl Lowering<'_, '_> {
     }
 
     fn choose(&mut self, condition: Register, then: Value, otherwise: Value) -> Value {
-        let bits =
-            self.code.compute(Type::B64, "selp.b64", [then.bits.into(), otherwise.bits.into(), condition.into()]);
-        let opposite = self.code.compute(Type::Pred, "not.pred", [condition.into()]);
-        let either = [self.both(condition, then.is_readable), self.both(opposite, otherwise.is_readable)];
-        Value { bits, is_readable: self.code.compute(Type::Pred, "or.pred", either.map(Operand::from)) }
+        let bits = match [then, otherwise].map(|value| self.truths.get(&value.bits).copied()) {
+            [Some(then), Some(otherwise)] => {
+                let truth = self.pick(condition, then, otherwise);
+                self.widen(truth)
+            }
+            _ => self.code.compute(Type::B64, "selp.b64", [then.bits, otherwise.bits, condition].map(Operand::from)),
+        };
+        Value { bits, is_readable: self.pick(condition, then.is_readable, otherwise.is_readable) }
     }
 
     fn sign_extend(&mut self, bits: Register, width: u64) -> Register {
@@ -133,7 +158,7 @@ impl Lowering<'_, '_> {
     fn convert(&mut self, bits: Register, from: Scalar, to: Scalar) -> Register {
         let (from_name, to_name) = (ptx_type(from), ptx_type(to));
         match (from, to) {
-            _ if from == to => bits,
+            _ if from == to || (self.truths.contains_key(&bits) && !from.is_float() && !to.is_float()) => bits,
             (Scalar::Bf16, Scalar::F32) => self.wide("shl.b64", bits, 16),
             (Scalar::F16, Scalar::F32) | (Scalar::F32, Scalar::F64) => {
                 self.operate(&format!("cvt.{to_name}.{from_name}"), from, to, &[bits])
@@ -346,7 +371,7 @@ impl Lowering<'_, '_> {
             }
             Kind::Select(parts) => {
                 let [condition, then, otherwise] = parts.each_ref().map(|part| self.value(part));
-                let is_true = self.test("ne.u64", condition.bits, 0);
+                let is_true = self.is_nonzero(condition.bits);
                 let chosen = self.choose(is_true, then, otherwise);
                 Value { is_readable: self.both(condition.is_readable, chosen.is_readable), ..chosen }
             }

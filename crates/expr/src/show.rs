@@ -168,7 +168,10 @@ impl Walker<'_> {
         let is_too_much = depth > MAX_DEPTH || self.n_scalars > self.format.max_scalars + 4096;
         let shown: Reading<Shown> = match (ty.plain(), ty.scalar()) {
             _ if is_too_much => Ok(Shown { value: Value::Null, text: "too large to show here".to_owned() }),
-            (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| show_bits(ty, bits)),
+            (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| {
+                let Shown { value, text } = show_bits(ty, bits);
+                Shown { value, text: self.machine.describe_handle(ty, bits).unwrap_or(text) }
+            }),
             (Type::Reference(to), _) => match self.machine.read(location, 8) {
                 Ok(address) => return self.value(to, Location::Memory(address), None, depth + 4),
                 Err(missing) => Err(missing),

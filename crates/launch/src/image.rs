@@ -97,11 +97,48 @@ impl Image {
 }
 
 impl Launch {
+    fn image(&self, handle: u64) -> Option<Image> {
+        let descriptor = &self.allocations[self.allocation_at(handle)?];
+        Image::from_bytes(&descriptor.bytes).filter(|_| descriptor.name.ends_with(DESCRIPTOR))
+    }
+
     /// The address of the pixels, if `handle` is an image's or a texture's.
     pub fn pixels_of(&self, handle: u64) -> Option<u64> {
-        let descriptor = &self.allocations[self.allocation_at(handle)?];
-        Some(Image::from_bytes(&descriptor.bytes).filter(|_| descriptor.name.ends_with(DESCRIPTOR))?.pixels)
+        Some(self.image(handle)?.pixels)
     }
+
+    /// An image, a sampler or a texture in a launch file's words. `None` for any other value.
+    pub fn describe_handle(&self, ty: &Type, bits: u64) -> Option<String> {
+        let handle = Handle::of(ty)?;
+        if handle == Handle::Sampler {
+            return describe_sampler(&[bits as u32], &ADDRESSING);
+        }
+        let image = self.image(bits)?;
+        let n_axes = match handle {
+            Handle::Image { axes, is_array } => (axes + usize::from(is_array)).min(3),
+            _ => image.size.iter().rposition(|&extent| extent > 1).unwrap_or(0) + 1,
+        };
+        let size: Vec<String> = image.size[..n_axes].iter().map(u32::to_string).collect();
+        let order = ORDERS.iter().find(|(_, (number, _))| *number == image.order)?.0;
+        let format = FORMATS.iter().find(|(_, (number, _))| *number == image.format)?.0;
+        let pixels = format!("{} {order} {format}", size.join(" × "));
+        Some(match handle {
+            Handle::Texture => {
+                format!("{pixels}, {}", describe_sampler(&image.sampler[..n_axes], &TEXTURE_ADDRESSING)?)
+            }
+            _ => pixels,
+        })
+    }
+}
+
+fn describe_sampler(axes: &[u32], modes: &[(&'static str, u32)]) -> Option<String> {
+    let word = |words: &[(&'static str, u32)], bits: u32| Some(words.iter().find(|(_, own)| *own == bits)?.0);
+    let mut addressing: Vec<&str> = axes.iter().map(|bits| word(modes, bits & 0xe)).collect::<Option<_>>()?;
+    if addressing.iter().all(|mode| *mode == addressing[0]) {
+        addressing.truncate(1);
+    }
+    let coordinates = if axes[0] & 1 == 1 { "normalized" } else { "unnormalized" };
+    Some(format!("{coordinates}, {}, {}", addressing.join(" and "), word(&FILTERS, axes[0] & 0x30)?))
 }
 
 /// A type whose values only an API can make.
@@ -117,7 +154,7 @@ impl Handle {
         match ty {
             Type::Named { name, .. } if &**name == "cudaTextureObject_t" => Some(Self::Texture),
             Type::Named { ty, .. } | Type::Const(ty) => Self::of(ty),
-            Type::Pointer { to, .. } => match to.to_string().strip_prefix("opencl_")? {
+            Type::Pointer { to, .. } if to.bytes() == 0 => match to.to_string().strip_prefix("opencl_")? {
                 "sampler_t" => Some(Self::Sampler),
                 name => {
                     let axes = name.strip_prefix("image")?.get(..1)?.parse().ok()?;

@@ -117,11 +117,3 @@ impl Memory {
         (0..).zip(&launch.arguments).map(bytes).collect()
     }
 }
-
-/// `None` for shared memory.
-pub fn bytes_before<'a>(region: &'a Region, launch: &'a Launch) -> Option<&'a [u8]> {
-    match region.owner {
-        Owner::Allocation(index) => Some(&launch.allocations[index as usize].bytes),
-        _ => region.before.as_deref(),
-    }
-}

@@ -9,7 +9,7 @@ use opencl3::kernel::Kernel;
 use crate::Device;
 use crate::control::{Outcome, PrintCall};
 use crate::lower::{self, Lowered};
-use crate::memory::{Memory, bytes_before};
+use crate::memory::Memory;
 use crate::queue::{Buffer, Queue};
 
 /// The kernel numbers them from here.
@@ -103,7 +103,7 @@ impl<'a> Recorder<'a> {
         let (Job { plan, launch, request, .. }, queue) = (self.job, &self.queue);
         let mut memory = queue.unwritten_buffer(self.memory.global_bytes as usize)?;
         for (region, offset) in self.memory.regions() {
-            queue.write(&mut memory, offset as usize, bytes_before(region, launch).unwrap_or_default())?;
+            queue.write(&mut memory, offset as usize, region.bytes_before(launch).unwrap_or_default())?;
         }
         let Lowered { control, keys, arguments, .. } = &self.lowered;
         let control_words = queue.buffer(&control.before(arguments))?;
@@ -142,7 +142,7 @@ impl<'a> Recorder<'a> {
     fn layout_after(&self, memory: &Buffer) -> Result<Layout, EngineError> {
         let mut layout = self.memory.layout.clone();
         for (region, &offset) in layout.regions.iter_mut().zip(&self.memory.offsets) {
-            if let Some(before) = bytes_before(region, self.job.launch) {
+            if let Some(before) = region.bytes_before(self.job.launch) {
                 let after = self.queue.read(memory, offset as usize..offset as usize + before.len())?;
                 region.after = (after != before).then_some(after);
             }
@@ -173,7 +173,7 @@ fn printed(call: &PrintCall, layout: &Layout, launch: &Launch) -> Printed {
     let byte = |address: u64| {
         let constant = || {
             let region = layout.region_at(address)?;
-            bytes_before(region, launch)?.get((address - region.addresses.start) as usize)
+            region.bytes_before(launch)?.get((address - region.addresses.start) as usize)
         };
         call.copied.get(address.wrapping_sub(call.arguments) as usize).or_else(constant).copied()
     };

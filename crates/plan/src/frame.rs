@@ -93,7 +93,7 @@ impl Frames {
     fn symbol(&self, name: &str, offset: i64) -> Option<Fixed> {
         let local = self.names.iter().position(|own| own == name)?;
         // Only the compiler's depot holds several objects.
-        Some(Fixed { local, object: (!name.starts_with("__local_depot")).then_some(0), offset })
+        Some(Fixed { local, object: (!name.starts_with(lanewise_ptx::FRAME_PREFIX)).then_some(0), offset })
     }
 
     fn operand(&self, operand: &Operand) -> Option<Fixed> {

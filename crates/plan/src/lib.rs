@@ -4,6 +4,7 @@
 mod arrivals;
 mod bounds;
 mod build;
+mod check;
 mod code;
 mod draft;
 mod flow;
@@ -17,8 +18,10 @@ mod step;
 mod translate;
 
 pub use build::PlanError;
+pub use check::MalformedPlan;
 pub use code::Code;
 pub use model::{Function, FunctionId, Home, Plan, Segment, SegmentId, Site, SiteInfo, Slot, SlotInfo, Stop, StopId};
 pub use step::{
     Access, AccessKind, Action, Bounds, Call, Callee, Float, Label, Part, Passed, Probe, REFUSED, Step, Sync, SyncKind,
 };
+pub use translate::name_rounding;

@@ -104,6 +104,15 @@ pub fn access(instruction: Instruction, kind: AccessKind) -> Option<Access> {
     })
 }
 
+/// A driver may fuse float operations that name no rounding, and whether it does depends on the probes around them.
+pub fn name_rounding(instruction: &mut Instruction) {
+    let may_fuse =
+        matches!(instruction.opcode.as_str(), "add" | "sub" | "mul") && instruction.ty().is_some_and(Type::is_float);
+    if may_fuse && !["rn", "rz", "rm", "rp"].iter().any(|rounding| instruction.has(rounding)) {
+        instruction.modifiers.insert(0, "rn".to_owned());
+    }
+}
+
 fn sync_kind(instruction: &Instruction) -> Option<SyncKind> {
     let sources = instruction.sources();
     let whole_warp = SyncKind::Warp { mask: Operand::Int(u32::MAX.into()) };
@@ -266,15 +275,12 @@ impl<'a> Translator<'a> {
             "mbarrier" if address_of(&instruction).is_some() => {
                 Action::Access(access(instruction, AccessKind::Barrier)?)
             }
-            "add" | "sub" | "mul" if instruction.ty().is_some_and(Type::is_float) => {
-                if !["rn", "rz", "rm", "rp"].iter().any(|rounding| instruction.has(rounding)) {
-                    instruction.modifiers.insert(0, "rn".to_owned());
-                }
-                Action::Compute(instruction)
-            }
             _ => match sync_kind(&instruction) {
                 Some(kind) => Action::Sync(Sync { instruction, kind, logged: Vec::new() }),
-                None => Action::Compute(instruction),
+                None => {
+                    name_rounding(&mut instruction);
+                    Action::Compute(instruction)
+                }
             },
         };
         self.push(action);

@@ -9,9 +9,13 @@ mod print;
 mod types;
 
 pub use instruction::{Base, Guard, Instruction, Operand, Register};
+pub use lexer::unescape;
 pub use module::{
     Datum, Function, Initializer, Linkage, Loc, Module, Pc, Prototype, RegisterDeclaration, Section, Statement,
     Variable,
 };
 pub use parser::{ParseError, parse};
 pub use types::{Space, Type};
+
+/// How LLVM begins the name of the one local array that holds all of a function's variables.
+pub const FRAME_PREFIX: &str = "__local_depot";

@@ -32,6 +32,15 @@ fn named(name: &str, ty: Type) -> Type {
     Type::Named { name: name.into(), ty: Arc::new(ty) }
 }
 
+/// clang describes a `read_only image2d_t` as a pointer to an `opencl_image2d_ro_t`.
+fn handle_name(pointee: &Type) -> Option<String> {
+    let (Type::Record { name, bytes: 0, .. } | Type::Opaque { name, .. }) = pointee else { return None };
+    let name = name.strip_prefix("opencl_")?;
+    let accesses = [("_ro_t", "read_only"), ("_wo_t", "write_only"), ("_rw_t", "read_write")];
+    let image = accesses.iter().find_map(|(end, access)| Some(format!("{access} {}_t", name.strip_suffix(end)?)));
+    Some(image.unwrap_or_else(|| name.to_owned()))
+}
+
 pub fn is_record(tag: gimli::DwTag) -> bool {
     matches!(tag, dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type)
 }
@@ -87,7 +96,10 @@ impl<'a> TypeReader<'a> {
                     (Language::OpenCl, Some(8)) => Space::Shared,
                     _ => Space::Generic,
                 };
-                Type::Pointer { to: Arc::new(self.referred(id, depth)), space }
+                let to = Arc::new(self.referred(id, depth));
+                let handle = handle_name(&to);
+                let pointer = Type::Pointer { to, space };
+                if let Some(name) = handle { named(&name, pointer) } else { pointer }
             }
             dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
                 Type::Reference(Arc::new(self.referred(id, depth)))

@@ -4,9 +4,13 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::Request;
+
 /// A run this long is unpacked in a few milliseconds, whatever the size of the trace.
 const CHUNK_WORDS: usize = 1 << 18;
 const SAMPLE_WORDS: usize = 1 << 11;
+/// A path is the longest run, and no longer than its stream.
+const MAX_UNPACKED_BYTES: u64 = 4 * Request::MAX_THREAD_WORDS;
 
 #[derive(Debug, Default)]
 pub struct Packed {
@@ -27,13 +31,20 @@ impl Packed {
         Self { bytes: OnceLock::new(), words: words.into() }
     }
 
+    /// How large it says that it is, which is also the most that it can unpack to.
+    pub fn unpacked_bytes(&self) -> u64 {
+        let declared = zstd::zstd_safe::get_frame_content_size(self.bytes());
+        declared.ok().flatten().unwrap_or(0).min(MAX_UNPACKED_BYTES)
+    }
+
     /// Empty if the bytes are damaged, which the file's checksum rules out beforehand.
     pub fn words(&self) -> &[u32] {
         self.words.get_or_init(|| {
             let Some((&as_differences, packed)) = self.bytes.get().and_then(|bytes| bytes.split_last()) else {
                 return Vec::new();
             };
-            let mut words: Vec<u32> = bytemuck::pod_collect_to_vec(&zstd::decode_all(packed).unwrap_or_default());
+            let bytes = zstd::bulk::decompress(packed, self.unpacked_bytes() as usize).unwrap_or_default();
+            let mut words: Vec<u32> = bytemuck::pod_collect_to_vec(&bytes);
             if as_differences != 0 {
                 for index in 1..words.len() {
                     words[index] = words[index].wrapping_add(words[index - 1]);
@@ -103,8 +114,12 @@ impl Column {
         let band = self.bands.get(pass.checked_div(self.passes_per_band)? as usize)?;
         let ends = band.ends.words();
         let start = thread.checked_sub(1).map_or(Some(&0), |before| ends.get(before as usize))?;
-        let index = start + pass % self.passes_per_band;
+        let index = start.checked_add(pass % self.passes_per_band)?;
         if index < *ends.get(thread as usize)? { band.words.words().get(index as usize).copied() } else { None }
+    }
+
+    pub fn unpacked_bytes(&self) -> u64 {
+        self.bands.iter().map(|band| band.ends.unpacked_bytes() + band.words.unpacked_bytes()).sum()
     }
 
     /// Compresses now, on the caller's thread, what serializing would compress later on one.

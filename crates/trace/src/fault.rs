@@ -76,6 +76,22 @@ pub struct Fault {
     pub count: u64,
 }
 
+impl Fault {
+    /// Its own first, then those that its kind names.
+    pub fn all_witnesses(&self) -> impl Iterator<Item = Witness> {
+        let others = match &self.kind {
+            FaultKind::Race { other, .. }
+            | FaultKind::DivergentBarrier { absent: other }
+            | FaultKind::Uninitialized { origin: Some((other, _)) } => vec![*other],
+            FaultKind::StepLimit { others } | FaultKind::Deadlock { waiting: others } => {
+                others.iter().map(|(other, _)| *other).collect()
+            }
+            _ => Vec::new(),
+        };
+        [self.witness].into_iter().chain(others)
+    }
+}
+
 impl FaultKind {
     pub fn is_error(&self) -> bool {
         !matches!(self, Self::Nan | Self::Race { is_certain: false, .. })

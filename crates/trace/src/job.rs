@@ -54,7 +54,7 @@ impl Default for Request {
 
 impl Request {
     /// No thread gets more, so that a hang in a small block does not fill the whole budget.
-    const MAX_THREAD_WORDS: u64 = 1 << 22;
+    pub(crate) const MAX_THREAD_WORDS: u64 = 1 << 22;
 
     pub fn words_per_thread(&self, n_threads: u32) -> usize {
         let traced = self.traced_threads.end.min(n_threads).saturating_sub(self.traced_threads.start);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use lanewise_launch::Launch;
 use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,20 @@ pub struct Layout {
     /// on to its next launch needs them, so they are not stored.
     #[serde(skip)]
     pub heap_blocks: Vec<(u64, Vec<u8>)>,
+}
+
+impl Region {
+    /// `None` for shared memory and the heap.
+    pub fn bytes_before<'a>(&'a self, launch: &'a Launch) -> Option<&'a [u8]> {
+        match self.owner {
+            Owner::Allocation(index) => Some(&launch.allocations[index as usize].bytes),
+            _ => self.before.as_deref(),
+        }
+    }
+
+    pub fn bytes_after<'a>(&'a self, launch: &'a Launch) -> Option<&'a [u8]> {
+        self.after.as_deref().or_else(|| self.bytes_before(launch))
+    }
 }
 
 impl Layout {

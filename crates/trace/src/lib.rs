@@ -1,6 +1,7 @@
 //! The narrow waist: what an engine is asked for, and the run and traces that it gives back.
 //! Every engine writes these types, and the debugger reads nothing else of a run.
 
+mod check;
 mod column;
 mod fault;
 mod job;
@@ -9,6 +10,7 @@ mod path;
 mod run;
 mod trace;
 
+pub use check::MalformedRun;
 pub use fault::{Fault, FaultKind, Witness};
 pub use job::{Checks, EngineError, Job, Request};
 pub use layout::{Layout, Owner, Region};

@@ -21,6 +21,10 @@ impl Path {
         Self { segments: Packed::new(segments), positions: OnceLock::new() }
     }
 
+    pub(crate) fn unpacked_bytes(&self) -> u64 {
+        self.segments.unpacked_bytes()
+    }
+
     pub fn len(&self) -> u32 {
         self.segments.words().len() as u32
     }

@@ -120,6 +120,18 @@ impl Trace {
         Ok(Self { block, threads, paths, slots, columns })
     }
 
+    pub(crate) fn unpacked_bytes(&self) -> u64 {
+        self.paths.iter().map(Path::unpacked_bytes).chain(self.columns.iter().map(Column::unpacked_bytes)).sum()
+    }
+
+    pub(crate) fn fits(&self, plan: &Plan, n_threads: u64) -> bool {
+        self.threads.len() as u64 == n_threads
+            && self.threads.iter().all(|&(path, _)| (path as usize) < self.paths.len())
+            && self.slots.len() == plan.slots.len()
+            && self.slots.as_flattened().iter().all(|&column| (column as usize) < self.columns.len())
+            && self.paths.par_iter().all(|path| path.segments().all(|segment| segment.index() < plan.segments.len()))
+    }
+
     pub fn n_threads(&self) -> u32 {
         self.threads.len() as u32
     }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use lanewise_trace::{EngineError, Fault, FaultKind, Job, Layout, Match, Witness};
 
 use super::streams::Streams;
-use crate::memory::bytes_after;
 use crate::recorder::{Header, Recorder};
 use crate::records::*;
 
@@ -55,7 +54,11 @@ fn crowds(threads: impl IntoIterator<Item = (Witness, u32)>, block: u64, streams
 
 fn text_at(job: Job, layout: &Layout, address: u64) -> String {
     let Some(region) = layout.region_at(address) else { return String::new() };
-    let bytes = bytes_after(job, region).get((address - region.addresses.start) as usize..).unwrap_or_default();
+    let bytes = region
+        .bytes_after(job.launch)
+        .unwrap_or_default()
+        .get((address - region.addresses.start) as usize..)
+        .unwrap_or_default();
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 

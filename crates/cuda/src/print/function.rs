@@ -7,7 +7,6 @@ use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
 use super::offsets::{Offsets, offset_of};
-use super::truths::Truths;
 use super::{Build, Care};
 use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO_SITE, RUN_HEADER};
 
@@ -30,16 +29,15 @@ pub struct Printer<'a> {
     /// How many words of the current segment the steps so far leave to be appended.
     pub unwritten: u32,
     pub offsets: Offsets,
-    pub truths: Truths,
     rare_text: String,
     n_labels: u32,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(build: &'a Build<'a>, id: FunctionId, is_traced: bool) -> Self {
-        let (text, rare_text, truths) = Default::default();
+        let (text, rare_text) = Default::default();
         let offsets = Offsets::find(&build.plan[id], build.placement);
-        Self { build, id, is_traced, text, site: Site(0), unwritten: 0, offsets, truths, rare_text, n_labels: 0 }
+        Self { build, id, is_traced, text, site: Site(0), unwritten: 0, offsets, rare_text, n_labels: 0 }
     }
 
     pub fn is_entry(&self) -> bool {
@@ -90,9 +88,7 @@ impl<'a> Printer<'a> {
         emit!(self, "add.u32 %top, %top, {};", self.build.placement.frames[self.id.index()].bytes);
         for step in &self.build.plan[self.id].steps {
             self.step(step)?;
-            if self.build.placement.uses.condition {
-                self.follow_truths(&step.action);
-            }
+            if self.build.placement.uses.condition {}
         }
         self.leave();
         Ok(self.text + &self.rare_text)

@@ -20,7 +20,6 @@ mod function;
 mod offsets;
 mod probe;
 mod sync;
-mod truths;
 
 use lanewise_launch::Launch;
 use lanewise_plan::{FunctionId, Plan};

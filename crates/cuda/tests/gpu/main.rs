@@ -76,6 +76,7 @@ fn differences(sample: &Sample, folder: &Path) -> Vec<String> {
             continue;
         };
         let run = Run::from_bytes(&bytes).unwrap();
+        found.extend(run.check(&case.plan, &case.launch, u64::MAX).err().map(|error| format!("{trial}: {error}")));
         let own = compare::differences(sample, common::job(&case, &plan, &request), &run);
         found.extend(own.into_iter().map(|difference| format!("{trial}: {difference}")));
     }

@@ -127,3 +127,9 @@ __global__ void made_nan(const float *in, int *out) {
   __half2 pair = __hmul2(__floats2half2_rn(1, gap), __floats2half2_rn(1, INFINITY));
   out[64 * block + t] = isnan(ratio + 1) + isnan(wide) + __hisnan(pair.y);
 }
+
+//@ textures: ; block = [32]; [args]; flat = { width = 4, height = 2, iota = 0, normalized = true, filter = 'linear', addressing = ['wrap', 'border'] }; line = { width = 3, format = 'signed_int16', values = [4, 5, -6] }; out = { len = 32 }
+__global__ void textures(cudaTextureObject_t flat, cudaTextureObject_t line, float *out) {
+  float along = threadIdx.x / 20.0f;
+  out[threadIdx.x] = tex2D<float>(flat, along, 1 - along) + tex2Dgather<float4>(flat, along, 0.5f, 0).y + tex1Dfetch<int>(line, threadIdx.x);
+}

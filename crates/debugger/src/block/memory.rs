@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use super::index::WORD_BYTES;
 use super::{Block, Point, Touch};
-use crate::arrays::{bytes_after, bytes_before};
 
 /// Where a word's value comes from.
 #[derive(Clone, Copy, Debug)]
@@ -139,7 +138,7 @@ impl Block {
                 Err(missing) => load_of_statement().ok_or(missing),
             };
         }
-        match bytes_before(&self.subject.launch, region) {
+        match region.bytes_before(&self.subject.launch) {
             _ if is_shared_with_others => load_of_statement().ok_or(Missing::OtherBlock),
             Some(bytes) => Ok(Found { word: word_of(region, bytes, address), source: Source::Launch, is_unordered }),
             None if is_unordered => load_of_statement().ok_or(Missing::NotWritten),
@@ -228,8 +227,7 @@ impl Block {
         }
         let mask = mask_for(writes, address);
         let word = |bytes: Option<&[u8]>| bytes.map(|bytes| word_of(region, bytes, address) & mask);
-        let (Some(before), Some(after)) = (word(bytes_before(launch, region)), word(bytes_after(launch, region)))
-        else {
+        let (Some(before), Some(after)) = (word(region.bytes_before(launch)), word(region.bytes_after(launch))) else {
             return false;
         };
         let covering = || writes.iter().filter(|touch| touch.covers(address));

@@ -10,7 +10,7 @@ use super::findings::Finding;
 use super::memory::View;
 use super::origin::WriterRequest;
 use super::stepping::Stop;
-use crate::arrays::{Array, bytes_after};
+use crate::arrays::Array;
 use crate::block::Block;
 use crate::debugger::Cursor;
 use crate::parting::{Parted, Side, first_parting};
@@ -128,7 +128,7 @@ fn parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], parted: &Parted) -> Resu
 fn buffer_change(subjects: [&Subject; 2], arrays: [&Array; 2]) -> Option<BufferChange> {
     let views = [View::of_run(subjects[0], arrays[0], false).ok()?, View::of_run(subjects[1], arrays[1], false).ok()?];
     let bytes = |side: usize, index: u64| {
-        let (array, all) = (arrays[side], bytes_after(&subjects[side].launch, arrays[side].region)?);
+        let (array, all) = (arrays[side], arrays[side].region.bytes_after(&subjects[side].launch)?);
         all.get((array.address_of(index) - array.region.addresses.start) as usize..)?
             .get(..array.element.bytes() as usize)
     };

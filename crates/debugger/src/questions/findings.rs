@@ -48,18 +48,10 @@ pub struct Finding {
 
 /// The threads that a fault names, in the order of its finding's places.
 pub(crate) fn witnesses(fault: &Fault) -> Vec<Witness> {
-    let others = match &fault.kind {
-        FaultKind::Race { other, .. }
-        | FaultKind::DivergentBarrier { absent: other }
-        | FaultKind::Uninitialized { origin: Some((other, _)) } => vec![*other],
-        FaultKind::StepLimit { others } | FaultKind::Deadlock { waiting: others } => others
-            .iter()
-            .map(|(other, _)| *other)
-            .filter(|other| other.site != fault.witness.site || other.caller != fault.witness.caller)
-            .collect(),
-        _ => Vec::new(),
-    };
-    [vec![fault.witness], others].concat()
+    let is_hang = matches!(fault.kind, FaultKind::StepLimit { .. } | FaultKind::Deadlock { .. });
+    let is_repeat =
+        |other: &Witness| is_hang && (other.site, other.caller) == (fault.witness.site, fault.witness.caller);
+    [fault.witness].into_iter().chain(fault.all_witnesses().skip(1).filter(|other| !is_repeat(other))).collect()
 }
 
 impl Subject {

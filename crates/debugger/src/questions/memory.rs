@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::arrays::{Array, bytes_after, bytes_before, space_name};
+use crate::arrays::{Array, space_name};
 use crate::block::{Block, Point};
 use crate::subject::Subject;
 use crate::{Debugger, Error, Recorder};
@@ -131,9 +131,9 @@ impl Machine for View<'_> {
 impl<'a> View<'a> {
     pub(crate) fn of_run(subject: &'a Subject, array: &Array<'a>, is_before: bool) -> Result<Self, Error> {
         let bytes = if is_before {
-            bytes_before(&subject.launch, array.region)
+            array.region.bytes_before(&subject.launch)
         } else {
-            bytes_after(&subject.launch, array.region)
+            array.region.bytes_after(&subject.launch)
         };
         let gone = || {
             Error::Invalid(format!(

@@ -192,7 +192,7 @@ fn plan_watching(plan: &Plan, array: &Array, index: u64) -> Plan {
 /// The block's write that left an element as it was after the run, or else its last one, and whether it did.
 fn last_write(block: &Block, array: &Array, index: u64) -> Option<(u32, Point, bool)> {
     let (address, launch) = (array.address_of(index), &block.subject.launch);
-    let after = crate::arrays::bytes_after(launch, array.region)?;
+    let after = array.region.bytes_after(launch)?;
     let bytes = (address..address + array.element.bytes().min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
     let writes = bytes.flat_map(|byte| block.writes_to(0, byte).iter().filter(move |write| write.covers(byte)));
     let lasted = |write: &crate::block::Touch| {

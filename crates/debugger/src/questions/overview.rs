@@ -126,7 +126,8 @@ impl Debugger {
                 .map_or(format!("{address:#x}"), |array| array.name_at(&subject.symbols, address, 1));
             caveats.push(format!(
                 "Without probes the output differs in {bytes} bytes, first at {first}. A race or the order of atomics can do \
-                 that, and so can a multiply and an add that the driver fuses."
+                 that{}.",
+                if run.engine == Engine::OpenCl { ", and so can a multiply and an add that the driver fuses" } else { "" }
             ));
         }
         caveats

@@ -45,6 +45,8 @@ pub struct EvaluateRequest {
     pub variables: bool,
     /// An array ends early once its cell has this many numbers; 1,024 by default.
     pub max_scalars: Option<usize>,
+    /// Give the columns rows for only these threads, in this order. `states` and `lines` still cover the block.
+    pub threads: Option<Vec<u32>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
@@ -93,7 +95,7 @@ pub struct Table {
     pub line: u32,
     pub hit: u32,
     pub block: [u32; 3],
-    /// Each has one row for each thread of the block.
+    /// Each has one row for each thread of the block, or for each that was asked for.
     pub columns: Vec<Column>,
     pub states: Vec<ThreadState>,
     /// For each thread, the line that it is on, or took instead. Only a table at a moment has the latter.
@@ -266,6 +268,10 @@ impl Debugger {
             .unwrap_or_default();
         named.extend(request.expressions.iter().map(|text| (text.clone(), ColumnKind::Expression)));
 
+        let threads = request.threads.clone().unwrap_or_else(|| block.threads().collect());
+        if threads.len() > positions.len() {
+            return Err(Error::Invalid(format!("`threads` may list at most {}", positions.len())));
+        }
         let texts: Vec<String> = named.iter().map(|(text, _)| text.clone()).collect();
         let max_scalars = request
             .max_scalars
@@ -275,19 +281,23 @@ impl Debugger {
         let mut evaluator = Evaluator::new(&block, &texts);
         let mut absences = rustc_hash::FxHashMap::default();
         let (mut rows, mut states, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-        for (thread, position) in (0..).zip(positions) {
+        for (thread, position) in (0..).zip(&positions) {
             let key = (block.trace().path_index(thread), block.trace().ending(thread) as u8);
             let (state, taken) = match position {
                 Some(_) => (ThreadState::Here, Some(line.number)),
                 None => *absences.entry(key).or_insert_with(|| absence(&block, thread, cursor.as_ref())),
             };
+            states.push(state);
+            lines.push(taken);
+        }
+        for thread in threads {
+            let index = self.check_thread(thread)? as usize;
+            let (position, state) = (positions[index], states[index]);
             let missing = if state == ThreadState::NotRecorded { Missing::NotRecorded } else { Missing::NotHere };
             let empty = || texts.iter().map(|_| missing.clone().into()).collect();
             rows.push(
                 position.map_or_else(empty, |position| evaluator.row(thread, position, request.frame, max_scalars)),
             );
-            states.push(state);
-            lines.push(taken);
         }
         Ok(Table {
             file: self.subject.file_name(line.file).to_owned(),

@@ -8,7 +8,7 @@ use rand::prelude::*;
 
 use crate::kit::Session;
 
-fn n_rounds() -> usize {
+pub fn n_rounds() -> usize {
     std::env::var("LANEWISE_FUZZ_ROUNDS").map_or(300, |count| count.parse().unwrap())
 }
 

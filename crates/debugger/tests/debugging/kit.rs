@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub struct Session {
     pub debugger: Debugger,
-    case: Case,
+    pub case: Case,
     trace_words: u64,
     runs: Mutex<Vec<(Request, Arc<Run>)>>,
 }
@@ -26,6 +26,7 @@ impl Session {
 
     pub fn with_budget(case: Case, trace_words: u64) -> Self {
         let symbols = lanewise_symbols::Symbols::read(&case.program, &case.module).unwrap();
+        case.plan.check(&symbols, case.program.files.len()).unwrap();
         let debugger = Debugger::new(
             case.program.clone().into(),
             symbols.into(),
@@ -128,6 +129,7 @@ impl Recorder for Session {
         use lanewise_stored::Stored;
         // Through its file form, so that every test also reads what a restart would.
         let run = Arc::new(Run::from_bytes(&self.run(&self.case.plan, request).to_bytes()).unwrap());
+        run.check(&self.case.plan, &self.case.launch, u64::MAX).unwrap();
         let mut runs = self.runs.lock().unwrap();
         runs.push((request.clone(), run.clone()));
         Ok(Recording { number: runs.len() as u32, run })

@@ -3,6 +3,7 @@
 mod amp;
 mod conditions;
 mod damage;
+mod damaged_files;
 mod findings;
 mod kit;
 mod memory;

@@ -178,6 +178,14 @@ fn a_place_that_is_not_there_is_explained() {
         .evaluate(&session, &EvaluateRequest { moment: Some(odd.moment.clone()), ..Default::default() })
         .unwrap();
     assert_eq!(table.lines, [Some(session.line("store")), Some(session.line("store")), Some(odd.line), Some(odd.line)]);
+    let of_threads = |threads: Vec<u32>| {
+        let (moment, expressions) = (Some(odd.moment.clone()), vec!["threadIdx.x".to_owned()]);
+        let request = EvaluateRequest { moment, expressions, threads: Some(threads), ..Default::default() };
+        session.debugger.evaluate(&session, &request)
+    };
+    let some = of_threads(vec![3, 0]).unwrap();
+    assert_eq!((json!(some.columns[0].values), some.states), (json!([3, null]), table.states));
+    assert!(of_threads(vec![4]).is_err() && of_threads(vec![0; 5]).is_err());
     let other = session
         .debugger
         .focus(

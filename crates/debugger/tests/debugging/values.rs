@@ -206,3 +206,31 @@ fn opencl_has_its_vectors_ids_and_address_spaces() {
         1
     );
 }
+
+#[test]
+fn images_samplers_and_textures_show_in_a_launch_files_words() {
+    let source = "kernel void look(read_only image2d_t photo, sampler_t smooth, write_only image2d_t result) {
+        sampler_t plain = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+        write_imagef(result, (int2)(1, 0), read_imagef(photo, plain, (int2)(9, 0)) + read_imagef(photo, smooth, (float2)(0.5f))); //@ here
+    }";
+    let launch = "global = [1]\n[args]\nphoto = { width = 4, height = 1, order = 'bgra', format = 'unorm_int8', fill = 255 }
+        smooth = { normalized = true, addressing = 'repeat', filter = 'linear' }\nresult = { width = 2, height = 2, order = 'r' }";
+    let session = Session::new(source, launch);
+    let expected = [
+        ("photo", "4 × 1 bgra unorm_int8"),
+        ("smooth", "normalized, repeat, linear"),
+        ("plain", "unnormalized, clamp_to_edge, nearest"),
+    ];
+    session.shows("here", &expected);
+    assert_eq!(
+        ["photo", "smooth"].map(|name| session.column("here", 1, name).ty),
+        ["read_only image2d_t", "sampler_t"]
+    );
+    let request = lanewise_debugger::BufferRequest { name: "result".into(), ..Default::default() };
+    assert_eq!(session.debugger.buffer(&session, &request).unwrap().values, [0.0, 2.0, 0.0, 0.0]);
+
+    let source =
+        "__global__ void look(cudaTextureObject_t field, float *out) {\n*out = tex2D<float>(field, 0, 0); //@ here\n}";
+    let launch = "grid = 1\nblock = 1\n[args]\nout = [0]\nfield = { width = 3, height = 2, fill = 1, addressing = ['clamp', 'border'] }";
+    Session::new(source, launch).shows("here", &[("field", "3 × 2 r float, unnormalized, clamp and border, nearest")]);
+}

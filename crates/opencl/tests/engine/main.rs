@@ -28,6 +28,7 @@ fn runs(case: &Case, request: &Request) -> Vec<Run> {
     let on_device = |device| {
         let mut run = lanewise_opencl::run(job(case, request), &device, &case.program).unwrap();
         lanewise_checks::replay(&case.plan, &case.launch, &mut run, request.checks);
+        run.check(&case.plan, &case.launch, u64::MAX).unwrap();
         run
     };
     [lanewise_sim::run(job(case, request)).unwrap()].into_iter().chain(devices().into_iter().map(on_device)).collect()

@@ -1,0 +1,217 @@
+//! The words of the findings that are about an address, which they give its source name.
+
+use lanewise_plan::{AccessKind, Bounds, Home, Site};
+use lanewise_program::Language;
+use lanewise_ptx::Space;
+use lanewise_symbols::{Location, Variable};
+use lanewise_trace::{Fault, Owner, Witness};
+
+use super::{Explained, Explainer, counted, explained};
+use crate::arrays::{Array, array_at, part_at, space_name};
+use crate::block::{Block, Point};
+use crate::questions::findings::witnesses;
+
+/// An address this close to an array is taken to be meant for it.
+const NEARBY_BYTES: u64 = 1 << 20;
+
+fn distance(array: &Array, address: u64) -> String {
+    let (index, length) = (array.index_of(address), array.len() as i64);
+    let size = counted(array.len(), "element");
+    match index.saturating_sub(length) {
+        _ if index < 0 => format!("{} before the start", counted(index.unsigned_abs(), "element")),
+        0 => format!("one past the end of its {size}"),
+        past @ 1.. => format!("{} past the end of its {size}", past.saturating_add(1)),
+        _ if array.region.space == Space::Const => "which is constant".to_owned(),
+        _ => format!("reaching past the end of its {size}"),
+    }
+}
+
+impl<'a> Explainer<'a> {
+    fn verb(&self, site: Site) -> &'static str {
+        match self.subject.access(site).map(|access| access.kind) {
+            Some(AccessKind::Load) => "read",
+            Some(AccessKind::Store) => "write",
+            Some(AccessKind::Atomic) => "atomic update",
+            _ => "access",
+        }
+    }
+
+    fn bytes(&self, site: Site) -> u64 {
+        self.subject.access(site).map_or(1, |access| access.bytes.into())
+    }
+
+    /// The array that an access was meant for.
+    fn target(&self, site: Site, address: u64) -> Option<&Array<'a>> {
+        let is_meant = |array: &&Array| match self.subject.access(site).map(|access| &access.bounds) {
+            Some(Bounds::Argument { index, offset }) => array.argument == Some((*index, *offset)),
+            Some(Bounds::Variable { name, .. }) => matches!(&array.region.owner, Owner::Variable(own) if own == name),
+            _ => false,
+        };
+        let gap = |array: &&Array| {
+            address.saturating_sub(array.region.addresses.end).max(array.region.addresses.start.saturating_sub(address))
+        };
+        let nearest = || self.arrays.iter().filter(|array| array.is_user && gap(array) < NEARBY_BYTES).min_by_key(gap);
+        self.arrays.iter().find(is_meant).or_else(|| array_at(&self.arrays, address)).or_else(nearest)
+    }
+
+    /// The witness's pass in the trace, where this run has it.
+    fn traced(&self, fault: &Fault, place: usize) -> Option<(Block, Point)> {
+        let witness = *witnesses(fault).get(place)?;
+        let block = Block::new(self.subject.clone(), self.recording.clone(), witness.block)?;
+        let point = block.find_witness(witness, Some((fault, place)))?;
+        Some((block, point))
+    }
+
+    /// The local variable that an access was meant for, and the offset into it where the trace has the frame.
+    fn local(&self, fault: &Fault, place: usize, address: u64) -> Option<(&'a Variable, Option<i64>)> {
+        let witness = *witnesses(fault).get(place)?;
+        let Bounds::Variable { name, start, .. } = &self.subject.access(witness.site)?.bounds else { return None };
+        let mut variables = self.subject.symbols.scopes.iter().flat_map(|scope| &scope.variables);
+        let is_it = |own: &&Variable| matches!(&own.locations[..], [(_, Location::Symbol(symbol, at))] if symbol == name && *at == *start as i64);
+        let offset = || {
+            let (block, point) = self.traced(fault, place)?;
+            let frame =
+                self.subject.plan[self.subject.plan[witness.site].function].homes.iter().find_map(
+                    |home| match home {
+                        Home::Memory { symbol, address } if symbol == name => Some(*address),
+                        _ => None,
+                    },
+                )?;
+            let base =
+                block.last_logged(witness.thread, block.activation(witness.thread, point.position), frame, point)?.1?;
+            Some(address.wrapping_sub(base).wrapping_sub(*start) as i64)
+        };
+        variables.find(is_it).map(|variable| (variable, offset()))
+    }
+
+    /// The element's name, and its array's.
+    fn element(&self, fault: &Fault, place: usize, address: u64) -> (String, Option<String>) {
+        let (site, symbols) = (witnesses(fault)[place].site, &self.subject.symbols);
+        let is_local = self.recording.run.layout.local_window.contains(&address);
+        if let Some((variable, offset)) =
+            self.local(fault, place, address).filter(|_| is_local || self.target(site, address).is_none())
+        {
+            let path = match (offset, variable.ty.plain()) {
+                (Some(offset), _) if (0..variable.ty.bytes() as i64).contains(&offset) => {
+                    part_at(symbols, &variable.ty, offset as u64, self.bytes(site)).0
+                }
+                (Some(offset), lanewise_symbols::Type::Array { of, .. }) => {
+                    format!("[{}]", offset.div_euclid(of.bytes().max(1) as i64))
+                }
+                _ => String::new(),
+            };
+            return (format!("{}{path}", variable.name), Some(variable.name.clone()));
+        }
+        match self.target(site, address).filter(|array| !is_local && array.region.owner != Owner::Heap) {
+            Some(array) => (array.name_at(symbols, address, self.bytes(site)), Some(array.name.clone())),
+            None if is_local => ("a local variable".to_owned(), None),
+            None => (format!("address {address:#x}"), None),
+        }
+    }
+
+    pub(super) fn out_of_bounds(&self, fault: &Fault, address: u64) -> Explained {
+        let (witness, (element, buffer)) = (fault.witness, self.element(fault, 0, address));
+        let array = self.target(witness.site, address).filter(|array| Some(&array.name) == buffer.as_ref());
+        let (why, help) = match (array, self.local(fault, 0, address)) {
+            (Some(array), _) => (
+                distance(array, address),
+                format!("check the index against the length of {}, which is {}", array.name, array.len()),
+            ),
+            (None, Some((variable, _))) => (
+                format!("outside the local `{}`", variable.ty),
+                format!("check the index against the size of {}", variable.name),
+            ),
+            _ if address < NEARBY_BYTES => {
+                ("through a null pointer".to_owned(), "see where the pointer came from".to_owned())
+            }
+            _ => (
+                "which is in no buffer".to_owned(),
+                "the pointer may be unset, freed, or the host's: see where it came from".to_owned(),
+            ),
+        };
+        let verb = self.verb(witness.site);
+        let message = format!("out-of-bounds {verb} of {element}, {why}, by {}", self.who(witness));
+        Explained { buffer, ..explained("out-of-bounds", message, help, &[verb]) }
+    }
+
+    pub(super) fn race(&self, fault: &Fault, address: u64, other: Witness, is_certain: bool) -> Explained {
+        let (subject, witness, (element, buffer)) = (self.subject, fault.witness, self.element(fault, 0, address));
+        let verbs = [self.verb(witness.site), self.verb(other.site)];
+        let (place, help) = if witness.block != other.block {
+            let blocks =
+                [witness.block.min(other.block), witness.block.max(other.block)].map(|block| subject.block_name(block));
+            (
+                format!("between {} and {}", blocks[0], blocks[1]),
+                format!("nothing orders two {}s: use an atomic, or give each its own element", subject.words().1),
+            )
+        } else if witness.thread / 32 == other.thread / 32 && subject.program.language == Language::Cuda {
+            (format!("in {}", subject.block_name(witness.block)), "a warp's lanes do not run in lockstep, and no __syncwarp() or __syncthreads() separates these accesses".to_owned())
+        } else {
+            (
+                format!("in {}", subject.block_name(witness.block)),
+                format!("no {} separates these accesses", self.barrier()),
+            )
+        };
+        let found = match is_certain {
+            true => explained("race", format!("race on {element} {place}"), help, &verbs),
+            false => {
+                let help = "these accesses write the same value, are volatile, or are bridged by a fence and an atomic: make sure that is meant";
+                explained("possible-race", format!("possible race on {element} {place}"), help, &verbs)
+            }
+        };
+        Explained { buffer, ..found }
+    }
+
+    pub(super) fn uninitialized(&self, fault: &Fault, origin: Option<(Witness, u64)>) -> Explained {
+        let who = self.who(fault.witness);
+        let Some((_, address)) = origin else {
+            let name =
+                self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(fault.witness.thread, point));
+            let message = format!(
+                "{who} uses {} before it is assigned",
+                name.map_or("a variable".to_owned(), |name| format!("`{name}`"))
+            );
+            return explained("uninitialized", message, "give it a value on every path that leads here", &["used"]);
+        };
+        let (element, buffer) = self.element(fault, 1, address);
+        let help = match array_at(&self.arrays, address).map(|array| array.region.space) {
+            Some(Space::Shared) => format!(
+                "{} memory starts with no value: write every element that is read, then {}",
+                space_name(self.subject, Space::Shared),
+                self.barrier()
+            ),
+            Some(_) => "fill the buffer before the launch, or write the element before it is read".to_owned(),
+            None => "give it a value on every path that leads here".to_owned(),
+        };
+        Explained {
+            buffer,
+            ..explained(
+                "uninitialized",
+                format!("{who} uses {element}, which nothing has written"),
+                help,
+                &["used", "read"],
+            )
+        }
+    }
+
+    pub(super) fn misaligned(&self, fault: &Fault, address: u64) -> Explained {
+        let (witness, who) = (fault.witness, self.who(fault.witness));
+        let ((element, buffer), bytes, verb) =
+            (self.element(fault, 0, address), self.bytes(witness.site), self.verb(witness.site));
+        let message = format!(
+            "misaligned {bytes}-byte {verb} at {element}, {} past a multiple of {bytes}, by {who}",
+            counted(address % bytes, "byte")
+        );
+        Explained {
+            buffer,
+            ..explained(
+                "misaligned",
+                message,
+                format!(
+                    "a {bytes}-byte access needs an address that is a multiple of {bytes}: check the cast and the offset"
+                ),
+                &[verb],
+            )
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The words of a finding: what happened, to which element, and what to try.
+
+mod memory;
+
+use std::sync::Arc;
+
+use lanewise_plan::{Action, Callee, Probe};
+use lanewise_program::Language;
+use lanewise_trace::{Fault, FaultKind, Witness};
+
+use crate::Recording;
+use crate::arrays::Array;
+use crate::questions::findings::witnesses;
+use crate::subject::Subject;
+
+#[derive(Default)]
+pub struct Explained {
+    pub kind: &'static str,
+    pub message: String,
+    pub help: String,
+    pub buffer: Option<String>,
+    /// One for each witness.
+    pub labels: Vec<String>,
+}
+
+pub struct Explainer<'a> {
+    subject: &'a Arc<Subject>,
+    recording: &'a Recording,
+    arrays: Vec<Array<'a>>,
+}
+
+fn explained(kind: &'static str, message: String, help: impl Into<String>, labels: &[&str]) -> Explained {
+    Explained {
+        kind,
+        message,
+        help: help.into(),
+        buffer: None,
+        labels: labels.iter().map(|&label| label.to_owned()).collect(),
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `0-7, 12`
+fn lane_list(mask: u32) -> String {
+    let lanes: Vec<u32> = (0..32).filter(|lane| mask >> lane & 1 == 1).collect();
+    let run =
+        |run: &[u32]| if let [only] = run { only.to_string() } else { format!("{}-{}", run[0], run[run.len() - 1]) };
+    lanes.chunk_by(|lane, next| lane + 1 == *next).map(run).collect::<Vec<_>>().join(", ")
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(subject: &'a Arc<Subject>, recording: &'a Recording) -> Self {
+        Self { subject, recording, arrays: subject.arrays(&recording.run.layout) }
+    }
+
+    fn who(&self, witness: Witness) -> String {
+        format!("{} of {}", self.subject.thread_name(witness.thread), self.subject.block_name(witness.block))
+    }
+
+    fn barrier(&self) -> &'static str {
+        match self.subject.program.language {
+            Language::Cuda => "__syncthreads()",
+            Language::OpenCl => "barrier()",
+            Language::Amp => "barrier.wait()",
+        }
+    }
+
+    fn hang(&self, fault: &Fault, groups: &[(Witness, u32)], message: String, help: &str) -> Explained {
+        let label = |witness: Witness| {
+            let count = groups
+                .iter()
+                .find(|(own, _)| (own.site, own.caller) == (witness.site, witness.caller))
+                .map_or(1, |group| group.1);
+            let is_waiting = matches!(self.subject.plan.step(witness.site).action, Action::Sync(_));
+            format!(
+                "{} {}",
+                counted(count.into(), self.subject.words().0),
+                if is_waiting { "waiting" } else { "running" }
+            )
+        };
+        Explained {
+            labels: witnesses(fault).into_iter().map(label).collect(),
+            ..explained("step-limit", message, help, &[])
+        }
+    }
+
+    fn warp_mask(&self, witness: Witness, mask: u32, present: u32, source: Option<u32>) -> Explained {
+        let (who, lane) = (self.who(witness), witness.thread % 32);
+        let (message, help) = match source {
+            _ if mask >> lane & 1 == 0 => (
+                format!("{who} is lane {lane}, and passes the mask {mask:#010x}, which leaves it out"),
+                "each lane must be in the mask that it passes",
+            ),
+            Some(source) => (
+                format!("{who} reads lane {source}, which does not take part under the mask {mask:#010x}"),
+                "shuffle only from lanes that are in the mask and get here",
+            ),
+            None => (
+                format!(
+                    "{who} passes the mask {mask:#010x}, and lanes {} do not come with that mask",
+                    lane_list(mask & !present)
+                ),
+                "every lane in the mask must make the same call with the same mask",
+            ),
+        };
+        explained("bad-warp-mask", message, help, &["warp operation"])
+    }
+
+    fn nan(&self, witness: Witness) -> Explained {
+        let info = self.subject.plan[witness.site];
+        let earlier = self.subject.plan[info.function].steps[..info.step as usize].iter().rev();
+        let operation = earlier
+            .map(|step| &step.action)
+            .find(|action| !matches!(action, Action::Probe(Probe::Log { .. } | Probe::Enter(_) | Probe::Nan { .. })));
+        let named = |name: &str| lanewise_symbols::demangle(name).trim_start_matches("__nv_").to_owned();
+        let (what, cause) = match operation {
+            Some(Action::Compute(instruction)) => match instruction.opcode.as_str() {
+                "add" => ("an addition".to_owned(), "inf + -inf"),
+                "sub" => ("a subtraction".to_owned(), "inf - inf"),
+                "mul" => ("a multiplication".to_owned(), "0 * inf"),
+                "div" => ("a division".to_owned(), "0 / 0 or inf / inf"),
+                "fma" | "mad" => ("a multiply-add".to_owned(), "0 * inf or inf - inf"),
+                other => (other.to_owned(), "an argument outside the function's domain"),
+            },
+            Some(Action::Call(call)) => match &call.callee {
+                Callee::Function(id) => {
+                    (named(&self.subject.plan[*id].name), "an argument outside the function's domain")
+                }
+                Callee::External(name) => (named(name), "an argument outside the function's domain"),
+                Callee::Pointer(_) => ("a call".to_owned(), "an argument outside the function's domain"),
+            },
+            _ => ("an operation".to_owned(), "an infinity or a zero"),
+        };
+        let message = format!("{what} makes a NaN from operands that are not NaN, in {}", self.who(witness));
+        explained("nan", message, format!("that takes {cause}: see where the operands came from"), &["first NaN"])
+    }
+
+    pub fn explain(&self, fault: &Fault) -> Explained {
+        let (subject, witness) = (self.subject, fault.witness);
+        let (who, (thread, block)) = (self.who(witness), subject.words());
+        match &fault.kind {
+            FaultKind::OutOfBounds { address } => self.out_of_bounds(fault, *address),
+            FaultKind::Misaligned { address } => self.misaligned(fault, *address),
+            FaultKind::Assert { condition } => explained(
+                "assert",
+                format!("assertion `{condition}` fails in {who}"),
+                "look at this thread's values on the line",
+                &["fails"],
+            ),
+            FaultKind::Trap => explained(
+                "assert",
+                format!("{who} traps"),
+                "the code calls __trap(), or calls through a pointer that is no function",
+                &["trap"],
+            ),
+            FaultKind::StackOverflow => explained(
+                "step-limit",
+                format!("{who} overflows its stack"),
+                "check that the recursion ends",
+                &["call"],
+            ),
+            FaultKind::BadFree { address } => explained(
+                "out-of-bounds",
+                format!("{who} frees {address:#x}, which malloc did not give or has taken back"),
+                "free each block once, by the pointer that malloc gave",
+                &["free"],
+            ),
+            FaultKind::StepLimit { others } => {
+                let message =
+                    format!("{who} is still looping after {} passes, so the grid was stopped", subject.launch.fuel);
+                self.hang(
+                    fault,
+                    others,
+                    message,
+                    "check the loop's way out; if it really is this long, raise `fuel` in the launch",
+                )
+            }
+            FaultKind::Deadlock { waiting } => {
+                let message =
+                    format!("deadlock in {}: every {thread} waits for another", subject.block_name(witness.block));
+                self.hang(fault, waiting, message, "all that a barrier or a warp mask names must reach that same call")
+            }
+            FaultKind::DivergentBarrier { absent } => {
+                let is_waiting = matches!(subject.plan.step(absent.site).action, Action::Sync(_));
+                let message =
+                    format!("{who} waits at a barrier that {} does not reach", subject.thread_name(absent.thread));
+                let help = format!(
+                    "every {thread} of a {block} must reach the same {}: take it out of the branch",
+                    self.barrier()
+                );
+                explained(
+                    "divergent-barrier",
+                    message,
+                    help,
+                    &["waits", if is_waiting { "waits here instead" } else { "finishes instead" }],
+                )
+            }
+            FaultKind::BadWarpMask { mask, present, source } => self.warp_mask(witness, *mask, *present, *source),
+            FaultKind::Race { address, other, is_certain } => self.race(fault, *address, *other, *is_certain),
+            FaultKind::Uninitialized { origin } => self.uninitialized(fault, *origin),
+            FaultKind::Nan => self.nan(witness),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Workers that keep a launch and a device's context for that launch's next run. A device has at most one, which
+//! never sees another launch and is gone before any other job begins there.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use super::desk::Desk;
+use super::process::Process;
+use crate::kernel::Ready;
+
+pub(super) struct Worker {
+    pub process: Process,
+    pub desk: Arc<Desk>,
+}
+
+struct Waiting {
+    worker: Worker,
+    launch: Weak<Ready>,
+    since: Instant,
+}
+
+/// By device. Only the job whose turn it is at a device may take or leave its worker.
+#[derive(Clone, Default)]
+pub(super) struct WarmWorkers(Arc<Mutex<HashMap<String, Waiting>>>);
+
+impl WarmWorkers {
+    pub async fn take(&self, device: &str, launch: Option<&Arc<Ready>>) -> Option<Worker> {
+        let Waiting { mut worker, launch: own, .. } = self.0.lock().expect("no holder panics").remove(device)?;
+        if launch.is_some_and(|launch| own.as_ptr() == Arc::as_ptr(launch)) && !worker.process.has_exited() {
+            return Some(worker);
+        }
+        worker.process.end().await;
+        None
+    }
+
+    pub fn leave(&self, device: &str, launch: &Arc<Ready>, worker: Worker, keep_for: Duration) {
+        let (all, device, since) = (self.0.clone(), device.to_owned(), Instant::now());
+        let waiting = Waiting { worker, launch: Arc::downgrade(launch), since };
+        all.lock().expect("no holder panics").insert(device.clone(), waiting);
+        tokio::spawn(async move {
+            tokio::time::sleep(keep_for).await;
+            all.lock().expect("no holder panics").retain(|own, waiting| (own, waiting.since) != (&device, since));
+        });
+    }
+}
