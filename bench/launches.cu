@@ -1,7 +1,9 @@
 // What `lanewise run` adds to launches that it does not keep. Build it with `nvcc -G`, and run it with and without.
+// Its arguments are the buffer's MiB, the kernel's microseconds, and the launches in each round.
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 
 __global__ void spin(unsigned long long *ends, unsigned long long nanoseconds)
 {
@@ -13,11 +15,11 @@ __global__ void spin(unsigned long long *ends, unsigned long long nanoseconds)
     ends[threadIdx.x] = now;
 }
 
-static void time_launches(const char *what, int count, bool waits, unsigned long long *ends)
+static void time_launches(const char *what, int count, bool waits, unsigned long long *ends, unsigned long long nanoseconds)
 {
     auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < count; ++i) {
-        spin<<<1, 32>>>(ends, 1'000'000);
+        spin<<<1, 32>>>(ends, nanoseconds);
         if (waits) {
             cudaDeviceSynchronize();
         }
@@ -27,12 +29,14 @@ static void time_launches(const char *what, int count, bool waits, unsigned long
     printf("%-32s %.4f ms a launch\n", what, taken.count() / count);
 }
 
-int main()
+int main(int count, char **words)
 {
-    unsigned long long *ends;
-    cudaMalloc(&ends, 1 << 20);
-    time_launches("launch 1", 1, true, ends);
-    time_launches("the next 1000, waiting for each", 1000, true, ends);
-    time_launches("1000 more, waiting for each", 1000, true, ends);
-    time_launches("1000 more, queued", 1000, false, ends);
+    size_t bytes = (count > 1 ? atol(words[1]) : 1) << 20;
+    unsigned long long *ends, nanoseconds = 1000 * (count > 2 ? atol(words[2]) : 1000);
+    int launches = count > 3 ? atoi(words[3]) : 1000;
+    cudaMalloc(&ends, bytes);
+    time_launches("launch 1", 1, true, ends, nanoseconds);
+    time_launches("the next, waiting for each", launches, true, ends, nanoseconds);
+    time_launches("more, waiting for each", launches, true, ends, nanoseconds);
+    time_launches("more, queued", launches, false, ends, nanoseconds);
 }

@@ -1,10 +1,13 @@
 // Stands for the CUDA runtime, the driver and CUPTI under examples/programs/heat.cu, so that the hook and the search for
-// a kernel's source can be tested with no GPU. It runs no kernel. Launch number FAULT, if that is set, faults.
+// a kernel's source can be tested with no GPU. A kernel only writes its number. Launch number FAULT, if that is set, faults, and
+// launch HANG never ends. With LARGE set, allocations are too large to copy in passing.
 
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct { unsigned x, y, z; } Size;
 typedef struct {
@@ -28,12 +31,16 @@ static float conductivity;
 static Size grid, block;
 static int status, n_launches;
 
+static int setting(const char *name) { return getenv(name) ? atoi(getenv(name)) : -1; }
+
 static int call(int which, const void *parameters) {
     uint64_t correlation;
     int before = status;
     Call it = {0, NAMES[which], parameters, &before, kernel, 0, 0, &correlation};
     hear(0, 1, which, &it);
-    if (which == LAUNCH && getenv("FAULT") && ++n_launches == atoi(getenv("FAULT"))) status = 700;
+    n_launches += which == LAUNCH;
+    if (n_launches && n_launches == setting("FAULT")) status = 700;
+    if (n_launches == setting("HANG")) puts("hanging"), fflush(stdout), pause();
     it.is_exit = 1;
     hear(0, 1, which, &it);
     return before;
@@ -49,7 +56,10 @@ int cuStreamIsCapturing(void) { return 0; }
 int cuStreamQuery(void) { return status; }
 int cuStreamSynchronize(void) { return status; }
 int cuDeviceGetAttribute(int *value, int which) { return *value = which == 75 ? 9 : 0, 0; }
-int cuMemcpyAsync(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }
+int cuStreamGetId(void) { return 0; }
+int cuMemHostGetDevicePointer_v2(void **device, void *host) { return *device = host, 0; }
+int cuMemcpyAsync(void *to, void *from, size_t bytes) { return status ?: (memcpy(to, from, bytes), 0); }
+int cuStreamWriteValue64_v2(void *stream, uint64_t *word, uint64_t value) { return status ?: (*word = value, 0); }
 int cuFuncGetParamInfo(void *function, size_t at, size_t *offset, size_t *bytes) { return at < 3 ? *bytes = PARAMETER_BYTES[at], 0 : 1; }
 int cuModuleGetGlobal_v2(void **address, size_t *bytes, void *module, const char *name) {
     return strcmp(name, "conductivity") ? 500 : (*address = &conductivity, *bytes = 4, 0);
@@ -71,9 +81,15 @@ int __cudaPopCallConfiguration(void) { return 0; }
 int __cudaLaunchKernel(void *function, Size unused_grid, Size unused_block, void **arguments) {
     struct { void *function; Size grid, block; unsigned shared_bytes; void *stream, **arguments, **extra; } launch =
         {&kernel, grid, block, 0, 0, arguments, 0};
-    return call(LAUNCH, &launch);
+    int result = call(LAUNCH, &launch);
+    // So that each launch has memory of its own.
+    **(float **)arguments[1] = n_launches;
+    return result;
 }
 
-int cudaMalloc(void **pointer, size_t bytes) { return *pointer = calloc(bytes, 1), call(ALLOCATE, (void *[]){pointer, (void *)bytes}); }
+int cudaMalloc(void **pointer, size_t bytes) {
+    if (getenv("LARGE")) bytes = 32 << 20;
+    return *pointer = calloc(bytes, 1), call(ALLOCATE, (void *[]){pointer, (void *)bytes});
+}
 int cudaMemcpy(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), call(WAIT, 0); }
 int cudaMemcpyToSymbol(void *symbol, float *from) { return conductivity = *from, 0; }

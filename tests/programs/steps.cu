@@ -15,6 +15,6 @@ int main(int count, char **)
         mark<<<1, 1>>>(marks, count > 1 && step == 8 ? 1l << 34 : step - 1);
     }
     printf("%s\n", cudaGetErrorString(cudaDeviceSynchronize()));
-    if (count > 2) printf("%s\n", cudaGetErrorName((cudaDeviceReset(), cudaGraphAddEmptyNode(nullptr, nullptr, nullptr, 0))));
+    if (count > 2) printf("%s\n", cudaGetErrorName((cudaDeviceReset(), cudaIpcCloseMemHandle(nullptr))));
     return 7;
 }

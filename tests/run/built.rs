@@ -1,7 +1,9 @@
 //! Programs that were built for a GPU beforehand, on a stand-in for NVIDIA's libraries.
 
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use lanewise_program::Language;
 use lanewise_trace::FaultKind;
@@ -33,8 +35,12 @@ fn build(flags: &str, is_recorded: bool) -> TempDir {
     folder
 }
 
-fn run(folder: &TempDir, options: &[&str], setting: &str) -> Ran {
-    run_in(folder.path(), &[options, &["--", "env", "LD_LIBRARY_PATH=build", setting, "build/heat"]].concat())
+fn run(folder: &TempDir, options: &[&str], settings: &str) -> Ran {
+    run_in(
+        folder.path(),
+        &[options, &["--", "env", "LD_LIBRARY_PATH=build"], &Vec::from_iter(settings.split(' ')), &["build/heat"]]
+            .concat(),
+    )
 }
 
 #[track_caller]
@@ -53,12 +59,7 @@ fn assert_replays(ran: &Ran) {
 #[test]
 fn a_release_build_is_compiled_again_until_its_parameters_change() {
     let folder = build("-O3 -arch=sm_90", true);
-    let ran = run(&folder, &[], "FAULT=30");
-    assert_replays(&ran);
-    assert_eq!(ran.kept(), ["diffuse-1", "diffuse-30"]);
-    ran.assert_says("1 of 50");
-    run(&folder, &[], "FAULT=45").assert_says("CUDA error 700, in a launch that lanewise had no copy of");
-    assert_eq!(run(&folder, &["--launch-skip", "44"], "FAULT=45").kept(), ["diffuse-45"]);
+    assert_replays(&run(&folder, &[], "FAULT=0"));
 
     let source = folder.path().join("heat.cu");
     std::fs::write(&source, std::fs::read_to_string(&source).unwrap().replace(", int n)", ", long n)")).unwrap();
@@ -83,4 +84,34 @@ fn a_debug_build_brings_its_own_ptx_however_it_is_compressed() {
     for compression in ["--no-compress", "--compress-mode=speed", "--compress-mode=size"] {
         assert_replays(&run(&build(&format!("-G -arch=sm_90 {compression}"), false), &[], "FAULT=0"));
     }
+}
+
+#[test]
+fn a_late_fault_is_kept_with_its_own_memory_or_else_named_with_the_command_that_keeps_it() {
+    let folder = build("-G", false);
+    let ran = run(&folder, &[], "FAULT=45");
+    assert_eq!(ran.kept(), ["diffuse-1", "diffuse-45"]);
+    ran.assert_says("launch 45 of diffuse was running when the device reported CUDA error 700");
+    let (_, launch) = ran.open("diffuse-45");
+    let before = &launch.allocations[launch.allocation_at(launch.pointer_in(0, 0).unwrap()).unwrap()];
+    assert_eq!((&before.bytes[..4], launch.variables.len()), (&44f32.to_le_bytes()[..], 1));
+
+    let ran = run(&folder, &["--kernel=dif*", "--fuel", "99"], "FAULT=45 LARGE=1");
+    assert_eq!(ran.kept(), ["diffuse-1"]);
+    ran.assert_says("Launch 45 of diffuse had not been seen to finish when the device reported CUDA error 700");
+    assert_eq!(ran.follow_advice(folder.path()).kept(), ["diffuse-1", "diffuse-45"]);
+}
+
+#[test]
+fn an_interrupt_ends_the_program_and_keeps_the_launch_that_hung() {
+    let (folder, saved) = (build("-G", false), tempfile::tempdir().unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
+    command.current_dir(&folder).args(["run", "--save"]).arg(saved.path());
+    command.args(["--", "env", "--default-signal", "LD_LIBRARY_PATH=build", "HANG=20", "build/heat"]);
+    let mut child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "hanging");
+    // A terminal sends it to the whole group.
+    assert!(Command::new("bash").args(["-c", &format!("kill -INT -{}", child.id())]).status().unwrap().success());
+    let ran = Ran::of(child.wait_with_output().unwrap(), saved.into());
+    assert_eq!((ran.code, ran.kept()), (Some(130), vec!["diffuse-1".into(), "diffuse-20".into()]), "{}", ran.stderr);
 }

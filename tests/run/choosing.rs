@@ -12,7 +12,7 @@ fn the_first_of_each_kernel_and_any_that_faults() {
         (ran.code, ran.stdout.as_str()),
         (Some(7), "an illegal memory access was encountered\ncudaErrorNotSupported\n")
     );
-    ran.assert_says("lanewise's CUDA runtime lacks cudaGraphAddEmptyNode");
+    ran.assert_says("lanewise's CUDA runtime lacks cudaIpcCloseMemHandle");
     assert!(matches!(ran.replay("mark-8").faults[0].kind, FaultKind::OutOfBounds { .. }));
 }
 

@@ -2,13 +2,10 @@
 
 use crate::{programs, run, run_in};
 
-/// Every kept launch of a correct program must replay with no finding.
 fn check(line: &str, n_lines: usize) -> crate::Ran {
     let ran = run(line);
     ran.assert_ok(n_lines);
-    for name in ran.kept() {
-        assert_eq!(ran.replay(&name).faults, [], "{name}");
-    }
+    ran.assert_replays_cleanly();
     ran
 }
 
@@ -24,9 +21,13 @@ macro_rules! programs {
 programs! {
     cooperative: 3,
     device_query: 3,
+    graphs: 4,
+    histogram: 4,
     matrix_mul: 2,
+    objects: 5,
     pitched: 2,
     reduction: 4,
+    scan: 4,
     streams: 3,
     textures: 3,
     thrust_sort: 3,
@@ -36,6 +37,14 @@ programs! {
 #[test]
 fn amp_surface() {
     check("amp_surface.cpp", 9);
+}
+
+#[test]
+fn amp_kernels_are_listed_and_chosen_by_their_places() {
+    check("amp_bodies.cpp", 5);
+    let ran = check("amp_bodies.cpp --kernel amp_bodies.cpp:55", 5);
+    assert_eq!(ran.kept(), ["parallel_for_each_at_amp_bodies_cpp_55-1"]);
+    ran.assert_says("Not chosen:\n  parallel_for_each at amp_bodies.cpp:34 (2 launches)");
 }
 
 #[test]
@@ -59,13 +68,6 @@ fn faults_give_the_codes_that_a_gpu_does() {
         assert_eq!(ran.kept(), ["poke-1", "poke-2"], "{fault}");
         ran.assert_says("a copy of 128 bytes at offset 0 passes the end of its 64-byte allocation");
     }
-}
-
-#[test]
-fn a_pointer_that_cannot_be_carried_is_refused_and_not_blamed_on_the_kernel() {
-    let ran = run("objects.cu");
-    ran.assert_says("cannot run measure: it holds a pointer that an earlier kernel got from malloc");
-    assert_eq!(ran.kept(), ["create-1"]);
 }
 
 #[test]

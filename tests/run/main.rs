@@ -3,11 +3,13 @@
 mod built;
 mod choosing;
 mod cuda;
+mod gpu;
 mod opencl;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
+use std::rc::Rc;
 
 use lanewise_launch::Launch;
 use lanewise_plan::Plan;
@@ -21,7 +23,7 @@ struct Ran {
     code: Option<i32>,
     stdout: String,
     stderr: String,
-    saved: TempDir,
+    saved: Rc<TempDir>,
 }
 
 fn programs() -> PathBuf {
@@ -31,10 +33,9 @@ fn programs() -> PathBuf {
 fn run_in(folder: &Path, words: &[&str]) -> Ran {
     let saved = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
-    command.current_dir(folder).args(["run", "--engine", "sim", "--save"]).arg(saved.path()).args(words);
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { code: output.status.code(), stdout, stderr, saved }
+    let engine = if words[0] == "--engine" { &[][..] } else { &["--engine", "sim"] };
+    command.current_dir(folder).arg("run").args(engine).arg("--save").arg(saved.path()).args(words);
+    Ran::of(command.output().unwrap(), saved.into())
 }
 
 fn run(line: &str) -> Ran {
@@ -42,6 +43,18 @@ fn run(line: &str) -> Ran {
 }
 
 impl Ran {
+    fn of(output: Output, saved: Rc<TempDir>) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), stdout, stderr, saved }
+    }
+
+    /// Runs the command that it suggests, which saves into the same folder.
+    fn follow_advice(&self, folder: &Path) -> Self {
+        let advice = self.stderr.lines().find_map(|line| line.strip_prefix("help: lanewise ")).expect(&self.stderr);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
+        Self::of(command.current_dir(folder).args(shlex::split(advice).unwrap()).output().unwrap(), self.saved.clone())
+    }
+
     /// `kernel-launch`, in order of name.
     fn kept(&self) -> Vec<String> {
         let files = self.saved.path().read_dir().unwrap().map(|file| file.unwrap().path());
@@ -69,6 +82,14 @@ impl Ran {
         let plan = &Plan::new(program.language, module, &symbols, &launch.kernel).unwrap();
         let request = &Request { checks: Checks::ALL, ..Request::default() };
         lanewise_sim::run(Job { module, plan, launch: &launch, request, progress: &|_| {} }).unwrap()
+    }
+
+    /// Every kept launch of a correct program must replay with no finding.
+    #[track_caller]
+    fn assert_replays_cleanly(&self) {
+        for name in self.kept() {
+            assert_eq!(self.replay(&name).faults, [], "{name}");
+        }
     }
 
     #[track_caller]

@@ -2,20 +2,57 @@
 
 use std::process::Command;
 
+use lanewise_trace::FaultKind;
+use tempfile::TempDir;
+
 use crate::{programs, run_in};
+
+/// Leaves `app`.
+fn build(source: &str) -> Option<TempDir> {
+    let (folder, mut build) = (tempfile::tempdir().unwrap(), Command::new("cc"));
+    build.current_dir(&folder).arg(programs().join(source)).args(["-o", "app", "-lOpenCL"]);
+    let is_built = !lanewise_opencl::devices().is_empty() && build.status().unwrap().success();
+    if !is_built {
+        println!("skipped: there is no OpenCL device, or no OpenCL header");
+    }
+    is_built.then_some(folder)
+}
 
 #[test]
 fn each_launch_replays_to_what_the_device_printed() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut build = Command::new("cc");
-    build.current_dir(&folder).arg(programs().join("opencl_surface.c")).args(["-o", "app", "-lOpenCL"]);
-    if lanewise_opencl::devices().is_empty() || !build.status().unwrap().success() {
-        return println!("skipped: there is no OpenCL device, or no OpenCL header");
-    }
+    let Some(folder) = build("opencl_surface.c") else { return };
     let ran = run_in(folder.path(), &["--", "./app"]);
     assert_eq!(ran.stdout, "aliased 42 9 3.0 1\nsampled 1.50\nchained 42\n", "{}", ran.stderr);
     for line in ran.stdout.lines() {
         let run = ran.replay(&format!("{}-1", line.split(' ').next().unwrap()));
         assert_eq!((run.printed[0].text.trim_end(), &run.faults[..]), (line, &[][..]));
     }
+}
+
+/// Whether the first run has a copy depends on how fast this machine is.
+#[test]
+fn a_late_fault_is_kept_or_else_named_with_the_command_that_keeps_it() {
+    let Some(folder) = build("opencl_steps.c") else { return };
+    for mebibytes in ["0", "64"] {
+        let mut ran = run_in(folder.path(), &["--", "./app", mebibytes]);
+        if ran.kept().len() < 2 {
+            ran.assert_says("Launch 60 of mark had not been seen to finish");
+            ran = ran.follow_advice(folder.path());
+        }
+        assert_eq!(ran.kept(), ["mark-1", "mark-60"], "{}", ran.stderr);
+        assert!(matches!(ran.replay("mark-60").faults[0].kind, FaultKind::OutOfBounds { .. }));
+    }
+}
+
+#[test]
+fn an_application_with_queues_events_and_maps_runs_as_it_does_alone() {
+    let Some(folder) = build("opencl_pipeline.c") else { return };
+    std::fs::copy(programs().join("opencl_pipeline.cl"), folder.path().join("pipeline.cl")).unwrap();
+    let ran = run_in(folder.path(), &["--", "./app", "pipeline.cl"]);
+    ran.assert_ok(3);
+    assert_eq!(ran.kept(), ["bump-1", "row_sums-1", "transpose-1"], "{}", ran.stderr);
+    assert_eq!(ran.open("transpose-1").0.files[0].name, "pipeline.cl");
+    ran.assert_replays_cleanly();
+    let (_, launch) = ran.open("row_sums-1");
+    assert_eq!(launch.allocations[0].bytes[4..8], 16f32.to_le_bytes(), "it was copied after the other queue's work");
 }

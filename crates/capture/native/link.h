@@ -15,7 +15,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { LINK_VERSION = 1, LINK_ORDER_BYTES = 32 };
+enum { LINK_VERSION = 2, LINK_ORDER_BYTES = 32 };
 
 // The includer names itself, and carries out the orders.
 static const char *link_role(void);

@@ -4,12 +4,13 @@
 #include "link.h"
 
 enum {
-    GET_QUEUE_INFO = 12, CREATE_BUFFER = 14, RELEASE_MEMORY = 18, CREATE_FROM_SOURCE = 26, CREATE_FROM_BINARY = 27,
-    BUILD = 30, SET_ARGUMENT = 38, GET_KERNEL_INFO = 39, GET_GROUP_INFO = 40, WAIT = 41, GET_EVENT_INFO = 42,
-    RELEASE_EVENT = 44, FLUSH = 46, FINISH = 47, READ_BUFFER = 48, COPY_BUFFER = 50, READ_IMAGE = 51, LAUNCH = 59,
-    TASK = 60, CREATE_USER_EVENT = 84, SET_USER_EVENT = 85, CREATE_FROM_BUILTINS = 97, COMPILE = 98, LINK = 99,
-    BARRIER = 106, SVM_ALLOCATE = 126, SVM_FREE = 127, ENQUEUE_SVM_FREE = 128, SVM_COPY = 129, SET_SVM_ARGUMENT = 134,
-    CLONE_KERNEL = 137, CREATE_FROM_IL = 138, MAX_ENTRIES = 256,
+    RELEASE_QUEUE = 11, GET_QUEUE_INFO = 12, CREATE_BUFFER = 14, RELEASE_MEMORY = 18, RELEASE_SAMPLER = 24,
+    CREATE_FROM_SOURCE = 26, CREATE_FROM_BINARY = 27, BUILD = 30, RELEASE_KERNEL = 37, SET_ARGUMENT = 38,
+    GET_KERNEL_INFO = 39, GET_GROUP_INFO = 40, WAIT = 41, GET_EVENT_INFO = 42, RELEASE_EVENT = 44, FLUSH = 46,
+    FINISH = 47, READ_BUFFER = 48, COPY_BUFFER = 50, READ_IMAGE = 51, LAUNCH = 59, TASK = 60, CREATE_USER_EVENT = 84,
+    SET_USER_EVENT = 85, CREATE_FROM_BUILTINS = 97, COMPILE = 98, LINK = 99, BARRIER = 106, SVM_ALLOCATE = 126,
+    SVM_FREE = 127, ENQUEUE_SVM_FREE = 128, SVM_COPY = 129, SET_SVM_ARGUMENT = 134, CLONE_KERNEL = 137,
+    CREATE_FROM_IL = 138, MAX_ENTRIES = 256,
 };
 enum { QUEUE_CONTEXT = 0x1090, QUEUE_DEVICE = 0x1091, COMPILE_GROUP_SIZE = 0x11b1, EVENT_STATUS = 0x11d3 };
 enum { OUT_OF_HOST_MEMORY = -6, INVALID_VALUE = -30, LAYER_API_VERSION = 0x4240, LAYER_NAME = 0x4241 };
@@ -28,6 +29,8 @@ static struct {
     const Handle *events;
 } current;
 static int n_open_user_events;
+// The latest launch's, where the application asked for an event.
+static Handle last_queue, last_event;
 
 static const char *link_role(void) { return "opencl"; }
 
@@ -223,7 +226,45 @@ static int set_user_event(Handle event, int state) {
     return status;
 }
 
-// Gives the number by which lanewise wants to hear how the launch ends, or zero.
+// A handle may come to mean another object, so lanewise forgets what it has asked.
+#define RELEASING(function, entry)                                                                                     \
+    static int function(Handle object) { return tell("released", object, 0), NEXT(entry, function)(object); }
+RELEASING(release_queue, RELEASE_QUEUE)
+RELEASING(release_memory, RELEASE_MEMORY)
+RELEASING(release_sampler, RELEASE_SAMPLER)
+RELEASING(release_kernel, RELEASE_KERNEL)
+
+// This news leaves at once, since the process may be about to crash.
+static int waited(Handle queue, int status) {
+    link_begin("waited");
+    put_word((uint64_t)queue), put_word(status);
+    link_end();
+    return status;
+}
+
+static int finish_and_tell(Handle queue) { return waited(queue, finish(queue)); }
+
+static int wait_for_events(unsigned count, const Handle *events) {
+    int status = NEXT(WAIT, wait_for_events)(count, events);
+    for (unsigned at = 0; events && at < count; ++at) {
+        if (events[at] && events[at] == last_event) return last_event = NULL, waited(last_queue, status);
+    }
+    return status ? waited(last_queue, status) : 0;
+}
+
+static int enqueue_read(Handle queue, Handle buffer, unsigned blocks, size_t offset, size_t bytes, void *into,
+                        unsigned n_events, const Handle *events, Handle *event) {
+    int status = NEXT(READ_BUFFER, enqueue_read)(queue, buffer, blocks, offset, bytes, into, n_events, events, event);
+    return blocks || status ? waited(queue, status) : 0;
+}
+
+__attribute__((destructor)) static void tell_of_exit(void) {
+    if (link_owner != getpid() || pthread_mutex_trylock(&link_lock)) return;
+    put_text("exit");
+    link_end();
+}
+
+// Says whether lanewise wants the launch waited for.
 static uint64_t offer(Handle queue, Handle kernel, unsigned axes, const size_t *offset, const size_t *global,
                       const size_t *local, unsigned n_events, const Handle *events) {
     char name[1024];
@@ -231,34 +272,33 @@ static uint64_t offer(Handle queue, Handle kernel, unsigned axes, const size_t *
     link_begin("launch");
     current = (__typeof__(current)){queue, kernel, n_events, events};
     put_text(name), put_word((uint64_t)queue), put_word((uint64_t)kernel), put_word(axes);
+    put_word(__atomic_load_n(&n_open_user_events, __ATOMIC_SEQ_CST) > 0);
     for (unsigned at = 0; at < 3; ++at) put_word(offset && at < axes ? offset[at] : 0);
     for (unsigned at = 0; at < 3; ++at) put_word(at < axes ? global[at] : 1);
     for (unsigned at = 0; at < 3; ++at) put_word(!local ? 0 : at < axes ? local[at] : 1);
     link_await();
-    uint64_t watch = get_word();
+    uint64_t is_awaited = get_word();
     link_end();
-    return watch;
+    return is_awaited;
 }
 
-static int report(uint64_t watch, Handle queue, int status) {
-    if (!watch) return status;
-    int outcome = status ? 0 : finish(queue);
-    link_begin("finished");
-    put_word(watch), put_word(outcome);
-    link_end();
-    return status;
+static int launched(uint64_t is_awaited, Handle queue, const Handle *event, int status) {
+    if (status) return status;
+    last_queue = queue, last_event = event ? *event : NULL;
+    if (is_awaited) finish_and_tell(queue);
+    return 0;
 }
 
 static int launch(Handle queue, Handle kernel, unsigned axes, const size_t *offset, const size_t *global,
                   const size_t *local, unsigned n_events, const Handle *events, Handle *event) {
-    uint64_t watch = offer(queue, kernel, axes, offset, global, local, n_events, events);
-    return report(watch, queue, NEXT(LAUNCH, launch)(queue, kernel, axes, offset, global, local, n_events, events, event));
+    uint64_t is_awaited = offer(queue, kernel, axes, offset, global, local, n_events, events);
+    return launched(is_awaited, queue, event, NEXT(LAUNCH, launch)(queue, kernel, axes, offset, global, local, n_events, events, event));
 }
 
 static int task(Handle queue, Handle kernel, unsigned n_events, const Handle *events, Handle *event) {
     const size_t one = 1;
-    uint64_t watch = offer(queue, kernel, 1, NULL, &one, &one, n_events, events);
-    return report(watch, queue, NEXT(TASK, task)(queue, kernel, n_events, events, event));
+    uint64_t is_awaited = offer(queue, kernel, 1, NULL, &one, &one, n_events, events);
+    return launched(is_awaited, queue, event, NEXT(TASK, task)(queue, kernel, n_events, events, event));
 }
 
 int clGetLayerInfo(unsigned what, size_t room, void *into, size_t *bytes_given) {
@@ -283,6 +323,9 @@ int clInitLayer(unsigned n_entries, void *const *target, unsigned *n_given, void
     own[SET_ARGUMENT] = set_argument, own[SET_SVM_ARGUMENT] = set_svm_argument, own[CLONE_KERNEL] = clone_kernel;
     own[SVM_ALLOCATE] = svm_allocate, own[SVM_FREE] = svm_free, own[ENQUEUE_SVM_FREE] = enqueue_svm_free;
     own[CREATE_USER_EVENT] = create_user_event, own[SET_USER_EVENT] = set_user_event;
+    own[RELEASE_QUEUE] = release_queue, own[RELEASE_MEMORY] = release_memory;
+    own[RELEASE_SAMPLER] = release_sampler, own[RELEASE_KERNEL] = release_kernel;
+    own[FINISH] = finish_and_tell, own[WAIT] = wait_for_events, own[READ_BUFFER] = enqueue_read;
     own[LAUNCH] = launch, own[TASK] = task;
     *given = own;
     return 0;

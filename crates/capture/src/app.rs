@@ -70,6 +70,8 @@ impl App {
             link.args(library);
             link
         } else {
+            let mut flags = flags.clone();
+            flags.passed.extend(["-isystem".into(), runtime::headers()?.to_string_lossy().into()]);
             let mut link = flags.command(&nvcc, capability, &base);
             if flags.is_relocatable {
                 link.args(compile_as_one(&flags, &nvcc, capability, &base, folder.path())?);

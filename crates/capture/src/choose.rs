@@ -1,6 +1,5 @@
 //! Decides which launches to keep. Sees only names and counts.
 
-use lanewise_symbols::demangle;
 use lanewise_trace::{Checks, FaultKind, Run};
 use regex::Regex;
 
@@ -59,10 +58,10 @@ impl Want {
 }
 
 impl Choosing {
-    /// A name may leave out namespaces and template arguments.
-    pub(crate) fn names(&self, symbol: &str) -> bool {
-        let full = demangle(symbol).replace(' ', "");
-        let plain = full.split('<').next().unwrap_or(&full);
+    /// A name may leave out namespaces and template arguments, and that of a C++ AMP kernel may be its place alone.
+    pub(crate) fn names(&self, symbol: &str, name: &str) -> bool {
+        let full = name.replace(' ', "");
+        let plain = name.split_once(" at ").map_or(full.split('<').next().unwrap_or(&full), |(_, place)| place);
         let fits = |name: &String| {
             let parts: Vec<String> = name.replace(' ', "").split('*').map(regex::escape).collect();
             let pattern = Regex::new(&format!(r"^(\w+::)*{}$", parts.join(".*")));
@@ -93,8 +92,10 @@ mod tests {
 
     #[test]
     fn a_name_fits_whole_and_may_leave_out_namespaces_and_template_arguments() {
-        let names =
-            |name: &str| Choosing { kernels: vec![name.into()], ..Choosing::default() }.names("_ZN2ns5scaleIfEEvPT_");
+        let names = |name: &str| {
+            Choosing { kernels: vec![name.into()], ..Choosing::default() }
+                .names("_ZN2ns5scaleIfEEvPT_", "ns::scale<float>")
+        };
         for name in ["scale", "ns::scale", "scale<float>", "sc*", "*le", "_ZN2ns5scaleIfEEvPT_"] {
             assert!(names(name), "{name}");
         }

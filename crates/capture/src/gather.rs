@@ -35,6 +35,23 @@ pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes)
 }
 
+/// Whether any aligned word of a launch is one of those sought.
+pub fn holds(launch: &Launch, is_sought: impl Fn(u64) -> bool) -> bool {
+    let arguments =
+        launch.arguments.iter().filter_map(|it| if let Argument::Bytes(bytes) = it { Some(bytes) } else { None });
+    let mut all = arguments.chain(launch.variables.values()).chain(launch.allocations.iter().map(|it| &it.bytes));
+    all.any(|bytes| words(bytes).any(&is_sought))
+}
+
+pub fn ensure_fits(bytes: u64, max_bytes: u64) -> Result<()> {
+    let mebibytes = max_bytes >> 20;
+    ensure!(
+        bytes <= max_bytes,
+        "it can reach over {mebibytes} MiB of memory\nhelp: raise --max-mib, or use smaller inputs"
+    );
+    Ok(())
+}
+
 struct Pointer {
     bits: u64,
     name: String,
@@ -78,7 +95,7 @@ impl Holder<'_> {
     }
 }
 
-/// `launch` has its arguments and variables already.
+/// `launch` has its arguments, its places and its variables already.
 pub fn gather(kernel: &Kernel, launch: &mut Launch, memory: &mut dyn Memory, max_bytes: u64) -> Result<()> {
     let symbols = &kernel.code.symbols;
     let parameters = symbols.kernel(&kernel.symbol).map_or(&[][..], |it| &it.parameters);
@@ -89,7 +106,7 @@ pub fn gather(kernel: &Kernel, launch: &mut Launch, memory: &mut dyn Memory, max
         let ty = parameters.get(index).map(|it| &it.ty);
         pending.extend(Holder { name, bytes, ty, first: None }.pointers(symbols, memory));
     }
-    for (symbol, bytes) in &launch.variables {
+    for (symbol, bytes) in launch.variables.iter().filter(|(symbol, _)| kernel.names(symbol)) {
         let name = &demangle(symbol);
         let ty = symbols.globals.iter().find(|it| it.name == *name).map(|it| &it.ty);
         pending.extend(Holder { name, bytes, ty, first: None }.pointers(symbols, memory));
@@ -103,11 +120,7 @@ pub fn gather(kernel: &Kernel, launch: &mut Launch, memory: &mut dyn Memory, max
             std::collections::btree_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::btree_map::Entry::Vacant(place) => {
                 total += extent.bytes;
-                ensure!(
-                    total <= max_bytes,
-                    "it can reach over {} MiB of memory\nhelp: raise --max-mib, or use smaller inputs",
-                    max_bytes >> 20
-                );
+                ensure_fits(total, max_bytes)?;
                 let name = if names.insert(name.clone()) { name.clone() } else { format!("{name}@{address:#x}") };
                 let bytes = memory.read(extent)?;
                 place.insert(Allocation { name, address, bytes, is_written, element: None, shape: Vec::new() })
@@ -118,6 +131,10 @@ pub fn gather(kernel: &Kernel, launch: &mut Launch, memory: &mut dyn Memory, max
             let (ty, first) = (to.as_ref().filter(|ty| ty.bytes() > 0), Some(bits.wrapping_sub(address)));
             pending.extend(Holder { name: &name, bytes: &allocation.bytes, ty, first }.pointers(symbols, memory));
         }
+    }
+    // A pointer into a variable that has its place is to the variable itself.
+    for (symbol, address) in &launch.places.symbols {
+        launch.variables.extend(taken.remove(address).map(|allocation| (symbol.clone(), allocation.bytes)));
     }
     launch.allocations = taken.into_values().collect();
     Ok(())

@@ -8,7 +8,7 @@ use lanewise_launch::{Dim3, Launch, Places};
 use lanewise_plan::Plan;
 use lanewise_program::Program;
 use lanewise_ptx::{Base, Function, Initializer, Module, Operand, Space, Variable};
-use lanewise_symbols::Symbols;
+use lanewise_symbols::{Symbols, demangle};
 use lanewise_trace::{Checks, EngineError, Job, Request, Run};
 
 use crate::Host;
@@ -23,7 +23,7 @@ pub struct Kernel {
     pub code: Arc<Code>,
     pub symbol: String,
     pub plan: Plan,
-    /// The global and constant variables that its code names.
+    /// The global and constant variables that its code names, or that their initializers do.
     pub variables: Vec<Variable>,
 }
 
@@ -38,6 +38,12 @@ impl Code {
         self.module.functions.iter().filter(|function| function.is_entry && function.body.is_some())
     }
 
+    /// The global and constant ones, with those that are static in a function.
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        let all = self.module.variables.iter().chain(self.module.functions.iter().flat_map(|it| &it.variables));
+        all.filter(|variable| matches!(variable.space, Space::Global | Space::Const))
+    }
+
     pub fn kernel(self: &Arc<Self>, symbol: &str) -> Result<Arc<Kernel>> {
         let plan = Plan::new(self.program.language, &self.module, &self.symbols, symbol)?;
         let variables = named_variables(&plan, &self.module);
@@ -46,6 +52,15 @@ impl Code {
 }
 
 impl Kernel {
+    /// As the source spells it. A C++ AMP kernel is `parallel_for_each at app.cpp:12`.
+    pub fn name(&self) -> String {
+        self.code.symbols.kernel(&self.symbol).map_or_else(|| demangle(&self.symbol), |it| it.name.clone())
+    }
+
+    pub fn names(&self, variable: &str) -> bool {
+        self.variables.iter().any(|named| named.name == variable)
+    }
+
     pub fn parameter_bytes(&self) -> Vec<u64> {
         self.plan.entry().parameters.iter().map(Variable::bytes).collect()
     }
@@ -106,14 +121,4 @@ fn named_variables(plan: &Plan, module: &Module) -> Vec<Variable> {
         }));
     }
     variables
-}
-
-/// `None` when the initializer holds an address, which each engine chooses for itself.
-pub fn initial_bytes(variable: &Variable) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; variable.bytes() as usize];
-    for (element, initial) in bytes.chunks_mut(variable.ty.bytes() as usize).zip(&variable.initial) {
-        let Initializer::Bits(bits) = initial else { return None };
-        element.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, value)| *byte = value);
-    }
-    Some(bytes)
 }

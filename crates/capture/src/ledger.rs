@@ -1,29 +1,41 @@
 //! The account of a program's run: every kernel that it launched, and what became of each.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lanewise_launch::Launch;
 use lanewise_program::Program;
-use lanewise_symbols::demangle;
 
 use crate::choose::{Choosing, Want};
 use crate::kernel::Kernel;
+use crate::places;
 use crate::spool::{Spool, Spooled};
-
-pub const LIBRARY_CODE: &str = "it is all a library's code\nhelp: name it with --kernel to keep it";
 
 #[derive(Default)]
 pub struct Tally {
     /// As the source spells it.
     pub name: String,
+    pub symbol: String,
     pub launches: u64,
+    /// Those inside a built program's CUDA graphs, which have no numbers and are never kept.
+    pub graph_launches: u64,
+    pub missed: Option<Missed>,
     /// Why a chosen launch was not kept, with the remedy.
     pub refusal: Option<String>,
     is_named: bool,
     has_chosen: bool,
     has_kept_fault: bool,
+}
+
+/// A launch that may have faulted, and of which there is no copy.
+pub struct Missed {
+    /// It is one of these.
+    pub numbers: RangeInclusive<u64>,
+    /// Words that follow "when".
+    pub event: String,
+    pub reason: String,
 }
 
 pub struct Kept {
@@ -70,15 +82,22 @@ impl Ledger {
         self.spool.get(&kept.spooled)
     }
 
-    pub(crate) fn arrive(&mut self, symbol: &str) -> Ticket {
-        let kernel = *self.by_symbol.entry(symbol.to_owned()).or_insert_with(|| {
+    /// The index of a kernel's tally. `name` is asked for only the first time.
+    pub(crate) fn index(&mut self, symbol: &str, name: impl FnOnce() -> String) -> usize {
+        *self.by_symbol.entry(symbol.to_owned()).or_insert_with(|| {
+            let (name, symbol) = (name(), symbol.to_owned());
             self.kernels.push(Tally {
-                name: demangle(symbol),
-                is_named: self.choosing.names(symbol),
+                is_named: self.choosing.names(&symbol, &name),
+                name,
+                symbol,
                 ..Tally::default()
             });
             self.kernels.len() - 1
-        });
+        })
+    }
+
+    pub(crate) fn arrive(&mut self, symbol: &str, name: impl FnOnce() -> String) -> Ticket {
+        let kernel = self.index(symbol, name);
         let tally = &mut self.kernels[kernel];
         let want = match self.choosing.want(self.n_named, self.n_chosen, tally.has_chosen) {
             _ if !tally.is_named => Want::Leave,
@@ -97,18 +116,27 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn keep(&mut self, ticket: Ticket, kernel: &Kernel, launch: Launch) {
+    pub(crate) fn keep(&mut self, ticket: Ticket, kernel: &Kernel, mut launch: Launch) {
+        places::drop_if_unused(kernel, &mut launch);
         match launch.check(&kernel.code.module).map_err(Into::into).and_then(|()| self.spool.put(launch)) {
             Ok(spooled) => {
-                let (program, known) = (kernel.code.program.clone(), kernel.code.symbols.kernel(&kernel.symbol));
-                if let Some(known) = known {
-                    self.kernels[ticket.kernel].name.clone_from(&known.name);
-                }
+                let program = kernel.code.program.clone();
                 self.kept.push(Kept { kernel: ticket.kernel, number: ticket.number, program, spooled });
                 self.settle(ticket);
             }
             Err(reason) => self.refuse(ticket, &reason),
         }
+    }
+
+    pub(crate) fn is_kept(&self, ticket: Ticket) -> bool {
+        self.kept.iter().any(|kept| (kept.kernel, kept.number) == (ticket.kernel, ticket.number))
+    }
+
+    /// Whether a launch of this kernel is worth a session unless it faults.
+    pub(crate) fn admit(&self, kernel: &Kernel) -> Result<()> {
+        let is_wanted = kernel.has_user_code() || !self.choosing.kernels.is_empty();
+        ensure!(is_wanted, "it is all a library's code\nhelp: name it with --kernel to keep it");
+        Ok(())
     }
 
     /// Whether this is the kernel's first fault. One is enough, where a loop may repeat it a thousand times.

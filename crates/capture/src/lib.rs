@@ -2,6 +2,7 @@
 //! Small libraries in the program report to this process, which makes every decision; none reaches a daemon.
 
 mod app;
+mod budget;
 mod choose;
 mod cuda;
 mod fatbin;
@@ -11,6 +12,7 @@ mod ledger;
 mod libraries;
 mod nvcc;
 mod opencl;
+mod places;
 mod runtime;
 mod spool;
 mod supervise;
@@ -24,7 +26,7 @@ pub use choose::{Choosing, When};
 use lanewise_compile::Target;
 use lanewise_program::{Language, Program};
 use lanewise_trace::{EngineError, Job, Run};
-pub use ledger::{Kept, Ledger, Tally};
+pub use ledger::{Kept, Ledger, Missed, Tally};
 pub use supervise::capture;
 
 /// The engines and the terminal of the command that captures.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use lanewise_launch::Dim3;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 pub struct Wire {
     from: BufReader<UnixStream>,

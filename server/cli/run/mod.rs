@@ -116,6 +116,22 @@ impl Run {
         Ok(this)
     }
 
+    /// For a built program, the words after `run`, without those that choose launches.
+    fn words_to_run_again(&self) -> Vec<String> {
+        let mut given: Vec<String> = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into()).collect();
+        let program = given.split_off(given.len().saturating_sub(self.words.len()));
+        let (mut given, mut kept) = (given.into_iter(), Vec::new());
+        while let Some(word) = given.next() {
+            let (name, value) = word.split_once('=').map_or((&*word, None), |(name, value)| (name, Some(value)));
+            match (["--kernel", "--launch-skip", "--launch-count", "--when"].contains(&name), value) {
+                (true, None) => drop(given.next()),
+                (true, Some(_)) => {}
+                (false, _) => kept.push(word),
+            }
+        }
+        [kept, program].concat()
+    }
+
     fn capture(&self, app: App, host: &Terminal) -> Result<ExitCode> {
         let when = self.when.map(|when| match when {
             When::Nan => lanewise_capture::When::Nan,
@@ -141,7 +157,7 @@ impl Run {
         if status.signal().is_some() {
             eprintln!("lanewise: the program ended with {status}");
         }
-        summary::deliver(&ledger, &self.choice, self.save.as_deref())?;
+        summary::deliver(&ledger, &self.choice, self.save.as_deref(), &self.words_to_run_again())?;
         // A shell gives a death by a signal the same number.
         Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
-use lanewise_capture::{Kept, Ledger, Tally};
+use lanewise_capture::{Kept, Ledger, Missed, Tally};
 use serde_json::Value;
 
 use crate::cli::client::Client;
@@ -17,6 +17,8 @@ const FALLBACK_FOLDER: &str = "lanewise-launches";
 const MAX_NAME_CHARS: usize = 48;
 const MAX_LISTED: usize = 8;
 const MAX_FINDINGS: usize = 3;
+const IN_GRAPHS: &str = "Not kept inside a CUDA graph, since memory cannot be read between a graph's nodes\n\
+    help: give `lanewise run` the program's .cu files instead, or launch the kernel once outside the graph";
 
 struct Row {
     cells: [String; 5],
@@ -24,7 +26,8 @@ struct Row {
     details: Vec<String>,
 }
 
-pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>) -> Result<()> {
+/// `again` is the command's words after `run`, without those that choose launches.
+pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>, again: &[String]) -> Result<()> {
     let mut client = None;
     if save.is_none() && !ledger.kept.is_empty() {
         client = Client::connect().inspect_err(|error| eprintln!("lanewise: {error:#}")).ok();
@@ -51,7 +54,7 @@ pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>) -> Result<
         let (number, memory) = (format!("{} of {launches}", kept.number), HumanBytes(kept.memory_bytes()).to_string());
         rows.push(Row { cells: [shortened(name), number, memory, found, link], details });
     }
-    eprint!("{}{}", table(rows), left_out(ledger));
+    eprint!("{}{}{}", table(rows), left_out(ledger), missed(ledger, again));
     match client {
         // A deadlocked kernel holds the GPU until this process ends.
         Some(_) if lanewise_cuda::is_spent() => Ok(()),
@@ -121,24 +124,48 @@ fn left_out(ledger: &Ledger) -> String {
             help: a built CUDA program needs a GPU, so give its .cu files instead; OpenCL needs a loader with layers\n"
             .into();
     }
-    let mut groups: Vec<(Option<&String>, Vec<&Tally>)> = Vec::new();
+    let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for (index, tally) in ledger.kernels.iter().enumerate() {
-        match groups.iter_mut().find(|(reason, _)| *reason == tally.refusal.as_ref()) {
-            _ if tally.refusal.is_none() && ledger.kept.iter().any(|kept| kept.kernel == index) => {}
-            Some((_, group)) => group.push(tally),
-            None => groups.push((tally.refusal.as_ref(), vec![tally])),
+        let heading = match &tally.refusal {
+            Some(reason) => Some(format!("Not kept, since {reason}")),
+            None if ledger.kept.iter().any(|kept| kept.kernel == index) => None,
+            None => Some("Not chosen:".into()),
+        };
+        let entries =
+            heading.map(|it| (it, tally.launches)).into_iter().chain([(IN_GRAPHS.into(), tally.graph_launches)]);
+        for (heading, launches) in entries.filter(|(_, launches)| *launches > 0) {
+            let noun = if launches == 1 { "launch" } else { "launches" };
+            let line = format!("  {} ({launches} {noun})\n", shortened(&tally.name));
+            match groups.iter_mut().find(|(own, _)| *own == heading) {
+                Some((_, lines)) => lines.push(line),
+                None => groups.push((heading, vec![line])),
+            }
         }
     }
-    let paragraph = |(reason, group): &(Option<&String>, Vec<&Tally>)| {
-        let mut text = reason.map_or("\nNot chosen:\n".into(), |reason| format!("\nNot kept, since {reason}\n"));
-        for tally in group.iter().take(MAX_LISTED) {
-            let noun = if tally.launches == 1 { "launch" } else { "launches" };
-            text += &format!("  {} ({} {noun})\n", shortened(&tally.name), tally.launches);
-        }
-        if group.len() > MAX_LISTED {
-            text += &format!("  and {}\n", counted(group.len() - MAX_LISTED, "other kernel"));
-        }
-        text
+    let paragraph = |(heading, lines): &(String, Vec<String>)| {
+        let (listed, others) = lines.split_at(lines.len().min(MAX_LISTED));
+        let others = (!others.is_empty()).then(|| format!("  and {}\n", counted(others.len(), "other kernel")));
+        format!("\n{heading}\n{}{}", listed.concat(), others.unwrap_or_default())
     };
     groups.iter().map(paragraph).collect()
+}
+
+/// The launches that may have faulted with no copy, each with the command that keeps it.
+fn missed(ledger: &Ledger, again: &[String]) -> String {
+    let paragraph = |tally: &Tally| {
+        let Missed { numbers, event, reason } = tally.missed.as_ref().filter(|_| tally.refusal.is_none())?;
+        let which = match (numbers.start(), numbers.end()) {
+            (first, last) if first == last => format!("Launch {first}"),
+            (first, last) => format!("Launches {first} to {last}"),
+        };
+        let is_unique = ledger.kernels.iter().filter(|other| other.name == tally.name).count() == 1;
+        let (name, skip) = (if is_unique { &tally.name } else { &tally.symbol }, (numbers.start() - 1).to_string());
+        let own = ["lanewise", "run", "--kernel", name, "--launch-skip", &skip, "--when", "fault"];
+        let command = shlex::try_join(own.into_iter().chain(again.iter().map(String::as_str))).ok()?;
+        Some(format!(
+            "\n{which} of {} had not been seen to finish when {event}.\nThere is no copy, since {reason}.\nhelp: {command}\n",
+            shortened(&tally.name)
+        ))
+    };
+    ledger.kernels.iter().filter_map(paragraph).collect()
 }

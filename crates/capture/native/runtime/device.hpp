@@ -94,6 +94,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
     return cudaSetDevice(device) ?: give(value, attribute_of(properties(), attribute));
 }
 cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) { return cudaSetDevice(device | peer) ?: give(can, 0); }
+cudaError_t cudaDeviceGetPCIBusId(char *text, int room, int device) {
+    return cudaSetDevice(device) ?: (snprintf(text, std::max(room, 0), "0000:00:00.0"), cudaSuccess);
+}
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     if (least) *least = 0;
     if (greatest) *greatest = -5;
@@ -105,6 +108,8 @@ cudaError_t cudaGetDeviceFlags(unsigned *flags) { return give(flags, the<Setting
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache cache) { return give(&the<Settings>().cache, cache); }
 cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache *cache) { return give(cache, the<Settings>().cache); }
 cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return nothing_to_do(); }
+cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig *banks) { return give(banks, cudaSharedMemBankSizeFourByte); }
+cudaError_t cudaCtxResetPersistingL2Cache() { return nothing_to_do(); }
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
     return guarded([&] { return give(&the<Settings>().limits[limit], value); });
 }

@@ -56,7 +56,7 @@ template <class Use> cudaError_t with_kernel(const void *function, Use use) {
     });
 }
 
-cudaError_t launch(cudaKernel_t kernel, Configuration shape, const void *const *pointers) {
+cudaError_t prepare(cudaKernel_t kernel, Configuration shape, const void *const *pointers, Work &work) {
     dim3 grid = shape.grid, block = shape.block;
     uint64_t threads = uint64_t(block.x) * block.y * block.z;
     bool fits = threads && threads <= kernel->max_threads && block.x <= 1024 && block.y <= 1024 && block.z <= 64
@@ -68,13 +68,19 @@ cudaError_t launch(cudaKernel_t kernel, Configuration shape, const void *const *
     }
     std::vector<std::string> arguments;
     for (size_t bytes : kernel->parameter_bytes) arguments.emplace_back((const char *)*pointers++, bytes);
-    return enqueue(shape.stream, [=] {
+    work = [=] {
         for (auto &texture : the<PackedTextures>()) texture.second.refresh();
         Call call("launch", kernel->module, kernel->name, grid, block, shape.shared_bytes, arguments);
         the<Context>().unnoticed = call.status();
         the<Context>().unprinted += call.text();
         return cudaSuccess;
-    });
+    };
+    return cudaSuccess;
+}
+
+cudaError_t launch(cudaKernel_t kernel, Configuration shape, const void *const *pointers) {
+    Work work;
+    return prepare(kernel, shape, pointers, work) ?: enqueue(shape.stream, work);
 }
 
 __attribute__((destructor)) void print_at_exit() { synchronize(); }
@@ -103,12 +109,13 @@ void __cudaRegisterFunction(void **module, const char *function, char *, const c
 
 void __cudaRegisterVar(void **module, char *symbol, char *, const char *name, int, size_t bytes, int, int) {
     Turn turn;
-    if (char *address = (char *)Call("variable", *module, std::string(name), DEVICE).word()) the<Symbols>()[symbol] = {address, bytes};
+    if (char *address = (char *)Call("variable", *module, std::string(name)).word()) the<Symbols>()[symbol] = {address, bytes};
 }
 
 void __cudaRegisterManagedVar(void **module, void **pointer, char *, const char *name, int, size_t bytes, int, int) {
     Turn turn;
-    *pointer = (void *)Call("variable", *module, std::string(name), MANAGED).word();
+    *pointer = (void *)Call("variable", *module, std::string(name)).word();
+    if (!Call("manage", *pointer).word()) *pointer = nullptr;
     the<Symbols>()[*pointer] = {(char *)*pointer, bytes};
 }
 
@@ -184,6 +191,10 @@ cudaError_t cudaFuncSetAttribute(const void *function, cudaFuncAttribute attribu
         if (value < 0 || value + kernel->shared_bytes > MAX_SHARED_BYTES) return cudaErrorInvalidValue;
         return give(&kernel->max_dynamic_shared_bytes, value);
     });
+}
+
+cudaError_t cudaFuncGetName(const char **name, const void *function) {
+    return with_kernel(function, [&](cudaKernel_t kernel) { return give(name, kernel->name.c_str()); });
 }
 
 cudaError_t cudaFuncSetCacheConfig(const void *, cudaFuncCache) { return nothing_to_do(); }

@@ -91,6 +91,27 @@ cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned) { return a
 cudaError_t cudaMallocHost(void **pointer, size_t bytes) { return allocate(pointer, bytes, PINNED); }
 cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned) { return allocate(pointer, bytes, PINNED); }
 
+// A pool keeps nothing: it only remembers its attributes.
+struct CUmemPoolHandle_st : std::map<cudaMemPoolAttr, uint64_t> {};
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int) { return give(pool, &the<CUmemPoolHandle_st>()); }
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *pool, int device) { return cudaDeviceGetDefaultMemPool(pool, device); }
+cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps *) { return give(pool, new CUmemPoolHandle_st); }
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return nothing_to_do(); }
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return nothing_to_do(); }
+cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t, cudaStream_t) { return cudaMalloc(pointer, bytes); }
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void *value) {
+    return guarded([&] { return give(&(*pool)[attribute], attribute < cudaMemPoolAttrReleaseThreshold ? *(int *)value : *(uint64_t *)value); });
+}
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void *value) {
+    if (attribute > cudaMemPoolAttrReleaseThreshold) return __lanewiseLacks("the statistics of memory pools");
+    return guarded([&] {
+        if (attribute == cudaMemPoolAttrReleaseThreshold) return give((uint64_t *)value, (*pool)[attribute]);
+        return give((int *)value, pool->insert({attribute, 1}).first->second);
+    });
+}
+
 cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t rows) {
     size_t padded = (width + PITCH_ALIGNMENT - 1) / PITCH_ALIGNMENT * PITCH_ALIGNMENT, bytes;
     if (padded < width || __builtin_mul_overflow(padded, rows, &bytes)) return noted(cudaErrorMemoryAllocation);
@@ -156,6 +177,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
 }
 cudaError_t cudaMemcpyPeer(void *to, int, const void *from, int, size_t bytes) {
     return cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToDevice);
+}
+cudaError_t cudaMemcpyPeerAsync(void *to, int, const void *from, int, size_t bytes, cudaStream_t stream) {
+    return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
 }
 cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms *copy) { return blocking(copying(*copy)); }
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t stream) { return enqueue(stream, copying(*copy)); }

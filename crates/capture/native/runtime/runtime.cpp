@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -20,5 +21,6 @@
 #include "memory.hpp"
 #include "textures.hpp"
 #include "kernels.hpp"
+#include "graphs.hpp"
 #include "device.hpp"
 #include "errors.hpp"

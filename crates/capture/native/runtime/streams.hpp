@@ -1,11 +1,20 @@
-// Streams, events and captured graphs. Work runs in the order of the calls, which every stream order allows.
+// Streams, events and their capture. Work runs in the order of the calls, which every stream order allows.
 
 using Work = std::function<cudaError_t()>;
 
-struct CUgraph_st {
-    std::vector<Work> works;
+struct CUgraphNode_st {
+    Work work;
+    std::vector<cudaGraphNode_t> after;
 };
-struct CUgraphExec_st : CUgraph_st {};
+
+struct CUgraph_st {
+    std::deque<CUgraphNode_st> nodes;
+
+    void append(Work work) {
+        nodes.push_back({work});
+        if (nodes.size() > 1) nodes.back().after = {&nodes.end()[-2]};
+    }
+};
 
 struct CUstream_st {
     unsigned flags;
@@ -42,9 +51,13 @@ template <class Use> cudaError_t with_event(cudaEvent_t event, Use use) {
 
 cudaError_t enqueue(cudaStream_t stream, Work work) {
     return with_stream(stream, [&] {
-        if (cudaGraph_t graph = graph_of(stream)) return graph->works.push_back(work), cudaSuccess;
+        if (cudaGraph_t graph = graph_of(stream)) return graph->append(work), cudaSuccess;
         return the<Context>().unnoticed ? cudaSuccess : work();
     });
+}
+
+Work calling(cudaHostFn_t function, void *data) {
+    return [=] { return synchronize(), function(data), cudaSuccess; };
 }
 
 bool is_default(cudaStream_t stream) { return uintptr_t(stream) <= uintptr_t(cudaStreamPerThread); }
@@ -72,6 +85,9 @@ cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags) {
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
     return with_stream(stream, [&] { return give(priority, is_default(stream) ? 0 : stream->priority); });
 }
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
+    return with_stream(stream, [&] { return give(id, uintptr_t(stream ?: cudaStreamLegacy)); });
+}
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device) {
     return with_stream(stream, [&] { return give(device, 0); });
 }
@@ -92,7 +108,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
-    return enqueue(stream, [=] { return synchronize(), function(data), cudaSuccess; });
+    return enqueue(stream, calling(function, data));
 }
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data, unsigned) {
     return with_stream(stream, [&] { return function(stream, synchronize(), data), cudaSuccess; });
@@ -155,21 +171,3 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *
         return give(status, graph_of(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone);
     });
 }
-
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *instance, cudaGraph_t graph, unsigned long long) {
-    return guarded([&] { return graph ? give(instance, new CUgraphExec_st{*graph}) : cudaErrorInvalidValue; });
-}
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *instance, cudaGraph_t graph, unsigned long long flags) {
-    return cudaGraphInstantiate(instance, graph, flags);
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream) {
-    if (!instance) return noted(cudaErrorInvalidValue);
-    for (const Work &work : instance->works) {
-        if (cudaError_t status = enqueue(stream, work)) return status;
-    }
-    return cudaSuccess;
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, nothing_to_do(); }
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) { return delete instance, nothing_to_do(); }

@@ -70,6 +70,14 @@ cudaError_t cudaMemcpy2DFromArray(void *to, size_t pitch, cudaArray_const_t from
                                   size_t rows, cudaMemcpyKind kind) {
     return cudaMemcpy2D(to, pitch, from->at(x, y), from->pitch(), width, rows, kind);
 }
+cudaError_t cudaMemcpy2DFromArrayAsync(void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width,
+                                       size_t rows, cudaMemcpyKind kind, cudaStream_t stream) {
+    return cudaMemcpy2DAsync(to, pitch, from->at(x, y), from->pitch(), width, rows, kind, stream);
+}
+cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t x, size_t y,
+                                     size_t width, size_t rows, cudaMemcpyKind kind) {
+    return cudaMemcpy2DFromArray(to->at(to_x, to_y), to->pitch(), from, x, y, width, rows, kind);
+}
 cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t x, size_t y, const void *from, size_t bytes, cudaMemcpyKind kind) {
     return cudaMemcpy(to->at(x, y), from, bytes, kind);
 }

@@ -1,14 +1,14 @@
 //! Finds debuggable code for a kernel that a program launches. Its source compiled again is best, since lanewise's
 //! flags keep every variable; PTX that the program carries from a `-G` build comes next.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lanewise_compile::{adopt, find_tool, require_tool};
 use lanewise_program::Language;
-use lanewise_ptx::{Space, Variable};
+use lanewise_ptx::Variable;
 use memchr::memmem;
 use memmap2::Mmap;
 use object::{Object, ObjectSection};
@@ -31,10 +31,8 @@ static INVENTED_NAME: LazyLock<Regex> =
 
 pub struct Found {
     pub kernel: Arc<Kernel>,
-    /// The variables that the kernel names: each one's name here, and in the program.
-    pub variables: Vec<(String, String)>,
-    /// The program's names of all the file's global variables.
-    pub other_variables: Vec<String>,
+    /// The program's name for each variable that the user declared, by its name here.
+    pub variables: BTreeMap<String, String>,
 }
 
 pub struct Lookup<'a> {
@@ -146,10 +144,10 @@ impl<'a> Lookup<'a> {
         };
         // The compiler numbers its strings and tables as it meets them, so their names mean nothing in another build.
         let is_users = |variable: &&Variable| !variable.name.contains('$') && !variable.name.starts_with("__");
-        let variables = kernel.variables.iter().filter(is_users).map(|it| (it.name.clone(), own_name(it))).collect();
-        let globals =
-            kernel.plan.variables.iter().filter(|it| it.space == Space::Global && it.bytes() > 1).filter(is_users);
-        Ok(Found { variables, other_variables: globals.map(own_name).collect(), kernel })
+        // Libraries' headers declare many empty objects.
+        let has_contents = |variable: &&Variable| variable.bytes() > 1 || kernel.names(&variable.name);
+        let variables = kernel.code.variables().filter(is_users).filter(has_contents);
+        Ok(Found { variables: variables.map(|it| (it.name.clone(), own_name(it))).collect(), kernel })
     }
 
     fn in_sources(

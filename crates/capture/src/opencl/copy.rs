@@ -14,11 +14,11 @@ use super::Objects;
 use crate::gather::{Extent, Memory, extent_at, gather, words};
 use crate::kernel::Kernel;
 use crate::supervise::Shared;
-use crate::watch::Offer;
 use crate::wire::Wire;
 
 /// A `clGet…Info` call's place in the dispatch table, and what to ask it.
-type Question = [u64; 2];
+pub type Question = [u64; 2];
+pub type Answers = HashMap<(u64, Question), u64>;
 const DEVICE_NAME: Question = [3, 0x102b];
 const QUEUE_DEVICE: Question = [12, 0x1091];
 const MEMORY_TYPE: Question = [20, 0x1100];
@@ -62,6 +62,8 @@ pub struct Enqueued<'a> {
     pub global: [u64; 3],
     /// Zeros when the application gave none.
     pub local: [u64; 3],
+    /// Whether the application has events that it is yet to set.
+    pub may_be_held_up: bool,
 }
 
 fn fetch(wire: &mut Wire, order: &str, object: u64, bytes: u64, [x, y, z]: [u64; 3]) -> Result<Vec<u8>> {
@@ -70,23 +72,25 @@ fn fetch(wire: &mut Wire, order: &str, object: u64, bytes: u64, [x, y, z]: [u64;
     Ok(bytes)
 }
 
-fn ask(wire: &mut Wire, object: u64, [entry, what]: Question) -> Result<u64> {
-    Ok(fetch(wire, "info", object, 8, [entry, what, 0])?
-        .iter()
-        .rev()
-        .fold(0, |value, &byte| value << 8 | u64::from(byte)))
+fn ask(wire: &mut Wire, answers: &mut Answers, object: u64, question @ [entry, what]: Question) -> Result<u64> {
+    if let Some(&known) = answers.get(&(object, question)) {
+        return Ok(known);
+    }
+    let bytes = fetch(wire, "info", object, 8, [entry, what, 0])?;
+    let answer = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    Ok(*answers.entry((object, question)).or_insert(answer))
 }
 
-impl Offer for Enqueued<'_> {
-    fn kernel(&mut self) -> Result<Arc<Kernel>> {
-        let (host, Objects { programs, targets, .. }) = (self.shared.host, &mut *self.objects);
-        let source = programs.get_mut(&ask(self.wire, self.kernel, KERNEL_PROGRAM)?).context(
+impl Enqueued<'_> {
+    pub fn kernel(&mut self) -> Result<Arc<Kernel>> {
+        let (host, Objects { programs, targets, answers, .. }) = (self.shared.host, &mut *self.objects);
+        let source = programs.get_mut(&ask(self.wire, answers, self.kernel, KERNEL_PROGRAM)?).context(
             "its program was made from a binary or from SPIR-V, and has no source\n\
              help: switch off the application's cache of built kernels",
         )?;
         let mut target = Arc::default();
         if !source.is_compiled() {
-            let device = ask(self.wire, self.queue, QUEUE_DEVICE)?;
+            let device = ask(self.wire, answers, self.queue, QUEUE_DEVICE)?;
             let name = fetch(self.wire, "info", device, 1024, [DEVICE_NAME[0], DEVICE_NAME[1], 0])?;
             let name = String::from_utf8_lossy(&name).trim_end_matches('\0').trim().to_owned();
             if !targets.contains_key(&name) {
@@ -98,7 +102,13 @@ impl Offer for Enqueued<'_> {
         source.kernel(self.name, &target, host)
     }
 
-    fn copy(&mut self, kernel: &Kernel, max_bytes: u64) -> Result<Launch> {
+    /// Waits for all that comes before the launch, and gives OpenCL's status.
+    pub fn settle(&mut self) -> Result<i32> {
+        let status = self.wire.order("settle", &[0; 5])?.word()? as i32;
+        self.wire.bytes().map(|_| status)
+    }
+
+    pub fn copy(&mut self, kernel: &Kernel, max_bytes: u64) -> Result<Launch> {
         let (grid, block) = self.shape()?;
         let mut launch = kernel.launch(grid, block, self.shared.options.fuel);
         (launch.dimensions, launch.global_offset) = (self.axes as u32, self.offset);
@@ -110,11 +120,10 @@ impl Offer for Enqueued<'_> {
                 variable.name, self.name
             ));
         }
-        let waits = "it waits for an event that the application sets later, or that has failed";
-        fetch(self.wire, "settle", 0, 0, [0; 3]).ok().context(waits)?;
         let set = self.objects.arguments.get(&self.kernel).cloned().unwrap_or_default();
         let sizes = self.objects.allocations.clone();
-        let mut memory = Placed { wire: self.wire, sizes, contents: HashMap::new(), buffers: HashMap::new() };
+        let (wire, answers) = (&mut *self.wire, &mut self.objects.answers);
+        let mut memory = Placed { wire, answers, sizes, contents: HashMap::new(), buffers: HashMap::new() };
         let parameters = &kernel.code.symbols.kernel(&kernel.symbol).context("it has no debug information")?.parameters;
         for (index, parameter) in (0..).zip(parameters) {
             let set = set.get(&index).with_context(|| format!("the application never set `{}`", parameter.name))?;
@@ -123,9 +132,7 @@ impl Offer for Enqueued<'_> {
         gather(kernel, &mut launch, &mut memory, max_bytes)?;
         Ok(launch)
     }
-}
 
-impl Enqueued<'_> {
     fn shape(&mut self) -> Result<(Dim3, Dim3)> {
         let (global, mut local) = (self.global, self.local);
         if local == [0; 3] {
@@ -157,6 +164,7 @@ enum Contents {
 
 struct Placed<'a> {
     wire: &'a mut Wire,
+    answers: &'a mut Answers,
     sizes: BTreeMap<u64, u64>,
     /// By address. Shared virtual memory has none.
     contents: HashMap<u64, Contents>,
@@ -165,6 +173,10 @@ struct Placed<'a> {
 }
 
 impl Placed<'_> {
+    fn ask(&mut self, object: u64, question: Question) -> Result<u64> {
+        ask(self.wire, self.answers, object, question)
+    }
+
     fn argument(&mut self, parameter: &KernelParameter, set: &SetArgument) -> Result<Argument> {
         if parameter.pointee == Some(Space::Shared) {
             return Ok(Argument::Local { bytes: set.bytes.try_into()? });
@@ -176,7 +188,7 @@ impl Placed<'_> {
             (0, _) => 0,
             (buffer, None) => self.buffer(buffer)?,
             (sampler, Some("sampler_t")) => {
-                let [normalized, addressing, filter] = SAMPLER_MODES.map(|question| ask(self.wire, sampler, question));
+                let [normalized, addressing, filter] = SAMPLER_MODES.map(|question| self.ask(sampler, question));
                 normalized? | (addressing? - ADDRESS_NONE) << 1 | if filter? == FILTER_LINEAR { 0x20 } else { 0x10 }
             }
             (image, Some(name)) if name.starts_with("image") => self.image(image)?,
@@ -195,12 +207,12 @@ impl Placed<'_> {
 
     /// Sub-buffers of one buffer point into one allocation, so they overlap as they did.
     fn buffer(&mut self, handle: u64) -> Result<u64> {
-        let (whole, offset) = match ask(self.wire, handle, MEMORY_PARENT)? {
+        let (whole, offset) = match self.ask(handle, MEMORY_PARENT)? {
             0 => (handle, 0),
-            parent => (parent, ask(self.wire, handle, MEMORY_OFFSET)?),
+            parent => (parent, self.ask(handle, MEMORY_OFFSET)?),
         };
         if !self.buffers.contains_key(&whole) {
-            let bytes = ask(self.wire, whole, MEMORY_SIZE)?;
+            let bytes = self.ask(whole, MEMORY_SIZE)?;
             let address = self.place(bytes, Contents::Buffer(whole));
             self.buffers.insert(whole, address);
         }
@@ -211,13 +223,13 @@ impl Placed<'_> {
         if let Some(&address) = self.buffers.get(&handle) {
             return Ok(address);
         }
-        let [width, height, depth, layers] = IMAGE_SIZES.map(|question| ask(self.wire, handle, question));
-        let size = match ask(self.wire, handle, MEMORY_TYPE)? {
+        let [width, height, depth, layers] = IMAGE_SIZES.map(|question| self.ask(handle, question));
+        let size = match self.ask(handle, MEMORY_TYPE)? {
             IMAGE_1D_ARRAY => [width?, layers?, 1],
             IMAGE_2D_ARRAY => [width?, height?, layers?],
             _ => [width?, height?.max(1), depth?.max(1)],
         };
-        let (format, pixel_bytes) = (ask(self.wire, handle, IMAGE_FORMAT)?, ask(self.wire, handle, IMAGE_PIXEL_BYTES)?);
+        let (format, pixel_bytes) = (self.ask(handle, IMAGE_FORMAT)?, self.ask(handle, IMAGE_PIXEL_BYTES)?);
         let image = Image {
             pixels: self.place(size.iter().product::<u64>() * pixel_bytes, Contents::Image(handle, size)),
             size: size.map(|extent| extent as u32),

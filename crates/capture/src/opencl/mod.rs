@@ -2,6 +2,7 @@
 
 mod copy;
 mod loader;
+mod queues;
 mod source;
 
 use std::collections::{BTreeMap, HashMap};
@@ -9,11 +10,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use self::copy::{Enqueued, SetArgument};
+use self::copy::{Answers, Enqueued, SetArgument};
 pub use self::loader::put_layered_loader_first;
+use self::queues::Queues;
 use self::source::Source;
 use crate::supervise::Shared;
-use crate::watch::Watcher;
+use crate::watch::PROGRAM_ENDED;
 use crate::wire::Wire;
 
 /// By the application's own handles.
@@ -23,28 +25,52 @@ struct Objects {
     arguments: HashMap<u64, BTreeMap<u64, SetArgument>>,
     /// The sizes of shared virtual memory's allocations, by address.
     allocations: BTreeMap<u64, u64>,
+    /// What the driver has said of objects, since one was last released.
+    answers: Answers,
     /// Asking a device for its macros runs its compiler.
     targets: HashMap<String, Arc<lanewise_compile::Target>>,
 }
 
-pub fn serve(mut wire: Wire, shared: &Shared) -> Result<()> {
-    let (mut objects, mut watcher) = (Objects::default(), Watcher::new(shared));
+pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
+    let mut queues = Queues::new(shared);
+    let outcome = listen(wire, shared, &mut queues);
+    // On a processor, a kernel's fault is its process's crash.
+    if !matches!(outcome, Ok(true)) {
+        queues.blame_unwaited(PROGRAM_ENDED);
+    }
+    outcome.map(drop)
+}
+
+/// Says whether the process left of its own accord.
+fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> {
+    let (mut objects, mut has_exited) = (Objects::default(), false);
     while let Some(call) = wire.call()? {
         match call.as_str() {
             "launch" => {
-                let (name, [queue, kernel, axes]) = (wire.text()?, wire.words()?);
+                let (name, [queue, kernel, axes, has_user_events]) = (wire.text()?, wire.words()?);
                 let (offset, global, local) = (wire.words()?, wire.words()?, wire.words()?);
-                let (objects, wire) = (&mut objects, &mut wire);
-                let mut offer =
-                    Enqueued { shared, objects, wire, name: &name, queue, kernel, axes, offset, global, local };
-                let answer = watcher.consider(&name, &mut offer);
-                wire.done(&[answer.watch])?;
+                let (objects, wire, name, may_be_held_up) = (&mut objects, &mut wire, &name, has_user_events != 0);
+                let is_awaited = queues.consider(&mut Enqueued {
+                    shared,
+                    objects,
+                    wire,
+                    name,
+                    queue,
+                    kernel,
+                    axes,
+                    offset,
+                    global,
+                    local,
+                    may_be_held_up,
+                });
+                wire.done(&[is_awaited.into()])?;
             }
-            "finished" => wire.words().map(|[watch, status]| watcher.finish(watch, status != 0))?,
+            "waited" => wire.words().map(|[queue, status]| queues.waited(queue, status as i32))?,
+            "exit" => has_exited = true,
             news => objects.hear(news, &mut wire)?,
         }
     }
-    Ok(())
+    Ok(has_exited)
 }
 
 impl Objects {
@@ -77,6 +103,7 @@ impl Objects {
             "clone" => {
                 drop(self.arguments.insert(handle, self.arguments.get(&wire.word()?).cloned().unwrap_or_default()))
             }
+            "released" => wire.word().map(|_| self.answers.clear())?,
             "allocated" => drop(self.allocations.insert(handle, wire.word()?)),
             "freed" => wire.word().map(|_| self.allocations.remove(&handle)).map(drop)?,
             "opaque" => wire.word().map(|_| self.programs.remove(&handle)).map(drop)?,

@@ -16,6 +16,11 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../native/runtime/", $name)).as_slice())),*] };
 }
 
+/// A folder of the headers that not every nvcc has.
+pub fn headers() -> Result<PathBuf> {
+    libraries::unpack(&sources!["cuda_profiler_api.h"], |_| Ok(()))
+}
+
 /// The files to link a program with.
 pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
     let include = nvcc.folders[0].join("include");
@@ -40,6 +45,7 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
         "memory.hpp",
         "textures.hpp",
         "kernels.hpp",
+        "graphs.hpp",
         "device.hpp",
         "errors.hpp"
     ]

@@ -2,6 +2,7 @@
 //! from the host crashes as it would with a GPU. Every other kind is in the program. No address is given out twice.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 
@@ -12,6 +13,9 @@ use crate::wire::Wire;
 const FIRST_ADDRESS: u64 = 0x4000_0000_0000;
 /// It keeps an overrun out of the next allocation, and is a multiple of any page size.
 const GAP_BYTES: u64 = 64 << 10;
+
+/// Where kernels' `malloc` begins. Each launch's blocks lie past those that earlier ones left.
+const HEAP_ADDRESS: u64 = 0x4800_0000_0000;
 
 /// As `native/runtime/memory.hpp` numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,12 +63,13 @@ impl Rows {
 pub struct Blocks {
     pub wire: Wire,
     pub blocks: BTreeMap<u64, Block>,
+    pub heap: Range<u64>,
     next_address: u64,
 }
 
 impl Blocks {
     pub fn new(wire: Wire) -> Self {
-        Self { wire, blocks: BTreeMap::new(), next_address: FIRST_ADDRESS }
+        Self { wire, blocks: BTreeMap::new(), heap: HEAP_ADDRESS..HEAP_ADDRESS, next_address: FIRST_ADDRESS }
     }
 
     /// `None` when there is no room.
@@ -86,6 +91,26 @@ impl Blocks {
         let contents = if home == Home::Device { vec![0; bytes as usize] } else { Vec::new() };
         self.blocks
             .insert(address, Block { home, bytes, is_written: home != Home::Device, is_variable: false, contents });
+    }
+
+    /// Moves a `__managed__` variable into the program. Says whether there was room.
+    pub fn manage(&mut self, address: u64) -> Result<bool> {
+        let Some(block) = self.blocks.get_mut(&address) else { return Ok(false) };
+        if self.wire.order("map", &[address, block.bytes])?.word()? == 0 {
+            return Ok(false);
+        }
+        block.home = Home::Managed;
+        let contents = std::mem::take(&mut block.contents);
+        self.store(address, &contents).map(|()| true)
+    }
+
+    pub fn add_to_heap(&mut self, blocks: Vec<(u64, Vec<u8>)>) {
+        for (address, contents) in blocks {
+            let bytes = contents.len() as u64;
+            self.heap.end = self.heap.end.max((address + bytes).next_multiple_of(GAP_BYTES) + GAP_BYTES);
+            self.blocks
+                .insert(address, Block { home: Home::Device, bytes, is_written: true, is_variable: false, contents });
+        }
     }
 
     pub fn free(&mut self, address: u64) -> Result<()> {

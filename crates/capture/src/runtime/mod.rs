@@ -5,8 +5,7 @@ mod library;
 mod memory;
 mod verdict;
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,23 +13,26 @@ use anyhow::{Context, Result, bail};
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 
-use self::launch::{Request, first_bytes};
-pub use self::library::library;
+use self::launch::Request;
+pub use self::library::{headers, library};
 use self::memory::{Blocks, Home, Rows};
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::app::Built;
 use crate::fatbin;
 use crate::kernel::{Code, Kernel};
+use crate::places::first_bytes;
 use crate::supervise::Shared;
 use crate::wire::Wire;
 
 const MAX_BLOCK_THREADS: u64 = 1024;
+/// Each module's functions have addresses from a multiple of 4 GiB past this.
+const FUNCTIONS: u64 = 0x3e00_0000_0000;
 
 struct Module {
     code: Arc<Code>,
     kernels: HashMap<String, Arc<Kernel>>,
-    /// Where each variable's bytes are kept between launches, once the host knows it or a kernel has changed it.
-    variables: HashMap<String, u64>,
+    /// The address of each function, and where each variable's bytes are kept between launches.
+    homes: BTreeMap<String, u64>,
 }
 
 struct Runtime<'a> {
@@ -38,15 +40,12 @@ struct Runtime<'a> {
     built: &'a Built,
     memory: Blocks,
     modules: Vec<Module>,
-    /// For each kernel that has run, what the engine placed by itself.
-    engines_addresses: HashMap<String, Vec<Range<u64>>>,
 }
 
 pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
-    let mut runtime =
-        Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new(), engines_addresses: HashMap::new() };
+    let mut runtime = Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new() };
     for program in &built.programs {
-        runtime.add(Code::read(program.clone())?);
+        runtime.add(Code::read(program.clone())?)?;
     }
     while let Some(call) = runtime.wire().call()? {
         runtime.answer(&call)?;
@@ -68,8 +67,12 @@ impl Runtime<'_> {
                 vec![self.load(&fat_binary).context("cannot load the program's kernels")?]
             }
             "variable" => {
-                let (module, name, home) = (wire.word()?, wire.text()?, Home::numbered(wire.word()?));
-                vec![self.variable(module as usize, &name, Some(home))?.unwrap_or(0)]
+                let (module, name) = (wire.word()?, wire.text()?);
+                vec![self.modules.get(module as usize).and_then(|it| it.homes.get(&name).copied()).unwrap_or(0)]
+            }
+            "manage" => {
+                let address = wire.word()?;
+                vec![self.memory.manage(address)?.into()]
             }
             "describe" => {
                 let (module, symbol) = (wire.word()?, wire.text()?);
@@ -162,9 +165,20 @@ impl Runtime<'_> {
         }
     }
 
-    fn add(&mut self, code: Arc<Code>) -> u64 {
-        self.modules.push(Module { code, kernels: HashMap::new(), variables: HashMap::new() });
-        self.modules.len() as u64 - 1
+    fn add(&mut self, code: Arc<Code>) -> Result<u64> {
+        let index = self.modules.len() as u64;
+        let functions = code.module.functions.iter().map(|function| function.name.clone());
+        let mut homes: BTreeMap<_, _> = functions.zip((FUNCTIONS + (index << 32)..).step_by(16)).collect();
+        for variable in code.variables() {
+            let address = self.memory.allocate(variable.bytes(), Home::Device)?;
+            let address = address.with_context(|| format!("there is no room for `{}`", demangle(&variable.name)))?;
+            self.memory.blocks.entry(address).and_modify(|block| block.is_variable = true);
+            homes.insert(variable.name.clone(), address);
+        }
+        let module = Module { code, kernels: HashMap::new(), homes };
+        module.initialize(&mut self.memory)?;
+        self.modules.push(module);
+        Ok(index)
     }
 
     fn load(&mut self, fat_binary: &[u8]) -> Result<u64> {
@@ -173,7 +187,7 @@ impl Runtime<'_> {
         let entry =
             entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
         let main = joined.clone().unwrap_or_else(|| PathBuf::from(entry.source()));
-        Ok(self.add(Code::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?))
+        self.add(Code::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?)
     }
 
     /// C++ AMP names no module.
@@ -203,32 +217,16 @@ impl Runtime<'_> {
         [vec![1, shared.map(Variable::bytes).sum(), max_threads, parameters.len() as u64], parameters].concat()
     }
 
-    /// Where a variable is kept, which is first the device unless `home` says otherwise.
-    fn variable(&mut self, module: usize, name: &str, home: Option<Home>) -> Result<Option<u64>> {
-        let Module { code, variables, .. } = &mut self.modules[module];
-        let Some(variable) = code.module.variables.iter().find(|variable| variable.name == name) else {
-            return Ok(None);
-        };
-        if !variables.contains_key(name) {
-            let address = self.memory.allocate(variable.bytes(), home.unwrap_or(Home::Device))?;
-            let address = address.with_context(|| format!("there is no room for `{}`", demangle(name)))?;
-            self.memory.blocks.entry(address).and_modify(|block| block.is_variable = true);
-            self.memory.store(address, &first_bytes(variable))?;
-            variables.insert(name.to_owned(), address);
-        }
-        Ok(variables.get(name).copied())
-    }
-
     fn reset(&mut self) -> Result<()> {
         let allocated: Vec<u64> =
             self.memory.blocks.iter().filter(|(_, it)| !it.is_variable).map(|(&at, _)| at).collect();
         allocated.into_iter().try_for_each(|address| self.memory.free(address))?;
-        for Module { code, variables, .. } in &self.modules {
-            for variable in &code.module.variables {
-                let Some(&address) = variables.get(&variable.name) else { continue };
-                self.memory.store(address, &first_bytes(variable))?;
-            }
-        }
-        Ok(())
+        self.modules.iter().try_for_each(|module| module.initialize(&mut self.memory))
+    }
+}
+
+impl Module {
+    fn initialize(&self, memory: &mut Blocks) -> Result<()> {
+        self.code.variables().try_for_each(|it| memory.store(self.homes[&it.name], &first_bytes(it, &self.homes)))
     }
 }

@@ -63,5 +63,23 @@ __AMP_MATH
 namespace concurrency::precise_math {
 #define __AMP_DOUBLE(Result, name, parameters, arguments) __AMP_FORM(double, Result, name, name, parameters, arguments)
 __AMP_MATH
+namespace parts {
+__AMP_OWN(lgamma) __AMP_OWN(normcdf) __AMP_OWN(normcdfinv)
+}
 #undef __AMP_DOUBLE
+
+#define __AMP_DERIVED(T, suffix)                                                                                       \
+    __AMP_KERNEL T phi##suffix(T x) { return parts::normcdf(x); }                                                      \
+    __AMP_KERNEL T probit##suffix(T x) { return parts::normcdfinv(x); }                                                \
+    __AMP_KERNEL T tanpi##suffix(T x) { return sinpi(x) / cospi(x); }                                                  \
+    __AMP_KERNEL T scalb##suffix(T x, T exponent) { return scalbn(x, int(exponent)); }                                 \
+    __AMP_KERNEL T lgamma##suffix(T x, int *sign) { return *sign = x < 0 && sinpi(x) < 0 ? -1 : 1, parts::lgamma(x); }
+__AMP_DERIVED(float, f) __AMP_DERIVED(float, ) __AMP_DERIVED(double, )
+#undef __AMP_DERIVED
+
+__AMP_KERNEL double nan(int) { return __builtin_nan(""); }
+__AMP_KERNEL float nanf(int) { return __builtin_nanf(""); }
+using std::fpclassify;
+__AMP_KERNEL int fpclassify(float x) { return __builtin_fpclassify(FP_NAN, FP_INFINITE, FP_NORMAL, FP_SUBNORMAL, FP_ZERO, x); }
+__AMP_KERNEL int fpclassify(double x) { return __builtin_fpclassify(FP_NAN, FP_INFINITE, FP_NORMAL, FP_SUBNORMAL, FP_ZERO, x); }
 }

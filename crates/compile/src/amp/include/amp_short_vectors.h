@@ -15,7 +15,19 @@ template <int Low> union clamped {
 
     __AMP_BOTH clamped() : value(0) {}
     template <class Number> __AMP_BOTH explicit clamped(Number number) : value(::min(::max(float(number), float(Low)), 1.0f)) {}
+    template <int Higher, class = std::enable_if_t<(Higher > Low)>> __AMP_BOTH clamped(clamped<Higher> other) : value(other) {}
     __AMP_BOTH operator float() const { return value; }
+    __AMP_BOTH std::conditional_t<(Low < 0), clamped, float> operator-() const { return decltype(-*this)(-value); }
+    __AMP_BOTH clamped &operator++() { return *this += clamped(1); }
+    __AMP_BOTH clamped &operator--() { return *this -= clamped(1); }
+    __AMP_BOTH clamped operator++(int) {
+        const clamped before = *this;
+        return ++*this, before;
+    }
+    __AMP_BOTH clamped operator--(int) {
+        const clamped before = *this;
+        return --*this, before;
+    }
 
 #define __AMP_CLAMPED(op)                                                                                              \
     __AMP_BOTH friend clamped operator op(clamped left, clamped right) { return clamped(left.value op right.value); }  \
@@ -60,6 +72,8 @@ template <class T, int N> union vector;
     __AMP_BOTH vector(T all) : vector() {                                                                              \
         for (int lane = 0; lane < size; ++lane) (&x)[lane] = all;                                                      \
     }                                                                                                                  \
+    template <class U, class = std::enable_if_t<std::is_arithmetic<U>::value && !std::is_arithmetic<T>::value>>        \
+    __AMP_BOTH explicit vector(U all) : vector(T(all)) {}                                                              \
     template <class U> __AMP_BOTH explicit vector(const vector<U, N> &other) : vector() {                              \
         for (int lane = 0; lane < size; ++lane) (&x)[lane] = T((&other.x)[lane]);                                      \
     }                                                                                                                  \
@@ -124,6 +138,13 @@ template <class T> union vector<T, 4> {
 
 typedef detail::clamped<-1> norm;
 typedef detail::clamped<0> unorm;
+
+#define NORM_MIN concurrency::graphics::norm(-1.0f)
+#define NORM_ZERO concurrency::graphics::norm(0.0f)
+#define NORM_MAX concurrency::graphics::norm(1.0f)
+#define UNORM_MIN concurrency::graphics::unorm(0.0f)
+#define UNORM_ZERO concurrency::graphics::unorm(0.0f)
+#define UNORM_MAX concurrency::graphics::unorm(1.0f)
 
 #define __AMP_VECTORS_OF(T)                                                                                            \
     typedef detail::vector<T, 2> T##_2;                                                                                \

@@ -23,7 +23,10 @@ public:
 struct out_of_memory : runtime_exception { using runtime_exception::runtime_exception; };
 struct invalid_compute_domain : runtime_exception { using runtime_exception::runtime_exception; };
 struct unsupported_feature : runtime_exception { using runtime_exception::runtime_exception; };
-struct accelerator_view_removed : runtime_exception { using runtime_exception::runtime_exception; };
+struct accelerator_view_removed : runtime_exception {
+    using runtime_exception::runtime_exception;
+    long get_view_removed_reason() const noexcept { return get_error_code(); }
+};
 
 class completion_future {
 public:
@@ -33,6 +36,10 @@ public:
     template <class Time> std::future_status wait_for(const Time &) const { return std::future_status::ready; }
     template <class Time> std::future_status wait_until(const Time &) const { return std::future_status::ready; }
     template <class Next> void then(const Next &next) const { next(); }
+    operator std::shared_future<void>() const {
+        std::promise<void> done;
+        return done.set_value(), done.get_future().share();
+    }
 };
 
 enum queuing_mode { queuing_mode_immediate, queuing_mode_automatic };
@@ -70,7 +77,8 @@ public:
     __AMP_PROPERTY(bool, supports_double_precision, true)
     __AMP_PROPERTY(bool, supports_limited_double_precision, true)
     __AMP_PROPERTY(bool, supports_cpu_shared_memory, true)
-    __AMP_PROPERTY(access_type, default_cpu_access_type, access_type_read_write)
+    access_type get_default_cpu_access_type() const { return access_type_read_write; }
+    __declspec(property(get = get_default_cpu_access_type, put = set_default_cpu_access_type)) access_type default_cpu_access_type;
 
     accelerator_view create_view(queuing_mode mode = queuing_mode_automatic) const;
     accelerator_view get_default_view() const;
@@ -92,6 +100,7 @@ public:
     __AMP_PROPERTY(concurrency::accelerator, accelerator, owner)
     __AMP_PROPERTY(concurrency::queuing_mode, queuing_mode, mode)
     __AMP_PROPERTY(unsigned, version, owner.get_version())
+    __AMP_PROPERTY(bool, is_auto_selection, false)
     __AMP_PROPERTY(bool, is_debug, false)
 };
 

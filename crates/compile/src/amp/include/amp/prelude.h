@@ -21,6 +21,7 @@ extern "C" __device__ void free(void *pointer);
 #define __AMP_ON_
 #define __AMP_RESTRICT(first, second, ...) __AMP_ON_##first __AMP_ON_##second
 #define restrict(...) __AMP_RESTRICT(__VA_ARGS__, , )
+#define __forceinline inline __attribute__((always_inline))
 #define tile_static __attribute__((shared))
 
 // With no debug information of its own, a library call is part of the line that makes it.

@@ -1,0 +1,60 @@
+//! Follows a program's allocations from the hook's news of them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+
+/// Sizes, by address.
+pub type Allocations = BTreeMap<u64, u64>;
+
+pub fn follow(allocations: &mut Allocations, news: &str, address: u64, bytes: u64) -> Result<()> {
+    // Whatever was there has gone, though perhaps with its whole context and with no word.
+    let end = address + bytes.max(1);
+    let gone: Vec<(u64, u64)> = allocations
+        .range(..end)
+        .rev()
+        .map(|(&at, &size)| (at, size))
+        .take_while(|(at, size)| at + size > address)
+        .collect();
+    for (at, _) in &gone {
+        allocations.remove(at);
+    }
+    match news {
+        "allocated" | "mapped" if address == 0 || bytes == 0 => {}
+        "allocated" => drop(allocations.insert(address, bytes)),
+        // Allocators that grow map piece after piece, and an array may lie across them.
+        "mapped" => {
+            let before = allocations.range(..address).next_back().filter(|&(at, size)| at + size == address);
+            let (start, after) = (before.map_or(address, |(&at, _)| at), allocations.remove(&end).unwrap_or(0));
+            allocations.insert(start, end + after - start);
+        }
+        "freed" if bytes == 0 => {}
+        "freed" => {
+            let rests = gone.iter().flat_map(|&(at, size)| [at..address, end..at + size]);
+            allocations.extend(rests.filter(|rest| !rest.is_empty()).map(|rest| (rest.start, rest.end - rest.start)));
+        }
+        _ => bail!("the CUDA hook made an unknown call, `{news}`"),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mapped_pieces_join_and_split_while_allocations_stay_apart() {
+        let after = |events: &[(&str, u64, u64)]| {
+            let mut allocations = BTreeMap::new();
+            events.iter().for_each(|&(news, address, bytes)| follow(&mut allocations, news, address, bytes).unwrap());
+            allocations.into_iter().collect::<Vec<_>>()
+        };
+        assert_eq!(
+            after(&[("allocated", 10, 10), ("allocated", 20, 10), ("allocated", 40, 5), ("freed", 40, 0)]),
+            [(10, 10), (20, 10)]
+        );
+        assert_eq!(after(&[("allocated", 10, 10), ("allocated", 15, 10)]), [(15, 10)]);
+        assert_eq!(after(&[("mapped", 10, 10), ("mapped", 30, 10), ("mapped", 20, 10)]), [(10, 30)]);
+        assert_eq!(after(&[("mapped", 10, 10), ("mapped", 20, 20), ("freed", 20, 10)]), [(10, 10), (30, 10)]);
+    }
+}

@@ -1,0 +1,90 @@
+//! What only an NVIDIA GPU can show. Each kept launch is replayed on the simulator.
+
+use std::process::Command;
+
+use lanewise_launch::Launch;
+use lanewise_program::Language;
+use lanewise_trace::{FaultKind, Run};
+use tempfile::TempDir;
+
+use crate::{Ran, programs, run_in};
+
+fn has_gpu() -> bool {
+    let has_gpu = !lanewise_cuda::devices().is_empty();
+    if !has_gpu {
+        println!("skipped: there is no NVIDIA GPU");
+    }
+    has_gpu
+}
+
+/// Makes a release build against NVIDIA's runtime, and runs that.
+fn run_built(name: &str, words: &[&str]) -> Option<(Ran, TempDir)> {
+    let (folder, source) = (has_gpu().then(|| tempfile::tempdir().unwrap())?, programs().join(name));
+    let mut nvcc = Command::new(lanewise_compile::require_tool(Language::Cuda, &|_| {}).unwrap().path);
+    assert!(
+        nvcc.current_dir(&folder).args(["-O2", "-arch=native", "-o", "app"]).arg(&source).status().unwrap().success()
+    );
+    let ran = run_in(folder.path(), &[&["--source", source.to_str().unwrap()], words].concat());
+    println!("{}", ran.stderr);
+    Some((ran, folder))
+}
+
+/// What an argument points at, after the run.
+fn word_after(launch: &Launch, run: &Run, argument: usize) -> [u8; 4] {
+    let pointer = launch.pointer_in(argument, 0).unwrap();
+    let region = run.layout.region_at(pointer).unwrap();
+    *region.after.as_ref().unwrap()[(pointer - region.addresses.start) as usize..].first_chunk().unwrap()
+}
+
+#[test]
+fn pointers_that_outlive_a_launch_on_the_gpu_replay_on_the_simulator() {
+    for (name, n_lines) in [("objects.cu", 5), ("scan.cu", 4)].into_iter().filter(|_| has_gpu()) {
+        let ran = run_in(&programs(), &["--engine", "cuda", name]);
+        ran.assert_ok(n_lines);
+        ran.assert_replays_cleanly();
+    }
+}
+
+#[test]
+fn a_built_program_keeps_no_launch_that_follows_a_pointer_into_the_heap() {
+    let Some((ran, _)) = run_built("objects.cu", &["--", "./app"]) else { return };
+    ran.assert_ok(5);
+    ran.assert_replays_cleanly();
+    ran.assert_says("Not kept, since it follows a pointer that lanewise cannot");
+    assert!(!ran.kept().contains(&"measure-1".into()));
+    assert_eq!(word_after(&ran.open("add_both_ways-1").1, &ran.replay("add_both_ways-1"), 2), 17i32.to_le_bytes());
+}
+
+#[test]
+fn a_built_program_keeps_its_textures() {
+    let Some((ran, _)) = run_built("textures.cu", &["--launch-count", "3", "--", "./app"]) else { return };
+    ran.assert_ok(3);
+    ran.assert_replays_cleanly();
+    for (name, out, expected) in [("sample-1", 3, 0.5f32), ("sample-2", 3, 3.0), ("fetch-1", 1, 7.0)] {
+        assert_eq!(word_after(&ran.open(name).1, &ran.replay(name), out), expected.to_le_bytes(), "{name}");
+    }
+}
+
+#[test]
+fn a_built_program_lists_the_kernels_in_its_graphs() {
+    let Some((ran, _)) = run_built("graphs.cu", &["--", "./app"]) else { return };
+    ran.assert_ok(4);
+    ran.assert_says("Not kept inside a CUDA graph");
+    ran.assert_says("  accumulate (4 launches)");
+}
+
+#[test]
+fn a_late_fault_in_a_queue_is_kept_or_else_named_with_the_command_that_keeps_it() {
+    for kibibytes in ["64", "262144"] {
+        let Some((mut ran, folder)) = run_built("late_fault.cu", &["--", "./app", kibibytes]) else { return };
+        assert_eq!(ran.stdout, "cudaErrorIllegalAddress\n");
+        if kibibytes != "64" {
+            ran.assert_says("Launch 1500 of advance had not been seen to finish");
+            ran = ran.follow_advice(folder.path());
+        }
+        let (_, launch) = ran.open("advance-1500");
+        let values = launch.allocations.iter().find(|it| it.name == "table[0]").unwrap();
+        assert_eq!(values.bytes[..4], (3 * 1499i32).to_le_bytes());
+        assert!(matches!(ran.replay("advance-1500").faults[0].kind, FaultKind::OutOfBounds { .. }));
+    }
+}
