@@ -75,6 +75,30 @@ test('no value is shown under a stop that it does not belong to', async () => {
   expect(await laneTexts(page, 'sum')).not.toContain('not yet assigned');
 });
 
+test('a large table shows the rows in view first, and nothing of the last stop beside them', async () => {
+  const page = await at(10, { thread: 600 });
+  const summary = pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'sum' }).locator('.summary');
+  await shows(summary, 'all equal');
+  const { promise: released, resolve: release } = gate();
+  await page.route('**/evaluate', (route) =>
+    route.request().postDataJSON().threads ? route.continue() : released.then(() => route.continue()),
+  );
+  await page.keyboard.press(']');
+  await expect.poll(() => laneTexts(page, 'sum')).toContain('1200');
+  const drawn = await laneTexts(page, 'i');
+  expect(await laneTexts(page, 'sum')).toEqual(drawn.map((i) => String(2 * Number(i))));
+  expect(await summary.isVisible()).toBe(false);
+  await page.getByRole('grid', { name: 'Lanes' }).press('End');
+  await page.getByRole('rowheader', { name: '1023' }).waitFor();
+  expect((await laneTexts(page, 'sum')).join('')).toBe('');
+
+  release();
+  await expect.poll(() => laneTexts(page, 'sum')).toContain('2046');
+  await shows(summary, '2·thread');
+  expect(await summary.isVisible()).toBe(true);
+  await shows(page.locator('[role=gridcell] .changed'), '2046');
+});
+
 function gate(): { promise: Promise<void>; resolve: () => void } {
   let resolve = (): void => {};
   const promise = new Promise<void>((own) => (resolve = own));
@@ -156,6 +180,39 @@ test('printed text and hits lead to their moments, and snapshots compare', async
   await shows(page.getByRole('main'), '2,047 cells differ');
   await page.getByRole('link', { name: 'Open in the debugger' }).click();
   await shows(pane(page, 'Source'), 'sum = 28');
+});
+
+test('an edit that has not been run outlives a link, and is not dropped without a question', async () => {
+  const page = await at(8);
+  await press(page, 'e');
+  await page.keyboard.type(' // unsaved');
+  await page.getByRole('link', { name: 'all sessions' }).click();
+  await shows(page.getByRole('status'), 'Your edit stays');
+  const asked = page.waitForEvent('dialog');
+  await page.evaluate(() => void setTimeout(() => location.reload()));
+  expect((await asked).type()).toBe('beforeunload');
+  await (await asked).dismiss();
+
+  await page.goBack();
+  await shows(pane(page, 'Source'), 'int sum = 0; // unsaved');
+  page.once('dialog', (dialog) => dialog.accept());
+  await button(page, 'Discard').click();
+  await shows(currentLine(page), 'int sum = 0;');
+  expect(await pane(page, 'Source').textContent()).not.toContain('unsaved');
+});
+
+test('a flat buffer takes a row length, and keeps its place while the cursor moves', async () => {
+  const page = await at(21, { thread: 1000 });
+  await openTab(page, 'Memory');
+  await enter(page, 'Rows of', '4');
+  await button(page, 'At the cursor').click();
+  const elements = page.getByRole('grid', { name: 'Elements of out' });
+  await expect.poll(() => elements.getAttribute('aria-rowcount')).toBe('1025');
+  await elements.evaluate((grid) => (grid.scrollTop = 250 * 22));
+  const row = elements.getByRole('row').filter({ hasText: '[1000]' });
+  expect(await row.textContent()).not.toContain('5000');
+  await press(page, 'n');
+  await shows(row, '5000');
 });
 
 test('a link to no moment says so, and offers a way on', async () => {

@@ -1,15 +1,10 @@
 // The pages around the debugger.
 
 import { expect, test } from 'vitest';
-import { button, enter, laneTexts, openTab, pane, press, settled, shows, useSite } from './support/browser';
+import { button, enter, laneTexts, openTab, pane, press, settled, shows, upload, useSite } from './support/browser';
 import { npyOf } from './support/kernels';
 
 const { daemon, visit } = useSite();
-const file = (name: string, content: string | Buffer): { name: string; mimeType: string; buffer: Buffer } => ({
-  name,
-  mimeType: 'application/octet-stream',
-  buffer: Buffer.from(content),
-});
 const SCALE = [
   '__global__ void scale(const float *in, float *out, float gain)',
   '{',
@@ -53,9 +48,9 @@ test('uploaded files bring their launch and their data', async () => {
   await page
     .getByLabel('Add files')
     .setInputFiles([
-      file('launch.toml', launch),
-      file('my scale.cu', `\ufeff${SCALE.join('\r\n')}`),
-      file('in.npy', npyOf([3, -4], [2])),
+      upload('launch.toml', launch),
+      upload('my scale.cu', `\ufeff${SCALE.join('\r\n')}`),
+      upload('in.npy', npyOf([3, -4], [2])),
     ]);
   await expect.poll(() => page.getByLabel('gain').inputValue()).toBe('inf');
   await page.getByLabel('Device').selectOption('sim');
@@ -63,6 +58,39 @@ test('uploaded files bring their launch and their data', async () => {
   await press(page, 'n');
   expect(await laneTexts(page, 'scaled')).toEqual(['inf', '-inf']);
   await shows(pane(page, 'Source'), 'café');
+});
+
+test('a draft outlives a link, and gives way to an example only when asked twice', async () => {
+  const page = await visit('/new');
+  const source = page.getByRole('textbox', { name: 'Source of kernel.cu' });
+  await source.fill(SCALE.join('\n'));
+  await page.getByLabel('gain').fill('0.25');
+  await page.getByRole('link', { name: 'API' }).click();
+  await page.goBack();
+  await shows(source, 'café');
+  expect(await page.getByLabel('gain').inputValue()).toBe('0.25');
+
+  page.once('dialog', (dialog) => dialog.dismiss());
+  await button(page, /^blur/).click();
+  await shows(source, 'café');
+  page.once('dialog', (dialog) => dialog.accept());
+  await button(page, /^blur/).click();
+  await page.getByRole('textbox', { name: 'Source of blur.cu' }).waitFor();
+});
+
+test('dropped files join the draft, and can be taken out again', async () => {
+  const page = await visit('/new');
+  const dataTransfer = await page.evaluateHandle((text) => {
+    const dropped = new DataTransfer();
+    dropped.items.add(new File([text], 'scale.cu'));
+    dropped.items.add(new File(['#define UNUSED'], 'stray.h'));
+    return dropped;
+  }, SCALE.join('\n'));
+  await pane(page, 'Source').dispatchEvent('drop', { dataTransfer });
+  await page.getByLabel('gain').waitFor();
+  await openTab(page, 'stray.h');
+  await button(page, 'Remove stray.h').click();
+  expect(await page.getByRole('tab').allTextContents()).toEqual(['scale.cu']);
 });
 
 test('a long run shows its progress, and can be cancelled', async () => {

@@ -7,8 +7,8 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { describe, expect, test } from 'vitest';
-import { button, enter, lineNumber, openTab, pane, press, settled, shows, useSite } from './support/browser';
-import { TOUR } from './support/kernels';
+import { button, enter, lineNumber, openTab, pane, press, settled, shows, upload, useSite } from './support/browser';
+import { LATE_RACE, npyOf, TOUR, TRANSPOSE } from './support/kernels';
 
 const { daemon, visit } = useSite();
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
@@ -18,7 +18,7 @@ describe.each([
   { theme: 'dark', width: 1600, height: 1000 },
 ] as const)('$theme', (how) => {
   async function look(page: Page, state: string): Promise<void> {
-    await page.locator('[aria-busy=true]').first().waitFor({ state: 'detached' });
+    if (state !== 'loading') await page.locator('[aria-busy=true]').first().waitFor({ state: 'detached' });
     if (process.env.LANEWISE_SCREENSHOTS)
       await page.screenshot({ path: join(process.env.LANEWISE_SCREENSHOTS, `${state}-${how.theme}.png`) });
     if (!(await page.evaluate('"axe" in window'))) await page.evaluate(AXE);
@@ -32,6 +32,70 @@ describe.each([
       .toEqual([]);
     expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), state).toBe(how.width);
   }
+
+  test('nothing yet, not yet, and not there', async () => {
+    const page = await visit('/', { ...how, token: await daemon.person(`${how.theme} newcomer`) });
+    await page.route('**/api/v1/sessions', (route) => route.fulfill({ json: { sessions: [] } }));
+    await page.reload();
+    await shows(page.getByRole('main'), 'No sessions yet');
+    await look(page, 'no-sessions');
+    await page.getByRole('link', { name: 'Tokens' }).click();
+    await page.getByLabel('What the token is for').fill('laptop');
+    await button(page, 'Make a token').click();
+    await button(page, 'Copy').waitFor();
+    await look(page, 'tokens');
+    await page.goto(`${daemon.url}/sessions/999`);
+    await shows(page.getByRole('main'), 'is not here');
+    await look(page, 'no-session');
+
+    const path = await daemon.example('matmul');
+    await page.goto(`${daemon.url}${path}?at=r1.b0.t0.99999`);
+    await page.getByRole('alert').waitFor();
+    await look(page, 'no-moment');
+    await page.route('**/focus', () => {});
+    await page.goto(daemon.url + path);
+    await shows(page.getByRole('main'), 'Reading the recording');
+    await look(page, 'loading');
+  });
+
+  test('a wrong result, with a second person and a dropped connection', async () => {
+    const path = await daemon.session(TRANSPOSE.files, TRANSPOSE.launch);
+    const page = await visit(path, how);
+    await openTab(page, 'Snapshots');
+    await look(page, 'no-snapshots');
+    await openTab(page, 'Compare');
+    await look(page, 'no-comparison');
+    await button(page, 'Two threads').click();
+    await page.getByLabel('Variables that should agree').fill('x');
+    await button(page, 'Find where they part').click();
+    await button(page, /^Line \d+, thread \(1,0\)/).waitFor();
+    await look(page, 'two-threads');
+    await openTab(page, 'Memory');
+    await page.getByLabel('Expected').setInputFiles(upload('expected.npy', npyOf(TRANSPOSE.expected, [16, 16])));
+    await button(page, 'Go to the first').click();
+    await shows(pane(page, 'Where it came from'), 'out[0][1]');
+    await look(page, 'expected');
+
+    const other = await visit(path, { token: await daemon.person(`${how.theme} colleague`) });
+    await button(page, /^Follow .* colleague/).click();
+    await press(other, 'n', 'n', 'n', 'b');
+    await shows(pane(page, 'Breakpoints'), 'threads');
+    await look(page, 'following');
+    await other.close();
+    await daemon.kill();
+    await shows(page.getByRole('status'), 'Reconnecting');
+    await look(page, 'disconnected');
+    await daemon.start();
+  });
+
+  test('a device, which checks only some blocks', async ({ skip }) => {
+    if (!(await daemon.openClDevice())) skip('there is no OpenCL device');
+    const page = await visit(await daemon.session(LATE_RACE.files, LATE_RACE.launch, 'opencl'), how);
+    await press(page, 'G');
+    await look(page, 'device');
+    await page.getByTitle('What was checked').click();
+    await look(page, 'device-checks');
+  });
 
   test('the debugger on a finding', async () => {
     const page = await visit(await daemon.example('blur'), how);
@@ -88,6 +152,7 @@ describe.each([
       await press(page, ...steps);
       await press(page, 'p');
       await page.getByLabel('Note').fill('Every fourth thread negates its sum.');
+      if (!steps.length) await look(page, 'new-snapshot');
       await button(page, 'Save').click();
       await page.getByRole('dialog').waitFor({ state: 'detached' });
     }
@@ -106,12 +171,19 @@ describe.each([
     await look(page, 'sessions');
     await page.getByRole('link', { name: 'People' }).click();
     await look(page, 'people');
+    await page.getByRole('link', { name: 'API' }).click();
+    await page.locator('summary', { hasText: '/sessions/{session}/evaluate' }).click();
+    await look(page, 'api');
     await page.getByRole('link', { name: 'New session' }).click();
     await button(page, /^particles/).waitFor();
     await look(page, 'new');
     await button(page, /^particles/).click();
     await page.getByLabel('box.columns').waitFor();
     await look(page, 'launch');
+    await page.getByRole('textbox', { name: 'Source of particles.cl' }).press('x');
+    await page.getByRole('alert').waitFor();
+    await look(page, 'compile-error');
+    page.once('dialog', (dialog) => dialog.accept());
     await button(page, 'Sign out').click();
     await page.getByLabel('Token').waitFor();
     await look(page, 'sign-in');

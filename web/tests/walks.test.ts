@@ -15,6 +15,7 @@ import {
   press,
   settled,
   shows,
+  upload,
   useSite,
 } from './support/browser';
 import { BINARY, ROOT, TOKEN } from './support/daemon';
@@ -49,11 +50,7 @@ test('a wrong cell leads to its writer, and an edit mends it', async () => {
   await enter(page, 'Watch an expression', 'x + y');
 
   await openTab(page, 'Memory');
-  const expected = {
-    name: 'expected.npy',
-    mimeType: 'application/octet-stream',
-    buffer: npyOf(TRANSPOSE.expected, [16, 16]),
-  };
+  const expected = upload('expected.npy', npyOf(TRANSPOSE.expected, [16, 16]));
   await page.getByLabel('Expected').setInputFiles(expected);
   await shows(pane(page, 'Details'), '224 of 256 differ');
   await page.locator('.value.wrong').first().click();
@@ -76,7 +73,6 @@ test('a wrong cell leads to its writer, and an edit mends it', async () => {
   await shows(pane(page, 'Breakpoints'), 'line 10');
   await shows(pane(page, 'Variables'), 'x + y');
   await openTab(page, 'Memory');
-  await page.getByLabel('Expected').setInputFiles(expected);
   await shows(pane(page, 'Details'), 'All 256 match');
 });
 
@@ -137,6 +133,21 @@ test('a second person opens a link after a restart, and the two work together', 
   await expect
     .poll(() => first.locator('main').getAttribute('data-moment'))
     .toBe(await second.locator('main').getAttribute('data-moment'));
+
+  await daemon.kill();
+  await shows(second.getByRole('status'), 'Reconnecting');
+  await openTab(second, 'Memory');
+  await shows(second.getByRole('alert'), 'does not answer');
+  await daemon.start();
+  await second.getByRole('grid', { name: 'Elements of product' }).waitFor();
+  await press(second, 'j');
+  await shows(pane(first, 'Variables'), 'thread (3,0)');
+
+  await openTab(second, 'Snapshots');
+  await openTab(first, 'Snapshots');
+  await second.getByRole('link', { name: /^Line/ }).click();
+  await second.getByLabel('Note').fill('It is the column');
+  await shows(pane(first, 'Details'), 'It is the column');
 });
 
 test('an OpenCL session is made from an example, and speaks OpenCL', async () => {

@@ -1,6 +1,7 @@
 // The typed REST client. Whatever goes wrong comes out as an ApiError with a sentence for the kernel's author.
 
 import createClient from 'openapi-fetch';
+import { baseName } from '../lib/words';
 import type { paths } from './schema';
 import type { Diagnostic, Problem } from './types';
 
@@ -16,6 +17,12 @@ export class ApiError extends Error {
   ) {
     super(message);
   }
+}
+
+/** What the compiler said, if that is why a request failed: of one file, or of all. */
+export function diagnosticsOf(error: Error | undefined, file?: string): Diagnostic[] {
+  const all = error instanceof ApiError ? error.diagnostics : [];
+  return all.filter((own) => file === undefined || baseName(own.file) === baseName(file));
 }
 
 type Reply<T> = Promise<{ data?: T; error?: Problem; response: Response }>;

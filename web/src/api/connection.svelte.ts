@@ -7,6 +7,7 @@ const MAX_PAUSE_MS = 3000;
 
 export class Connection {
   isLost = $state(false);
+  /** The newest first. */
   jobs = $state.raw<Job[]>([]);
   peers = $state.raw<Peer[]>([]);
   #socket?: WebSocket;
@@ -57,7 +58,8 @@ export class Connection {
       this.peers = without(event.connection);
     } else if (event.type === 'job') {
       const isLive = event.job.state === 'queued' || event.job.state === 'running';
-      this.jobs = [...this.jobs.filter((job) => job.id !== event.job.id), ...(isLive ? [event.job] : [])];
+      const others = this.jobs.filter((job) => job.id !== event.job.id);
+      this.jobs = isLive ? [...others, event.job].sort((a, b) => b.id - a.id) : others;
     }
   }
 }

@@ -1063,6 +1063,8 @@ export interface components {
             max_scalars?: number | null;
             /** @description The same as `at.moment`. */
             moment?: string | null;
+            /** @description Give the columns rows for only these threads, in this order. `states` and `lines` still cover the block. */
+            threads?: number[] | null;
             /** @description Before the expressions, add a column for every variable of the frame. */
             variables?: boolean;
         };
@@ -1718,7 +1720,7 @@ export interface components {
         };
         Table: {
             block: number[];
-            /** @description Each has one row for each thread of the block. */
+            /** @description Each has one row for each thread of the block, or for each that was asked for. */
             columns: components["schemas"]["Column"][];
             file: string;
             /** Format: int32 */

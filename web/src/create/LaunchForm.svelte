@@ -1,14 +1,13 @@
 <!-- The kernel, the device, the shape, and arguments from the kernel's own signature. -->
 <script lang="ts">
-  import { answer, api } from '../api/client';
+  import { devicesFor } from '../api/devices';
   import { resource } from '../lib/resource.svelte';
   import Argument from './Argument.svelte';
   import Box from './Box.svelte';
-  import type { Draft } from './draft.svelte';
+  import { draft } from './draft.svelte';
   import { listOf } from './typed';
 
-  const { draft }: { draft: Draft } = $props();
-  const devices = resource(() => answer(api.GET('/devices')));
+  const devices = resource(() => devicesFor(draft.isOpenCl));
   const { launch, kernel, compiled, isOpenCl } = $derived(draft);
   const shapes = $derived(
     isOpenCl
@@ -42,7 +41,7 @@
     Device
     <select bind:value={draft.device}>
       <option value="">Automatic</option>
-      {#each devices.value?.devices.filter(({ engine }) => engine === 'sim' || (engine === 'opencl') === isOpenCl) ?? [] as { id, name, jobs } (id)}
+      {#each devices.value ?? [] as { id, name, jobs } (id)}
         <option value={id}>{name}{jobs ? ' (busy)' : ''}</option>
       {/each}
     </select>

@@ -15,7 +15,7 @@ export interface Launch {
 const SOURCE = /\.(cu|cl)$/i;
 
 /** What JSON cannot hold exactly goes as a string, which launches accept. */
-export function exact(_: string, value: unknown): unknown {
+function exact(_: string, value: unknown): unknown {
   if (typeof value === 'bigint') return String(value);
   return typeof value === 'number' && !Number.isFinite(value)
     ? String(value).replace('Infinity', 'inf').toLowerCase()
@@ -31,17 +31,21 @@ function base64Of(file: File): Promise<string> {
   });
 }
 
-export class Draft {
-  texts = $state<Record<string, string>>({ 'kernel.cu': '' });
+export const BLANK = { files: { 'kernel.cu': '' }, launch: { source: 'kernel.cu' } };
+
+class Draft {
+  texts = $state<Record<string, string>>({ ...BLANK.files });
   arrays = $state.raw<Record<string, { base64: string }>>({});
-  launch = $state<Launch>({ source: 'kernel.cu', args: {} });
+  launch = $state<Launch>({ ...BLANK.launch, args: {} });
   /** The file in the editor. */
-  shown = $state('kernel.cu');
+  shown = $state(BLANK.launch.source);
   device = $state('');
   compiled = $state.raw<Kernels>();
   problem = $state.raw<Error>();
   /** Counts the times that the whole launch was replaced, so that its form starts afresh. */
   generation = $state(0);
+  /** Its files and launch as they were when nothing in them was the person's own work. */
+  #pristine = this.#contents();
   #isCompiling = false;
   /** What the last run was asked to compile. Its refusal says more than a compile of the same text can. */
   #submitted?: string;
@@ -64,6 +68,15 @@ export class Draft {
     );
   });
 
+  /** Whether it holds work that would be lost with it. */
+  get isChanged(): boolean {
+    return this.#contents() !== this.#pristine;
+  }
+
+  #contents(): string {
+    return JSON.stringify([this.texts, Object.keys(this.arrays), this.launch]);
+  }
+
   #replaceLaunch(launch: object): void {
     this.launch = {
       args: {},
@@ -75,10 +88,11 @@ export class Draft {
     this.generation += 1;
   }
 
-  useExample({ files, launch }: Example): void {
-    [this.texts, this.arrays, this.compiled, this.problem] = [{ ...files }, {}, undefined, undefined];
+  useExample({ files, launch }: Pick<Example, 'files' | 'launch'>): void {
+    [this.texts, this.arrays, this.compiled, this.problem, this.device] = [{ ...files }, {}, undefined, undefined, ''];
     this.#replaceLaunch(launch);
     this.shown = this.launch.source ?? this.shown;
+    this.#pristine = this.#contents();
   }
 
   /** Renames a lone source, to say which language it is in. */
@@ -87,6 +101,12 @@ export class Draft {
     const name = old.replace(SOURCE, `.${extension}`);
     this.texts = Object.fromEntries(Object.entries(this.texts).map(([own, text]) => [own === old ? name : own, text]));
     [this.shown, this.launch.source, this.device] = [name, name, ''];
+  }
+
+  remove(name: string): void {
+    this.arrays = Object.fromEntries(Object.entries(this.arrays).filter(([own]) => own !== name));
+    Reflect.deleteProperty(this.texts, name);
+    if (this.shown === name) this.shown = this.launch.source ?? '';
   }
 
   async add(files: File[]): Promise<void> {
@@ -141,6 +161,13 @@ export class Draft {
       launch: { ...shape, ...Object.fromEntries(own), kernel: kernel?.symbol ?? launch.kernel, args },
       device: this.device || undefined,
     };
-    return (await answer(api.POST('/sessions', { body }))).id;
+    const { id } = await answer(api.POST('/sessions', { body }));
+    this.#pristine = this.#contents();
+    return id;
   }
 }
+
+/** It outlives its page, so a link or Back loses nothing, and the next session can start from the last. */
+export const draft = new Draft();
+
+addEventListener('beforeunload', (event) => draft.isChanged && event.preventDefault());

@@ -48,7 +48,11 @@
   {#if session.isDeleted}
     <main class="fill"><Empty title="This session was deleted"><a href="./">See the other sessions</a></Empty></main>
   {:else}
-    <main class="across" data-moment={cursor.view?.stop.moment} aria-busy={cursor.isMoving}>
+    <main
+      class="across"
+      data-moment={cursor.view?.stop.moment}
+      aria-busy={cursor.isMoving || Boolean(cursor.view?.isGlimpse)}
+    >
       <div class="side" style:width="{sizes.overview}%">
         <Findings />
         {#if cursor.view}<Stack view={cursor.view} />{/if}

@@ -3,7 +3,6 @@
   import type { Component } from 'svelte';
   import { router } from '../lib/router.svelte';
   import Tabs from '../ui/Tabs.svelte';
-  import type { View } from './cursor.svelte';
   import LaneTable from './lanes/LaneTable.svelte';
   import Memory from './memory/Memory.svelte';
   import AllHits from './panes/AllHits.svelte';
@@ -12,6 +11,7 @@
   import SideBySide from './panes/SideBySide.svelte';
   import Snapshots from './panes/Snapshots.svelte';
   import { useSession } from './session.svelte';
+  import type { View } from './views';
 
   const { view }: { view: View } = $props();
   const session = useSession();

@@ -1,31 +1,18 @@
 // The one cursor. A stop and its table are shown together or not at all, so no value is ever seen under another stop.
 
 import { untrack } from 'svelte';
-import type { FocusRequest, StepAction, Stop, Table } from '../api/types';
-import { tell } from '../lib/notices.svelte';
+import type { FocusRequest, Peer, StepAction, StepRequest, Stop } from '../api/types';
+import { attempt, tell } from '../lib/notices.svelte';
+import { Remembered } from '../lib/remembered';
 import { router } from '../lib/router.svelte';
 import { capitalised } from '../lib/words';
-import { answersOf, type Answers } from './answers';
-import { lanesOf, sharingWith, type Lanes, type Question } from './lanes/columns';
 import type { OpenSession } from './session.svelte';
-import { accessesIn } from './source/reading';
+import type { View } from './views';
 
-/** A cell shows the first few numbers of an array. Expanding it asks for more. */
-const CELL_SCALARS = 8;
-const MAX_EXPRESSIONS = 256;
-/** Lets the frame reach the screen first. */
-const LOOK_AHEAD_PAUSE_MS = 10;
+/** Lets a frame reach the screen before work that can wait. */
+const PAUSE_AFTER_FRAME_MS = 10;
 /** Held keys stop moving the cursor soon after they are let go. */
 const MAX_QUEUED_STEPS = 8;
-
-export interface View extends Lanes {
-  stop: Stop;
-  frame: number;
-  /** The frame's place, which is the stop's own in the innermost frame. */
-  file: string;
-  line: number;
-  table: Table;
-}
 
 export interface SharedCursor {
   moment: string;
@@ -50,31 +37,29 @@ export class Cursor {
   /** Why there is no view. */
   error = $state.raw<Error>();
   isMoving = $state(false);
-  /** The connection of the person whose cursor this one follows. */
-  following = $state<number>();
+  /** The person whose cursor this one follows. */
+  following = $state.raw<Peer>();
   entersToolchain = $state(false);
-  /** The parts of each expanded struct or array. */
-  expanded = $state.raw<Record<string, string[]>>({});
   #moves: Move[] = [];
-  #previous?: Table;
   readonly #session: OpenSession;
-  readonly #answers: Answers;
+  /** Not for `continue`, whose answer depends on the breakpoints. */
+  readonly #steps: Remembered<StepRequest, Stop>;
 
   constructor(session: OpenSession) {
     this.#session = session;
-    this.#answers = answersOf(session.api);
+    this.#steps = new Remembered(session.api.step);
     $effect(() => {
       void router.traversals;
       untrack(() => this.#restore());
     });
 
-    const asked = $derived(JSON.stringify([session.watched, this.expanded, router.get('filter')]));
+    const asked = $derived(JSON.stringify([session.watched, session.expanded, router.get('filter')]));
     $effect(() => {
       void asked;
       untrack(() => this.view && this.#askAgain());
     });
 
-    const leader = $derived(session.connection.peers.find((peer) => peer.connection === this.following));
+    const leader = $derived(this.leader);
     $effect(() => {
       const place = leader?.cursor as SharedCursor | null | undefined;
       const isThere = untrack(() => place?.moment === this.view?.stop.moment && place?.frame === this.view?.frame);
@@ -85,13 +70,20 @@ export class Cursor {
     });
   }
 
+  /** Whoever is followed, as they are now. After a reload or a restart, they come back on another connection. */
+  get leader(): Peer | undefined {
+    const namesakes = this.#session.connection.peers.filter(({ name }) => name === this.following?.name);
+    return namesakes.find(({ connection }) => connection === this.following?.connection) ?? namesakes[0];
+  }
+
   step(action: StepAction): void {
     const { api } = this.#session;
     const isShort = /over|into|out/.test(action);
-    const to: Move['to'] = async (from) =>
-      from
-        ? (isShort ? this.#answers : api).step({ moment: from.stop.moment, action, toolchain: this.entersToolchain })
-        : api.focus({});
+    const to: Move['to'] = (from) => {
+      if (!from) return api.focus({});
+      const request = this.#stepFrom(from, action);
+      return isShort ? this.#steps.ask(request) : api.step(request);
+    };
     if (this.#moves.length < MAX_QUEUED_STEPS)
       this.#own({ kind: isShort ? 'step' : 'jump', to, repeat: isShort ? action : undefined }, !isShort);
   }
@@ -136,6 +128,11 @@ export class Cursor {
   /** After the daemon comes back. */
   recover(): void {
     if (!this.view) this.#restore();
+    else if (this.view.isGlimpse) this.#askAgain();
+  }
+
+  #stepFrom({ stop }: View, action: StepAction): StepRequest {
+    return { moment: stop.moment, action, toolchain: this.entersToolchain };
   }
 
   #restore(): void {
@@ -160,7 +157,9 @@ export class Cursor {
 
   async #run(): Promise<void> {
     this.isMoving = true;
+    let repeat: StepAction | undefined;
     for (let move; (move = this.#moves.shift());) {
+      repeat = move.repeat;
       try {
         await this.#make(move);
       } catch (error) {
@@ -170,66 +169,36 @@ export class Cursor {
       }
     }
     this.isMoving = false;
+    requestAnimationFrame(() => setTimeout(() => attempt(() => this.#followUp(repeat)), PAUSE_AFTER_FRAME_MS));
   }
 
-  async #make({ to, kind, frame: wanted, repeat }: Move): Promise<void> {
+  async #make({ to, kind, frame: wanted }: Move): Promise<void> {
     const [session, from, page] = [this.#session, this.view, router.path];
     const stop = await to(from);
     if (stop.note && kind !== 'again') tell(capitalised(stop.note));
     if (stop.end && from && kind !== 'again') return;
 
     const frame = Math.min(wanted ?? (kind === 'again' ? (from?.frame ?? 0) : 0), stop.stack.length - 1);
-    const { file, line, question, table: fresh } = await this.#tableAt(stop, frame);
-    const table = from ? sharingWith(from.table, fresh) : fresh;
+    const view = await session.views.at(stop, frame, from);
     if (page !== router.path) return;
-
-    // A change means something only between two stops of one thread in one function.
-    const functionOf = (own: Stop, index: number): string =>
-      `${own.block} ${own.thread} ${own.stack.length - index} ${own.stack[index]?.function}`;
-    if (!from || functionOf(from.stop, from.frame) !== functionOf(stop, frame)) this.#previous = undefined;
-    else if (from.stop.moment !== stop.moment) this.#previous = from.table;
-    this.view = { stop, frame, file, line, table, ...lanesOf(table, this.#previous, question, session.bases) };
-    this.error = undefined;
-    this.#publish(this.view, kind === 'jump' ? 'push' : 'replace');
-    if (repeat) this.#lookAhead(this.view, repeat);
+    [this.view, this.error] = [view, undefined];
+    this.#publish(view, kind === 'jump' ? 'push' : 'replace');
   }
 
-  async #tableAt(stop: Stop, frame: number): Promise<{ file: string; line: number; question: Question; table: Table }> {
-    const session = this.#session;
-    const [file, line] = [stop.stack[frame]?.file ?? stop.file, stop.stack[frame]?.line ?? stop.line];
-    const question: Question = {
-      watches: session.watched,
-      accesses: accessesIn((await session.load(file))[line - 1] ?? ''),
-      expanded: this.expanded,
-      filter: router.get('filter'),
-    };
-    // The parts that were expanded longest ago are the ones to give way.
-    const asked = [
-      question.filter ?? [],
-      question.watches,
-      question.accesses,
-      ...Object.values(question.expanded).reverse(),
-    ];
-    const expressions = asked.flat().slice(0, MAX_EXPRESSIONS);
-    const table = await this.#answers.evaluate({
-      moment: stop.moment,
-      frame,
-      variables: true,
-      expressions,
-      max_scalars: CELL_SCALARS,
-    });
-    return { file, line, question, table };
-  }
-
-  /** People repeat a step, so the next one is fetched while they read this one. */
-  #lookAhead(view: View, action: StepAction): void {
+  /** Completes a view that someone has stayed at. People repeat a step, so the next is then fetched while they read. */
+  async #followUp(repeat?: StepAction): Promise<void> {
+    const [{ views, info }, view] = [this.#session, this.view];
+    if (!view || this.isMoving) return;
+    const whole = await views.whole(view);
+    if (view !== this.view) return;
+    this.view = whole;
     // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
-    if (this.#session.info.caveats.length) return;
-    const fetchNext = async (): Promise<unknown> =>
-      view === this.view &&
-      this.#tableAt(await this.#answers.step({ moment: view.stop.moment, action, toolchain: this.entersToolchain }), 0);
+    if (!repeat || info.caveats.length || this.isMoving) return;
     // If it fails, so will the real step, and that one says why.
-    requestAnimationFrame(() => setTimeout(() => fetchNext().catch(() => {}), LOOK_AHEAD_PAUSE_MS));
+    await this.#steps
+      .ask(this.#stepFrom(view, repeat))
+      .then((stop) => views.fetchAhead(stop))
+      .catch(() => {});
   }
 
   #publish({ stop: { moment, thread, block }, frame, file, line }: View, entry: 'push' | 'replace'): void {

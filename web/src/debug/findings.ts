@@ -1,4 +1,7 @@
+// Findings in a few words, and whether the cursor is at one.
+
 import type { Finding, FindingPlace, Stop } from '../api/types';
+import { userFrameOf } from './moments';
 
 const TITLES: Record<string, string> = {
   'out-of-bounds': 'Out of bounds',
@@ -25,6 +28,6 @@ export function linesOf({ places }: Finding): string {
 /** Whether the cursor is on this place's line, in its thread. */
 export function isAt(place: FindingPlace, stop: Stop | undefined): boolean {
   if (!stop || stop.thread !== place.thread || String(stop.block) !== String(place.block)) return false;
-  const own = stop.stack.find((frame) => frame.is_user) ?? stop;
+  const own = stop.stack[userFrameOf(stop)] ?? stop;
   return own.file === place.file && own.line === place.line;
 }

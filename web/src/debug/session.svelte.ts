@@ -10,6 +10,7 @@ import { coordinates, placeName, volume } from '../lib/shape';
 import { Cursor } from './cursor.svelte';
 import { basesOf, type Basis } from './lanes/summary';
 import type { OriginQuestion } from './origin/question';
+import { Views } from './views';
 
 export interface Opened {
   info: SessionInfo;
@@ -47,6 +48,7 @@ export class OpenSession {
   snapshots = $state.raw<Snapshot[]>([]);
   readonly hits: FileHits[];
   readonly connection: Connection;
+  readonly views: Views;
   readonly cursor: Cursor;
   readonly nThreads: number;
   readonly bases: Basis[];
@@ -58,6 +60,8 @@ export class OpenSession {
   origin = $state.raw<OriginQuestion>();
   /** The line that keys act on: the cursor’s, until the caret is put somewhere else. */
   caret = $state.raw<{ file: string; line: number }>();
+  /** The parts of each expanded struct or array. */
+  expanded = $state.raw<Record<string, string[]>>({});
   /** The watches of someone who may not change the session. */
   #ownWatches = $state.raw<string[]>([]);
   /** The files fetched so far. One whose text was not kept has no lines. */
@@ -76,6 +80,7 @@ export class OpenSession {
     this.nThreads = volume(opened.info.block);
     this.bases = basesOf(opened.info.block, opened.info.language === 'opencl');
     this.connection = new Connection(api.id, (event) => this.#hear(event));
+    this.views = new Views(this);
     this.cursor = new Cursor(this);
     // They hold whole tables, so the screen does not wait for them.
     void attempt(() => this.refresh('snapshots'));
@@ -144,8 +149,16 @@ export class OpenSession {
     else this.#ownWatches = this.#ownWatches.filter((own) => own !== expression);
   }
 
-  showMemory(buffer: string, view?: 'cursor'): void {
-    router.set({ tab: 'memory', buffer, when: view });
+  /** Runs the launch again as a fork, and opens that on what differs. */
+  runOn(device: string): Promise<void> {
+    return attempt(async () => {
+      const fork = await router.stayingFor(this.api.fork({ device }));
+      if (fork) router.go(`sessions/${fork.id}?tab=compare`);
+    });
+  }
+
+  showMemory(buffer: string): void {
+    router.set({ tab: 'memory', buffer, when: 'cursor', row: null });
   }
 
   #hear(event: DaemonEvent): void {

@@ -1,16 +1,20 @@
-<!-- Why the daemon refused a source or a launch. -->
+<!-- Why the daemon refused a source or a launch. Each of the compiler's messages leads to its line. -->
 <script lang="ts">
-  import { ApiError } from '../api/client';
+  import { diagnosticsOf } from '../api/client';
   import Prose from '../ui/Prose.svelte';
 
-  const { error }: { error: Error } = $props();
-  const diagnostics = $derived(error instanceof ApiError ? error.diagnostics : []);
+  const { error, onpick }: { error: Error; onpick: (file: string, line: number) => void } = $props();
 </script>
 
 <!-- svelte-ignore a11y_no_noninteractive_tabindex (The keyboard must be able to scroll it.) -->
 <div role="alert" tabindex="0">
-  {#each diagnostics as { file, line, severity, message }, index (index)}
-    <p class="mono"><b class={{ error: severity === 'error' }}>{file}:{line}: {severity}:</b> {message}</p>
+  {#each diagnosticsOf(error) as { file, line, severity, message }, index (index)}
+    <p class="mono">
+      <button class={{ error: severity === 'error' }} onclick={() => onpick(file, line)}>
+        {file}:{line}: {severity}:
+      </button>
+      {message}
+    </p>
   {:else}
     <p><Prose text={error.message} /></p>
   {/each}
@@ -25,5 +29,11 @@
     box-shadow: inset 3px 0 var(--error);
     overflow: auto;
     white-space: pre-wrap;
+  }
+  button {
+    font-weight: 700;
+  }
+  button:hover {
+    text-decoration: underline;
   }
 </style>

@@ -36,6 +36,13 @@
   let parent: HTMLElement;
   let shown = '';
 
+  /** Puts the caret at the end of a line, ready for typing. */
+  export function typeAt(line: number): void {
+    const anchor = view?.state.doc.line(clamp(line, 1, view.state.doc.lines)).to ?? 0;
+    view?.dispatch({ selection: { anchor }, scrollIntoView: true });
+    view?.focus();
+  }
+
   onMount(() => {
     shown = text;
     const own = new EditorView({

@@ -1,4 +1,9 @@
 // An answer that follows the state that its question reads. It is never the answer to an earlier question.
+// While the daemon is away, it asks again by itself.
+
+import { ApiError } from '../api/client';
+
+const RETRY_MS = 1500;
 
 export interface Resource<T> {
   readonly value: T | undefined;
@@ -23,6 +28,12 @@ export function resource<T>(ask: () => Promise<T> | undefined): Resource<T> {
   $effect.pre(() => {
     outcome = {};
     refresh();
+  });
+
+  $effect(() => {
+    if (!(outcome.error instanceof ApiError && outcome.error.status === 0)) return undefined;
+    const timer = setTimeout(refresh, RETRY_MS);
+    return () => clearTimeout(timer);
   });
 
   return {

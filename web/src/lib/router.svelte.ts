@@ -49,6 +49,13 @@ class Router {
     this.go(url, entry);
   }
 
+  /** The outcome of some work, unless another page was opened meanwhile, which it must not then take anyone from. */
+  async stayingFor<T>(work: Promise<T>): Promise<T | undefined> {
+    const path = this.path;
+    const outcome = await work;
+    return path === this.path ? outcome : undefined;
+  }
+
   /** Follows a plain click on a link to one of our pages without loading the page again. */
   follow(event: MouseEvent): void {
     const link = (event.target as Element).closest('a');

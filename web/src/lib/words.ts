@@ -3,14 +3,24 @@
 const whole = new Intl.NumberFormat('en');
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 const relative = new Intl.RelativeTimeFormat('en', { numeric: 'auto' });
+const list = new Intl.ListFormat('en-GB');
 const UNITS = [
   ['day', 86400],
   ['hour', 3600],
   ['minute', 60],
 ] as const;
 
+export function grouped(count: number): string {
+  return whole.format(count);
+}
+
 export function counted(count: number, noun: string): string {
-  return `${whole.format(count)} ${noun}${count === 1 ? '' : 's'}`;
+  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** `a, b and c` */
+export function listed(words: string[]): string {
+  return list.format(words);
 }
 
 export function compact(count: number): string {

@@ -55,7 +55,8 @@
     width: 50px;
     color: var(--accent);
   }
-  code {
+  summary code {
+    min-width: 340px;
     white-space: nowrap;
   }
   .stack {

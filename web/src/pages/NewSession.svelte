@@ -1,34 +1,29 @@
 <!-- Drop files, paste a kernel or pick an example; then fill in its launch. -->
 <script lang="ts">
-  import { answer, api, ApiError } from '../api/client';
+  import { tick } from 'svelte';
+  import { answer, api, diagnosticsOf } from '../api/client';
   import { Connection } from '../api/connection.svelte';
   import { raw } from '../api/session';
-  import { Draft } from '../create/draft.svelte';
+  import { draft } from '../create/draft.svelte';
+  import Examples from '../create/Examples.svelte';
   import LaunchForm from '../create/LaunchForm.svelte';
   import CompileProblem from '../editor/CompileProblem.svelte';
   import Editor from '../editor/Editor.svelte';
   import { attempt } from '../lib/notices.svelte';
-  import { resource } from '../lib/resource.svelte';
   import { router } from '../lib/router.svelte';
-  import { baseName } from '../lib/words';
   import Activity from '../ui/Activity.svelte';
   import Choice from '../ui/Choice.svelte';
   import Empty from '../ui/Empty.svelte';
   import FileButton from '../ui/FileButton.svelte';
   import Tabs from '../ui/Tabs.svelte';
+  import Tool from '../ui/Tool.svelte';
 
   const TYPING_PAUSE_MS = 600;
-  const draft = new Draft();
   const connection = new Connection(undefined);
-  const examples = resource(() => answer(api.GET('/examples')));
   let form: HTMLFormElement;
+  let editor = $state<Editor>();
   let isRunning = $state(false);
   let isDragging = $state(false);
-  const diagnostics = $derived(
-    draft.problem instanceof ApiError
-      ? draft.problem.diagnostics.filter(({ file }) => baseName(file) === draft.shown)
-      : [],
-  );
 
   $effect(() => {
     void [draft.request, draft.generation];
@@ -43,6 +38,13 @@
     );
   }
 
+  async function editAt(file: string, line: number): Promise<void> {
+    if (!(file in draft.texts)) return;
+    draft.shown = file;
+    await tick();
+    editor?.typeAt(line);
+  }
+
   function ondrop(event: DragEvent): void {
     isDragging = false;
     if (!event.dataTransfer?.files.length) return;
@@ -55,8 +57,8 @@
     event.preventDefault();
     if (isRunning || draft.isBlank) return;
     [isRunning, draft.problem] = [true, undefined];
-    await draft.submit().then(
-      (id) => router.go(`sessions/${id}`),
+    await router.stayingFor(draft.submit()).then(
+      (id) => id && router.go(`sessions/${id}`),
       (error: Error) => (draft.problem = error),
     );
     isRunning = false;
@@ -70,19 +72,12 @@
   onkeydown={({ key, ctrlKey, metaKey }) => key === 'Enter' && (ctrlKey || metaKey) && form.requestSubmit()}
 />
 
+{#snippet remover(name: string)}
+  <Tool small icon="close" label="Remove {name}" onclick={() => draft.remove(name)} />
+{/snippet}
+
 <div class="columns">
-  <section class="examples" aria-label="Examples">
-    <div class="bar"><h1>Start from an example</h1></div>
-    {#each examples.value?.examples ?? [] as example (example.name)}
-      <button
-        class="item"
-        aria-current={draft.launch.source === example.launch.source}
-        onclick={() => draft.useExample(example)}
-      >
-        <b class="mono">{example.name}</b><span class="muted">{example.description}</span>
-      </button>
-    {/each}
-  </section>
+  <Examples />
 
   <section class={['fill source', { isDragging }]} aria-label="Source">
     <div class="bar">
@@ -92,7 +87,8 @@
         selected={draft.shown}
         onselect={(id) => (draft.shown = id)}
       />
-      {#each Object.keys(draft.arrays) as name (name)}<span class="chip">{name}</span>{/each}
+      {#if draft.shown !== draft.launch.source}{@render remover(draft.shown)}{/if}
+      {#each Object.keys(draft.arrays) as name (name)}<span class="chip">{name}{@render remover(name)}</span>{/each}
       <span class="grow"></span>
       <Choice
         label="Language"
@@ -106,7 +102,8 @@
         label="Source of {draft.shown}"
         text={draft.texts[draft.shown] ?? ''}
         isEditable
-        {diagnostics}
+        bind:this={editor}
+        diagnostics={diagnosticsOf(draft.problem, draft.shown)}
         onchange={(text) => (draft.texts[draft.shown] = text)}
       />
     {/key}
@@ -118,13 +115,13 @@
         </Empty>
       </div>
     {/if}
-    {#if draft.problem}<CompileProblem error={draft.problem} />{/if}
+    {#if draft.problem}<CompileProblem onpick={editAt} error={draft.problem} />{/if}
   </section>
 
   <form bind:this={form} aria-label="Launch" {onsubmit}>
     <div class="bar"><h2>Launch</h2></div>
     <div class="scroll stack">
-      {#key draft.generation}<LaunchForm {draft} />{/key}
+      {#key draft.generation}<LaunchForm />{/key}
     </div>
     <div class="row foot">
       <div class="grow"><Activity {connection} /></div>
@@ -139,23 +136,6 @@
     flex: 1;
     grid-template: minmax(0, 1fr) / 250px minmax(0, 1fr) clamp(400px, 30%, 500px);
     min-height: 0;
-  }
-  h1 {
-    font-size: 13px;
-    letter-spacing: 0;
-  }
-  .examples {
-    border-right: 1px solid var(--border);
-    background: var(--panel);
-    overflow-y: auto;
-  }
-  .item {
-    flex-direction: column;
-    align-items: stretch;
-    gap: 1px;
-    padding-block: 9px;
-    border-bottom: 1px solid var(--border);
-    font-size: 11.5px;
   }
   .source {
     position: relative;

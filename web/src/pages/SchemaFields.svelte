@@ -1,3 +1,4 @@
+<!-- The fields of a request or a reply. -->
 <script lang="ts">
   import Prose from '../ui/Prose.svelte';
   import { fieldsOf, typeOf, type Document, type Schema } from './openapi';
@@ -36,5 +37,9 @@
   }
   li {
     padding-block: 1px;
+  }
+  code,
+  button {
+    margin-right: 6px;
   }
 </style>

@@ -1,3 +1,4 @@
+<!-- The sessions that a person may open, kept current. -->
 <script lang="ts">
   import { answer, api } from '../api/client';
   import { Connection } from '../api/connection.svelte';

@@ -1,3 +1,4 @@
+<!-- Opens a session for the debugger, or says why it cannot. -->
 <script lang="ts">
   import { ApiError } from '../api/client';
   import { sessionApi } from '../api/session';

@@ -1,3 +1,4 @@
+<!-- Trades a token for a cookie, and stays at the address that was asked for. -->
 <script lang="ts">
   import { answer, api } from '../api/client';
   import Form from '../ui/Form.svelte';

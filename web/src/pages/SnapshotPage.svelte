@@ -3,8 +3,10 @@
   import { answer, api as daemon } from '../api/client';
   import { Connection } from '../api/connection.svelte';
   import { sessionApi } from '../api/session';
+  import type { Snapshot } from '../api/types';
+  import { laneRows } from '../debug/lanes/rows';
   import { downloadCsv } from '../lib/csv';
-  import { attempt, copy } from '../lib/notices.svelte';
+  import { copy } from '../lib/notices.svelte';
   import { resource } from '../lib/resource.svelte';
   import { router } from '../lib/router.svelte';
   import { placeName } from '../lib/shape';
@@ -12,10 +14,14 @@
   import Await from '../ui/Await.svelte';
   import Icon from '../ui/Icon.svelte';
   import Tool from '../ui/Tool.svelte';
+  import Note from './Note.svelte';
   import SnapshotTable from './SnapshotTable.svelte';
 
-  const { session, id }: { session: number; id: number } = $props();
-  const api = $derived(sessionApi(session));
+  const props: { session: number; id: number } = $props();
+  // svelte-ignore state_referenced_locally (Another address mounts another page.)
+  const { session, id } = props;
+  const api = sessionApi(session);
+  const saveNote = (note: string): Promise<unknown> => api.changeSnapshot(id, { note });
   const found = resource(async () => {
     const [info, snapshot, own] = await Promise.all([
       api.info(),
@@ -30,13 +36,17 @@
       : [];
     return { info, snapshot, others: [...own, ...inherited].filter((other) => other.id !== id) };
   });
-  // svelte-ignore state_referenced_locally (Another address mounts another page.)
   new Connection(session, ({ type }) => (type === 'changed' || type === 'resync') && found.refresh());
+
+  function exportCsv(word: string, { name, states, columns }: Snapshot): void {
+    const texts = columns.map((own) => [own.expression, (thread: number) => own.texts[thread] ?? ''] as const);
+    downloadCsv(name, laneRows(word, states, [...states.keys()], texts));
+  }
 </script>
 
 <Await of={found}>
   {#snippet children({ info, snapshot, others })}
-    {const { name, note, file, line, hit, block, author, created, columns, states } = $derived(snapshot)}
+    {const { name, note, file, line, hit, block, author, created } = $derived(snapshot)}
     {const against = $derived(others.find((other) => other.id === Number(router.get('against'))))}
     <div class="head stack">
       <div class="row">
@@ -53,15 +63,7 @@
               </option>{/each}
           </select>
         {/if}
-        <Tool
-          icon="download"
-          label="Export as CSV"
-          onclick={() =>
-            downloadCsv(name, [
-              [info.thread_word, 'state', ...columns.map((own) => own.expression)],
-              ...states.map((state, row) => [String(row), state, ...columns.map((own) => own.texts[row] ?? '')]),
-            ])}
-        />
+        <Tool icon="download" label="Export as CSV" onclick={() => exportCsv(info.thread_word, snapshot)} />
         <button class="button" onclick={() => copy(router.href, 'Link')}><Icon name="link" />Copy link</button>
         <a class="button primary" href="sessions/{session}?at={snapshot.moment}&frame={snapshot.frame}">
           Open in the debugger
@@ -72,13 +74,7 @@
         {placeName(block, info.grid)} · {author}, {ago(created)}
       </p>
       {#if info.can_edit}
-        <textarea
-          rows="2"
-          aria-label="Note"
-          placeholder="Add a note for the others"
-          value={note}
-          onchange={({ currentTarget: { value } }) => attempt(() => api.changeSnapshot(id, { note: value }))}
-        ></textarea>
+        <Note saved={note} onsave={saveNote} />
       {:else}
         <p class="note">{note}</p>
       {/if}

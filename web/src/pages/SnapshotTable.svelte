@@ -1,19 +1,21 @@
+<!-- A snapshot's lane table, with the cells marked that differ from another's. -->
 <script lang="ts">
   import type { SessionInfo, Snapshot } from '../api/types';
+  import ColumnLabel from '../debug/lanes/ColumnLabel.svelte';
   import { lanesOf } from '../debug/lanes/columns';
-  import { STATES } from '../debug/lanes/states';
   import { basesOf } from '../debug/lanes/summary';
-  import SummaryText from '../debug/lanes/SummaryText.svelte';
+  import ThreadLabel from '../debug/lanes/ThreadLabel.svelte';
   import Value from '../debug/lanes/Value.svelte';
   import { briefly } from '../debug/lanes/values';
-  import { cellsWidth, textWidth, UNORDERED_MARK } from '../debug/lanes/widths';
+  import { cellsWidth, textWidth, threadsWidth, UNORDERED_MARK } from '../debug/lanes/widths';
   import { coordinates, placeName, range } from '../lib/shape';
   import { counted } from '../lib/words';
-  import Swatch from '../ui/Swatch.svelte';
   import VirtualGrid from '../ui/VirtualGrid.svelte';
 
   const { info, snapshot, against }: { info: SessionInfo; snapshot: Snapshot; against?: Snapshot } = $props();
   let isOnlyDifferences = $state(false);
+  const nameOf = (thread: number): string => placeName(coordinates(thread, info.block), info.block);
+  const lastName = $derived(nameOf(snapshot.states.length - 1));
 
   const question = $derived({ watches: snapshot.expressions, accesses: [], expanded: {} });
   const all = $derived(
@@ -23,11 +25,7 @@
       const differing = new Set(
         other ? range(0, data.texts.length).filter((thread) => data.texts[thread] !== other.texts[thread]) : [],
       );
-      return {
-        own,
-        other,
-        differing,
-      };
+      return { own, other, differing };
     }),
   );
   const isNarrowed = $derived(against && isOnlyDifferences);
@@ -59,68 +57,53 @@
       {nDiffering === 1 ? 'differs' : 'differ'}
     </span>
     <span class="muted clip grow">
-      Struck-out values are those of “{against.name}”.{unpaired.length
+      Where they differ, the grey value on the left is from “{against.name}”.{unpaired.length
         ? ` In only one of the two: ${unpaired.map((own) => own.expression).join(', ')}.`
         : ''}
     </span>
     <label class="row"><input type="checkbox" bind:checked={isOnlyDifferences} />Only differences</label>
   </div>
 {/if}
-<VirtualGrid label="Lanes" nRows={threads.length} widths={[160, ...widths]} headHeight={42}>
+<VirtualGrid label="Lanes" nRows={threads.length} widths={[threadsWidth(lastName), ...widths]} headHeight={42}>
   {#snippet head(at)}
     {const column = $derived(columns[at - 1]?.own)}
     {#if column}
-      <span class="label" title={column.data.type}>
-        <b class="clip">{column.data.expression}</b><SummaryText summary={column.summary} />
-      </span>
+      <ColumnLabel summary={column.summary}>
+        <b class="clip" title={column.data.type}>{column.data.expression}</b>
+      </ColumnLabel>
     {:else}
-      <span class="thread state muted">{counted(threads.length, info.thread_word)}</span>
+      <span class="caption muted">{counted(threads.length, info.thread_word)}</span>
     {/if}
+  {/snippet}
+  {#snippet rowHead(row)}
+    {const thread = $derived(threads[row] ?? 0)}
+    <ThreadLabel name={nameOf(thread)} room={lastName.length} state={snapshot.states[thread]} />
   {/snippet}
   {#snippet cell(row, at)}
     {const [thread = 0, column] = $derived([threads[row], columns[at - 1]])}
     {#if column}
       {const was = $derived(column.differing.has(thread) ? column.other?.texts[thread] : undefined)}
-      {#if was !== undefined}<s class="muted clip">{briefly(was)}</s>{/if}
-      <Value {...column.own.cell(thread)} {was} />
-    {:else}
-      {const { text, look } = $derived(STATES[snapshot.states[thread] ?? 'here'])}
-      <span class="thread row grow">
-        <span class="number">{placeName(coordinates(thread, info.block), info.block)}</span><Swatch {look} /><span
-          class="state muted"
-        >
-          {text}
-        </span>
-      </span>
+      <div>
+        {#if was !== undefined}
+          <s class={['muted clip', { reason: column.other?.values[thread] === null }]}>{briefly(was)}</s>
+        {/if}
+        <Value cell={{ ...column.own.cell(thread), was }} />
+      </div>
     {/if}
   {/snippet}
 </VirtualGrid>
 
 <style>
-  .label {
+  div {
     display: flex;
-    flex: 1;
-    flex-direction: column;
-    align-items: flex-end;
-    min-width: 0;
-    padding: 0 8px;
-  }
-  .label > :global(*) {
-    max-width: 100%;
-  }
-  .thread {
-    padding-left: 12px;
-  }
-  .number {
-    min-width: 4ch;
-    text-align: right;
-  }
-  .state {
-    font: 11.5px var(--sans);
+    align-items: center;
   }
   s {
     flex: 1;
     padding: 0 8px;
     text-align: right;
+  }
+  s.reason {
+    text-decoration: none;
   }
 </style>

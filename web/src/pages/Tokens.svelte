@@ -1,3 +1,4 @@
+<!-- One person's tokens. -->
 <script lang="ts">
   import { answer, api } from '../api/client';
   import { attempt } from '../lib/notices.svelte';

@@ -5,11 +5,21 @@
   import { capitalised } from '../lib/words';
   import Empty from './Empty.svelte';
 
-  const { of, children }: { of: Resource<T>; children: Snippet<[T]> } = $props();
+  interface Props {
+    of: Resource<T>;
+    /** Leaves the last value in place, faded, while the next is on its way, so that it keeps its scroll position. */
+    lingers?: boolean;
+    children: Snippet<[T]>;
+  }
+  const { of, lingers = false, children }: Props = $props();
+  let last: T | undefined;
+  const value = $derived((last = of.value ?? (lingers && !of.error ? last : undefined)));
 </script>
 
-{#if of.value !== undefined}
-  {@render children(of.value)}
+{#if value !== undefined && lingers}
+  <div class="fill" aria-busy={of.value === undefined}>{@render children(value)}</div>
+{:else if value !== undefined}
+  {@render children(value)}
 {:else if of.error}
   <Empty title={capitalised(of.error.message)} isError>
     <button class="link" onclick={of.refresh}>Try again</button>
@@ -19,8 +29,12 @@
 {/if}
 
 <style>
+  .fill[aria-busy='true'] {
+    opacity: 0.4;
+    pointer-events: none;
+  }
   /* Most answers come before anyone could read the word. */
-  div {
+  .muted {
     flex: 1;
     align-content: center;
     padding: 12px;

@@ -10,6 +10,8 @@
     children,
   }: { title: string; width?: number; onclose: () => void; children: Snippet } = $props();
   let dialog: HTMLDialogElement;
+  /** Then a stray click beside it must not close it. */
+  let wasTypedIn = false;
 
   $effect(() => {
     const opener = document.activeElement as HTMLElement | null;
@@ -23,7 +25,8 @@
   aria-label={title}
   style:width="{width}px"
   {onclose}
-  onmousedown={(event) => event.target === dialog && onclose()}
+  oninput={() => (wasTypedIn = true)}
+  onmousedown={(event) => event.target === dialog && !wasTypedIn && onclose()}
 >
   <div class="stack">
     <h2>{title}</h2>

@@ -1,12 +1,13 @@
 <!-- What a pane says when it has nothing to show. -->
 <script lang="ts">
   import type { Snippet } from 'svelte';
+  import Prose from './Prose.svelte';
 
   const { title, isError = false, children }: { title: string; isError?: boolean; children?: Snippet } = $props();
 </script>
 
 <div class="empty" role={isError ? 'alert' : undefined}>
-  <strong class={{ error: isError }}>{title}</strong>
+  <strong class={{ error: isError }}><Prose text={title} /></strong>
   <div class="muted">{@render children?.()}</div>
 </div>
 

@@ -1,3 +1,4 @@
+<!-- A button that asks for files. The same file can be picked twice. -->
 <script lang="ts">
   import Icon from './Icon.svelte';
 

@@ -1,3 +1,4 @@
+<!-- Line icons, in the colour of the text around them. -->
 <script lang="ts" module>
   const PATHS = {
     continue: 'M4.5 3v10l8-5z',

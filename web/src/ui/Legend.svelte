@@ -1,3 +1,4 @@
+<!-- What the marks of a picture mean. -->
 <script lang="ts">
   import type { Look } from './CellMap.svelte';
   import Swatch from './Swatch.svelte';

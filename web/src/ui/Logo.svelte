@@ -1,3 +1,4 @@
+<!-- The way home. -->
 <script lang="ts"></script>
 
 <a href="./" class="row" aria-label="lanewise: all sessions" title="All sessions">

@@ -1,3 +1,4 @@
+<!-- Moves through a long list a page at a time. A short list shows none. -->
 <script lang="ts">
   import Tool from './Tool.svelte';
 

@@ -1,19 +1,22 @@
-<!-- A titled part of a side pane, which folds. -->
+<!-- A titled part of the screen, which folds. -->
 <script lang="ts">
   import type { Snippet } from 'svelte';
   import { preferences } from '../lib/preferences.svelte';
   import Icon from './Icon.svelte';
 
-  const {
-    title,
-    detail = '',
-    tools,
-    children,
-  }: { title: string; detail?: string; tools?: Snippet; children: Snippet } = $props();
+  interface Props {
+    title: string;
+    detail?: string;
+    /** It lies across the screen, between two panes. */
+    isStrip?: boolean;
+    tools?: Snippet;
+    children: Snippet;
+  }
+  const { title, detail = '', isStrip = false, tools, children }: Props = $props();
   const isOpen = $derived(!preferences.folded[title]);
 </script>
 
-<section aria-label={title}>
+<section class={{ isStrip }} aria-label={title}>
   <div class="head row">
     <h2>
       <button class="row" aria-expanded={isOpen} onclick={() => (preferences.folded[title] = isOpen)}>
@@ -49,5 +52,17 @@
   .detail {
     font-size: 11.5px;
     text-align: right;
+  }
+  .isStrip {
+    flex: none;
+    border-top: 1px solid var(--border);
+    border-bottom: 0;
+    background: var(--panel);
+  }
+  .isStrip .head {
+    height: 26px;
+  }
+  .isStrip .detail {
+    text-align: left;
   }
 </style>

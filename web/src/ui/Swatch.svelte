@@ -1,3 +1,4 @@
+<!-- One cell of a map, for use in text. -->
 <script lang="ts">
   import type { Look } from './CellMap.svelte';
 

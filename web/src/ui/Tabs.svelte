@@ -1,3 +1,4 @@
+<!-- A row of tabs, which the arrow keys move along. -->
 <script lang="ts">
   import { arrowOf } from '../lib/canvas';
 

@@ -1,3 +1,4 @@
+<!-- Overrides the system's choice of theme. -->
 <script lang="ts">
   import { preferences, theme } from '../lib/preferences.svelte';
   import Tool from './Tool.svelte';

@@ -13,10 +13,14 @@
     currentRow?: number;
     currentColumn?: number;
     head: Snippet<[column: number]>;
-    cell: Snippet<[row: number, column: number]>;
+    /** Column 0. */
+    rowHead: Snippet<[row: number]>;
+    cell: Snippet<[row: number, column: number, width: number]>;
     /** A click or Enter. The head is row -1. */
     onpick?: (row: number, column: number) => void;
     ondoublepick?: (row: number, column: number) => void;
+    /** Told which rows and columns are drawn. */
+    ondraw?: (rows: number[], columns: number[]) => void;
     sortOf?: (column: number) => 'ascending' | 'descending' | undefined;
   }
   const {
@@ -27,9 +31,11 @@
     currentRow = -1,
     currentColumn = -1,
     head,
+    rowHead,
     cell,
     onpick,
     ondoublepick,
+    ondraw,
     sortOf,
   }: Props = $props();
 
@@ -46,11 +52,22 @@
     return [0, ...widths.map((own) => (edge += own))];
   });
   const edge = (column: number): number => edges[column] ?? 0;
-  const firstRow = $derived(clamp(Math.floor(top / ROW_HEIGHT) - 2, 0, nRows));
-  const rows = $derived(range(firstRow, Math.min(nRows, firstRow + Math.ceil(height / ROW_HEIGHT) + 4)));
-  const columns = $derived(
-    range(0, widths.length).filter((at) => at === 0 || (edge(at + 1) > left && edge(at) < left + width + 100)),
+  const firstRow = $derived(clamp(Math.floor(top / ROW_HEIGHT) - 1, 0, nRows));
+  const rows = $derived(range(firstRow, Math.min(nRows, firstRow + Math.ceil((height - headHeight) / ROW_HEIGHT) + 2)));
+  const firstColumn = $derived(
+    Math.max(
+      1,
+      edges.findLastIndex((own) => own <= left + edge(1)),
+    ),
   );
+  const lastColumn = $derived(
+    Math.min(
+      widths.length - 1,
+      edges.findLastIndex((own) => own <= left + width + 20),
+    ),
+  );
+  const columns = $derived([0, ...range(firstColumn, lastColumn + 1)]);
+  const skipped = $derived(edge(firstColumn) - edge(1));
   const isActiveDrawn = $derived((active.row < 0 || rows.includes(active.row)) && columns.includes(active.column));
 
   function reveal(row: number, column: number, margin: number): void {
@@ -70,6 +87,8 @@
     void current;
     untrack(() => height > 0 && reveal(currentRow, currentColumn, 0.5));
   });
+
+  $effect(() => void ondraw?.(rows, columns));
 
   function onkeydown(event: KeyboardEvent): void {
     if (event.target !== viewport) return;
@@ -93,6 +112,7 @@
 
 {#snippet cells(row: number)}
   {#each columns as column, index (column)}
+    {const width = $derived(widths[column] ?? 0)}
     <div
       id="{id}-{row}-{column}"
       role={row < 0 ? 'columnheader' : column ? 'gridcell' : 'rowheader'}
@@ -108,10 +128,12 @@
           active: row === active.row && column === active.column,
         },
       ]}
-      style:margin-left="{index === 1 ? edge(column) - edge(1) : 0}px"
-      style:width="{widths[column]}px"
+      style:margin-left={index === 1 ? `${skipped}px` : undefined}
+      style:width="{width}px"
     >
-      {#if row < 0}{@render head(column)}{:else}{@render cell(row, column)}{/if}
+      {#if row < 0}{@render head(column)}{:else if column}{@render cell(row, column, width)}{:else}{@render rowHead(
+          row,
+        )}{/if}
     </div>
   {/each}
 {/snippet}
@@ -187,12 +209,15 @@
   }
   .cell {
     flex: none;
-    display: flex;
-    align-items: center;
     height: 100%;
     border-right: 1px solid var(--border);
     min-width: 0;
     white-space: nowrap;
+  }
+  .head > .cell,
+  .pinned {
+    display: flex;
+    align-items: center;
   }
   .pinned {
     position: sticky;
@@ -200,6 +225,7 @@
     z-index: 1;
     background: inherit;
   }
+  [aria-selected='true'] > .cell.current,
   .scroll:focus-visible .active {
     outline: 2px solid var(--accent);
     outline-offset: -2px;

@@ -2,7 +2,7 @@
 // policy, or a request to another host.
 
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 import { chromium, type Browser, type Locator, type Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { Daemon, TOKEN } from './daemon';
@@ -54,6 +54,12 @@ export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) 
       (url) => url.origin !== daemon.url,
       (route) => (faults.push(route.request().url()), route.abort()),
     );
+    // Only a debug build of the daemon serves this folder itself.
+    const bundle = process.env.LANEWISE_LIVE_BUNDLE;
+    if (bundle)
+      await context.route('**/assets/*/*', (route) =>
+        route.fulfill({ path: join(bundle, basename(route.request().url())) }),
+      );
     const page = await context.newPage();
     page.on('pageerror', (error) => faults.push(error.stack ?? error.message));
     page.on('console', (message) => message.text().includes('Content Security Policy') && faults.push(message.text()));
@@ -108,6 +114,11 @@ export function lineNumber(page: Page, line: number): Locator {
 export async function enter(page: Page, label: string, text: string): Promise<void> {
   await page.getByLabel(label, { exact: true }).and(page.locator('input')).fill(text);
   await page.keyboard.press('Enter');
+}
+
+/** A file to give to a file input. */
+export function upload(name: string, content: string | Buffer): { name: string; mimeType: string; buffer: Buffer } {
+  return { name, mimeType: 'application/octet-stream', buffer: Buffer.from(content) };
 }
 
 /** The texts of the lane table's drawn cells under an expression. */

@@ -7,7 +7,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import type { Example } from '../../src/api/types';
+import type { Device, Example } from '../../src/api/types';
 
 export const ROOT = join(import.meta.dirname, '../../..');
 export const BINARY = process.env.LANEWISE_BINARY ?? join(ROOT, 'target/debug/lanewise');
@@ -59,9 +59,9 @@ export class Daemon {
     return (response.status === 204 ? undefined : response.json()) as Promise<T>;
   }
 
-  /** Makes a session on the simulator, and gives its page's path. */
-  async session(files: Record<string, string>, launch: object): Promise<string> {
-    return `/sessions/${(await this.ask('POST', '/sessions', { files, launch, engine: 'sim', visibility: 'team' })).id}`;
+  /** Makes a session, and gives its page's path. */
+  async session(files: Record<string, string>, launch: object, engine = 'sim'): Promise<string> {
+    return `/sessions/${(await this.ask('POST', '/sessions', { files, launch, engine, visibility: 'team' })).id}`;
   }
 
   async example(name: string): Promise<string> {
@@ -69,6 +69,11 @@ export class Daemon {
     const example = examples.find((own) => own.name === name);
     if (!example) throw new Error(`there is no example ${name}`);
     return this.session(example.files, example.launch);
+  }
+
+  async openClDevice(): Promise<Device | undefined> {
+    const { devices } = await this.ask<{ devices: Device[] }>('GET', '/devices');
+    return devices.find(({ engine }) => engine === 'opencl');
   }
 
   /** Adds a person, and gives their token. */

@@ -55,6 +55,24 @@ __global__ void tour(int *out, int passes)
   launch: { source: 'tour.cu', grid: [4], block: [1024], args: { out: { len: 4096 }, passes: 3 } },
 };
 
+/** Only work-group 11 skips its barrier. */
+export const LATE_RACE = {
+  files: {
+    'mirror.cl': `__kernel void mirror(__global int *out)
+{
+    __local int seats[64];
+    int id = get_local_id(0);
+    int i = get_global_id(0);
+    seats[id] = i;
+    if (get_group_id(0) != 11)
+        barrier(CLK_LOCAL_MEM_FENCE);
+    out[i] = seats[63 - id];
+}
+`,
+  },
+  launch: { global: [1024], local: [64], args: { out: { len: 1024 } } },
+};
+
 export function npyOf(values: number[], shape: number[]): Buffer {
   const header = `${`{'descr': '<f4', 'fortran_order': False, 'shape': (${shape.join(', ')},), }`.padEnd(117)}\n`;
   return Buffer.concat([

@@ -1,3 +1,4 @@
+<!-- A breakpoint's condition, which saving counts over the whole grid. -->
 <script lang="ts">
   import Code from '../../editor/Code.svelte';
   import Dialog from '../../ui/Dialog.svelte';

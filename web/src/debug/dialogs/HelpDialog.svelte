@@ -1,3 +1,4 @@
+<!-- The idea, the keys and the marks. -->
 <script lang="ts">
   import Dialog from '../../ui/Dialog.svelte';
   import { BINDINGS } from '../keys';
@@ -28,10 +29,11 @@
     {/each}
   </div>
   <div class="marks muted">
-    <span class="mono"><Value value={1} text="1.5" was="1" /></span>changed since the last stop
-    <span class="mono"><Value value={1} text="9000" isOutlier /></span>far from the other threads
-    <span class="mono"><Value value={1} text="2.5" isUnordered /></span>another thread writes it, in no order
-    <span class="mono"><Value value="nan" text="NaN" /></span>not a finite number
+    <span class="mono"><Value cell={{ value: 1.5, text: '1.5', was: '1' }} /></span>changed since the last stop
+    <span class="mono"><Value cell={{ value: 9000, text: '9000', isOutlier: true }} /></span>far from the other threads
+    <span class="mono"><Value cell={{ value: 2.5, text: '2.5', isUnordered: true }} /></span>another thread writes it,
+    in no order
+    <span class="mono"><Value cell={{ value: 'nan', text: 'NaN' }} /></span>not a finite number
   </div>
 </Dialog>
 

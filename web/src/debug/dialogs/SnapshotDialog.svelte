@@ -1,3 +1,4 @@
+<!-- Names a snapshot of the table as it was when the dialog opened. -->
 <script lang="ts">
   import { tell } from '../../lib/notices.svelte';
   import Dialog from '../../ui/Dialog.svelte';

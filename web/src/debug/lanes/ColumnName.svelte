@@ -1,15 +1,16 @@
+<!-- An expression at the head of its column, with its controls. -->
 <script lang="ts">
   import Tool from '../../ui/Tool.svelte';
   import { useSession } from '../session.svelte';
   import type { LaneColumn } from './columns';
   import Expander from './Expander.svelte';
 
-  const { column }: { column: LaneColumn } = $props();
+  const { column, isIndented }: { column: LaneColumn; isIndented: boolean } = $props();
   const session = useSession();
   const { expression, type, error } = $derived(column.data);
 </script>
 
-<span class="name" title={error ?? `${type} ${expression}`}>
+<span class="name" style:padding-left="{isIndented ? column.depth * 30 : 0}px" title={error ?? `${type} ${expression}`}>
   <Expander {column} />
   <span class={['clip', column.role, { error }]}>{expression}</span>
   {#if column.role === 'watch'}<Tool

@@ -5,12 +5,12 @@
   import type { LaneColumn } from './columns';
 
   const { column }: { column: LaneColumn } = $props();
-  const { cursor } = useSession();
-  const isOpen = $derived(column.key in cursor.expanded);
+  const session = useSession();
+  const isOpen = $derived(column.key in session.expanded);
 
   function toggle(): void {
-    const others = Object.entries(cursor.expanded).filter(([key]) => !`${key}/`.startsWith(`${column.key}/`));
-    cursor.expanded = Object.fromEntries(isOpen ? others : [...others, [column.key, column.parts]]);
+    const others = Object.entries(session.expanded).filter(([key]) => !`${key}/`.startsWith(`${column.key}/`));
+    session.expanded = Object.fromEntries(isOpen ? others : [...others, [column.key, column.parts]]);
   }
 </script>
 

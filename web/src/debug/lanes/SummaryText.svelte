@@ -1,13 +1,25 @@
+<!-- A column's summary across the lanes. -->
 <script lang="ts">
-  import Sparkline from './Sparkline.svelte';
+  import { SPARK } from './sparkline';
   import type { Summary } from './summary';
 
-  const { summary }: { summary: Summary } = $props();
-  const numbers = $derived(summary.numbers);
+  const { summary: given }: { summary?: Summary } = $props();
+  /** While the next is awaited, the last stays unseen, which is cheaper than taking it down. */
+  let last: Summary = { text: '', alarm: '' };
+  const summary = $derived((last = given ?? last));
 </script>
 
-<span class="summary muted" title={[summary.alarm, summary.text].filter(Boolean).join(', ')}>
-  {#if numbers}<Sparkline {numbers} />{/if}
+<span
+  class="summary muted"
+  style:visibility={given ? undefined : 'hidden'}
+  title={[summary.alarm, summary.text].filter(Boolean).join(', ')}
+>
+  {#if summary.sparkline}
+    <svg width={SPARK.width} height={SPARK.height} aria-hidden="true">
+      <path d={summary.sparkline.bars} stroke="var(--accent)" />
+      <path d={summary.sparkline.alarms} stroke="var(--error)" />
+    </svg>
+  {/if}
   {#if summary.alarm}<b class="error">{summary.alarm}</b>{/if}
   <span class="clip">{summary.text}</span>
 </span>
@@ -21,6 +33,9 @@
     height: 15px;
     font: 11px/15px var(--sans);
     white-space: nowrap;
+  }
+  svg {
+    flex: none;
   }
   b {
     font-weight: 600;

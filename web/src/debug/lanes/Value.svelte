@@ -1,50 +1,32 @@
 <!-- One cell: its value, or the reason that it has none. -->
 <script lang="ts">
-  import { briefly, isNonFinite } from './values';
+  import { notesOn, styleOf, type Cell } from './cell';
+  import { briefly } from './values';
+  import { textWidth } from './widths';
 
-  interface Props {
-    value: unknown;
-    text: string;
-    /** What it was before, if that differs. */
-    was?: string;
-    /** What it should be, if that differs. */
-    expected?: string;
-    isOutlier?: boolean;
-    isUnordered?: boolean;
-  }
-  const { value, text, was, expected, isOutlier = false, isUnordered = false }: Props = $props();
-  const notes = $derived([
-    text,
-    was !== undefined && `was ${was}`,
-    expected !== undefined && `expected ${expected}`,
-    isOutlier && 'far from the other threads’ values',
-    isUnordered && 'another thread writes this, with nothing to order the two',
-  ]);
+  /** `room` is the width that it has, where that is known. Clipping hundreds of cells that fit is costly. */
+  const { cell, room = 0 }: { cell: Cell; room?: number } = $props();
+  let isPointedAt = $state(false);
 </script>
 
+<!-- svelte-ignore a11y_no_static_element_interactions (It only prepares the tooltip.) -->
 <span
-  class={[
-    'value clip',
-    {
-      reason: value === null,
-      alarm: isNonFinite(value),
-      wrong: expected !== undefined,
-      changed: was !== undefined,
-      outlier: isOutlier,
-      unordered: isUnordered,
-    },
-  ]}
-  title={notes.filter(Boolean).join('\n')}
+  class="value {styleOf(cell)} {textWidth(cell.text) > room ? 'clip' : ''}"
+  title={isPointedAt ? notesOn(cell) : undefined}
+  onpointerenter={() => (isPointedAt = true)}
+  onpointerleave={() => (isPointedAt = false)}
 >
-  {briefly(text)}
+  {briefly(cell.text)}
 </span>
 
 <style>
   .value {
+    display: block;
     flex: 1;
     padding: 0 8px;
     line-height: 22px;
     text-align: right;
+    white-space: nowrap;
   }
   .changed {
     background: var(--changed-soft);
@@ -67,9 +49,10 @@
     letter-spacing: 0.04em;
     text-transform: uppercase;
   }
-  .wrong {
-    text-decoration: underline wavy;
-    text-underline-offset: 3px;
+  .wrong::before {
+    content: '≠';
+    float: left;
+    font: 11px/22px var(--sans);
   }
   .alarm,
   .wrong {

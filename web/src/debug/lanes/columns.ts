@@ -1,8 +1,10 @@
 // From the daemon's table to the columns on screen: their order, their parts, and what is said about each.
 
 import type { Column, Table } from '../../api/types';
+import type { Cell } from './cell';
 import { summarise, type Basis, type Summary } from './summary';
-import { numberOf, partsOf } from './values';
+import { isPartial } from './tables';
+import { formatted, numberOf, partsOf, type Format } from './values';
 
 /** What a table was asked for, besides the frame's variables. */
 export interface Question {
@@ -41,8 +43,9 @@ export class LaneColumn {
     this.#unordered = new Set(data.unordered);
   }
 
-  /** Worked out only for the columns that someone looks at. */
-  get summary(): Summary {
+  /** Worked out only for the columns that someone looks at. There is none until every row has come. */
+  get summary(): Summary | undefined {
+    if (isPartial(this.data)) return undefined;
     const summary = summaries.get(this.data) ?? summarise(this.data, this.bases);
     summaries.set(this.data, summary);
     return summary;
@@ -52,41 +55,20 @@ export class LaneColumn {
     return partsOf(this.data);
   }
 
-  cell(thread: number): { value: unknown; text: string; was?: string; isOutlier: boolean; isUnordered: boolean } {
+  cell(thread: number, format: Format = 'natural'): Cell {
     const [value, text] = [this.data.values[thread] ?? null, this.data.texts[thread] ?? ''];
     const before = this.previous?.texts[thread];
     // A thread that was elsewhere had no value to compare with.
     const hadValue = this.previous?.values[thread] !== null || before?.startsWith('not yet');
-    const [number, fences] = [numberOf(value), this.summary.fences];
+    const [number, fences] = [numberOf(value), this.summary?.fences];
     return {
       value,
-      text,
+      text: formatted(value, text, this.data.type, format),
       was: value !== null && hadValue && before !== text ? before : undefined,
       isOutlier: number !== undefined && fences !== undefined && (number < fences[0] || number > fences[1]),
       isUnordered: this.#unordered.has(thread),
     };
   }
-}
-
-/** The new table, with the old one's own objects wherever they are equal. A step changes little, and only that is redrawn. */
-export function sharingWith(old: Table, table: Table): Table {
-  const isSame = (first: unknown[], second: unknown[]): boolean =>
-    first.length === second.length && first.every((item, at) => item === second[at]);
-  const shared = (column: Column): Column => {
-    const known = old.columns.find(({ expression, kind }) => expression === column.expression && kind === column.kind);
-    const isEqual =
-      known?.type === column.type &&
-      known.error === column.error &&
-      isSame(known.texts, column.texts) &&
-      isSame(known.values, column.values) &&
-      isSame(known.unordered, column.unordered);
-    return isEqual ? known : column;
-  };
-  return {
-    ...table,
-    columns: table.columns.map(shared),
-    states: isSame(old.states, table.states) ? old.states : table.states,
-  };
 }
 
 const ORDER = ['local', 'capture', 'parameter', 'global'];

@@ -1,10 +1,11 @@
 import { parse } from 'smol-toml';
 import { expect, test } from 'vitest';
-import type { Column, Stop } from '../../api/types';
+import type { Column, Stop, Table } from '../../api/types';
 import { range } from '../../lib/shape';
 import { LaneColumn } from './columns';
 import { expectationOf } from './expectation';
 import { basesOf, summarise } from './summary';
+import { spread } from './tables';
 import { formatted, partsOf, sortedBy } from './values';
 
 function column(values: unknown[], type = 'int', expression = 'x'): Column {
@@ -50,6 +51,14 @@ test('a summary counts what is not finite, and claims nothing of numbers that it
   ).toMatch(/^≈/);
 });
 
+test('a sparkline keeps a spike, marks a NaN, and leaves a gap where there is no value', () => {
+  const { sparkline } = summarise(
+    lanes((thread) => (thread < 58 ? null : [0, 10, 'nan', 1, 5, 5][thread - 58])),
+    BASES,
+  );
+  expect(sparkline).toEqual({ bars: 'M29.5 0V12M31.5 5V7', alarms: 'M30.5 0V12' });
+});
+
 test('only a rare and distant value is an outlier', () => {
   const outliers = (own: Column): number[] =>
     range(0, 64).filter((thread) => new LaneColumn(own, 'variable', 'x', 0, undefined, BASES).cell(thread).isOutlier);
@@ -77,6 +86,15 @@ test('sorting puts NaN and empty cells last, and keeps long integers apart', () 
   const own = column([null, 'nan', 2, '-inf', '9007199254740993', '9007199254740992']);
   expect(sortedBy(range(0, 6), own, false)).toEqual([3, 2, 5, 4, 1, 0]);
   expect(sortedBy(range(0, 6), own, true)).toEqual([4, 5, 2, 3, 1, 0]);
+});
+
+test('a glimpse puts each row at its thread, and sums nothing up', () => {
+  const table = { columns: [{ ...column([30, 10]), unordered: [0] }], states: Array(4).fill('here') } as Table;
+  const [own] = spread(table, [3, 1], []).columns.map(
+    (data) => new LaneColumn(data, 'variable', 'x', 0, undefined, []),
+  );
+  expect(range(0, 4).map((thread) => own?.cell(thread).text)).toEqual(['', '10', '', '30']);
+  expect([own?.cell(3).isUnordered, own?.cell(1).isUnordered, own?.summary]).toEqual([true, false, undefined]);
 });
 
 test('parts are expressions', () => {

@@ -1,3 +1,5 @@
+// How each state of a thread is named and drawn.
+
 import type { ThreadState } from '../../api/types';
 import type { Look } from '../../ui/CellMap.svelte';
 

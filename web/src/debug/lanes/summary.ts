@@ -1,19 +1,21 @@
 // A column in a few words. A pattern is named only if it holds exactly for every thread that has a value.
 
 import type { Column } from '../../api/types';
+import { sparklineOf, type Sparkline } from './sparkline';
 import { isPointer, numberOf } from './values';
 
 export interface Summary {
   text: string;
   /** `3 NaN`, or empty. */
   alarm: string;
-  /** Each thread's number, where the words alone do not give them. */
-  numbers?: (number | undefined)[];
+  /** Where the words alone do not give each thread's number. */
+  sparkline?: Sparkline;
   /** Values outside these are outliers. */
   fences?: [number, number];
 }
 
-type Point = [thread: number, value: number];
+/** By thread. A thread that has no number has undefined. */
+type Numbers = (number | undefined)[];
 /** A name for something that each thread has, such as its lane. */
 export type Basis = [name: string, of: (thread: number) => number];
 
@@ -37,20 +39,15 @@ export function brief(number: number): string {
   return Math.abs(rounded) >= 1e7 || Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
 }
 
-function formula(points: Point[], [name, of]: Basis, isAddress: boolean): string | undefined {
-  const [first] = points;
-  const second = first && points.find(([thread]) => of(thread) !== of(first[0]));
-  if (!second || points.length < 3) return undefined;
-  const slope = (second[1] - first[1]) / (of(second[0]) - of(first[0]));
-  const start = first[1] - slope * of(first[0]);
+function formula(numbers: Numbers, [name, of]: Basis, isAddress: boolean): string | undefined {
+  const first = numbers.findIndex((number) => number !== undefined);
+  const second = numbers.findIndex((number, thread) => number !== undefined && of(thread) !== of(first));
+  const slope = ((numbers[second] ?? NaN) - (numbers[first] ?? NaN)) / (of(second) - of(first));
+  const start = (numbers[first] ?? NaN) - slope * of(first);
   const isShort = (number: number): boolean => Number.isSafeInteger(number * 64);
-  if (
-    !slope ||
-    !isShort(slope) ||
-    !isShort(start) ||
-    points.some(([thread, value]) => value !== start + slope * of(thread))
-  )
-    return undefined;
+  const fits = (number: number | undefined, thread: number): boolean =>
+    number === undefined || number === start + slope * of(thread);
+  if (!slope || !isShort(slope) || !isShort(start) || !numbers.every(fits)) return undefined;
   const term = Math.abs(slope) === 1 ? name : `${Math.abs(slope)}·${name}`;
   if (start === 0) return `= ${slope < 0 ? '−' : ''}${term}`;
   return `${isAddress ? 'base' : start} ${slope < 0 ? '−' : '+'} ${term}${isAddress ? ' bytes' : ''}`;
@@ -62,48 +59,53 @@ function fencesOf(sorted: Float64Array): [number, number] | undefined {
   if (sorted.length < 8) return undefined;
   const [low, high] = [quantile(0.25), quantile(0.75)];
   const [floor, ceiling] = [low - 3 * (high - low), high + 3 * (high - low)];
-  const outside = sorted.filter((value) => value < floor || value > ceiling).length;
+  const outside =
+    sorted.findIndex((value) => value >= floor) + sorted.length - 1 - sorted.findLastIndex((value) => value <= ceiling);
   return outside * 8 <= sorted.length ? [floor, ceiling] : undefined;
 }
 
-export function summarise(column: Column, bases: Basis[]): Summary {
-  const texts = column.texts.filter((_, thread) => column.values[thread] !== null);
-  if (!texts.length) return { text: '', alarm: '' };
-  const numbers = column.values.map(numberOf);
-  const points: Point[] = [];
-  let [nans, infinities] = [0, 0];
-  numbers.forEach((number, thread) => {
-    if (number === undefined) return;
-    if (Number.isFinite(number)) points.push([thread, number]);
-    else if (Number.isNaN(number)) nans += 1;
-    else infinities += 1;
-  });
-  const alarm = [nans && `${nans} NaN`, infinities && `${infinities} inf`].filter(Boolean).join(', ');
+/** The finite numbers in ascending order, and the others in words. */
+function tally(numbers: Numbers): { sorted: Float64Array; alarm: string } {
+  const finite = new Float64Array(numbers.length);
+  const counts = { finite: 0, nan: 0, infinite: 0 };
+  for (const number of numbers) {
+    if (number === undefined) continue;
+    if (Number.isFinite(number)) finite[counts.finite++] = number;
+    else if (Number.isNaN(number)) counts.nan += 1;
+    else counts.infinite += 1;
+  }
+  const alarms = [counts.nan && `${counts.nan} NaN`, counts.infinite && `${counts.infinite} inf`];
+  return { sorted: finite.subarray(0, counts.finite).sort(), alarm: alarms.filter(Boolean).join(', ') };
+}
 
-  const [first = ''] = texts;
-  if (texts.every((text) => text === first)) {
+export function summarise({ values, texts, type }: Column, bases: Basis[]): Summary {
+  const first = values.findIndex((value) => value !== null);
+  if (first < 0) return { text: '', alarm: '' };
+  const numbers = values.map(numberOf);
+  const { sorted, alarm } = tally(numbers);
+
+  if (texts.every((text, thread) => text === texts[first] || values[thread] === null)) {
     // The rest of an array that was cut short may differ.
-    const text = /…|\.\.\./.test(first) ? 'begin alike' : 'all equal';
-    return { text: texts.length === 1 ? 'one value' : text, alarm };
+    const text = /…|\.\.\./.test(texts[first] ?? '') ? 'begin alike' : 'all equal';
+    return { text: values.findLastIndex((value) => value !== null) === first ? 'one value' : text, alarm };
   }
-  if (!points.length) return { text: alarm ? '' : `${new Set(texts).size} distinct`, alarm };
-  if (column.values.some((value) => typeof value === 'boolean')) {
-    return { text: `${points.filter(([, value]) => value).length} of ${points.length} true`, alarm, numbers };
+  const distinct = (): string => `${new Set(texts.filter((_, thread) => values[thread] !== null)).size} distinct`;
+  if (!sorted.length) return { text: alarm ? '' : distinct(), alarm };
+
+  const [low, high] = [sorted[0] ?? 0, sorted.at(-1) ?? 0];
+  if (typeof values[first] === 'boolean') {
+    const text = `${numbers.filter(Boolean).length} of ${sorted.length} true`;
+    return { text, alarm, sparkline: sparklineOf(numbers, low, high) };
   }
-  const isAddress = isPointer(column.type);
-  for (const basis of alarm ? [] : bases) {
-    const text = formula(points, basis, isAddress);
+  const isAddress = isPointer(type);
+  // A line goes through any two points.
+  for (const basis of alarm || sorted.length < 3 ? [] : bases) {
+    const text = formula(numbers, basis, isAddress);
     if (text) return { text, alarm };
   }
-  if (isAddress) return { text: `${new Set(texts).size} distinct`, alarm };
-  const sorted = Float64Array.from(points.map(([, value]) => value)).sort();
-  const [low, high] = [sorted[0] ?? 0, sorted.at(-1) ?? 0];
-  const exact = (number: number): string => column.texts[numbers.indexOf(number)] ?? '';
-  const text =
-    low === high && alarm
-      ? exact(low)
-      : brief(low) === brief(high)
-        ? `≈ ${brief(low)}`
-        : `${brief(low)} to ${brief(high)}`;
-  return { text, alarm, numbers, fences: fencesOf(sorted) };
+  if (isAddress) return { text: distinct(), alarm };
+  const [from, to] = [brief(low), brief(high)];
+  const span = from === to ? `≈ ${from}` : `${from} to ${to}`;
+  const text = low === high && alarm ? (texts[numbers.indexOf(low)] ?? '') : span;
+  return { text, alarm, sparkline: sparklineOf(numbers, low, high), fences: fencesOf(sorted) };
 }

@@ -12,7 +12,8 @@ const POINTED_ELEMENTS = 4;
 
 /** Undefined for an empty cell, a struct or an array. Integers past 2^53 come out rounded. */
 export function numberOf(value: unknown): number | undefined {
-  if (typeof value === 'number' || typeof value === 'boolean') return Number(value);
+  if (typeof value === 'number') return value;
+  if (typeof value === 'boolean') return Number(value);
   if (typeof value !== 'string') return undefined;
   return Object.hasOwn(SPECIAL, value) ? SPECIAL[value] : isInteger(value) ? Number(value) : undefined;
 }
@@ -72,7 +73,7 @@ export function formatted(value: unknown, text: string, type: string, format: Fo
 
 /** Expressions for the members or first elements of a column. Empty for a number. */
 export function partsOf({ expression, type, values }: Column): string[] {
-  const sample = values.find((value) => value !== null);
+  const sample = values.find((value) => value != null);
   const whole = /^[\w.[\]]+$/.test(expression) ? expression : `(${expression})`;
   const elements = (count: number): string[] => range(0, Math.min(count, MAX_ELEMENTS)).map((at) => `${whole}[${at}]`);
   if (Array.isArray(sample)) return elements(Number(/\[(\d+)\]/.exec(type)?.[1] ?? sample.length));

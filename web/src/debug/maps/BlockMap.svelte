@@ -1,19 +1,19 @@
 <!-- The block's threads by state, as a map and as groups by where they are. -->
 <script lang="ts">
   import type { ThreadState } from '../../api/types';
-  import { placeName, runsOf } from '../../lib/shape';
+  import { runsOf } from '../../lib/shape';
   import { counted } from '../../lib/words';
   import CellMap from '../../ui/CellMap.svelte';
   import Section from '../../ui/Section.svelte';
   import Swatch from '../../ui/Swatch.svelte';
-  import type { View } from '../cursor.svelte';
   import { STATES } from '../lanes/states';
   import { useSession } from '../session.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const session = useSession();
   const { cursor, nThreads } = session;
-  const { block, grid, block_word, thread_word } = session.info;
+  const { block, block_word, thread_word } = session.info;
   const [width = 1] = block;
   const nColumns = width < nThreads && width <= 64 && nThreads / width <= 32 ? width : Math.min(32, nThreads);
 
@@ -33,7 +33,7 @@
   });
 </script>
 
-<Section title={block_word} detail="{placeName(view.stop.block, grid)}, with {counted(nThreads, thread_word)}">
+<Section title={block_word} detail={counted(nThreads, thread_word)}>
   <div class="map">
     <CellMap
       label="Map of the {block_word}"

@@ -1,10 +1,10 @@
 <!-- The grid's blocks. In a large grid a cell stands for a run of them, and shows the most notable. -->
 <script lang="ts">
   import { coordinates, linear, placeName, volume } from '../../lib/shape';
-  import { counted } from '../../lib/words';
   import CellMap, { type Look } from '../../ui/CellMap.svelte';
   import Legend from '../../ui/Legend.svelte';
   import Section from '../../ui/Section.svelte';
+  import { recordedShare } from '../coverage';
   import { useSession } from '../session.svelte';
 
   const MAX_CELLS = 1024;
@@ -47,9 +47,12 @@
   });
   const cellAt = (index: number): { kind: Kind; block: number[] } =>
     cells.get(index) ?? { kind: 'not recorded', block: coordinates(index * span, grid) };
-  const shown = $derived(
-    Object.entries(LOOKS).filter(([kind]) => [...cells.values()].some((cell) => cell.kind === kind)),
-  );
+  const legend = $derived.by(() => {
+    const kinds = [...cells.values()].map(({ kind }) => kind);
+    const entries: [string, Look][] = Object.entries(LOOKS).filter(([kind]) => kinds.includes(kind as Kind));
+    const rest = span > 1 ? `click to record; ${span} to a cell` : 'click to record';
+    return cells.size < count ? entries.concat([[rest, LOOKS['not recorded']]]) : entries;
+  });
 
   function describe(index: number): string {
     const { kind, block } = cellAt(index);
@@ -57,7 +60,7 @@
   }
 </script>
 
-<Section title="Grid" detail="{session.info.recorded_blocks.length} of {counted(nBlocks, block_word)} recorded">
+<Section title="Grid" detail="{recordedShare(session.info)} recorded">
   <div class="stack">
     <CellMap
       label="Map of the grid"
@@ -69,7 +72,7 @@
       {describe}
       onpick={(index) => cursor.focus({ block: cellAt(index).block })}
     />
-    <Legend entries={span > 1 ? [...shown, [`${span} to a cell`, LOOKS['not recorded']]] : shown} />
+    <Legend entries={legend} />
   </div>
 </Section>
 

@@ -1,23 +1,27 @@
-<!-- A track for each warp of the block. A bar is as tall as the share of lanes that go together. -->
+<!-- A track for each warp of the block. A click goes to that warp and time, and a drag scrubs. -->
 <script lang="ts">
   import { untrack } from 'svelte';
   import type { Stop } from '../../api/types';
-  import { arrowOf, painted, type Painter } from '../../lib/canvas';
+  import { arrowOf, painted } from '../../lib/canvas';
   import { resource } from '../../lib/resource.svelte';
   import { clamp } from '../../lib/shape';
+  import { counted } from '../../lib/words';
   import Legend from '../../ui/Legend.svelte';
+  import Section from '../../ui/Section.svelte';
+  import { recordingOf } from '../moments';
   import { useSession } from '../session.svelte';
+  import { edgesOf, painterOf } from './tracks';
 
   const { stop }: { stop: Stop } = $props();
   const session = useSession();
   const { cursor } = session;
   const SAMPLES = 512;
   const nWarps = Math.ceil(session.nThreads / 32);
-  const pitch = clamp(Math.floor(64 / nWarps), 2, nWarps > 2 ? 11 : 16);
-  const height = nWarps * pitch;
+  const focusedWarp = $derived(stop.thread >> 5);
+  const edges = $derived(edgesOf(nWarps, focusedWarp));
+  const height = $derived(edges.at(-1) ?? 0);
 
-  // A moment begins with its run and its block, and those are all that a timeline depends on.
-  const recording = $derived(stop.moment.split('.', 2).join('.'));
+  const recording = $derived(recordingOf(stop));
   const timeline = resource(() =>
     recording ? session.api.timeline({ moment: untrack(() => stop.moment), samples: SAMPLES }) : undefined,
   );
@@ -26,43 +30,14 @@
   let pointed = $state('');
   const share = (time: number): string => `${(100 * (time + 0.5)) / duration}%`;
 
-  const focusedWarp = $derived(stop.thread >> 5);
-
-  const paint: Painter = (context, colour) => {
-    const { tracks = [], times = [], barriers = [] } = timeline.value ?? {};
-    const x = (time = duration): number => Math.round((width * time) / duration);
-    const full = pitch - Number(pitch > 2) - Number(pitch > 8);
-    Object.assign(context, { font: '9.5px Inter, sans-serif', textAlign: 'center' });
-    for (const { warp, lanes, lines, active } of tracks) {
-      context.fillStyle = colour('hover');
-      context.fillRect(0, warp * pitch, width, full);
-      let start = 0;
-      lines.forEach((line, sample) => {
-        if (line === lines[sample + 1] && active[sample] === active[sample + 1]) return;
-        const [left, right] = [x(times[start]), x(times[sample + 1])];
-        start = sample + 1;
-        if (line === null) return;
-        const together = (active[sample] ?? 0) / lanes;
-        const tall = Math.max(2, Math.round(full * together));
-        const gap = Number(right - left > 3);
-        context.globalAlpha = together < 1 ? 1 : warp === focusedWarp ? 0.8 : 0.45 - 0.1 * (warp % 2);
-        context.fillStyle = colour(together < 1 ? 'mark-warning' : 'mark');
-        context.fillRect(left, warp * pitch + full - tall, right - left - gap, tall);
-        context.globalAlpha = 1;
-        context.fillStyle = colour('text');
-        if (full >= 12 && right - left >= 7 * String(line).length + 3)
-          context.fillText(String(line), (left + right) / 2, warp * pitch + 10.5);
-      });
-    }
-    context.fillStyle = colour('text');
-    for (const time of barriers)
-      context.fillRect(x(time) - 1, 0, barriers.length * 12 < width ? 2 : 1, barriers.length * 4 < width ? height : 3);
-  };
+  const middleOf = (warp: number): number => ((edges[warp] ?? 0) + (edges[warp + 1] ?? 0)) / 2;
+  const paint = $derived(painterOf(timeline.value, width, edges, focusedWarp));
 
   function scrub(event: PointerEvent & { currentTarget: HTMLElement }): void {
     const box = event.currentTarget.getBoundingClientRect();
     const time = clamp(Math.floor(((event.clientX - box.left) / box.width) * duration), 0, duration - 1);
-    const track = timeline.value?.tracks.find(({ warp }) => warp === Math.floor((event.clientY - box.top) / pitch));
+    const under = edges.findLastIndex((edge) => edge <= event.clientY - box.top);
+    const track = timeline.value?.tracks.find(({ warp }) => warp === under);
     const sample = timeline.value?.times.findLastIndex((own) => own <= time) ?? 0;
     const line = track?.lines[sample];
     pointed = track
@@ -84,12 +59,12 @@
   }
 </script>
 
-<section aria-label="Timeline">
-  <div class="row head">
-    <h2 class="muted">Timeline</h2>
-    <span class="muted grow clip">
-      {timeline.error?.message ?? (pointed || (nWarps > 1 ? `${nWarps} warps; drag to scrub` : 'drag to scrub'))}
-    </span>
+<Section
+  title="Timeline"
+  isStrip
+  detail={timeline.error?.message ?? (pointed || `${counted(nWarps, 'warp')}; drag to scrub`)}
+>
+  {#snippet tools()}
     <Legend
       entries={[
         ['all lanes', { colour: 'mark' }],
@@ -98,7 +73,7 @@
         ['finding', { colour: 'error', shape: 'diamond' }],
       ]}
     />
-  </div>
+  {/snippet}
   <div class="plot" bind:clientWidth={width} style:height="{height}px">
     <canvas
       role="slider"
@@ -121,7 +96,7 @@
         <button
           class={{ is_error }}
           style:left={share(time)}
-          style:top="{((thread >> 5) + 0.5) * pitch - 1}px"
+          style:top="{middleOf(thread >> 5) - 0.5}px"
           title={label}
           aria-label={label}
           onclick={() => cursor.focus({ moment })}
@@ -129,29 +104,14 @@
       {/each}
     {/if}
   </div>
-</section>
+</Section>
 
 <style>
-  section {
-    flex: none;
-    padding: 0 12px 8px;
-    border-top: 1px solid var(--border);
-    background: var(--panel);
-    user-select: none;
-  }
-  .head {
-    height: 26px;
-    gap: 10px;
-    font-size: 11px;
-  }
-  h2 {
-    font-size: 10.5px;
-    letter-spacing: 0.05em;
-    text-transform: uppercase;
-  }
   .plot {
     position: relative;
+    margin: 0 12px 8px;
     contain: inline-size;
+    user-select: none;
   }
   canvas {
     display: block;

@@ -4,34 +4,38 @@
   import { resource } from '../../lib/resource.svelte';
   import { router } from '../../lib/router.svelte';
   import { subscripts } from '../../lib/shape';
-  import { capitalised } from '../../lib/words';
   import Await from '../../ui/Await.svelte';
   import Choice from '../../ui/Choice.svelte';
   import FileButton from '../../ui/FileButton.svelte';
   import Pager from '../../ui/Pager.svelte';
-  import Tool from '../../ui/Tool.svelte';
   import DockTools from '../DockTools.svelte';
   import { askWriter } from '../origin/question';
   import { useSession } from '../session.svelte';
   import ElementTable from './ElementTable.svelte';
+  import { expectedIn } from './expected';
   import HeatMap from './HeatMap.svelte';
+  import Verdict from './Verdict.svelte';
 
   const { buffer, moment }: { buffer: BufferInfo; moment: string } = $props();
   const session = useSession();
   const MAX_ELEMENTS = 32_768;
+  const MAX_ROW_LENGTH = 4096;
   const MAX_DIFFERENCES = 32_768;
 
   let picked = $state<number>();
   let start = $state(0);
-  let expected = $state.raw<File>();
+  const files = expectedIn(session.info);
+  const expected = $derived(files.get(buffer.name));
   let relative = $state(1e-5);
   const when = $derived(
     buffer.is_per_block ? 'cursor' : (['launch', 'cursor'].find((own) => own === router.get('when')) ?? 'after'),
   );
   const isMap = $derived(router.get('picture') === 'heat');
   const at = $derived(when === 'cursor' ? moment : undefined);
+  // A captured buffer has no shape but the one that its reader gives it.
+  const lastExtent = $derived(buffer.shape.length > 1 ? (buffer.shape.at(-1) ?? 0) : Number(router.get('row')));
   const rowLength = $derived(
-    buffer.shape.length > 1 && (buffer.shape.at(-1) ?? 0) <= 4096 ? buffer.shape.at(-1) : undefined,
+    Number.isInteger(lastExtent) && lastExtent > 0 && lastExtent <= MAX_ROW_LENGTH ? lastExtent : undefined,
   );
   const pageSize = $derived(MAX_ELEMENTS - (MAX_ELEMENTS % (rowLength ?? 1)));
   const stride = $derived(isMap ? 2 ** Math.max(0, Math.ceil(Math.log2(buffer.len / MAX_ELEMENTS))) : 1);
@@ -64,11 +68,6 @@
     [picked, start] = [index, index - (index % pageSize)];
     askWriter(session, buffer.name, index, at);
   }
-
-  function nextDifference(): void {
-    const next = [...wrong.keys()].find((index) => index > (picked ?? -1)) ?? wrong.keys().next().value;
-    if (next !== undefined) pick(next);
-  }
 </script>
 
 <DockTools>
@@ -85,57 +84,56 @@
     bind:value={() => (isMap ? 'heat' : 'table'), (own) => router.set({ picture: own === 'heat' ? own : null })}
   />
   {#if !buffer.is_per_block}
-    <FileButton label="Expected" accept=".npy" onpick={([file]) => ((expected = file), router.set({ when: null }))} />
+    <FileButton
+      label="Expected"
+      accept=".npy"
+      onpick={([file]) => (files.set(buffer.name, file), router.set({ when: null }))}
+    />
   {/if}
 </DockTools>
 
 <div class="fill buffer">
   <div class="bar muted">
-    {#if differences.value}
-      {const { total, compared } = $derived(differences.value)}
-      <span class={['chip', total ? 'error' : 'good']}>
-        {total ? `${total} of ${compared} differ from` : `All ${compared} match`}
-        {expected?.name}
-      </span>
-      {#if total}<button class="link" onclick={nextDifference}>
-          {picked === undefined ? 'Go to the first' : 'Go to the next'}
-        </button>{/if}
-      {#if total > wrong.size}<span>The first {wrong.size} are marked.</span>{/if}
-      {#if picked !== undefined && wrong.has(picked)}<span class="mono clip">
-          {nameOf(picked)} should be {wrong.get(picked)}
-        </span>{/if}
-    {:else if differences.error}
-      <span class="error clip" role="alert">{capitalised(differences.error.message)}</span>
+    {#if expected && when === 'after'}
+      <Verdict
+        file={expected}
+        onclose={() => files.delete(buffer.name)}
+        bind:relative
+        {differences}
+        {wrong}
+        {picked}
+        {nameOf}
+        onpick={pick}
+      />
     {:else}
-      <span class="clip">
+      <span class="clip grow">
         Click an element to go to the store that wrote it.{stride > 1 ? ` One element in ${stride} is shown.` : ''}
       </span>
     {/if}
-    <span class="grow"></span>
-    {#if expected && when === 'after'}
+    {#if buffer.shape.length === 1}
       <label class="row">
-        relative tolerance<input
+        Rows of<input
           class="mono"
           type="number"
-          min="0"
-          step="any"
-          value={relative}
-          onchange={(event) => (relative = event.currentTarget.valueAsNumber || 0)}
+          min="1"
+          max={MAX_ROW_LENGTH}
+          placeholder="any"
+          value={rowLength}
+          onchange={({ currentTarget: { value } }) => ((start = 0), router.set({ row: value }))}
         />
       </label>
-      <Tool small icon="close" label="Stop comparing" onclick={() => (expected = undefined)} />
     {/if}
     {#if !isMap}<Pager bind:start size={pageSize} total={buffer.len} />{/if}
   </div>
-  <Await of={page}>
-    {#snippet children(shown)}
-      {#if isMap}
-        <HeatMap page={shown} {stride} {rowLength} {wrong} {picked} {nameOf} onpick={pick} />
-      {:else}
-        <ElementTable page={shown} {rowLength} {wrong} {picked} onpick={pick} />
-      {/if}
-    {/snippet}
-  </Await>
+  {#key `${isMap} ${start} ${rowLength} ${when}`}<Await of={page} lingers>
+      {#snippet children(shown)}
+        {#if isMap}
+          <HeatMap page={shown} {stride} {rowLength} {wrong} {picked} {nameOf} onpick={pick} />
+        {:else}
+          <ElementTable page={shown} {rowLength} {wrong} {picked} onpick={pick} />
+        {/if}
+      {/snippet}
+    </Await>{/key}
 </div>
 
 <style>
@@ -146,10 +144,10 @@
     height: 28px;
     font-size: 11.5px;
   }
-  label {
+  .bar :global(label) {
     flex: none;
   }
-  input {
+  .bar :global(input) {
     width: 74px;
     height: 22px;
     color: var(--text);

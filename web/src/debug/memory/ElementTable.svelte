@@ -1,13 +1,15 @@
+<!-- A page of a buffer as rows of numbers. -->
 <script lang="ts">
   import type { BufferPage } from '../../api/types';
   import { subscripts } from '../../lib/shape';
   import VirtualGrid from '../../ui/VirtualGrid.svelte';
+  import type { Cell } from '../lanes/cell';
   import Value from '../lanes/Value.svelte';
   import { cellsWidth, textWidth, UNORDERED_MARK } from '../lanes/widths';
 
   interface Props {
     page: BufferPage;
-    /** The last extent of a shaped buffer. */
+    /** The last extent of a shaped buffer, or the width chosen for a flat one. */
     rowLength?: number;
     /** What was expected, by index, where it differs. */
     wrong: Map<number, string>;
@@ -20,18 +22,28 @@
   const nColumns = $derived(rowLength ?? (isRecord ? 1 : Math.min(8, Math.max(1, page.values.length))));
   const nRows = $derived(Math.ceil(page.values.length / nColumns));
   const unordered = $derived(new Set(page.unordered));
+  const isShaped = $derived(rowLength !== undefined && page.buffer.shape.length > 1);
   const rowName = (row: number): string =>
-    rowLength
-      ? subscripts(page.start / rowLength + row, page.buffer.shape.slice(0, -1))
+    isShaped
+      ? subscripts(page.start / nColumns + row, page.buffer.shape.slice(0, -1))
       : `[${page.start + row * nColumns}]`;
   const width = $derived(
-    isRecord && nColumns === 1 ? 760 : cellsWidth(page.values, page.texts, 72) + (unordered.size ? UNORDERED_MARK : 0),
+    isRecord && nColumns === 1
+      ? 760
+      : cellsWidth(page.values, page.texts, 72) + (unordered.size ? UNORDERED_MARK : wrong.size ? 10 : 0),
   );
   const offset = $derived(
     picked === undefined || picked < page.start || picked >= page.start + page.values.length
       ? undefined
       : picked - page.start,
   );
+
+  const cellAt = (at: number): Cell => ({
+    value: page.values[at],
+    text: page.texts[at] ?? '',
+    expected: wrong.get(page.start + at),
+    isUnordered: unordered.has(at),
+  });
 
   function pick(row: number, column: number): void {
     const at = row * nColumns + column - 1;
@@ -50,21 +62,13 @@
 >
   {#snippet head(column)}
     <span class={['index muted', { unseen: !column }]}>
-      {column === 0 ? 'index' : rowLength ? `[${column - 1}]` : `+${column - 1}`}
+      {column === 0 ? 'index' : isShaped ? `[${column - 1}]` : `+${column - 1}`}
     </span>
   {/snippet}
-  {#snippet cell(row, column)}
+  {#snippet rowHead(row)}<span class="index muted">{rowName(row)}</span>{/snippet}
+  {#snippet cell(row, column, room)}
     {const at = $derived(row * nColumns + column - 1)}
-    {#if column === 0}
-      <span class="index muted">{rowName(row)}</span>
-    {:else if at < page.values.length}
-      <Value
-        value={page.values[at]}
-        text={page.texts[at] ?? ''}
-        expected={wrong.get(page.start + at)}
-        isUnordered={unordered.has(at)}
-      />
-    {/if}
+    {#if at < page.values.length}<Value cell={cellAt(at)} {room} />{/if}
   {/snippet}
 </VirtualGrid>
 

@@ -2,9 +2,9 @@
 <script lang="ts">
   import { router } from '../../lib/router.svelte';
   import Empty from '../../ui/Empty.svelte';
-  import type { View } from '../cursor.svelte';
   import { useSession } from '../session.svelte';
   import Buffer from './Buffer.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const { buffers } = useSession().info;
@@ -17,7 +17,11 @@
   <ul aria-label="Buffers">
     {#each buffers as { name, type, shape, space, is_changed }, index (index)}
       <li>
-        <button class="item" aria-current={name === chosen.name} onclick={() => router.set({ buffer: name })}>
+        <button
+          class="item"
+          aria-current={name === chosen.name}
+          onclick={() => router.set({ buffer: name, row: null })}
+        >
           <b class="mono clip">{name}</b>
           <span class="muted clip">
             {type}{shape.map((extent) => `[${extent}]`).join('')} · {space}{is_changed ? ', written' : ''}

@@ -1,7 +1,7 @@
 <!-- A value, the statement that made it, and that statement's operands, any of which leads one link further back. -->
 <script lang="ts">
   import { onMount, tick } from 'svelte';
-  import type { Origin } from '../../api/types';
+  import type { Operand, Origin } from '../../api/types';
   import Code from '../../editor/Code.svelte';
   import { capitalised } from '../../lib/words';
   import Icon from '../../ui/Icon.svelte';
@@ -10,7 +10,7 @@
   import Tool from '../../ui/Tool.svelte';
   import { isNonFinite } from '../lanes/values';
   import { useSession } from '../session.svelte';
-  import type { Lead, Link, OriginQuestion } from './question';
+  import type { OriginQuestion } from './question';
 
   const { start }: { start: OriginQuestion } = $props();
   const session = useSession();
@@ -27,7 +27,7 @@
   };
 
   /** `via` is the index of the operand, in the link before, that led here. */
-  let links = $state.raw<{ origin: Link; via: number }[]>([]);
+  let links = $state.raw<{ origin: Origin; via: number }[]>([]);
   let error = $state.raw<Error>();
   let list = $state<HTMLElement>();
   let latest: OriginQuestion | undefined;
@@ -42,9 +42,9 @@
     (kept ? list?.lastElementChild : list?.parentElement)?.scrollIntoView({ block: 'nearest' });
   }
 
-  function questionOf({ step, element, question }: Lead): OriginQuestion | undefined {
+  function questionOf({ step, element }: Operand): OriginQuestion | undefined {
     if (step) return { ask: () => api.origin({ moment: step }), jumps: true };
-    return element ? { ask: () => api.writer(element), jumps: true } : question;
+    return element ? { ask: () => api.writer(element), jumps: true } : undefined;
   }
 
   onMount(() => void extend(0, 0, start));

@@ -9,12 +9,13 @@
   import Empty from '../../ui/Empty.svelte';
   import Tool from '../../ui/Tool.svelte';
   import VirtualGrid from '../../ui/VirtualGrid.svelte';
-  import type { View } from '../cursor.svelte';
   import DockTools from '../DockTools.svelte';
+  import { cellOf } from '../lanes/cell';
   import ExpressionBox from '../lanes/ExpressionBox.svelte';
   import Value from '../lanes/Value.svelte';
   import { cellsWidth, textWidth } from '../lanes/widths';
   import { useSession } from '../session.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const session = useSession();
@@ -103,21 +104,16 @@
           onpick={(row) => row >= 0 && session.cursor.focus({ moment: rows[row]?.moment })}
         >
           {#snippet head(at)}
-            {#if at}<b class="clip">{columns[at - 1]?.expression}</b>{:else}<span class="muted">
+            {#if at}<b class="clip">{columns[at - 1]?.expression}</b>{:else}<span class="caption muted">
                 {counted(total, 'hit')} of line {line}
               </span>{/if}
           {/snippet}
-          {#snippet cell(row, at)}
+          {#snippet rowHead(row)}
+            <span class="caption">{session.who(rows[row]?.thread ?? 0)}, pass {rows[row]?.hit}</span>
+          {/snippet}
+          {#snippet cell(row, at, room)}
             {const column = $derived(columns[at - 1])}
-            {#if column}
-              <Value
-                value={column.values[row]}
-                text={column.texts[row] ?? ''}
-                isUnordered={column.unordered.includes(row)}
-              />
-            {:else}
-              <span>{session.who(rows[row]?.thread ?? 0)}, pass {rows[row]?.hit}</span>
-            {/if}
+            {#if column}<Value cell={cellOf(column, row)} {room} />{/if}
           {/snippet}
         </VirtualGrid>
       {:else}
@@ -133,9 +129,5 @@
     padding: 0 8px;
     font-weight: 600;
     text-align: right;
-  }
-  span:not(:global(.row) > *) {
-    padding-left: 12px;
-    font: 11.5px var(--sans);
   }
 </style>

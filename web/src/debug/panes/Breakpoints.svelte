@@ -1,3 +1,4 @@
+<!-- The session's breakpoints, each with its count over the grid and a way to its first match. -->
 <script lang="ts">
   import type { Breakpoint } from '../../api/types';
   import { baseName, capitalised, counted } from '../../lib/words';

@@ -1,11 +1,11 @@
 <!-- This run against another, or this thread against another. -->
 <script lang="ts">
   import Choice from '../../ui/Choice.svelte';
-  import type { View } from '../cursor.svelte';
   import DockTools from '../DockTools.svelte';
   import { useSession } from '../session.svelte';
   import CompareRuns from './CompareRuns.svelte';
   import CompareThreads from './CompareThreads.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const { info } = useSession();

@@ -1,35 +1,37 @@
 <!-- What differs in findings and outputs from another session of the kernel: by default, the one before an edit. -->
 <script lang="ts">
   import { answer, api } from '../../api/client';
-  import { attempt } from '../../lib/notices.svelte';
+  import { devicesFor } from '../../api/devices';
   import { resource } from '../../lib/resource.svelte';
   import { router } from '../../lib/router.svelte';
   import { ago } from '../../lib/words';
   import Await from '../../ui/Await.svelte';
   import Empty from '../../ui/Empty.svelte';
   import Prose from '../../ui/Prose.svelte';
+  import { coverageOf } from '../coverage';
   import { titleOf } from '../findings';
   import { askWriter } from '../origin/question';
   import { useSession } from '../session.svelte';
   import PartingView from './PartingView.svelte';
 
   const session = useSession();
-  const { id, kernel, parent, language, device_id, can_edit } = session.info;
+  const { id, kernel, parent, language, engine, device_id, can_edit } = session.info;
   const other = $derived(Number(router.get('against')) || parent);
   const sessions = resource(() => answer(api.GET('/sessions')));
-  const devices = resource(() => (can_edit ? answer(api.GET('/devices')) : undefined));
+  const devices = resource(() => (can_edit ? devicesFor(language === 'opencl') : undefined));
   const comparison = resource(() => (other ? session.api.compareRuns(other) : undefined));
   const candidates = $derived(
     sessions.value?.sessions.filter((own) => own.id !== id && (own.kernel === kernel || own.id === other)) ?? [],
   );
-  const elsewhere = $derived(
-    devices.value?.devices.filter(
-      (own) => own.id !== device_id && ['sim', language === 'opencl' ? 'opencl' : 'cuda'].includes(own.engine),
-    ) ?? [],
-  );
+  const elsewhere = $derived(devices.value?.filter((own) => own.id !== device_id) ?? []);
 
-  const runOn = (device: string): Promise<void> =>
-    attempt(async () => router.go(`sessions/${(await session.api.fork({ device })).id}?tab=compare`));
+  /** A finding that one run lacks is gone or new only if that run looked everywhere. */
+  const isThorough = $derived(coverageOf(session.info).isWhole);
+  const isSameEngine = $derived(candidates.find((own) => own.id === other)?.engine === engine);
+  const verdicts = $derived({
+    lost: isThorough ? { text: 'Gone', style: 'good' } : { text: 'Not seen here', style: 'warning' },
+    gained: { text: isSameEngine ? 'New' : 'Only here', style: 'error' },
+  });
 </script>
 
 <div class="row">
@@ -45,9 +47,15 @@
       </select>
     </label>
   {/if}
-  {#each elsewhere as device (device.id)}<button class="button" onclick={() => runOn(device.id)}>
-      Run on {device.name}
-    </button>{/each}
+  {#if elsewhere.length}
+    <select
+      aria-label="Run on another device"
+      onchange={({ currentTarget }) => (session.runOn(currentTarget.value), (currentTarget.value = ''))}
+    >
+      <option value="" hidden>Run on another device…</option>
+      {#each elsewhere as device (device.id)}<option value={device.id}>{device.name}</option>{/each}
+    </select>
+  {/if}
 </div>
 
 {#if other}
@@ -57,9 +65,9 @@
         <section class="stack">
           <h3>Findings</h3>
           {#each [...only_other, ...only_own] as finding, index (index)}
-            {const isGone = $derived(index < only_other.length)}
+            {const { text, style } = $derived(index < only_other.length ? verdicts.lost : verdicts.gained)}
             <p>
-              <span class={['chip', isGone ? 'good' : 'error']}>{isGone ? 'Gone' : 'New'}: {titleOf(finding)}</span>
+              <span class={['chip', style]}>{text}: {titleOf(finding)}</span>
               <Prose text={finding.message} />
             </p>
           {:else}
@@ -88,7 +96,7 @@
           {/each}
         </section>
         <section class="stack">
-          <h3>Where they first part</h3>
+          <h3>First difference</h3>
           {#if parting}<PartingView {parting} otherSession={other} />{:else}<p class="muted">
               No difference was found in the recordings compared.
             </p>{/if}

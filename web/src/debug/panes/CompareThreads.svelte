@@ -1,9 +1,11 @@
+<!-- The first place where the cursor's thread and another go different ways, or disagree. -->
 <script lang="ts">
   import type { Parting } from '../../api/types';
+  import { capitalised } from '../../lib/words';
   import Form from '../../ui/Form.svelte';
-  import type { View } from '../cursor.svelte';
   import { useSession } from '../session.svelte';
   import PartingView from './PartingView.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const session = useSession();
@@ -28,7 +30,7 @@
 
 <Form verb="Find where they part" isInline onsubmit={compare}>
   <label class="field">
-    The cursor’s {session.info.thread_word} against number<input
+    {capitalised(session.who(view.stop.thread))} against number<input
       class="mono"
       type="number"
       required

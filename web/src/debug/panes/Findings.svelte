@@ -6,15 +6,14 @@
   import Icon from '../../ui/Icon.svelte';
   import Prose from '../../ui/Prose.svelte';
   import Section from '../../ui/Section.svelte';
-  import { coverageOf } from '../coverage';
   import { isAt, linesOf, titleOf } from '../findings';
   import { askOperands } from '../origin/question';
   import { useSession } from '../session.svelte';
+  import NoFindings from './NoFindings.svelte';
 
   const session = useSession();
   const { cursor } = session;
   const { findings, buffers } = $derived(session.info);
-  const coverage = $derived(coverageOf(session.info));
 
   $effect(() => {
     const isHere = (index: number): boolean =>
@@ -68,32 +67,25 @@
                 <Icon name="columns" size={13} />Both sides
               </button>
             {:else if first}
-              <button class="button" onclick={() => askOperands(session, first, titleOf(finding))}>
+              <button class="button" onclick={() => askOperands(session, first.moment)}>
                 <Icon name="origin" size={13} />Trace its inputs
               </button>
             {/if}
             {#each buffers.filter(({ name }) => name === finding.buffer) as { name } (name)}
-              <button class="button" onclick={() => session.showMemory(name, 'cursor')}>
+              <button class="button" onclick={() => session.showMemory(name)}>
                 <span class="clip">Show <code>{name}</code></span>
               </button>
             {/each}
           </div>
         {/if}
       </li>
-    {:else}
-      <li class="card none">
-        <span class={['row', { good: coverage.isWhole }]}><Icon name="check" size={14} /><b>Nothing found</b></span>
-        <span class="muted">
-          {capitalised(coverage.text)}. For a wrong result, click it in
-          <button class="link" onclick={() => router.set({ tab: 'memory' })}>Memory</button> to see what wrote it.
-        </span>
-      </li>
     {/each}
   </ul>
+  {#if !findings.length}<NoFindings />{/if}
 </Section>
 
 <style>
-  ul {
+  ul:has(li) {
     display: flex;
     flex-direction: column;
     gap: 6px;
@@ -152,12 +144,5 @@
     height: 24px;
     margin-bottom: 6px;
     padding: 0 8px;
-  }
-  .none {
-    gap: 2px;
-    padding: 8px 9px;
-  }
-  .none .link {
-    text-decoration: underline;
   }
 </style>

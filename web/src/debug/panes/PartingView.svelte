@@ -1,7 +1,7 @@
 <!-- The first place where two threads or two runs differ, with a way to each side. -->
 <script lang="ts">
   import type { Parting, Stop } from '../../api/types';
-
+  import { capitalised } from '../../lib/words';
   import Prose from '../../ui/Prose.svelte';
   import { useSession } from '../session.svelte';
 
@@ -13,7 +13,7 @@
   <button class="button" onclick={() => session.cursor.focus({ moment: stop.moment })}>{text}</button>
 {/snippet}
 
-<p><Prose text={parting.message} /></p>
+<p><Prose text={capitalised(parting.message)} /></p>
 <div class="row">
   {#if parting.decided_at}{@render go(parting.decided_at, `Decided on line ${parting.decided_at.line}`)}{/if}
   {@render go(parting.own.stop, `Line ${parting.own.stop.line}, ${session.who(parting.own.stop.thread)}`)}

@@ -8,6 +8,7 @@
   import Await from '../../ui/Await.svelte';
   import { lanesOf } from '../lanes/columns';
   import Value from '../lanes/Value.svelte';
+  import { userFrameOf } from '../moments';
   import { useSession } from '../session.svelte';
   import { accessesIn } from '../source/reading';
 
@@ -18,13 +19,9 @@
   const side = resource(async () => {
     const [lines, stop] = await Promise.all([session.load(file), session.api.focus({ moment })]);
     const accesses = accessesIn(lines[line - 1] ?? '');
-    const frame = Math.max(
-      0,
-      stop.stack.findIndex((own) => own.is_user),
-    );
     const table = await session.api.evaluate({
       moment: stop.moment,
-      frame,
+      frame: userFrameOf(stop),
       variables: true,
       expressions: accesses,
       max_scalars: 4,
@@ -53,7 +50,7 @@
         {/each}
         <ul class="mono">
           {#each columns as column (column.key)}<li>
-              <span class="clip">{column.data.expression}</span><Value {...column.cell(thread)} />
+              <span class="clip">{column.data.expression}</span><Value cell={column.cell(thread)} />
             </li>{/each}
         </ul>
       </div>

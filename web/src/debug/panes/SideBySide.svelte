@@ -1,9 +1,9 @@
 <!-- The places of the open finding, such as the two accesses of a race. -->
 <script lang="ts">
-  import type { View } from '../cursor.svelte';
   import { isAt } from '../findings';
   import { useSession } from '../session.svelte';
   import Side from './Side.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const session = useSession();

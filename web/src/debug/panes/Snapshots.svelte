@@ -1,3 +1,4 @@
+<!-- The session's snapshots, newest first. -->
 <script lang="ts">
   import { ago } from '../../lib/words';
   import Empty from '../../ui/Empty.svelte';

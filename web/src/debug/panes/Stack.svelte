@@ -1,8 +1,9 @@
+<!-- The focused thread's frames. The one chosen is the one whose variables show. -->
 <script lang="ts">
   import { baseName } from '../../lib/words';
   import Section from '../../ui/Section.svelte';
-  import type { View } from '../cursor.svelte';
   import { useSession } from '../session.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const { cursor } = useSession();

@@ -1,34 +1,41 @@
 <!-- The focused thread's values, each with a summary across the block. -->
 <script lang="ts">
-  import type { Column } from '../../api/types';
-  import { copy, tell } from '../../lib/notices.svelte';
+  import { attempt, copy, tell } from '../../lib/notices.svelte';
   import Section from '../../ui/Section.svelte';
   import Tool from '../../ui/Tool.svelte';
-  import type { View } from '../cursor.svelte';
   import Expander from '../lanes/Expander.svelte';
   import { expectationOf } from '../lanes/expectation';
   import SummaryText from '../lanes/SummaryText.svelte';
   import Value from '../lanes/Value.svelte';
+  import { textWidth } from '../lanes/widths';
   import { askOrigin } from '../origin/question';
   import { useSession } from '../session.svelte';
+  import type { View } from '../views';
 
   const { view }: { view: View } = $props();
   const session = useSession();
+  const thread = $derived(view.stop.thread);
+  // Worked out here, since a grid that fits its names measures every row again at each step.
+  const namesWidth = $derived(
+    Math.max(...view.columns.map(({ data, depth }) => textWidth(data.expression) + depth * 10), 0) + 4,
+  );
 
   function goToWrite(expression: string, backwards: boolean): void {
     const request = { moment: view.stop.moment, frame: view.frame, expression, backwards };
     session.cursor.jump(async () => (await session.api.watchpoint(request)).stop);
   }
 
-  function copyAsTest(column: Column): void {
-    const text = expectationOf(column, view.stop);
+  async function copyAsTest(key: string): Promise<void> {
+    const { columns, stop } = await session.views.whole(view);
+    const column = columns.find((own) => own.key === key);
+    const text = column && expectationOf(column.data, stop);
     if (text) void copy(text, 'Test for the launch file');
     else tell('A test needs numbers. Expand a struct or an array, and copy one of its parts.');
   }
 </script>
 
-<Section title="Variables" detail="{session.who(view.stop.thread)}, and across lanes">
-  <ul>
+<Section title="Variables" detail="{session.who(thread)}, and across lanes">
+  <ul style:--names="{namesWidth}px">
     {#each view.columns as column (column.key)}
       {const { expression, type } = $derived(column.data)}
       <li class="mono">
@@ -42,7 +49,7 @@
             {expression}
           </button>
         </span>
-        <Value {...column.cell(view.stop.thread)} />
+        <Value cell={column.cell(thread)} />
         <SummaryText summary={column.summary} />
         <span class="actions">
           <Tool small icon="left" label="Previous write to {expression}" onclick={() => goToWrite(expression, true)} />
@@ -51,7 +58,7 @@
               small
               icon="check"
               label="Copy {expression} as a test"
-              onclick={() => copyAsTest(column.data)}
+              onclick={() => attempt(() => copyAsTest(column.key))}
             />{/if}
           <Tool
             small
@@ -70,16 +77,13 @@
 
 <style>
   ul {
-    display: grid;
-    grid-template-columns: fit-content(40%) minmax(0, 1fr) 29%;
-    column-gap: 5px;
     padding-bottom: 6px;
   }
   li {
     position: relative;
     display: grid;
-    grid-column: 1 / -1;
-    grid-template-columns: subgrid;
+    grid-template: 22px / min(var(--names), 36%) minmax(0, 1fr) 31%;
+    column-gap: 5px;
     align-items: center;
     height: 22px;
     padding: 0 6px 0 2px;

@@ -1,3 +1,4 @@
+<!-- What the pointer resting on a name shows. -->
 <script lang="ts">
   import type { Column, Stop } from '../../api/types';
   import { summarise } from '../lanes/summary';

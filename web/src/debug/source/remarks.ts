@@ -1,10 +1,11 @@
 // What is said at the ends of a file's lines.
 
 import { counted } from '../../lib/words';
-import type { SharedCursor, View } from '../cursor.svelte';
+import type { SharedCursor } from '../cursor.svelte';
 import { titleOf } from '../findings';
 import { isNonFinite } from '../lanes/values';
 import type { OpenSession } from '../session.svelte';
+import type { View } from '../views';
 import type { Remark } from './marks';
 import { assignmentsAbove, namesIn } from './reading';
 
