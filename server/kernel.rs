@@ -74,11 +74,8 @@ impl Compiled {
         })
     }
 
-    /// Without the kernels that a library's headers bring along.
     pub fn signatures(&self) -> Vec<Signature> {
-        let own =
-            self.symbols.kernels.iter().filter(|kernel| kernel.declared.is_none_or(|line| self.symbols.is_user(line)));
-        own.map(|kernel| Signature::of(kernel, &self.symbols)).collect()
+        self.symbols.own_kernels().map(|kernel| Signature::of(kernel, &self.symbols)).collect()
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use lanewise_expr::{Location, Machine, Missing, Reading, Special, VariableId};
 use lanewise_ptx::{Register, Space};
+use lanewise_symbols::{Type, demangle};
 use lanewise_trace::Owner;
 
 use crate::block::{Activation, Block, Point};
@@ -137,7 +138,12 @@ impl Machine for Thread<'_> {
         self.block.recording.run.layout.generic(space, 0)
     }
 
-    fn describe_handle(&self, ty: &lanewise_symbols::Type, bits: u64) -> Option<String> {
-        self.block.subject.launch.describe_handle(ty, bits)
+    fn describe_handle(&self, ty: &Type, bits: u64) -> Option<String> {
+        let function = || {
+            ty.pointee().filter(|pointee| matches!(pointee.plain(), Type::Opaque { bytes: 0, .. }))?;
+            let (name, _) = self.block.recording.run.layout.functions.iter().find(|(_, address)| *address == bits)?;
+            Some(format!("{bits:#x} <{}>", demangle(name)))
+        };
+        self.block.subject.launch.describe_handle(ty, bits).or_else(function)
     }
 }

@@ -66,7 +66,7 @@ pub trait Machine {
     fn address_of(&self, variable: VariableId) -> Reading<u64>;
     /// The generic address of a space's address zero.
     fn window(&self, space: Space) -> u64;
-    /// What the bits stand for, where the type is an image, a sampler or a texture.
+    /// What the bits stand for, where the type is an image, a sampler, a texture or a function's address.
     fn describe_handle(&self, _: &lanewise_symbols::Type, _bits: u64) -> Option<String> {
         None
     }

@@ -13,6 +13,10 @@ pub(crate) const DIM3: &str = "uint3";
 /// The one member of a C++ AMP `index` or `extent`, which shows as a tuple.
 pub(crate) const COORDINATES: &str = "__coordinates";
 
+/// How nvcc begins the name of a virtual base, which it lists at its place in a whole object of the type.
+const VIRTUAL_BASE: &str = "__v_";
+
+const STRING_BYTES: i64 = 64;
 const TEXT_ELEMENTS: usize = 32;
 const MAX_DEPTH: u32 = 16;
 
@@ -48,6 +52,16 @@ fn float(value: f64, ty: Scalar) -> Shown {
     // The text has the fewest digits that tell the value from its neighbours; the JSON is exact.
     let text = if ty == Scalar::F64 { format!("{value:?}") } else { format!("{:?}", value as f32) };
     Shown { value: value.into(), text }
+}
+
+/// `__nv_fp8_e5m2` is the top of a half. `__nv_fp8_e4m3` has no infinity, and one NaN of each sign.
+fn eight_bit_float(name: &str, bits: u64) -> f64 {
+    let as_half = |bits: u64| f64::from(half::f16::from_bits(bits as u16));
+    match name {
+        "__nv_fp8_e5m2" => as_half(bits << 8),
+        _ if bits & 0x7f == 0x7f => f64::NAN,
+        _ => 256.0 * as_half((bits & 0x80) << 8 | (bits & 0x7f) << 7),
+    }
 }
 
 fn enumerator(definition: &Enum, bits: u64, number: i128) -> String {
@@ -125,6 +139,34 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
+    fn scalar(&self, ty: &Type, bits: u64) -> Shown {
+        let Shown { value, text } = show_bits(ty, bits);
+        let with_string = || Some(format!("{text} {:?}", self.string(ty, bits)?));
+        Shown { value, text: self.machine.describe_handle(ty, bits).or_else(with_string).unwrap_or(text) }
+    }
+
+    /// What a `const char *` points at, where that is short, printable and ended.
+    fn string(&self, ty: &Type, bits: u64) -> Option<String> {
+        let Type::Pointer { to, space } = ty.plain() else { return None };
+        let start = Location::Memory(bits.wrapping_add(self.machine.window(*space)));
+        let (Type::Const(letter), mut text) = (&**to, String::new()) else { return None };
+        for index in (0..STRING_BYTES).take_while(|_| **letter == Type::Scalar(Scalar::I8)) {
+            match self.machine.read(start.plus(index), 1).ok()? as u8 {
+                0 => return (index > 0).then_some(text),
+                byte @ (b' '..=b'~' | b'\n' | b'\t') => text.push(byte.into()),
+                _ => return None,
+            }
+        }
+        None
+    }
+
+    fn wide_integer(&self, name: &str, location: Location) -> Reading<Shown> {
+        let (low, high) = (self.machine.read(location, 8)?, self.machine.read(location.plus(8), 8)?);
+        let bits = u128::from(high) << 64 | u128::from(low);
+        let text = if name.contains("unsigned") { bits.to_string() } else { (bits as i128).to_string() };
+        Ok(Shown { value: text.parse().map_or_else(|_| text.clone().into(), integer_json), text })
+    }
+
     fn elements(&mut self, of: &Type, length: Option<u64>, start: Location, depth: u32, brackets: [char; 2]) -> Shown {
         let mut parts = Vec::new();
         // An array of no stated length goes on as far as its memory does.
@@ -153,6 +195,10 @@ impl Walker<'_> {
                 Type::Record { id, .. } if member.is_transparent && depth < MAX_DEPTH => {
                     self.members(self.format.symbols.members(*id), location, depth + 1, into);
                 }
+                // Behind a pointer there may be a larger object, which keeps that base elsewhere.
+                _ if member.name.starts_with(VIRTUAL_BASE) && matches!(start, Location::Memory(_)) => {
+                    into.push((member.ty.to_string(), Missing::Opaque(format!("virtual {}", member.ty)).into()));
+                }
                 _ => {
                     // A base's member that a later one hides keeps its place under another name.
                     if let Some(hidden) = into.iter_mut().find(|part| part.0 == member.name) {
@@ -168,10 +214,11 @@ impl Walker<'_> {
         let is_too_much = depth > MAX_DEPTH || self.n_scalars > self.format.max_scalars + 4096;
         let shown: Reading<Shown> = match (ty.plain(), ty.scalar()) {
             _ if is_too_much => Ok(Shown { value: Value::Null, text: "too large to show here".to_owned() }),
-            (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| {
-                let Shown { value, text } = show_bits(ty, bits);
-                Shown { value, text: self.machine.describe_handle(ty, bits).unwrap_or(text) }
-            }),
+            (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| self.scalar(ty, bits)),
+            (Type::Opaque { name, bytes: 16 }, _) if name.contains("int128") => self.wide_integer(name, location),
+            (Type::Record { name, .. }, _) if matches!(&**name, "__nv_fp8_e4m3" | "__nv_fp8_e5m2") => {
+                self.machine.read(location, 1).map(|bits| float(eight_bit_float(name, bits), Scalar::F32))
+            }
             (Type::Reference(to), _) => match self.machine.read(location, 8) {
                 Ok(address) => return self.value(to, Location::Memory(address), None, depth + 4),
                 Err(missing) => Err(missing),

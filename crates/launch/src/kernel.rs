@@ -9,15 +9,15 @@ use crate::error::{fail, unknown};
 /// kernel fits.
 pub fn find_kernel<'a>(symbols: &'a Symbols, name: Option<&str>) -> Result<&'a Kernel, Error> {
     let kernels = &symbols.kernels;
-    if kernels.is_empty() {
+    if kernels.is_empty() || (name.is_none() && symbols.own_kernels().next().is_none()) {
         fail!(
             "the source has no kernel\nhelp: mark one `__global__` or `__kernel`; a template needs a launch or an explicit instantiation"
         );
     }
     let Some(name) = name else {
-        return match &kernels[..] {
+        return match symbols.own_kernels().collect::<Vec<_>>()[..] {
             [only] => Ok(only),
-            _ => fail!("the source has several kernels, so set `kernel` to one of {}", choices(kernels.iter())),
+            _ => fail!("the source has several kernels, so set `kernel` to one of {}", choices(symbols.own_kernels())),
         };
     };
     let wanted = squeezed(name);

@@ -1,10 +1,10 @@
 //! Gives each instruction its line and its innermost scope.
 
 use lanewise_program::Program;
-use lanewise_ptx::{Module, Statement};
+use lanewise_ptx::{Module, Pc, Statement};
 use rustc_hash::FxHashMap;
 
-use crate::{FileId, Line, LineStart, ScopeId, ScopeKind, Symbols};
+use crate::{FileId, Line, LineStart, Scope, ScopeId, ScopeKind, Symbols};
 
 pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: &FxHashMap<u32, FileId>) {
     let n_instructions =
@@ -45,16 +45,33 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
                     known = stated.or(known);
                     fresh = stated.and_then(|line| start(line, loc.column));
                 }
-                Statement::Instruction(pc, _) => {
+                Statement::Instruction(pc, instruction) => {
                     let at = pc.0 as usize;
                     symbols.line_starts[at] = fresh.take();
                     symbols.lines[at] = known;
-                    symbols.innermost[at] = innermost(symbols, &covering[at], stated);
+                    let is_marker = instruction.opcode == "bra" && symbols.line_starts[at].is_some();
+                    let marked = covering
+                        .get(at + 1)
+                        .filter(|_| is_marker)
+                        .and_then(|next| marking_scope(symbols, next, *pc, stated));
+                    symbols.innermost[at] = marked.or_else(|| innermost(symbols, &covering[at], stated));
                 }
                 _ => {}
             }
         }
     }
+}
+
+/// nvcc marks an inlined call with a jump that has the call's line. Where the call is the very first thing in another
+/// inlined call, that one's range begins only after the jump.
+fn marking_scope(symbols: &Symbols, covering_next: &[ScopeId], jump: Pc, line: Option<Line>) -> Option<ScopeId> {
+    let begins_next = |id: ScopeId| symbols.scope(id).code.start.0 == jump.0 + 1;
+    covering_next.iter().find_map(|&id| match symbols.scope(id) {
+        Scope { kind: ScopeKind::Inlined { called_from, .. }, parent: Some(parent), .. } => {
+            (*called_from == line && begins_next(id) && begins_next(symbols.frame_of(*parent))).then_some(*parent)
+        }
+        _ => None,
+    })
 }
 
 /// PTX gives a scope one range, from its first instruction to its last, which can take in code of the caller or of

@@ -134,6 +134,11 @@ impl Symbols {
         self.kernels.iter().find(|kernel| kernel.symbol == symbol)
     }
 
+    /// Without the kernels that a library's headers bring along.
+    pub fn own_kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {
+        self.kernels.iter().filter(|kernel| kernel.declared.is_none_or(|line| self.is_user(line)))
+    }
+
     pub fn members(&self, record: RecordId) -> &[Member] {
         &self.records[record.0 as usize]
     }

@@ -106,6 +106,8 @@ impl<'a> TypeReader<'a> {
             }
             dw::DW_TAG_const_type => Type::Const(Arc::new(self.referred(id, depth))),
             dw::DW_TAG_volatile_type | dw::DW_TAG_restrict_type | dw::DW_TAG_atomic_type => self.referred(id, depth),
+            // A trait's `type`, as a structured binding has, tells a reader nothing.
+            dw::DW_TAG_typedef if name == "type" => self.referred(id, depth),
             dw::DW_TAG_typedef => named(&type_name(name), self.referred(id, depth)),
             dw::DW_TAG_array_type => self.array(id, depth),
             dw::DW_TAG_enumeration_type => self.enumeration(id, depth),

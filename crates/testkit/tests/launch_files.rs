@@ -127,3 +127,11 @@ fn a_signatures_examples_make_a_launch() {
         assert_eq!(bind("kernel.cu", CUDA, &launch.to_string()).unwrap().kernel, kernel.symbol);
     }
 }
+
+#[test]
+fn a_librarys_kernel_does_not_count_as_a_second_one() {
+    let case =
+        lanewise_testkit::Case::new("#include <cub/util_device.cuh>\n__global__ void own() {}", "grid = 1\nblock = 1");
+    assert!(case.program.ptx.matches(".entry").count() > 1);
+    assert_eq!(case.launch.kernel, "_Z3ownv");
+}

@@ -169,14 +169,12 @@ impl<'a> Explainer<'a> {
                 &["free"],
             ),
             FaultKind::StepLimit { others } => {
-                let message =
-                    format!("{who} is still looping after {} passes, so the grid was stopped", subject.launch.fuel);
-                self.hang(
-                    fault,
-                    others,
-                    message,
-                    "check the loop's way out; if it really is this long, raise `fuel` in the launch",
-                )
+                let message = format!("{who} does not leave this loop, so the grid was stopped");
+                let fuel = subject.launch.fuel;
+                let help = format!(
+                    "check the loop's way out; if it really is this long, set `fuel` above {fuel} in the launch"
+                );
+                self.hang(fault, others, message, &help)
             }
             FaultKind::Deadlock { waiting } => {
                 let message =

@@ -246,3 +246,22 @@ fn all_hits_pages_through_a_line_and_the_timeline_lines_barriers_up() {
     assert_eq!((timeline.barriers.len(), timeline.tracks.len()), (2, 2));
     assert_eq!((timeline.tracks[0].lines[sample], timeline.tracks[0].active[sample]), (Some(8), 8));
 }
+
+#[test]
+fn over_passes_inlined_calls_that_begin_with_another() {
+    let source = "template <int N> __device__ __forceinline__ int factorial() {
+        if constexpr (N < 2) return 1;
+        else return N * factorial<N - 1>();
+    }
+    __global__ void call(int *out) {
+        if (*out) ++*out; //@ before
+        int product = factorial<3>(); //@ call
+        *out = product; //@ after
+    }";
+    let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [1]");
+    let call = session.step(&session.locate(session.line("before"), 1, 0), StepAction::Over, &[]);
+    assert_eq!(
+        [call.line, session.step(&call, StepAction::Over, &[]).line],
+        ["call", "after"].map(|it| session.line(it))
+    );
+}

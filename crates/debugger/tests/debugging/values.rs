@@ -234,3 +234,38 @@ fn images_samplers_and_textures_show_in_a_launch_files_words() {
     let launch = "grid = 1\nblock = 1\n[args]\nout = [0]\nfield = { width = 3, height = 2, fill = 1, addressing = ['clamp', 'border'] }";
     Session::new(source, launch).shows("here", &[("field", "3 × 2 r float, unnormalized, clamp and border, nearest")]);
 }
+
+#[test]
+fn wide_and_narrow_numbers_strings_functions_and_virtual_bases() {
+    let source = r#"#include <cuda_fp8.h>
+    struct Base { int x; };
+    struct Left : virtual Base { int y; };
+    struct Whole : Left { long long z[2]; };
+    __device__ int twice(int n) { return 2 * n; }
+    __global__ void look(int *out, const char *bytes) {
+        __int128 wide = -((__int128)1 << 100) + *out, small = -3;
+        unsigned __int128 most = ~(unsigned __int128)0;
+        __nv_fp8_e4m3 fine(-448.0f), tiny(0.001953125f);
+        __nv_fp8_e5m2 coarse(1.5f);
+        const char *greeting = "hi\n";
+        int (*function)(int) = twice;
+        Whole whole;
+        whole.x = 1, whole.y = 2, whole.z[0] = whole.z[1] = 3;
+        Left *part = &whole;
+        *out = function(part->x); //@ here
+    }"#;
+    let session = Session::new(source, "grid = 1\nblock = 1\n[args]\nout = [1]\nbytes = [104, 105]");
+    let expected = [
+        ("wide", "-1267650600228229401496703205375"),
+        ("most", "340282366920938463463374607431768211455"),
+        ("fine", "-448.0"),
+        ("tiny", "0.001953125"),
+        ("coarse", "1.5"),
+        ("*part", "{y = 2, Base = <a value of type virtual Base cannot be shown>}"),
+    ];
+    session.shows("here", &expected);
+    assert_eq!(session.values("here", "small"), json!([-3]));
+    for (name, rest) in [("greeting", Some(r#""hi\n""#)), ("function", Some("<twice>")), ("bytes", None)] {
+        assert_eq!(session.column("here", 1, name).texts[0].split_once(' ').map(|parts| parts.1), rest);
+    }
+}

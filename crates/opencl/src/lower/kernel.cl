@@ -28,7 +28,7 @@ typedef struct {
 
 // A work-item's part in the rendezvous. `own` is its index in its group.
 typedef struct {
-    uint own, stream, round;
+    uint own, stream, round, n_barriers;
     bool may_run;
 } Seat;
 
@@ -63,6 +63,9 @@ PHASE void advance(Item *s, Frames *frames, Seat *seat, local Board *board) {
     }
     if (!WAITS_ANYWHERE) return;
     uint round = ++seat->round;
+    bool has_just_arrived = seat->may_run && EVENT(s->state) == AtBarrier;
+    // A processor runs a group's work-items in turn, so at barriers they share their fuel, as on the simulator.
+    if (!IS_GPU && has_just_arrived && ++seat->n_barriers > FUEL / ((GROUP_SIZE + 31) / 32)) s->fuel = 0;
     board->states[seat->own] = s->state;
     if (WAITS(s->state)) board->waited = round;
     if (EVENT(s->state) == Stopped) board->has_stopped = true;

@@ -3,7 +3,7 @@
 use lanewise_plan::{Action, Probe, Step};
 use lanewise_ptx::{Instruction, Operand, Register, Type};
 use lanewise_testkit::Case;
-use lanewise_trace::{Ending, EngineError, FaultKind, Match, Request, Witness};
+use lanewise_trace::{Ending, EngineError, FaultKind, Match, Request, Run, Witness};
 
 use crate::{checked, devices, job, output, runs};
 
@@ -180,5 +180,17 @@ fn a_device_refuses_what_it_cannot_run() {
         assert_eq!(refusal(recursive).to_string(), "recursion on an OpenCL device is not supported");
         assert_eq!(refusal(bodiless).to_string(), "the function `missing`, which has no body, is not supported");
         assert!(matches!(refusal(huge), EngineError::Refused(reason) if reason.contains("private memory")));
+    }
+}
+
+#[test]
+fn on_a_processor_a_groups_barriers_share_its_fuel() {
+    let source = "kernel void count(int n) { for (int pass = 0; pass < n; pass++) barrier(CLK_LOCAL_MEM_FENCE); }";
+    let is_gpu = |run: &Run| crate::devices().iter().any(|device| device.is_gpu && device.name == run.device);
+    for (n, is_within) in [(1000, true), (1002, false)] {
+        let case = Case::new(source, &format!("global = [128]\nlocal = [128]\nfuel = 4000\nargs.n = {n}"));
+        for run in runs(&case, &checked()) {
+            assert_eq!(run.is_complete, is_within || is_gpu(&run), "{n} barriers on {}", run.device);
+        }
     }
 }

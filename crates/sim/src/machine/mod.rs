@@ -109,6 +109,8 @@ struct Block<'a, 'o> {
     budget: i64,
     /// Through loops, by all groups.
     passes: u64,
+    /// Each barrier counts once for each warp of the block.
+    barrier_passes: u64,
     /// In this round.
     has_changed_shared: bool,
     has_changed_global: bool,
@@ -160,6 +162,7 @@ impl Machine {
             streams,
             budget,
             passes,
+            barrier_passes: 0,
             has_changed_shared,
             has_changed_global,
         };
@@ -212,7 +215,10 @@ impl Block<'_, '_> {
             let is_trace_full = self.world.ends_with_trace
                 && self.code.variant.traces
                 && warps.iter().all(|warp| warp.tracing & self.scratch.rendezvous.live(warp.index) == 0);
+            // Barriers keep warps in step, so no one of them can be left to burn its fuel alone.
+            let has_burnt_fuel_together = self.barrier_passes > self.world.job.launch.fuel.into();
             if is_trace_full
+                || has_burnt_fuel_together
                 || self.passes > SUSPICIOUS_PASSES * warps.len() as u64
                     && cycle.repeats(self.code, warps, &self.scratch.shared, changes[1])
             {
