@@ -56,9 +56,6 @@ impl Compiled {
     /// Runs mean something only under the plan that they were made with, so a kept launch brings its own.
     pub fn ready(&self, launch: Launch, kept_plan: Option<Plan>) -> Result<Ready> {
         launch.check(&self.module)?;
-        if let Some(plan) = &kept_plan {
-            plan.check(&self.symbols, self.program.files.len()).map_err(Problem::invalid)?;
-        }
         let plan = Arc::new(kept_plan.map_or_else(|| self.plan(&launch), Ok)?);
         let (program, symbols, launch) = (self.program.clone(), self.symbols.clone(), Arc::new(launch));
         let debugger = Debugger::new(program.clone(), symbols.clone(), plan.clone(), launch.clone());

@@ -56,7 +56,11 @@ impl Maker {
             let program = Program::from_bytes_within(&bundle.program, MAX_PROGRAM_BYTES).map_err(Problem::invalid)?;
             let launch = Launch::from_bytes_within(&bundle.launch, max_bytes).map_err(Problem::invalid)?;
             let plan = bundle.plan.take().map(|plan| Plan::from_bytes_within(&plan, MAX_PROGRAM_BYTES)).transpose();
-            Ok::<_, Problem>((Compiled::read(program)?.ready(launch, plan.map_err(Problem::invalid)?)?, bundle))
+            let (plan, compiled) = (plan.map_err(Problem::invalid)?, Compiled::read(program)?);
+            if let Some(plan) = &plan {
+                plan.check(&compiled.symbols, compiled.program.files.len()).map_err(Problem::invalid)?;
+            }
+            Ok::<_, Problem>((compiled.ready(launch, plan)?, bundle))
         };
         let (ready, bundle) = spawn_blocking(read).await??;
         let device = self.app.runner.choose(&self.choice, ready.program.language).await?;

@@ -9,7 +9,7 @@ use crate::error::{fail, unknown};
 /// kernel fits.
 pub fn find_kernel<'a>(symbols: &'a Symbols, name: Option<&str>) -> Result<&'a Kernel, Error> {
     let kernels = &symbols.kernels;
-    if kernels.is_empty() || (name.is_none() && symbols.own_kernels().next().is_none()) {
+    if kernels.is_empty() {
         fail!(
             "the source has no kernel\nhelp: mark one `__global__` or `__kernel`; a template needs a launch or an explicit instantiation"
         );

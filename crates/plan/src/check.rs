@@ -23,8 +23,12 @@ impl Plan {
             sites.all(|(site, info)| {
                 let step = self.functions.get(info.function.index()).and_then(|own| own.steps.get(info.step as usize));
                 let segment = self.segments.get(info.segment.index());
+                // A label stands between two segments.
+                let is_label = step.is_some_and(|step| matches!(step.action, Action::Label(_)));
                 step.is_some_and(|step| step.site == site)
-                    && segment.is_some_and(|own| own.function == info.function && own.steps.contains(&info.step))
+                    && segment.is_some_and(|own| {
+                        own.function == info.function && (is_label || own.steps.contains(&info.step))
+                    })
                     && info.user_line.is_none_or(is_line)
             }),
         )?;

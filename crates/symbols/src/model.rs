@@ -134,9 +134,11 @@ impl Symbols {
         self.kernels.iter().find(|kernel| kernel.symbol == symbol)
     }
 
-    /// Without the kernels that a library's headers bring along.
+    /// Without the kernels that a library's headers bring along, unless there are no others.
     pub fn own_kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {
-        self.kernels.iter().filter(|kernel| kernel.declared.is_none_or(|line| self.is_user(line)))
+        let is_own = |kernel: &Kernel| kernel.declared.is_none_or(|line| self.is_user(line));
+        let has_own = self.kernels.iter().any(is_own);
+        self.kernels.iter().filter(move |kernel| !has_own || is_own(kernel))
     }
 
     pub fn members(&self, record: RecordId) -> &[Member] {

@@ -56,6 +56,7 @@ impl Case {
         let launch =
             or_panic(spec.bind(Binding { language, module: &module, symbols: &symbols, read_file, max_bytes }));
         let plan = or_panic(Plan::new(language, &module, &symbols, &launch.kernel));
+        or_panic(plan.check(&symbols, program.files.len()));
         Self { program, module, symbols, plan, launch }
     }
 }

@@ -26,7 +26,6 @@ impl Session {
 
     pub fn with_budget(case: Case, trace_words: u64) -> Self {
         let symbols = lanewise_symbols::Symbols::read(&case.program, &case.module).unwrap();
-        case.plan.check(&symbols, case.program.files.len()).unwrap();
         let debugger = Debugger::new(
             case.program.clone().into(),
             symbols.into(),
