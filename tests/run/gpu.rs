@@ -50,7 +50,7 @@ fn a_built_program_keeps_no_launch_that_follows_a_pointer_into_the_heap() {
     let Some((ran, _)) = run_built("objects.cu", &["--", "./app"]) else { return };
     ran.assert_ok(5);
     ran.assert_replays_cleanly();
-    ran.assert_says("Not kept, since it follows a pointer that lanewise cannot");
+    ran.assert_says("Not kept, since it follows a pointer that lanewise cannot place");
     assert!(!ran.kept().contains(&"measure-1".into()));
     assert_eq!(word_after(&ran.open("add_both_ways-1").1, &ran.replay("add_both_ways-1"), 2), 17i32.to_le_bytes());
 }

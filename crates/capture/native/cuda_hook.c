@@ -4,8 +4,6 @@
 #define _GNU_SOURCE
 #include <execinfo.h>
 #include <link.h>
-#include <sched.h>
-#include <time.h>
 
 #include "cuda/board.h"
 #include "cuda/objects.h"
@@ -124,12 +122,6 @@ static void put_arguments(void) {
     }
 }
 
-static uint64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
 // Piece by piece, each with a status and the time that it took. The first is copied twice, since a cold copy is slow.
 static void put_memory(uint64_t address, size_t bytes) {
     static char staging[STAGING_BYTES] __attribute__((aligned(4096)));
@@ -201,11 +193,16 @@ static int exchange_capture_mode(int mode) { return DRIVER(cuThreadExchangeStrea
 enum { RELAXED_CAPTURE = 2 };
 
 static void offer(const Call *call) {
+    static uint64_t last_wait;
     const Launch *launch = &current.launch;
+    uint64_t start = nanoseconds();
     link_begin("launch");
     put_text(call->symbol), put_word((uint64_t)launch->function), put_word(call->context_number);
     for (int at = 0; at < 6; ++at) put_word(at < 3 ? launch->shape.grid[at] : launch->shape.block[at - 3]);
     put_word(launch->shape.shared_bytes), put_arguments(), put_word(current.lane.word != 0), put_word(current.lane.id);
+    put_word(last_wait);
+    link_expect();
+    last_wait = nanoseconds() - start;
     link_await();
     current.mark = get_word(), current.is_awaited = get_word();
     struct Quiet *place = quiet_place(launch->function, call->symbol);

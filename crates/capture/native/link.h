@@ -4,7 +4,9 @@
 #pragma once
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,6 +15,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LINK_VERSION = 2, LINK_ORDER_BYTES = 32 };
@@ -125,6 +128,20 @@ static inline void link_begin(const char *call) {
     pthread_mutex_lock(&link_lock);
     if (link_owner != getpid()) link_connect();
     put_text(call);
+}
+
+static inline uint64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+// Stays awake for an answer that should come at once, since waking a processor can take longer.
+static inline void link_expect(void) {
+    enum { AWAKE_NANOSECONDS = 500000 };
+    struct pollfd line = {link_socket, POLLIN, 0};
+    link_flush();
+    for (uint64_t start = nanoseconds(); !poll(&line, 1, 0) && nanoseconds() - start < AWAKE_NANOSECONDS;) sched_yield();
 }
 
 static inline void link_await(void) {

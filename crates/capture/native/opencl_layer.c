@@ -264,20 +264,39 @@ __attribute__((destructor)) static void tell_of_exit(void) {
     link_end();
 }
 
+// How many more launches of a kernel lanewise wants only to hear of, with no wait for its answer.
+static uint64_t *unasked(const char *name) {
+    static struct {
+        char *name;
+        uint64_t launches;
+    } kernels[256];
+    uint8_t hash = 0;
+    for (const char *at = name; *at; ++at) hash = 31 * hash + *at;
+    if (!kernels[hash].name || strcmp(kernels[hash].name, name)) {
+        free(kernels[hash].name);
+        kernels[hash].name = strdup(name), kernels[hash].launches = 0;
+    }
+    return &kernels[hash].launches;
+}
+
 // Says whether lanewise wants the launch waited for.
 static uint64_t offer(Handle queue, Handle kernel, unsigned axes, const size_t *offset, const size_t *global,
                       const size_t *local, unsigned n_events, const Handle *events) {
     char name[1024];
     if (axes < 1 || axes > 3 || !global || ((GetInfo *)next[GET_KERNEL_INFO])(kernel, 0x1190, sizeof name, name, NULL)) return 0;
     link_begin("launch");
+    uint64_t *n_unasked = unasked(name);
+    put_text(name), put_word((uint64_t)queue), put_word(*n_unasked);
+    if (*n_unasked) return --*n_unasked, link_end(), 0;
     current = (__typeof__(current)){queue, kernel, n_events, events};
-    put_text(name), put_word((uint64_t)queue), put_word((uint64_t)kernel), put_word(axes);
+    put_word((uint64_t)kernel), put_word(axes);
     put_word(__atomic_load_n(&n_open_user_events, __ATOMIC_SEQ_CST) > 0);
     for (unsigned at = 0; at < 3; ++at) put_word(offset && at < axes ? offset[at] : 0);
     for (unsigned at = 0; at < 3; ++at) put_word(at < axes ? global[at] : 1);
     for (unsigned at = 0; at < 3; ++at) put_word(!local ? 0 : at < axes ? local[at] : 1);
     link_await();
     uint64_t is_awaited = get_word();
+    *n_unasked = get_word();
     link_end();
     return is_awaited;
 }

@@ -1,8 +1,10 @@
 //! lanewise's end of the line that `native/link.h` describes.
 
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use lanewise_launch::Dim3;
@@ -28,6 +30,17 @@ impl Wire {
     pub fn call(&mut self) -> Result<Option<String>> {
         self.to.flush()?;
         (!self.from.fill_buf()?.is_empty()).then(|| self.text()).transpose()
+    }
+
+    /// Stays awake for the next call until then, since in a virtual machine waking a processor can take 0.1 ms.
+    pub fn call_soon(&mut self, until: Instant) -> Result<Option<String>> {
+        self.to.flush()?;
+        let mut line = libc::pollfd { fd: self.to.get_ref().as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: the pointer is to one live record.
+        while self.from.buffer().is_empty() && Instant::now() < until && unsafe { libc::poll(&mut line, 1, 0) } == 0 {
+            std::thread::yield_now();
+        }
+        self.call()
     }
 
     pub fn word(&mut self) -> Result<u64> {

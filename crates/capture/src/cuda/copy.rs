@@ -19,6 +19,8 @@ pub struct Offer {
     pub arguments: Vec<Vec<u8>>,
     /// The stream's number, unless the hook cannot mark its launches.
     pub stream: Option<u64>,
+    /// How long the program waited for the answer to its last offer.
+    pub last_wait: Duration,
 }
 
 impl Offer {
@@ -26,8 +28,8 @@ impl Offer {
         let (symbol, [function, context], grid, block) = (wire.text()?, wire.words()?, wire.size()?, wire.size()?);
         let (shared_bytes, arguments, [is_marked, stream]) =
             (wire.word()? as u32, wire.list(Wire::bytes)?, wire.words()?);
-        let stream = (is_marked != 0).then_some(stream);
-        Ok(Self { symbol, function, context, grid, block, shared_bytes, arguments, stream })
+        let (stream, last_wait) = ((is_marked != 0).then_some(stream), Duration::from_nanos(wire.word()?));
+        Ok(Self { symbol, function, context, grid, block, shared_bytes, arguments, stream, last_wait })
     }
 }
 

@@ -130,7 +130,7 @@ impl Loaded {
         };
         ensure!(
             !self.kernel.run(launch, Checks::default(), host)?.faults.iter().any(|fault| is_doubtful(&fault.kind)),
-            "it follows a pointer that lanewise cannot, which may be to a device function or from a kernel's malloc or new\n\
+            "it follows a pointer that lanewise cannot place, such as one to a device function or from a kernel's malloc or new\n\
              help: give `lanewise run` the program's .cu files instead, since its own runtime knows where those are"
         );
         Ok(())

@@ -12,6 +12,7 @@ mod textures;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use lanewise_program::Language;
@@ -30,6 +31,8 @@ use crate::supervise::Shared;
 use crate::watch::PROGRAM_ENDED;
 use crate::wire::Wire;
 
+/// For the launch after one that is followed. Where kernels take longer, the time to wake up does not matter.
+const AWAKE_TIME: Duration = Duration::from_millis(4);
 const CUPTI_IS_TAKEN: &str =
     "no CUDA launch is captured, since another tool is using CUPTI\nhelp: switch off the profiler";
 const CUPTI_IS_ABSENT: &str = "no CUDA launch is captured, since NVIDIA's CUPTI library was not found\n\
@@ -77,7 +80,8 @@ impl Process<'_> {
     /// Says whether the process left of its own accord.
     fn listen(&mut self) -> Result<bool> {
         let (shared, mut has_exited) = (self.shared, false);
-        while let Some(call) = self.wire.call()? {
+        let mut awake_until = Instant::now();
+        while let Some(call) = self.wire.call_soon(awake_until)? {
             let wire = &mut self.wire;
             match call.as_str() {
                 "start" => {
@@ -89,6 +93,9 @@ impl Process<'_> {
                     let offer = Offer::read(wire)?;
                     let Answer { mark, is_awaited, is_last } = self.consider(offer);
                     self.wire.done(&[mark, is_awaited.into(), is_last.into()])?;
+                    if mark != 0 && !is_last {
+                        awake_until = Instant::now() + AWAKE_TIME;
+                    }
                 }
                 "count" => {
                     let (symbol, launches) = (wire.text()?, wire.word()?);

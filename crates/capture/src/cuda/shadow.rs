@@ -20,9 +20,11 @@ use crate::supervise::Shared;
 use crate::watch::{Spare, TOO_DEAR};
 use crate::wire::Wire;
 
-/// What it costs the program to offer a launch and mark it, and to begin each copy.
-const OFFER_TIME: Duration = Duration::from_micros(25);
+/// What it costs the program to mark a launch, and to begin each copy.
+const MARK_TIME: Duration = Duration::from_micros(6);
 const COPY_TIME: Duration = Duration::from_micros(8);
+/// The wait for an answer, until it has been measured.
+const USUAL_WAIT: Duration = Duration::from_micros(20);
 /// Until a kernel's first launch has shown the speed, which takes a copy that is not tiny.
 const USUAL_BYTES_PER_SECOND: f64 = 10e9;
 const MIN_TIMED_BYTES: u64 = 256 << 10;
@@ -55,6 +57,8 @@ struct Habit {
 pub struct Shadows {
     pub board: Board,
     budget: Budget,
+    /// The program's recent wait for an answer.
+    wait: Duration,
     /// By the ledger's index.
     habits: HashMap<usize, Habit>,
     /// By lane, oldest first.
@@ -69,7 +73,7 @@ fn pointers(offer: &Offer) -> impl Iterator<Item = u64> {
 impl Shadows {
     pub fn new() -> Result<Self> {
         let (budget, habits, queued, blamed) = Default::default();
-        Ok(Self { board: Board::new()?, budget, habits, queued, blamed })
+        Ok(Self { board: Board::new()?, budget, wait: USUAL_WAIT, habits, queued, blamed })
     }
 
     /// From a whole copy, for which the stream had settled.
@@ -107,17 +111,20 @@ impl Shadows {
         allocations: &Arc<Allocations>,
     ) -> Result<bool> {
         let Some(stream) = offer.stream.filter(|_| !loaded.reads_textures) else { return Ok(false) };
+        // One long wait, as for a chosen launch, moves it only a little.
+        self.wait = (self.wait * 31 + offer.last_wait.min(self.wait * 2)) / 32;
+        let offering = self.wait + MARK_TIME;
         let habit = self.habits.entry(mark.kernel()).or_default();
         let reached = pointers(&offer).chain(habit.further.iter().copied()).filter_map(|it| extent_at(allocations, it));
         let sizes: BTreeMap<u64, u64> =
             reached.chain(loaded.variables.values().copied()).map(|it| (it.address, it.bytes)).collect();
         let bytes: u64 = sizes.values().sum();
         let transfer = Duration::from_secs_f64(bytes as f64 / habit.bytes_per_second.unwrap_or(USUAL_BYTES_PER_SECOND));
-        let cost = OFFER_TIME + COPY_TIME * sizes.len() as u32 + transfer;
+        let cost = offering + COPY_TIME * sizes.len() as u32 + transfer;
         let setup = Duration::from_secs_f64(self.board.bytes_to_pin(stream, bytes) as f64 / PINNED_BYTES_PER_SECOND);
         let slot = self.budget.affords(cost, setup, kernel_time).then(|| self.board.take_slot(stream, bytes, mark));
         let Some(slot) = slot.flatten() else {
-            return Ok(self.budget.affords(OFFER_TIME, Duration::ZERO, kernel_time));
+            return Ok(self.budget.affords(offering, Duration::ZERO, kernel_time));
         };
         let (mut order, mut starts) = (vec![slot.start, slot.end - slot.start, sizes.len() as u64], BTreeMap::new());
         sizes.into_iter().fold(slot.start, |start, (address, bytes)| {
@@ -156,7 +163,7 @@ impl Shadows {
         ensure!(self.board.mark(lane) == mark, "it ended while lanewise was reading its copy");
         loaded
             .check_pointers(&launch, has_heap, shared.host)
-            .map_err(|_| anyhow!("it follows a pointer that lanewise cannot"))?;
+            .map_err(|_| anyhow!("it follows a pointer that lanewise cannot place"))?;
         Ok(Spare { kernel: loaded.kernel.clone(), launch })
     }
 }

@@ -47,23 +47,32 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
     while let Some(call) = wire.call()? {
         match call.as_str() {
             "launch" => {
-                let (name, [queue, kernel, axes, has_user_events]) = (wire.text()?, wire.words()?);
+                let (name, [queue, n_unasked]) = (wire.text()?, wire.words()?);
+                let ticket = shared.ledger().arrive(&name, || name.clone());
+                if n_unasked > 0 {
+                    queues.add(queue, ticket, None);
+                    continue;
+                }
+                let [kernel, axes, has_user_events] = wire.words()?;
                 let (offset, global, local) = (wire.words()?, wire.words()?, wire.words()?);
                 let (objects, wire, name, may_be_held_up) = (&mut objects, &mut wire, &name, has_user_events != 0);
-                let is_awaited = queues.consider(&mut Enqueued {
-                    shared,
-                    objects,
-                    wire,
-                    name,
-                    queue,
-                    kernel,
-                    axes,
-                    offset,
-                    global,
-                    local,
-                    may_be_held_up,
-                });
-                wire.done(&[is_awaited.into()])?;
+                let (is_awaited, n_unasked) = queues.consider(
+                    ticket,
+                    &mut Enqueued {
+                        shared,
+                        objects,
+                        wire,
+                        name,
+                        queue,
+                        kernel,
+                        axes,
+                        offset,
+                        global,
+                        local,
+                        may_be_held_up,
+                    },
+                );
+                wire.done(&[is_awaited.into(), n_unasked])?;
             }
             "waited" => wire.words().map(|[queue, status]| queues.waited(queue, status as i32))?,
             "exit" => has_exited = true,

@@ -20,6 +20,10 @@ const FAULTS: [i32; 4] = [-5, -14, -36, -9999];
 /// How large a launch may be whose copy has not been timed, for each second that its kernel takes, and at the least.
 const BYTES_PER_KERNEL_SECOND: f64 = 64e6;
 const MIN_COPIED_BYTES: u64 = 1 << 20;
+/// What a copy costs before it begins: waking this process, and letting the queue run dry.
+const ASKING_TIME: Duration = Duration::from_micros(150);
+/// After a launch that was not worth a copy.
+const UNASKED_LAUNCHES: u64 = 63;
 
 /// The launches since a queue was last seen idle.
 struct Unwaited {
@@ -51,17 +55,22 @@ impl<'a> Queues<'a> {
         Self { shared, unwaited: HashMap::new(), habits: HashMap::new(), budget: Budget::default() }
     }
 
-    /// Says whether the layer should wait for the launch, which tells how long its kernel takes.
-    pub fn consider(&mut self, offer: &mut Enqueued) -> bool {
-        let ticket = self.shared.ledger().arrive(offer.name, || offer.name.to_owned());
+    /// Says whether the layer should wait for the launch, which tells how long its kernel takes, and for how many of
+    /// the kernel's next launches it need not ask.
+    pub fn consider(&mut self, ticket: Ticket, offer: &mut Enqueued) -> (bool, u64) {
         let followed = (ticket.want != Want::Leave).then(|| self.take(ticket, offer));
         let spare = followed.and_then(|outcome| self.shared.decided(ticket, outcome));
-        let is_awaited = ticket.want.is_chosen() && spare.is_some();
-        let first = || Unwaited { since: Instant::now(), kernels: BTreeMap::new(), count: 0, spare: spare.flatten() };
-        let unwaited = self.unwaited.entry(offer.queue).or_insert_with(first);
+        let (is_awaited, spare) = (ticket.want.is_chosen() && spare.is_some(), spare.flatten());
+        let is_dull = spare.is_none() && matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true });
+        self.add(offer.queue, ticket, spare);
+        (is_awaited, if is_dull { UNASKED_LAUNCHES } else { 0 })
+    }
+
+    pub fn add(&mut self, queue: u64, ticket: Ticket, spare: Option<Spare>) {
+        let first = || Unwaited { since: Instant::now(), kernels: BTreeMap::new(), count: 0, spare };
+        let unwaited = self.unwaited.entry(queue).or_insert_with(first);
         unwaited.count += 1;
         unwaited.kernels.entry(ticket.kernel).or_insert((ticket, 0)).1 = ticket.number;
-        is_awaited
     }
 
     fn take(&mut self, ticket: Ticket, offer: &mut Enqueued) -> Result<Option<Spare>> {
@@ -70,7 +79,7 @@ impl<'a> Queues<'a> {
             return self.shared.take_chosen(ticket, kernel.clone(), || self.copy(ticket, offer, &kernel, max_bytes));
         }
         let &mut Habit { time, copy: (bytes, cost) } = self.habits.entry(ticket.kernel).or_default();
-        if offer.may_be_held_up || !self.budget.affords(cost, Duration::ZERO, time) {
+        if offer.may_be_held_up || !self.budget.affords(cost + ASKING_TIME, Duration::ZERO, time) {
             return Ok(None);
         }
         let most = bytes.max(MIN_COPIED_BYTES).max((time.as_secs_f64() * BYTES_PER_KERNEL_SECOND) as u64);
