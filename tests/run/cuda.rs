@@ -21,6 +21,7 @@ macro_rules! programs {
 programs! {
     cooperative: 3,
     device_query: 3,
+    dispatch: 1,
     graphs: 4,
     histogram: 4,
     matrix_mul: 2,

@@ -88,3 +88,11 @@ fn a_late_fault_in_a_queue_is_kept_or_else_named_with_the_command_that_keeps_it(
         assert!(matches!(ran.replay("advance-1500").faults[0].kind, FaultKind::OutOfBounds { .. }));
     }
 }
+
+#[test]
+fn a_built_program_keeps_a_launch_that_calls_through_its_tables() {
+    let Some((ran, _)) = run_built("dispatch.cu", &["--", "./app"]) else { return };
+    ran.assert_ok(1);
+    ran.assert_replays_cleanly();
+    assert_eq!(word_after(&ran.open("charge-1").1, &ran.replay("charge-1"), 0), (-21i32).to_le_bytes());
+}
