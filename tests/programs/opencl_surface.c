@@ -5,10 +5,9 @@
 #include "check.h"
 
 static const char *SOURCE =
-    "#include \"twice.h\"\n"
     "typedef struct { char tag; float3 shift; } Settings;\n"
     "kernel void aliased(global int *whole, global const int *part, local int *staged, Settings settings, global int *spare) {\n"
-    "    staged[get_local_id(0)] = twice(get_global_id(0));\n"
+    "    staged[get_local_id(0)] = 2 * get_global_id(0);\n"
     "    barrier(CLK_LOCAL_MEM_FENCE);\n"
     "    if (get_global_id(0) != 5) return;\n"
     "    whole[65] += staged[1];\n"
@@ -18,6 +17,8 @@ static const char *SOURCE =
     "    printf(\"sampled %.2f\\n\", read_imagef(picture, how, (float2)(1.0f, 1.5f)).y);\n"
     "}\n"
     "kernel void chained(global ulong *head) { printf(\"chained %d\\n\", *(global int *)*head + OFFSET); }\n";
+// This one only writes, since NVIDIA's driver crashes in clCreateKernel if a linked program calls printf.
+static const char *LINKED = "#include \"twice.h\"\nkernel void linked(global int *whole) { whole[65] = twice(HALF); }\n";
 static const char *HEADER = "int twice(int value);\n", *HELPER = "int twice(int value) { return 2 * value; }\n";
 
 int main(void)
@@ -30,16 +31,20 @@ int main(void)
     cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
     const char *header_name = "twice.h";
     cl_program header = clCreateProgramWithSource(context, 1, &HEADER, NULL, NULL);
-    cl_program parts[] = {clCreateProgramWithSource(context, 1, &SOURCE, NULL, NULL),
+    cl_program parts[] = {clCreateProgramWithSource(context, 1, &LINKED, NULL, NULL),
                           clCreateProgramWithSource(context, 1, &HELPER, NULL, NULL)};
-    CHECK(clCompileProgram(parts[0], 1, &device, "-D OFFSET=3", 1, &header, &header_name, NULL, NULL));
+    CHECK(clCompileProgram(parts[0], 1, &device, "-D HALF=15", 1, &header, &header_name, NULL, NULL));
     CHECK(clCompileProgram(parts[1], 1, &device, NULL, 0, NULL, NULL, NULL, NULL));
-    cl_program program = clLinkProgram(context, 1, &device, NULL, 2, parts, NULL, NULL, NULL);
+    cl_kernel linked = clCreateKernel(clLinkProgram(context, 1, &device, NULL, 2, parts, NULL, NULL, NULL), "linked", NULL);
+    cl_program program = clCreateProgramWithSource(context, 1, &SOURCE, NULL, NULL);
+    CHECK(clBuildProgram(program, 1, &device, "-D OFFSET=3", NULL, NULL));
 
-    int numbers[256] = {[65] = 30};
+    int numbers[256] = {0};
     struct { cl_char tag; cl_float3 shift; } settings = {9, {{1, 2, 3}}};
     cl_mem whole = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR | CL_MEM_HOST_NO_ACCESS, sizeof numbers, numbers, NULL);
     cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){256, 256}, NULL);
+    CHECK(clSetKernelArg(linked, 0, sizeof whole, &whole));
+    CHECK(clEnqueueNDRangeKernel(queue, linked, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL));
     cl_kernel aliased = clCreateKernel(program, "aliased", NULL);
     CHECK(clSetKernelArg(aliased, 0, sizeof whole, &whole));
     CHECK(clSetKernelArg(aliased, 1, sizeof part, &part));

@@ -23,6 +23,7 @@ fn each_launch_replays_to_what_the_device_printed() {
     let Some(folder) = build("opencl_surface.c") else { return };
     let ran = run_in(folder.path(), &["--", "./app"]);
     assert_eq!(ran.stdout, "aliased 42 9 3.0 1\nsampled 1.50\nchained 42\n", "{}", ran.stderr);
+    assert_eq!(ran.replay("linked-1").layout.regions[0].after.as_ref().unwrap()[4 * 65], 30);
     for line in ran.stdout.lines() {
         let run = ran.replay(&format!("{}-1", line.split(' ').next().unwrap()));
         assert_eq!((run.printed[0].text.trim_end(), &run.faults[..]), (line, &[][..]));

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
-use std::process::{Child, ExitStatus};
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
@@ -72,15 +72,15 @@ pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Ho
     let folder = std::path::absolute(command.get_current_dir().unwrap_or(".".as_ref()).join("."))?;
     let ledger = Mutex::new(Ledger::new(options.choosing.clone(), options.max_bytes)?);
     let shared = Shared { host, options, folder, ledger, warned: Mutex::default() };
-    let child = command.spawn().with_context(|| {
+    let mut child = command.spawn().with_context(|| {
         let name = command.get_program().display();
         format!("cannot run {name}, which is neither a .cu or .cpp file to build nor a program")
     })?;
 
-    let has_ended = AtomicBool::new(false);
+    let (has_ended, shield) = (AtomicBool::new(false), Shield::raise());
     let status = std::thread::scope(|scope| {
         let waiting = scope.spawn(|| {
-            let status = wait(child);
+            let status = child.wait();
             has_ended.store(true, Ordering::SeqCst);
             UnixStream::connect(&socket).and(status)
         });
@@ -102,6 +102,8 @@ pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Ho
                 break;
             }
         }
+        // Not in the waiting thread, which can see the program end before this one has taken the same signal.
+        drop(shield);
         // A process that outlives the program goes on uncaptured.
         streams.iter().for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
         waiting.join().expect("waiting does not panic")
@@ -110,14 +112,20 @@ pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Ho
     Ok((status, shared.ledger.into_inner().expect("no holder panics")))
 }
 
-/// Ctrl+C ends the program alone, so that what was captured from it is still kept.
-fn wait(mut child: Child) -> std::io::Result<ExitStatus> {
-    extern "C" fn carry_on(_: libc::c_int) {}
-    // SAFETY: the handler does nothing, and the one before is put back. Unlike ignoring, compilers do not inherit it.
-    unsafe {
-        let before = libc::signal(libc::SIGINT, carry_on as *const () as libc::sighandler_t);
-        let status = child.wait();
-        libc::signal(libc::SIGINT, before);
-        status
+/// While it lives, Ctrl+C ends the program alone, so that what was captured from it is still kept.
+struct Shield(libc::sighandler_t);
+
+impl Shield {
+    fn raise() -> Self {
+        extern "C" fn carry_on(_: libc::c_int) {}
+        // SAFETY: the handler does nothing. Unlike ignoring the signal, compilers do not inherit it.
+        Self(unsafe { libc::signal(libc::SIGINT, carry_on as *const () as libc::sighandler_t) })
+    }
+}
+
+impl Drop for Shield {
+    fn drop(&mut self) {
+        // SAFETY: this is the handler from before.
+        unsafe { libc::signal(libc::SIGINT, self.0) };
     }
 }

@@ -41,9 +41,12 @@ impl Shared<'_> {
     /// Ends the wait for a launch. One that cannot be followed is listed, if it was chosen.
     pub fn decided<T>(&self, ticket: Ticket, outcome: Result<T>) -> Option<T> {
         self.host.progress(None);
-        outcome
-            .inspect_err(|reason| ticket.want.is_chosen().then(|| self.ledger().refuse(ticket, reason)).unwrap_or(()))
-            .ok()
+        if let Err(reason) = &outcome
+            && ticket.want.is_chosen()
+        {
+            self.ledger().refuse(ticket, reason);
+        }
+        outcome.ok()
     }
 
     /// At `event`, the device was in this launch, or in one of its kernel's later ones up to number `last`.

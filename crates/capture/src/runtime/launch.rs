@@ -70,7 +70,8 @@ impl Runtime<'_> {
         let (shared, launch) = (self.shared, self.copy(module, kernel, request)?);
         let when = if let Want::KeepIf(when) = ticket.want { Some(when) } else { None };
         let mut run = kernel.run(&launch, when.map_or(Checks::default(), When::checks), shared.host)?;
-        self.write_back(&launch, &mut run)?;
+        // The program may have been interrupted meanwhile, and its launch is still worth keeping.
+        let is_heard = self.write_back(&launch, &mut run).is_ok();
         run.faults.iter().filter_map(|fault| verdict::remark(fault, kernel, &launch)).for_each(|it| shared.warn(&it));
         if run.printed_lost > 0 {
             shared.warn(&format!("there was no room for {} of the kernel's printf calls", run.printed_lost));
@@ -86,7 +87,8 @@ impl Runtime<'_> {
                 Err(reason) => ledger.refuse(ticket, &reason),
             }
         }
-        Ok((verdict::status(&run), run.printed.into_iter().map(|printed| printed.text).collect()))
+        let status = if is_heard { verdict::status(&run) } else { verdict::NOT_SUPPORTED };
+        Ok((status, run.printed.into_iter().map(|printed| printed.text).collect()))
     }
 
     fn write_back(&mut self, launch: &Launch, run: &mut Run) -> Result<()> {
