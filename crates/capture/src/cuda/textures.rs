@@ -137,7 +137,7 @@ impl Texture {
         ensure!(!self.has_border_or_view && self.flags & SRGB == 0, lacks("a border colour, a view or sRGB"));
         let &(_, scalar, names) = FORMATS.iter().find(|it| it.0 == self.format).context(lacks("a packed format"))?;
         let size = match self.size {
-            [bytes, ..] if self.kind == LINEAR => [bytes / (scalar.bytes() as u64 * self.channels).max(1), 1, 1],
+            [bytes, ..] if self.kind == LINEAR => [bytes / (scalar.bytes() * self.channels).max(1), 1, 1],
             [width, 0, layers] if self.array_flags & LAYERED != 0 => [width, layers, 1],
             size => size,
         };
