@@ -1,12 +1,14 @@
 // How long a step takes to repaint, and how much the first page load weighs. It prints figures, and judges none.
 
+import { loadavg } from 'node:os';
+import { setTimeout as pause } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { range } from '../src/lib/shape';
 import { pane, press, settled, useSite } from '../tests/support/browser';
 
 const [WARM_UP, STEPS] = [10, 100];
 /** Time to read the screen, as between a person's key presses. */
-const PAUSE_MS = 200;
+const PAUSE_MS = 250;
 const { daemon, visit } = useSite();
 
 // Twenty columns: sixteen floats, two integers and two parameters. All but three differ from thread to thread.
@@ -25,15 +27,32 @@ ${range(0, 16)
 }
 `;
 
-/** Runs in the page. From each key press until the frame that shows the new stop has been painted. */
+/** In milliseconds from a key press. */
+interface Timing {
+  /** Until the frame that shows the new stop, with every cell in view, has been painted. */
+  painted: number;
+  /** Until the one that has the summaries too. */
+  whole: number;
+}
+
+/** Runs in the page. */
 function timeSteps(): void {
-  const [times, main] = [[] as number[], document.querySelector('main') as HTMLElement];
+  const [timings, main] = [[] as Partial<Timing>[], document.querySelector('main') as HTMLElement];
   let pressed = 0;
-  addEventListener('keydown', (event) => (pressed = event.timeStamp), true);
-  const afterPaint = (): unknown =>
-    requestAnimationFrame(() => setTimeout(() => times.push(performance.now() - pressed)));
-  new MutationObserver(afterPaint).observe(main, { attributeFilter: ['data-moment'] });
-  Object.assign(window, { times });
+  addEventListener('keydown', (event) => ((pressed = event.timeStamp), timings.push({})), true);
+  const note = (what: keyof Timing, timing = timings.at(-1) ?? {}): unknown =>
+    requestAnimationFrame(() => setTimeout(() => (timing[what] = performance.now() - pressed)));
+  new MutationObserver(() => note('painted')).observe(main, { attributeFilter: ['data-moment'] });
+  new MutationObserver(() => main.ariaBusy === 'false' && note('whole')).observe(main, {
+    attributeFilter: ['aria-busy'],
+  });
+  Object.assign(window, { timings });
+}
+
+function percentiles(times: number[]): string {
+  const sorted = times.toSorted((a, b) => a - b);
+  const at = (share: number): string => `${sorted[Math.ceil(share * sorted.length) - 1]?.toFixed(1)} ms`;
+  return `median ${at(0.5)}, 95th percentile ${at(0.95)}`;
 }
 
 test('1,024 threads and 20 columns', async () => {
@@ -54,26 +73,27 @@ test('1,024 threads and 20 columns', async () => {
   await first.close();
 
   const page = await visit(`${path}?at=${moment}`, { width: 1600, height: 1000 });
+  await press(page, 'n');
   // Watching for other hosts sends each request through this process, which a browser does not.
   await page.context().unrouteAll();
-  await press(page, 'n');
   expect(await pane(page, 'Variables').getByRole('listitem').count()).toBe(20);
   await page.evaluate(timeSteps);
-  const moves = {
-    n: 'a step over, which is fetched ahead',
-    ']': 'the next pass, which is not, and changes 17 columns',
-  };
-  for (const [key, what] of Object.entries(moves)) {
-    for (const step of range(1, WARM_UP + STEPS + 1)) {
-      await page.keyboard.press(key);
-      await page.waitForFunction((count) => (window as unknown as { times: number[] }).times.length === count, step, {
-        polling: PAUSE_MS,
-      });
-      await page.waitForTimeout(PAUSE_MS);
+  const moves: [what: string, keys: string[]][] = [
+    ['a repeated step over, which is fetched ahead', ['n']],
+    ['a step that is not, being of another kind than the last', ['s', 'n']],
+    ['the next pass, which is not, and changes 17 columns', [']']],
+  ];
+  for (const [what, keys] of moves) {
+    for (const step of range(0, WARM_UP + STEPS)) {
+      await page.keyboard.press(keys[step % keys.length] ?? '');
+      // Asking the page anything sooner would take time from the step.
+      await pause(PAUSE_MS);
+      await page.waitForFunction(() => 'whole' in ((window as unknown as { timings: Timing[] }).timings.at(-1) ?? {}));
     }
-    const times = (await page.evaluate<number[]>('times.splice(0)')).slice(WARM_UP).sort((a, b) => a - b);
-    const percentile = (share: number): string => `${times[Math.ceil(share * times.length) - 1]?.toFixed(1)} ms`;
-    console.log(`${what}: median ${percentile(0.5)}, 95th percentile ${percentile(0.95)}, over ${STEPS} presses`);
+    const timings = (await page.evaluate<Timing[]>('timings.splice(0)')).slice(WARM_UP);
+    console.log(`${what}, over ${STEPS} presses, at a load average of ${loadavg()[0]?.toFixed(1)}
+  repainted: ${percentiles(timings.map(({ painted }) => painted))}
+  with summaries: ${percentiles(timings.map(({ whole }) => whole))}`);
   }
   console.log(
     `the first load of the demo: ${Math.round(bytes / 1000)} KB, with its fonts and its answers from the API`,

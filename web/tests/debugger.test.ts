@@ -78,6 +78,7 @@ test('no value is shown under a stop that it does not belong to', async () => {
 test('a large table shows the rows in view first, and nothing of the last stop beside them', async () => {
   const page = await at(10, { thread: 600 });
   const summary = pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'sum' }).locator('.summary');
+  const opacity = (): Promise<string> => summary.evaluate((own) => getComputedStyle(own).opacity);
   await shows(summary, 'all equal');
   const { promise: released, resolve: release } = gate();
   await page.route('**/evaluate', (route) =>
@@ -87,7 +88,7 @@ test('a large table shows the rows in view first, and nothing of the last stop b
   await expect.poll(() => laneTexts(page, 'sum')).toContain('1200');
   const drawn = await laneTexts(page, 'i');
   expect(await laneTexts(page, 'sum')).toEqual(drawn.map((i) => String(2 * Number(i))));
-  expect(await summary.isVisible()).toBe(false);
+  expect(await opacity()).toBe('0');
   await page.getByRole('grid', { name: 'Lanes' }).press('End');
   await page.getByRole('rowheader', { name: '1023' }).waitFor();
   expect((await laneTexts(page, 'sum')).join('')).toBe('');
@@ -95,7 +96,7 @@ test('a large table shows the rows in view first, and nothing of the last stop b
   release();
   await expect.poll(() => laneTexts(page, 'sum')).toContain('2046');
   await shows(summary, '2·thread');
-  expect(await summary.isVisible()).toBe(true);
+  expect(await opacity()).toBe('1');
   await shows(page.locator('[role=gridcell] .changed'), '2046');
 });
 
@@ -229,7 +230,9 @@ test('a variable leads to its writes and to a test, and two threads to where the
   await expect
     .poll(() => page.evaluate(() => navigator.clipboard.readText()))
     .toContain('lanes = { 0 = 0, 5 = -30, 128 = 768');
-  await button(row, 'Previous write to sum').click();
+  await page.mouse.move(0, 0);
+  await button(row, 'sum').focus();
+  await press(page, 'Tab', 'Enter');
   await shows(currentLine(page), 'sum = -sum');
 
   await openTab(page, 'Compare');
@@ -237,6 +240,18 @@ test('a variable leads to its writes and to a test, and two threads to where the
   await button(page, 'Find where they part').click();
   await button(page, 'Decided on line 12').click();
   await shows(currentLine(page), 'i % 4 == 1');
+});
+
+test('Tab goes through every control without ever losing its place', async () => {
+  const page = await at(21);
+  const visited: string[] = [];
+  while (visited.at(-1) !== 'Export as CSV') {
+    await page.keyboard.press('Tab');
+    visited.push(await page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.tagName ?? ''));
+    expect(visited.at(-1), `after ${visited.at(-2)}`).not.toBe('BODY');
+  }
+  const wanted = ['Map of the grid', 'Map of the block', 'Source of tour.cu', 'Next write to sum', 'Time'];
+  expect(visited).toEqual(expect.arrayContaining(wanted));
 });
 
 test('the keyboard reaches the last lane and moves a pane’s edge, and the theme is remembered', async () => {

@@ -30,7 +30,7 @@ test('a NaN leads back to the subtraction that went below zero', async () => {
 
   await button(page, 'Trace its inputs').click();
   const chain = pane(page, 'Where it came from');
-  await shows(chain, 'rsqrtf(variance');
+  await shows(chain, 'NaN line 24');
   await button(chain, /^variance = -/).click();
   await shows(currentLine(page), 'mean_square - mean * mean');
   await button(chain, /^mean = 3000/).click();

@@ -20,7 +20,7 @@
   <Logo />
   <span class="muted" aria-hidden="true">/</span>
   <h1 class="mono clip" title={info.kernel}>{info.name}</h1>
-  <span class="muted clip shape">
+  <span class={['muted clip shape', { isCrowded: info.engine !== 'sim' }]}>
     {shapeName(info.grid)}
     {info.block_word}{volume(info.grid) > 1 ? 's' : ''} of {shapeName(info.block)}
     {info.thread_word}{session.nThreads > 1 ? 's' : ''}
@@ -72,5 +72,11 @@
   }
   .shape {
     flex-shrink: 100000;
+  }
+  /* A device's badge is long, and says more. */
+  @media (max-width: 1500px) {
+    .isCrowded {
+      display: none;
+    }
   }
 </style>

@@ -11,7 +11,8 @@ class Router {
   #timer?: ReturnType<typeof setTimeout>;
   /** Counts presses of Back and Forward. */
   traversals = $state(0);
-  readonly path = $derived(new URL(this.href).pathname.slice(root.length));
+  readonly #url = $derived(new URL(this.href));
+  readonly path = $derived(this.#url.pathname.slice(root.length));
 
   constructor() {
     addEventListener('popstate', () => {
@@ -22,7 +23,7 @@ class Router {
   }
 
   get(key: string): string | undefined {
-    return new URL(this.href).searchParams.get(key) ?? undefined;
+    return this.#url.searchParams.get(key) ?? undefined;
   }
 
   go(address: string | URL, entry: 'push' | 'replace' = 'push'): void {

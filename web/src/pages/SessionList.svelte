@@ -77,8 +77,7 @@
         <div class="first">
           <Empty title="No sessions yet">
             <p>
-              <a href="new">Pick an example or drop a kernel</a>, or capture the launches of a whole program from a
-              terminal:
+              <a href="new">Pick an example or drop a kernel</a>, or capture a whole program’s launches:
             </p>
             <pre>lanewise run app.cu</pre>
           </Empty>

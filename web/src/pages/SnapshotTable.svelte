@@ -85,7 +85,7 @@
       {const was = $derived(column.differing.has(thread) ? column.other?.texts[thread] : undefined)}
       <div>
         {#if was !== undefined}
-          <s class={['muted clip', { reason: column.other?.values[thread] === null }]}>{briefly(was)}</s>
+          <span class={['was muted clip', { reason: column.other?.values[thread] === null }]}>{briefly(was)}</span>
         {/if}
         <Value cell={{ ...column.own.cell(thread), was }} />
       </div>
@@ -98,12 +98,9 @@
     display: flex;
     align-items: center;
   }
-  s {
+  .was {
     flex: 1;
     padding: 0 8px;
     text-align: right;
-  }
-  s.reason {
-    text-decoration: none;
   }
 </style>

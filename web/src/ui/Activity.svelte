@@ -15,7 +15,9 @@
   {#if connection.isLost}
     <span class="chip warning">Connection lost. Reconnecting…</span>
   {:else if job}
-    <span class="clip">{capitalised(job.stage)}{job.position ? `, behind ${counted(job.position, 'job')}` : ''}</span>
+    <span class="clip" title={job.stage}>
+      {capitalised(job.stage)}{job.position ? `, behind ${counted(job.position, 'job')}` : ''}
+    </span>
     {#if job.progress == null}<span class="spinner"></span>{:else}<progress value={job.progress} aria-label="Progress"
       ></progress>{/if}
     <button type="button" class="link" onclick={() => cancel(job.id)}>Cancel</button>

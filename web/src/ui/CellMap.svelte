@@ -1,37 +1,8 @@
 <!-- Many things as a canvas of cells, any of which the pointer or the arrow keys can pick. -->
-<script lang="ts" module>
-  import type { Palette } from '../lib/canvas';
-
-  /** Each look has a shape of its own, so that none depends on colour alone. */
-  export interface Look {
-    /** One of the theme’s colours by name, or a CSS colour function. */
-    colour: string;
-    shape?: 'solid' | 'hollow' | 'dot' | 'cross' | 'diamond' | 'bar';
-  }
-
-  function paintCell(
-    context: CanvasRenderingContext2D,
-    palette: Palette,
-    look: Look,
-    box: [number, number, number, number],
-  ): void {
-    const [x, y, width, height] = box;
-    context.fillStyle = context.strokeStyle = look.colour.includes('(') ? look.colour : palette(look.colour);
-    if (look.shape === 'hollow') return context.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
-    if (look.shape === 'dot') return context.fillRect(x + width / 3, y + height / 3, width / 3, height / 3);
-    context.fillRect(x, y, width, height);
-    if (look.shape !== 'cross' || width < 5) return;
-    const [middle, centre, arm] = [x + width / 2, y + height / 2, Math.min(width, height, 14) / 4];
-    context.strokeStyle = palette('surface');
-    context.stroke(
-      new Path2D(`M${middle - arm} ${centre - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`),
-    );
-  }
-</script>
-
 <script lang="ts">
   import { arrowOf, painted, type Painter } from '../lib/canvas';
   import { clamp } from '../lib/shape';
+  import { paintCells, type Box, type Look } from './looks';
 
   interface Props {
     label: string;
@@ -65,16 +36,14 @@
   const width = $derived(fit(room / nColumns));
   const height = $derived(fit(Math.min(Math.max(width, 10), maxHeight / nRows)));
   const gap = $derived(Math.min(width, height) >= 12 ? 2 : Number(Math.min(width, height) >= 4));
-  const boxOf = (index: number): [number, number, number, number] => [
+  const boxOf = (index: number): Box => [
     (index % nColumns) * width,
     Math.floor(index / nColumns) * height,
     width - gap,
     height - gap,
   ];
 
-  const paint: Painter = (context, palette) => {
-    for (let index = 0; index < count; index++) paintCell(context, palette, lookOf(index), boxOf(index));
-  };
+  const paint: Painter = (context, palette) => paintCells(context, palette, count, lookOf, boxOf);
 
   function point({ offsetX, offsetY }: MouseEvent): void {
     const index = Math.floor(offsetY / height) * nColumns + clamp(Math.floor(offsetX / width), 0, nColumns - 1);

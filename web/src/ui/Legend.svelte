@@ -1,6 +1,6 @@
 <!-- What the marks of a picture mean. -->
 <script lang="ts">
-  import type { Look } from './CellMap.svelte';
+  import type { Look } from './looks';
   import Swatch from './Swatch.svelte';
 
   const { entries }: { entries: [text: string, look: Look][] } = $props();

@@ -1,6 +1,6 @@
 <!-- One cell of a map, for use in text. -->
 <script lang="ts">
-  import type { Look } from './CellMap.svelte';
+  import type { Look } from './looks';
 
   const { look }: { look: Look } = $props();
   const PATHS: Record<string, string> = {

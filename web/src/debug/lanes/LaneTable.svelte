@@ -5,6 +5,7 @@
   import { attempt } from '../../lib/notices.svelte';
   import { router } from '../../lib/router.svelte';
   import { range } from '../../lib/shape';
+  import { steady } from '../../lib/steady';
   import { counted } from '../../lib/words';
   import Empty from '../../ui/Empty.svelte';
   import Icon from '../../ui/Icon.svelte';
@@ -48,10 +49,13 @@
     column && column.data.expression === sortName ? (isDescending ? 'descending' : 'ascending') : undefined;
 
   const widthOf = laneWidths();
+  const steadily = steady<number[]>();
   const widths = $derived(
-    isTransposed
-      ? [320, ...threads.map(() => 132)]
-      : [threadsWidth(lastName), ...columns.map((column) => widthOf(column, format, Boolean(sortOf(column))))],
+    steadily(
+      isTransposed
+        ? [320, ...threads.map(() => 132)]
+        : [threadsWidth(lastName), ...columns.map((column) => widthOf(column, format, Boolean(sortOf(column))))],
+    ),
   );
 
   function pick(thread: number | undefined, column: LaneColumn | undefined): void {

@@ -9,11 +9,7 @@
   const summary = $derived((last = given ?? last));
 </script>
 
-<span
-  class="summary muted"
-  style:visibility={given ? undefined : 'hidden'}
-  title={[summary.alarm, summary.text].filter(Boolean).join(', ')}
->
+<span class="summary muted" aria-hidden={!given} title={[summary.alarm, summary.text].filter(Boolean).join(', ')}>
   {#if summary.sparkline}
     <svg width={SPARK.width} height={SPARK.height} aria-hidden="true">
       <path d={summary.sparkline.bars} stroke="var(--accent)" />
@@ -33,6 +29,9 @@
     height: 15px;
     font: 11px/15px var(--sans);
     white-space: nowrap;
+  }
+  [aria-hidden='true'].summary {
+    opacity: 0;
   }
   svg {
     flex: none;

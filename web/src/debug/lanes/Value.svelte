@@ -7,16 +7,21 @@
   /** `room` is the width that it has, where that is known. Clipping hundreds of cells that fit is costly. */
   const { cell, room = 0 }: { cell: Cell; room?: number } = $props();
   let isPointedAt = $state(false);
+  const shown = $derived({
+    class: `value${styleOf(cell)}${textWidth(cell.text) > room ? ' clip' : ''}`,
+    title: isPointedAt ? notesOn(cell) : undefined,
+    text: briefly(cell.text),
+  });
 </script>
 
 <!-- svelte-ignore a11y_no_static_element_interactions (It only prepares the tooltip.) -->
 <span
-  class="value {styleOf(cell)} {textWidth(cell.text) > room ? 'clip' : ''}"
-  title={isPointedAt ? notesOn(cell) : undefined}
+  class={shown.class}
+  title={shown.title}
   onpointerenter={() => (isPointedAt = true)}
   onpointerleave={() => (isPointedAt = false)}
 >
-  {briefly(cell.text)}
+  {shown.text}
 </span>
 
 <style>

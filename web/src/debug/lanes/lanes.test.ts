@@ -56,7 +56,7 @@ test('a sparkline keeps a spike, marks a NaN, and leaves a gap where there is no
     lanes((thread) => (thread < 58 ? null : [0, 10, 'nan', 1, 5, 5][thread - 58])),
     BASES,
   );
-  expect(sparkline).toEqual({ bars: 'M29.5 0V12M31.5 5V7', alarms: 'M30.5 0V12' });
+  expect(sparkline).toEqual({ bars: 'M29.5 0V12M31.5 5V11', alarms: 'M30.5 0V12' });
 });
 
 test('only a rare and distant value is an outlier', () => {

@@ -16,11 +16,15 @@ export function sparklineOf(numbers: readonly (number | undefined)[], low: numbe
   for (let x = 0; x < width; x++) {
     let least = Infinity;
     let most = -Infinity;
-    for (let at = Math.floor((x * numbers.length) / width); at < ((x + 1) * numbers.length) / width; at++) {
+    const start = Math.floor((x * numbers.length) / width);
+    for (let at = start; at < ((x + 1) * numbers.length) / width; at++) {
       least = Math.min(least, numbers[at] ?? Infinity);
       most = Math.max(most, numbers[at] ?? -Infinity);
     }
     if (least > most) continue;
+    // Reaching back to the thread before joins the bars into a line.
+    const before = numbers[start - 1] ?? NaN;
+    if (Number.isFinite(before)) [least, most] = [Math.min(least, before), Math.max(most, before)];
     if (Number.isFinite(least) && Number.isFinite(most)) line.bars += `M${x + 0.5} ${y(most)}V${y(least) + 2}`;
     else line.alarms += `M${x + 0.5} 0V${height}`;
   }

@@ -1,7 +1,7 @@
 // How each state of a thread is named and drawn.
 
 import type { ThreadState } from '../../api/types';
-import type { Look } from '../../ui/CellMap.svelte';
+import type { Look } from '../../ui/looks';
 
 export const STATES: Record<ThreadState, { text: string; look: Look }> = {
   here: { text: 'here', look: { colour: 'mark' } },

@@ -1,6 +1,7 @@
 // The daemon's tables, made ready to draw. Row `n` of a column is always thread `n`'s.
 
 import type { Column, Table } from '../../api/types';
+import { isSameList } from '../../lib/steady';
 
 const partial = new WeakSet<Column>();
 
@@ -32,22 +33,21 @@ export function spread(table: Table, threads: number[], known: Column[]): Table 
 /** The new table, with the old one's own objects wherever they are equal, so that only what changed is drawn again. */
 export function sharingWith(old: Table | undefined, table: Table): Table {
   if (!old) return table;
-  const isSame = (first: unknown[], second: unknown[]): boolean =>
-    first.length === second.length && first.every((item, at) => item === second[at]);
   const shared = (column: Column): Column => {
     const known = namesake(old.columns, column);
     const isEqual =
       known?.type === column.type &&
       !isPartial(known) &&
       known.error === column.error &&
-      isSame(known.texts, column.texts) &&
-      isSame(known.values, column.values) &&
-      isSame(known.unordered, column.unordered);
+      isSameList(known.texts, column.texts) &&
+      isSameList(known.values, column.values) &&
+      isSameList(known.unordered, column.unordered);
     return isEqual ? known : column;
   };
   return {
     ...table,
     columns: table.columns.map(shared),
-    states: isSame(old.states, table.states) ? old.states : table.states,
+    states: isSameList(old.states, table.states) ? old.states : table.states,
+    lines: isSameList(old.lines, table.lines) ? old.lines : table.lines,
   };
 }

@@ -18,17 +18,19 @@
   const nColumns = width < nThreads && width <= 64 && nThreads / width <= 32 ? width : Math.min(32, nThreads);
 
   const states = $derived(view.table.states);
+  const lines = $derived(view.table.lines);
   const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded';
   function placeOf(thread: number): string {
-    const [state, line] = [stateOf(thread), view.table.lines[thread]];
+    const [state, line] = [stateOf(thread), lines[thread]];
     if (state === 'here') return `here, on line ${line}`;
     return line && state === 'diverged' ? `went to line ${line}` : STATES[state].text;
   }
 
   const groups = $derived.by(() => {
-    const [own, { lines }] = [states, view.table];
     const found: Record<string, number[]> = {};
-    own.forEach((state, thread) => (found[state === 'diverged' ? `to ${lines[thread]}` : state] ??= []).push(thread));
+    states.forEach((state, thread) =>
+      (found[state === 'diverged' ? `to ${lines[thread]}` : state] ??= []).push(thread),
+    );
     return Object.entries(found);
   });
 </script>

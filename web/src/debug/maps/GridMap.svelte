@@ -1,7 +1,8 @@
 <!-- The grid's blocks. In a large grid a cell stands for a run of them, and shows the most notable. -->
 <script lang="ts">
   import { coordinates, linear, placeName, volume } from '../../lib/shape';
-  import CellMap, { type Look } from '../../ui/CellMap.svelte';
+  import CellMap from '../../ui/CellMap.svelte';
+  import type { Look } from '../../ui/looks';
   import Legend from '../../ui/Legend.svelte';
   import Section from '../../ui/Section.svelte';
   import { recordedShare } from '../coverage';
@@ -24,8 +25,8 @@
   const span = Math.ceil(nBlocks / MAX_CELLS);
   const count = Math.ceil(nBlocks / span);
   const [width = 1] = grid;
-  const keepsShape = span === 1 && width <= 64 && count / width <= 32 && width < count;
-  const nColumns = keepsShape ? width : Math.min(count, count > 256 ? 48 : count > 48 ? 32 : 16);
+  const keepsShape = width % span === 0 && width / span <= 64 && nBlocks / width <= 48 && width < nBlocks;
+  const nColumns = keepsShape ? width / span : Math.min(count, count > 256 ? 48 : count > 48 ? 32 : 16);
 
   const cells = $derived.by(() => {
     const { recorded_blocks, findings } = session.info;

@@ -1,7 +1,8 @@
 <!-- A buffer as a picture. No colour of the scale is near the red that marks NaN and differences. -->
 <script lang="ts">
   import type { BufferPage } from '../../api/types';
-  import CellMap, { type Look } from '../../ui/CellMap.svelte';
+  import CellMap from '../../ui/CellMap.svelte';
+  import type { Look } from '../../ui/looks';
   import Empty from '../../ui/Empty.svelte';
   import Legend from '../../ui/Legend.svelte';
   import { brief } from '../lanes/summary';

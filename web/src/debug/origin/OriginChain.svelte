@@ -60,7 +60,9 @@
   <ol bind:this={list}>
     {#each links as { origin }, depth (depth)}
       {const at = $derived(origin.at)}
-      {const heading = $derived(origin.text ? `${origin.name} = ${origin.text}` : origin.name)}
+      {const heading = $derived(
+        (depth === 0 && origin.value === null && start.title) || `${origin.name} = ${origin.text}`,
+      )}
       <li class={{ here: at?.moment === cursor.view?.stop.moment }}>
         <div class="row">
           <b class={['mono clip grow', { error: isNonFinite(origin.value) }]} title={heading}>{heading}</b>
@@ -80,6 +82,9 @@
             <Code text={origin.statement.trim()} />
           </div>{/if}
         {#if origin.note}<p class="muted"><Prose text={origin.note} /></p>{/if}
+        {#if depth === 0 && start.title && !origin.operands.length}
+          <p class="muted">No operand of this step is in the trace. Click a variable below to follow it back.</p>
+        {/if}
         <div class="operands">
           {#each origin.operands as operand, index (index)}
             {const question = $derived(questionOf(operand))}
@@ -100,7 +105,7 @@
                 {@render label()}<Icon name="origin" size={11} />
               </button>
             {:else}
-              <span class="operand end">{@render label()}</span>
+              <span class="operand end" title="{operand.name} = {operand.text}">{@render label()}</span>
             {/if}
           {/each}
         </div>

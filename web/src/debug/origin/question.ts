@@ -7,6 +7,8 @@ export interface OriginQuestion {
   ask: () => Promise<Origin>;
   /** Take the cursor to the answer. */
   jumps: boolean;
+  /** What to call a step that made no value. */
+  title?: string;
 }
 
 /** Where a value at the cursor came from, in the focused thread or another of its block. */
@@ -22,8 +24,8 @@ export function askOrigin(session: OpenSession, expression: string, thread?: num
 }
 
 /** The operands of the step at which a finding happened. */
-export function askOperands(session: OpenSession, moment: string): void {
-  session.origin = { ask: () => session.api.origin({ moment }), jumps: true };
+export function askOperands(session: OpenSession, moment: string, title: string): void {
+  session.origin = { ask: () => session.api.origin({ moment }), jumps: true, title };
 }
 
 export function askWriter(session: OpenSession, name: string, index: number, moment?: string): void {

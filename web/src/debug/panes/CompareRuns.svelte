@@ -2,6 +2,7 @@
 <script lang="ts">
   import { answer, api } from '../../api/client';
   import { devicesFor } from '../../api/devices';
+  import { sessionApi } from '../../api/session';
   import { resource } from '../../lib/resource.svelte';
   import { router } from '../../lib/router.svelte';
   import { ago } from '../../lib/words';
@@ -20,16 +21,17 @@
   const sessions = resource(() => answer(api.GET('/sessions')));
   const devices = resource(() => (can_edit ? devicesFor(language === 'opencl') : undefined));
   const comparison = resource(() => (other ? session.api.compareRuns(other) : undefined));
+  const against = resource(() => (other ? sessionApi(other).info() : undefined));
   const candidates = $derived(
     sessions.value?.sessions.filter((own) => own.id !== id && (own.kernel === kernel || own.id === other)) ?? [],
   );
   const elsewhere = $derived(devices.value?.filter((own) => own.id !== device_id) ?? []);
 
-  /** A finding that one run lacks is gone or new only if that run looked everywhere. */
-  const isThorough = $derived(coverageOf(session.info).isWhole);
-  const isSameEngine = $derived(candidates.find((own) => own.id === other)?.engine === engine);
+  // A finding is gone, or new, only where the same engine looked for it both times.
+  const isSameEngine = $derived(against.value?.engine === engine);
+  const isGone = $derived(isSameEngine && coverageOf(session.info).isWhole);
   const verdicts = $derived({
-    lost: isThorough ? { text: 'Gone', style: 'good' } : { text: 'Not seen here', style: 'warning' },
+    lost: isGone ? { text: 'Gone', style: 'good' } : { text: 'Not seen here', style: 'warning' },
     gained: { text: isSameEngine ? 'New' : 'Only here', style: 'error' },
   });
 </script>

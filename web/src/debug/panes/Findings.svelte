@@ -67,7 +67,7 @@
                 <Icon name="columns" size={13} />Both sides
               </button>
             {:else if first}
-              <button class="button" onclick={() => askOperands(session, first.moment)}>
+              <button class="button" onclick={() => askOperands(session, first.moment, titleOf(finding))}>
                 <Icon name="origin" size={13} />Trace its inputs
               </button>
             {/if}

@@ -71,7 +71,7 @@
   b {
     font-weight: 600;
   }
-  .line span {
+  .line > span {
     display: inline-block;
     width: 36px;
     margin-right: 10px;

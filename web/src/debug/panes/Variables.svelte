@@ -117,8 +117,11 @@
     padding: 0 6px;
     background: var(--hover);
   }
-  li:hover .actions,
-  li:has(:global(:focus-visible)) .actions {
+  /* They must be there before the focus leaves the name, or Tab would find nothing. */
+  li:is(:hover, :focus-within) .actions {
     display: flex;
+  }
+  li:not(:hover, :has(:global(:focus-visible))) .actions {
+    opacity: 0;
   }
 </style>

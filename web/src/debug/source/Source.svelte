@@ -7,13 +7,14 @@
   import Editor from '../../editor/Editor.svelte';
   import { tell } from '../../lib/notices.svelte';
   import { resource } from '../../lib/resource.svelte';
+  import { steady } from '../../lib/steady';
   import { baseName } from '../../lib/words';
   import Await from '../../ui/Await.svelte';
   import Empty from '../../ui/Empty.svelte';
   import { useSession } from '../session.svelte';
   import { editOf } from './edit.svelte';
   import { valuesOnHover } from './hover';
-  import { debuggerMarks, setMarks } from './marks';
+  import { debuggerMarks, setMarks, type Marks, type Remark } from './marks';
   import './marks.css';
   import { remarksFor } from './remarks';
   import SourceBar from './SourceBar.svelte';
@@ -48,12 +49,16 @@
     if (place) untrack(() => !isEditing && (name = cursor.view?.file ?? name));
   });
 
+  const breakpoints = $derived(session.breakpoints.filter((own) => own.file === name));
+  const [steadyCurrent, steadyRemarks] = [steady<Marks['current']>(), steady<Remark[]>()];
+  const current = $derived(
+    steadyCurrent(cursor.view?.file === name ? { line: cursor.view.line, isCaller: cursor.view.frame > 0 } : undefined),
+  );
+  const remarks = $derived(steadyRemarks(remarksFor(session, name)));
   $effect(() => {
-    const view = cursor.view;
-    const current = view?.file === name ? { line: view.line, isCaller: view.frame > 0 } : undefined;
-    const breakpoints = session.breakpoints.filter((own) => own.file === name);
-    if (!isEditing)
-      editor?.dispatch({ effects: setMarks.of({ current, hits, breakpoints, remarks: remarksFor(session, name) }) });
+    // Any move closes the hover card, even one that changes no mark.
+    void place;
+    if (!isEditing) editor?.dispatch({ effects: setMarks.of({ current, hits, breakpoints, remarks }) });
   });
 
   $effect(() => {

@@ -132,6 +132,7 @@ export function debuggerMarks(actions: GutterActions): Extension {
   const breakpointEvents = { click: on('toggleBreakpoint'), contextmenu: on('editBreakpoint') };
   const column = (
     name: string,
+    reads: keyof Marks,
     marker: (own: Marks, line: number) => Marker | null,
     domEventHandlers: Parameters<typeof gutter>[0]['domEventHandlers'],
   ): Extension =>
@@ -139,7 +140,8 @@ export function debuggerMarks(actions: GutterActions): Extension {
       class: name,
       renderEmptyElements: true,
       lineMarker: (view, block) => marker(view.state.field(marks), numberOf(view, block)),
-      lineMarkerChange: ({ state, startState }) => state.field(marks) !== startState.field(marks, false),
+      lineMarkerChange: ({ state, startState }) =>
+        state.field(marks)[reads] !== startState.field(marks, false)?.[reads],
       domEventHandlers,
     });
   const arrow = ({ current }: Marks, line: number): Marker | null =>
@@ -147,9 +149,9 @@ export function debuggerMarks(actions: GutterActions): Extension {
   return [
     marks,
     decorations,
-    column('gutter-hits', hitsMarker, { click: on('goTo') }),
-    column('gutter-breakpoints', breakpointMarker, breakpointEvents),
+    column('gutter-hits', 'hits', hitsMarker, { click: on('goTo') }),
+    column('gutter-breakpoints', 'breakpoints', breakpointMarker, breakpointEvents),
     lineNumbers({ domEventHandlers: breakpointEvents }),
-    column('gutter-arrow', arrow, breakpointEvents),
+    column('gutter-arrow', 'current', arrow, breakpointEvents),
   ];
 }

@@ -43,9 +43,9 @@ export function remarksFor(session: OpenSession, file: string): Remark[] {
       .filter((place) => place.file === file)
       .map(({ line, label }): Remark => ({
         line,
-        text: finding.places.length > 1 ? `${titleOf(finding)}: ${label}` : titleOf(finding),
+        text: finding.kind.endsWith('race') ? `${titleOf(finding)}: ${label}` : titleOf(finding),
         style: finding.severity,
-        title: finding.message,
+        title: `${label}: ${finding.message}`,
       })),
   );
   const conditions = breakpoints
