@@ -216,6 +216,16 @@ test('a flat buffer takes a row length, and keeps its place while the cursor mov
   await shows(row, '5000');
 });
 
+test('a breakpoint typed ahead lands where the steps before it lead', async () => {
+  const page = await at(6);
+  const { promise: released, resolve: release } = gate();
+  await page.route('**/step', (route) => released.then(() => route.continue()));
+  for (const key of 'nnbn') await page.keyboard.press(key);
+  release();
+  await shows(pane(page, 'Breakpoints'), 'line 8');
+  await shows(currentLine(page), 'for (int pass');
+});
+
 test('a link to no moment says so, and offers a way on', async () => {
   const page = await visit(`${path}?at=nonsense`);
   await button(page, 'Open the session at its start').click();

@@ -31,7 +31,7 @@
   const { cursor } = session;
   const sizes = $derived({
     overview: innerWidth > 1500 ? 19 : 21,
-    variables: innerWidth > 1500 ? 30 : 34,
+    variables: innerWidth > 1500 ? 30 : 35,
     tables: 38,
     ...preferences.sizes,
   });

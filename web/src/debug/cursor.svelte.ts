@@ -1,6 +1,6 @@
 // The one cursor. A stop and its table are shown together or not at all, so no value is ever seen under another stop.
 
-import { untrack } from 'svelte';
+import { tick, untrack } from 'svelte';
 import type { FocusRequest, Peer, StepAction, StepRequest, Stop } from '../api/types';
 import { attempt, tell } from '../lib/notices.svelte';
 import { Remembered } from '../lib/remembered';
@@ -119,6 +119,17 @@ export class Cursor {
       const request = { file, line, block: from?.stop.block };
       return api.locate({ ...request, thread: from?.stop.thread }).catch(() => api.locate(request));
     });
+  }
+
+  /** Does something once the moves asked for so far have been made, and before any asked for later. */
+  inTurn(action: () => void): void {
+    if (!this.isMoving) return action();
+    const to: Move['to'] = async (from) => {
+      await tick();
+      action();
+      return from?.stop ?? this.#session.api.focus({});
+    };
+    this.#queue({ kind: 'again', to });
   }
 
   selectFrame(frame: number): void {

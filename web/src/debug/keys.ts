@@ -22,6 +22,12 @@ const pair = (keys: [string, string], text: string, run: (session: OpenSession, 
   text,
   run: (session, key) => run(session, key === keys[0] ? -1 : 1),
 });
+/** For keys that act on where the cursor is, and may be typed before it has got there. */
+const here = (keys: string[], text: string, run: Binding['run']): Binding => ({
+  keys,
+  text,
+  run: (session, key) => session.cursor.inTurn(() => run(session, key)),
+});
 
 /** Some controls are their own shortcut's meaning. */
 async function reach(key: string, tab?: null): Promise<void> {
@@ -64,23 +70,19 @@ export const BINDINGS: Record<string, Binding[]> = {
     { keys: ['/'], text: 'Filter the lanes', run: (_, key) => reach(key, null) },
   ],
   Session: [
-    {
-      keys: ['b', 'F9'],
-      text: 'Set or clear a breakpoint',
-      run: (session) => session.caret && session.toggleBreakpoint(session.caret.file, session.caret.line),
-    },
-    {
-      keys: ['B'],
-      text: 'Give it a condition',
-      run: (session) => session.caret && (session.modal = { kind: 'breakpoint', ...session.caret }),
-    },
+    here(['b', 'F9'], 'Set or clear a breakpoint', (session) => {
+      if (session.caret) void session.toggleBreakpoint(session.caret.file, session.caret.line);
+    }),
+    here(['B'], 'Give it a condition', (session) => {
+      if (session.caret) session.modal = { kind: 'breakpoint', ...session.caret };
+    }),
     {
       keys: ['r'],
       text: 'Run to the caret’s line',
       run: ({ cursor, caret }) => caret && cursor.goToLine(caret.file, caret.line),
     },
     { keys: ['e'], text: 'Edit the source; Ctrl+Enter runs it', run: (_, key) => reach(key) },
-    { keys: ['p'], text: 'Take a snapshot', run: (_, key) => reach(key) },
+    here(['p'], 'Take a snapshot', (_, key) => reach(key)),
     { keys: ['?'], text: 'This help', run: (session) => (session.modal = { kind: 'help' }) },
   ],
 };

@@ -82,8 +82,8 @@
   li {
     position: relative;
     display: grid;
-    grid-template: 22px / min(var(--names), 36%) minmax(0, 1fr) 31%;
-    column-gap: 5px;
+    grid-template: 22px / min(var(--names), 34%) minmax(0, 1fr) 29%;
+    column-gap: 4px;
     align-items: center;
     height: 22px;
     padding: 0 6px 0 2px;
