@@ -3,11 +3,14 @@
 
 use std::sync::LazyLock;
 
+use lanewise_expr::Definition;
 use lanewise_program::Program;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-fn pattern(text: &str) -> Regex {
+use crate::templates::Templates;
+
+pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
 }
 
@@ -19,28 +22,43 @@ static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
 
 pub struct Definitions {
     /// `None` for a name with several meanings, or one that cannot be told.
-    bodies: FxHashMap<String, Option<String>>,
+    bodies: FxHashMap<String, Option<Definition>>,
+    pub templates: Templates,
+}
+
+/// `text` is what follows the macro's name.
+fn macro_from(text: &str) -> Definition {
+    match text.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
+        Some((names, body)) => {
+            let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+            Definition { parameters: Some(names.map(str::to_owned).collect()), body: body.trim().to_owned() }
+        }
+        None => text.trim().into(),
+    }
 }
 
 impl Definitions {
     pub fn of(program: &Program) -> Self {
-        let mut definitions = Self { bodies: FxHashMap::default() };
+        let mut definitions = Self { bodies: FxHashMap::default(), templates: Templates::default() };
         let words: Vec<&str> = program.options.iter().flat_map(|option| option.split_whitespace()).collect();
         for (at, word) in words.iter().enumerate() {
             let given = word
                 .strip_prefix("-D")
                 .map(|rest| if rest.is_empty() { words.get(at + 1).unwrap_or(&"") } else { rest });
             if let Some((name, body)) = given.map(|given| given.split_once('=').unwrap_or((given, "1"))) {
-                definitions.add(name, Some(body.to_owned()));
+                definitions.add(name, Some(body.into()));
             }
         }
         for text in program.files.iter().filter(|file| file.is_user).filter_map(|file| file.text.as_deref()) {
-            definitions.read(&COMMENT.replace_all(text, " "));
+            let text = text.replace("\\\n", "");
+            let text = COMMENT.replace_all(&text, " ");
+            definitions.read(&text);
+            definitions.templates.read(&text);
         }
         definitions
     }
 
-    fn add(&mut self, name: &str, body: Option<String>) {
+    fn add(&mut self, name: &str, body: Option<Definition>) {
         self.bodies
             .entry(name.to_owned())
             .and_modify(|known| *known = known.take().filter(|known| Some(known) == body.as_ref()))
@@ -65,22 +83,19 @@ impl Definitions {
                             .iter()
                             .flatten()
                             .any(|&tested| tested == name && self.bodies.contains_key(name)) => {}
-                    "define" => {
-                        let is_plain = body.starts_with(char::is_whitespace) && !body.trim_end().ends_with('\\');
-                        self.add(name, (is_plain && is_certain).then(|| body.trim().to_owned()));
-                    }
+                    "define" => self.add(name, is_certain.then(|| macro_from(body))),
                     "undef" => self.add(name, None),
                     _ => {}
                 }
             } else if let Some((_, [indent, ty, name, value])) = CONSTANT.captures(line).map(|found| found.extract()) {
                 // An indented one belongs to some function or class.
                 let body = if ty.trim() == "auto" { format!("({value})") } else { format!("(({ty})({value}))") };
-                self.add(name, (indent.is_empty() && is_certain).then_some(body));
+                self.add(name, (indent.is_empty() && is_certain).then(|| body.as_str().into()));
             }
         }
     }
 
-    pub fn get(&self, name: &str) -> Option<&String> {
+    pub fn get(&self, name: &str) -> Option<&Definition> {
         self.bodies.get(name)?.as_ref()
     }
 }
@@ -99,9 +114,13 @@ mod tests {
         let options = vec!["-D".into(), "GAIN=3".into()];
         let found =
             Definitions::of(&Program { language: Language::Cuda, ptx: String::new(), files: vec![file], options });
-        assert_eq!(found.get("TILE").unwrap(), "16");
-        assert_eq!(found.get("GAIN").unwrap(), "3");
-        assert_eq!(found.get("BINS").unwrap(), "((unsigned int )( TILE / 2))");
-        assert_eq!(["STEP", "TWICE", "GONE", "A"].map(|name| found.get(name)), [None; 4]);
+        assert_eq!(found.get("TILE").unwrap().body, "16");
+        assert_eq!(found.get("GAIN").unwrap().body, "3");
+        assert_eq!(found.get("BINS").unwrap().body, "((unsigned int )( TILE / 2))");
+        assert_eq!(["STEP", "GONE", "A"].map(|name| found.get(name)), [None; 3]);
+        assert_eq!(
+            found.get("TWICE"),
+            Some(&Definition { parameters: Some(vec!["x".into()]), body: "(2 * x)".into() })
+        );
     }
 }

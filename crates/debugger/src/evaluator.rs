@@ -6,12 +6,13 @@ use lanewise_symbols::ScopeId;
 use rustc_hash::FxHashMap;
 
 use crate::block::{Block, Point, StackFrame};
-use crate::machine::Thread;
+use crate::machine::{Searches, Thread};
 use crate::scope::Scope;
 
 pub struct Compiled<'a> {
     pub scope: Scope<'a>,
     pub expressions: Vec<Result<Expression, Error>>,
+    searches: Searches,
 }
 
 pub struct Evaluator<'a> {
@@ -54,9 +55,23 @@ impl<'a> Evaluator<'a> {
         let frame = block.stack(thread, position).nth(frame)?;
         let compiled = self.places.entry((frame.scope, frame.pc)).or_insert_with(|| {
             let scope = block.scope(thread, frame);
-            Compiled { expressions: texts.iter().map(|text| compile(text, &scope)).collect(), scope }
+            Compiled {
+                expressions: texts.iter().map(|text| compile(text, &scope)).collect(),
+                scope,
+                searches: Searches::default(),
+            }
         });
-        Some(read(compiled, &Thread::new(block, &compiled.scope, thread, Point::start_of(position), frame.activation)))
+        Some(read(
+            compiled,
+            &Thread::new(
+                block,
+                &compiled.scope,
+                &compiled.searches,
+                thread,
+                Point::start_of(position),
+                frame.activation,
+            ),
+        ))
     }
 
     pub fn row(&mut self, thread: u32, position: u32, frame: usize, max_scalars: usize) -> Vec<Cell> {

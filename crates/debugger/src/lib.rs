@@ -20,6 +20,7 @@ mod scope;
 mod slice;
 mod storage;
 mod subject;
+mod templates;
 mod witness;
 
 pub use debugger::Debugger;

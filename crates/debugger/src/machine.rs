@@ -1,15 +1,26 @@
 //! One thread at one point of its trace, as an expression reads it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use lanewise_expr::{Location, Machine, Missing, Reading, Special, VariableId};
 use lanewise_ptx::{Register, Space};
 use lanewise_symbols::{Type, demangle};
 use lanewise_trace::Owner;
+use rustc_hash::FxHashMap;
 
-use crate::block::{Activation, Block, Point};
+use crate::block::{Activation, Block, Log, Point};
 use crate::scope::Scope;
 use crate::storage::{Base, Content, Storage};
+
+/// A path's index, and a point and a call on it.
+type Place = (usize, Point, Activation);
+
+/// What has been looked up in one scope of one block. Threads on one path would all find the same.
+#[derive(Default)]
+pub struct Searches {
+    logs: RefCell<FxHashMap<(Place, Register), Option<Log>>>,
+    resets: RefCell<FxHashMap<(Place, u32), Option<u32>>>,
+}
 
 pub struct Thread<'a> {
     pub block: &'a Block,
@@ -19,15 +30,37 @@ pub struct Thread<'a> {
     pub activation: Activation,
     /// Set once anything read has a write that is not ordered with this point.
     pub is_unordered: Cell<bool>,
+    searches: &'a Searches,
 }
 
 impl<'a> Thread<'a> {
-    pub fn new(block: &'a Block, scope: &'a Scope<'a>, thread: u32, point: Point, activation: Activation) -> Self {
-        Self { block, scope, thread, point, activation, is_unordered: Cell::new(false) }
+    pub fn new(
+        block: &'a Block,
+        scope: &'a Scope<'a>,
+        searches: &'a Searches,
+        thread: u32,
+        point: Point,
+        activation: Activation,
+    ) -> Self {
+        Self { block, scope, thread, point, activation, is_unordered: Cell::new(false), searches }
+    }
+
+    fn place(&self) -> Place {
+        (self.block.trace().path_index(self.thread), self.point, self.activation)
     }
 
     fn register(&self, register: Register, since: u32) -> Reading<u64> {
-        let logged = self.block.last_logged(self.thread, self.activation, register, self.point);
+        let &Self { block, thread, activation, point, .. } = self;
+        let search = || {
+            block.last_log(
+                thread,
+                activation,
+                block.subject.logs(block.function_of(thread, activation), register),
+                point,
+            )
+        };
+        let log = *self.searches.logs.borrow_mut().entry((self.place(), register)).or_insert_with(search);
+        let logged = log.map(|log| block.value_of(thread, log));
         logged.filter(|(point, _)| point.position >= since).ok_or(Missing::NotAssigned)?.1.ok_or(Missing::NotRecorded)
     }
 
@@ -50,7 +83,8 @@ impl<'a> Thread<'a> {
     /// Calls `read` with a variable's storage and size, and the position from which writes to it count.
     pub fn with_variable<T>(&self, id: VariableId, read: impl FnOnce(&Storage, u64, u32) -> Reading<T>) -> Reading<T> {
         if let Some(local) = self.scope.locals.get(id.0 as usize) {
-            let reset = self.block.last_entered(self.thread, self.activation, &local.resets, self.point.position);
+            let search = || self.block.last_entered(self.thread, self.activation, &local.resets, self.point.position);
+            let reset = *self.searches.resets.borrow_mut().entry((self.place(), id.0)).or_insert_with(search);
             return read(&local.storage, local.variable.ty.bytes(), reset.unwrap_or(self.activation.entry));
         }
         let (variable, storage) = self.scope.global(id).ok_or(Missing::OutOfScope)?;

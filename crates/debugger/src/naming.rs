@@ -109,7 +109,8 @@ impl Block {
             .take(64)
             .find_map(|frame| {
                 let scope = self.scope(thread, frame);
-                let machine = Thread::new(self, &scope, thread, point, frame.activation);
+                let searches = Default::default();
+                let machine = Thread::new(self, &scope, &searches, thread, point, frame.activation);
                 (0..).map(VariableId).zip(&scope.locals).find_map(|(id, local)| {
                     let offset = address
                         .checked_sub(machine.address_of(id).ok()?)

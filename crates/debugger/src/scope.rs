@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use lanewise_expr::{Environment, Error, Meaning, Missing, Shape, VariableId, builtin_type, find_member};
+use lanewise_expr::{Definition, Environment, Error, Meaning, Missing, Shape, VariableId, builtin_type, find_member};
 use lanewise_plan::{FunctionId, Site};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
@@ -219,9 +219,14 @@ impl Environment for Scope<'_> {
         builtin_type(name).filter(|ty| !matches!(ty, Type::Vector { .. })).or_else(named).or_else(|| builtin_type(name))
     }
 
-    fn definition(&self, name: &str) -> Option<String> {
-        let body = self.subject.definitions.get(name)?;
-        (self.meaning(name).is_none() && self.locals.iter().all(|local| local.variable.name != name))
-            .then(|| body.clone())
+    fn definition(&self, name: &str) -> Option<Definition> {
+        if self.locals.iter().any(|local| local.variable.name == name) || self.member(name).is_some() {
+            return None;
+        }
+        // A template's parameter hides a global of its name.
+        let function = self.subject.symbols.scope(self.frame).kind.name();
+        let argument = function.contains('<').then(|| self.subject.definitions().templates.argument(function, name));
+        let defined = || self.meaning(name).is_none().then(|| self.subject.definitions().get(name).cloned())?;
+        argument.flatten().map(|text| text.as_str().into()).or_else(defined)
     }
 }

@@ -160,12 +160,15 @@ fn parameter_parts(instruction: &Instruction) -> Option<(&str, Vec<Part<'_>>)> {
     let size = instruction.ty()?.bytes();
     Some((
         name,
-        (0..).zip(data.elements()).map(|(index, operand)| (*offset as u32 + index * size, size, operand)).collect(),
+        (0..)
+            .zip(data.elements())
+            .map(|(index, operand)| ((*offset as u32).wrapping_add(index * size), size, operand))
+            .collect(),
     ))
 }
 
 fn overlap((first, first_size): (u32, u32), (second, second_size): (u32, u32)) -> bool {
-    first < second + second_size && second < first + first_size
+    first < second.saturating_add(second_size) && second < first.saturating_add(first_size)
 }
 
 impl Walk<'_> {

@@ -27,7 +27,7 @@ pub struct Subject {
     pub symbols: Arc<Symbols>,
     pub plan: Arc<Plan>,
     pub launch: Arc<Launch>,
-    pub definitions: Definitions,
+    definitions: OnceLock<Definitions>,
     pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
@@ -45,7 +45,7 @@ pub struct Subject {
 impl Subject {
     pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
         let mut subject = Self {
-            definitions: Definitions::of(&program),
+            definitions: OnceLock::new(),
             stops_by_line: BTreeMap::new(),
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
@@ -88,6 +88,10 @@ impl Subject {
             }
         }
         subject
+    }
+
+    pub fn definitions(&self) -> &Definitions {
+        self.definitions.get_or_init(|| Definitions::of(&self.program))
     }
 
     pub fn writers(&self, function: FunctionId, register: Register) -> &[Site] {

@@ -1,13 +1,13 @@
-//! C's expression grammar, without assignment. Asks the environment which names are types and which are macros.
+//! C's expression grammar, without assignment. Asks the environment which names are types.
 
 use lanewise_symbols::{Scalar, Type};
 
 use crate::check::builtin_type;
-use crate::token::{Token, tokens};
+use crate::expand::expanded;
+use crate::token::Token;
 use crate::{Environment, Error, invalid};
 
-/// Together these bound the depth of every recursion over an expression.
-const MAX_TOKENS: usize = 512;
+/// With the limit on tokens, this bounds every recursion over an expression.
 const MAX_DEPTH: u32 = 64;
 
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub enum Syntax {
 }
 
 const PRECEDENCE: &[&[&str]] = &[
+    &["@"],
     &["||"],
     &["&&"],
     &["|"],
@@ -47,25 +48,8 @@ struct Parser<'a> {
     environment: &'a dyn Environment,
 }
 
-fn expand(text: &str, environment: &dyn Environment, depth: u32, into: &mut Vec<Token>) -> Result<(), Error> {
-    for token in tokens(text)? {
-        let is_member = matches!(into.last(), Some(Token::Mark("." | "->")));
-        match &token {
-            _ if into.len() >= MAX_TOKENS || depth > 8 => {
-                return invalid(format!("an expression may have at most {MAX_TOKENS} tokens"));
-            }
-            Token::Name(name) if !is_member && let Some(body) = environment.definition(name) => {
-                expand(&body, environment, depth + 1, into)?
-            }
-            _ => into.push(token),
-        }
-    }
-    Ok(())
-}
-
 pub fn parse(text: &str, environment: &dyn Environment) -> Result<Syntax, Error> {
-    let mut parser = Parser { tokens: Vec::new(), at: 0, depth: 0, environment };
-    expand(text, environment, 0, &mut parser.tokens)?;
+    let mut parser = Parser { tokens: expanded(text, environment)?, at: 0, depth: 0, environment };
     let syntax = parser.expression()?;
     if parser.at < parser.tokens.len() { parser.expected("an operator") } else { Ok(syntax) }
 }

@@ -14,8 +14,9 @@ pub enum Token {
 
 const MARKS: &[&str] = &[
     "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "<", ">", "&", "|", "^", "~", "!",
-    "?", ":", "(", ")", "[", "]", ".", ",",
+    "?", ":", "(", ")", "[", "]", ".", ",", "@",
 ];
+const WORDS_FOR_MARKS: [(&str, &str); 3] = [("and", "&&"), ("or", "||"), ("not", "!")];
 
 fn integer(text: &str) -> Option<Token> {
     let digits = text.trim_end_matches(['u', 'l']);
@@ -91,7 +92,8 @@ pub fn tokens(text: &str) -> Result<Vec<Token>, Error> {
                 let text = &rest[..number_length(rest)];
                 (number(text).ok_or_else(|| Error::Invalid(format!("`{text}` is not a number")))?, text.len())
             } else if let length @ 1.. = name_length(rest) {
-                (Token::Name(rest[..length].to_owned()), length)
+                let mark = WORDS_FOR_MARKS.iter().find(|(word, _)| *word == &rest[..length]);
+                (mark.map_or_else(|| Token::Name(rest[..length].to_owned()), |(_, mark)| Token::Mark(mark)), length)
             } else if let Some(found) = character(rest) {
                 found
             } else if rest.starts_with("++") || rest.starts_with("--") {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::encode::Encoder;
 use crate::error::{check_keys, fail, shown, unknown};
-use crate::generate::{Leaf, generate, leaves};
+use crate::generate::{Leaf, generate, leaves, repeat};
 use crate::number::{self, Number};
 use crate::{Allocation, Array, Error};
 
@@ -175,7 +175,7 @@ impl Encoder<'_> {
 
         let mut bytes = match (array, table.get("fill")) {
             (Some(array), _) => array.bytes,
-            (_, Some(fill)) => self.filler(buffer, &leaves, fill)?.repeat(length as usize),
+            (_, Some(fill)) => repeat(&self.filler(buffer, &leaves, fill)?, length as usize),
             _ => vec![0; (length * stride) as usize],
         };
         match items {

@@ -59,6 +59,11 @@ pub(crate) fn positional(members: Vec<Member>) -> Vec<Member> {
 
 /// Writes the low bits of `value` at the start of `out`.
 pub(crate) fn put(out: &mut [u8], bytes: u64, bits: Option<Bits>, value: u64) {
+    // The usual size, as one store.
+    if let (4, None, Some(word)) = (bytes, bits, out.first_chunk_mut()) {
+        *word = (value as u32).to_le_bytes();
+        return;
+    }
     let Some(Bits { shift, width }) = bits else {
         return out.iter_mut().zip(&value.to_le_bytes()[..bytes as usize]).for_each(|(byte, new)| *byte = *new);
     };

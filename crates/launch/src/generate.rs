@@ -1,6 +1,7 @@
 //! Fills a buffer with a count or with seeded random numbers.
 
 use lanewise_symbols::{Bits, Scalar, Symbols, Type};
+use rayon::prelude::*;
 
 use crate::Error;
 use crate::buffer::Buffer;
@@ -9,6 +10,7 @@ use crate::error::{fail, shown};
 use crate::number::{self, Number};
 
 const MAX_ELEMENT_SCALARS: usize = 1 << 20;
+const CHUNK_ELEMENTS: usize = 1 << 14;
 
 /// One number inside an element.
 #[derive(Clone, Copy)]
@@ -31,20 +33,12 @@ pub(crate) fn generate(
         Some((_, value)) => fail!("`{name}.{key}` must be a number that {element} can hold, not {}", shown(value)),
     };
     let whole = |number: Number| number.integer().unwrap_or(0);
-    let mut write_all = |bits_of: &dyn Fn(u64, &Leaf) -> u64| {
-        let mut index = 0;
-        for place in bytes.chunks_mut(element.bytes() as usize) {
-            for leaf in leaves {
-                put(&mut place[leaf.offset..], leaf.scalar.bytes(), leaf.bits, bits_of(index, leaf));
-                index += 1;
-            }
-        }
-    };
+    let stride = element.bytes() as usize;
     if let Some(first) = number("iota")? {
         let step = number("step")?.unwrap_or(Number::Integer(1));
         let (float_first, float_step) = (first.float(), step.float());
         let (first, step) = (whole(first) as u64, whole(step) as u64);
-        write_all(&|index, leaf| match leaf.scalar {
+        write_all(bytes, stride, leaves, |index, leaf| match leaf.scalar {
             Scalar::Bool => first.wrapping_add(step.wrapping_mul(index)) & 1,
             scalar if scalar.is_float() => number::float_bits(scalar, float_first + float_step * index as f64),
             _ => first.wrapping_add(step.wrapping_mul(index)),
@@ -55,7 +49,7 @@ pub(crate) fn generate(
         if max.is_some_and(|max| max.float() < min.float()) {
             fail!("`{name}.max` is below `{name}.min`");
         }
-        write_all(&|index, leaf| {
+        write_all(bytes, stride, leaves, |index, leaf| {
             let random = split_mix(seed, index);
             if leaf.scalar.is_float() {
                 let width = max.map_or(1.0, |max| max.float() - min.float());
@@ -71,6 +65,25 @@ pub(crate) fn generate(
         });
     }
     Ok(())
+}
+
+fn write_all(bytes: &mut [u8], stride: usize, leaves: &[Leaf], bits_of: impl Fn(u64, &Leaf) -> u64 + Sync) {
+    bytes.par_chunks_mut(stride * CHUNK_ELEMENTS).enumerate().for_each(|(number, chunk)| {
+        let mut index = (number * CHUNK_ELEMENTS * leaves.len()) as u64;
+        for place in chunk.chunks_mut(stride) {
+            for leaf in leaves {
+                put(&mut place[leaf.offset..], leaf.scalar.bytes(), leaf.bits, bits_of(index, leaf));
+                index += 1;
+            }
+        }
+    });
+}
+
+/// Memory is slowest when it is first touched, so the cores share that.
+pub(crate) fn repeat(element: &[u8], length: usize) -> Vec<u8> {
+    let (pattern, mut bytes) = (element.repeat(length.min(CHUNK_ELEMENTS)), vec![0; element.len() * length]);
+    bytes.par_chunks_mut(pattern.len().max(1)).for_each(|chunk| chunk.copy_from_slice(&pattern[..chunk.len()]));
+    bytes
 }
 
 /// SplitMix64, whose stream is fixed for ever: a saved test depends on it.

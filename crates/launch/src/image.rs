@@ -99,7 +99,7 @@ impl Image {
 impl Launch {
     fn image(&self, handle: u64) -> Option<Image> {
         let descriptor = &self.allocations[self.allocation_at(handle)?];
-        Image::from_bytes(&descriptor.bytes).filter(|_| descriptor.name.ends_with(DESCRIPTOR))
+        descriptor.name.ends_with(DESCRIPTOR).then(|| Image::from_bytes(&descriptor.bytes))?
     }
 
     /// The address of the pixels, if `handle` is an image's or a texture's.

@@ -83,7 +83,26 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
             }
         }
     }
+    move_default_arguments(symbols, &mut found);
     found
+}
+
+/// A default argument is worked out in the caller, on the line of the callee's declaration. It belongs to the call,
+/// which comes next. A constructor's earlier lines are its members' initializers, and stay.
+fn move_default_arguments(symbols: &Symbols, candidates: &mut BTreeMap<usize, Place>) {
+    let mut next_own: FxHashMap<ScopeId, Line> = FxHashMap::default();
+    for (frame, line) in candidates.values_mut().rev().flatten() {
+        let kind = &symbols.scope(*frame).kind;
+        let is_constructor = || {
+            let (owner, name) = kind.name().rsplit_once("::").unwrap_or_default();
+            !name.is_empty() && owner.split("::").any(|part| part.split('<').next() == name.split('<').next())
+        };
+        if kind.declared().is_some_and(|start| start.file == line.file && *line < start) && !is_constructor() {
+            *line = next_own.get(frame).copied().unwrap_or(*line);
+        } else {
+            next_own.insert(*frame, *line);
+        }
+    }
 }
 
 /// For each candidate, the numbers of the places that a thread can have been at last.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use gimli::constants as dw;
 use lanewise_program::{Language, Program};
-use lanewise_ptx::{Function, Module, Pc};
+use lanewise_ptx::{Function, Module, Operand, Pc};
 use rustc_hash::FxHashMap;
 
 use crate::assemble::Assembled;
@@ -48,6 +48,7 @@ impl Symbols {
         symbols.records = reader.types.into_records();
         symbols.user_files = program.files.iter().map(|file| file.is_user).collect();
         lines::attach(&mut symbols, program, module, files);
+        module.functions.iter().for_each(|function| place_grid_constants(&mut symbols, function));
         let entries = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
         symbols.kernels = entries.map(|entry| kernel(&symbols, module, entry)).collect();
         if program.language == Language::Amp {
@@ -55,6 +56,27 @@ impl Symbols {
                 symbols.kernels.iter().map(|kernel| by_its_body(&symbols, program, module, kernel)).collect();
         }
         Ok(symbols)
+    }
+}
+
+/// nvcc gives a parameter that it does not copy as a register that points into the parameter space.
+fn place_grid_constants(symbols: &mut Symbols, function: &Function) {
+    let first = function.instructions().next().filter(|_| function.is_entry);
+    let Some(scope) = first.and_then(|(pc, _)| symbols.scopes_at(pc).last()) else { return };
+    let parameter_in = |name: &str| {
+        let register = Operand::Register(function.register_named(name)?);
+        let (_, writer) =
+            function.instructions().find(|(_, instruction)| instruction.operands.first() == Some(&register))?;
+        let Some(Operand::Symbol(symbol, 0)) = writer.operands.get(1) else { return None };
+        function.parameters.iter().any(|parameter| parameter.name == *symbol).then(|| symbol.clone())
+    };
+    let parameters = symbols.scopes[scope.0 as usize].variables.iter_mut().filter(|variable| variable.is_parameter);
+    for (_, location) in parameters.flat_map(|parameter| &mut parameter.locations) {
+        if let Location::Indirect(register, offset) = location
+            && let Some(symbol) = parameter_in(register)
+        {
+            *location = Location::Symbol(symbol, *offset);
+        }
     }
 }
 

@@ -36,6 +36,9 @@ impl Point {
     }
 }
 
+/// When a probe ran, which pass of its thread that was, and its slot.
+pub type Log = ((Point, u32), Slot);
+
 #[derive(Default)]
 struct PathIndexes {
     calls: OnceLock<calls::Calls>,
@@ -171,10 +174,16 @@ impl Block {
         logs: &[(Site, Slot)],
         before: Point,
     ) -> Option<(Point, Option<u64>)> {
-        let logs = logs.iter();
-        let ((point, pass), slot) =
-            logs.filter_map(|&(site, slot)| Some((self.last_pass(thread, activation, site, before)?, slot))).max()?;
-        Some((point, self.trace().value(thread, slot, pass)))
+        self.last_log(thread, activation, logs, before).map(|log| self.value_of(thread, log))
+    }
+
+    /// The same in every thread of one path.
+    pub fn last_log(&self, thread: u32, activation: Activation, logs: &[(Site, Slot)], before: Point) -> Option<Log> {
+        logs.iter().filter_map(|&(site, slot)| Some((self.last_pass(thread, activation, site, before)?, slot))).max()
+    }
+
+    pub fn value_of(&self, thread: u32, ((point, pass), slot): Log) -> (Point, Option<u64>) {
+        (point, self.trace().value(thread, slot, pass))
     }
 
     /// The last position up to `position` at which one call of a function entered any of these steps' segments.

@@ -121,6 +121,10 @@ impl<'a> Explainer<'a> {
                 format!("outside the local `{}`", variable.ty),
                 format!("check the index against the size of {}", variable.name),
             ),
+            _ if self.recording.run.layout.local_window.contains(&address) => (
+                "outside every live frame".to_owned(),
+                "the pointer may be to a local of a function that has returned: see where it came from".to_owned(),
+            ),
             _ if address < NEARBY_BYTES => {
                 ("through a null pointer".to_owned(), "see where the pointer came from".to_owned())
             }

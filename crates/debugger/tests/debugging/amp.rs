@@ -28,6 +28,7 @@ fn indices_are_tuples_and_views_can_be_indexed() {
     );
     assert_eq!(session.values("load", "grid[at]"), json!([0, 1, 4, 5]));
     assert_eq!(session.values("load", "grid(0, at.local[1] + 2) + grid[at.global]"), json!([2, 4, 6, 8]));
+    assert_eq!(session.values("load", "grid[1][at.local[1]] + grid.extent.size()"), json!([12, 13, 12, 13]));
     assert_eq!(session.count(session.line("store"), "below[0] == 2 && grid(0, 3) == 3").unwrap().threads, 4);
 
     let overview = session.debugger.overview(&session).unwrap();

@@ -259,9 +259,22 @@ fn over_passes_inlined_calls_that_begin_with_another() {
         *out = product; //@ after
     }";
     let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [1]");
-    let call = session.step(&session.locate(session.line("before"), 1, 0), StepAction::Over, &[]);
-    assert_eq!(
-        [call.line, session.step(&call, StepAction::Over, &[]).line],
-        ["call", "after"].map(|it| session.line(it))
-    );
+    let call = session.step(&session.locate(session.line("before"), 1, 0), Over, &[]);
+    assert_eq!([call.line, session.step(&call, Over, &[]).line], ["call", "after"].map(|it| session.line(it)));
+}
+
+#[test]
+fn a_default_argument_is_part_of_its_call() {
+    let source = "__device__ __forceinline__ int lane() { return threadIdx.x; }
+    __device__ int plus(int first, int second = 2 + lane()) { return first + second; }
+    __global__ void call(int *out) {
+        int kept = 5; //@ before
+        *out = plus(kept); //@ call
+        *out += kept; //@ after
+    }";
+    let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [1]");
+    let call = session.step(&session.locate(session.line("before"), 1, 0), Over, &[]);
+    assert_eq!([call.line, session.step(&call, Over, &[]).line], ["call", "after"].map(|it| session.line(it)));
+    session.shows("call", &[("kept", "5")]);
+    session.shows("after", &[("kept", "5"), ("*out", "7")]);
 }

@@ -269,3 +269,36 @@ fn wide_and_narrow_numbers_strings_functions_and_virtual_bases() {
         assert_eq!(session.column("here", 1, name).texts[0].split_once(' ').map(|parts| parts.1), rest);
     }
 }
+
+#[test]
+fn template_parameters_macros_and_grid_constants() {
+    let source = "#define AT(row, column) \\\n ((row) * N + (column))
+    __device__ int N = 1000;
+    enum class Mode { Fast, Exact };
+    struct Tune { int shift; float taps[2]; };
+    template <typename T, unsigned N, bool Flip, Mode M> __global__ void look(const __grid_constant__ Tune tune, T *out) {
+        Mode other = Mode::Fast;
+        out[AT(0, 1)] = tune.taps[threadIdx.x] + ::N; //@ here
+    }
+    template __global__ void look<short, 3, true, Mode::Exact>(const __grid_constant__ Tune, short *);";
+    let launch = "grid = 1\nblock = 2\n[args]\ntune = { shift = 4, taps = [5, 6] }\nout = { len = 9, iota = 0 }";
+    let session = Session::new(source, launch);
+    let expected = [
+        ("N", "3"),
+        ("::N", "1000"),
+        ("Flip and not (N - 4 < 0)", "true"),
+        ("M", "Exact (1)"),
+        ("sizeof(T) + (T)65537", "3"),
+        ("out[AT(1 + 1, min(AT(0, 2), 9))]", "8"),
+        ("AT(1)", "the macro is `AT(row, column)`"),
+        ("out[4]@3", "[4, 5, 6]"),
+        ("clamp(tune.shift, 0, 2)", "2"),
+        ("tune", "{shift = 4, taps = [5.0, 6.0]}"),
+    ];
+    session.shows("here", &expected);
+    assert_eq!(session.count(session.line("here"), "tune.taps[threadIdx.x] == AT(2, 0)").unwrap().threads, 1);
+
+    let source = "kernel void look(float4 v, global float4 *out) {\n*out = v; //@ here\n}";
+    let session = Session::new(source, "global = 1\n[args]\nv = [1.5, -2.5, 3, 4]\nout = { len = 1 }");
+    session.shows("here", &[("convert_int4(v)", "(1, -2, 3, 4)"), ("any(v < 0)", "1"), ("all(v > 0)", "0")]);
+}

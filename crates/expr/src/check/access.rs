@@ -8,12 +8,8 @@ use lanewise_symbols::{Member, Scalar, Symbols, Type};
 use super::Checker;
 use super::operator::integer;
 use crate::show::COORDINATES;
-use crate::typed::{Kind, Operator, Place, Root};
+use crate::typed::{Kind, Place, Root};
 use crate::{Error, Expression, invalid};
-
-/// A C++ AMP `array` or `array_view` has these: its first element's address, and each axis's stride in elements.
-const VIEW_DATA: &str = "__data";
-const VIEW_STRIDES: &str = "__strides";
 
 fn pointed_at(pointer: Expression, space: Space) -> Place {
     Place { root: Root::Pointer(Box::new(pointer), space), offset: 0, indices: Vec::new(), bits: None }
@@ -63,6 +59,16 @@ pub fn address_of(operand: Expression) -> Result<Expression, Error> {
             Ok(Expression::new(Type::Pointer { to: operand.ty.into(), space }, Kind::AddressOf(place)))
         }
         _ => invalid("only a variable, a member or an element has an address"),
+    }
+}
+
+/// gdb's `first@count`: an array that starts at an element.
+pub fn run_of(first: Expression, count: Expression) -> Result<Expression, Error> {
+    match (first.kind, integer(count)?.converted(Scalar::I64).kind) {
+        (Kind::Read(place @ Place { bits: None, .. }), Kind::Constant(length @ 1..=0xffff_ffff)) => {
+            Ok(Expression::new(Type::Array { of: first.ty.into(), length: Some(length) }, Kind::Read(place)))
+        }
+        _ => invalid("`@` takes an element and a count that is written as a number, as in `in[i]@8`"),
     }
 }
 
@@ -176,41 +182,5 @@ impl Checker<'_> {
             index => place.indices.push((index, ty.bytes())),
         }
         Ok(Expression::new(ty, Kind::Read(place)))
-    }
-
-    pub(super) fn is_view(&self, expression: &Expression) -> bool {
-        find_member(self.environment.symbols(), &expression.ty, VIEW_STRIDES).is_some()
-    }
-
-    /// `view[index]` and `view(row, column)`.
-    pub(super) fn view_element(&self, view: Expression, mut indices: Vec<Expression>) -> Result<Expression, Error> {
-        if !self.is_view(&view) {
-            return invalid("an expression cannot call the program's functions");
-        }
-        let strides = self.member(view.clone(), VIEW_STRIDES)?;
-        let axes = |array: &Expression| -> Result<Vec<_>, Error> {
-            let rank = array.ty.dimensions().1.first().copied().flatten().unwrap_or(0).min(128);
-            (0..rank).map(|axis| self.index(array.clone(), Expression::constant(Scalar::I64, axis))).collect()
-        };
-        if let [index] = &indices[..] {
-            let index = self.member(index.clone(), "global").unwrap_or_else(|_| index.clone());
-            if let Ok(coordinates) = self.member(index, COORDINATES) {
-                indices = axes(&coordinates)?;
-            }
-        }
-        let strides = axes(&strides)?;
-        if strides.len() != indices.len() {
-            return invalid(format!("`{}` takes {} indices", view.ty, strides.len()));
-        }
-        let mut linear = Expression::constant(Scalar::I64, 0);
-        for (index, stride) in indices.into_iter().zip(strides) {
-            let term = Expression::binary(
-                Operator::Mul,
-                integer(index)?.converted(Scalar::I64),
-                stride.converted(Scalar::I64),
-            );
-            linear = Expression::binary(Operator::Add, linear, term);
-        }
-        self.index(self.member(view, VIEW_DATA)?, linear)
     }
 }

@@ -3,7 +3,8 @@
 use lanewise_symbols::{Scalar, Type};
 
 use super::Shape;
-use super::operator::{balanced, by_lane, integer, on_sign, promoted};
+use super::access::lanes;
+use super::operator::{balanced, by_lane, cast, integer, on_sign, promoted};
 use crate::show::DIM3;
 use crate::typed::{Function, Kind, Operator, Special};
 use crate::{Error, Expression, invalid};
@@ -124,8 +125,8 @@ fn bit_cast(name: &str) -> Option<Scalar> {
 
 fn unknown<T>(name: &str) -> Result<T, Error> {
     invalid(format!(
-        "an expression cannot call `{name}` like this; it has isnan, isinf, isfinite, signbit, abs, min, max, sqrt, floor, \
-         ceil, trunc, popcount, the bit casts and the work-item functions"
+        "an expression cannot call `{name}` like this; it has isnan, isinf, isfinite, signbit, abs, min, max, clamp, sqrt, \
+         floor, ceil, trunc, popcount, the conversions, the bit casts and the work-item functions"
     ))
 }
 
@@ -184,6 +185,18 @@ pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape) -> Result<Expr
         ("get_local_linear_id", []) => Ok(linear_thread(shape).converted(Scalar::U64)),
         ("min" | "fmin" | "fminf", [left, right]) => extreme(Operator::Min, [left.clone(), right.clone()]),
         ("max" | "fmax" | "fmaxf", [left, right]) => extreme(Operator::Max, [left.clone(), right.clone()]),
+        ("clamp", [value, low, high]) => {
+            extreme(Operator::Min, [extreme(Operator::Max, [value.clone(), low.clone()])?, high.clone()])
+        }
+        (_, [operand]) if let Some(ty) = name.strip_prefix("convert_").and_then(builtin_type) => {
+            let to = if let Type::Vector { of, .. } = ty { of.into() } else { ty };
+            by_lane([operand.clone()], |[operand]| cast(&to, operand))
+        }
+        ("any" | "all", [tests]) if matches!(tests.ty, Type::Vector { of: Scalar::Bool, .. }) => {
+            let operator = if name == "any" { Operator::Or } else { Operator::And };
+            let truths = lanes(tests).into_iter().flatten().map(|lane| lane.converted(Scalar::I32));
+            truths.reduce(|all, next| Expression::binary(operator, all, next)).map_or_else(|| unknown(name), Ok)
+        }
         (_, [axis]) if name.starts_with("get_") => match axis.kind {
             Kind::Constant(axis) => work_item(name, axis, shape).map_or_else(|| unknown(name), Ok),
             _ => invalid(format!("`{name}` needs its dimension as a literal number")),

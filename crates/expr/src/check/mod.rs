@@ -3,6 +3,7 @@
 mod access;
 mod builtin;
 mod operator;
+mod view;
 
 use lanewise_symbols::{Scalar, Symbols, Type};
 
@@ -11,7 +12,7 @@ pub use builtin::builtin_type;
 
 use crate::parse::{Syntax, parse};
 use crate::typed::{Place, Root};
-use crate::{Error, Expression, VariableId, invalid};
+use crate::{Definition, Error, Expression, VariableId, invalid};
 
 const MAX_NODES: usize = 1 << 14;
 
@@ -44,8 +45,7 @@ pub trait Environment {
     fn unknown(&self, name: &str) -> Error;
     /// `None` too where a variable hides the type.
     fn type_named(&self, name: &str) -> Option<Type>;
-    /// The text that a macro or named constant stands for.
-    fn definition(&self, name: &str) -> Option<String>;
+    fn definition(&self, name: &str) -> Option<Definition>;
 }
 
 pub fn compile(text: &str, environment: &dyn Environment) -> Result<Expression, Error> {
@@ -64,12 +64,20 @@ impl Checker<'_> {
             Syntax::Prefix("*", pointer) => access::dereference(self.check(pointer)?)?,
             Syntax::Prefix("&", operand) => access::address_of(self.check(operand)?)?,
             Syntax::Prefix(mark, operand) => operator::prefix(mark, self.check(operand)?)?,
+            Syntax::Binary("@", first, count) => access::run_of(self.check(first)?, self.check(count)?)?,
             Syntax::Binary(mark, left, right) => operator::binary(mark, self.check(left)?, self.check(right)?)?,
             Syntax::Select(parts) => {
                 operator::select(self.check(&parts[0])?, self.check(&parts[1])?, self.check(&parts[2])?)?
             }
             Syntax::Member(base, name) => self.member(self.check(base)?, name)?,
-            Syntax::Index(base, index) => self.index(self.check(base)?, self.check(index)?)?,
+            Syntax::Index(..) => {
+                let (mut base, mut indices) = (syntax, Vec::new());
+                while let Syntax::Index(inner, index) = base {
+                    indices.insert(0, self.check(index)?);
+                    base = inner;
+                }
+                self.index_in_turn(self.check(base)?, indices)?
+            }
             Syntax::Call(callee, arguments) => self.call(callee, arguments)?,
             Syntax::Cast(ty, operand) => operator::cast(ty, self.check(operand)?)?,
             Syntax::SizeOf(operand) => Expression::constant(Scalar::U64, self.check(operand)?.ty.bytes()),
@@ -94,6 +102,11 @@ impl Checker<'_> {
 
     fn call(&self, callee: &Syntax, arguments: &[Syntax]) -> Result<Expression, Error> {
         let mut arguments = arguments.iter().map(|argument| self.check(argument)).collect::<Result<Vec<_>, _>>()?;
+        if let (Syntax::Member(extent, name), []) = (callee, &arguments[..])
+            && let Some(size) = self.extent_size(self.check(extent)?).filter(|_| name == "size")
+        {
+            return Ok(size);
+        }
         let Syntax::Name(name) = callee else { return self.view_element(self.check(callee)?, arguments) };
         if let Some(view) =
             self.environment.meaning(name).and_then(|_| self.name(name).ok()).filter(|found| self.is_view(found))
