@@ -110,10 +110,7 @@ impl<'a> Scope<'a> {
     /// The captures, where the frame is a lambda's.
     pub fn captures(&self) -> Option<&'a [Member]> {
         let Type::Record { id, .. } = self.local("this")?.1.pointee()?.plain() else { return None };
-        let function = self.subject.symbols.scope(self.frame).kind.name();
-        let is_lambda =
-            function.rsplit_once("::operator()").is_some_and(|(owner, _)| owner.ends_with('}') || owner.contains("$_"));
-        is_lambda.then(|| self.subject.symbols.members(*id))
+        self.subject.symbols.scope(self.frame).kind.is_lambda().then(|| self.subject.symbols.members(*id))
     }
 
     fn member(&self, name: &str) -> Option<Meaning> {

@@ -1,5 +1,8 @@
 //! Gives each instruction its line and its innermost scope.
 
+use std::collections::BTreeMap;
+use std::ops::Bound::Excluded;
+
 use lanewise_program::Program;
 use lanewise_ptx::{Module, Pc, Statement};
 use rustc_hash::FxHashMap;
@@ -58,6 +61,34 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
                 }
                 _ => {}
             }
+        }
+    }
+    move_captures(symbols);
+}
+
+/// A function copies an implicit capture on the line where the lambda's body first uses it. That line is the lambda's,
+/// so the copy goes to the line where the lambda begins.
+fn move_captures(symbols: &mut Symbols) {
+    let frame_at = |symbols: &Symbols, at: usize| symbols.innermost[at].map(|id| symbols.frame_of(id));
+    let mut last_lines: BTreeMap<Line, Line> = BTreeMap::new();
+    for (at, line) in symbols.lines.iter().enumerate() {
+        if let (Some(line), Some(kind)) = (*line, frame_at(symbols, at).map(|id| &symbols.scope(id).kind))
+            && let Some(first) = kind.declared().filter(|first| first.file == line.file && kind.is_lambda())
+        {
+            last_lines.entry(first).and_modify(|last| *last = line.max(*last)).or_insert(line);
+        }
+    }
+    for at in (0..symbols.lines.len()).filter(|_| !last_lines.is_empty()) {
+        let start = frame_at(symbols, at).and_then(|id| symbols.scope(id).kind.declared());
+        let Some((start, line)) =
+            start.zip(symbols.lines[at]).filter(|(start, line)| start.file == line.file && start < line)
+        else {
+            continue;
+        };
+        if let Some((&first, _)) = last_lines.range((Excluded(start), Excluded(line))).find(|(_, last)| line <= **last)
+        {
+            symbols.lines[at] = Some(first);
+            symbols.line_starts[at] = symbols.line_starts[at].map(|own| LineStart { line: first, ..own });
         }
     }
 }

@@ -65,6 +65,10 @@ impl ScopeKind {
         }
     }
 
+    pub fn is_lambda(&self) -> bool {
+        self.name().rsplit_once("::operator()").is_some_and(|(owner, _)| owner.ends_with('}') || owner.contains("$_"))
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Function { name, .. } | Self::Inlined { name, .. } => name,

@@ -169,11 +169,9 @@ pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKin
     let Some(frame) = cursor.block.stack(cursor.thread, cursor.position).nth(frame) else { return Vec::new() };
     let (scope, symbols) = (cursor.block.scope(cursor.thread, frame), &cursor.block.subject.symbols);
     let is_found = |name: &str, index: usize| matches!(scope.meaning(name), Some(Meaning::Variable(id, _)) if id.0 as usize == index);
-    let captures = scope
-        .captures()
-        .into_iter()
-        .flatten()
-        .filter(|capture| matches!(scope.meaning(&capture.name), Some(Meaning::Member { .. })));
+    let captures = scope.captures().into_iter().flatten().filter(|capture| {
+        !capture.name.is_empty() && matches!(scope.meaning(&capture.name), Some(Meaning::Member { .. }))
+    });
     let mut names: Vec<_> = captures.map(|capture| (&*capture.name, ColumnKind::Capture)).collect();
     let mut locals: Vec<_> = scope
         .locals

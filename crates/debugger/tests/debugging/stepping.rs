@@ -278,3 +278,19 @@ fn a_default_argument_is_part_of_its_call() {
     session.shows("call", &[("kept", "5")]);
     session.shows("after", &[("kept", "5"), ("*out", "7")]);
 }
+
+#[test]
+fn only_a_lambda_arrives_at_the_lines_of_its_body() {
+    let source = "__global__ void call(int *out) {
+        int scale = *out, bias = 1; //@ before
+        auto affine = [=](int x) { //@ make
+            int product = x * scale; //@ body
+            return product + bias;
+        };
+        *out = affine(7); //@ call
+    }";
+    let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [3]");
+    let made = session.step(&session.locate(session.line("before"), 1, 0), Over, &[]);
+    assert_eq!([made.line, session.step(&made, Over, &[]).line], ["make", "call"].map(|it| session.line(it)));
+    session.shows("body", &[("x * scale + bias", "22")]);
+}
