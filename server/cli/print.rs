@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use lanewise_debugger::{At, EvaluateRequest, Recorder, Table};
 use lanewise_launch::Spec;
 use lanewise_trace::Request;
@@ -11,6 +11,7 @@ use lanewise_trace::Request;
 use super::print_json;
 use super::spinner::Spinner;
 use crate::device::Choice;
+use crate::expect::Line;
 use crate::local::{Local, folder_of};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -26,7 +27,7 @@ enum Format {
   lanewise print launch.toml 29 sum 'tile[t]' --hit 3 --block 1,0 --format csv")]
 pub struct Print {
     launch: PathBuf,
-    /// A line, or FILE:LINE
+    /// A line's number or its comment's @label, perhaps after FILE:
     line: String,
     /// C expressions [default: every variable in scope]
     expressions: Vec<String>,
@@ -44,14 +45,13 @@ pub struct Print {
 
 impl Print {
     pub fn run(self) -> Result<()> {
-        let (file, line) =
-            self.line.rsplit_once(':').map_or((None, &*self.line), |(file, line)| (Some(file.to_owned()), line));
-        let line =
-            line.parse().ok().with_context(|| format!("`{}` is not a line: write 29 or kernel.cu:29", self.line))?;
+        let (file, line) = self.line.rsplit_once(':').map_or((None, &*self.line), |(file, line)| (Some(file), line));
+        let line = line.parse().map_or_else(|_| Line::Label(line.to_owned()), Line::Number);
         let spinner = Spinner::default();
         let local =
             Local::open(&Spec::read(&self.launch)?, folder_of(&self.launch), &self.choice, &|line| spinner.say(line))?;
         drop(spinner);
+        let (file, line) = line.resolve(&local.ready.program, file)?;
         let coordinates =
             [0, 1, 2].map(|axis| self.block.as_ref().and_then(|block| block.get(axis).copied()).unwrap_or(0));
         local.record(&Request {

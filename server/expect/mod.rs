@@ -4,4 +4,4 @@ mod judge;
 mod read;
 
 pub use judge::{elements_for, judge};
-pub use read::Expectation;
+pub use read::{Expectation, Line};

@@ -119,7 +119,7 @@ fn print_gives_the_lane_table() {
     let text = "thread  square\n0       16\n1       25\n2       36\n3       49\n";
     assert_eq!(run_in(&folder, "print launch.toml carrés.cu:4 square --block 1").1, text);
     assert_eq!(
-        run_in(&folder, "print launch.toml 4 +i 0-i --format csv").1,
+        run_in(&folder, "print launch.toml @store +i 0-i --format csv").1,
         "thread,'+i,0-i\n0,0,0\n1,1,-1\n2,2,-2\n3,3,-3\n"
     );
 }

@@ -16,6 +16,7 @@ pub fn pattern(text: &str) -> Regex {
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/"#));
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*#\s*(\w+)\s*(\w*)(.*)$"));
+static NAMESPACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:namespace[\s\w:]*|extern\s*)$"));
 static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(\s*)(?:(?:static|inline)\s+)*(?:constexpr|const)\s+((?:[\w:]+\s+)+?)(\w+)\s*=([^;{]+);\s*$")
 });
@@ -68,6 +69,8 @@ impl Definitions {
     fn read(&mut self, text: &str) {
         // For each open conditional, the name that it tests with `#ifndef`, which a default or an include guard does.
         let mut conditionals: Vec<Option<&str>> = Vec::new();
+        // For each open brace, whether it is a namespace's.
+        let (mut braces, mut statement) = (Vec::new(), String::new());
         for line in text.lines() {
             let is_certain = conditionals.iter().all(Option::is_some);
             if let Some((_, [directive, name, body])) = DIRECTIVE.captures(line).map(|found| found.extract()) {
@@ -87,10 +90,23 @@ impl Definitions {
                     "undef" => self.add(name, None),
                     _ => {}
                 }
-            } else if let Some((_, [indent, ty, name, value])) = CONSTANT.captures(line).map(|found| found.extract()) {
-                // An indented one belongs to some function or class.
+                continue;
+            }
+            if let Some((_, [indent, ty, name, value])) = CONSTANT.captures(line).map(|found| found.extract()) {
+                // Any other belongs to some function or class.
+                let is_outermost = if braces.is_empty() { indent.is_empty() } else { !braces.contains(&false) };
                 let body = if ty.trim() == "auto" { format!("({value})") } else { format!("(({ty})({value}))") };
-                self.add(name, (indent.is_empty() && is_certain).then(|| body.as_str().into()));
+                self.add(name, (is_outermost && is_certain).then(|| body.as_str().into()));
+            }
+            for letter in line.chars().chain([' ']) {
+                match letter {
+                    '{' => braces.push(NAMESPACE.is_match(&std::mem::take(&mut statement))),
+                    '}' | ';' => {
+                        braces.truncate(braces.len().saturating_sub((letter == '}').into()));
+                        statement.clear();
+                    }
+                    _ => statement.push(letter),
+                }
             }
         }
     }
@@ -109,7 +125,8 @@ mod tests {
     #[test]
     fn only_names_with_one_meaning_are_known() {
         let text = "#define TILE 16 // edge\r\n#ifndef GAIN\n#define GAIN 1\n#endif\n#if FAST\n#define STEP 2\n#endif\n\
-                    #define TWICE(x) (2 * x)\nconstexpr unsigned int BINS = TILE / 2;\n/*\n#define GONE 1\n*/\n#define A 1\n#undef A\n";
+                    #define TWICE(x) (2 * x)\nconstexpr unsigned int BINS = TILE / 2;\n/*\n#define GONE 1\n*/\n#define A 1\n#undef A\n\
+                    namespace app\n{\n  const int OUTER = 2;\n  struct Tile {\nstatic constexpr int INNER = 3;\n  };\n}\n";
         let file = SourceFile { path: String::new(), name: String::new(), text: Some(text.into()), is_user: true };
         let options = vec!["-D".into(), "GAIN=3".into()];
         let found =
@@ -117,7 +134,8 @@ mod tests {
         assert_eq!(found.get("TILE").unwrap().body, "16");
         assert_eq!(found.get("GAIN").unwrap().body, "3");
         assert_eq!(found.get("BINS").unwrap().body, "((unsigned int )( TILE / 2))");
-        assert_eq!(["STEP", "GONE", "A"].map(|name| found.get(name)), [None; 3]);
+        assert_eq!(["STEP", "GONE", "A", "INNER"].map(|name| found.get(name)), [None; 4]);
+        assert_eq!(found.get("OUTER").unwrap().body, "((int )( 2))");
         assert_eq!(
             found.get("TWICE"),
             Some(&Definition { parameters: Some(vec!["x".into()]), body: "(2 * x)".into() })

@@ -38,7 +38,7 @@ const PRECEDENCE: &[&[&str]] = &[
     &["*", "/", "%"],
 ];
 
-const QUALIFIERS: &[&str] = &["const", "volatile", "struct", "class", "union", "enum", "__private", "__restrict__"];
+const QUALIFIERS: &[&str] = &["const", "volatile", "struct", "class", "union", "enum", "__restrict__"];
 const INTEGER_WORDS: &[&str] = &["unsigned", "signed", "long", "short", "int", "char"];
 
 struct Parser<'a> {
@@ -107,10 +107,13 @@ impl Parser<'_> {
         let mut space = lanewise_ptx::Space::Generic;
         let (mut words, mut base) = (Vec::new(), None);
         while let Some(word) = self.eat_name(|_| true) {
-            match word.as_str() {
-                "__global" => space = lanewise_ptx::Space::Global,
-                "__local" => space = lanewise_ptx::Space::Shared,
-                "__constant" => space = lanewise_ptx::Space::Const,
+            // Outside OpenCL these may be variables, which no other name can follow.
+            let qualifies = matches!(self.tokens.get(self.at), Some(Token::Name(_)));
+            match word.trim_start_matches("__") {
+                "global" if qualifies => space = lanewise_ptx::Space::Global,
+                "local" if qualifies => space = lanewise_ptx::Space::Shared,
+                "constant" if qualifies => space = lanewise_ptx::Space::Const,
+                "private" if qualifies => {}
                 _ if QUALIFIERS.contains(&&*word) => {}
                 _ if INTEGER_WORDS.contains(&&*word) => words.push(word),
                 _ if base.is_none() => base = Some(self.environment.type_named(&word)?),

@@ -1,5 +1,6 @@
 //! A value as JSON and as text. Each scalar is read by itself, so one that is missing spoils no neighbour.
 
+use lanewise_ptx::Space;
 use lanewise_symbols::{Bits, Enum, Member, Scalar, Symbols, Type};
 use serde_json::{Map, Value};
 
@@ -149,8 +150,10 @@ impl Walker<'_> {
     fn string(&self, ty: &Type, bits: u64) -> Option<String> {
         let Type::Pointer { to, space } = ty.plain() else { return None };
         let start = Location::Memory(bits.wrapping_add(self.machine.window(*space)));
-        let (Type::Const(letter), mut text) = (&**to, String::new()) else { return None };
-        for index in (0..STRING_BYTES).take_while(|_| **letter == Type::Scalar(Scalar::I8)) {
+        let is_text = matches!(&**to, Type::Const(letter) if **letter == Scalar::I8.into())
+            || (*space == Space::Const && **to == Scalar::I8.into());
+        let mut text = String::new();
+        for index in (0..STRING_BYTES).take_while(|_| is_text) {
             match self.machine.read(start.plus(index), 1).ok()? as u8 {
                 0 => return (index > 0).then_some(text),
                 byte @ (b' '..=b'~' | b'\n' | b'\t') => text.push(byte.into()),

@@ -1,6 +1,7 @@
 //! Seeded fuzzing of what an import brings: a launch, a plan, and a run with its traces.
 //! Whatever passes its `check` must answer every question without a panic.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use lanewise_debugger::*;
@@ -10,6 +11,7 @@ use lanewise_symbols::Symbols;
 use lanewise_testkit::Case;
 use lanewise_trace::{Matches, Request, Run, Stream, Trace};
 use rand::prelude::*;
+use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -170,13 +172,10 @@ fn damaged_launches_plans_and_runs_never_panic() {
         let lines = ["inner", "store"].map(|label| session.line(label));
         Some(ask_everything(&debugger, &Imported(run.into()), lines, random.random_range(0..4)))
     };
-    let (mut n_answered, mut panicked) = (0, Vec::new());
-    for round in 0..n_rounds() {
-        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| try_round(round))) {
-            Ok(n_tables) => n_answered += usize::from(n_tables > Some(0)),
-            Err(_) => panicked.push(round),
-        }
-    }
+    let outcomes: Vec<_> =
+        (0..n_rounds()).into_par_iter().map(|round| catch_unwind(AssertUnwindSafe(|| try_round(round)))).collect();
+    let panicked: Vec<usize> = (0..outcomes.len()).filter(|&round| outcomes[round].is_err()).collect();
+    let n_answered = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Some(1..)))).count();
     assert!(panicked.is_empty(), "these rounds panicked: {panicked:?}");
     assert!(n_answered > n_rounds() / 5, "only {n_answered} damaged sessions got as far as a table");
 }

@@ -300,5 +300,13 @@ fn template_parameters_macros_and_grid_constants() {
 
     let source = "kernel void look(float4 v, global float4 *out) {\n*out = v; //@ here\n}";
     let session = Session::new(source, "global = 1\n[args]\nv = [1.5, -2.5, 3, 4]\nout = { len = 1 }");
-    session.shows("here", &[("convert_int4(v)", "(1, -2, 3, 4)"), ("any(v < 0)", "1"), ("all(v > 0)", "0")]);
+    session.shows(
+        "here",
+        &[
+            ("convert_int4(v)", "(1, -2, 3, 4)"),
+            ("any(v < 0)", "1"),
+            ("all(v > 0)", "0"),
+            ("((global float *)out + 4 == (global float *)(out + 1)) + M_PI_F", "4.141593"),
+        ],
+    );
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use lanewise_debugger::*;
 use lanewise_testkit::Case;
+use rayon::prelude::*;
 
 use crate::kit::Session;
 
@@ -89,7 +90,7 @@ fn check(seed: u64, definitions: &[&str]) -> usize {
 
 fn check_seeds(definitions: &[&str]) {
     let n_seeds = n_seeds(7);
-    let n_values: usize = (0..n_seeds).map(|seed| check(seed, definitions)).sum();
+    let n_values: usize = (0..n_seeds).into_par_iter().map(|seed| check(seed, definitions)).sum();
     println!("{n_values} values agree in {n_seeds} kernels");
     assert!(n_values > 100 * n_seeds as usize);
 }
