@@ -78,22 +78,28 @@ test('1,024 threads and 20 columns', async () => {
   await page.context().unrouteAll();
   expect(await pane(page, 'Variables').getByRole('listitem').count()).toBe(20);
   await page.evaluate(timeSteps);
-  const moves: [what: string, keys: string[]][] = [
-    ['a repeated step over, which is fetched ahead', ['n']],
-    ['a step that is not, being of another kind than the last', ['s', 'n']],
-    ['the next pass, which is not, and changes 17 columns', [']']],
+  // The page fetches the table ahead only for a repeat of the last move, so taking turns defeats that.
+  const rounds: Record<string, string>[] = [
+    { n: 'a repeated step over, with its table fetched ahead' },
+    { ']': 'the next pass, which changes 17 columns, with only its stop fetched ahead', n: 'a step over, likewise' },
+    { '[': 'the previous pass, which changes 17 columns, with nothing fetched ahead', n: '' },
   ];
-  for (const [what, keys] of moves) {
-    for (const step of range(0, WARM_UP + STEPS)) {
-      await page.keyboard.press(keys[step % keys.length] ?? '');
+  for (const moves of rounds) {
+    const keys = Object.keys(moves);
+    for (const key of range(0, WARM_UP + STEPS).flatMap(() => keys)) {
+      await page.keyboard.press(key);
       // Asking the page anything sooner would take time from the step.
       await pause(PAUSE_MS);
       await page.waitForFunction(() => 'whole' in ((window as unknown as { timings: Timing[] }).timings.at(-1) ?? {}));
     }
-    const timings = (await page.evaluate<Timing[]>('timings.splice(0)')).slice(WARM_UP);
-    console.log(`${what}, over ${STEPS} presses, at a load average of ${loadavg()[0]?.toFixed(1)}
+    const all = await page.evaluate<Timing[]>('timings.splice(0)');
+    for (const [turn, what] of Object.values(moves).entries()) {
+      if (!what) continue;
+      const timings = all.filter((_, press) => press % keys.length === turn).slice(WARM_UP);
+      console.log(`${what}, over ${timings.length} presses, at a load average of ${loadavg()[0]?.toFixed(1)}
   repainted: ${percentiles(timings.map(({ painted }) => painted))}
   with summaries: ${percentiles(timings.map(({ whole }) => whole))}`);
+    }
   }
   console.log(
     `the first load of the demo: ${Math.round(bytes / 1000)} KB, with its fonts and its answers from the API`,

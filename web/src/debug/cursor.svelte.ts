@@ -1,11 +1,11 @@
 // The one cursor. A stop and its table are shown together or not at all, so no value is ever seen under another stop.
 
 import { tick, untrack } from 'svelte';
-import type { FocusRequest, Peer, StepAction, StepRequest, Stop } from '../api/types';
+import type { FocusRequest, Peer, StepAction, Stop } from '../api/types';
 import { attempt, tell } from '../lib/notices.svelte';
-import { Remembered } from '../lib/remembered';
 import { router } from '../lib/router.svelte';
 import { capitalised } from '../lib/words';
+import { LIKELY, Nudges, type Nudge } from './nudges';
 import type { OpenSession } from './session.svelte';
 import type { View } from './views';
 
@@ -26,8 +26,8 @@ export interface SharedCursor {
 interface Move {
   to: (from: View | undefined) => Promise<Stop>;
   frame?: number;
-  /** The step that is likely to follow. */
-  repeat?: StepAction;
+  /** People repeat these. */
+  repeat?: Nudge;
   /** A jump goes in the browser's history, and overtakes whatever was asked for before it. */
   kind: 'jump' | 'glide' | 'step' | 'again';
 }
@@ -42,12 +42,11 @@ export class Cursor {
   entersToolchain = $state(false);
   #moves: Move[] = [];
   readonly #session: OpenSession;
-  /** Not for `continue`, whose answer depends on the breakpoints. */
-  readonly #steps: Remembered<StepRequest, Stop>;
+  readonly #nudges: Nudges;
 
   constructor(session: OpenSession) {
     this.#session = session;
-    this.#steps = new Remembered(session.api.step);
+    this.#nudges = new Nudges(session);
     $effect(() => {
       void router.traversals;
       untrack(() => this.#restore());
@@ -77,15 +76,11 @@ export class Cursor {
   }
 
   step(action: StepAction): void {
+    if (/over|into|out/.test(action)) return this.#nudge(action);
     const { api } = this.#session;
-    const isShort = /over|into|out/.test(action);
-    const to: Move['to'] = (from) => {
-      if (!from) return api.focus({});
-      const request = this.#stepFrom(from, action);
-      return isShort ? this.#steps.ask(request) : api.step(request);
-    };
-    if (this.#moves.length < MAX_QUEUED_STEPS)
-      this.#own({ kind: isShort ? 'step' : 'jump', to, repeat: isShort ? action : undefined }, !isShort);
+    const to: Move['to'] = (from) =>
+      from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
+    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'jump', to }, true);
   }
 
   /** Goes to a moment, or sees the present one from another thread, block, pass or time. */
@@ -94,18 +89,8 @@ export class Cursor {
   }
 
   /** Moves among the threads of the block, or the passes of the line, from wherever the cursor has got to. */
-  shift(what: 'thread' | 'hit', by: number): void {
-    const { api, nThreads } = this.#session;
-    const to: Move['to'] = async (from) => {
-      if (!from) return api.focus({});
-      const { moment, thread, hit, hits } = from.stop;
-      return api.focus(
-        what === 'thread'
-          ? { moment, thread: (thread + by + nThreads) % nThreads }
-          : { moment, hit: Math.max(1, Math.min(hits, hit + by)) },
-      );
-    };
-    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'step', to });
+  shift(across: 'thread' | 'hit', by: number): void {
+    this.#nudge({ across, by });
   }
 
   jump(to: (from: View | undefined) => Promise<Stop>): void {
@@ -142,8 +127,9 @@ export class Cursor {
     else if (this.view.isGlimpse) this.#askAgain();
   }
 
-  #stepFrom({ stop }: View, action: StepAction): StepRequest {
-    return { moment: stop.moment, action, toolchain: this.entersToolchain };
+  #nudge(nudge: Nudge): void {
+    const to: Move['to'] = (from) => (from ? this.#nudges.from(from.stop, nudge) : this.#session.api.focus({}));
+    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'step', to, repeat: nudge });
   }
 
   #restore(): void {
@@ -168,7 +154,7 @@ export class Cursor {
 
   async #run(): Promise<void> {
     this.isMoving = true;
-    let repeat: StepAction | undefined;
+    let repeat: Nudge | undefined;
     for (let move; (move = this.#moves.shift());) {
       repeat = move.repeat;
       try {
@@ -196,20 +182,20 @@ export class Cursor {
     this.#publish(view, kind === 'jump' ? 'push' : 'replace');
   }
 
-  /** Completes a view that someone has stayed at. People repeat a step, so the next is then fetched while they read. */
-  async #followUp(repeat?: StepAction): Promise<void> {
+  /** Completes a view that someone has stayed at, and then prepares for their next move while they read. */
+  async #followUp(repeat?: Nudge): Promise<void> {
     const [{ views, info }, view] = [this.#session, this.view];
     if (!view || this.isMoving) return;
     const whole = await views.whole(view);
     if (view !== this.view) return;
     this.view = whole;
     // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
-    if (!repeat || info.caveats.length || this.isMoving) return;
-    // If it fails, so will the real step, and that one says why.
-    await this.#steps
-      .ask(this.#stepFrom(view, repeat))
-      .then((stop) => views.fetchAhead(stop))
-      .catch(() => {});
+    if (info.caveats.length || this.isMoving) return;
+    // If one fails, so will the real move, and that one says why.
+    await Promise.allSettled([
+      repeat && this.#nudges.from(whole.stop, repeat).then((stop) => views.prepare(stop, whole)),
+      ...(views.isLarge(whole) ? LIKELY : []).map((nudge) => this.#nudges.from(whole.stop, nudge)),
+    ]);
   }
 
   #publish({ stop: { moment, thread, block }, frame, file, line }: View, entry: 'push' | 'replace'): void {

@@ -5,7 +5,7 @@ import type { EvaluateRequest, Stop, Table } from '../api/types';
 import { Remembered } from '../lib/remembered';
 import { router } from '../lib/router.svelte';
 import { range } from '../lib/shape';
-import { lanesOf, type Lanes, type Question } from './lanes/columns';
+import { lanesOf, summaryOf, type Lanes, type Question } from './lanes/columns';
 import { sharingWith, spread } from './lanes/tables';
 import { recordingOf } from './moments';
 import type { OpenSession } from './session.svelte';
@@ -72,9 +72,8 @@ export class Views {
   async at(stop: Stop, frame: number, from: View | undefined): Promise<View> {
     const place = await this.#placeOf(stop, frame);
     const [request, previous] = [requestFor(place), previousFor(place, from)];
-    const isLarge = from !== undefined && from.table.columns.length * this.session.nThreads > QUICK_CELLS;
     // Which rows a sort or a filter puts on the screen depends on all of them.
-    if (!isLarge || place.question.filter || router.get('sort') || this.#tables.peek(request))
+    if (!from || !this.isLarge(from) || place.question.filter || router.get('sort') || this.#tables.peek(request))
       return this.#viewOf(place, sharingWith(from?.table, await this.#tables.ask(request)), previous, false);
 
     const threads = this.#threadsAround(stop.thread);
@@ -90,8 +89,18 @@ export class Views {
     return this.#viewOf(view, table, view.previous, false);
   }
 
-  async fetchAhead(stop: Stop): Promise<void> {
-    await this.#tables.ask(requestFor(await this.#placeOf(stop, 0)));
+  /** Does ahead of need what a move to this stop would: fetches its table, compares it and sums it up. */
+  async prepare(stop: Stop, from: View): Promise<void> {
+    const place = await this.#placeOf(stop, 0);
+    // The columns in hand will do.
+    if (this.isLarge(from) && arrivalOf(place) === arrivalOf(from)) return;
+    const table = await this.#tables.ask(requestFor(place));
+    Object.assign(table, sharingWith(from.table, table));
+    for (const column of table.columns) summaryOf(column, this.session.bases);
+  }
+
+  isLarge({ table }: View): boolean {
+    return table.columns.length * this.session.nThreads > QUICK_CELLS;
   }
 
   async #placeOf(stop: Stop, frame: number): Promise<Place> {

@@ -1,7 +1,7 @@
 // Svelte redraws whatever reads a new object. These keep the old object for as long as the new one equals it.
 
 export function isSameList(first: readonly unknown[], second: readonly unknown[]): boolean {
-  return first.length === second.length && first.every((item, at) => item === second[at]);
+  return first === second || (first.length === second.length && first.every((item, at) => item === second[at]));
 }
 
 /** For small plain data. */

@@ -21,6 +21,12 @@ type Columns = Pick<Table, 'columns'>;
 const drawn = new WeakMap<Column, LaneColumn>();
 const summaries = new WeakMap<Column, Summary>();
 
+export function summaryOf(column: Column, bases: Basis[]): Summary {
+  const summary = summaries.get(column) ?? summarise(column, bases);
+  summaries.set(column, summary);
+  return summary;
+}
+
 export type Role = 'watch' | 'access' | 'variable' | 'part';
 
 export interface Lanes {
@@ -43,12 +49,9 @@ export class LaneColumn {
     this.#unordered = new Set(data.unordered);
   }
 
-  /** Worked out only for the columns that someone looks at. There is none until every row has come. */
+  /** There is none until every row has come. */
   get summary(): Summary | undefined {
-    if (isPartial(this.data)) return undefined;
-    const summary = summaries.get(this.data) ?? summarise(this.data, this.bases);
-    summaries.set(this.data, summary);
-    return summary;
+    return isPartial(this.data) ? undefined : summaryOf(this.data, this.bases);
   }
 
   get parts(): string[] {

@@ -35,6 +35,7 @@ export function sharingWith(old: Table | undefined, table: Table): Table {
   if (!old) return table;
   const shared = (column: Column): Column => {
     const known = namesake(old.columns, column);
+    if (known === column) return column;
     const isEqual =
       known?.type === column.type &&
       !isPartial(known) &&
