@@ -1,5 +1,6 @@
 //! The one program: the command line, the daemon, and the daemon's workers.
 
+mod allocator;
 mod api;
 mod app;
 mod cli;

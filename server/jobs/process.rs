@@ -15,6 +15,7 @@ use crate::problem::{Problem, Result};
 use crate::worker::{Folder, NUDGE};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
+const PATIENCE: Duration = Duration::from_secs(5);
 /// All else is withheld, tokens above all. These choose devices and find drivers and compilers.
 const PASSED_ON: &[&str] = &["PATH", "LD_LIBRARY_PATH", "RAYON_NUM_THREADS", "RUST_BACKTRACE"];
 const PASSED_ON_PREFIXES: &[&str] =
@@ -58,9 +59,10 @@ impl Process {
         Ok(Self { group: child.id().expect("it has not been waited for") as i32, child, tether })
     }
 
-    /// Tells a waiting worker that its folder has a new order.
-    pub async fn resume(&mut self) -> std::io::Result<()> {
-        self.tether.write_u8(NUDGE).await
+    /// Tells a waiting worker that its folder has a new order. False if it is no longer there to take it.
+    pub async fn resume(&mut self) -> bool {
+        let exchange = async { self.tether.write_u8(NUDGE).await.and(self.tether.read_u8().await) };
+        matches!(tokio::time::timeout(PATIENCE, exchange).await, Ok(Ok(_)))
     }
 
     pub async fn wait(&mut self, memory_bytes: u64, seconds: u64, on_tick: impl Fn()) -> Result<Ending> {
@@ -82,10 +84,6 @@ impl Process {
             () = watch => Err(Problem::invalid(format!("the job was stopped at its limit of {} MiB of memory", memory_bytes >> 20))),
             () = tokio::time::sleep(Duration::from_secs(seconds)) => Err(past_deadline(seconds)),
         }
-    }
-
-    pub fn has_exited(&mut self) -> bool {
-        !matches!(self.child.try_wait(), Ok(None))
     }
 
     /// Returns once the device has all its memory back.

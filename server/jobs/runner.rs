@@ -213,13 +213,9 @@ impl Runner {
         let may_wait = needs_driver && ready.is_some() && slurm_job.is_none() && config.warm_seconds > 0;
         let order = Order { task, confine: config.confine, memory_bytes, file_bytes, may_wait };
 
-        let warm = if let Some(device) = &device { self.warm.take(device, ready).await } else { None };
+        let warm = if let Some(device) = &device { self.warm.take(device, ready, &order).await } else { None };
         let (desk, waiting) = match warm {
-            Some(Worker { desk, mut process }) => {
-                desk.reorder(&order)?;
-                process.resume().await?;
-                (desk, Some(process))
-            }
+            Some(Worker { desk, process }) => (desk, Some(process)),
             None => {
                 let (parent, ready) = (self.folder.clone(), ready.cloned());
                 (Arc::new(spawn_blocking(move || Desk::new(&parent, &order, ready.as_deref())).await??), None)

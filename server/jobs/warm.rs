@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::desk::Desk;
 use super::process::Process;
 use crate::kernel::Ready;
+use crate::worker::Order;
 
 pub(super) struct Worker {
     pub process: Process,
@@ -25,9 +26,11 @@ struct Waiting {
 pub(super) struct WarmWorkers(Arc<Mutex<HashMap<String, Waiting>>>);
 
 impl WarmWorkers {
-    pub async fn take(&self, device: &str, launch: Option<&Arc<Ready>>) -> Option<Worker> {
+    /// A worker that it gives has begun on the order.
+    pub async fn take(&self, device: &str, launch: Option<&Arc<Ready>>, order: &Order) -> Option<Worker> {
         let Waiting { mut worker, launch: own, .. } = self.0.lock().expect("no holder panics").remove(device)?;
-        if launch.is_some_and(|launch| own.as_ptr() == Arc::as_ptr(launch)) && !worker.process.has_exited() {
+        let is_own = launch.is_some_and(|launch| own.as_ptr() == Arc::as_ptr(launch));
+        if is_own && worker.desk.reorder(order).is_ok() && worker.process.resume().await {
             return Some(worker);
         }
         worker.process.end().await;

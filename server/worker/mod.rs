@@ -53,6 +53,7 @@ pub fn main(folder: &Path, is_tethered: bool) -> Result<()> {
         let Some(tether) = tether.as_mut().filter(|_| order.may_wait && is_fit) else { return Ok(()) };
         tether.line.write_all(&[NUDGE])?;
         tether.nudges.recv()?;
+        tether.line.write_all(&[NUDGE])?;
         order = read(&folder.order())?;
     }
 }

@@ -26,7 +26,7 @@ pub enum Wanted {
     Matches(Box<Plan>),
 }
 
-/// On a tethered worker's standard input: "my outcome is there" from it, and "your next order is there" to it.
+/// Passes over a waiting worker's standard input, in turn: its outcome is there, its next order is, and it has begun.
 pub const NUDGE: u8 = b'.';
 
 #[derive(Debug, Serialize, Deserialize)]
