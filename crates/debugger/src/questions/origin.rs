@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lanewise_expr::{Missing, Shown};
 use lanewise_plan::{AccessKind, Action, Plan};
 use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
-use lanewise_trace::Owner;
+use lanewise_trace::{FaultKind, Owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -158,6 +158,16 @@ fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, E
     })
 }
 
+/// The last branch that a statement took before one of its steps.
+fn last_test(block: &Block, thread: u32, point: Point) -> Option<Point> {
+    let start = block.statement_of(thread, point)?;
+    let own = (start..point.position)
+        .filter(|&position| block.activation(thread, position) == block.activation(thread, start));
+    let mut ends =
+        own.map(|position| Point { position, site: block.subject.last_site(block.path(thread).at(position)) });
+    ends.rfind(|end| matches!(block.subject.plan.step(end.site).action, Action::Jump { guard: Some(_), .. }))
+}
+
 /// The plan in which a thread matches when it writes any byte of one element.
 fn plan_watching(plan: &Plan, array: &Array, index: u64) -> Plan {
     let (address, size) = (array.address_of(index), array.element.bytes() as i64);
@@ -230,10 +240,17 @@ impl Debugger {
     pub fn origin(&self, recorder: &dyn Recorder, request: &OriginRequest) -> Result<Origin, Error> {
         let Some(expression) = &request.expression else {
             let (block, thread, point) = self.point(recorder, &request.moment)?;
-            if matches!(request.moment.parse()?, Moment::Stop { .. }) {
-                return Err(Error::Invalid("at a line, `expression` must say which value to follow".to_owned()));
-            }
-            return assignment(&block, thread, point);
+            let is_assertion = match request.moment.parse()? {
+                Moment::Stop { .. } => {
+                    return Err(Error::Invalid("at a line, `expression` must say which value to follow".to_owned()));
+                }
+                Moment::Fault { run, fault, .. } => {
+                    matches!(self.recording(recorder, run)?.run.faults[fault].kind, FaultKind::Assert { .. })
+                }
+                _ => false,
+            };
+            let test = is_assertion.then(|| last_test(&block, thread, point)).flatten();
+            return assignment(&block, thread, test.unwrap_or(point));
         };
         let cursor = self.cursor(recorder, &request.moment)?;
         let (block, thread, now) = (&cursor.block, cursor.thread, Point::start_of(cursor.position));

@@ -171,3 +171,17 @@ fn threads_and_runs_are_compared_up_to_where_they_part() {
     );
     assert_eq!(compare(&Session::new(EXCHANGE, LAUNCH)).parting, None);
 }
+
+#[test]
+fn a_failed_assertion_offers_what_it_tested() {
+    let source = "#include <cassert>
+    __global__ void test(int limit) {
+        int twice = 2 * threadIdx.x;
+        assert(twice < limit);
+    }";
+    let session = Session::new(source, "grid = 1\nblock = 4\nargs.limit = 5");
+    let moment = session.findings()[0].places[0].moment.clone();
+    let origin = session.debugger.origin(&session, &OriginRequest { moment, ..Default::default() }).unwrap();
+    let operands: Vec<_> = origin.operands.iter().map(|operand| (&*operand.name, &*operand.text)).collect();
+    assert_eq!(operands, [("twice", "6"), ("limit", "5")]);
+}
