@@ -11,7 +11,7 @@ use crate::placement::Placement;
 use crate::print::{Build, Care, ENTRY, RECURSION_STACK_BYTES, Tracing};
 use crate::recorder::Recorder;
 use crate::records::{HEADER_BLOCKS_BEGUN, HEADER_DOUBT, MAX_TRACED_BLOCKS};
-use crate::{harvest, unprobed};
+use crate::{Effort, harvest, unprobed};
 
 /// How often the host looks at a kernel that is still running.
 const LOOK_INTERVAL: Duration = Duration::from_millis(25);
@@ -89,7 +89,7 @@ fn attempt(context: &Context, job: Job, blocks: &[u64], care: &mut Care) -> Resu
     }
     let tracing = Tracing::of(blocks, launch);
     let build = Build { plan, launch, placement, target, checks, counts_hits, tracing, care: *care, is_moved };
-    let kernel = context.kernel(build.print()?, ENTRY)?;
+    let kernel = context.kernel(build.print()?, ENTRY, Effort::for_plan(plan))?;
     let recorder = Recorder::new(context, job, placement, blocks, *care)?;
     recorder.introduce(kernel.variable("lw_run")?, &memory, placement)?;
 

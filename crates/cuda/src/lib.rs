@@ -2,6 +2,7 @@
 //! launches the whole grid. Never stops or attaches to the GPU, and needs the driver only once it is asked to run.
 
 mod driver;
+mod effort;
 mod execute;
 mod harvest;
 mod memory;
@@ -18,6 +19,7 @@ pub use driver::{Device, devices, is_spent};
 pub use execute::{run, warm_up};
 pub use target::Target;
 
+use crate::effort::Effort;
 use crate::placement::Placement;
 use crate::print::{Build, Care, Tracing};
 

@@ -7,12 +7,12 @@ use lanewise_ptx::{Function, Initializer, Instruction, Linkage, Module, Operand,
 use lanewise_trace::{EngineError, Job, Owner, Run, Unprobed};
 use rustc_hash::FxHashSet;
 
-use crate::Target;
 use crate::driver::{Context, Shape};
 use crate::execute::{pause, shape};
 use crate::memory::Memory;
 use crate::placement::Placement;
 use crate::print::allow_parted_warps;
+use crate::{Effort, Target};
 
 /// It has no fuel, so it gets this long, and twice the time of the probed run.
 const GRACE: Duration = Duration::from_secs(2);
@@ -69,7 +69,7 @@ pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, En
     if memory.mapping.is_moved() || job.launch.places != Places::default() {
         return Ok(Unprobed::NotTried);
     }
-    let kernel = context.kernel(print(job, &context.target), &job.launch.kernel)?;
+    let kernel = context.kernel(print(job, &context.target), &job.launch.kernel, Effort::Optimise)?;
     let run = || {
         let mut outputs = Vec::new();
         for region in probed.layout.regions.iter().filter(|region| region.space != Space::Shared) {

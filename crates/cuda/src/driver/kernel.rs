@@ -9,6 +9,7 @@ use lanewise_launch::{Argument, Launch};
 use lanewise_trace::EngineError;
 
 use super::{Context, Doing};
+use crate::Effort;
 
 const KEPT_MODULES: usize = 24;
 const LOG_BYTES: usize = 4096;
@@ -34,13 +35,17 @@ fn c_string(text: &str) -> Result<CString, EngineError> {
     CString::new(text).map_err(|_| EngineError::Refused("the PTX holds a zero byte".into()))
 }
 
-fn compile(ptx: &str) -> Result<sys::CUmodule, EngineError> {
+fn compile(ptx: &str, effort: Effort) -> Result<sys::CUmodule, EngineError> {
     let (ptx, mut log, mut module) = (c_string(ptx)?, [0u8; LOG_BYTES], null_mut());
-    let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [log.as_mut_ptr().cast(), (LOG_BYTES - 1) as *mut c_void];
-    // SAFETY: there are two options and two values, and the log is longer than the driver is told.
+    let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_DEBUG_INFO];
+    let mut values = [
+        log.as_mut_ptr().cast(),
+        (LOG_BYTES - 1) as *mut c_void,
+        usize::from(effort == Effort::KeepCalls) as *mut c_void,
+    ];
+    // SAFETY: there are three options and three values, and the log is longer than the driver is told.
     let loaded = unsafe {
-        sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+        sys::cuModuleLoadDataEx(&mut module, ptx.as_ptr().cast(), 3, options.as_mut_ptr(), values.as_mut_ptr())
     };
     let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
     loaded.doing("compile the kernel").map_err(|error| EngineError::Failed(format!("{error}\n{log}")))?;
@@ -49,11 +54,11 @@ fn compile(ptx: &str) -> Result<sys::CUmodule, EngineError> {
 
 impl Context {
     /// Compiles the text unless an earlier run did. Its variables keep whatever that run left in them.
-    pub fn kernel(&self, ptx: String, entry: &str) -> Result<Kernel<'_>, EngineError> {
+    pub fn kernel(&self, ptx: String, entry: &str, effort: Effort) -> Result<Kernel<'_>, EngineError> {
         let mut modules = self.modules.borrow_mut();
         let module = match modules.iter().position(|(text, _)| *text == ptx) {
             Some(index) => modules.remove(index).1,
-            None => compile(&ptx)?,
+            None => compile(&ptx, effort)?,
         };
         modules.push((ptx, module));
         if modules.len() > KEPT_MODULES {

@@ -93,3 +93,11 @@ __global__ void cases(int *out) {
   }
   out[t] = value;
 }
+
+template <int Depth> __device__ unsigned stirred(unsigned x) {
+  if constexpr (Depth == 0) return x * 5 + __shfl_xor_sync(~0u, x, 1);
+  else return stirred<Depth - 1>(stirred<Depth - 1>(x));
+}
+
+//@ too_large_to_optimise: OutOfBounds; grid = [2]; block = [32]; args.out = { len = 63 }
+__global__ void too_large_to_optimise(unsigned *out) { out[blockIdx.x * 32 + threadIdx.x] = stirred<9>(threadIdx.x); }
