@@ -1,7 +1,10 @@
 //! A block's accesses, sorted by the words of memory that they touch.
 
+use std::ops::Range;
+
 use lanewise_plan::{Access, AccessKind, REFUSED, Slot};
 use lanewise_ptx::Space;
+use rustc_hash::FxHashMap;
 
 use super::{Block, Point};
 
@@ -20,14 +23,26 @@ pub struct Touch {
     bytes: u8,
 }
 
-pub struct Index(Vec<Touch>);
+pub struct Index {
+    touches: Vec<Touch>,
+    /// For each word, where its touches are, and whether every one covers all of it.
+    words: FxHashMap<u64, (Range<usize>, bool)>,
+}
 
 impl Index {
+    fn new(mut touches: Vec<Touch>) -> Self {
+        touches.sort_unstable();
+        let (mut words, mut start) = (FxHashMap::default(), 0);
+        for own in touches.chunk_by(|touch, next| touch.word == next.word) {
+            words.insert(own[0].word, (start..start + own.len(), own.iter().all(Touch::covers_word)));
+            start += own.len();
+        }
+        Self { touches, words }
+    }
+
     /// In order of thread, then of time.
-    pub fn at(&self, address: u64) -> &[Touch] {
-        let word = address / WORD_BYTES;
-        let rest = &self.0[self.0.partition_point(|touch| touch.word < word)..];
-        &rest[..rest.partition_point(|touch| touch.word == word)]
+    fn at(&self, address: u64) -> &[Touch] {
+        self.words.get(&(address / WORD_BYTES)).map_or(&[], |(own, _)| &self.touches[own.clone()])
     }
 }
 
@@ -46,7 +61,7 @@ impl Touch {
 }
 
 impl Block {
-    fn build_index(&self, threads: std::ops::Range<u32>, takes: impl Fn(&Access) -> bool, is_local: bool) -> Index {
+    fn build_index(&self, threads: Range<u32>, takes: impl Fn(&Access) -> bool, is_local: bool) -> Index {
         let (plan, local_window) = (&self.subject.plan, &self.recording.run.layout.local_window);
         let mut touches = Vec::new();
         for (site, access) in self.subject.accesses.iter().filter_map(|&site| Some((site, self.subject.access(site)?)))
@@ -75,24 +90,32 @@ impl Block {
                 }
             }
         }
-        touches.sort_unstable();
-        Index(touches)
+        Index::new(touches)
     }
 
     pub fn is_local(&self, address: u64) -> bool {
         self.recording.run.layout.local_window.contains(&address)
     }
 
-    /// The writes to the word that holds an address. Local memory is each thread's own.
+    /// The writes to the word that holds an address.
     pub fn writes_to(&self, thread: u32, address: u64) -> &[Touch] {
+        self.write_index(thread, address).at(address)
+    }
+
+    /// Whether no write covers only a part of that word.
+    pub fn is_written_whole(&self, thread: u32, address: u64) -> bool {
+        self.write_index(thread, address).words.get(&(address / WORD_BYTES)).is_none_or(|&(_, is_whole)| is_whole)
+    }
+
+    /// Local memory is each thread's own.
+    fn write_index(&self, thread: u32, address: u64) -> &Index {
         let is_write = |access: &Access| access.kind != AccessKind::Load;
-        let index = match self.is_local(address) {
+        match self.is_local(address) {
             true => self.threads[thread as usize]
                 .local_writes
                 .get_or_init(|| self.build_index(thread..thread + 1, is_write, true)),
             false => self.writes.get_or_init(|| self.build_index(self.threads(), is_write, false)),
-        };
-        index.at(address)
+        }
     }
 
     pub fn loads_of(&self, thread: u32, address: u64) -> &[Touch] {

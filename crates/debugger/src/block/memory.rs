@@ -37,7 +37,8 @@ fn by_thread(touches: &[Touch]) -> impl Iterator<Item = &[Touch]> {
     let mut rest = touches;
     std::iter::from_fn(move || {
         let thread = rest.first()?.thread;
-        rest.split_off(..rest.partition_point(|touch| touch.thread == thread))
+        let is_last = rest.last()?.thread == thread;
+        rest.split_off(..if is_last { rest.len() } else { rest.partition_point(|touch| touch.thread == thread) })
     })
 }
 
@@ -48,12 +49,12 @@ fn last_before(touches: &[Touch], address: u64, before: Point) -> Option<Touch> 
         .copied()
 }
 
-/// The bits of a word that a question about `address` is about: all of them unless some write covers only a part.
-fn mask_for(writes: &[Touch], address: u64) -> u32 {
-    if writes.iter().all(Touch::covers_word) { u32::MAX } else { 0xff << (8 * (address % WORD_BYTES)) }
-}
-
 impl Block {
+    /// The bits of a word that a question about `address` is about: all of them unless some write covers only a part.
+    fn mask_for(&self, address: u64) -> u32 {
+        if self.is_written_whole(0, address) { u32::MAX } else { 0xff << (8 * (address % WORD_BYTES)) }
+    }
+
     /// Up to eight bytes, and whether any of them has an unordered write. Local bytes count only if written from the
     /// position `since` on.
     pub fn read_memory(&self, thread: u32, point: Point, address: u64, bytes: u64, since: u32) -> Reading<(u64, bool)> {
@@ -63,7 +64,7 @@ impl Block {
             let found = self.find(thread, point, at, since)?;
             let is_whole = match found.source {
                 Source::Write(touch) | Source::Load(touch) if !touch.covers_word() => false,
-                _ => self.writes_to(thread, at).iter().all(Touch::covers_word),
+                _ => self.is_written_whole(thread, at),
             };
             let mut taken = if is_whole { (WORD_BYTES - at % WORD_BYTES).min(bytes - done) } else { 1 };
             if let Some(region) = self.recording.run.layout.region_at(at) {
@@ -100,23 +101,27 @@ impl Block {
                 continue;
             }
             let unordered = self.order(thread, point.position, theirs[0].thread).unordered;
-            earlier.extend(last_before(theirs, address, Point::start_of(unordered.start)));
-            let last_possible = last_before(theirs, address, Point::start_of(unordered.end));
-            is_unordered |= last_possible.is_some_and(|touch| touch.point.position >= unordered.start);
+            let (before, rest) =
+                theirs.split_at(theirs.partition_point(|touch| touch.point.position < unordered.start));
+            earlier.extend(before.iter().rfind(|touch| touch.covers(address)));
+            let mut possible = rest.iter().take_while(|touch| touch.point.position < unordered.end);
+            is_unordered |= possible.any(|touch| touch.covers(address));
         }
 
         let is_shared_with_others = self.other_blocks_wrote(region, writes, address);
         let may_change = region.space == Space::Shared || region.after.is_some() || region.owner == Owner::Heap;
         let own_last = earlier.iter().find(|touch| touch.thread == thread).map(|touch| touch.point);
-        let fresh = own_last.unwrap_or(Point::start_of(0)).max(Point::start_of(self.epoch(thread, point.position).1));
+        let fresh =
+            || own_last.unwrap_or(Point::start_of(0)).max(Point::start_of(self.epoch(thread, point.position).1));
         let own_load = |until: Point| {
-            let load = last_before(self.loads_of(thread, address), address, until).filter(|load| load.point > fresh)?;
+            let load =
+                last_before(self.loads_of(thread, address), address, until).filter(|load| load.point > fresh())?;
             Some(Found { word: self.word_read(&load)?, source: Source::Load(load), is_unordered })
         };
         let load_of_statement =
             || own_load(point).or_else(|| own_load(self.first_load_in_statement(thread, point, address)?));
 
-        let has_gap = || self.has_gap(thread, point.position) && own_last.is_none_or(|own| own < fresh);
+        let has_gap = || self.has_gap(thread, point.position) && own_last.is_none_or(|own| own < fresh());
         if may_change && (self.subject.unseen_write.is_some() || has_gap()) {
             return load_of_statement().ok_or(Missing::NotRecorded);
         }
@@ -173,11 +178,12 @@ impl Block {
         writes: &[Touch],
         address: u64,
     ) -> Reading<Touch> {
-        let epoch = |touch: &Touch| self.epoch(touch.thread, touch.point.position).0;
-        if lasts.len() > 1 {
-            let newest = lasts.iter().map(epoch).max();
-            lasts.retain(|touch| Some(epoch(touch)) == newest);
+        if let [only] = lasts[..] {
+            return Ok(only);
         }
+        let epoch = |touch: &Touch| self.epoch(touch.thread, touch.point.position).0;
+        let newest = lasts.iter().map(epoch).max();
+        lasts.retain(|touch| Some(epoch(touch)) == newest);
         if (2..=64).contains(&lasts.len()) {
             let precedes = |first: &Touch, then: &Touch| {
                 first.thread != then.thread
@@ -185,7 +191,7 @@ impl Block {
             };
             lasts = lasts.iter().filter(|first| !lasts.iter().any(|then| precedes(first, then))).copied().collect();
         }
-        let (mask, &first) = (mask_for(writes, address), lasts.first().ok_or(Missing::Unordered)?);
+        let (mask, &first) = (self.mask_for(address), lasts.first().ok_or(Missing::Unordered)?);
         let value = |touch: &Touch| self.word_written(touch).map(|word| word & mask);
         if lasts.iter().all(|touch| value(touch) == value(&first)) {
             return Ok(first);
@@ -225,7 +231,7 @@ impl Block {
         if region.space != Space::Global || launch.grid.count() == 1 || writes.is_empty() && region.after.is_none() {
             return false;
         }
-        let mask = mask_for(writes, address);
+        let mask = self.mask_for(address);
         let word = |bytes: Option<&[u8]>| bytes.map(|bytes| word_of(region, bytes, address) & mask);
         let (Some(before), Some(after)) = (word(region.bytes_before(launch)), word(region.bytes_after(launch))) else {
             return false;
