@@ -13,8 +13,7 @@ SGEMM = (Path(__file__).parent / "sgemm.cu").read_text()
 INNER_LINE = 14
 COLUMNS = ["row", "col", "t", "k", "sum", "as[ty][k]"]
 N_PEOPLE = 20
-# Faster than a held key repeats.
-PAUSE_SECONDS = 0.03
+PAUSES_SECONDS = {"tapping a key": 0.1, "holding it down": 0.03}
 
 
 def sgemm(n: int, grid: int, engine: str, a: Json, b: Json) -> Json:
@@ -66,10 +65,13 @@ def debugger(binary: Path) -> None:
             print(f"  first table after a restart: {time.perf_counter() - start:.2f} s")
             print(f"  a step and its table: {percentiles(wander(daemon.port, daemon.token, session, n, 2000, 0, 0))}")
 
-            job = client.call("/sessions?wait=false", sgemm(2048, 128, "sim", {"fill": 1}, {"fill": 2}))
-            with multiprocessing.Pool(N_PEOPLE) as pool:
-                people = [(daemon.port, daemon.token, session, n, 100, PAUSE_SECONDS, seed) for seed in range(N_PEOPLE)]
-                times = [each for own in pool.starmap(wander, people) for each in own]
-            if client.call(f"/jobs/{job['id']}")["state"] != "running":
-                raise SystemExit("the job did not last as long as the stepping")
-            print(f"  {N_PEOPLE} people while a job runs: {percentiles(times)}")
+            job = client.call("/sessions?wait=false", sgemm(4096, 256, "sim", {"fill": 1}, {"fill": 2}))
+            while "running on" not in client.call(f"/jobs/{job['id']}")["stage"]:
+                time.sleep(0.1)
+            for manner, pause in PAUSES_SECONDS.items():
+                with multiprocessing.Pool(N_PEOPLE) as pool:
+                    people = [(daemon.port, daemon.token, session, n, 100, pause, seed) for seed in range(N_PEOPLE)]
+                    times = [each for own in pool.starmap(wander, people) for each in own]
+                if client.call(f"/jobs/{job['id']}")["state"] != "running":
+                    raise SystemExit("the job did not last as long as the stepping")
+                print(f"  {N_PEOPLE} people {manner}, while a job runs: {percentiles(times)}")

@@ -78,10 +78,10 @@ test('1,024 threads and 20 columns', async () => {
   await page.context().unrouteAll();
   expect(await pane(page, 'Variables').getByRole('listitem').count()).toBe(20);
   await page.evaluate(timeSteps);
-  // The page fetches the table ahead only for a repeat of the last move, so taking turns defeats that.
+  // The page fetches a whole table ahead only for a move that is being repeated, so taking turns defeats that.
   const rounds: Record<string, string>[] = [
     { n: 'a repeated step over, with its table fetched ahead' },
-    { ']': 'the next pass, which changes 17 columns, with only its stop fetched ahead', n: 'a step over, likewise' },
+    { ']': 'the next pass, which changes 17 columns, with the rows in view fetched ahead', n: 'a step over, likewise' },
     { '[': 'the previous pass, which changes 17 columns, with nothing fetched ahead', n: '' },
   ];
   for (const moves of rounds) {

@@ -32,6 +32,8 @@ pub struct Subject {
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
     pub syncs: Vec<Site>,
+    /// Whether threads on one path can differ in whom they synchronise with.
+    pub logs_sync_operands: bool,
     /// The first step that writes memory in a way that no trace shows.
     pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
@@ -50,6 +52,7 @@ impl Subject {
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
             syncs: Vec::new(),
+            logs_sync_operands: false,
             unseen_write: plan
                 .functions
                 .iter()
@@ -78,7 +81,10 @@ impl Subject {
                 }
                 Action::Return => subject.exits[info.segment.index()] = Exit::Returns,
                 Action::Access(_) => subject.accesses.push(step.site),
-                Action::Sync(_) => subject.syncs.push(step.site),
+                Action::Sync(ref sync) => {
+                    subject.syncs.push(step.site);
+                    subject.logs_sync_operands |= !sync.logged.is_empty();
+                }
                 Action::Probe(Probe::Log { slot, value })
                     if plan.step(plan[slot].site).action.writes().contains(&value) =>
                 {

@@ -41,6 +41,7 @@ export class Cursor {
   following = $state.raw<Peer>();
   entersToolchain = $state(false);
   #moves: Move[] = [];
+  #lastNudge?: Nudge;
   readonly #session: OpenSession;
   readonly #nudges: Nudges;
 
@@ -165,8 +166,9 @@ export class Cursor {
         if (this.view) this.#publish(this.view, 'replace');
       }
     }
-    this.isMoving = false;
-    requestAnimationFrame(() => setTimeout(() => attempt(() => this.#followUp(repeat)), PAUSE_AFTER_FRAME_MS));
+    const isHabit = JSON.stringify(repeat) === JSON.stringify(this.#lastNudge);
+    [this.isMoving, this.#lastNudge] = [false, repeat];
+    requestAnimationFrame(() => setTimeout(() => attempt(() => this.#followUp(repeat, isHabit)), PAUSE_AFTER_FRAME_MS));
   }
 
   async #make({ to, kind, frame: wanted }: Move): Promise<void> {
@@ -183,19 +185,24 @@ export class Cursor {
   }
 
   /** Completes a view that someone has stayed at, and then prepares for their next move while they read. */
-  async #followUp(repeat?: Nudge): Promise<void> {
+  async #followUp(repeat: Nudge | undefined, isHabit: boolean): Promise<void> {
     const [{ views, info }, view] = [this.#session, this.view];
     if (!view || this.isMoving) return;
+    // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
+    const looksAhead = !info.caveats.length;
+    // If one fails, so will the real move, and that one says why.
+    const ahead = (nudge: Nudge, prepare: (stop: Stop) => Promise<void>): Promise<unknown> =>
+      this.#nudges
+        .from(view.stop, nudge)
+        .then((stop) => (this.view?.stop === view.stop && !this.isMoving ? prepare(stop) : undefined))
+        .catch(() => undefined);
+    const isLarge = views.beginsWithGlimpse(view);
+    if (looksAhead && isLarge) LIKELY.forEach((nudge) => ahead(nudge, (stop) => views.prepareGlimpse(stop)));
     const whole = await views.whole(view);
     if (view !== this.view) return;
     this.view = whole;
-    // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
-    if (info.caveats.length || this.isMoving) return;
-    // If one fails, so will the real move, and that one says why.
-    await Promise.allSettled([
-      repeat && this.#nudges.from(whole.stop, repeat).then((stop) => views.prepare(stop, whole)),
-      ...(views.isLarge(whole) ? LIKELY : []).map((nudge) => this.#nudges.from(whole.stop, nudge)),
-    ]);
+    // A large table is worth fetching whole only for someone who keeps making one move.
+    if (looksAhead && repeat && (!isLarge || isHabit)) await ahead(repeat, (stop) => views.prepare(stop, whole));
   }
 
   #publish({ stop: { moment, thread, block }, frame, file, line }: View, entry: 'push' | 'replace'): void {

@@ -63,21 +63,22 @@ export class Views {
   /** The threads that the lane table is drawing. */
   drawnThreads: number[] = [];
   readonly #tables: Remembered<EvaluateRequest, Table>;
+  readonly #glimpses: Remembered<EvaluateRequest, Table>;
 
   constructor(private readonly session: OpenSession) {
     this.#tables = new Remembered(session.api.evaluate);
+    this.#glimpses = new Remembered(session.api.evaluate);
   }
 
   /** The first view of a stop, which may be a glimpse. */
   async at(stop: Stop, frame: number, from: View | undefined): Promise<View> {
     const place = await this.#placeOf(stop, frame);
     const [request, previous] = [requestFor(place), previousFor(place, from)];
-    // Which rows a sort or a filter puts on the screen depends on all of them.
-    if (!from || !this.isLarge(from) || place.question.filter || router.get('sort') || this.#tables.peek(request))
+    if (!from || !this.beginsWithGlimpse(from) || this.#tables.peek(request))
       return this.#viewOf(place, sharingWith(from?.table, await this.#tables.ask(request)), previous, false);
 
     const threads = this.#threadsAround(stop.thread);
-    const glimpse = await this.session.api.evaluate({ ...request, threads });
+    const glimpse = await this.#glimpses.ask({ ...request, threads });
     const known = from.isGlimpse || arrivalOf(from) !== arrivalOf(place) ? [] : from.table.columns;
     const table = sharingWith(from.table, spread(glimpse, threads, known));
     return this.#viewOf(place, table, previous, !table.columns.every((column) => known.includes(column)));
@@ -93,13 +94,24 @@ export class Views {
   async prepare(stop: Stop, from: View): Promise<void> {
     const place = await this.#placeOf(stop, 0);
     // The columns in hand will do.
-    if (this.isLarge(from) && arrivalOf(place) === arrivalOf(from)) return;
+    if (this.#isLarge(from) && arrivalOf(place) === arrivalOf(from)) return;
     const table = await this.#tables.ask(requestFor(place));
     Object.assign(table, sharingWith(from.table, table));
     for (const column of table.columns) summaryOf(column, this.session.bases);
   }
 
-  isLarge({ table }: View): boolean {
+  /** Fetches ahead of need only the rows that a move to this stop would show first. */
+  async prepareGlimpse(stop: Stop): Promise<void> {
+    const request = requestFor(await this.#placeOf(stop, 0));
+    await this.#glimpses.ask({ ...request, threads: this.#threadsAround(stop.thread) });
+  }
+
+  /** Which rows a sort or a filter puts on the screen depends on all of them. */
+  beginsWithGlimpse(from: View): boolean {
+    return this.#isLarge(from) && !router.get('filter') && !router.get('sort');
+  }
+
+  #isLarge({ table }: View): boolean {
     return table.columns.length * this.session.nThreads > QUICK_CELLS;
   }
 

@@ -42,6 +42,7 @@ pub type Log = ((Point, u32), Slot);
 #[derive(Default)]
 struct PathIndexes {
     calls: OnceLock<calls::Calls>,
+    syncs: OnceLock<order::Syncs>,
     arrivals: Mutex<FxHashMap<Line, Arc<[u32]>>>,
 }
 

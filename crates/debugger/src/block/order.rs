@@ -48,7 +48,11 @@ impl Block {
     }
 
     fn syncs(&self, thread: u32) -> &Syncs {
-        self.threads[thread as usize].syncs.get_or_init(|| {
+        let known = match self.subject.logs_sync_operands {
+            true => &self.threads[thread as usize].syncs,
+            false => &self.paths[self.trace().path_index(thread)].syncs,
+        };
+        known.get_or_init(|| {
             let mut events = Vec::new();
             for &site in &self.subject.syncs {
                 let Action::Sync(sync) = &self.subject.plan.step(site).action else { continue };
