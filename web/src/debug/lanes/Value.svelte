@@ -36,7 +36,9 @@
   .changed {
     background: var(--changed-soft);
     color: var(--changed);
-    box-shadow: inset 2px 0 var(--changed);
+    /* An inset shadow looks the same, and is slower to paint. */
+    border-left: 2px solid;
+    padding-left: 6px;
   }
   .outlier,
   .unordered {
