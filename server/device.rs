@@ -63,6 +63,11 @@ impl From<Engine> for EngineName {
 }
 
 impl Choice {
+    pub fn of_id(id: &str) -> Self {
+        let engine = id.split(':').next().and_then(|name| clap::ValueEnum::from_str(name, false).ok());
+        Self { engine, device: Some(id.to_owned()) }
+    }
+
     /// The devices that fit equally well, of which there is at least one.
     pub fn among(&self, devices: &[Device], language: Language) -> Result<Vec<Device>> {
         if let Some(engine) = self.engine.filter(|engine| !engine.runs(language)) {

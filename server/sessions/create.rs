@@ -134,15 +134,17 @@ impl Maker {
 
     fn save(&self, draft: Draft, runtime: tokio::runtime::Handle) -> Result<SessionRow> {
         let (app, blobs, ready) = (&self.app, &self.app.store.blobs, &draft.ready);
-        let (mut runs, mut findings) = (Vec::new(), None);
+        let (mut runs, mut first) = (Vec::new(), None);
         for KeptRun { request, bytes } in draft.runs {
             let run = Arc::new(unpack_run(app, &bytes)?);
             run.check(&ready.plan, &ready.launch, mebibytes(app.config.max_run_mib)).map_err(Problem::invalid)?;
-            findings.get_or_insert_with(|| ready.debugger.findings(&[Recording { number: 1, run: run.clone() }]));
+            first.get_or_insert_with(|| run.clone());
             let run_blob = blobs.put(&bytes)?;
             runs.push(NewRun { blocks: ready.whole_blocks(&request, &run), request, run_blob: run_blob.clone() });
             app.cache.keep_run(run_blob, run, bytes.len());
         }
+        let first = first.expect("a draft has a run by now");
+        let findings = ready.debugger.findings(&[Recording { number: 1, run: first.clone() }]);
         let data_files = draft.data_files.into_iter().map(|(name, bytes)| Ok((name, blobs.put(&bytes)?)));
         let data_files: Vec<_> = data_files.collect::<Result<_>>()?;
         let (launch_blob, buffers) = blobs.put_launch(&ready.launch)?;
@@ -153,14 +155,14 @@ impl Maker {
             visibility: self.visibility.unwrap_or(app.config.default_visibility),
             kernel: ready.kernel_name().to_owned(),
             language: Json(ready.program.language),
-            engine: draft.device.engine,
+            engine: first.engine.into(),
             device: draft.device.id,
-            device_name: draft.device.name,
+            device_name: first.device.clone(),
             program_blob: blobs.put(&ready.program.to_bytes())?,
             launch_blob,
             plan_blob: blobs.put(&ready.plan.to_bytes())?,
             spec: draft.spec.map(|spec| spec.to_string()),
-            findings: serde_json::to_string(&findings.unwrap_or_default()).map_err(Problem::internal)?,
+            findings: serde_json::to_string(&findings).map_err(Problem::internal)?,
         };
         let session = runtime.block_on(app.store.add_session(&new, &buffers, &runs, &data_files, &draft.marks))?;
         app.cache.keep_session(session.id, draft.ready);

@@ -19,7 +19,7 @@ impl Maker {
     /// Files that are not in `edited` stay as they were.
     pub async fn fork(mut self, parent: &SessionRow, edited: Files, spec: Option<Spec>) -> Result<SessionRow> {
         if self.choice.engine.is_none() && self.choice.device.is_none() {
-            self.choice = Choice { engine: Some(parent.engine), device: Some(parent.device.clone()) };
+            self.choice = Choice::of_id(&parent.device);
         }
         self.name = self.name.or(Some(parent.name.clone()));
         self.visibility = self.visibility.or(Some(parent.visibility));

@@ -123,14 +123,15 @@ impl SessionRecorder {
         Ok(Self { ready, app: app.clone(), job: job.clone(), session: session.clone(), runtime: Handle::current() })
     }
 
-    /// The session's own device, or another of its model if that one has gone.
+    /// The session's own device, unless that is not of the model that made the first run and another here is.
     async fn device(&self) -> Result<Device> {
-        let on = |device: &str| Choice { engine: Some(self.session.engine), device: Some(device.to_owned()) };
-        let language = self.ready.program.language;
-        match self.app.runner.choose(&on(&self.session.device), language).await {
-            Ok(device) if device.name == self.session.device_name => Ok(device),
-            _ => self.app.runner.choose(&on(&self.session.device_name), language).await,
+        let (runner, session, language) = (&self.app.runner, &self.session, self.ready.program.language);
+        let own = runner.choose(&Choice::of_id(&session.device), language).await;
+        if own.as_ref().is_ok_and(|own| own.name == session.device_name || own.engine != session.engine) {
+            return own;
         }
+        let of_model = Choice { engine: Some(session.engine), device: Some(session.device_name.clone()) };
+        runner.choose(&of_model, language).await.or(own)
     }
 
     /// Gives the run, and its stored form.

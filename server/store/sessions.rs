@@ -31,9 +31,11 @@ pub struct NewSession {
     pub visibility: Visibility,
     pub kernel: String,
     pub language: Json<lanewise_program::Language>,
+    /// The engine and the name of the device that made its first run.
     pub engine: EngineName,
-    pub device: String,
     pub device_name: String,
+    /// The id of the device for further runs, which after an import may be of another engine.
+    pub device: String,
     pub program_blob: Hash,
     pub launch_blob: Hash,
     pub plan_blob: Hash,

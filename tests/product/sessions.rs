@@ -168,3 +168,19 @@ fn every_example_compiles_to_a_form_and_makes_a_session() {
         assert_eq!(kernels["kernels"][0]["name"], session["kernel"]);
     }
 }
+
+#[test]
+fn an_import_goes_on_naming_the_device_that_recorded_it() {
+    let daemon = Daemon::start();
+    let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
+    let Some(device) = devices.iter().find(|device| device["engine"] != "sim") else {
+        return eprintln!("skipped: there is no device");
+    };
+    let exported = daemon.call("GET", &format!("{}/export", daemon.session(squares_on(device))), Value::Null).bytes;
+    let imported = daemon.fetch("POST", "/api/v1/import?engine=sim", &exported).unwrap().ok();
+    assert_eq!([&imported["engine"], &imported["device"]], [&device["engine"], &device["name"]]);
+    assert_eq!(imported["device_id"], "sim");
+    let table = daemon.post("/sessions/2/evaluate", json!({ "at": { "line": 4, "block": [2] }, "expressions": ["i"] }));
+    assert_eq!(table["columns"][0]["values"], json!([8, 9, 10, 11]));
+    assert_eq!(daemon.post("/sessions/2/fork", json!({}))["engine"], "sim");
+}

@@ -20,6 +20,9 @@
     <code>{info.kernel}</code> ran on {info.device} (the <code>{info.engine}</code> engine) in {brief(
       info.kernel_seconds * 1000,
     )} ms, probes included.
+    {#if !info.device_id.startsWith(info.engine)}
+      Here, further blocks and conditions run on <code>{info.device_id}</code>.
+    {/if}
   </p>
   <div class="card">
     <table>
