@@ -80,28 +80,30 @@ def two_cores() -> tuple[int, int]:
     return first, (apart or others[::-1])[0]
 
 
-def scaling(binary: Path) -> None:
+def compare_cores(binary: Path, title: str, launch: Path, n_rounds: int) -> None:
     """The ceiling is what two separate one-core processes get from the same two cores."""
+    def on(*cores: int) -> float:
+        return measure([binary, "check", launch, "--engine", "sim"], cores=set(cores)).seconds
+
+    verify(binary, launch)
     first, second = two_cores()
+    # In turns, so that a noisy moment spoils no one column.
+    with ThreadPoolExecutor(2) as pool:
+        rounds = [(on(first), on(first, second), max(pool.map(on, [first, second]))) for _ in range(n_rounds)]
+    one, two, side_by_side = map(min, zip(*rounds))
+    print(f"  {title:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f} {2 * one / side_by_side:8.2f}", flush=True)
+
+
+def scaling(binary: Path) -> None:
     print(f"  {'all checks':14} {'one core':>9} {'two':>8} {'ratio':>6} {'ceiling':>8}")
     for name in ["sgemm-cl", "reduce-cl", "collatz-cl", "histogram-cl", "horner-cu"]:
-        launch = HERE / f"{name}.toml"
-        verify(binary, launch)
-
-        def on(*cores: int) -> float:
-            return measure([binary, "check", launch, "--engine", "sim"], cores=set(cores)).seconds
-
-        # In turns, so that a noisy moment spoils no one column.
-        with ThreadPoolExecutor(2) as pool:
-            rounds = [(on(first), on(first, second), max(pool.map(on, [first, second]))) for _ in range(3 * REPEATS)]
-        one, two, side_by_side = map(min, zip(*rounds))
-        print(f"  {name:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f} {2 * one / side_by_side:8.2f}", flush=True)
+        compare_cores(binary, name, HERE / f"{name}.toml", 3 * REPEATS)
 
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(HERE / "reduce.cl", folder)
         larger = Path(folder, "larger.toml")
         larger.write_text((HERE / "reduce-cl.toml").read_text().replace("1048576", "10485760").replace("4096", "40960"))
-        verify(binary, larger)
+        compare_cores(binary, "reduce, 10x", larger, 2 * REPEATS)
         small, large = check(binary, HERE / "reduce-cl.toml"), check(binary, larger)
     print(f"  reduce at ten times the work: {large.seconds / small.seconds:.1f} times the time; "
           f"peak {small.peak_mb:.0f} MB with 4 MB of buffers, and {large.peak_mb:.0f} MB with 42 MB")
