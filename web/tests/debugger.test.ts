@@ -78,7 +78,7 @@ test('no value is shown under a stop that it does not belong to', async () => {
 test('a large table shows the rows in view first, and nothing of the last stop beside them', async () => {
   const page = await at(10, { thread: 600 });
   const summary = pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'sum' }).locator('.summary');
-  const opacity = (): Promise<string> => summary.evaluate((own) => getComputedStyle(own).opacity);
+  const visibility = (): Promise<string> => summary.evaluate((own) => getComputedStyle(own).visibility);
   await shows(summary, 'all equal');
   const { promise: released, resolve: release } = gate();
   await page.route('**/evaluate', (route) =>
@@ -88,7 +88,7 @@ test('a large table shows the rows in view first, and nothing of the last stop b
   await expect.poll(() => laneTexts(page, 'sum')).toContain('1200');
   const drawn = await laneTexts(page, 'i');
   expect(await laneTexts(page, 'sum')).toEqual(drawn.map((i) => String(2 * Number(i))));
-  expect(await opacity()).toBe('0');
+  expect(await visibility()).toBe('hidden');
   await page.getByRole('grid', { name: 'Lanes' }).press('End');
   await page.getByRole('rowheader', { name: '1023' }).waitFor();
   expect((await laneTexts(page, 'sum')).join('')).toBe('');
@@ -96,7 +96,7 @@ test('a large table shows the rows in view first, and nothing of the last stop b
   release();
   await expect.poll(() => laneTexts(page, 'sum')).toContain('2046');
   await shows(summary, '2·thread');
-  expect(await opacity()).toBe('1');
+  expect(await visibility()).toBe('visible');
   await shows(page.locator('[role=gridcell] .changed'), '2046');
 });
 

@@ -30,8 +30,9 @@
     font: 11px/15px var(--sans);
     white-space: nowrap;
   }
+  /* Opacity would make a layer of each, and slow every step. */
   [aria-hidden='true'].summary {
-    opacity: 0;
+    visibility: hidden;
   }
   svg {
     flex: none;
