@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use lanewise_expr::Definition;
 use lanewise_program::Program;
 use regex::Regex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::templates::Templates;
 
@@ -21,9 +21,12 @@ static CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(\s*)(?:(?:static|inline)\s+)*(?:constexpr|const)\s+((?:[\w:]+\s+)+?)(\w+)\s*=([^;{]+);\s*$")
 });
 
+#[derive(Default)]
 pub struct Definitions {
     /// `None` for a name with several meanings, or one that cannot be told.
     bodies: FxHashMap<String, Option<Definition>>,
+    /// The names that are constants and not macros, whose bodies mean what they did outside all functions.
+    constants: FxHashSet<String>,
     pub templates: Templates,
 }
 
@@ -40,7 +43,7 @@ fn macro_from(text: &str) -> Definition {
 
 impl Definitions {
     pub fn of(program: &Program) -> Self {
-        let mut definitions = Self { bodies: FxHashMap::default(), templates: Templates::default() };
+        let mut definitions = Self::default();
         let words: Vec<&str> = program.options.iter().flat_map(|option| option.split_whitespace()).collect();
         for (at, word) in words.iter().enumerate() {
             let given = word
@@ -96,6 +99,7 @@ impl Definitions {
                 // Any other belongs to some function or class.
                 let is_outermost = if braces.is_empty() { indent.is_empty() } else { !braces.contains(&false) };
                 let body = if ty.trim() == "auto" { format!("({value})") } else { format!("(({ty})({value}))") };
+                self.constants.insert(name.to_owned());
                 self.add(name, (is_outermost && is_certain).then(|| body.as_str().into()));
             }
             for letter in line.chars().chain([' ']) {
@@ -111,8 +115,11 @@ impl Definitions {
         }
     }
 
-    pub fn get(&self, name: &str) -> Option<&Definition> {
-        self.bodies.get(name)?.as_ref()
+    /// `is_hidden` tells the names that mean something else where the definition is to be used.
+    pub fn get(&self, name: &str, is_hidden: &dyn Fn(&str) -> bool) -> Option<&Definition> {
+        let definition = self.bodies.get(name)?.as_ref()?;
+        let mut words = definition.body.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        (!self.constants.contains(name) || !words.any(is_hidden)).then_some(definition)
     }
 }
 
@@ -131,14 +138,13 @@ mod tests {
         let options = vec!["-D".into(), "GAIN=3".into()];
         let found =
             Definitions::of(&Program { language: Language::Cuda, ptx: String::new(), files: vec![file], options });
-        assert_eq!(found.get("TILE").unwrap().body, "16");
-        assert_eq!(found.get("GAIN").unwrap().body, "3");
-        assert_eq!(found.get("BINS").unwrap().body, "((unsigned int )( TILE / 2))");
-        assert_eq!(["STEP", "GONE", "A", "INNER"].map(|name| found.get(name)), [None; 4]);
-        assert_eq!(found.get("OUTER").unwrap().body, "((int )( 2))");
-        assert_eq!(
-            found.get("TWICE"),
-            Some(&Definition { parameters: Some(vec!["x".into()]), body: "(2 * x)".into() })
-        );
+        assert_eq!(found.get("BINS", &|name| name == "TILE"), None);
+        let get = |name| found.get(name, &|_| false);
+        assert_eq!(get("TILE").unwrap().body, "16");
+        assert_eq!(get("GAIN").unwrap().body, "3");
+        assert_eq!(get("BINS").unwrap().body, "((unsigned int )( TILE / 2))");
+        assert_eq!(["STEP", "GONE", "A", "INNER"].map(get), [None; 4]);
+        assert_eq!(get("OUTER").unwrap().body, "((int )( 2))");
+        assert_eq!(get("TWICE"), Some(&Definition { parameters: Some(vec!["x".into()]), body: "(2 * x)".into() }));
     }
 }

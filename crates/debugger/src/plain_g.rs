@@ -39,6 +39,7 @@ impl InRegisters {
         let is_in_frame = |location: &Location| matches!(location, Location::Symbol(name, _) if name.starts_with(lanewise_ptx::FRAME_PREFIX));
         let declared = variable
             .declared
+            .filter(|_| variable.binding.is_none())
             .filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
         let (plan, symbols) = (&subject.plan, &subject.symbols);
         let (mut registers, mut logs) = (Vec::new(), Vec::new());

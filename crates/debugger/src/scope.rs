@@ -107,6 +107,20 @@ impl<'a> Scope<'a> {
         Some((VariableId(index as u32), &self.locals[index].variable.ty))
     }
 
+    fn local_meaning(&self, name: &str) -> Option<Meaning> {
+        let (id, ty) = self.local(name)?;
+        let Some(binding) = &self.locals[id.0 as usize].variable.binding else {
+            return Some(Meaning::Variable(id, ty.clone()));
+        };
+        let (holder, ty) = self.local(&binding.holder)?;
+        Some(Meaning::Member { this: holder, ty: ty.clone(), path: vec![binding.member.clone()] })
+    }
+
+    /// Whether no other local hides this one.
+    pub fn is_visible(&self, index: usize) -> bool {
+        self.local(&self.locals[index].variable.name).is_some_and(|(id, _)| id.0 as usize == index)
+    }
+
     /// The captures, where the frame is a lambda's.
     pub fn captures(&self) -> Option<&'a [Member]> {
         let Type::Record { id, .. } = self.local("this")?.1.pointee()?.plain() else { return None };
@@ -168,7 +182,7 @@ impl Environment for Scope<'_> {
     }
 
     fn meaning(&self, name: &str) -> Option<Meaning> {
-        let local = || self.local(name).map(|(id, ty)| Meaning::Variable(id, ty.clone()));
+        let local = || self.local_meaning(name);
         let global = || {
             let globals = self.subject.symbols.globals.iter().zip(self.locals.len() as u32..);
             let (id, ty) = self.qualified(name, globals.map(|(own, id)| (&*own.name, (VariableId(id), &own.ty))))?;
@@ -223,7 +237,13 @@ impl Environment for Scope<'_> {
         // A template's parameter hides a global of its name.
         let function = self.subject.symbols.scope(self.frame).kind.name();
         let argument = function.contains('<').then(|| self.subject.definitions().templates.argument(function, name));
-        let defined = || self.meaning(name).is_none().then(|| self.subject.definitions().get(name).cloned())?;
+        let is_own = |name: &str| {
+            self.locals.iter().any(|local| local.variable.name == name)
+                || self.member(name).is_some()
+                || self.subject.definitions().templates.argument(function, name).is_some()
+        };
+        let defined =
+            || self.meaning(name).is_none().then(|| self.subject.definitions().get(name, &is_own).cloned())?;
         argument.flatten().map(|text| text.as_str().into()).or_else(defined)
     }
 }

@@ -2,6 +2,7 @@
 //! An entry that it cannot read spoils that entry alone.
 
 mod assemble;
+mod bindings;
 mod lines;
 mod location;
 mod model;
@@ -12,7 +13,7 @@ mod tree;
 mod types;
 
 pub use model::{
-    FileId, Kernel, KernelParameter, Line, LineStart, Location, Scope, ScopeId, ScopeKind, Symbols, Variable,
+    Binding, FileId, Kernel, KernelParameter, Line, LineStart, Location, Scope, ScopeId, ScopeKind, Symbols, Variable,
 };
 pub use names::{KERNEL_BODY_PREFIX, demangle};
 pub use read::SymbolsError;

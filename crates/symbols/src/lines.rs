@@ -7,6 +7,7 @@ use lanewise_program::Program;
 use lanewise_ptx::{Module, Pc, Statement};
 use rustc_hash::FxHashMap;
 
+use crate::bindings::name_lists;
 use crate::{FileId, Line, LineStart, Scope, ScopeId, ScopeKind, Symbols};
 
 pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: &FxHashMap<u32, FileId>) {
@@ -25,10 +26,13 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
 
     let texts: Vec<Vec<&str>> =
         program.files.iter().map(|file| file.text.iter().flat_map(|text| text.lines()).collect()).collect();
+    let text_of = |line: Line| texts[line.file.0 as usize].get(line.number as usize - 1).copied().unwrap_or_default();
+    // nvcc gives a use of a structured binding a place in its declaration, past where that statement begins.
+    let is_binding = |line: Line, column: u32| name_lists(text_of(line)).any(|names| names.start < column as usize);
     let start = |line: Line, column: u32| {
         // Column 0 marks a function's prologue, which is no statement.
         let column = column.checked_sub(1)? as usize;
-        let text = texts[line.file.0 as usize].get(line.number as usize - 1).copied().unwrap_or_default();
+        let text = text_of(line);
         // A case's label is no statement, though nvcc gives its line to the jump that falls into it.
         let words = text.split("//").next()?.trim().trim_end_matches('{').trim_end();
         if words.ends_with(':') && (words.starts_with("case ") || words.starts_with("default")) {
@@ -44,7 +48,11 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
             match statement {
                 Statement::Loc(loc) => {
                     let file = files.get(&loc.file).filter(|_| loc.line > 0);
-                    stated = file.map(|&file| Line { file, number: loc.line });
+                    let line = file.map(|&file| Line { file, number: loc.line });
+                    if line.is_some_and(|line| known > Some(line) && is_binding(line, loc.column)) {
+                        continue;
+                    }
+                    stated = line;
                     known = stated.or(known);
                     fresh = stated.and_then(|line| start(line, loc.column));
                 }

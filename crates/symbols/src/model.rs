@@ -93,6 +93,14 @@ pub struct Variable {
     pub is_parameter: bool,
     /// Where it lives over each stretch of code. Outside them it has no value.
     pub locations: Vec<(Range<Pc>, Location)>,
+    pub binding: Option<Binding>,
+}
+
+/// A structured binding has no place of its own. It names a member of another variable of its scope.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub holder: String,
+    pub member: String,
 }
 
 impl Variable {

@@ -20,6 +20,23 @@ pub fn demangle(symbol: &str) -> String {
     }
 }
 
+/// The types of a function's parameters as its symbol spells them, less whatever they hold in brackets.
+pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+    let whole = Symbol::new(symbol).ok()?.demangle_with_options(&DemangleOptions::new().no_return_type()).ok()?;
+    let (mut types, mut depth) = (vec![String::new()], 0);
+    for letter in whole[..whole.rfind(')')?].chars().rev() {
+        match (letter, depth) {
+            ('(', 0) => return Some(types),
+            (',', 0) => types.insert(0, String::new()),
+            (')' | '>', _) => depth += 1,
+            ('(' | '<', _) => depth -= 1,
+            (_, 0) => types[0].insert(0, letter),
+            _ => {}
+        }
+    }
+    None
+}
+
 /// nvcc names some types by their mangled form, such as `_Z6TripleIfE` or `N2ns4CellE`.
 pub fn type_name(name: &str) -> String {
     if name.contains("EUl") {
@@ -43,5 +60,6 @@ mod tests {
         assert_eq!(demangle("_ZN33_INTERNAL_795e2d46_4_m_cu__Z1g1Si11make_float2Eff"), "make_float2");
         assert_eq!(demangle("__clang_ocl_kern_imp_locate"), "locate");
         assert_eq!(demangle("f"), "f");
+        assert_eq!(parameter_types("_ZNK1S1fE4PairIPiiEPS_").unwrap(), ["Pair", " S*"]);
     }
 }

@@ -8,12 +8,12 @@ use lanewise_ptx::{Function, Module, Operand, Pc};
 use rustc_hash::FxHashMap;
 
 use crate::assemble::Assembled;
-use crate::names::{KERNEL_BODY_PREFIX, demangle, type_name};
+use crate::names::{KERNEL_BODY_PREFIX, demangle, parameter_types, type_name};
 use crate::read_types::{TypeReader, is_record};
 use crate::tree::{EntryId, Tree, Value};
 use crate::{
-    FileId, Kernel, KernelParameter, Line, Location, Scope, ScopeId, ScopeKind, Symbols, Type, Variable, lines,
-    location,
+    FileId, Kernel, KernelParameter, Line, Location, Scope, ScopeId, ScopeKind, Symbols, Type, Variable, bindings,
+    lines, location,
 };
 
 const EVERYWHERE: Range<Pc> = Pc(0)..Pc(u32::MAX);
@@ -47,6 +47,7 @@ impl Symbols {
         let mut symbols = reader.symbols;
         symbols.records = reader.types.into_records();
         symbols.user_files = program.files.iter().map(|file| file.is_user).collect();
+        bindings::add(&mut symbols, program);
         lines::attach(&mut symbols, program, module, files);
         module.functions.iter().for_each(|function| place_grid_constants(&mut symbols, function));
         let entries = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
@@ -159,9 +160,27 @@ impl Reader<'_> {
         }
     }
 
+    fn linkage_name(&self, id: EntryId) -> Option<&str> {
+        [dw::DW_AT_MIPS_linkage_name, dw::DW_AT_linkage_name].into_iter().find_map(|name| self.tree.text(id, name))
+    }
+
+    /// nvcc describes a class that is passed by value as a pointer, where it has a copy constructor or a destructor.
+    fn is_hidden_pointer(&self, parameter: EntryId) -> Option<bool> {
+        let tree = self.tree;
+        let parameter = tree.origins(parameter).last()?;
+        let function = tree.entries[parameter].parent?;
+        let written = parameter_types(self.linkage_name(function)?)?;
+        let all = tree.children(function, dw::DW_TAG_formal_parameter);
+        let described: Vec<_> = all.filter(|&own| tree.name(own) != Some("this")).collect();
+        let index = described.iter().position(|&own| own == parameter).filter(|_| described.len() == written.len())?;
+        // A dependent type, such as `typename T::pointer`, does not say what it is.
+        let name = self.tree.name(tree.reference(tree.reference(parameter, dw::DW_AT_type)?, dw::DW_AT_type)?)?;
+        let class = type_name(name);
+        Some(written[index].trim().rsplit("::").next() == class.split('<').next()?.rsplit("::").next())
+    }
+
     fn function_name(&self, id: EntryId) -> String {
-        let linkage = [dw::DW_AT_MIPS_linkage_name, dw::DW_AT_linkage_name].map(|name| self.tree.text(id, name));
-        let name = linkage.into_iter().flatten().next().map(demangle).filter(|name| !name.starts_with("_Z"));
+        let name = self.linkage_name(id).map(demangle).filter(|name| !name.starts_with("_Z"));
         name.unwrap_or_else(|| demangle(self.tree.name(id).unwrap_or("?")))
     }
 
@@ -239,12 +258,21 @@ impl Reader<'_> {
             (_, Some(Value::Bytes(bytes))) => vec![(EVERYWHERE, Location::Constant(bytes.to_vec()))],
             _ => Vec::new(),
         };
+        let (mut ty, is_parameter) = (self.types.type_of(id), tree.entries[id].tag == dw::DW_TAG_formal_parameter);
+        if let Type::Pointer { to, .. } = &ty
+            && is_parameter
+            && matches!(to.plain(), Type::Record { .. })
+            && self.is_hidden_pointer(id) == Some(true)
+        {
+            ty = Type::Reference(to.clone());
+        }
         Variable {
             name: tree.name(id).unwrap_or_default().to_owned(),
-            ty: self.types.type_of(id),
+            ty,
             declared: self.declared(id),
-            is_parameter: tree.entries[id].tag == dw::DW_TAG_formal_parameter,
+            is_parameter,
             locations,
+            binding: None,
         }
     }
 }

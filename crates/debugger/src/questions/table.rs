@@ -173,13 +173,8 @@ pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKin
         !capture.name.is_empty() && matches!(scope.meaning(&capture.name), Some(Meaning::Member { .. }))
     });
     let mut names: Vec<_> = captures.map(|capture| (&*capture.name, ColumnKind::Capture)).collect();
-    let mut locals: Vec<_> = scope
-        .locals
-        .iter()
-        .enumerate()
-        .filter(|(index, local)| is_found(&local.variable.name, *index))
-        .map(|found| found.1.variable)
-        .collect();
+    let visible = (0..scope.locals.len()).filter(|&index| scope.is_visible(index));
+    let mut locals: Vec<_> = visible.map(|index| scope.locals[index].variable).collect();
     locals.sort_by_key(|variable| (!variable.is_parameter, variable.declared, std::ptr::from_ref(*variable)));
     locals.retain(|variable| variable.name != "this" || scope.captures().is_none());
     // In the user's code such names are the compiler's own, as in a range-based `for`.

@@ -1,5 +1,6 @@
 //! Values show as the source has them, or say why they cannot.
 
+use lanewise_debugger::StepAction;
 use serde_json::json;
 
 use crate::kit::Session;
@@ -309,4 +310,33 @@ fn template_parameters_macros_and_grid_constants() {
             ("((global float *)out + 4 == (global float *)(out + 1)) + M_PI_F", "4.141593"),
         ],
     );
+}
+
+#[test]
+fn structured_bindings_and_classes_passed_by_value() {
+    let source = "struct Pair { int q; float r; };
+    struct Counted { int v; __device__ Counted(int v) : v(v) {} __device__ Counted(const Counted &o) : v(o.v + 100) {} };
+    __device__ int take(Counted copy, Counted *original) {
+        return copy.v + original->v; //@ callee
+    }
+    __global__ void look(Pair *pairs, int q, int left) {
+        {
+            auto [q, r] = Pair{7, 0.5f};
+            const auto &[first, second] = pairs[1];
+            int both[2] = {1, 2};
+            auto [left, right] = both;
+            Counted own(3);
+            pairs[0].q = first + take(own, &own) + q + left; //@ here
+            pairs[0].r = second + r; //@ next
+        }
+    }";
+    let launch = "grid = 1\nblock = 1\n[args]\nq = 1\nleft = 9\npairs = { len = 2, fill = { q = 4, r = 2.5 } }";
+    let session = Session::new(source, launch);
+    let expected =
+        [("q", "7"), ("r", "0.5"), ("first + second", "6.5"), ("left", "a value of type auto cannot be shown")];
+    session.shows("here", &expected);
+    session.shows("callee", &[("copy", "{v = 103}"), ("original->v", "3")]);
+    let here = session.locate(session.line("here"), 1, 0);
+    assert_eq!(session.step(&here, StepAction::Over, &[]).line, session.line("next"));
+    assert_eq!(session.count(session.line("next"), "q == 7 && second == 2.5").unwrap().threads, 1);
 }
