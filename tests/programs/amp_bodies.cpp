@@ -93,7 +93,9 @@ int main() {
         out[1] = precise_math::phi(precise_math::probit(0.25));
         out[2] = precise_math::tanpi(0.25f) + precise_math::scalb(1.0, 3.0);
         out[3] = std::min(std::numeric_limits<float>::max(), 2.5f);
-        out[4] = -norm(unorm(0.5f));
+        auto halve = [left = 2.0f]() mutable restrict(amp) { return left /= 2; };
+        halve();
+        out[4] = -norm(unorm(halve()));
     });
     expect("special functions", std::abs(out[0] + 1.2655121) < 1e-6 && std::abs(out[1] - 0.25) < 1e-12 && std::abs(out[2] - 9) < 1e-6);
     expect("limits and norms", out[3] == 2.5 && out[4] == -0.5);

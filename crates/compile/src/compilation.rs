@@ -111,8 +111,9 @@ impl Compilation {
     fn write_files(&self, folder: &Path) -> std::io::Result<()> {
         let support = folder.join(SUPPORT_FOLDER);
         fs::create_dir(&support)?;
-        let sources = self.unit.files.iter().map(|(name, bytes)| (folder.join(name), bytes.as_slice()));
-        let ours = self.recipe.files.iter().map(|(name, text)| (support.join(name), text.as_bytes()));
+        let frontend = frontend(self.unit.language);
+        let sources = self.unit.files.iter().map(|(name, bytes)| (folder.join(name), frontend.respell(bytes)));
+        let ours = self.recipe.files.iter().map(|(name, text)| (support.join(name), text.as_bytes().into()));
         sources.chain(ours).try_for_each(|(path, bytes)| {
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             fs::write(path, bytes)

@@ -1,5 +1,6 @@
 //! The seam between what all languages share (folders, the cache, diagnostics) and each one's compiler.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::process::Command;
 
@@ -30,6 +31,11 @@ pub(crate) trait Frontend: Sync {
     fn find(&self) -> Result<Option<Tool>, Error>;
 
     fn install(&self, progress: Progress) -> Result<Tool, Error>;
+
+    /// A source as the compiler is to read it, with everything on the line where the user has it.
+    fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
+        source.into()
+    }
 
     /// Runs in the sources' folder, and writes [`OUTPUT`].
     fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {

@@ -3,11 +3,14 @@
 
 mod recipe;
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use lanewise_program::{Language, Program};
+use regex::bytes::Regex;
 
 use self::recipe::{DEVICE_ONLY, Side};
 use crate::cuda::Nvcc;
@@ -42,6 +45,13 @@ impl Frontend for Amp {
 
     fn install(&self, progress: Progress) -> Result<Tool, Error> {
         Ok(with_libdevice(require_tool(Language::OpenCl, progress)?, require_tool(Language::Cuda, progress)?))
+    }
+
+    /// `restrict` becomes an attribute, which clang takes only before a lambda's `mutable`.
+    fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
+        static LATE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?-u)\bmutable(\s+)(restrict\s*\([a-z, ]*\))").expect("a valid pattern"));
+        LATE.replace_all(source, b"${2}${1}mutable")
     }
 
     fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {
