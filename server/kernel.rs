@@ -1,5 +1,6 @@
 //! From a program to something that can run, the same way for the daemon and for commands that need none.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lanewise_debugger::Debugger;
@@ -10,6 +11,7 @@ use lanewise_ptx::Module;
 use lanewise_symbols::{Line, Symbols};
 use lanewise_trace::{Checks, EngineError, Request, Run};
 
+use crate::device::EngineName;
 use crate::problem::{Problem, Result};
 
 pub struct Compiled {
@@ -27,10 +29,16 @@ pub struct Ready {
     pub debugger: Debugger,
 }
 
+/// A device checks history only where it traces: two neighbours, an inner block, and the ragged end.
+pub fn sampled_blocks(launch: &Launch) -> Vec<u64> {
+    let last = launch.grid.count().saturating_sub(1);
+    BTreeSet::from([0, last.min(1), last / 2, last]).into_iter().collect()
+}
+
 /// What a session's first run asks for: enough to open on its first finding or its first line.
-pub fn first_request() -> Request {
+pub fn first_request(engine: EngineName, launch: &Launch) -> Request {
     Request {
-        traced_blocks: vec![0],
+        traced_blocks: if engine == EngineName::Sim { vec![0] } else { sampled_blocks(launch) },
         trace_first_fault: true,
         checks: Checks::ALL,
         count_hits: true,

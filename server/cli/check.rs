@@ -12,10 +12,8 @@ use lanewise_trace::{Checks, Request};
 use super::spinner::Spinner;
 use super::{FOUND_ERRORS, print_json, report};
 use crate::device::{Choice, EngineName};
+use crate::kernel::sampled_blocks;
 use crate::local::{Local, folder_of};
-
-/// A device checks history only where it traces, so its traces are spread over the grid.
-const DEVICE_TRACED_BLOCKS: u64 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum CheckName {
@@ -78,13 +76,9 @@ impl Check {
             uninitialized: wants(CheckName::Uninitialized),
             sync: wants(CheckName::Sync),
         };
-        let is_device = local.device.engine != EngineName::Sim;
-        let mut traced_blocks = Vec::new();
-        if is_device && (checks.races || checks.uninitialized || checks.sync) {
-            let last = local.ready.launch.grid.count() - 1;
-            traced_blocks.extend((0..DEVICE_TRACED_BLOCKS).map(|step| last * step / (DEVICE_TRACED_BLOCKS - 1)));
-            traced_blocks.dedup();
-        }
+        let needs_traces =
+            local.device.engine != EngineName::Sim && (checks.races || checks.uninitialized || checks.sync);
+        let traced_blocks = if needs_traces { sampled_blocks(&local.ready.launch) } else { Vec::new() };
         // The first fault's trace lets its finding name the element and the values.
         Request {
             traced_blocks,

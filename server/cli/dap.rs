@@ -41,7 +41,7 @@ fn open(arguments: &Value) -> Result<Box<dyn Target>> {
     let launch = Path::new(arguments["program"].as_str().context("`program` must be the path of a launch file")?);
     let (spec, choice) = (Spec::read(launch)?, serde_json::from_value(arguments.clone())?);
     let local = Local::open(&spec, folder_of(launch), &choice, &|line| eprintln!("{line}"))?;
-    local.record(&first_request())?;
+    local.record(&first_request(local.device.engine, &local.ready.launch))?;
     let source = spec.source.and_then(|source| folder_of(launch).join(source).canonicalize().ok());
     let depth = local.ready.program.files.first().map_or(0, |main| Path::new(&main.name).components().count());
     let root = source.and_then(|source| source.ancestors().nth(depth).map(Path::to_owned));

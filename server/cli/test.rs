@@ -137,7 +137,7 @@ impl Test {
             }
             None => Local::open(&spec, folder, &self.choice, &|line| spinner.say(line))?,
         };
-        local.record(&first_request())?;
+        local.record(&first_request(local.device.engine, &local.ready.launch))?;
         for expectation in &expectations {
             result
                 .expectations

@@ -22,6 +22,7 @@ const FINDINGS: &[&str] = &[
     "step-limit",
     "nan",
     "possible-race",
+    "unwritten-output",
 ];
 
 /// Each kind's own key, then the others that it takes.

@@ -121,9 +121,10 @@ impl Maker {
             if freest.name == draft.device.name {
                 draft.device = freest;
             }
-            let wanted = Wanted::Recording(first_request());
+            let request = first_request(draft.device.engine, &draft.ready.launch);
+            let wanted = Wanted::Recording(request.clone());
             let bytes = self.app.runner.run(&self.job, &draft.device, &draft.ready, wanted).await?;
-            draft.runs.push(KeptRun { request: first_request(), bytes });
+            draft.runs.push(KeptRun { request, bytes });
         }
         self.job.begin("saving the recording".into()).await?;
         let (maker, runtime) = (self.clone(), tokio::runtime::Handle::current());

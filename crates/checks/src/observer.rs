@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use lanewise_plan::{AccessKind, Plan};
+use lanewise_plan::{AccessKind, Action, Plan, Site};
 use lanewise_program::Language;
-use lanewise_ptx::Space;
-use lanewise_trace::{Checks, FaultKind};
+use lanewise_ptx::{Space, UNFENCED};
+use lanewise_trace::{Checks, Fault, FaultKind};
 
 use crate::race::{Races, Visits};
 use crate::unwritten::Unwritten;
@@ -65,11 +65,20 @@ impl<'a> Observer<'a> {
     }
 
     pub fn end(&mut self) {
-        self.races.end();
+        self.races.end(true);
+    }
+
+    /// For a block whose traces stop short.
+    pub(crate) fn break_off(&mut self) {
+        self.races.end(!self.is_order_guessed);
     }
 
     /// All that it has seen since this was last called.
     pub fn take(&mut self) -> Observed {
+        let is_padding = |fault: &Fault| {
+            matches!(fault.kind, FaultKind::UnwrittenOutput { .. }) && is_piece_of_a_copy(self.plan, fault.witness.site)
+        };
+        self.faults.retain(|fault| !is_padding(fault));
         Observed { faults: std::mem::take(&mut self.faults), visits: std::mem::take(&mut self.races.visits) }
     }
 
@@ -178,7 +187,7 @@ impl<'a> Observer<'a> {
     /// `finished` is some threads of the block that have run to their end.
     pub fn barrier(&mut self, release: &Release, finished: Option<Party>) {
         if self.checks.races || self.is_replay {
-            self.races.barrier(release);
+            self.races.barrier(release, publishes(self.plan, release));
         }
         // Once threads are out of step every later barrier is too, so only a block's first is told.
         if self.checks.sync
@@ -192,6 +201,22 @@ impl<'a> Observer<'a> {
             );
         }
     }
+}
+
+/// A struct is stored piece by piece from one address, where separate statements each work out their own.
+fn is_piece_of_a_copy(plan: &Plan, site: Site) -> bool {
+    let Action::Access(piece) = &plan.step(site).action else { return false };
+    plan.steps_of(plan[site].segment).iter().any(|step| {
+        matches!(&step.action, Action::Access(other) if other.kind == piece.kind && other.base == piece.base)
+            && step.site != site
+    })
+}
+
+/// Whether a barrier is for shared memory, and for global. Only OpenCL's can leave one out.
+fn publishes(plan: &Plan, release: &Release) -> [bool; 2] {
+    let first = release.arrivals.first().filter(|_| plan.language == Language::OpenCl);
+    let instruction = first.and_then(|arrival| plan.step(arrival.party.place.site).action.instruction());
+    UNFENCED.map(|modifier| instruction.is_none_or(|instruction| !instruction.has(modifier)))
 }
 
 /// Threads at a barrier for the whole block, and others that are not at the same one.

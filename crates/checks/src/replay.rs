@@ -12,7 +12,7 @@ use lanewise_trace::{Checks, Ending, Fault, FaultKind, Layout, Owner, Path, Run,
 use rustc_hash::FxHashMap;
 
 use crate::{Access, Arrival, Exchange, Flow, Lanes, Manner, Observer, Party, Place, Rendezvous, Shuffle, Tally, WARP};
-use crate::{digest, each_lane, first_lane};
+use crate::{BetweenBlocks, Observed, Suspects, digest, each_lane, first_lane};
 
 /// Runs the checks that need history over each of a run's traces, and adds what they find to the run.
 pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
@@ -23,13 +23,13 @@ pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
     if !(checks.races || checks.uninitialized || checks.sync) {
         return;
     }
-    let mut observer = Observer::new(plan, checks, None);
-    (observer.is_replay, observer.is_order_guessed) = (true, can_release(plan));
-    let prepared = vec![OnceCell::new(); plan.sites.len()];
-    for trace in &run.traces {
-        let (rendezvous, waiting, sources) = Default::default();
-        let (layout, observer, prepared) = (&run.layout, &mut observer, prepared.as_slice());
-        Replay { plan, launch, layout, trace, observer, prepared, rendezvous, waiting, sources }.run();
+    let (mut faults, suspects) = observe(plan, launch, run, checks, None);
+    if checks.races && !suspects.is_empty() {
+        // A device hands a freed block to any other thread, with no sync that a trace shows.
+        let is_heap = |address| run.layout.region_at(address).is_some_and(|region| region.owner == Owner::Heap);
+        let (again, _) = observe(plan, launch, run, Checks { races: true, ..Checks::default() }, Some(&suspects));
+        let is_race = |fault: &Fault| matches!(fault.kind, FaultKind::Race { address, .. } if !is_heap(address));
+        faults.extend(again.into_faults().into_iter().filter(is_race));
     }
     // An engine finds some misuse of barriers and masks by itself, over the whole grid.
     let is_known = |new: &Fault| {
@@ -41,7 +41,7 @@ pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
             _ => false,
         })
     };
-    let found = observer.take().faults.into_faults().into_iter().filter(|fault| match fault.kind {
+    let found = faults.into_faults().into_iter().filter(|fault| match fault.kind {
         FaultKind::Race { .. } => checks.races,
         FaultKind::BadWarpMask { .. } | FaultKind::DivergentBarrier { .. } => checks.sync && !is_known(fault),
         _ => true,
@@ -50,6 +50,21 @@ pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
     all.extend(found);
     all.extend(run.faults.drain(..));
     run.faults = all.into_faults();
+}
+
+/// One walk through all the traces. Also gives the lines where their blocks collide, which a second walk judges.
+fn observe(plan: &Plan, launch: &Launch, run: &Run, checks: Checks, suspects: Option<&Suspects>) -> (Tally, Suspects) {
+    let mut observer = Observer::new(plan, checks, suspects);
+    (observer.is_replay, observer.is_order_guessed) = (true, can_release(plan));
+    let prepared = vec![OnceCell::new(); plan.sites.len()];
+    for trace in &run.traces {
+        let (rendezvous, waiting, sources) = Default::default();
+        let (layout, observer, prepared) = (&run.layout, &mut observer, prepared.as_slice());
+        Replay { plan, launch, layout, trace, observer, prepared, rendezvous, waiting, sources }.run();
+    }
+    let (Observed { mut faults, visits }, mut between) = (observer.take(), BetweenBlocks::in_unknown_order());
+    between.add(visits, &mut faults);
+    (faults, between.suspects)
 }
 
 fn can_release(plan: &Plan) -> bool {
@@ -134,7 +149,9 @@ impl<'a> Replay<'a, '_> {
             if has_moved {
                 continue;
             }
-            let Some((warp, exchange)) = self.rendezvous.take_stuck_exchange().filter(|_| is_whole) else { return };
+            let Some((warp, exchange)) = self.rendezvous.take_stuck_exchange().filter(|_| is_whole) else {
+                return if is_whole { self.observer.end() } else { self.observer.break_off() };
+            };
             let Exchange { mask, present } = exchange;
             for walker in walkers.iter().filter(|walker| walker.warp == warp && walker.lanes & present != 0) {
                 let party = Party { warp, lanes: walker.lanes & present, place: walker.place };

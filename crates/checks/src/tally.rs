@@ -38,6 +38,10 @@ impl Tally {
         self.add(Fault { kind, witness, count: 1 });
     }
 
+    pub(crate) fn retain(&mut self, keeps: impl Fn(&Fault) -> bool) {
+        self.faults.retain(|_, fault| keeps(fault));
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.extend(other.faults.into_values());
     }
@@ -52,7 +56,11 @@ impl Tally {
         // A read that races with a write may well come before it. The race is the cause, so it is told alone.
         let races = self.faults.iter().filter(|(key, fault)| key.1 && matches!(fault.kind, FaultKind::Race { .. }));
         let racing: Vec<Place> = races.flat_map(|(key, _)| [key.2, key.3]).collect();
-        let is_effect = |fault: &Fault| matches!(&fault.kind, FaultKind::Uninitialized { origin: Some((load, _)) } if racing.contains(&Place::of(load)));
+        let is_effect = |fault: &Fault| match &fault.kind {
+            FaultKind::Uninitialized { origin: Some((load, _)) }
+            | FaultKind::UnwrittenOutput { load: Some(load), .. } => racing.contains(&Place::of(load)),
+            _ => false,
+        };
         // The toolchain's own functions store the same value from many lanes on purpose.
         let is_intended = |fault: &Fault| matches!(fault.kind, FaultKind::Race { is_certain: false, other, .. } if other.caller.is_some() && other.caller == fault.witness.caller);
         let mut faults: Vec<Fault> =

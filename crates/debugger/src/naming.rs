@@ -3,7 +3,7 @@
 use lanewise_expr::{Format, Location, Machine, Missing, Shown, VariableId, show_at, show_bits};
 use lanewise_plan::{FunctionId, Slot};
 use lanewise_ptx::Register;
-use lanewise_symbols::{KERNEL_BODY_PREFIX, Scalar, ScopeId, Type};
+use lanewise_symbols::{KERNEL_BODY_PREFIX, Scalar, ScopeId, Type, Variable};
 use rustc_hash::FxHashMap;
 
 use crate::arrays::{array_at, part_at};
@@ -104,21 +104,23 @@ impl Block {
                 ty: part_at(symbols, &array.element, within, bytes).1,
             });
         }
-        self.frames(thread, point)
-            .filter(|frame| frame.line.is_some_and(|line| symbols.is_user(line)))
-            .take(64)
-            .find_map(|frame| {
-                let scope = self.scope(thread, frame);
-                let searches = Default::default();
-                let machine = Thread::new(self, &scope, &searches, thread, point, frame.activation);
-                (0..).map(VariableId).zip(&scope.locals).find_map(|(id, local)| {
-                    let offset = address
-                        .checked_sub(machine.address_of(id).ok()?)
-                        .filter(|&offset| offset < local.variable.ty.bytes())?;
-                    let (path, ty, _) = part_at(symbols, &local.variable.ty, offset, bytes);
-                    Some(Named { name: format!("{}{path}", local.variable.name), ty })
-                })
+        let (variable, offset) = self.local_at(thread, point, address)?;
+        let (path, ty, _) = part_at(symbols, &variable.ty, offset, bytes);
+        Some(Named { name: format!("{}{path}", variable.name), ty })
+    }
+
+    /// The user's variable in any live frame that a local address is in, and how far in.
+    pub fn local_at(&self, thread: u32, point: Point, address: u64) -> Option<(Named, u64)> {
+        let is_user = |line| self.subject.symbols.is_user(line);
+        self.frames(thread, point).filter(|frame| frame.line.is_some_and(is_user)).take(64).find_map(|frame| {
+            let (scope, searches) = (self.scope(thread, frame), Default::default());
+            let machine = Thread::new(self, &scope, &searches, thread, point, frame.activation);
+            (0..).map(VariableId).zip(&scope.locals).find_map(|(id, local)| {
+                let Variable { name, ty, .. } = local.variable;
+                let offset = address.checked_sub(machine.address_of(id).ok()?).filter(|&offset| offset < ty.bytes())?;
+                Some((Named { name: name.clone(), ty: ty.clone() }, offset))
             })
+        })
     }
 
     /// What an access read or wrote on the pass at a point.

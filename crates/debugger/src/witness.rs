@@ -32,9 +32,10 @@ impl Block {
             Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
                 passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
             }
-            Some((&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)) => {
-                passes.find(|point| touches(point, address))
-            }
+            Some(
+                (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)
+                | (&FaultKind::UnwrittenOutput { address, .. }, 0),
+            ) => passes.find(|point| touches(point, address)),
             Some((&FaultKind::Race { address, other, .. }, place)) => {
                 let rival = if place == 0 { other } else { fault?.0.witness };
                 let mut passes = passes.filter(|point| touches(point, address));
@@ -46,7 +47,7 @@ impl Block {
             Some((FaultKind::Nan, _)) => {
                 passes.clone().find(|&point| self.logs_nan_after(thread, point)).or(passes.next())
             }
-            Some((FaultKind::Uninitialized { .. }, _)) => {
+            Some((FaultKind::Uninitialized { .. } | FaultKind::UnwrittenOutput { .. }, _)) => {
                 passes.clone().take(4096).find(|&point| self.unwritten_input(thread, point).is_some()).or(passes.next())
             }
             Some((FaultKind::BadWarpMask { .. } | FaultKind::BadFree { .. }, _)) | None => passes.next(),

@@ -1,13 +1,14 @@
 //! Works out what each address derives from, so that an access is guarded against that one buffer or array
 //! and an overrun into a neighbour is caught. Ignores the order of instructions, and follows values across calls.
 
-use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Variable};
+use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type, Variable};
 use lanewise_symbols::{Kernel, Symbols};
 use rustc_hash::FxHashMap;
 
 use crate::draft::{Draft, Kind};
+use crate::lend::{self, Loans, Pointer};
 use crate::translate::data_of;
-use crate::{Access, Action, Bounds, Call, Callee};
+use crate::{Access, AccessKind, Action, Bounds, Call, Callee};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
@@ -50,9 +51,22 @@ impl Origin {
 /// A function, one of its parameters or else its result, and a byte offset.
 type Passing = (usize, Option<usize>, i64);
 
+enum Candidate {
+    /// The same for every function.
+    Fixed(Bounds),
+    /// In the frame of the function whose registers name it.
+    Local(Bounds),
+    /// Whichever local of a caller came with this pointer of the function whose registers name it.
+    Lent(Pointer),
+}
+
 struct Analysis<'a> {
-    /// With the function whose local variable it is, if it is one.
-    candidates: Vec<(Bounds, Option<usize>)>,
+    candidates: Vec<Candidate>,
+    /// The candidate of each pointer that a local is passed in.
+    lent: FxHashMap<(usize, Pointer), usize>,
+    is_address_taken: Vec<bool>,
+    /// What a parameter or result is taken for while nothing has been seen to pass it.
+    unseen: Origin,
     variables: FxHashMap<&'a str, (&'a Variable, usize)>,
     registers: Vec<Vec<Origin>>,
     passed: FxHashMap<Passing, Origin>,
@@ -62,41 +76,47 @@ struct Analysis<'a> {
 pub fn assign(drafts: &mut [Draft], variables: &[Variable], symbols: &Symbols, kernel: Option<&Kernel>) {
     let mut analysis = Analysis {
         candidates: Vec::new(),
+        lent: FxHashMap::default(),
+        is_address_taken: drafts.iter().map(|draft| draft.function.is_address_taken).collect(),
+        unseen: Origin::Unset,
         variables: FxHashMap::default(),
         registers: drafts.iter().map(|draft| vec![Origin::Unset; draft.function.registers.len()]).collect(),
         passed: FxHashMap::default(),
-        has_changed: true,
+        has_changed: false,
     };
     analysis.seed(drafts, variables, symbols, kernel);
-    while std::mem::take(&mut analysis.has_changed) {
-        for (function, draft) in drafts.iter().enumerate() {
-            draft.actions().for_each(|action| analysis.follow(function, draft, action));
-        }
-    }
-    for (function, draft) in drafts.iter_mut().enumerate() {
-        for item in &mut draft.items {
-            if let Kind::Action(Action::Access(access @ Access { bounds: Bounds::Anywhere, .. })) = &mut item.kind {
-                access.bounds = analysis.bounds(function, access);
+    // A caller may pass in one piece what its callee reads in two, so some parts are never seen.
+    for unseen in [Origin::Unset, Origin::Plain] {
+        (analysis.unseen, analysis.has_changed) = (unseen, true);
+        while std::mem::take(&mut analysis.has_changed) {
+            for (function, draft) in drafts.iter().enumerate() {
+                draft.actions().for_each(|action| analysis.follow(function, draft, action));
             }
         }
+    }
+    let loans = analysis.loans(drafts);
+    for (function, draft) in drafts.iter_mut().enumerate() {
+        analysis.apply(function, draft, &loans);
     }
 }
 
 impl<'a> Analysis<'a> {
-    fn candidate(&mut self, bounds: Bounds, owner: Option<usize>) -> usize {
-        self.candidates.push((bounds, owner));
+    fn candidate(&mut self, candidate: Candidate) -> usize {
+        self.candidates.push(candidate);
         self.candidates.len() - 1
     }
 
     fn seed(&mut self, drafts: &[Draft], variables: &'a [Variable], symbols: &Symbols, kernel: Option<&Kernel>) {
         for variable in variables {
             let bytes = (!variable.is_dynamic_shared()).then(|| variable.bytes());
-            let candidate = self.candidate(Bounds::Variable { name: variable.name.clone(), start: 0, bytes }, None);
+            let candidate =
+                self.candidate(Candidate::Fixed(Bounds::Variable { name: variable.name.clone(), start: 0, bytes }));
             self.variables.insert(&variable.name, (variable, candidate));
         }
         for (index, parameter) in kernel.iter().flat_map(|kernel| &kernel.parameters).enumerate() {
             for (offset, ..) in symbols.pointers_in(&parameter.ty) {
-                let candidate = self.candidate(Bounds::Argument { index: index as u32, offset: offset as u32 }, None);
+                let bounds = Bounds::Argument { index: index as u32, offset: offset as u32 };
+                let candidate = self.candidate(Candidate::Fixed(bounds));
                 self.passed.insert((0, Some(index), offset as i64), Origin::Known(candidate));
             }
         }
@@ -105,7 +125,7 @@ impl<'a> Analysis<'a> {
             for (register, object @ (name, bytes)) in &draft.frame_objects {
                 let candidate = *by_object.entry(object).or_insert_with(|| {
                     let (start, bytes) = (bytes.start.max(0) as u64, Some((bytes.end - bytes.start).max(0) as u64));
-                    self.candidate(Bounds::Variable { name: name.clone(), start, bytes }, Some(function))
+                    self.candidate(Candidate::Local(Bounds::Variable { name: name.clone(), start, bytes }))
                 });
                 self.registers[function][register.index()] = Origin::Known(candidate);
             }
@@ -128,12 +148,41 @@ impl<'a> Analysis<'a> {
         *known = known.join(origin);
     }
 
-    fn pass(&mut self, passing: Passing, origin: Origin) {
-        // Another function's guards cannot name this one's frame.
-        let is_local = matches!(origin, Origin::Known(candidate) if self.candidates[candidate].1.is_some());
+    fn known(&self, origin: Origin) -> Option<&Candidate> {
+        if let Origin::Known(candidate) = origin { Some(&self.candidates[candidate]) } else { None }
+    }
+
+    fn pass(&mut self, passing @ (function, index, offset): Passing, origin: Origin) {
+        let origin = match (self.known(origin), index) {
+            (None | Some(Candidate::Fixed(_)), _) | (Some(Candidate::Lent(_)), None) => origin,
+            (_, Some(index)) if !self.is_address_taken[function] => {
+                let candidates = &mut self.candidates;
+                Origin::Known(*self.lent.entry((function, (index, offset))).or_insert_with(|| {
+                    candidates.push(Candidate::Lent((index, offset)));
+                    candidates.len() - 1
+                }))
+            }
+            // Another function's guards cannot name this one's frame.
+            _ => Origin::Mixed,
+        };
         let known = self.passed.entry(passing).or_insert(Origin::Unset);
-        let joined = known.join(if is_local { Origin::Mixed } else { origin });
+        let joined = known.join(origin);
         self.has_changed |= std::mem::replace(known, joined) != joined;
+    }
+
+    fn argument(&self, function: usize, call: &Call, (index, offset): Pointer) -> Origin {
+        let mut parts = call.arguments.get(index).into_iter().flat_map(|argument| &argument.parts);
+        let part = parts.find(|part| i64::from(part.offset) == offset);
+        part.map_or(Origin::Mixed, |part| self.origin(function, &part.operand))
+    }
+
+    /// A callee that gives back what it was lent, as `operator[]` does, gives each caller its own.
+    fn result(&self, function: usize, call: &Call, callee: usize, offset: i64) -> Origin {
+        let returned = self.passed.get(&(callee, None, offset)).copied().unwrap_or(self.unseen);
+        match self.known(returned) {
+            Some(&Candidate::Lent(pointer)) => self.argument(function, call, pointer),
+            _ => returned,
+        }
     }
 
     fn follow(&mut self, function: usize, draft: &Draft, action: &Action) {
@@ -148,11 +197,8 @@ impl<'a> Analysis<'a> {
                     }
                 }
                 for part in call.result_parts() {
-                    let returned = self.passed.get(&(callee.index(), None, part.offset.into())).copied();
-                    part.operand
-                        .registers()
-                        .into_iter()
-                        .for_each(|to| self.raise(function, to, returned.unwrap_or(Origin::Unset)));
+                    let returned = self.result(function, call, callee.index(), part.offset.into());
+                    part.operand.registers().into_iter().for_each(|to| self.raise(function, to, returned));
                 }
             }
             Action::Compute(instruction) if instruction.space() == Space::Param => {
@@ -180,7 +226,7 @@ impl<'a> Analysis<'a> {
             if is_store {
                 self.pass(passing, self.origin(function, data));
             } else if let Some(register) = data.register() {
-                let unseen = if function == 0 { Origin::Plain } else { Origin::Unset };
+                let unseen = if function == 0 { Origin::Plain } else { self.unseen };
                 let passed = self.passed.get(&passing).copied().unwrap_or(unseen);
                 self.raise(function, register, if draft.function.is_address_taken { Origin::Mixed } else { passed });
             }
@@ -205,7 +251,47 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn bounds(&self, function: usize, access: &Access) -> Bounds {
+    /// For each function.
+    fn loans(&self, drafts: &mut [Draft]) -> Vec<Loans> {
+        let mut all = vec![Loans::new(); drafts.len()];
+        for (&(function, pointer @ (index, offset)), &candidate) in &self.lent {
+            if self.passed[&(function, Some(index), offset)] == Origin::Known(candidate) {
+                all[function].insert(pointer, [Type::B64, Type::B32].map(|ty| drafts[function].register(ty)).into());
+            }
+        }
+        all
+    }
+
+    fn apply(&self, function: usize, draft: &mut Draft, loans: &[Loans]) {
+        for mut item in std::mem::take(&mut draft.items) {
+            match &mut item.kind {
+                Kind::Action(Action::Access(access @ Access { bounds: Bounds::Anywhere, .. })) => {
+                    access.bounds = self.bounds(function, access, &loans[function]);
+                }
+                Kind::Action(Action::Call(call)) if let Callee::Function(callee) = call.callee => {
+                    for (number, &pointer) in loans[callee.index()].keys().enumerate() {
+                        let bounds = self.bounds_of(self.argument(function, call, pointer), &loans[function]);
+                        call.arguments.push(lend::give(draft, item.pc, number, &bounds));
+                    }
+                }
+                _ => {}
+            }
+            draft.items.push(item);
+        }
+        lend::receive(draft, &loans[function]);
+    }
+
+    fn bounds_of(&self, origin: Origin, loans: &Loans) -> Bounds {
+        match self.known(origin) {
+            Some(Candidate::Fixed(bounds) | Candidate::Local(bounds)) => bounds.clone(),
+            Some(Candidate::Lent(pointer)) => {
+                loans.get(pointer).map_or(Bounds::Anywhere, |&(start, bytes)| Bounds::Lent { start, bytes })
+            }
+            None => Bounds::Anywhere,
+        }
+    }
+
+    fn bounds(&self, function: usize, access: &Access, loans: &Loans) -> Bounds {
         let origin = match &access.base {
             Base::Register(register) => self.registers[function][register.index()],
             Base::Symbol(name) => {
@@ -219,9 +305,10 @@ impl<'a> Analysis<'a> {
             }
             Base::Absolute => Origin::Plain,
         };
-        match origin {
-            Origin::Known(candidate) => self.candidates[candidate].0.clone(),
-            _ => Bounds::Anywhere,
+        let is_plain = access.space == Space::Generic && matches!(access.kind, AccessKind::Load | AccessKind::Store);
+        match self.bounds_of(origin, loans) {
+            Bounds::Lent { .. } if !is_plain => Bounds::Anywhere,
+            bounds => bounds,
         }
     }
 }

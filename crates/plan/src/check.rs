@@ -3,7 +3,7 @@
 use lanewise_ptx::Register;
 use lanewise_symbols::{Line, Symbols};
 
-use crate::{Access, Action, Call, Callee, Function, Home, Plan, Probe, Segment, Site, Slot};
+use crate::{Access, Action, Bounds, Call, Callee, Function, Home, Plan, Probe, Segment, Site, Slot, StopId};
 
 /// `wmma`'s widest rows, and more than any vector.
 const MAX_ACCESS_BYTES: u32 = 128;
@@ -39,8 +39,8 @@ impl Plan {
         )?;
         require(
             "stops",
-            self.stops.iter().all(|stop| {
-                stop.segment.index() < self.segments.len()
+            (0..).map(StopId).zip(&self.stops).all(|(id, stop)| {
+                self.segments.get(stop.segment.index()).is_some_and(|segment| segment.stop == Some(id))
                     && (stop.frame.0 as usize) < symbols.scopes.len()
                     && is_line(stop.line)
             }),
@@ -75,6 +75,11 @@ impl Plan {
             }
         };
         let is_sound = |action: &Action| match action {
+            Action::Access(Access { bounds: Bounds::Lent { start, bytes }, .. })
+                if !has_register(start) || !has_register(bytes) =>
+            {
+                false
+            }
             Action::Access(Access { bytes, address, read, written, .. }) => {
                 (1..=MAX_ACCESS_BYTES).contains(bytes) && read.iter().chain(written).chain([address]).all(has_slot)
             }

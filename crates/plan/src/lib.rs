@@ -9,6 +9,7 @@ mod code;
 mod draft;
 mod flow;
 mod frame;
+mod lend;
 mod lower;
 mod model;
 mod nan;

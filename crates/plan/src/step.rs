@@ -106,6 +106,9 @@ pub enum Bounds {
     Argument { index: u32, offset: u32 },
     /// Any one region of the layout that suits the access's space, or the thread's live local frames.
     Anywhere,
+    /// A local variable of a caller. The registers hold its generic address, and its size in 32 bits.
+    /// Only a generic load or store has these bounds.
+    Lent { start: Register, bytes: Register },
 }
 
 /// A guarded load, store or atomic. One that is misaligned, out of its bounds or a write to constant memory is a

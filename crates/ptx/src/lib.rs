@@ -19,3 +19,6 @@ pub use types::{Space, Type};
 
 /// How LLVM begins the name of the one local array that holds all of a function's variables.
 pub const FRAME_PREFIX: &str = "__local_depot";
+
+/// lanewise's own modifiers for a `bar.sync` that stands for an OpenCL barrier with no flag for shared or global memory.
+pub const UNFENCED: [&str; 2] = ["unfenced_shared", "unfenced_global"];

@@ -72,6 +72,8 @@ pub enum Within {
     Anywhere {
         frame_end: u32,
     },
+    /// A caller's local. The node's last two words are the low word of its address, and its size.
+    Lent,
 }
 
 /// Reads the address from its first two words. Each of the other words that it reads or writes holds one piece.

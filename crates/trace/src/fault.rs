@@ -66,6 +66,11 @@ pub enum FaultKind {
         origin: Option<(Witness, u64)>,
     },
     Nan,
+    /// The witness stored at this global address a copy of what nothing wrote. `load` read it, unless it was a variable.
+    UnwrittenOutput {
+        address: u64,
+        load: Option<Witness>,
+    },
 }
 
 /// All the faults of one kind at one site and caller, told by the lowest block and thread.
@@ -82,6 +87,7 @@ impl Fault {
         let others = match &self.kind {
             FaultKind::Race { other, .. }
             | FaultKind::DivergentBarrier { absent: other }
+            | FaultKind::UnwrittenOutput { load: Some(other), .. }
             | FaultKind::Uninitialized { origin: Some((other, _)) } => vec![*other],
             FaultKind::StepLimit { others } | FaultKind::Deadlock { waiting: others } => {
                 others.iter().map(|(other, _)| *other).collect()
@@ -94,6 +100,6 @@ impl Fault {
 
 impl FaultKind {
     pub fn is_error(&self) -> bool {
-        !matches!(self, Self::Nan | Self::Race { is_certain: false, .. })
+        !matches!(self, Self::Nan | Self::UnwrittenOutput { .. } | Self::Race { is_certain: false, .. })
     }
 }

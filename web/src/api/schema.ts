@@ -1148,7 +1148,7 @@ export interface components {
             help: string;
             /**
              * @description `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
-             *     `step-limit`, `nan` or `possible-race`.
+             *     `step-limit`, `nan`, `possible-race` or `unwritten-output`.
              */
             kind: string;
             message: string;

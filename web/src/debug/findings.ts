@@ -14,6 +14,7 @@ const TITLES: Record<string, string> = {
   'step-limit': 'Hang',
   nan: 'NaN',
   'possible-race': 'Possible race',
+  'unwritten-output': 'Unwritten output',
 };
 
 export function titleOf(finding: Pick<Finding, 'kind'>): string {

@@ -129,9 +129,15 @@ pub struct BetweenBlocks {
     pages: FxHashMap<u64, Box<[Masks; PAGE_LINES]>>,
     contacts: FxHashMap<u64, Vec<Contact>>,
     pub suspects: Suspects,
+    /// They ran on a device, where any of them may have come first.
+    is_order_unknown: bool,
 }
 
 impl BetweenBlocks {
+    pub(crate) fn in_unknown_order() -> Self {
+        Self { is_order_unknown: true, ..Self::default() }
+    }
+
     pub fn add(&mut self, visits: Visits, faults: &mut Tally) {
         let page_of = |line: &(u64, Masks)| line.0 / PAGE_LINES as u64;
         for lines in visits.lines.chunk_by(|a, b| page_of(a) == page_of(b)) {
@@ -150,10 +156,14 @@ impl BetweenBlocks {
     fn judge(&mut self, new: Contact, faults: &mut Tally) {
         let known = self.contacts.entry(new.word).or_default();
         for old in known.iter().filter(|old| old.witness.block != new.witness.block && old.bytes & new.bytes != 0) {
+            let in_turn =
+                |holds: fn(&Contact, &Contact) -> bool| holds(old, &new) || self.is_order_unknown && holds(&new, old);
+            let is_bridged = in_turn(|first, second| first.is_released && second.is_acquired);
             let verdict = verdict(old.touch, new.touch, old.digest == new.digest);
-            let Some(is_certain) = verdict.filter(|_| !(old.is_released && new.is_acquired)) else { continue };
+            let Some(is_certain) = verdict.filter(|_| !is_bridged) else { continue };
             // The block that counts itself last commonly resets the counter.
-            let is_reset = old.touch.is_atomic() && new.touch.writes() && new.is_acquired;
+            let is_reset =
+                in_turn(|first, second| first.touch.is_atomic() && second.touch.writes() && second.is_acquired);
             let address = 4 * new.word + u64::from((old.bytes & new.bytes).trailing_zeros());
             faults.add_one(
                 FaultKind::Race { address, other: old.witness, is_certain: is_certain && !is_reset },

@@ -41,12 +41,13 @@ impl Races {
             (self.order, self.shadows) = Default::default();
         }
         self.order.begin(n_threads, is_order_guessed);
-        self.shadows.iter_mut().for_each(Shadow::forget_ordered);
+        self.shadows.iter_mut().for_each(|shadow| shadow.forget_ordered(&self.order));
         self.visits.begin(block);
     }
 
-    pub fn end(&mut self) {
-        self.visits.end(self.order.last_global_release);
+    /// A block that was not seen to its end may have released afterwards.
+    pub fn end(&mut self, is_whole: bool) {
+        self.visits.end(if is_whole { self.order.last_global_release } else { u32::MAX });
     }
 
     /// `suspects` is given on the second run of a grid, which looks only for races between blocks.
@@ -77,10 +78,17 @@ impl Races {
         }
     }
 
-    pub fn barrier(&mut self, release: &Release) {
+    /// `publishes` says whether it makes earlier writes seen, to shared memory and to global.
+    pub fn barrier(&mut self, release: &Release, publishes: [bool; 2]) {
         self.order.barrier(release);
         if release.threads.is_none() && release.arrivals.iter().all(|arrival| arrival.waits) {
-            self.shadows.iter_mut().for_each(Shadow::forget_ordered);
+            for (shadow, publishes) in self.shadows.iter_mut().zip(publishes) {
+                // A fence of its own may do what the barrier's flags leave out.
+                match publishes || self.order.has_fenced() {
+                    true => shadow.forget_ordered(&self.order),
+                    false => shadow.forget_reads(&self.order),
+                }
+            }
         }
     }
 

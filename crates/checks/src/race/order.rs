@@ -107,10 +107,10 @@ impl Order {
         self.warps[warp].facts
     }
 
-    /// Whether what `other` did at a time happens before what `thread` does now.
+    /// Whether what `other` did at a time happens before what `thread` does now, barriers of the whole block aside.
     #[inline(always)]
     pub fn knows(&self, thread: u32, other: u32, time: u32) -> bool {
-        if time <= self.floor || thread == other {
+        if thread == other {
             return true;
         }
         let warp = &self.warps[thread as usize / WARP];
@@ -169,6 +169,10 @@ impl Order {
         if is_whole_warp {
             self.warps[party.warp].floor = time;
         }
+    }
+
+    pub fn has_fenced(&self) -> bool {
+        !self.flags.is_empty() || self.warps.iter().any(|warp| warp.facts.fenced != 0)
     }
 
     pub fn pass_by(&mut self, party: Party) {

@@ -41,7 +41,7 @@ impl Record {
 
     #[inline(always)]
     fn is_known(self, to: Self, order: &Order) -> bool {
-        order.knows(to.thread(), self.thread(), self.time)
+        self.time <= order.floor || order.knows(to.thread(), self.thread(), self.time)
     }
 }
 
@@ -57,8 +57,13 @@ struct Cell {
 #[inline(always)]
 fn remember(pair: &mut [Record; 2], new: Record, order: &Order) -> bool {
     let [latest, older] = *pair;
-    let keeps_latest =
-        !latest.is_known(new, order) && ((latest.who ^ new.who) & 0x3e0 != 0 || older.is_known(new, order));
+    // A plain access races with atomics that another atomic does not, so none of those may take its place.
+    let must_stay = |own: Record| !new.touch().is_plain() && own.touch().is_plain() && own.time > order.floor;
+    let keeps_latest = match (must_stay(latest), must_stay(older)) {
+        (true, false) => true,
+        (false, true) => false,
+        _ => !latest.is_known(new, order) && ((latest.who ^ new.who) & 0x3e0 != 0 || older.is_known(new, order)),
+    };
     *pair = [new, if keeps_latest { latest } else { older }];
     keeps_latest
 }
@@ -90,14 +95,23 @@ pub struct Shadow {
     place_indices: FxHashMap<Place, u32>,
     postponed: Vec<Postponed>,
     has_writes: bool,
+    /// Writes up to this time are known to every thread. It lags the order's floor after a barrier for other memory.
+    write_floor: u32,
 }
 
 impl Shadow {
     /// For when every access so far happens before every later one.
-    pub fn forget_ordered(&mut self) {
+    pub fn forget_ordered(&mut self, order: &Order) {
         self.lines.clear();
         self.postponed.clear();
-        (self.n_cells, self.has_writes) = (0, false);
+        (self.n_cells, self.has_writes, self.write_floor) = (0, false, order.floor);
+    }
+
+    /// For a barrier that does not publish this memory's writes. Its reads are over all the same.
+    pub fn forget_reads(&mut self, order: &Order) {
+        if !self.has_writes {
+            self.forget_ordered(order);
+        }
     }
 
     fn line(&mut self, number: u64, grain: u32) -> Line {
@@ -180,7 +194,8 @@ impl Shadow {
         let mut races: Vec<(usize, Record, bool, u32)> = Vec::new();
         let mut judge = |lane: usize, record: Record, other: Record, stores_same_value: bool| {
             let Some(is_certain) = verdict(other.touch(), touch, stores_same_value) else { return };
-            if other.is_known(record, order) || order.is_guessed && (other.had_acquired() || record.had_acquired()) {
+            let is_trusted = order.is_guessed && (other.had_acquired() || record.had_acquired());
+            if is_trusted || order.knows(record.thread(), other.thread(), other.time) {
                 return;
             }
             match races.iter_mut().find(|race| (race.1.place(), race.2) == (other.place(), is_certain)) {
@@ -188,19 +203,20 @@ impl Shadow {
                 None => races.push((lane, other, is_certain, 1 << lane)),
             }
         };
-        let (floor, writes) = (order.floor, touch.writes());
+        let (floor, write_floor, writes) = (order.floor, self.write_floor, touch.writes());
         self.each_cell(
             own,
             #[inline(always)]
             |cell, lane, record| {
-                let is_open = |other: &Record| other.time > floor && other.thread() != record.thread();
-                for (other, digest) in cell.writes.iter().zip(cell.digests).filter(|(other, _)| is_open(other)) {
+                let is_open = |other: &Record, floor| other.time > floor && other.thread() != record.thread();
+                let others = cell.writes.iter().zip(cell.digests);
+                for (other, digest) in others.filter(|(other, _)| is_open(other, write_floor)) {
                     judge(lane, record, *other, digest == access.digests[lane]);
                 }
                 if writes {
                     cell.reads
                         .iter()
-                        .filter(|other| is_open(other))
+                        .filter(|other| is_open(other, floor))
                         .for_each(|other| judge(lane, record, *other, false));
                     let keeps_latest = remember(&mut cell.writes, record, order);
                     cell.digests = [access.digests[lane], cell.digests[usize::from(!keeps_latest)]];

@@ -1,5 +1,6 @@
 //! Follows values that nobody wrote, bit by bit. Copying one is no fault, since structs have padding. Branching on
 //! one is, and so is using it as an address, or storing to global memory what arithmetic has made of it.
+//! A store to global memory with no written bit in it is worth a warning.
 
 mod flow;
 mod memory;
@@ -166,6 +167,7 @@ impl Unwritten {
         let mut left = Vec::new();
         for lane in each_lane(marked & party.lanes) {
             let spot = (party.place, party.thread(lane));
+            let n_left = left.len();
             for index in 0..loaded.len().max(stored.len()) {
                 let address = access.address(lane) + (index as u64) * u64::from(element_bytes);
                 let bits = ones(8 * element_bytes);
@@ -190,6 +192,13 @@ impl Unwritten {
                 } else if new.bits != 0 {
                     left.push((lane, address, new));
                 }
+            }
+            let n_blank = left[n_left..].iter().filter(|own| own.2.bits == ones(8 * element_bytes)).count();
+            if access.space == Space::Global && self.checks.uninitialized && n_blank > 0 && n_blank == stored.len() {
+                let (witness, (_, address, mark)) =
+                    (|(place, thread): Spot| place.witness(self.block, thread), left[n_left]);
+                let load = if let Origin::Load(load, _) = mark.origin { Some(witness(load)) } else { None };
+                faults.add_one(FaultKind::UnwrittenOutput { address, load }, witness(spot));
             }
         }
         if access.manner.kind != AccessKind::Load {

@@ -4,8 +4,11 @@
 use std::collections::BTreeSet;
 
 use lanewise_builtins::Signature;
+use lanewise_ptx::UNFENCED;
 
 const SAMPLER_INITIALIZER: &str = "__translate_sampler_initializer";
+/// `CLK_LOCAL_MEM_FENCE`; and `CLK_GLOBAL_MEM_FENCE` or `CLK_IMAGE_MEM_FENCE`, since images lie in global memory.
+const FENCE_FLAGS: [u32; 2] = [1, 2 | 4];
 
 /// Instructions that leave the result in `%result`, where `AXIS` stands for `x`, `y` or `z`;
 /// and the result for a dimension past the third.
@@ -43,12 +46,20 @@ fn along(dimension: &str, code: &str, otherwise: u8) -> String {
     }
 }
 
+/// Flags that are not a literal are taken to name all memory.
+fn barrier(flags: &str) -> String {
+    let flags = flags.parse().unwrap_or(u32::MAX);
+    let left_out = UNFENCED.iter().zip(FENCE_FLAGS).filter(|(_, own)| flags & own == 0);
+    format!("bar.sync{} 0;", left_out.map(|(modifier, _)| format!(".{modifier}")).collect::<String>())
+}
+
 pub fn expansion(callee: &str, first_argument: &str) -> Option<String> {
     if callee == SAMPLER_INITIALIZER {
         return Some(format!("mov.u32 %low, {first_argument}; cvt.u64.u32 %result, %low;"));
     }
     Some(match Signature::demangle(callee)?.name.as_str() {
-        "barrier" | "work_group_barrier" | "wait_group_events" => "bar.sync 0;".into(),
+        "barrier" | "work_group_barrier" => barrier(first_argument),
+        "wait_group_events" => "bar.sync 0;".into(),
         "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => "membar.gl;".into(),
         "get_work_dim" => "mov.u32 %low, %work_dim; cvt.u64.u32 %result, %low;".into(),
         name => work_item(name).map(|(code, otherwise)| along(first_argument, code, otherwise))?,

@@ -18,7 +18,7 @@ use crate::frontend::{Frontend, Recipe};
 use crate::{Error, Progress, Target, Tool, Unit};
 
 /// Raise it when the Rust that supplies builtins changes what it writes. The library's text is in the key already.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 pub(crate) struct Clang;
 

@@ -13,6 +13,8 @@ enum Guard {
     None,
     /// A range that is known now, which a few instructions test.
     Within(Placed),
+    /// A caller's local, with the registers of its address and its size.
+    Lent(Register, Register),
     /// A search of all the regions.
     Search,
 }
@@ -55,6 +57,7 @@ impl Printer<'_> {
         let launch = self.build.launch;
         let range = match &access.bounds {
             Bounds::Proven if !self.build.is_moved || allowed & (IN_GLOBAL | IN_CONSTANT) == 0 => return Guard::None,
+            &Bounds::Lent { start, bytes } => return Guard::Lent(start, bytes),
             Bounds::Variable { name, start, bytes } => self.placed(name).map(|whole| {
                 let rest = whole.bytes.saturating_sub(*start);
                 Placed { offset: whole.offset + start, bytes: bytes.unwrap_or(rest).min(rest), ..whole }
@@ -115,6 +118,13 @@ impl Printer<'_> {
         }
     }
 
+    /// The same, for a generic address in `%a` and a range that only the running thread knows.
+    fn test_lent(&mut self, start: Register, size: Register, bytes: u32) {
+        emit!(self, "sub.u64 %t, %a, {start};\nsub.s32 %w, {size}, {bytes};\nsetp.lt.s32 %p, %w, 0;");
+        emit!(self, "cvt.u64.u32 %u, %w;\nsetp.gt.or.u64 %p, %t, %u, %p;");
+        emit!(self, "and.b64 %t, %a, {};\nsetp.ne.or.u64 %p, %t, 0, %p;", bytes - 1);
+    }
+
     /// Looks for the generic address in `%u`. Sets `%p` if it is refused, and else `%real` to where it is.
     fn search(&mut self, bytes: u32, allowed: u64) {
         emit!(self, "call (%real), lw_find, (%u, {bytes}, {allowed}, %stack, %top);");
@@ -151,6 +161,10 @@ impl Printer<'_> {
             Guard::Within(range) => {
                 self.test_range(range, access.bytes.into());
                 known_space = range.space;
+            }
+            Guard::Lent(start, size) => {
+                self.test_lent(start, size, access.bytes);
+                known_space = Space::Local;
             }
             Guard::Search => {
                 self.load_generic(space);
@@ -191,9 +205,11 @@ impl Printer<'_> {
         match (space, known_space) {
             (Space::Const, _) => name_space("global"),
             (Space::Generic, Space::Global | Space::Const) if is_plain(original) => name_space("global"),
-            (Space::Generic, Space::Shared) if is_plain(original) => {
-                emit!(self, "cvta.to.shared.u64 {address}, {address};");
-                name_space("shared");
+            (Space::Generic, Space::Shared | Space::Local)
+                if is_plain(original) && !(known_space == Space::Local && original.has("volatile")) =>
+            {
+                emit!(self, "cvta.to.{}.u64 {address}, {address};", known_space.name());
+                name_space(known_space.name());
             }
             (Space::Shared, _) if is_plain(original) => name_space("shared"),
             _ => {}

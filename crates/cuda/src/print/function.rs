@@ -88,7 +88,6 @@ impl<'a> Printer<'a> {
         emit!(self, "add.u32 %top, %top, {};", self.build.placement.frames[self.id.index()].bytes);
         for step in &self.build.plan[self.id].steps {
             self.step(step)?;
-            if self.build.placement.uses.condition {}
         }
         self.leave();
         Ok(self.text + &self.rare_text)

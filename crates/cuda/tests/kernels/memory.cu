@@ -1,6 +1,9 @@
 //@ untracked: ; block = [64]; grid = [3]; args.out = { len = 192 }; args.at = 3
 //@ untracked: OutOfBounds OutOfBounds OutOfBounds OutOfBounds; block = [64]; grid = [3]; args.out = { len = 192 }; args.at = 100000000
 //@ overrun: OutOfBounds OutOfBounds OutOfBounds OutOfBounds; block = [32]; grid = [2]; args.out = { len = 64 }; args.at = 8
+//@ lent: ; block = [40]; grid = [2]; args.out = { len = 40 }; args.at = 1
+//@ lent: OutOfBounds OutOfBounds; block = [40]; grid = [2]; args.out = { len = 40 }; args.at = 2
+//@ lent: OutOfBounds OutOfBounds; block = [40]; grid = [2]; args.out = { len = 40 }; args.at = -1
 //@ wild: OutOfBounds OutOfBounds OutOfBounds OutOfBounds; block = [40]; args.out = { len = 40 }; args.address = 4096
 //@ misaligned: Misaligned Misaligned Misaligned; block = [32]; grid = [40]; args.bytes = { len = 4096, iota = 0 }; args.out = { len = 32 }
 //@ write_constant: OutOfBounds; block = [2]; args.out = { len = 2 }
@@ -45,6 +48,14 @@ __global__ void overrun(int *out, int at) {
   __syncthreads();
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   out[i + 1] = next[threadIdx.x] + steps[at];
+}
+
+__device__ int bump(int *cells, int at) { return ++cells[at]; }
+__device__ int bump_twice(int *cells, int at) { return bump(cells, 0) + bump(cells, at); }
+__global__ void lent(int *out, int at) {
+  int small[2] = {1, 2}, large[5] = {3, 4, 5, 6, 7};
+  int sum = bump_twice(small, at) + bump_twice(large + 1, at);
+  if (blockIdx.x == 1) out[threadIdx.x] = sum + small[1] + large[0];
 }
 
 __global__ void wild(int *out, long long address) {

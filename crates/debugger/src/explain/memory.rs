@@ -9,6 +9,7 @@ use lanewise_trace::{Fault, Owner, Witness};
 use super::{Explained, Explainer, counted, explained};
 use crate::arrays::{Array, array_at, part_at, space_name};
 use crate::block::{Block, Point};
+use crate::naming::Named;
 use crate::questions::findings::witnesses;
 
 /// An address this close to an array is taken to be meant for it.
@@ -63,9 +64,18 @@ impl<'a> Explainer<'a> {
     }
 
     /// The local variable that an access was meant for, and the offset into it where the trace has the frame.
-    fn local(&self, fault: &Fault, place: usize, address: u64) -> Option<(&'a Variable, Option<i64>)> {
+    fn local(&self, fault: &Fault, place: usize, address: u64) -> Option<(Named, Option<i64>)> {
         let witness = *witnesses(fault).get(place)?;
-        let Bounds::Variable { name, start, .. } = &self.subject.access(witness.site)?.bounds else { return None };
+        let (name, start) = match &self.subject.access(witness.site)?.bounds {
+            Bounds::Variable { name, start, .. } => (name, start),
+            &Bounds::Lent { start, .. } => {
+                let ((block, point), thread) = (self.traced(fault, place)?, witness.thread);
+                let start = block.last_logged(thread, block.activation(thread, point.position), start, point)?.1?;
+                let (variable, _) = block.local_at(thread, point, start)?;
+                return Some((variable, Some(address.wrapping_sub(start) as i64)));
+            }
+            _ => return None,
+        };
         let mut variables = self.subject.symbols.scopes.iter().flat_map(|scope| &scope.variables);
         let is_it = |own: &&Variable| matches!(&own.locations[..], [(_, Location::Symbol(symbol, at))] if symbol == name && *at == *start as i64);
         let offset = || {
@@ -81,7 +91,7 @@ impl<'a> Explainer<'a> {
                 block.last_logged(witness.thread, block.activation(witness.thread, point.position), frame, point)?.1?;
             Some(address.wrapping_sub(base).wrapping_sub(*start) as i64)
         };
-        variables.find(is_it).map(|variable| (variable, offset()))
+        variables.find(is_it).map(|own| (Named { name: own.name.clone(), ty: own.ty.clone() }, offset()))
     }
 
     /// The element's name, and its array's.
@@ -121,6 +131,10 @@ impl<'a> Explainer<'a> {
                 format!("outside the local `{}`", variable.ty),
                 format!("check the index against the size of {}", variable.name),
             ),
+            _ if matches!(self.subject.access(witness.site).map(|it| &it.bounds), Some(Bounds::Lent { .. })) => (
+                "outside the object that a caller passed".to_owned(),
+                "check the index against the size of what the caller passed".to_owned(),
+            ),
             _ if self.recording.run.layout.local_window.contains(&address) => (
                 "outside every live frame".to_owned(),
                 "the pointer may be to a local of a function that has returned: see where it came from".to_owned(),
@@ -151,10 +165,12 @@ impl<'a> Explainer<'a> {
         } else if witness.thread / 32 == other.thread / 32 && subject.program.language == Language::Cuda {
             (format!("in {}", subject.block_name(witness.block)), "a warp's lanes do not run in lockstep, and no __syncwarp() or __syncthreads() separates these accesses".to_owned())
         } else {
-            (
-                format!("in {}", subject.block_name(witness.block)),
-                format!("no {} separates these accesses", self.barrier()),
-            )
+            let barrier = match (subject.program.language, self.recording.run.layout.shared_window.contains(&address)) {
+                (Language::OpenCl, true) => "barrier(CLK_LOCAL_MEM_FENCE)",
+                (Language::OpenCl, false) => "barrier(CLK_GLOBAL_MEM_FENCE)",
+                _ => self.barrier(),
+            };
+            (format!("in {}", subject.block_name(witness.block)), format!("no {barrier} separates these accesses"))
         };
         let found = match is_certain {
             true => explained("race", format!("race on {element} {place}"), help, &verbs),
@@ -196,6 +212,20 @@ impl<'a> Explainer<'a> {
                 &["used", "read"],
             )
         }
+    }
+
+    /// A struct or a vector may well be copied with its padding, or with members that are not in use.
+    pub(super) fn unwritten_output(&self, fault: &Fault, address: u64) -> Option<Explained> {
+        let (witness, (element, buffer)) = (fault.witness, self.element(fault, 0, address));
+        let size = array_at(&self.arrays, address)?.element.scalar()?.bytes();
+        let name = self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(witness.thread, point));
+        let source = name.map_or("a value that nothing has written".to_owned(), |name| {
+            format!("`{name}`, which nothing has written,")
+        });
+        let message = format!("{} stores {source} in {element}", self.who(witness));
+        let help = "the element is left with no meaning: give the value on every path, or skip the store";
+        let found = Explained { buffer, ..explained("unwritten-output", message, help, &["stored", "read"]) };
+        (size <= self.bytes(witness.site) && size > 1).then_some(found)
     }
 
     pub(super) fn misaligned(&self, fault: &Fault, address: u64) -> Explained {

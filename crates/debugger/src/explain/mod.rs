@@ -138,10 +138,11 @@ impl<'a> Explainer<'a> {
         explained("nan", message, format!("that takes {cause}: see where the operands came from"), &["first NaN"])
     }
 
-    pub fn explain(&self, fault: &Fault) -> Explained {
+    /// `None` for a fault that the source's types show to be harmless.
+    pub fn explain(&self, fault: &Fault) -> Option<Explained> {
         let (subject, witness) = (self.subject, fault.witness);
         let (who, (thread, block)) = (self.who(witness), subject.words());
-        match &fault.kind {
+        Some(match &fault.kind {
             FaultKind::OutOfBounds { address } => self.out_of_bounds(fault, *address),
             FaultKind::Misaligned { address } => self.misaligned(fault, *address),
             FaultKind::Assert { condition } => explained(
@@ -199,7 +200,8 @@ impl<'a> Explainer<'a> {
             FaultKind::BadWarpMask { mask, present, source } => self.warp_mask(witness, *mask, *present, *source),
             FaultKind::Race { address, other, is_certain } => self.race(fault, *address, *other, *is_certain),
             FaultKind::Uninitialized { origin } => self.uninitialized(fault, *origin),
+            FaultKind::UnwrittenOutput { address, .. } => self.unwritten_output(fault, *address)?,
             FaultKind::Nan => self.nan(witness),
-        }
+        })
     }
 }

@@ -33,7 +33,7 @@ pub struct FindingPlace {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 pub struct Finding {
     /// `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
-    /// `step-limit`, `nan` or `possible-race`.
+    /// `step-limit`, `nan`, `possible-race` or `unwritten-output`.
     pub kind: String,
     pub severity: Severity,
     pub message: String,
@@ -70,7 +70,7 @@ impl Debugger {
         for recording in recordings.iter().filter(|recording| !recording.run.faults.is_empty()) {
             let explainer = Explainer::new(&self.subject, recording);
             for (index, fault) in recording.run.faults.iter().enumerate() {
-                let explained = explainer.explain(fault);
+                let Some(explained) = explainer.explain(fault) else { continue };
                 let place = |(place, (witness, label)): (usize, (Witness, String))| {
                     let line = subject
                         .line_of(witness)

@@ -72,6 +72,52 @@ fn the_cases_read_like_compiler_errors() {
 }
 
 #[test]
+fn an_unwritten_number_in_the_output_is_a_warning_and_padding_is_none() {
+    let source = "struct Padded { int id; double mass; int spare; };
+    __global__ void kernel(int *out, Padded *records) {
+        __shared__ int tile[2];
+        int best;
+        Padded own;
+        own.id = tile[0] = 1;
+        records[0] = own;
+        for (int i = 0; i < 2; ++i)
+            out[i] = tile[i];
+        out[2] = best;
+    }";
+    let session = Session::new(source, "grid = 1\nblock = 1\nargs = { out = { len = 3 }, records = { len = 1 } }");
+    let told: Vec<_> = told(&session).iter().map(|text| text.replace("thread (0,0,0) of block (0,0,0)", "T")).collect();
+    assert_eq!(
+        told,
+        [
+            "unwritten-output x1: T stores `tile[1]`, which nothing has written, in out[1]; stored at 9#2; read at 9#2",
+            "unwritten-output x1: T stores `best`, which nothing has written, in out[2]; stored at 10#1",
+        ]
+    );
+    assert!(session.findings().iter().all(|finding| finding.severity == Severity::Warning));
+}
+
+#[test]
+fn a_callee_that_overruns_a_local_names_it() {
+    let source = "__device__ float total(const float *terms, int n) {
+        float sum = 0;
+        for (int i = 0; i < n; ++i) sum += terms[i];
+        return sum;
+    }
+    __global__ void kernel(float *out) {
+        float wide[4] = {1, 2, 3, 4}, narrow[3] = {1, 2, 3}, unset[2];
+        out[0] = total(wide, 4) + total(narrow + 1, 3);
+        out[1] = total(unset, 2);
+    }";
+    let session = Session::new(source, "grid = [1]\nblock = [1]\n[args]\nout = { len = 2 }");
+    let told: Vec<_> = told(&session).iter().map(|text| text.replace("thread (0,0,0) of block (0,0,0)", "T")).collect();
+    assert_eq!(
+        told[0],
+        "out-of-bounds x1: out-of-bounds read of narrow[3], outside the local `float[3]`, by T; read at 3#2"
+    );
+    assert!(told[1].contains("T uses unset[0], which nothing has written"), "{told:?}");
+}
+
+#[test]
 fn an_element_goes_by_its_source_name() {
     let source = "struct Cell { int id; float mass[2]; };
     __global__ void kernel(Cell *cells, const float *in, float *nothing, int n) {

@@ -58,13 +58,13 @@ impl Writer<'_> {
                 let allocation = launch.allocation_at(launch.pointer_in(*index as usize, *offset as usize)?)?;
                 self.region(&Owner::Allocation(allocation as u32))
             }),
-            (Bounds::Proven | Bounds::Anywhere, _) => None,
+            (Bounds::Proven | Bounds::Anywhere | Bounds::Lent { .. }, _) => None,
         }
     }
 
-    /// Opens a block in which `address` is found at the `Place` named `found`.
-    fn locate(&mut self, address: &str, bytes: u32, spaces: &[Space], extent: Option<Extent>) {
-        let found = match extent {
+    /// The expression for the `Place` of `address`.
+    fn place(&self, bytes: u32, spaces: &[Space], extent: Option<Extent>) -> String {
+        match extent {
             Some(Extent { space, start, bytes: size, offset }) => {
                 let array = if spaces.contains(&space) { array_of(space) } else { "NOWHERE" };
                 format!("within(address, {bytes}, {array}, {start:#x}ul, {size}ul, {offset}ul)")
@@ -73,7 +73,11 @@ impl Writer<'_> {
                 let arrays: String = spaces.iter().map(|&space| format!(" | {}", array_of(space))).collect();
                 format!("anywhere(address, {bytes}, NOWHERE{arrays}, {}ul)", self.context.graph.live_bytes(self.id))
             }
-        };
+        }
+    }
+
+    /// Opens a block in which `address` is at the `Place` named `found`.
+    fn locate(&mut self, address: &str, found: &str) {
         self.line(format!("{{ ulong address = {address}; Place found = {found};"));
     }
 
@@ -92,7 +96,14 @@ impl Writer<'_> {
                 format!("{:#x}ul", self.context.memory.layout.generic(access.space, access.offset as u64))
             }
         };
-        self.locate(&address, *bytes, &spaces(access.space, access.kind), self.extent(access));
+        let found = match access.bounds {
+            Bounds::Lent { start, bytes: size } => {
+                let (start, size) = (self.note(start, false), self.note(size, false));
+                format!("within(address, {bytes}, PRIVATE, {start}, {size}, {start} - LOCAL_WINDOW)")
+            }
+            _ => self.place(*bytes, &spaces(access.space, access.kind), self.extent(access)),
+        };
+        self.locate(&address, &found);
         self.line(format!("bool is_allowed = guard(s, {}, address, {bytes}, found);", self.key()));
         self.append_wide("is_allowed ? address : address | REFUSED");
 
@@ -145,7 +156,7 @@ impl Writer<'_> {
 
     pub fn peek(&mut self, value: Register, readable: Register, address: Register, bytes: u32) -> Option<()> {
         let address = self.note(address, false);
-        self.locate(&address, bytes, &spaces(Space::Generic, AccessKind::Load), None);
+        self.locate(&address, &self.place(bytes, &spaces(Space::Generic, AccessKind::Load), None));
         self.write_bits(&value.into(), &format!("found.array != NOWHERE ? load{}(s, found, 0) : 0", 8 * bytes))?;
         self.write_bits(&readable.into(), "found.array != NOWHERE")?;
         self.line("}");

@@ -39,6 +39,27 @@ fn an_overrun_is_dropped_and_told_by_its_lowest_thread() {
 }
 
 #[test]
+fn a_callee_stays_inside_its_callers_array() {
+    let source = "void fill(int *cells, int n) { for (int i = 0; i < n; i++) cells[i] = 7; }
+    int last(const int *end) { return end[-1]; }
+    kernel void twice(global int *out) {
+        int first[2] = {0}, second[3] = {0}, third[2] = {0};
+        fill(second, 4);
+        out[0] = last(first + 2), out[1] = last(second + 3), out[2] = third[0] + last(third + 2);
+    }";
+    let case = Case::new(source, "global = [1]\nargs = { out = { len = 3 } }");
+    for run in runs(&case, &Request::default()) {
+        let told: Vec<_> = run.faults.iter().map(|fault| (place(&case, fault.witness), fault.count)).collect();
+        assert_eq!(
+            (told, output::<i32>(&case, &run, "out")),
+            (vec![((0, 0, 1), 1)], vec![0, 7, 0]),
+            "on {}",
+            run.device
+        );
+    }
+}
+
+#[test]
 fn wild_addresses_in_every_space_are_refused() {
     let source = "constant int table[2] = {1, 2};
     kernel void stray(global int *out, global int *none, long far) {

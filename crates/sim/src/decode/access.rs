@@ -43,6 +43,7 @@ impl Lowering<'_> {
     fn within(&self, bounds: &Bounds) -> Option<Within> {
         match bounds {
             Bounds::Proven | Bounds::Anywhere => None,
+            Bounds::Lent { .. } => Some(Within::Lent),
             Bounds::Variable { name, start, bytes } => {
                 let (start, locals) = (u32::try_from(*start).ok()?, &self.scope.function.locals);
                 let bytes = bytes.map_or(Some(u32::MAX), |bytes| bytes.try_into().ok())?;
@@ -89,6 +90,9 @@ impl Lowering<'_> {
         };
         if !access.bytes.is_power_of_two() || !(ty.bytes()..=32).contains(&access.bytes) {
             return Err(refuse());
+        }
+        if let Bounds::Lent { start, bytes } = access.bounds {
+            ins.extend([self.register(start)[0], self.register(bytes)[0]]);
         }
         let polling_modifiers: &[&str] = match access.kind {
             AccessKind::Load => &["volatile", "relaxed", "acquire", "cv"],

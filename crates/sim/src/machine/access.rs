@@ -75,7 +75,8 @@ pub fn perform(
     let (low, high, first) =
         (warp.registers.get(node.ins[0]), warp.registers.get(node.ins[1]), first_lane(group.lanes));
     if warp.tracing & group.lanes == 0
-        && let Some(target) = block.target_of(access, group, join(low[first], high[first]).wrapping_add(access.offset))
+        && let Some(target) =
+            block.target_of((node, access), (warp, group), join(low[first], high[first]).wrapping_add(access.offset))
         && let Some(offsets) = admit_all(access, &target, &warp.registers, low, high)
     {
         carry_out(
@@ -110,12 +111,22 @@ impl Block<'_, '_> {
 
     /// What an access at an address must stay inside, if it may go there at all.
     #[inline(always)]
-    fn target_of(&self, access: &Access, group: &Group, address: u64) -> Option<Target> {
+    fn target_of(
+        &self,
+        (node, access): (&Node<RowId>, &Access),
+        (warp, group): (&Warp, &Group),
+        address: u64,
+    ) -> Option<Target> {
         let local = group.frame.local;
         let target = match &access.within {
             Within::Target(target) => *target,
             Within::Frame(bytes) => Target::local(local + bytes.start..local + bytes.end),
             Within::Anywhere { frame_end } => self.target_at(address, local + frame_end)?,
+            // The lanes of a group came through the same calls.
+            Within::Lent => {
+                let [low, bytes] = node.ins.last_chunk()?.map(|id| warp.registers.get(id)[first_lane(group.lanes)]);
+                Target::lent(low, bytes)
+            }
         };
         suits(access, &target).then_some(target)
     }
@@ -134,7 +145,7 @@ impl Block<'_, '_> {
         let (mut left, mut refused) = (group.lanes, 0);
         while left != 0 {
             let mut lanes = 0;
-            if let Some(target) = self.target_of(access, group, address(first_lane(left))) {
+            if let Some(target) = self.target_of((node, access), (warp, group), address(first_lane(left))) {
                 let offsets;
                 (lanes, offsets) = admit_some(access, &target, left, address);
                 if lanes != 0 {

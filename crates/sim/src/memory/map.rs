@@ -82,6 +82,13 @@ impl Target {
         Self { store: Store::Local, space: Space::Local, start, bytes: bytes.len() as u32, at: bytes.start }
     }
 
+    /// The same, from the low word of their generic address.
+    #[inline]
+    pub fn lent(low: u32, bytes: u32) -> Self {
+        let start = low.saturating_sub(FIRST_LOCAL);
+        Self::local(start..start.saturating_add(bytes))
+    }
+
     pub fn part(self, start: u32, bytes: u32) -> Self {
         let start = start.min(self.bytes);
         Self { start: self.start + u64::from(start), bytes: bytes.min(self.bytes - start), at: self.at + start, ..self }

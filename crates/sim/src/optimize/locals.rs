@@ -18,6 +18,10 @@ pub fn fixed(node: &Node) -> Option<Vec<Node>> {
         Within::Frame(bytes) => Target::local(bytes.clone()),
         Within::Anywhere { frame_end } => Target::local(0..*frame_end),
         Within::Target(_) => return None,
+        Within::Lent => {
+            let &[Word::Constant(low), Word::Constant(bytes)] = values.last_chunk()? else { return None };
+            Target::lent(low, bytes)
+        }
     };
     let address = join(*low, *high).wrapping_add(access.offset);
     let offset = address
@@ -36,7 +40,7 @@ pub fn fixed(node: &Node) -> Option<Vec<Node>> {
         |(word, &value)| Node { kind: Kind::StoreLocal(word), origin, outs: smallvec![], ins: smallvec![value] };
     match access.motion {
         Motion::Load => Some(words.zip(&node.outs).map(load).collect()),
-        Motion::Store => Some(words.zip(values).map(store).collect()),
+        Motion::Store => Some(words.zip(values).take(access.bytes as usize / 4).map(store).collect()),
         Motion::Update(_) => None,
     }
 }

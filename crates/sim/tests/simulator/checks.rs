@@ -3,7 +3,7 @@
 use lanewise_testkit::Case;
 use lanewise_trace::{FaultKind, Run};
 
-use crate::{kinds, launch, line_of, replayed, run};
+use crate::{kinds, launch, line_of, replayed, replayed_backwards, run};
 
 const CUDA: &str = include_str!("kernels/bugs.cu");
 const OPENCL: &str = include_str!("kernels/bugs.cl");
@@ -43,6 +43,8 @@ twins! { 1 blocks, [run, replayed];
     word_over_bytes: "race",
     read_of_a_counter: "race",
     named_barrier: "race",
+    counters_cleared_with_no_barrier: "race",
+    read_behind_a_volatile_read: "race",
     same_value: "possible-race",
     volatile_pair: "possible-race",
     unwritten_shared: "uninitialized",
@@ -51,6 +53,7 @@ twins! { 1 blocks, [run, replayed];
     unwritten_bitfield: "uninitialized",
     unwritten_through_a_shuffle: "uninitialized",
     unwritten_accumulator: "uninitialized",
+    unwritten_result: "unwritten-output",
     barriers_in_branches: "divergent-barrier",
     lane_outside_its_mask: "bad-warp-mask",
     mask_names_absent_lanes: "bad-warp-mask",
@@ -59,6 +62,9 @@ twins! { 1 blocks, [run, replayed];
     made_nan: "nan",
     past_a_shared_array: "out-of-bounds",
     past_a_local_array: "out-of-bounds",
+    past_a_callers_array: "out-of-bounds",
+    through_a_returned_reference: "out-of-bounds",
+    past_an_array_in_recursion: "out-of-bounds",
     write_to_a_constant: "out-of-bounds",
     after_free: "out-of-bounds",
     freed_twice: "bad-free",
@@ -81,8 +87,20 @@ twins! { 40 blocks, [run];
 }
 
 #[test]
+fn a_replay_finds_races_between_its_blocks_whichever_ran_first() {
+    for kernel in ["between_blocks", "late_write_through_a_pointer", "last_block_sums"] {
+        check(CUDA, &launch(kernel, 4, 64), "race", &[replayed, replayed_backwards]);
+    }
+}
+
+#[test]
 fn opencl_kernels() {
-    for (kernel, kind) in [("return_before_a_barrier", "divergent-barrier"), ("unwritten_component", "uninitialized")] {
+    for (kernel, kind) in [
+        ("return_before_a_barrier", "divergent-barrier"),
+        ("unwritten_component", "uninitialized"),
+        ("local_flag_for_global_memory", "race"),
+        ("global_flag_for_local_memory", "race"),
+    ] {
         let launch =
             format!("kernel = '{kernel}'\nglobal = [64]\nlocal = [64]\n[args]\nout = {{ len = 512, fill = 0 }}\n");
         check(OPENCL, &launch, kind, &[run, replayed]);

@@ -22,10 +22,20 @@ fn run(case: &Case) -> Run {
 
 /// As a device's run is checked: guards and NaN as it runs, and the rest from its traces.
 fn replayed(case: &Case) -> Run {
+    replayed_after(case, |_| {})
+}
+
+/// As if the device had run the blocks from the last to the first.
+fn replayed_backwards(case: &Case) -> Run {
+    replayed_after(case, |run| run.traces.reverse())
+}
+
+fn replayed_after(case: &Case, change: fn(&mut Run)) -> Run {
     let traced_blocks = (0..case.launch.grid.count().min(4)).collect();
     let checks = Checks { nan: true, ..Checks::default() };
     let mut run =
         try_run(case, &Request { traced_blocks, checks, trace_words: 1 << 22, ..Request::default() }).unwrap();
+    change(&mut run);
     lanewise_checks::replay(&case.plan, &case.launch, &mut run, Checks::ALL);
     run
 }
@@ -69,6 +79,7 @@ fn name_of(fault: &Fault) -> &'static str {
         FaultKind::Race { is_certain: true, .. } => "race",
         FaultKind::Race { is_certain: false, .. } => "possible-race",
         FaultKind::Uninitialized { .. } => "uninitialized",
+        FaultKind::UnwrittenOutput { .. } => "unwritten-output",
         FaultKind::Nan => "nan",
     }
 }

@@ -15,3 +15,18 @@ __kernel void unwritten_component(__global int *out, int fixed) {
     ((__global int4 *)out)[16 + get_local_id(0)] = copy;
     out[get_local_id(0)] = max(copy.x, copy.y) + copy.z; // uninitialized
 }
+__kernel void local_flag_for_global_memory(__global int *out, int fixed) {
+    int own = get_local_id(0), mirrored = out[63 - own];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[own] = mirrored + own;
+    if (fixed) mem_fence(CLK_GLOBAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[64 + own] = out[63 - own]; // race
+}
+__kernel void global_flag_for_local_memory(__global int *out, int fixed) {
+    __local int board[64];
+    int own = get_local_id(0);
+    board[own] = own;
+    if (fixed) barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE); else barrier(CLK_GLOBAL_MEM_FENCE);
+    out[own] = board[63 - own]; // race
+}

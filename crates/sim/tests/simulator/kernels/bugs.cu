@@ -98,12 +98,28 @@ __global__ void late_write_through_a_pointer(int *out, bool fixed) {
 __global__ void last_block_sums(int *out, bool fixed) {
     __shared__ bool is_last;
     if (T == 0) {
-        out[2 + blockIdx.x] = blockIdx.x;
+        out[2 + blockIdx.x] = blockIdx.x; // race
         if (fixed) __threadfence();
         is_last = atomicAdd(out, 1) == gridDim.x - 1;
     }
     __syncthreads();
     if (is_last && T < gridDim.x) atomicAdd(out + 1, out[2 + T]); // race
+}
+__global__ void counters_cleared_with_no_barrier(int *out, bool fixed) {
+    __shared__ int counts[8];
+    if (T < 8) counts[T] = 0;
+    if (fixed) __syncthreads();
+    atomicAdd(&counts[T % 8], 1); // race
+}
+__global__ void read_behind_a_volatile_read(int *out, bool fixed) {
+    if (T == 0) out[1] = out[0] + *(volatile int *)out;
+    if (fixed) __syncthreads();
+    if (T == 40) atomicAdd(out, 1); // race
+}
+__global__ void unwritten_result(int *out, bool fixed) {
+    int best;
+    if (fixed || T > 3) best = T;
+    out[T] = best; // unwritten-output
 }
 __global__ void unwritten_shared(int *out, bool fixed) {
     __shared__ int tile[65];
@@ -193,6 +209,26 @@ __global__ void past_a_shared_array(int *out, bool fixed) {
 __global__ void past_a_local_array(int *out, bool fixed) {
     int own[4], other[4] = {};
     own[T % (fixed ? 4 : 5)] = other[T % 4]; // out-of-bounds
+}
+__device__ void clear(int *cells, int n) { for (int i = 0; i < n; i++) cells[i] = 0; } // out-of-bounds
+__device__ void clear_rest(int *cells, int n) { clear(cells + 1, n - 1); }
+__device__ int sum_back(const int *first, const int *end) { int sum = 0; while (end != first) sum += *--end; return sum; }
+__global__ void past_a_callers_array(int *out, bool fixed) {
+    int small[2] = {}, large[6] = {};
+    clear_rest(large, 6);
+    clear_rest(small, fixed ? 2 : 3);
+    out[T] = sum_back(small, small + 2) + sum_back(large, large + 6);
+}
+struct Row { int cells[3]; __device__ int &operator[](int i) { return cells[i]; } };
+__global__ void through_a_returned_reference(int *out, bool fixed) {
+    Row first = {}, second = {};
+    second[2] = 1;
+    first[fixed ? 2 : 3] = second[0]; // out-of-bounds
+}
+__device__ int descend(int *cells, int n) { return n == 0 ? 0 : cells[n - 1] + descend(cells, n - 1); } // out-of-bounds
+__global__ void past_an_array_in_recursion(int *out, bool fixed) {
+    int first[3] = {}, second[3] = {};
+    out[T] = descend(first, fixed ? 3 : 4) + descend(second, 3);
 }
 __constant__ int limits[2];
 __global__ void write_to_a_constant(int *out, bool fixed) {
