@@ -17,16 +17,16 @@ test('the badge tells what was not checked, and a click on the grid records and 
   await settled(page);
   const badge = page.getByTitle('What was checked');
   await shows(badge, 'OpenCL');
-  await shows(badge, 'in 1 of 16 work-groups');
+  await shows(badge, 'in 4 of 16 work-groups');
   await shows(pane(page, 'Findings'), 'Nothing found so far');
   await badge.click();
-  await shows(page.getByRole('row', { name: 'Races' }), '1 of 16 work-groups');
+  await shows(page.getByRole('row', { name: 'Races' }), '4 of 16 work-groups');
   await shows(page.getByRole('row', { name: 'Bounds' }), 'the whole grid');
   await page.keyboard.press('Escape');
 
   const map = page.getByRole('slider', { name: 'Map of the grid' });
   await map.click({ position: { x: (((await map.boundingBox())?.width ?? 0) * 11.5) / 16, y: 4 } });
-  await shows(badge, 'in 2 of 16 work-groups');
+  await shows(badge, 'in 5 of 16 work-groups');
   await shows(pane(page, 'Findings'), 'Race');
   await press(page, 'n', 'n');
   expect((await laneTexts(page, 'i')).slice(0, 2)).toEqual(['704', '705']);
