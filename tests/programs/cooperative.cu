@@ -14,6 +14,16 @@ __global__ void count_odd(int *counts)
     if (block.thread_rank() == 0 && blockIdx.x == 0) printf("the kernel's line comes second ok\n");
 }
 
+__global__ void reverse(int *numbers)
+{
+    cg::grid_group grid = cg::this_grid();
+    numbers[grid.thread_rank()] = grid.thread_rank();
+    grid.sync();
+    int opposite = numbers[grid.size() - 1 - grid.thread_rank()];
+    grid.sync();
+    numbers[grid.thread_rank()] = opposite;
+}
+
 int main()
 {
     int *counts;
@@ -24,4 +34,11 @@ int main()
     expect("the host's line comes first", true);
     CHECK(cudaDeviceSynchronize());
     expect("tiles", *counts == 64);
+
+    int *numbers;
+    CHECK(cudaMallocManaged(&numbers, 128 * sizeof(int)));
+    void *arguments[] = {&numbers};
+    CHECK(cudaLaunchCooperativeKernel((void *)reverse, 4, 32, arguments));
+    CHECK(cudaDeviceSynchronize());
+    expect("the whole grid", numbers[0] == 127 && numbers[127] == 0);
 }

@@ -19,12 +19,13 @@ macro_rules! programs {
 }
 
 programs! {
-    cooperative: 3,
+    cooperative: 4,
     device_query: 3,
     dispatch: 1,
     graphs: 4,
     histogram: 4,
     matrix_mul: 2,
+    monte_carlo: 2,
     objects: 5,
     pitched: 2,
     reduction: 4,

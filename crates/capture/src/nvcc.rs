@@ -11,8 +11,8 @@ const OLDEST_ARCHITECTURE: u32 = 75;
 
 /// They choose what is written or optimised, which lanewise decides. Names are without their leading dashes.
 const DROPPED: &str = "c compile G device-debug lineinfo generate-line-info dlto run ptx cubin MD MMD MP lcudart \
-    lcudart_static lcudadevrt lcuda generate-dependencies-with-compile generate-nonsystem-dependencies-with-compile \
-    no-compress keep";
+    lcudart_static lcudadevrt lcuda lcurand lnvToolsExt generate-dependencies-with-compile \
+    generate-nonsystem-dependencies-with-compile no-compress keep";
 const DROPPED_WITH_VALUE: &str = "MF MT dependency-output dependency-target-name code gpu-code cudart cudadevrt dopt \
     Xfatbin fatbin-options compress-mode Werror Xptxas ptxas-options maxrregcount split-compile Ofc Ofast-compile";
 

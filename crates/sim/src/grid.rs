@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use crate::code::{Code, Variant};
 use crate::decode::decode;
-use crate::machine::{Halt, MAX_PRINTED, Machine, Outcome, World};
+use crate::machine::{Halt, MAX_PRINTED, Machine, Outcome, Resident, World, run_together};
 use crate::memory::{AddressMap, Extents, Footprint, Global, Overlay};
 
 /// Long enough to hide the cost of starting a chunk, and short enough that its overlay stays in the cache.
@@ -25,6 +25,19 @@ const MAX_CHUNK_BLOCKS: u64 = 4096;
 /// After this many surprises, every buffer is taken to be mutable.
 const MAX_PROMOTIONS: u32 = 3;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Schedule {
+    InOrder,
+    /// All at once, as one chunk, so that any block may wait for any other.
+    Together,
+}
+
+impl Schedule {
+    fn between_blocks(self) -> BetweenBlocks {
+        if self == Self::Together { BetweenBlocks::in_unknown_order() } else { BetweenBlocks::default() }
+    }
+}
+
 struct Core<'a> {
     /// One for each of the grid's codes.
     machines: [Option<Machine>; 2],
@@ -33,7 +46,7 @@ struct Core<'a> {
 
 struct Chunk {
     outcome: Outcome,
-    observed: Observed,
+    observed: Vec<Observed>,
     extents: Extents,
     halt: Option<Halt>,
     time: Duration,
@@ -42,6 +55,7 @@ struct Chunk {
 pub struct Grid<'a> {
     job: Job<'a>,
     map: &'a AddressMap,
+    schedule: Schedule,
     /// Given on a second run, which judges the lines where the first found blocks colliding.
     suspects: Option<&'a Suspects>,
     /// Without tracing, and with.
@@ -77,7 +91,12 @@ fn are_independent(chunks: &[Option<Chunk>]) -> bool {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(job: Job<'a>, map: &'a AddressMap, suspects: Option<&'a Suspects>) -> Result<Self, EngineError> {
+    pub fn new(
+        job: Job<'a>,
+        map: &'a AddressMap,
+        schedule: Schedule,
+        suspects: Option<&'a Suspects>,
+    ) -> Result<Self, EngineError> {
         let (mut codes, mut global) = (decode_both(job, map, false)?, Global::new(job.plan, job.launch, map));
         if job.request.checks.uninitialized && codes[0].as_ref().is_some_and(|code| code.reads_unassigned) {
             codes = decode_both(job, map, true)?;
@@ -86,10 +105,11 @@ impl<'a> Grid<'a> {
             .iter()
             .flat_map(Code::written_buffers)
             .for_each(|buffer| global.buffers[buffer as usize].is_mutable = true);
-        let (total, between) = (Self::blank_outcome(job), BetweenBlocks::default());
+        let (total, between) = (Self::blank_outcome(job), schedule.between_blocks());
         Ok(Self {
             job,
             map,
+            schedule,
             suspects,
             codes,
             global,
@@ -109,14 +129,15 @@ impl<'a> Grid<'a> {
     /// Runs the first `n_blocks`, unless one of them hangs.
     pub fn run(&mut self, n_blocks: u64) -> Result<(), EngineError> {
         // Blocks share the heap's allocator, so with one they run in turn.
-        let n_cores = if self.map.heap.is_some() { 1 } else { rayon::current_num_threads() };
+        let is_together = self.schedule == Schedule::Together;
+        let n_cores = if self.map.heap.is_some() || is_together { 1 } else { rayon::current_num_threads() };
         let (Job { plan, request, .. }, suspects) = (self.job, self.suspects);
         let core = || Core { machines: [None, None], observer: Observer::new(plan, request.checks, suspects) };
         let mut cores: Vec<Core> = std::iter::repeat_with(core).take(n_cores).collect();
         let (mut next, mut chunk_blocks, mut serial_waves, mut backoff) = (0, 1, 0u32, 8u32);
         while next < n_blocks && !self.is_hung {
             let n_chunks = if n_cores == 1 || serial_waves > 0 { 1 } else { n_cores as u64 * CHUNKS_PER_CORE };
-            let size = chunk_blocks.min((n_blocks - next).div_ceil(n_chunks));
+            let size = if is_together { n_blocks } else { chunk_blocks.min((n_blocks - next).div_ceil(n_chunks)) };
             let starts = (next..n_blocks).step_by(size as usize).take(n_chunks as usize);
             let ranges: Vec<Range<u64>> = starts.map(|start| start..(start + size).min(n_blocks)).collect();
             let chunks = self.speculate(&ranges, &mut cores);
@@ -167,7 +188,7 @@ impl<'a> Grid<'a> {
     fn restart(&mut self) {
         let old = std::mem::replace(&mut self.global, Global::new(self.job.plan, self.job.launch, self.map));
         self.global.buffers.iter_mut().zip(old.buffers).for_each(|(new, old)| new.is_mutable = old.is_mutable);
-        (self.total, self.between) = (Self::blank_outcome(self.job), BetweenBlocks::default());
+        (self.total, self.between) = (Self::blank_outcome(self.job), self.schedule.between_blocks());
     }
 
     fn promote(&mut self, buffer: u32) {
@@ -223,19 +244,26 @@ impl<'a> Grid<'a> {
         };
         let (started, mut outcome) =
             (Instant::now(), Outcome { heap: self.total.heap.clone(), ..Self::blank_outcome(self.job) });
-        let halt = blocks.find_map(|block| {
-            let variant = usize::from(self.job.request.traced_blocks.contains(&block));
-            let code = self.codes[variant].as_ref()?;
-            let machine = core.machines[variant].get_or_insert_with(|| Machine::new(world, code));
-            machine.run(world, code, block, &mut core.observer, &mut outcome).err()
-        });
-        Chunk {
-            extents: outcome.overlay.extents(),
-            outcome,
-            observed: core.observer.take(),
-            halt,
-            time: started.elapsed(),
-        }
+        let variant = |block| usize::from(self.job.request.traced_blocks.contains(&block));
+        let (halt, observed) = if self.schedule == Schedule::Together {
+            let resident = |code| Resident {
+                code,
+                machine: Machine::new(world, code),
+                observer: Observer::new(self.job.plan, self.job.request.checks, self.suspects),
+            };
+            let mut all: Vec<Resident> =
+                blocks.filter_map(|block| self.codes[variant(block)].as_ref()).map(resident).collect();
+            let halt = run_together(world, &mut all, &mut outcome).err();
+            (halt, all.iter_mut().map(|block| block.observer.take()).collect())
+        } else {
+            let halt = blocks.find_map(|block| {
+                let code = self.codes[variant(block)].as_ref()?;
+                let machine = core.machines[variant(block)].get_or_insert_with(|| Machine::new(world, code));
+                machine.run(world, code, block, &mut core.observer, &mut outcome).err()
+            });
+            (halt, vec![core.observer.take()])
+        };
+        Chunk { extents: outcome.overlay.extents(), outcome, observed, halt, time: started.elapsed() }
     }
 
     fn commit(&mut self, Chunk { outcome, observed, halt, .. }: Chunk) {
@@ -244,8 +272,10 @@ impl<'a> Grid<'a> {
         overlay.commit(&mut self.global);
         (total.heap, self.is_hung) = (heap, halt == Some(Halt::Hung));
         total.faults.merge(faults);
-        total.faults.merge(observed.faults);
-        self.between.add(observed.visits, &mut total.faults);
+        for Observed { faults, visits } in observed {
+            total.faults.merge(faults);
+            self.between.add(visits, &mut total.faults);
+        }
         for (sum, own) in total.hits.iter_mut().zip(hits) {
             *sum = Hits { threads: sum.threads + own.threads, warps: sum.warps + own.warps };
         }

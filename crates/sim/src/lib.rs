@@ -15,22 +15,29 @@ use std::time::Instant;
 use lanewise_checks::Suspects;
 use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, FaultKind, Job, Request, Run, Unprobed};
 
-use grid::Grid;
+use grid::{Grid, Schedule};
 use memory::AddressMap;
 
 const MAX_BLOCK_THREADS: u64 = 1024;
+/// What an H100 holds at once: 64 warps on each of 132 multiprocessors.
+const MAX_RESIDENT_WARPS: u64 = 64 * 132;
 
 pub fn run(job: Job) -> Result<Run, EngineError> {
     let Job { plan, launch, request, .. } = job;
     check_shape(job)?;
     let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
-    let mut grid = Grid::new(job, &map, None)?;
+    let (mut grid, mut schedule) = (Grid::new(job, &map, Schedule::InOrder, None)?, Schedule::InOrder);
     grid.run(n_blocks)?;
+    if grid.is_hung && grid.global.is_grid_waiting() {
+        check_residency(job)?;
+        (grid, schedule) = (Grid::new(job, &map, Schedule::Together, None)?, Schedule::Together);
+        grid.run(n_blocks)?;
+    }
     let (mut total, is_complete, checks) = (grid.total, !grid.is_hung, request.checks);
     let layout = grid.global.into_layout(plan, launch, &map, &total.heap);
     let suspects = std::mem::take(&mut grid.between).suspects;
     if !suspects.is_empty() {
-        total.faults.extend(races_between_blocks(job, &map, &suspects)?);
+        total.faults.extend(races_between_blocks(job, &map, schedule, &suspects)?);
     }
     let mut run = Run {
         engine: Engine::Sim,
@@ -55,7 +62,7 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     if let Some(first) =
         run.faults.first().filter(|first| request.trace_first_fault && run.trace(first.witness.block).is_none())
     {
-        trace_again(job, &map, first.witness.block, &mut run)?;
+        trace_again(job, &map, schedule, first.witness.block, &mut run)?;
     }
     Ok(run)
 }
@@ -72,10 +79,25 @@ fn check_shape(Job { plan, launch, .. }: Job) -> Result<(), EngineError> {
     Err(EngineError::Refused(reason))
 }
 
+fn check_residency(Job { launch, .. }: Job) -> Result<(), EngineError> {
+    let (n_blocks, most) = (launch.grid.count(), MAX_RESIDENT_WARPS / launch.block.count().div_ceil(32));
+    if n_blocks <= most {
+        return Ok(());
+    }
+    Err(EngineError::Refused(format!(
+        "the kernel synchronises its whole grid of {n_blocks} blocks, and the simulator holds {most} of that size at once"
+    )))
+}
+
 /// Runs the grid once more, to learn who touched the lines where blocks collided.
-fn races_between_blocks(job: Job, map: &AddressMap, suspects: &Suspects) -> Result<Vec<Fault>, EngineError> {
+fn races_between_blocks(
+    job: Job,
+    map: &AddressMap,
+    schedule: Schedule,
+    suspects: &Suspects,
+) -> Result<Vec<Fault>, EngineError> {
     let request = Request { checks: Checks { races: true, ..Checks::default() }, ..Request::default() };
-    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, Some(suspects))?;
+    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, schedule, Some(suspects))?;
     grid.run(job.launch.grid.count())?;
     Ok(grid
         .total
@@ -87,12 +109,12 @@ fn races_between_blocks(job: Job, map: &AddressMap, suspects: &Suspects) -> Resu
 }
 
 /// Runs the grid as far as a block once more, to trace it and to learn on which pass each of its faults came.
-fn trace_again(job: Job, map: &AddressMap, block: u64, run: &mut Run) -> Result<(), EngineError> {
+fn trace_again(job: Job, map: &AddressMap, schedule: Schedule, block: u64, run: &mut Run) -> Result<(), EngineError> {
     let checks = Checks { nan: job.request.checks.nan, ..Checks::default() };
     let request = Request { traced_blocks: vec![block], checks, count_hits: false, ..job.request.clone() };
-    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, None)?;
+    let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, schedule, None)?;
     grid.ends_with_trace = true;
-    grid.run(block + 1)?;
+    grid.run(if schedule == Schedule::Together { job.launch.grid.count() } else { block + 1 })?;
     run.traces.append(&mut grid.total.traces);
     for again in grid.total.faults.into_faults() {
         let is_same = |fault: &&mut Fault| {

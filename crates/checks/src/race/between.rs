@@ -129,12 +129,12 @@ pub struct BetweenBlocks {
     pages: FxHashMap<u64, Box<[Masks; PAGE_LINES]>>,
     contacts: FxHashMap<u64, Vec<Contact>>,
     pub suspects: Suspects,
-    /// They ran on a device, where any of them may have come first.
+    /// They ran side by side, so any of them may have come first.
     is_order_unknown: bool,
 }
 
 impl BetweenBlocks {
-    pub(crate) fn in_unknown_order() -> Self {
+    pub fn in_unknown_order() -> Self {
         Self { is_order_unknown: true, ..Self::default() }
     }
 

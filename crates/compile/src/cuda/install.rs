@@ -9,12 +9,17 @@ use crate::{Error, Progress, Tool};
 const SETTING: &str = "LANEWISE_NVCC";
 const FOLDER: &str = "cuda-13.0";
 const NVCC_IN_FOLDER: &str = "nvidia/cu13/bin/nvcc";
-const WHEELS: [&str; 6] = [
+/// The host's half of cuRAND, which is large and of no use without a GPU.
+const UNUSED_LIBRARY: &str = "nvidia/cu13/lib/libcurand.so.10";
+const WHEELS: [&str; 8] = [
     "nvidia-cuda-nvcc==13.0.88",
     "nvidia-nvvm==13.0.88",
     "nvidia-cuda-crt==13.0.88",
     "nvidia-cuda-runtime==13.0.96",
     "nvidia-cuda-cccl==13.0.85",
+    // For their headers, which come with every toolkit and so are included freely.
+    "nvidia-curand==10.4.0.35",
+    "nvidia-nvtx==13.0.85",
     // Only `lanewise run` needs this, to hear a built program's calls.
     "nvidia-cuda-cupti==13.0.85",
 ];
@@ -45,7 +50,8 @@ pub(super) fn install(progress: Progress) -> Result<Tool, Error> {
                 "nvcc 13.0 was not found, and pip could not install it:\n{reason}\n\
                  help: install python3 with pip and run `lanewise setup`, or set {SETTING} to an nvcc"
             ))
-        })
+        })?;
+        std::fs::remove_file(folder.join(UNUSED_LIBRARY)).map_err(Error::while_trying("remove cuRAND's library"))
     })?;
     let tool = identify(&folder.join(NVCC_IN_FOLDER)).ok_or_else(|| {
         Error::Unavailable(format!("the nvcc in {} does not run: delete that folder and try again", folder.display()))

@@ -19,9 +19,9 @@ const UNDEFINED: [&str; 7] = [
     "deadlock",
 ];
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
-const RACING: [&str; 4] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline"];
+const RACING: [&str; 5] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
 /// The simulator lacks something that these need, so the unprobed kernel is their only judge.
-const UNSIMULATED: [&str; 3] = ["whole_grid", "grid_ranks", "on_stack"];
+const UNSIMULATED: [&str; 1] = ["on_stack"];
 /// These copy bytes that nothing wrote, which only the simulator makes zero, so their logged values may differ.
 const PADDED: [&str; 2] = ["cu-lambda-captures", "groups"];
 

@@ -175,7 +175,8 @@ impl Lowering<'_> {
             "%reserved_smem_offset_1" => crate::memory::RESERVED_SHARED.start.into(),
             "%nsmid" | "%gridid" | "%cluster_nctaid" | "%cluster_nctarank" => 1,
             "%smid" | "%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster" => 0,
-            // They are zero in every launch but a cooperative one.
+            "%envreg1" => crate::memory::GRID_WORKSPACE >> 32,
+            "%envreg2" => (crate::memory::GRID_WORKSPACE as u32).into(),
             _ if name.starts_with("%envreg") => 0,
             _ => return None,
         }))

@@ -171,7 +171,8 @@ impl Block<'_, '_> {
         } else if warp.tracing & group.lanes != 0 {
             let logged =
                 |lane: usize| split(address(lane) & !REFUSED | if refused >> lane & 1 == 1 { REFUSED } else { 0 });
-            (0..2).for_each(|half| self.streams.log(warp, group.lanes, &Row::from_fn(|lane| logged(lane)[half])));
+            (0..2)
+                .for_each(|half| self.scratch.streams.log(warp, group.lanes, &Row::from_fn(|lane| logged(lane)[half])));
         }
         Ok(())
     }

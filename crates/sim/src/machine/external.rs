@@ -41,7 +41,7 @@ impl Block<'_, '_> {
                         lanewise_printf::format(first, arguments, |address| self.byte_at(warp, lane, address));
                     if self.out.printed.len() < MAX_PRINTED {
                         let mut witness = party.witness(self.index);
-                        witness.pass = self.streams.pass(self.world.job.plan, witness);
+                        witness.pass = self.scratch.streams.pass(self.world.job.plan, witness);
                         self.out.printed.push(Printed { witness, text: formatted.text });
                     } else {
                         self.out.printed_lost += 1;

@@ -66,8 +66,10 @@ impl Block<'_, '_> {
                 warp.clock += CLOCK_TICKS;
                 node.outs.iter().zip(split(warp.clock)).for_each(|(&id, word)| registers.set(id, &Row::splat(word)));
             }
-            &Kind::Enter { segment, words } => self.streams.enter(warp, group.lanes, segment, words),
-            Kind::Log => node.ins.iter().for_each(|&id| self.streams.log(warp, group.lanes, warp.registers.get(id))),
+            &Kind::Enter { segment, words } => self.scratch.streams.enter(warp, group.lanes, segment, words),
+            Kind::Log => {
+                node.ins.iter().for_each(|&id| self.scratch.streams.log(warp, group.lanes, warp.registers.get(id)))
+            }
             Kind::Arrive(stop) => {
                 let hits = &mut self.out.hits[stop.index()];
                 hits.threads += u64::from(group.lanes.count_ones());

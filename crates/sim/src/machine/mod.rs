@@ -1,4 +1,4 @@
-//! Runs blocks one after another, a warp at a time. Reads no clock, so one launch always gives one run.
+//! Runs a block, a warp at a time. Reads no clock, so one launch always gives one run.
 
 mod access;
 mod control;
@@ -8,6 +8,7 @@ mod interpret;
 mod observe;
 mod probe;
 mod sync;
+mod together;
 mod transfer;
 mod warp;
 
@@ -20,6 +21,7 @@ use crate::rows::Row;
 use cycle::Cycle;
 pub use external::MAX_PRINTED;
 use probe::Streams;
+pub use together::{Resident, run_together};
 use warp::Warp;
 
 /// How many loop passes a group makes before other lanes and warps have a turn. A pass that polls counts for many,
@@ -81,6 +83,8 @@ pub struct World<'a> {
 
 /// One core's storage for running blocks of one variant of the code.
 pub struct Machine {
+    /// Of the block that it holds.
+    index: u64,
     warps: Vec<Warp>,
     scratch: Scratch,
 }
@@ -89,9 +93,19 @@ pub struct Machine {
 struct Scratch {
     shared: Vec<u8>,
     rendezvous: Rendezvous,
+    streams: Streams,
+    /// Each barrier counts once for each warp of the block.
+    barrier_passes: u64,
     /// The operands and results of a warp exchange.
     operands: Vec<Row>,
     results: Vec<Row>,
+}
+
+/// A block spins, and has given way to the others.
+#[derive(Clone, Copy)]
+struct Pause {
+    /// Since it last did so.
+    has_changed_global: bool,
 }
 
 /// One block while it runs. Its warps are kept apart, so that one can be borrowed beside it.
@@ -104,13 +118,10 @@ struct Block<'a, 'o> {
     code: &'a Code,
     scratch: &'a mut Scratch,
     out: &'a mut Outcome,
-    streams: Streams,
     /// What is left of the running group's slice.
     budget: i64,
     /// Through loops, by all groups.
     passes: u64,
-    /// Each barrier counts once for each warp of the block.
-    barrier_passes: u64,
     /// In this round.
     has_changed_shared: bool,
     has_changed_global: bool,
@@ -122,6 +133,7 @@ impl Machine {
         let warps =
             (0..launch.block.count().div_ceil(WARP as u64) as usize).map(|index| Warp::new(index, code, launch));
         Self {
+            index: 0,
             warps: warps.collect(),
             scratch: Scratch { shared: vec![0; world.map.shared_bytes as usize], ..Scratch::default() },
         }
@@ -135,46 +147,65 @@ impl Machine {
         observer: &mut Observer,
         out: &mut Outcome,
     ) -> Result<(), Halt> {
-        let Job { launch, request, plan, .. } = world.job;
+        self.begin(world, code, index, observer);
+        let result = self.resume(world, code, observer, out, false).map(drop);
+        if matches!(result, Ok(()) | Err(Halt::Hung)) {
+            self.end(world, code, observer, out);
+        }
+        result
+    }
+
+    fn begin(&mut self, world: World, code: &Code, index: u64, observer: &mut Observer) {
+        let Job { launch, request, .. } = world.job;
         let (scratch, n_threads) = (&mut self.scratch, launch.block.count() as u32);
         world
             .map
             .shared_targets()
             .for_each(|target| scratch.shared[target.at as usize..][..target.bytes as usize].fill(0));
         scratch.rendezvous.reset(n_threads);
-        let streams = if code.variant.traces { Streams::new(request, n_threads) } else { Streams::default() };
+        scratch.streams = if code.variant.traces { Streams::new(request, n_threads) } else { Streams::default() };
+        (self.index, scratch.barrier_passes) = (index, 0);
         for warp in &mut self.warps {
             warp.start(code, launch.grid.coordinates(index), scratch.rendezvous.live(warp.index), launch.fuel);
-            warp.tracing = streams.traced_lanes(warp.index);
+            warp.tracing = scratch.streams.traced_lanes(warp.index);
         }
         if code.variant.is_observed {
             observer.begin(index, n_threads, code.variant.follows_flow);
         }
+    }
+
+    /// Gives nothing once every thread has ended.
+    fn resume(
+        &mut self,
+        world: World,
+        code: &Code,
+        observer: &mut Observer,
+        out: &mut Outcome,
+        may_pause: bool,
+    ) -> Result<Option<Pause>, Halt> {
         let (budget, passes, needs_flow, has_changed_shared, has_changed_global) = Default::default();
         let mut block = Block {
-            index,
+            index: self.index,
             observer,
             needs_flow,
             world,
             code,
-            scratch,
+            scratch: &mut self.scratch,
             out,
-            streams,
             budget,
             passes,
-            barrier_passes: 0,
             has_changed_shared,
             has_changed_global,
         };
-        let result = block.run(&mut self.warps);
-        if matches!(result, Ok(()) | Err(Halt::Hung)) {
-            block.observer.end();
-            block.count_matches(&self.warps);
-            if code.variant.traces {
-                block.out.traces.push(block.streams.into_trace(plan, index));
-            }
+        block.run(&mut self.warps, may_pause)
+    }
+
+    fn end(&mut self, world: World, code: &Code, observer: &mut Observer, out: &mut Outcome) {
+        observer.end();
+        probe::count_matches(self.index, &self.warps, &mut out.matches);
+        if code.variant.traces {
+            out.traces.push(std::mem::take(&mut self.scratch.streams).into_trace(world.job.plan, self.index));
         }
-        result
     }
 }
 
@@ -184,8 +215,10 @@ pub fn unstarted_trace(job: Job, block: u64) -> Trace {
 }
 
 impl Block<'_, '_> {
-    fn run(&mut self, warps: &mut [Warp]) -> Result<(), Halt> {
+    fn run(&mut self, warps: &mut [Warp], may_pause: bool) -> Result<Option<Pause>, Halt> {
         let (mut favourite, mut quiet_rounds, mut cycle) = (None, 0, Cycle::default());
+        let (mut pause, mut barriers_seen) = (Pause { has_changed_global: false }, self.scratch.barrier_passes);
+        let mut spin = Cycle::default();
         loop {
             let mut has_run = false;
             for index in 0..warps.len() {
@@ -204,7 +237,7 @@ impl Block<'_, '_> {
                 return Err(Halt::NeedsFlow);
             }
             if warps.iter().all(|warp| warp.groups.is_empty()) {
-                return Ok(());
+                return Ok(None);
             }
             if !has_run && !self.force_exchange(warps) {
                 let waiting = Party::census(self.parties(warps), self.index);
@@ -216,12 +249,21 @@ impl Block<'_, '_> {
                 && self.code.variant.traces
                 && warps.iter().all(|warp| warp.tracing & self.scratch.rendezvous.live(warp.index) == 0);
             // Barriers keep warps in step, so no one of them can be left to burn its fuel alone.
-            let has_burnt_fuel_together = self.barrier_passes > self.world.job.launch.fuel.into();
-            if is_trace_full
-                || has_burnt_fuel_together
-                || self.passes > SUSPICIOUS_PASSES * warps.len() as u64
-                    && cycle.repeats(self.code, warps, &self.scratch.shared, changes[1])
-            {
+            let has_burnt_fuel_together = self.scratch.barrier_passes > self.world.job.launch.fuel.into();
+            let repeats = |cycle: &mut Cycle| cycle.repeats(self.code, warps, &self.scratch.shared, changes[1]);
+            let is_in_cycle = self.passes > SUSPICIOUS_PASSES * warps.len() as u64 && repeats(&mut cycle);
+            if may_pause {
+                // A wait for the grid comes straight after a barrier, so watching from there finds it in two rounds.
+                let is_polling = warps.iter().all(|warp| warp.is_polling || !warp.can_run());
+                if !is_polling || barriers_seen != self.scratch.barrier_passes {
+                    (spin, barriers_seen) = (Cycle::default(), self.scratch.barrier_passes);
+                }
+                pause.has_changed_global |= changes[1];
+                if is_in_cycle || is_polling && repeats(&mut spin) {
+                    return Ok(Some(pause));
+                }
+            }
+            if is_trace_full || has_burnt_fuel_together || is_in_cycle {
                 warps.iter_mut().for_each(|warp| warp.fuel = Row::ZERO);
             }
             quiet_rounds = if changes.contains(&true) { 0 } else { quiet_rounds + 1 };
@@ -252,7 +294,7 @@ impl Block<'_, '_> {
     }
 
     fn end(&mut self, warp: &mut Warp, party: Party, ending: Ending) {
-        self.streams.end(party.only(warp.tracing), ending);
+        self.scratch.streams.end(party.only(warp.tracing), ending);
         self.scratch.rendezvous.exit(party, ending == Ending::Finished);
         self.complete_exchanges(warp);
     }
@@ -266,7 +308,7 @@ impl Block<'_, '_> {
     #[cold]
     fn fault(&mut self, party: Party, kind: FaultKind) {
         let mut witness = party.witness(self.index);
-        witness.pass = self.streams.pass(self.world.job.plan, witness);
+        witness.pass = self.scratch.streams.pass(self.world.job.plan, witness);
         self.out.faults.add(lanewise_trace::Fault { kind, witness, count: party.lanes.count_ones().into() });
     }
 }

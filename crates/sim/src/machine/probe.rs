@@ -3,7 +3,7 @@
 use lanewise_checks::{Lanes, Party, Place, WARP, each_lane, first_lane};
 use lanewise_plan::{Plan, SegmentId};
 use lanewise_ptx::Type;
-use lanewise_trace::{Ending, FaultKind, Match, Request, Stream, Trace, Witness};
+use lanewise_trace::{Ending, FaultKind, Match, Matches, Request, Stream, Trace, Witness};
 use rustc_hash::FxHashSet;
 
 use super::Block;
@@ -102,15 +102,11 @@ impl Block<'_, '_> {
         warp.tries = Row::from_fn(|lane| warp.tries[lane].wrapping_sub(mask[lane]));
         warp.matched |= trying & warp.registers.get(node.ins[0]).nonzero();
     }
+}
 
-    pub(super) fn count_matches(&mut self, warps: &[Warp]) {
-        let Some(warp) = warps.iter().find(|warp| warp.matched != 0) else { return };
-        let (lane, matches) = (first_lane(warp.matched), &mut self.out.matches);
-        matches.first.get_or_insert(Match {
-            block: self.index,
-            thread: (warp.index * WARP + lane) as u32,
-            hit: warp.tries[lane],
-        });
-        matches.blocks.push((self.index, warps.iter().map(|warp| warp.matched.count_ones()).sum()));
-    }
+pub fn count_matches(block: u64, warps: &[Warp], matches: &mut Matches) {
+    let Some(warp) = warps.iter().find(|warp| warp.matched != 0) else { return };
+    let lane = first_lane(warp.matched);
+    matches.first.get_or_insert(Match { block, thread: (warp.index * WARP + lane) as u32, hit: warp.tries[lane] });
+    matches.blocks.push((block, warps.iter().map(|warp| warp.matched.count_ones()).sum()));
 }

@@ -39,7 +39,7 @@ impl Block<'_, '_> {
     #[inline]
     pub(super) fn release_barriers(&mut self, warps: &mut [Warp]) {
         while let Some(release) = self.scratch.rendezvous.take_release() {
-            self.barrier_passes += warps.len() as u64;
+            self.scratch.barrier_passes += warps.len() as u64;
             if self.code.variant.is_observed {
                 self.observer.barrier(&release, self.scratch.rendezvous.finished());
             }

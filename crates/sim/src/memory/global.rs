@@ -8,7 +8,7 @@ use lanewise_plan::Plan;
 use lanewise_ptx::{Initializer, Space, Variable};
 use lanewise_trace::{Layout, Owner};
 
-use super::{AddressMap, Heap, LINE_BYTES};
+use super::{AddressMap, GRID_WORKSPACE_BYTES, Heap, LINE_BYTES};
 
 #[derive(Clone, Default)]
 pub struct Buffer<'a> {
@@ -21,7 +21,7 @@ pub struct Buffer<'a> {
 
 #[derive(Clone)]
 pub struct Global<'a> {
-    /// One for each region of the layout; those of shared memory are empty.
+    /// One for each region of the layout; those of shared memory are empty. The grid's workspace comes last.
     pub buffers: Vec<Buffer<'a>>,
 }
 
@@ -65,7 +65,13 @@ impl<'a> Global<'a> {
             Owner::LocalArgument(_) => Buffer::default(),
             Owner::Heap => buffer(vec![0; (region.addresses.end - region.addresses.start) as usize].into(), false),
         });
-        Self { buffers: buffers.collect() }
+        let workspace = Buffer { is_mutable: true, ..buffer(vec![0; GRID_WORKSPACE_BYTES as usize].into(), true) };
+        Self { buffers: buffers.chain([workspace]).collect() }
+    }
+
+    /// Whether some blocks wait for the others at a barrier of the whole grid, if none has been passed.
+    pub fn is_grid_waiting(&self) -> bool {
+        self.buffers.last().is_some_and(|workspace| workspace.bytes.iter().any(|&byte| byte != 0))
     }
 
     /// The layout, with what each region held before the run and holds now.

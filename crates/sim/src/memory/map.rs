@@ -13,6 +13,9 @@ const WINDOWS: u64 = 0xf000 << 32;
 const SHARED: u64 = WINDOWS + (1 << 32);
 const LOCAL: u64 = WINDOWS + (3 << 32);
 const FUNCTIONS: u64 = WINDOWS + (5 << 32);
+/// Where cooperative groups count the blocks that have come to a barrier of the whole grid.
+pub const GRID_WORKSPACE: u64 = WINDOWS + (6 << 32);
+pub const GRID_WORKSPACE_BYTES: u32 = 8;
 const HEAP: u64 = WINDOWS + (7 << 32);
 /// OpenCL passes allocations as `__constant` pointers, so constant addresses are generic as they are.
 const CONSTANTS: u64 = WINDOWS + (1 << 40);
@@ -153,6 +156,13 @@ impl AddressMap {
             map.heap = map.targets.last().copied();
         }
         map.by_address = map.targets.clone();
+        map.by_address.push(Target {
+            store: Store::Global(map.targets.len() as u32),
+            space: Space::Global,
+            start: GRID_WORKSPACE,
+            bytes: GRID_WORKSPACE_BYTES,
+            at: 0,
+        });
         let (at, bytes) = (RESERVED_SHARED.start, RESERVED_SHARED.len() as u32);
         map.by_address.push(Target {
             store: Store::Shared,

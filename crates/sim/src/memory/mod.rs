@@ -8,7 +8,8 @@ mod overlay;
 pub use global::Global;
 pub use heap::Heap;
 pub use map::{
-    AddressMap, FIRST_LOCAL, MAX_LOCAL_BYTES, RESERVED_SHARED, Store, Target, local_address, space_of, window_start,
+    AddressMap, FIRST_LOCAL, GRID_WORKSPACE, GRID_WORKSPACE_BYTES, MAX_LOCAL_BYTES, RESERVED_SHARED, Store, Target,
+    local_address, space_of, window_start,
 };
 pub use overlay::{Extents, Footprint, Overlay};
 

@@ -5,6 +5,7 @@ mod checks;
 mod control;
 mod generated;
 mod libraries;
+mod whole_grid;
 
 use std::collections::BTreeSet;
 
