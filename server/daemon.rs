@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::config::Config;
@@ -18,6 +19,7 @@ use crate::store::{Store, make_private_folder, new_token};
 
 /// Holds the daemon's address while it is locked.
 const LOCK_FILE: &str = "daemon";
+const TURN_FILE: &str = "turn";
 const TOKEN_FILE: &str = "token";
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const COLLECTION_PERIOD: Duration = Duration::from_secs(3600);
@@ -37,6 +39,13 @@ pub struct Daemon {
 pub fn running_in(data: &Path) -> Option<String> {
     let lock = File::open(data.join(LOCK_FILE)).ok()?;
     matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)).then(|| std::io::read_to_string(lock).ok())?
+}
+
+/// Waits for any command that is serving the folder only for itself, and so would leave in the middle of this one.
+pub fn wait_for_turn(data: &Path) -> Result<File> {
+    let path = make_private_folder(data)?.join(TURN_FILE);
+    let turn = File::create(&path).and_then(|turn| turn.lock().map(|()| turn));
+    turn.with_context(|| format!("cannot lock {}", path.display()))
 }
 
 pub fn given_token() -> Option<String> {
@@ -99,7 +108,11 @@ impl Daemon {
         Ok(Self { url, token, app, listener, tls, runtime, _lock: lock })
     }
 
-    /// Until SIGINT or SIGTERM. Then jobs end with a reason, and other requests get time to finish.
+    pub fn stopper(&self) -> CancellationToken {
+        self.app.jobs.stopping.clone()
+    }
+
+    /// Until SIGINT, SIGTERM or its [stopper](Self::stopper). Then jobs end with a reason, and other requests get time to finish.
     pub fn serve(self) -> Result<()> {
         let Self { app, listener, tls, runtime, url, _lock, .. } = self;
         let served = runtime.block_on(async {
@@ -109,7 +122,7 @@ impl Daemon {
             let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let (stopper, jobs) = (handle.clone(), app.jobs.clone());
             tokio::spawn(async move {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = jobs.stopping.cancelled() => {} }
                 tracing::info!("stopping");
                 jobs.stopping.cancel();
                 stopper.graceful_shutdown(Some(SHUTDOWN_GRACE));

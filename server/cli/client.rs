@@ -1,12 +1,14 @@
 //! A command's way to a daemon: the one that `LANEWISE_URL` names, the one serving the data folder, or else one of
 //! its own in this process. All three are reached over HTTP, so they behave alike.
 
+use std::fs::File;
 use std::io::IsTerminal;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 use ureq::http::{Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
@@ -15,7 +17,7 @@ use super::serve::Folder;
 use super::spinner::Spinner;
 use crate::api::PREFIX;
 use crate::config::Config;
-use crate::daemon::{Daemon, given_token, own_token, running_in};
+use crate::daemon::{Daemon, given_token, own_token, running_in, wait_for_turn};
 use crate::device::Choice;
 use crate::jobs::{JobState, JobStatus};
 use crate::problem::Problem;
@@ -28,7 +30,24 @@ pub struct Client {
     agent: Agent,
     /// Whether the token is the data folder's own, which the person has never seen.
     links_sign_in: bool,
-    own_daemon: Option<JoinHandle<Result<()>>>,
+    own_daemon: Option<OwnDaemon>,
+}
+
+struct OwnDaemon {
+    thread: JoinHandle<Result<()>>,
+    stopper: CancellationToken,
+    /// Other commands wait while this is held.
+    turn: File,
+}
+
+impl Drop for Client {
+    /// The next command must find the folder and the port free.
+    fn drop(&mut self) {
+        if let Some(daemon) = self.own_daemon.take() {
+            daemon.stopper.cancel();
+            drop(daemon.thread.join());
+        }
+    }
 }
 
 impl Client {
@@ -42,6 +61,7 @@ impl Client {
     }
 
     pub fn local(config: Config) -> Result<Self> {
+        let turn = wait_for_turn(&config.data)?;
         if let Some(url) = running_in(&config.data) {
             return Ok(Self::new(url, own_token(&config.data)?, true));
         }
@@ -49,8 +69,9 @@ impl Client {
         let is_taken =
             config.listen == Config::default().listen && std::net::TcpListener::bind(&config.listen).is_err();
         let daemon = Daemon::bind(if is_taken { Config { listen: "127.0.0.1:0".into(), ..config } } else { config })?;
-        let client = Self::new(daemon.url.clone(), daemon.token.clone(), true);
-        Ok(Self { own_daemon: Some(std::thread::spawn(|| daemon.serve())), ..client })
+        let (mut client, stopper) = (Self::new(daemon.url.clone(), daemon.token.clone(), true), daemon.stopper());
+        client.own_daemon = Some(OwnDaemon { thread: std::thread::spawn(|| daemon.serve()), stopper, turn });
+        Ok(client)
     }
 
     fn new(url: String, token: String, links_sign_in: bool) -> Self {
@@ -149,9 +170,10 @@ impl Client {
         Ok(())
     }
 
-    pub fn keep_serving(self) -> Result<()> {
-        let Some(daemon) = self.own_daemon else { return Ok(()) };
+    pub fn keep_serving(mut self) -> Result<()> {
+        let Some(OwnDaemon { thread, turn, .. }) = self.own_daemon.take() else { return Ok(()) };
+        drop(turn);
         eprintln!("Serving until Ctrl+C.");
-        daemon.join().map_err(|_| anyhow!("the daemon failed"))?
+        thread.join().map_err(|_| anyhow!("the daemon failed"))?
     }
 }

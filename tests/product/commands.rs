@@ -158,3 +158,16 @@ fn debug_keeps_a_session_with_no_daemon_running_and_the_demo_serves_it() {
     assert_eq!(api.get("/sessions/1/buffers/out?start=31")["values"], json!([961]));
     assert_eq!(api.get("/sessions/2")["findings"][0]["severity"], "error");
 }
+
+#[test]
+fn commands_started_together_with_no_daemon_each_keep_their_session() {
+    let (folder, daemon) = (project(""), Daemon::stopped(&[]));
+    let debug = || {
+        let mut command = command(BINARY);
+        command.args(["debug", "launch.toml", "--engine", "sim"]).current_dir(&folder);
+        succeed(command.env("LANEWISE_DATA", daemon.data()).env("LANEWISE_LISTEN", "127.0.0.1:0"))
+    };
+    let links =
+        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(debug)).map(|each| each.join().unwrap())).concat();
+    assert!((1..=4).all(|id| links.contains(&format!("/sessions/{id}?"))), "{links}");
+}

@@ -22,8 +22,8 @@ const UNDEFINED: [&str; 7] = [
 const RACING: [&str; 5] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
 /// The simulator lacks something that these need, so the unprobed kernel is their only judge.
 const UNSIMULATED: [&str; 1] = ["on_stack"];
-/// These copy bytes that nothing wrote, which only the simulator makes zero, so their logged values may differ.
-const PADDED: [&str; 2] = ["cu-lambda-captures", "groups"];
+/// Their logged values may differ. They copy bytes that nothing wrote, or the address of the grid's workspace.
+const UNSPECIFIED: [&str; 3] = ["cu-lambda-captures", "groups", "grid_ranks"];
 
 #[derive(Default)]
 struct Differences(Vec<String>);
@@ -90,7 +90,7 @@ fn told(fault: &Fault, job: Job) -> Fault {
     fault
 }
 
-fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2], is_padded: bool) {
+fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2], may_differ: bool) {
     let mut told_slots = Vec::new();
     for thread in 0..traces[0].n_threads() {
         let [path, expected] =
@@ -98,7 +98,7 @@ fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&
         if path != expected {
             return found.note(&format!("the path of thread {thread}"), path, expected);
         }
-        for slot in (0..job.plan.slots.len() as u32).map(Slot).filter(|_| !is_padded) {
+        for slot in (0..job.plan.slots.len() as u32).map(Slot).filter(|_| !may_differ) {
             for pass in 0..traces[0].path(thread).positions(job.plan[slot].segment).len() as u32 {
                 let bits = traces.map(|trace| trace.value(thread, slot, pass));
                 let [own, expected] = [0, 1].map(|engine| bits[engine].map(|bits| meaning(&runs[engine].layout, bits)));
@@ -181,7 +181,7 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     found.note("hits", own, expected);
     for expected in &simulated.traces {
         match run.trace(expected.block) {
-            Some(own) => compare_traces(&mut found, job, runs, [own, expected], is_among(&PADDED)),
+            Some(own) => compare_traces(&mut found, job, runs, [own, expected], is_among(&UNSPECIFIED)),
             None => found.0.push(format!("block {} is not traced", expected.block)),
         }
     }
