@@ -1,5 +1,5 @@
-//! Decides whether the driver should optimise. It inlines nearly every call, and for a large kernel with its probes
-//! that takes far longer than the run that it would speed up.
+//! Decides whether the driver should optimise. For a large kernel with its probes that takes far longer
+//! than the run that it would speed up.
 
 use lanewise_plan::{Action, Call, Callee, Plan};
 
