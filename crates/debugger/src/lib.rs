@@ -12,6 +12,7 @@ mod explain;
 mod machine;
 mod moment;
 mod naming;
+mod outer;
 mod parting;
 mod plain_g;
 mod questions;
@@ -20,7 +21,6 @@ mod scope;
 mod slice;
 mod storage;
 mod subject;
-mod templates;
 mod witness;
 
 pub use debugger::Debugger;

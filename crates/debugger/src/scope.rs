@@ -2,11 +2,12 @@
 
 use std::cell::OnceCell;
 
-use lanewise_expr::{Definition, Environment, Error, Meaning, Missing, Shape, VariableId, builtin_type, find_member};
+use lanewise_expr::{Definition, Environment, Error, Meaning, Missing, Shape, VariableId, find_member};
 use lanewise_plan::{FunctionId, Site};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
 
+use crate::outer::Outer;
 use crate::plain_g::InRegisters;
 use crate::storage::Storage;
 use crate::subject::Subject;
@@ -27,6 +28,7 @@ pub struct Scope<'a> {
     pub frame: ScopeId,
     /// Innermost first. A variable's id is its index here; the program's globals follow.
     pub locals: Vec<Local<'a>>,
+    outer: Outer<'a>,
 }
 
 /// Where the body opens, if a line is the `} while (…);` that ends a `do`. clang leaves such a condition inside the
@@ -85,7 +87,8 @@ impl<'a> Scope<'a> {
                 });
             }
         }
-        Self { subject, function, frame, locals }
+        let outer = Outer::new(subject, symbols.scope(frame).kind.name(), line, locals.len() as u32);
+        Self { subject, function, frame, locals, outer }
     }
 
     /// For a local whose storage is not to be trusted by itself.
@@ -109,8 +112,10 @@ impl<'a> Scope<'a> {
 
     fn local_meaning(&self, name: &str) -> Option<Meaning> {
         let (id, ty) = self.local(name)?;
-        let Some(binding) = &self.locals[id.0 as usize].variable.binding else {
-            return Some(Meaning::Variable(id, ty.clone()));
+        let variable = self.locals[id.0 as usize].variable;
+        let Some(binding) = &variable.binding else {
+            let folded = variable.locations.is_empty().then(|| self.outer.local_constant(name)).flatten();
+            return folded.or_else(|| Some(Meaning::Variable(id, ty.clone())));
         };
         let (holder, ty) = self.local(&binding.holder)?;
         Some(Meaning::Member { this: holder, ty: ty.clone(), path: vec![binding.member.clone()] })
@@ -140,30 +145,6 @@ impl<'a> Scope<'a> {
         };
         Some(Meaning::Member { this, ty: ty.clone(), path: path.into_iter().map(str::to_owned).collect() })
     }
-
-    /// Of the things whose qualified name is or ends in `name`, the one that C++ would find from this function,
-    /// or else the only one.
-    fn qualified<'b, T>(&self, name: &str, all: impl Iterator<Item = (&'b str, T)>) -> Option<T> {
-        let (name, function) = (name.trim_start_matches("::"), self.subject.symbols.scope(self.frame).kind.name());
-        let prefix_of =
-            |own: &'b str| own.strip_suffix(name).filter(|prefix| prefix.is_empty() || prefix.ends_with("::"));
-        let mut found: Vec<_> = all.filter_map(|(own, item)| Some((prefix_of(own)?, item))).collect();
-        let enclosing =
-            (0..found.len()).filter(|&at| function.starts_with(found[at].0)).max_by_key(|&at| found[at].0.len());
-        enclosing.or((found.len() == 1).then_some(0)).map(|at| found.swap_remove(at).1)
-    }
-
-    fn enumerator(&self, name: &str) -> Option<Meaning> {
-        let (owner, name) =
-            name.rsplit_once("::").map_or((None, name), |(owner, name)| (owner.rsplit("::").next(), name));
-        let enums = || self.subject.symbols.enums.iter();
-        let is_owned = enums().any(|own| Some(&*own.name) == owner);
-        let mut found = enums()
-            .filter(|own| !is_owned || Some(&*own.name) == owner)
-            .filter_map(|own| Some((own, own.values.iter().find(|value| value.0 == name)?.1)));
-        let (definition, value) = found.next()?;
-        found.all(|other| other.1 == value).then(|| Meaning::Constant(Type::Enum(definition.clone()), value as u64))
-    }
 }
 
 impl Environment for Scope<'_> {
@@ -172,27 +153,14 @@ impl Environment for Scope<'_> {
     }
 
     fn shape(&self) -> Shape {
-        let launch = &self.subject.launch;
-        Shape {
-            grid: launch.grid.0,
-            block: launch.block.0,
-            global_offset: launch.global_offset,
-            dimensions: launch.dimensions,
-        }
+        self.outer.shape()
     }
 
     fn meaning(&self, name: &str) -> Option<Meaning> {
         let local = || self.local_meaning(name);
-        let global = || {
-            let globals = self.subject.symbols.globals.iter().zip(self.locals.len() as u32..);
-            let (id, ty) = self.qualified(name, globals.map(|(own, id)| (&*own.name, (VariableId(id), &own.ty))))?;
-            // clang declares these as objects with no members.
-            (!matches!(name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim" | "warpSize"))
-                .then(|| Meaning::Variable(id, ty.clone()))
-        };
         let first =
             if name == "this" { self.member(name).or_else(local) } else { local().or_else(|| self.member(name)) };
-        first.or_else(global).or_else(|| self.enumerator(name))
+        first.or_else(|| self.outer.meaning(name))
     }
 
     fn unknown(&self, name: &str) -> Error {
@@ -215,35 +183,18 @@ impl Environment for Scope<'_> {
         let nearest = names
             .filter(|own| likeness(own) > 0.85)
             .max_by(|first, second| likeness(first).total_cmp(&likeness(second)));
-        let hint = nearest.map(|own| format!("; did you mean `{own}`?")).unwrap_or_default();
-        Error::Invalid(format!("nothing is called `{name}` here{hint}"))
+        match (self.outer.unknown(name), nearest) {
+            (Error::Invalid(text), Some(own)) => Error::Invalid(format!("{text}; did you mean `{own}`?")),
+            (error, _) => error,
+        }
     }
 
     fn type_named(&self, name: &str) -> Option<Type> {
-        if self.meaning(name).is_some() {
-            return None;
-        }
-        let named = || {
-            self.qualified(name, self.subject.symbols.named_types.iter().map(|(own, ty)| (own.as_str(), ty))).cloned()
-        };
-        // CUDA's `float4` is a struct of the program's, and OpenCL's a vector.
-        builtin_type(name).filter(|ty| !matches!(ty, Type::Vector { .. })).or_else(named).or_else(|| builtin_type(name))
+        self.outer.type_named(name).filter(|_| self.meaning(name).is_none())
     }
 
     fn definition(&self, name: &str) -> Option<Definition> {
-        if self.locals.iter().any(|local| local.variable.name == name) || self.member(name).is_some() {
-            return None;
-        }
-        // A template's parameter hides a global of its name.
-        let function = self.subject.symbols.scope(self.frame).kind.name();
-        let argument = function.contains('<').then(|| self.subject.definitions().templates.argument(function, name));
-        let is_own = |name: &str| {
-            self.locals.iter().any(|local| local.variable.name == name)
-                || self.member(name).is_some()
-                || self.subject.definitions().templates.argument(function, name).is_some()
-        };
-        let defined =
-            || self.meaning(name).is_none().then(|| self.subject.definitions().get(name, &is_own).cloned())?;
-        argument.flatten().map(|text| text.as_str().into()).or_else(defined)
+        let is_hidden = self.locals.iter().any(|local| local.variable.name == name) || self.member(name).is_some();
+        if is_hidden { None } else { self.outer.definition(name) }
     }
 }

@@ -1,11 +1,11 @@
 //! Evaluates an expression for one thread at one moment.
 
 use lanewise_ptx::Space;
-use lanewise_symbols::{Bits, Scalar};
+use lanewise_symbols::{Bits, Scalar, Type};
 
 use crate::arithmetic::{self, mask};
 use crate::typed::{Kind, Place, Root};
-use crate::{Expression, Special, VariableId};
+use crate::{Environment, Expression, Special, VariableId, compile};
 
 /// Why a cell has no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,7 +67,7 @@ pub trait Machine {
     /// The generic address of a space's address zero.
     fn window(&self, space: Space) -> u64;
     /// What the bits stand for, where the type is an image, a sampler, a texture or a function's address.
-    fn describe_handle(&self, _: &lanewise_symbols::Type, _bits: u64) -> Option<String> {
+    fn describe_handle(&self, _: &Type, _bits: u64) -> Option<String> {
         None
     }
 }
@@ -127,4 +127,25 @@ pub fn scalar(expression: &Expression, machine: &dyn Machine) -> Reading<u64> {
 /// A condition that cannot be read does not hold.
 pub fn holds(condition: &Expression, machine: &dyn Machine) -> bool {
     scalar(condition, machine).is_ok_and(|bits| arithmetic::convert(bits, condition.scalar(), Scalar::Bool) != 0)
+}
+
+/// The type and bits of an expression that reads nothing, as a constant's initializer does.
+pub fn constant(text: &str, environment: &dyn Environment) -> Option<(Type, u64)> {
+    struct Nowhere;
+    impl Machine for Nowhere {
+        fn special(&self, _: Special) -> u32 {
+            0
+        }
+        fn read(&self, _: Location, _: u64) -> Reading<u64> {
+            Err(Missing::OutOfScope)
+        }
+        fn address_of(&self, _: VariableId) -> Reading<u64> {
+            Err(Missing::OutOfScope)
+        }
+        fn window(&self, _: Space) -> u64 {
+            0
+        }
+    }
+    let expression = compile(text, environment).ok()?;
+    Some((expression.ty.clone(), scalar(&expression, &Nowhere).ok()?))
 }

@@ -13,7 +13,7 @@ mod typed;
 
 pub use arithmetic::{Number, decode};
 pub use check::{Environment, Meaning, Shape, builtin_type, compile, find_member};
-pub use eval::{Location, Machine, Missing, Reading, holds, locate};
+pub use eval::{Location, Machine, Missing, Reading, constant, holds, locate};
 pub use expand::Definition;
 pub use lower::{Storage, Target, lower_condition};
 pub use show::{Format, Shown, show, show_at, show_bits};

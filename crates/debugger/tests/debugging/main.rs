@@ -2,6 +2,7 @@
 
 mod amp;
 mod conditions;
+mod constants;
 mod damage;
 mod damaged_files;
 mod findings;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use crate::definitions::pattern;
+use super::pattern;
 
 static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\btemplate\s*<"));
 static RECORD: LazyLock<Regex> =
@@ -61,6 +61,22 @@ fn parameters(declarations: &[&str]) -> Vec<Parameter> {
     declarations.iter().take_while(|declaration| !declaration.contains("...")).map(|own| parameter(own)).collect()
 }
 
+/// The scopes of a name such as `ops::Tile<ops::Half, 16>::load`, and then its own part.
+pub fn parts_of(name: &str) -> Vec<&str> {
+    split_outside_brackets(name, "::").0
+}
+
+/// The names of the parameters in a declaration's `template <…>` headers, and what follows those.
+pub(super) fn without_headers(mut text: &str) -> (Vec<String>, &str) {
+    let mut names = Vec::new();
+    while let Some(header) = HEADER.find(text) {
+        let (declarations, rest) = split_outside_brackets(&text[header.end()..], ",");
+        names.extend(declarations.iter().flat_map(|own| parameters(&[own])).map(|own| own.name));
+        text = rest;
+    }
+    (names, text.trim())
+}
+
 impl Templates {
     /// `text` has no comments.
     pub fn read(&mut self, text: &str) {
@@ -90,7 +106,7 @@ impl Templates {
 
     /// What a parameter stands for inside a function such as `Tile<float, 16>::load<true>`.
     pub fn argument(&self, function: &str, name: &str) -> Option<String> {
-        split_outside_brackets(function, "::").0.into_iter().rev().find_map(|part| {
+        parts_of(function).into_iter().rev().find_map(|part| {
             let (template, arguments) = part.split_once('<')?;
             let parameters = self.0.get(template.rsplit(' ').next()?)?.as_ref()?;
             let mut pairs = parameters.iter().zip(split_outside_brackets(arguments, ",").0);

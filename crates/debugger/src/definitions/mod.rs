@@ -1,0 +1,70 @@
+//! Macros, constants and template parameters, which the debug information leaves out, read from the user's source.
+//! Whatever might hide a name is read too, so that a doubt gives no value rather than a wrong one.
+
+mod declarations;
+mod macros;
+mod templates;
+
+use std::sync::LazyLock;
+
+use lanewise_program::Program;
+use lanewise_symbols::FileId;
+use regex::{Captures, Regex};
+
+pub use declarations::{Declarations, Declared, Value};
+use macros::Macros;
+use templates::Templates;
+pub use templates::parts_of;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is fixed")
+}
+
+/// Strings, comments, and the characters that would pass for punctuation.
+static NOT_CODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?s)"(?:\\.|[^"\\\n])*"|'\\?[{}();,"]'|//[^\n]*|/\*.*?\*/"#));
+static CONTINUED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[^\n]*\\\r?\n)+[^\n]*"));
+
+#[derive(Default)]
+pub struct Definitions {
+    pub macros: Macros,
+    pub declarations: Declarations,
+    pub templates: Templates,
+}
+
+/// Every line keeps its number.
+fn bare_code(text: &str) -> String {
+    let line_ends = |found: &Captures| "\n".repeat(found[0].matches('\n').count());
+    let text = CONTINUED.replace_all(text, |found: &Captures| {
+        found[0].lines().map(|line| line.trim_end_matches('\\')).collect::<String>() + &line_ends(found)
+    });
+    NOT_CODE.replace_all(&text, |found: &Captures| " ".to_owned() + &line_ends(found)).into()
+}
+
+impl Definitions {
+    pub fn of(program: &Program) -> Self {
+        let mut all = Self { macros: Macros::from_options(&program.options), ..Self::default() };
+        for (id, file) in (0..).map(FileId).zip(&program.files).filter(|(_, file)| file.is_user) {
+            let text = bare_code(file.text.as_deref().unwrap_or_default());
+            all.declarations.read(id, all.macros.read(&text));
+            all.templates.read(&text);
+        }
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_macros_with_one_meaning_are_known() {
+        let text = "#define TILE 16 // edge\r\n#ifndef GAIN\n#define GAIN 1\n#endif\n#if FAST\n#define STEP 2\n#endif\n\
+                    #define TWICE(x) \\\r\n(2 * x)\n/*\n#define GONE 1\n*/\n#define A 1\n#undef A\nlast";
+        let (mut macros, code) = (Macros::from_options(&["-D".into(), "GAIN=3".into()]), bare_code(text));
+        assert_eq!(macros.read(&code).last().map(|line| (line.number, line.text)), Some((15, "last")));
+        assert_eq!(["TILE", "GAIN", "TWICE"].map(|name| &*macros.get(name).unwrap().body), ["16", "3", "(2 * x)"]);
+        assert_eq!(macros.get("TWICE").unwrap().parameters, Some(vec!["x".into()]));
+        assert_eq!(["STEP", "GONE", "A"].map(|name| macros.get(name)), [None; 3]);
+    }
+}
