@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use lanewise_program::options::{Word, words};
 use lanewise_program::{Language, Program};
 
-use crate::options::{Word, words};
 use crate::{Error, Tool, Unit, program, texture};
 
 /// Whether a header belongs to the system, a toolchain or an installed package.

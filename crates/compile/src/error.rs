@@ -1,5 +1,6 @@
 //! Why there is no program.
 
+use lanewise_program::options::BadOption;
 use serde::{Deserialize, Serialize};
 
 use crate::Diagnostic;
@@ -17,6 +18,12 @@ pub enum Error {
     Unavailable(String),
     #[error("{0}")]
     Failed(String),
+}
+
+impl From<BadOption> for Error {
+    fn from(BadOption(reason): BadOption) -> Self {
+        Self::Invalid(reason)
+    }
 }
 
 impl Error {

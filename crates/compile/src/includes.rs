@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::options::{Word, words};
+use lanewise_program::options::{Word, words};
+
 use crate::unit::{check_size, language_of};
 use crate::{Error, Unit};
 

@@ -164,7 +164,12 @@ impl<'a> Outer<'a> {
         let (ty, bits) = self.evaluated.borrow()[&key].clone()?;
         let Value::Enumerator { enumeration, .. } = &declared.value else { return Some(Meaning::Constant(ty, bits)) };
         let Number::Integer(number) = decode(bits, ty.scalar()?) else { return None };
-        let mut enums = self.subject.symbols.enums.iter().filter(|own| without_scopes(&own.name) == enumeration);
+        let mut enums = self
+            .subject
+            .symbols
+            .enums
+            .iter()
+            .filter(|own| enumeration.is_empty() || without_scopes(&own.name) == enumeration);
         let described = enums.find(|own| own.values.iter().any(|own| own.0 == name && own.1 == number as i64));
         let plain = if i32::try_from(number).is_ok() { Type::Scalar(Scalar::I32) } else { ty };
         Some(Meaning::Constant(described.cloned().map_or(plain, Type::Enum), number as u64))

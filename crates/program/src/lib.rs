@@ -1,5 +1,7 @@
 //! A compiled program: its PTX, and its sources as the compiler saw them. Needs no compiler and no file to open.
 
+pub mod options;
+
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 

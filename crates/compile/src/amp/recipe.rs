@@ -1,7 +1,9 @@
 //! clang's command lines for the two sides of a C++ AMP source, and the headers that both read.
 
+use lanewise_program::options::{Word, words};
+
 use crate::frontend::{OUTPUT, Recipe, SUPPORT_FOLDER};
-use crate::options::{Word, words};
+use crate::options::for_preprocessor;
 use crate::{Error, Unit};
 
 pub const DEVICE_ONLY: &str = "--cuda-device-only";
@@ -60,7 +62,7 @@ pub fn recipe(unit: &Unit, side: Side) -> Result<Recipe, Error> {
                     "the option `{option}` is not allowed\nhelp: C++ AMP sources take -D, -U, -I and -std"
                 )));
             }
-            shared => arguments.extend(shared.for_preprocessor()?),
+            shared => arguments.extend(for_preprocessor(shared)?),
         }
     }
     arguments.extend(["-I.".into(), "-o".into(), OUTPUT.into(), unit.main.clone()]);

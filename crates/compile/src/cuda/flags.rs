@@ -1,7 +1,9 @@
 //! nvcc's command line. nvcc starts its stages through a shell, so no free text of the user's is ever on it.
 
+use lanewise_program::options::{Word, words};
+
 use crate::frontend::{OUTPUT, Recipe, SUPPORT_FOLDER};
-use crate::options::{Word, words};
+use crate::options::for_preprocessor;
 use crate::{Error, Target, Unit};
 
 /// PTX for this runs on every later GPU, and the simulator behaves as it does.
@@ -97,7 +99,7 @@ pub(super) fn recipe(unit: &Unit, target: &Target) -> Result<Recipe, Error> {
     let mut words = words(&unit.options)?.into_iter();
     while let Some(word) = words.next() {
         let Word::Other(option) = word else {
-            preprocessor.extend(word.for_preprocessor()?);
+            preprocessor.extend(for_preprocessor(word)?);
             continue;
         };
         let refused = || {

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use lanewise_program::Program;
+use lanewise_program::options::{Word, words};
 
 use super::dialect::Dialect;
 use crate::frontend::{OUTPUT, SUPPORT_FOLDER};
-use crate::options::{Word, words};
+use crate::options::for_preprocessor;
 use crate::{Error, Unit};
 
 pub const MACHINE: &str = "-target nvptx64-unknown-nvidiacl -march=sm_90 -Xclang -target-feature -Xclang +ptx78 -S";
@@ -35,7 +36,7 @@ pub fn arguments(unit: &Unit, dialect: &Dialect) -> Result<Vec<String>, Error> {
     let mut words = words(&unit.options)?.into_iter();
     while let Some(word) = words.next() {
         let Word::Other(option) = word else {
-            arguments.extend(word.for_preprocessor()?);
+            arguments.extend(for_preprocessor(word)?);
             continue;
         };
         match option.as_str() {

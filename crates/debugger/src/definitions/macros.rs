@@ -3,16 +3,24 @@
 use std::sync::LazyLock;
 
 use lanewise_expr::Definition;
+use lanewise_program::options::{Word, words};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::pattern;
 
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*#\s*(\w+)\s*(\w*)(.*)$"));
+static SECOND_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r",\s*(\w+)="));
 
 /// `None` for a name with several meanings, or one that cannot be told.
+type Meanings = FxHashMap<String, Option<Definition>>;
+
 #[derive(Default)]
-pub struct Macros(FxHashMap<String, Option<Definition>>);
+pub struct Macros {
+    defined: Meanings,
+    /// Those under an `#ifndef` of their own name. The files are not read in the order of their inclusion.
+    defaults: Meanings,
+}
 
 /// A line that is no directive.
 pub struct CodeLine<'a> {
@@ -20,6 +28,18 @@ pub struct CodeLine<'a> {
     pub text: &'a str,
     /// No `#if` can have left it out.
     pub is_certain: bool,
+}
+
+#[derive(Default)]
+struct Conditional<'a> {
+    /// The name that it tests with `#ifndef` and then defines, as a default or an include guard does.
+    guarded: Option<&'a str>,
+    is_certain: bool,
+}
+
+/// Its keyword, the name after that, and the rest.
+fn directive_in(line: &str) -> Option<[&str; 3]> {
+    DIRECTIVE.captures(line).map(|found| found.extract().1)
 }
 
 /// `text` is what follows the macro's name.
@@ -33,46 +53,55 @@ fn macro_from(text: &str) -> Definition {
     }
 }
 
+fn add(meanings: &mut Meanings, name: &str, body: Option<Definition>) {
+    let known = meanings.entry(name.to_owned()).or_insert_with(|| body.clone());
+    known.take_if(|known| Some(&*known) != body.as_ref());
+}
+
 impl Macros {
     pub fn from_options(options: &[String]) -> Self {
-        let mut macros = Self::default();
-        let words: Vec<&str> = options.iter().flat_map(|option| option.split_whitespace()).collect();
-        for (at, word) in words.iter().enumerate() {
-            let given = word
-                .strip_prefix("-D")
-                .map(|rest| if rest.is_empty() { words.get(at + 1).unwrap_or(&"") } else { rest });
-            if let Some((name, body)) = given.map(|given| given.split_once('=').unwrap_or((given, "1"))) {
-                macros.add(name, Some(body.into()));
+        let mut defined = Meanings::default();
+        for word in words(options).into_iter().flatten() {
+            match word {
+                Word::Define(text) => {
+                    let (head, body) = text.split_once('=').unwrap_or((&text, "1"));
+                    let (name, parameters) = head.split_at(head.find('(').unwrap_or(head.len()));
+                    add(&mut defined, name, Some(macro_from(&format!("{parameters} {body}"))));
+                    // To nvcc, `-DA=1,B=2` is two macros.
+                    SECOND_NAME.captures_iter(&text).for_each(|found| add(&mut defined, &found[1], None));
+                }
+                Word::Undefine(name) => add(&mut defined, &name, None),
+                _ => {}
             }
         }
-        macros
-    }
-
-    fn add(&mut self, name: &str, body: Option<Definition>) {
-        let known = self.0.entry(name.to_owned()).or_insert_with(|| body.clone());
-        known.take_if(|known| Some(&*known) != body.as_ref());
+        Self { defined, defaults: Meanings::default() }
     }
 
     /// Takes in the directives, and gives the other lines.
     pub fn read<'a>(&mut self, text: &'a str) -> Vec<CodeLine<'a>> {
-        // For each open conditional, the name that it tests with `#ifndef`, which a default or an include guard does.
-        let (mut conditionals, mut code): (Vec<Option<&str>>, _) = (Vec::new(), Vec::new());
-        for (number, line) in (1..).zip(text.lines()) {
-            let is_certain = conditionals.iter().all(Option::is_some);
-            let Some((_, [directive, name, body])) = DIRECTIVE.captures(line).map(|found| found.extract()) else {
+        let (mut conditionals, mut code): (Vec<Conditional>, _) = (Vec::new(), Vec::new());
+        let mut lines = (1..).zip(text.lines());
+        while let Some((number, line)) = lines.next() {
+            let is_certain = conditionals.last().is_none_or(|innermost| innermost.is_certain);
+            let Some([directive, name, body]) = directive_in(line) else {
                 code.push(CodeLine { number, text: line, is_certain });
                 continue;
             };
             match directive {
                 "if" | "ifdef" | "ifndef" => {
-                    let is_default = directive == "ifndef" && text.contains(&format!("define {name}"));
-                    conditionals.push(is_default.then_some(name));
+                    let next = lines.clone().find_map(|(_, line)| directive_in(line));
+                    let is_guard = directive == "ifndef" && next.is_some_and(|next| next[..2] == ["define", name]);
+                    let is_certain = is_certain && is_guard && !self.defined.contains_key(name);
+                    conditionals.push(Conditional { guarded: is_guard.then_some(name), is_certain });
                 }
-                "else" | "elif" => conditionals.last_mut().into_iter().for_each(|last| *last = None),
+                "else" | "elif" => conditionals.last_mut().into_iter().for_each(|last| *last = Conditional::default()),
                 "endif" => drop(conditionals.pop()),
-                "define" if conditionals.contains(&Some(name)) && self.0.contains_key(name) => {}
-                "define" => self.add(name, is_certain.then(|| macro_from(body))),
-                "undef" => self.add(name, None),
+                "define" => {
+                    let is_default = conditionals.last().is_some_and(|innermost| innermost.guarded == Some(name));
+                    let meanings = if is_default { &mut self.defaults } else { &mut self.defined };
+                    add(meanings, name, is_certain.then(|| macro_from(body)));
+                }
+                "undef" => add(&mut self.defined, name, None),
                 _ => {}
             }
         }
@@ -80,6 +109,9 @@ impl Macros {
     }
 
     pub fn get(&self, name: &str) -> Option<&Definition> {
-        self.0.get(name)?.as_ref()
+        // The system's headers usually have these, so a default for one is passed over.
+        let is_systems =
+            ["M_", "FLT_", "DBL_", "INT_", "UINT_", "CUDART_", "INFINITY", "NAN"].iter().any(|it| name.starts_with(it));
+        self.defined.get(name).or(self.defaults.get(name).filter(|_| !is_systems))?.as_ref()
     }
 }

@@ -67,4 +67,17 @@ mod tests {
         assert_eq!(macros.get("TWICE").unwrap().parameters, Some(vec!["x".into()]));
         assert_eq!(["STEP", "GONE", "A"].map(|name| macros.get(name)), [None; 3]);
     }
+
+    #[test]
+    fn a_default_counts_only_where_nothing_else_can_have_come_first() {
+        let options = ["-DT=unsigned char", "-DFAST -DF(x)=x+1", "-DP=1,Q=2", "-DGONE", "-UGONE"].map(String::from);
+        let mut macros = Macros::from_options(&options);
+        let default = |name, rest| format!("#ifndef {name}\n#define {name} {rest}\n#endif\n");
+        let defaults =
+            [("ONE", "1"), ("TWO", "1"), ("TWO", "2"), ("Q", "9"), ("M_PI", "3"), ("FAST", "0\n#define SLOW 1")];
+        macros.read(&defaults.map(|(name, rest)| default(name, rest)).concat());
+        let bodies = ["T", "F", "ONE", "FAST"].map(|name| &*macros.get(name).unwrap().body);
+        assert_eq!(bodies, ["unsigned char", "x+1", "1", "1"]);
+        assert_eq!(["TWO", "Q", "M_PI", "SLOW", "GONE"].map(|name| macros.get(name)), [None; 5]);
+    }
 }
