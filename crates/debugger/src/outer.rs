@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use lanewise_expr::{
-    Definition, Environment, Error, Meaning, Number, Shape, VariableId, builtin_type, constant, decode,
+    Definition, Dialect, Environment, Error, Meaning, Number, Shape, VariableId, builtin_type, constant, decode,
 };
+use lanewise_program::Language;
 use lanewise_symbols::{Line, Scalar, Symbols, Type};
 use rustc_hash::FxHashMap;
 
@@ -230,6 +231,10 @@ impl Environment for Outer<'_> {
             global_offset: launch.global_offset,
             dimensions: launch.dimensions,
         }
+    }
+
+    fn dialect(&self) -> Dialect {
+        if self.subject.program.language == Language::OpenCl { Dialect::OpenCl } else { Dialect::Cpp }
     }
 
     fn meaning(&self, name: &str) -> Option<Meaning> {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use lanewise_expr::{Definition, Environment, Error, Meaning, Missing, Shape, VariableId, find_member};
+use lanewise_expr::{Definition, Dialect, Environment, Error, Meaning, Missing, Shape, VariableId, find_member};
 use lanewise_plan::{FunctionId, Site};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
@@ -154,6 +154,10 @@ impl Environment for Scope<'_> {
 
     fn shape(&self) -> Shape {
         self.outer.shape()
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.outer.dialect()
     }
 
     fn meaning(&self, name: &str) -> Option<Meaning> {

@@ -70,6 +70,9 @@ pub fn binary(operator: Operator, ty: Scalar, left: u64, right: u64) -> Option<u
         (Operator::Sub, Float(a), Float(b)) => Float(a - b),
         (Operator::Mul, Float(a), Float(b)) => Float(a * b),
         (Operator::Div, Float(a), Float(b)) => Float(a / b),
+        // Of the two zeros, the negative is the less.
+        (Operator::Min, Float(a), Float(b)) if a == b => Float(if a.is_sign_negative() { a } else { b }),
+        (Operator::Max, Float(a), Float(b)) if a == b => Float(if a.is_sign_negative() { b } else { a }),
         (Operator::Min, Float(a), Float(b)) => Float(a.min(b)),
         (Operator::Max, Float(a), Float(b)) => Float(a.max(b)),
         (_, Integer(a), Integer(b)) => Integer(match operator {

@@ -12,7 +12,7 @@ mod token;
 mod typed;
 
 pub use arithmetic::{Number, decode};
-pub use check::{Environment, Meaning, Shape, builtin_type, compile, find_member};
+pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, find_member};
 pub use eval::{Location, Machine, Missing, Reading, constant, holds, locate};
 pub use expand::Definition;
 pub use lower::{Storage, Target, lower_condition};

@@ -173,9 +173,14 @@ impl Parser<'_> {
     }
 
     fn primary(&mut self) -> Result<Syntax, Error> {
+        let keeps_address = matches!(self.tokens.get(self.at), Some(Token::Name(name)) if name == "reinterpret_cast");
         if self.eat_name(|name| matches!(name, "static_cast" | "reinterpret_cast" | "const_cast")).is_some() {
             let Some(ty) = self.type_between("<", ">") else { return self.expected("a known type in `<>`") };
-            return Ok(Syntax::Cast(ty, Box::new(self.parenthesised()?)));
+            let mut operand = self.parenthesised()?;
+            if keeps_address && ty.pointee().is_some() {
+                operand = Syntax::Cast(Type::Void.pointer_to(), Box::new(operand));
+            }
+            return Ok(Syntax::Cast(ty, Box::new(operand)));
         }
         let syntax = match self.tokens.get(self.at) {
             Some(Token::Mark("(")) => return self.parenthesised(),

@@ -15,7 +15,7 @@ pub(crate) const DIM3: &str = "uint3";
 pub(crate) const COORDINATES: &str = "__coordinates";
 
 /// How nvcc begins the name of a virtual base, which it lists at its place in a whole object of the type.
-const VIRTUAL_BASE: &str = "__v_";
+pub(crate) const VIRTUAL_BASE: &str = "__v_";
 
 const STRING_BYTES: i64 = 64;
 const TEXT_ELEMENTS: usize = 32;

@@ -1,6 +1,7 @@
 //! The debugger on real compilers' output, recorded by the simulator.
 
 mod amp;
+mod arithmetic;
 mod conditions;
 mod constants;
 mod damage;

@@ -7,8 +7,8 @@ use lanewise_symbols::{Member, Scalar, Symbols, Type};
 
 use super::Checker;
 use super::operator::integer;
-use crate::show::COORDINATES;
-use crate::typed::{Kind, Place, Root};
+use crate::show::{COORDINATES, VIRTUAL_BASE};
+use crate::typed::{Kind, Operator, Place, Root};
 use crate::{Error, Expression, invalid};
 
 fn pointed_at(pointer: Expression, space: Space) -> Place {
@@ -90,6 +90,16 @@ pub fn find_member(symbols: &Symbols, record: &Type, name: &str) -> Option<Membe
     None
 }
 
+/// Where a base class begins in a class that derives from it. Not found through a virtual base.
+fn base_offset(symbols: &Symbols, derived: &Type, base: &Type) -> Option<u64> {
+    let Type::Record { name, .. } = base.plain() else { return None };
+    find_member(symbols, derived, name).filter(|member| member.is_transparent).map(|member| member.offset)
+}
+
+fn has_virtual_base(symbols: &Symbols, record: &Type) -> bool {
+    member_names(symbols, record, 0).iter().any(|name| name.starts_with(VIRTUAL_BASE))
+}
+
 fn member_names<'a>(symbols: &'a Symbols, record: &Type, depth: u32) -> Vec<&'a str> {
     let Type::Record { id, .. } = record.plain() else { return Vec::new() };
     let names = |member: &'a Member| {
@@ -138,6 +148,30 @@ fn swizzle(name: &str, n_lanes: usize) -> Option<Vec<usize>> {
 }
 
 impl Checker<'_> {
+    /// A cast between pointers to a class and to its second base changes the address, unless that is null.
+    pub(super) fn move_to_class(&self, ty: &Type, pointer: Expression) -> Result<Expression, Error> {
+        let (symbols, pointer) = (self.environment.symbols(), decay(pointer));
+        let (Some(from @ Type::Record { .. }), Some(to @ Type::Record { .. })) =
+            (pointer.ty.pointee().map(Type::plain), ty.pointee().map(Type::plain))
+        else {
+            return Ok(pointer);
+        };
+        let distance = match base_offset(symbols, from, to).or(base_offset(symbols, to, from).map(u64::wrapping_neg)) {
+            None if from != to && has_virtual_base(symbols, from) => {
+                return invalid(format!("cannot cast from `{from}`, which has a virtual base"));
+            }
+            None | Some(0) => return Ok(pointer),
+            Some(distance) => distance,
+        };
+        if let Kind::AddressOf(place) = pointer.kind {
+            let offset = place.offset.wrapping_add_unsigned(distance);
+            return Ok(Expression::new(pointer.ty, Kind::AddressOf(Place { offset, ..place })));
+        }
+        let address = pointer.clone().converted(Scalar::U64);
+        let moved = address.clone().with(Operator::Add, distance);
+        Ok(Expression::select(address.clone(), moved, address).reinterpreted(pointer.ty))
+    }
+
     pub(super) fn member(&self, base: Expression, name: &str) -> Result<Expression, Error> {
         let symbols = self.environment.symbols();
         if let Some(lanes) = lanes(&base) {

@@ -2,9 +2,9 @@
 
 use lanewise_symbols::{Scalar, Type};
 
-use super::Shape;
 use super::access::lanes;
-use super::operator::{balanced, by_lane, cast, integer, on_sign, promoted};
+use super::operator::{as_lane, balanced, by_lane, cast, element_of, has_top_bit, integer, on_sign, promoted};
+use super::{Dialect, Shape};
 use crate::show::DIM3;
 use crate::typed::{Function, Kind, Operator, Special};
 use crate::{Error, Expression, invalid};
@@ -132,7 +132,7 @@ fn unknown<T>(name: &str) -> Result<T, Error> {
     ))
 }
 
-fn unary(name: &str, operand: Expression) -> Result<Expression, Error> {
+fn unary(name: &str, operand: Expression, dialect: Dialect) -> Result<Expression, Error> {
     if let Some(to) = bit_cast(name) {
         let fits = operand.ty.scalar().is_some_and(|from| from.bytes() == to.bytes());
         return if fits {
@@ -141,7 +141,13 @@ fn unary(name: &str, operand: Expression) -> Result<Expression, Error> {
             invalid(format!("`{name}` needs a number of {} bytes", to.bytes()))
         };
     }
+    let own = operand.ty.scalar().unwrap_or(Scalar::U64);
+    let unsigned = Scalar::integer(own.bytes(), false).unwrap_or(Scalar::U64);
     let number = promoted(operand)?;
+    let count_ones = |of| {
+        let bits = integer(number.clone())?.converted(of).converted(Scalar::U64);
+        Ok(Expression::new(Scalar::I32, Kind::Apply(Function::PopCount, Box::new(bits))))
+    };
     let ty = if number.scalar().is_float() { number.scalar() } else { Scalar::F64 };
     let float = number.clone().converted(ty);
     let infinity = Expression::constant(Scalar::F64, f64::INFINITY.to_bits()).converted(ty);
@@ -149,7 +155,8 @@ fn unary(name: &str, operand: Expression) -> Result<Expression, Error> {
     let apply = |function| {
         // The `f` forms take a float, whatever they are given.
         let ty = if name.ends_with('f') { Scalar::F32 } else { ty };
-        Expression::new(ty, Kind::Apply(function, Box::new(number.clone().converted(ty))))
+        let result = Expression::new(ty, Kind::Apply(function, Box::new(number.clone().converted(ty))));
+        if own == Scalar::F16 && dialect == Dialect::OpenCl { result.converted(own) } else { result }
     };
     Ok(match name {
         "isnan" | "__hisnan" => Expression::binary(Operator::Ne, float.clone(), float),
@@ -159,27 +166,37 @@ fn unary(name: &str, operand: Expression) -> Result<Expression, Error> {
             float.reinterpreted(if ty == Scalar::F64 { Scalar::I64 } else { Scalar::I32 }).with(Operator::Lt, 0)
         }
         "abs" | "llabs" if number.scalar().is_signed() => {
-            Expression::binary(Operator::Max, number.clone(), number.with(Operator::Mul, u64::MAX))
+            let size = Expression::binary(Operator::Max, number.clone(), number.with(Operator::Mul, u64::MAX));
+            if dialect == Dialect::OpenCl { size.converted(unsigned) } else { size }
         }
         "abs" if !number.scalar().is_float() => number,
-        "abs" | "fabs" | "fabsf" => magnitude,
+        "abs" | "fabs" => magnitude,
+        "fabsf" => magnitude.converted(Scalar::F32),
         "sqrt" | "sqrtf" => apply(Function::Sqrt),
         "floor" | "floorf" => apply(Function::Floor),
         "ceil" | "ceilf" => apply(Function::Ceil),
         "trunc" | "truncf" => apply(Function::Trunc),
-        "popcount" | "__popc" | "__popcll" => {
-            Expression::new(Scalar::I32, Kind::Apply(Function::PopCount, Box::new(integer(number)?)))
-        }
+        "popcount" if dialect == Dialect::OpenCl => count_ones(unsigned)?.converted(own),
+        "popcount" => count_ones(unsigned)?,
+        "__popc" => count_ones(Scalar::U32)?,
+        "__popcll" => count_ones(Scalar::U64)?,
         "__half2float" | "__bfloat162float" => number.converted(Scalar::F32),
         _ => return unknown(name),
     })
 }
 
-pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape) -> Result<Expression, Error> {
+pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape, dialect: Dialect) -> Result<Expression, Error> {
     let name = name.trim_start_matches("std::");
+    let element = element_of(&arguments);
     let extreme = |operator, operands| {
         by_lane(operands, |[left, right]| {
-            balanced(left, right).map(|(left, right)| Expression::binary(operator, left, right))
+            let (left, right) = balanced(left, right)?;
+            let result = Expression::binary(operator, left, right);
+            Ok(match name {
+                "fminf" | "fmaxf" => result.converted(Scalar::F32),
+                "fmin" | "fmax" if !result.scalar().is_float() => result.converted(Scalar::F64),
+                _ => as_lane(result, element),
+            })
         })
     };
     match (name, &arguments[..]) {
@@ -196,16 +213,21 @@ pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape) -> Result<Expr
             let to = if let Type::Vector { of, .. } = ty { of.into() } else { ty };
             by_lane([operand.clone()], |[operand]| cast(&to, operand))
         }
-        ("any" | "all", [tests]) if matches!(tests.ty, Type::Vector { of: Scalar::Bool, .. }) => {
+        ("any" | "all", [tests]) if dialect == Dialect::OpenCl => {
             let operator = if name == "any" { Operator::Or } else { Operator::And };
-            let truths = lanes(tests).into_iter().flatten().map(|lane| lane.converted(Scalar::I32));
+            let truths = lanes(tests).unwrap_or_else(|| vec![tests.clone()]).into_iter().map(has_top_bit);
+            let truths = truths.collect::<Result<Vec<_>, _>>()?.into_iter().map(|truth| truth.converted(Scalar::I32));
             truths.reduce(|all, next| Expression::binary(operator, all, next)).map_or_else(|| unknown(name), Ok)
         }
         (_, [axis]) if name.starts_with("get_") => match axis.kind {
             Kind::Constant(axis) => work_item(name, axis, shape).map_or_else(|| unknown(name), Ok),
             _ => invalid(format!("`{name}` needs its dimension as a literal number")),
         },
-        (_, [operand]) => by_lane([operand.clone()], |[operand]| unary(name, operand)),
+        (_, [operand]) => by_lane([operand.clone()], |[operand]| {
+            let result = unary(name, operand, dialect)?;
+            let keeps_type = result.scalar() == Scalar::Bool || name == "fabs";
+            Ok(as_lane(result, element.filter(|_| keeps_type)))
+        }),
         _ => unknown(name),
     }
 }

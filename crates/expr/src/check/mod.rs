@@ -27,6 +27,13 @@ pub enum Meaning {
     Constant(Type, u64),
 }
 
+/// OpenCL C has its own rules for shifts, halves and some functions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Cpp,
+    OpenCl,
+}
+
 /// The launch's sizes, which are constants to an expression.
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -40,6 +47,7 @@ pub struct Shape {
 pub trait Environment {
     fn symbols(&self) -> &Symbols;
     fn shape(&self) -> Shape;
+    fn dialect(&self) -> Dialect;
     fn meaning(&self, name: &str) -> Option<Meaning>;
     /// Why a name has no meaning here.
     fn unknown(&self, name: &str) -> Error;
@@ -65,7 +73,9 @@ impl Checker<'_> {
             Syntax::Prefix("&", operand) => access::address_of(self.check(operand)?)?,
             Syntax::Prefix(mark, operand) => operator::prefix(mark, self.check(operand)?)?,
             Syntax::Binary("@", first, count) => access::run_of(self.check(first)?, self.check(count)?)?,
-            Syntax::Binary(mark, left, right) => operator::binary(mark, self.check(left)?, self.check(right)?)?,
+            Syntax::Binary(mark, left, right) => {
+                operator::binary(mark, self.check(left)?, self.check(right)?, self.environment.dialect())?
+            }
             Syntax::Select(parts) => {
                 operator::select(self.check(&parts[0])?, self.check(&parts[1])?, self.check(&parts[2])?)?
             }
@@ -79,7 +89,7 @@ impl Checker<'_> {
                 self.index_in_turn(self.check(base)?, indices)?
             }
             Syntax::Call(callee, arguments) => self.call(callee, arguments)?,
-            Syntax::Cast(ty, operand) => operator::cast(ty, self.check(operand)?)?,
+            Syntax::Cast(ty, operand) => operator::cast(ty, self.move_to_class(ty, self.check(operand)?)?)?,
             Syntax::SizeOf(operand) => Expression::constant(Scalar::U64, self.check(operand)?.ty.bytes()),
         };
         if expression.size() > MAX_NODES { invalid("the expression is too large") } else { Ok(expression) }
@@ -100,6 +110,12 @@ impl Checker<'_> {
         }
     }
 
+    fn has_function(&self, name: &str) -> bool {
+        let symbols = self.environment.symbols();
+        let own = symbols.scopes.iter().filter(|own| own.kind.declared().is_some_and(|line| symbols.is_user(line)));
+        own.filter_map(|own| own.kind.name().split('<').next()?.rsplit("::").next()).any(|own| own == name)
+    }
+
     fn call(&self, callee: &Syntax, arguments: &[Syntax]) -> Result<Expression, Error> {
         let mut arguments = arguments.iter().map(|argument| self.check(argument)).collect::<Result<Vec<_>, _>>()?;
         if let (Syntax::Member(extent, name), []) = (callee, &arguments[..])
@@ -115,7 +131,11 @@ impl Checker<'_> {
         }
         match self.environment.type_named(name) {
             Some(ty) if arguments.len() == 1 => operator::cast(&ty, arguments.remove(0)),
-            _ => builtin::call(name, arguments, self.environment.shape()),
+            // CUDA has neither, so a program's own may mean something else.
+            _ if matches!(&**name, "clamp" | "popcount") && self.has_function(name) => {
+                invalid(format!("an expression cannot call the program's own `{name}`"))
+            }
+            _ => builtin::call(name, arguments, self.environment.shape(), self.environment.dialect()),
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use lanewise_symbols::{Scalar, Type};
 
+use super::Dialect;
 use super::access::{decay, lanes, vector};
-use crate::typed::{Kind, Operator};
+use crate::typed::{Kind, Operator, Place};
 use crate::{Error, Expression, invalid};
 
 fn scalar(operand: Expression) -> Result<Expression, Error> {
@@ -18,7 +19,16 @@ fn scalar(operand: Expression) -> Result<Expression, Error> {
 /// As an `int` at least, or as a `float` at least.
 pub fn promoted(operand: Expression) -> Result<Expression, Error> {
     let operand = scalar(operand)?;
+    let field = if let Kind::Read(Place { bits: Some(bits), .. }) = operand.kind { bits.width } else { 64 };
     let ty = match operand.scalar() {
+        _ if field < 32 => Scalar::I32,
+        own if field == 32 => {
+            if own.is_signed() {
+                Scalar::I32
+            } else {
+                Scalar::U32
+            }
+        }
         Scalar::F16 | Scalar::Bf16 => Scalar::F32,
         narrow if narrow.bytes() < 4 => Scalar::I32,
         wide => wide,
@@ -55,6 +65,30 @@ pub fn by_lane<const N: usize>(
     (0..n_lanes).map(lane).collect::<Result<_, _>>().map(vector)
 }
 
+/// The type of the lanes, if any of these is a vector.
+pub fn element_of(operands: &[Expression]) -> Option<Scalar> {
+    operands.iter().find_map(|operand| match operand.ty.plain() {
+        Type::Vector { of, .. } => Some(*of),
+        _ => None,
+    })
+}
+
+/// A vector's lanes are not promoted, and a test of one gives all ones or none, in an integer of the same width.
+pub fn as_lane(result: Expression, element: Option<Scalar>) -> Expression {
+    let Some(of) = element else { return result };
+    match Scalar::integer(of.bytes(), true).filter(|_| result.scalar() == Scalar::Bool) {
+        Some(mask) => result.converted(Scalar::I64).with(Operator::Mul, u64::MAX).converted(mask),
+        None => result.converted(of),
+    }
+}
+
+/// Whether its highest bit is set, which is what OpenCL asks of a lane.
+pub fn has_top_bit(lane: Expression) -> Result<Expression, Error> {
+    let lane = scalar(lane)?;
+    let signed = Scalar::integer(lane.scalar().bytes(), true).unwrap_or(Scalar::I64);
+    Ok(integer(lane.reinterpreted(signed))?.with(Operator::Lt, 0))
+}
+
 /// Applies a bitwise operator to a float's sign bit, or to the rest of it.
 pub fn on_sign(float: Expression, operator: Operator, is_inverted: bool) -> Expression {
     let ty = float.scalar();
@@ -64,7 +98,12 @@ pub fn on_sign(float: Expression, operator: Operator, is_inverted: bool) -> Expr
 }
 
 pub fn prefix(mark: &str, operand: Expression) -> Result<Expression, Error> {
-    by_lane([operand], |[operand]| match mark {
+    let element = element_of(std::slice::from_ref(&operand));
+    by_lane([operand], |[operand]| scalar_prefix(mark, operand).map(|result| as_lane(result, element)))
+}
+
+fn scalar_prefix(mark: &str, operand: Expression) -> Result<Expression, Error> {
+    match mark {
         "!" => Ok(promoted(operand)?.with(Operator::Eq, 0)),
         "~" => Ok(integer(operand)?.with(Operator::Xor, u64::MAX)),
         "-" => Ok(match promoted(operand)? {
@@ -75,7 +114,7 @@ pub fn prefix(mark: &str, operand: Expression) -> Result<Expression, Error> {
             integer => integer.with(Operator::Mul, u64::MAX),
         }),
         _ => promoted(operand),
-    })
+    }
 }
 
 fn pointer_arithmetic(operator: Operator, pointer: Expression, other: Expression) -> Result<Expression, Error> {
@@ -127,23 +166,34 @@ fn scalar_binary(mark: &str, left: Expression, right: Expression) -> Result<Expr
     Ok(Expression::binary(operator, left, right))
 }
 
-pub fn binary(mark: &str, left: Expression, right: Expression) -> Result<Expression, Error> {
-    let element = [&left, &right].into_iter().find_map(|operand| match operand.ty.plain() {
-        Type::Vector { of, .. } => Some(*of),
-        _ => None,
-    });
-    by_lane([left, right], |[left, right]| {
-        // A vector's lanes are not promoted, and a scalar beside one takes its type.
-        let narrow = |value: Expression| match element {
-            Some(of) if value.ty.scalar().is_some_and(|own| own != Scalar::Bool) => value.converted(of),
-            _ => value,
-        };
-        scalar_binary(mark, narrow(left), narrow(right)).map(narrow)
+/// The type of 16 bits that arithmetic on these is rounded to. In C++, only two of a kind have one.
+fn half_of(operands: &[Expression; 2], dialect: Dialect) -> Option<Scalar> {
+    let types = [operands[0].ty.scalar()?, operands[1].ty.scalar()?];
+    let half = types.into_iter().find(|ty| ty.is_float() && ty.bytes() == 2)?;
+    types.iter().all(|&ty| ty == half || dialect == Dialect::OpenCl && !ty.is_float()).then_some(half)
+}
+
+pub fn binary(mark: &str, left: Expression, right: Expression, dialect: Dialect) -> Result<Expression, Error> {
+    let operands = [left, right];
+    let (element, half) = (element_of(&operands), half_of(&operands, dialect));
+    by_lane(operands, |[left, right]| {
+        // A scalar beside a vector takes the type of its lanes.
+        let narrow = |value| scalar(value).map(|value| element.or(half).into_iter().fold(value, Expression::converted));
+        let (left, mut right) = (narrow(left)?, narrow(right)?);
+        if dialect == Dialect::OpenCl && matches!(mark, "<<" | ">>") {
+            let bytes = element.unwrap_or(integer(left.clone())?.scalar()).bytes();
+            right = integer(right)?.with(Operator::And, 8 * bytes - 1);
+        }
+        let result = scalar_binary(mark, left, right)?;
+        let rounded = half.filter(|_| result.scalar().is_float());
+        Ok(as_lane(result, element.or(rounded)))
     })
 }
 
 pub fn select(condition: Expression, then: Expression, otherwise: Expression) -> Result<Expression, Error> {
+    let is_mask = lanes(&condition).is_some();
     by_lane([condition, then, otherwise], |[condition, then, otherwise]| {
+        let condition = if is_mask { has_top_bit(condition)? } else { condition };
         let (then, otherwise) = (scalar(then)?, scalar(otherwise)?);
         let (then, otherwise) =
             if then.ty.plain() == otherwise.ty.plain() { (then, otherwise) } else { balanced(then, otherwise)? };
@@ -153,6 +203,9 @@ pub fn select(condition: Expression, then: Expression, otherwise: Expression) ->
 
 pub fn cast(ty: &Type, operand: Expression) -> Result<Expression, Error> {
     let operand = scalar(operand)?;
+    if let &Type::Vector { of, lanes } = ty.plain() {
+        return Ok(vector(vec![operand.converted(of); lanes.into()]));
+    }
     let Some(to) = ty.scalar() else { return invalid(format!("cannot cast to `{ty}`; cast a pointer to it instead")) };
     Ok(match (ty.plain(), operand.ty.plain()) {
         // An address keeps its space, whatever the cast says or leaves out.
