@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use lanewise_expr::{Missing, Reading};
 use lanewise_plan::{FunctionId, Site, Slot};
+use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Location, ScopeId, Variable};
 use regex::Regex;
 
@@ -25,10 +26,19 @@ fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
     ASSIGNMENT.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
 }
 
-#[derive(Clone, Debug)]
+/// Whether a line assigns it a `? :`, for which the copy at a join is the assignment itself.
+fn is_selection(text: &str, variable: &str) -> bool {
+    text.split_once('?').is_some_and(|(before, _)| assigned_in(before).any(|name| name == variable))
+}
+
+/// The probes that log a variable's registers, by what the write stands for.
+#[derive(Clone, Debug, Default)]
 pub struct InRegisters {
-    /// The probes that log its new values.
-    logs: Vec<(Site, Slot)>,
+    assignments: Vec<(Site, Slot)>,
+    /// Copies where branches join, which may carry a value that a deleted assignment has outdated.
+    joins: Vec<(Site, Slot)>,
+    /// On the way to a join, or on a line that does not name it. The value may be another's, or meant for later.
+    unexplained: Vec<(Site, Slot)>,
     /// The lines that assign to it and write none of its registers.
     deleted: Vec<u32>,
 }
@@ -42,49 +52,68 @@ impl InRegisters {
             .filter(|_| variable.binding.is_none())
             .filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
         let (plan, symbols) = (&subject.plan, &subject.symbols);
-        let (mut registers, mut logs) = (Vec::new(), Vec::new());
+        let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();
+        let (mut found, mut written) = (Self::default(), Vec::new());
         for (code, location) in &variable.locations {
             let storage = Some(subject.storage(function, Some(location), variable.ty.bytes()))
                 .filter(|own| own.rest.is_none())?;
             let Some(Content::Register(register)) = storage.cells.first().map(|cell| cell.content) else { continue };
-            // Where branches join, one register takes another variable's value on another path.
             let all = subject.logs(function, register);
-            logs.extend(all.iter().rfind(|(site, _)| plan[*site].pc < code.start).or(all.first()));
-            registers.push(register);
+            let Some(&log) = all.iter().rfind(|(site, _)| plan[*site].pc < code.start).or(all.first()) else {
+                continue;
+            };
+            let (pc, writer) = (plan[log.0].pc, &plan.step(plan[log.1].site).action);
+            // A register with several writers carries values to a join, and some are other variables' values.
+            let is_carrier = |register| subject.writers(function, register).len() > 1;
+            // A copy from another variable has no code, and that one's register was written at another time.
+            let is_fresh = variable.is_parameter && pc >= code.start
+                || (pc.0..code.start.0).all(|own| symbols.line_at(Pc(own)) == symbols.line_at(pc));
+            if !is_fresh {
+                continue;
+            }
+            let line = symbols.frames_at(pc).find(|own| own.0 == frame).and_then(|own| own.1);
+            let text = line.and_then(|line| subject.text_of(line)).unwrap_or(&variable.name);
+            let is_copy = writer.instruction().is_some_and(|own| own.opcode == "mov");
+            if is_carrier(register) {
+                found.unexplained.push(log);
+            } else if is_copy && writer.reads().into_iter().any(is_carrier) && !is_selection(text, &variable.name) {
+                found.joins.push(log);
+            } else if text.contains(&variable.name) {
+                found.assignments.push(log);
+                written.extend(line);
+            } else {
+                found.unexplained.push(log);
+            }
         }
-        let writers = logs.iter().map(|&(_, slot): &(Site, Slot)| &plan[slot].site);
-        // A copy of the variable to itself is how branches join, and stands for no statement.
-        let assigns = |site: &&Site| !matches!(&plan.step(**site).action.reads()[..], [only] if registers.contains(only) && plan.step(**site).action.instruction().is_some_and(|own| own.opcode == "mov"));
-        let written: Vec<_> = writers
-            .filter(assigns)
-            .filter_map(|&site| symbols.frames_at(plan[site].pc).find(|own| own.0 == frame)?.1)
-            .collect();
         let last = plan
             .stops
             .iter()
             .filter(|stop| stop.frame == frame && stop.line.file == declared.file)
             .map(|stop| stop.line.number)
             .max()?;
-        let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();
-        let is_deleted = |&(number, text): &(u32, &str)| {
-            text.contains(&variable.name)
-                && !written.contains(&Line { number, ..declared })
-                && assigned_in(text).any(|name| name == variable.name)
+        let assigns = |&(_, text): &(u32, &str)| {
+            text.contains(&variable.name) && assigned_in(text).any(|name| name == variable.name)
         };
-        let deleted: Vec<_> = (1..=last)
-            .zip(source.lines())
-            .skip(declared.number as usize)
-            .filter(is_deleted)
-            .map(|(number, _)| number)
-            .collect();
-        (variable.locations.len() > 1 || !deleted.is_empty()).then_some(Self { logs, deleted })
+        let lines = (1..=last).zip(source.lines()).skip(declared.number.saturating_sub(1) as usize).filter(assigns);
+        let lines: Vec<u32> = lines.map(|(number, _)| number).collect();
+        // One location serves a variable that only its declaration assigns, with code or without.
+        if variable.locations.len() <= 1 && lines.iter().all(|&number| number == declared.number) {
+            return None;
+        }
+        found.deleted = lines.into_iter().filter(|&number| !written.contains(&Line { number, ..declared })).collect();
+        (variable.locations.len() > 1 || !found.deleted.is_empty()).then_some(found)
     }
 
     /// `None` while no register has been written, as for a kernel's parameter that is still the launch's.
     pub fn read(&self, machine: &Thread, since: u32) -> Reading<Option<u64>> {
         let Thread { block, thread, point, activation, .. } = *machine;
-        let last = block.last_of(thread, activation, &self.logs, point);
-        let last = last.filter(|(written, _)| written.position >= since);
+        let [last, joined, unexplained] = [&self.assignments, &self.joins, &self.unexplained].map(|logs| {
+            block.last_of(thread, activation, logs, point).filter(|(written, _)| written.position >= since)
+        });
+        let latest = last.into_iter().chain(joined).max_by_key(|(written, _)| *written);
+        if unexplained.is_some_and(|own| latest.is_none_or(|latest| latest.0 < own.0 && latest.1 != own.1)) {
+            return Err(Missing::Removed);
+        }
         let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {
             stop.frame == machine.scope.frame && block.activation(thread, position) == activation
         };
@@ -107,7 +136,7 @@ impl InRegisters {
                 return Err(Missing::Removed);
             }
         }
-        match last {
+        match latest {
             Some((_, value)) => value.map(Some).ok_or(Missing::NotRecorded),
             None => Ok(None),
         }

@@ -112,6 +112,7 @@ pub fn scalar(expression: &Expression, machine: &dyn Machine) -> Reading<u64> {
             (Location::Memory(address), Root::Variable(_)) => address,
             (Location::Variable(id, offset), _) => machine.address_of(id)?.wrapping_add_signed(offset),
         },
+        Kind::Generic(pointer, space) => of(pointer)?.wrapping_add(machine.window(*space)),
         Kind::Convert(operand) => arithmetic::convert(of(operand)?, operand.scalar(), ty),
         Kind::Reinterpret(operand) => of(operand)?,
         Kind::Binary(operator, operands) => {

@@ -243,6 +243,14 @@ impl Lowering<'_, '_> {
         offset
     }
 
+    fn generic(&mut self, address: Value, space: Space) -> Value {
+        if space == Space::Generic {
+            return address;
+        }
+        let bits = self.code.compute(Type::B64, &format!("cvta.{}.u64", space.name()), [address.bits.into()]);
+        Value { bits, ..address }
+    }
+
     fn peek(&mut self, address: Value, bytes: u64) -> Value {
         let (value, is_there) = self.code.peek(address.bits, bytes as u32);
         Value { bits: self.widen(value), is_readable: self.both(address.is_readable, is_there) }
@@ -263,11 +271,8 @@ impl Lowering<'_, '_> {
             Root::Variable(id) => *id,
             Root::Pointer(pointer, space) => {
                 let pointer = self.value(pointer);
-                let mut address = self.binary(Operator::Add, Scalar::U64, pointer, offset);
-                if *space != Space::Generic {
-                    address.bits =
-                        self.code.compute(Type::B64, &format!("cvta.{}.u64", space.name()), [address.bits.into()]);
-                }
+                let address = self.binary(Operator::Add, Scalar::U64, pointer, offset);
+                let address = self.generic(address, *space);
                 return self.peek(address, bytes);
             }
         };
@@ -349,6 +354,10 @@ impl Lowering<'_, '_> {
             }
             Kind::Read(place) => self.read(place, ty),
             Kind::AddressOf(place) => self.address_of(place),
+            Kind::Generic(pointer, space) => {
+                let pointer = self.value(pointer);
+                self.generic(pointer, *space)
+            }
             Kind::Convert(operand) => {
                 let value = self.value(operand);
                 Value { bits: self.convert(value.bits, operand.scalar(), ty), ..value }

@@ -74,6 +74,8 @@ pub enum Kind {
     Special(Special),
     Read(Place),
     AddressOf(Place),
+    /// The generic address that a pointer into this space stands for.
+    Generic(Box<Expression>, Space),
     /// The operand's value as this type.
     Convert(Box<Expression>),
     /// The operand's bits as this type.
@@ -141,7 +143,10 @@ impl Expression {
                 let root = if let Root::Pointer(pointer, _) = &place.root { pointer.size() } else { 0 };
                 root + place.indices.iter().map(|(index, _)| index.size()).sum::<usize>()
             }
-            Kind::Convert(operand) | Kind::Reinterpret(operand) | Kind::Apply(_, operand) => operand.size(),
+            Kind::Convert(operand)
+            | Kind::Reinterpret(operand)
+            | Kind::Apply(_, operand)
+            | Kind::Generic(operand, _) => operand.size(),
             Kind::Binary(_, operands) => operands.iter().map(Self::size).sum(),
             Kind::Select(operands) => operands.iter().map(Self::size).sum(),
             Kind::Lanes(lanes) => lanes.iter().map(Self::size).sum(),

@@ -52,13 +52,26 @@ fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool 
     }
 }
 
-/// The marks at which a thread is on a line, by item index.
-fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]) -> BTreeMap<usize, Place> {
+fn is_copy(action: &Action) -> bool {
+    matches!(action, Action::Compute(instruction) if instruction.opcode == "mov")
+}
+
+struct Candidates {
+    /// The marks at which a thread is on a line, by item index.
+    places: BTreeMap<usize, Place>,
+    /// The mark and the depth of each frame that is not really on its line, but only runs an inlined destructor.
+    passed_over: FxHashSet<(usize, usize)>,
+}
+
+fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]) -> Candidates {
     let closing = closing_lines(symbols, items);
     let is_destructor =
         |id: FunctionId| ["D1Ev", "D2Ev"].iter().any(|ending| reach.functions[id.index()].name.ends_with(ending));
     let (mut found, mut seen) = (BTreeMap::new(), FxHashSet::default());
-    for (block, is_header) in blocks.iter().zip(flow::loop_headers(blocks)) {
+    // The block in which each statement begins, and the last statement of the text so far.
+    let (mut beginnings, mut statement, sources) = (FxHashMap::default(), None, flow::forward_sources(blocks));
+    let (mut ending, mut passed_over) = (FxHashMap::default(), FxHashSet::default());
+    for (index, (block, is_header)) in blocks.iter().zip(flow::loop_headers(blocks)).enumerate() {
         let mut is_first = true;
         for at in block.items.clone().filter(|&at| matches!(items[at].kind, Kind::Mark)) {
             let (start, place) = (symbols.line_starting_at(items[at].pc), place_at(symbols, items[at].pc));
@@ -69,6 +82,14 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
             if start.is_none() && !(opens_block && is_header) {
                 continue;
             }
+            // It also gives the copies that begin a `do` the line of some variable in its body.
+            let mut same_line = items[at..block.items.end]
+                .iter()
+                .skip_while(|item| symbols.line_at(item.pc) == Some(line) && item.action().is_none_or(is_copy));
+            let next_line = same_line.next().and_then(|item| place_at(symbols, item.pc).pop());
+            if is_header && opens_block && next_line.is_some_and(|next| next.0 == frame && next.1 < line) {
+                continue;
+            }
             let was_seen = !seen.insert((frame, line));
             // What nvcc adds where branches join carries whichever line it wrote last, run or not.
             let mut run = items[at..block.items.end].iter().take_while(|item| symbols.line_at(item.pc) == Some(line));
@@ -76,6 +97,18 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
                 && opens_block
                 && !is_header
                 && run.all(|item| item.action().is_none_or(|action| is_glue(action, &is_destructor)));
+            // So do a function's destructors and a lambda's ending, which are more than glue.
+            statement = start.map(|start| (frame, line, start.column)).or(statement);
+            let beginning = *beginnings.entry(statement).or_insert(index);
+            if statement.is_some_and(|own| (own.0, own.1) == (frame, line))
+                && flow::is_past_branch(&sources, beginning, index)
+            {
+                ending.insert(frame, line);
+                continue;
+            }
+            ending.remove(&frame);
+            let callers = place.iter().enumerate().filter(|(_, (frame, line))| ending.get(frame) == Some(line));
+            passed_over.extend(callers.map(|(depth, _)| (at, depth)));
             let is_inner_brace =
                 start.is_some_and(|start| start.is_closing_brace) && closing.get(&frame) != Some(&line);
             if !is_inherited && !is_inner_brace {
@@ -84,7 +117,7 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
         }
     }
     move_default_arguments(symbols, &mut found);
-    found
+    Candidates { places: found, passed_over }
 }
 
 /// A default argument is worked out in the caller, on the line of the callee's declaration. It belongs to the call,
@@ -137,7 +170,7 @@ struct Level {
 
 pub fn insert(draft: &mut Draft, symbols: &Symbols, reach: &Reach) {
     let blocks = flow::blocks(&draft.items);
-    let candidates = candidates(symbols, reach, &draft.items, &blocks);
+    let Candidates { places: candidates, passed_over } = candidates(symbols, reach, &draft.items, &blocks);
     // Sorted, the places that share a prefix have consecutive numbers.
     let places: Vec<&Place> = candidates.values().collect::<BTreeSet<_>>().into_iter().collect();
     let within = |prefix: &[(ScopeId, Line)]| {
@@ -160,7 +193,8 @@ pub fn insert(draft: &mut Draft, symbols: &Symbols, reach: &Reach) {
             (n_same < before[at].len())
                 .then(|| Level { arrival: Kind::Arrival { line, frame }, unless_from: is_mixed.then_some(same) })
         };
-        levels.insert(*at, place.iter().enumerate().filter_map(level).collect::<Vec<_>>());
+        let real = place.iter().enumerate().filter(|(depth, _)| !passed_over.contains(&(*at, *depth)));
+        levels.insert(*at, real.filter_map(level).collect::<Vec<_>>());
     }
 
     let last_place = draft.register(Type::B32);

@@ -75,6 +75,28 @@ pub fn loop_headers(blocks: &[Block]) -> Vec<bool> {
     is_header
 }
 
+/// For each block, those before it that lead to it. A loop's last block counts as leading to the one after it.
+pub fn forward_sources(blocks: &[Block]) -> Vec<Vec<usize>> {
+    let mut sources = vec![Vec::new(); blocks.len()];
+    for (index, block) in blocks.iter().enumerate() {
+        for next in block.successors.iter().map(|&next| next.max(index + 1)) {
+            sources.get_mut(next).into_iter().for_each(|own| own.push(index));
+        }
+    }
+    sources
+}
+
+/// Whether some ways to `join` lead through `branch`, and others around it.
+pub fn is_past_branch(sources: &[Vec<usize>], branch: usize, join: usize) -> bool {
+    let (mut pending, mut seen) = (vec![join], FxHashSet::default());
+    while let Some(block) = pending.pop() {
+        if seen.insert(block) && block > branch {
+            pending.extend(&sources[block]);
+        }
+    }
+    seen.contains(&branch) && seen.iter().any(|&block| block < branch)
+}
+
 /// Sends each jump straight to where a chain of bare jumps would take it.
 fn thread_jumps(items: &mut [Item]) {
     let mut forwards = FxHashMap::default();

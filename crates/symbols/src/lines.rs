@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::Excluded;
 
 use lanewise_program::Program;
-use lanewise_ptx::{Module, Pc, Statement};
+use lanewise_ptx::{Function, Module, Pc, Statement};
 use rustc_hash::FxHashMap;
 
 use crate::bindings::name_lists;
@@ -38,7 +38,11 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
         if words.ends_with(':') && (words.starts_with("case ") || words.starts_with("default")) {
             return None;
         }
-        Some(LineStart { line, is_closing_brace: text.as_bytes().get(column) == Some(&b'}') || text.trim() == "}" })
+        Some(LineStart {
+            line,
+            column: column as u32,
+            is_closing_brace: text.as_bytes().get(column) == Some(&b'}') || text.trim() == "}",
+        })
     };
 
     for function in &module.functions {
@@ -70,8 +74,36 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
                 _ => {}
             }
         }
+        move_increments(symbols, function);
     }
     move_captures(symbols);
+}
+
+/// nvcc gives no line to the step of a range-based `for`'s pointer, which so takes that of the body's last statement,
+/// run or not. It goes to the loop's header.
+fn move_increments(symbols: &mut Symbols, function: &Function) {
+    let (mut starts, mut block) = (FxHashMap::default(), Vec::new());
+    for statement in function.statements() {
+        match statement {
+            Statement::Label(pc, label) => drop(starts.insert(label.as_str(), *pc)),
+            Statement::Instruction(pc, instruction) => {
+                block.push((pc.0 as usize, instruction));
+                if instruction.opcode != "bra" {
+                    continue;
+                }
+                let header = instruction.operands.first().and_then(|target| starts.get(target.symbol()?));
+                if let (Some(header), [(_, load), (_, add), (_, store), _]) = (header, &block[..])
+                    && [&*load.opcode, &*add.opcode, &*store.opcode] == ["ld", "add", "st"]
+                    && load.operands.last() == store.operands.first()
+                    && block.iter().all(|&(at, _)| symbols.line_starts[at].is_none())
+                {
+                    block.iter().for_each(|&(at, _)| symbols.lines[at] = symbols.lines[header.0 as usize]);
+                }
+                block.clear();
+            }
+            _ => {}
+        }
+    }
 }
 
 /// A function copies an implicit capture on the line where the lambda's body first uses it. That line is the lambda's,

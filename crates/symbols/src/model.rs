@@ -22,6 +22,7 @@ pub struct Line {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LineStart {
     pub line: Line,
+    pub column: u32,
     /// Whether the code belongs to a `}`: a jump out of a branch, destructors, or a return.
     pub is_closing_brace: bool,
 }

@@ -51,19 +51,23 @@ fn cuda() {
 #[test]
 fn opencl() {
     let opening = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    constant int TABLE[2] = {6, 7};
     kernel void look(global double *out, global const int *in) {
         int zero = in[0], one = in[1], m = zero - 7, far = 33 + zero;
         uint u = 3 + zero; char c = zero - 2; uchar uc = 200 + zero; long l = zero - 5;
         float f = 0.1f + zero, nan = zero / (float)zero; half h = f, h2 = 33 * f;
         int4 v = (int4)(1, -2, 3, m); float4 g = (float4)(0.5f, -1.5f, 2.5f, nan); double2 wide = (double2)(f, m);
-        uchar4 b = (uchar4)(200, 100, 50, zero); char2 pair = (char2)(-128, 5);";
+        uchar4 b = (uchar4)(200, 100, 50, zero); char2 pair = (char2)(-128, 5);
+        local int shared[4]; int own[4] = {1, 2, 3, 4}; shared[0] = 8, shared[1] = 9;
+        local int *near = shared + 1; int *mine = own + 2; constant int *fixed = TABLE + 1; global const int *given = in + 3;";
     let expressions = "one << far; m >> far; uc << far; l << far + 32; (v << far).y; (b << (uchar4)(9)).x;
         (b + b).x; (-pair).x; (~b).y; (!v).x; (!b).w; (v / 2).w; (g * 2).y; ((int4)(m)).z; ((float4)f).w;
         (v > 0).x; (g == g).w; (b > b.yxzw).x; (v && v).x; sizeof(v > 0); sizeof(b > b); sizeof(wide < wide);
         isnan(g).w; isnan(nan); signbit(g).y; isfinite(wide).x; any(v); all(v); any(m); any(one); all(v < 9);
         (v > 0 ? v : -v).y; (v ? v : v * 2).x; abs(m) - 8; abs(pair).x; abs(v).y - 3; sizeof(min(b, b)); clamp(v, 0, 2).z;
         popcount(c); popcount(l); popcount(pair).x; convert_int4(g).y; fabs(g).y; sqrt(g).z;
-        h * h2; h + h2; h * 3; h / h2; h * f; get_global_id(0) - 1; get_work_dim() - 2";
+        h * h2; h + h2; h * 3; h / h2; h * f; get_global_id(0) - 1; get_work_dim() - 2;
+        near - shared; near == &shared[1]; near > shared; *(one ? near : shared); mine - own; fixed - TABLE; given - in; near == 0";
     agree(opening, "global = 1", expressions);
 }
 

@@ -294,3 +294,40 @@ fn only_a_lambda_arrives_at_the_lines_of_its_body() {
     assert_eq!([made.line, session.step(&made, Over, &[]).line], ["make", "call"].map(|it| session.line(it)));
     session.shows("body", &[("x * scale + bias", "22")]);
 }
+
+#[test]
+fn code_that_the_compiler_adds_is_no_arrival_at_a_line_that_was_skipped() {
+    let source = "#define BOTH(first, second) case first: out[1] += 1; break; case second: out[1] += 2; break;
+    struct Guard { int state; __device__ ~Guard() { state = 0; } };
+    struct Light { int state; __device__ __forceinline__ ~Light() {
+        state = 0; //@ destructor
+    } };
+    __device__ void guarded(int *out) { Guard one, two[2]; SKIPPED }
+    __device__ __forceinline__ void inlined(int *out) { Guard one; Light other; SKIPPED }
+    __global__ void kernel(int *out) {
+        int three[3] = {1, 2, 3};
+        for (int each : three) { SKIPPED }
+        for (int outer : three) for (int inner : three) { if (inner == 2) continue; SKIPPED }
+        [&] { SKIPPED }();
+        guarded(out), inlined(out);
+        out[1] = out[0] == 0 ||
+            out[1] > 7; // never
+        for (int turn = 1; turn < 3; turn++) switch (turn) {
+            BOTH(1, 2) //@ cases
+        }
+        Guard last; SKIPPED
+    }";
+    for opening in ["if (*out == 9) {", "if (*out != 9) { out[1]++; } else {", "while (*out == 9) {"] {
+        let source = source.replace("SKIPPED", &format!("\n{opening}\n*out += 1; // never\n}}\n"));
+        let session = Session::new(&source, "grid = 1\nblock = 1\n[args]\nout = [0, 0]");
+        for (number, _) in (1..).zip(source.lines()).filter(|(_, text)| text.ends_with("// never")) {
+            assert_eq!(session.count(number, "true").unwrap().threads, 0, "line {number} after `{opening}`");
+        }
+        assert_eq!(["destructor", "cases"].map(|label| session.locate(session.line(label), 1, 0).hits), [1, 2]);
+        let mut stop = session.locate(session.line("destructor"), 1, 0);
+        while !stop.end {
+            stop = session.step(&stop, Over, &[]);
+            assert!(!source.lines().nth(stop.line as usize - 1).unwrap().ends_with("// never"), "{}", stop.line);
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Operators and casts: C's promotions, pointer arithmetic, and OpenCL's lane-by-lane forms.
 
+use lanewise_ptx::Space;
 use lanewise_symbols::{Scalar, Type};
 
 use super::Dialect;
@@ -127,6 +128,24 @@ fn pointer_arithmetic(operator: Operator, pointer: Expression, other: Expression
     Ok(Expression::binary(operator, address, bytes).reinterpreted(ty))
 }
 
+/// An OpenCL pointer holds an address in its own space, and a variable's address is generic. Two must be of one kind.
+fn in_one_space(left: Expression, right: Expression) -> Result<(Expression, Expression), Error> {
+    let both = [scalar(left)?, scalar(right)?];
+    let spaces = both.each_ref().map(|own| match (own.ty.plain(), &own.kind) {
+        (_, Kind::Constant(_)) => None,
+        (Type::Pointer { space, .. }, _) => Some(*space),
+        _ => None,
+    });
+    let differ = matches!(spaces, [Some(first), Some(second)] if first != second);
+    let generic = |own: Expression| match own.ty.plain().clone() {
+        Type::Pointer { to, space } if differ => {
+            Expression::new(Type::Pointer { to, space: Space::Generic }, Kind::Generic(Box::new(own), space))
+        }
+        _ => own,
+    };
+    Ok(both.map(generic).into())
+}
+
 fn scalar_binary(mark: &str, left: Expression, right: Expression) -> Result<Expression, Error> {
     let (left, right) = (scalar(left)?, scalar(right)?);
     let truth = |value: bool| Expression::constant(Scalar::Bool, value.into());
@@ -151,6 +170,7 @@ fn scalar_binary(mark: &str, left: Expression, right: Expression) -> Result<Expr
         "<" => Operator::Lt,
         _ => Operator::Le,
     };
+    let (left, right) = in_one_space(left, right)?;
     let (left, right) = match operator {
         Operator::Add | Operator::Sub if left.ty.pointee().is_some() => {
             return pointer_arithmetic(operator, left, right);
@@ -194,7 +214,7 @@ pub fn select(condition: Expression, then: Expression, otherwise: Expression) ->
     let is_mask = lanes(&condition).is_some();
     by_lane([condition, then, otherwise], |[condition, then, otherwise]| {
         let condition = if is_mask { has_top_bit(condition)? } else { condition };
-        let (then, otherwise) = (scalar(then)?, scalar(otherwise)?);
+        let (then, otherwise) = in_one_space(then, otherwise)?;
         let (then, otherwise) =
             if then.ty.plain() == otherwise.ty.plain() { (then, otherwise) } else { balanced(then, otherwise)? };
         Ok(Expression::select(scalar(condition)?, then, otherwise))

@@ -14,10 +14,11 @@ pub struct Generator {
     n_names: u32,
     n_helpers: u32,
     is_in_helper: bool,
+    is_cpp: bool,
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, is_cpp: bool) -> Self {
         Self {
             random: StdRng::seed_from_u64(seed),
             lines: Vec::new(),
@@ -25,6 +26,7 @@ impl Generator {
             n_names: 0,
             n_helpers: 0,
             is_in_helper: true,
+            is_cpp,
         }
     }
 
@@ -140,6 +142,18 @@ impl Generator {
                     self.plain("} else {");
                     self.block(depth - 1, in_loop);
                 }
+                self.plain("}");
+            }
+            8 if self.is_cpp && self.random.random_bool(0.5) => {
+                let (range, element) = (self.name(), self.name());
+                self.statement(format!("unsigned {range}[] = {{{bound}, 4}};"));
+                // On the header's line, the element may or may not have a value yet.
+                let (header, stop) = (format!("for (unsigned {element} : {range}) {{"), self.stop());
+                let again = format!("for (unsigned *at = ({stop}, {range}); at != {range} + 2; {stop}, ++at)");
+                self.lines.push((header, format!("{again} {{ unsigned {element} = *at;")));
+                self.variables.push((element, false));
+                self.block(depth - 1, true);
+                self.variables.pop();
                 self.plain("}");
             }
             8 => {

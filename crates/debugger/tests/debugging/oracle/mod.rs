@@ -32,7 +32,7 @@ fn host_arrivals(lines: &[(String, String)]) -> Vec<Vec<String>> {
 const CUDA: [&str; 5] = ["__device__", "__device__ __forceinline__", "__global__", "", "threadIdx.x"];
 
 fn generated(seed: u64, definitions: &[&str]) -> (generate::Generator, String, Case) {
-    let mut generator = generate::Generator::new(seed);
+    let mut generator = generate::Generator::new(seed, definitions == CUDA);
     generator.program();
     let mut source = generator.lines.iter().map(|line| line.0.as_str()).collect::<Vec<_>>().join("\n");
     for (word, meaning) in ["HELPER", "INLINED", "KERNEL", "GLOBAL", "ID"].into_iter().zip(definitions) {
@@ -121,7 +121,8 @@ fn built_with_plain_g(mut case: Case, source: &str) -> Case {
 #[test]
 fn a_plain_g_build_shows_the_right_value_or_none() {
     let (mut n_right, mut n_missing, mut wrong) = (0, 0, Vec::new());
-    for seed in 0..n_seeds(2) {
+    // In the first three, the compiler deletes a loop's first statement, copies with no code, and misplaces a variable.
+    for seed in [26, 48, 17].into_iter().chain(100..100 + n_seeds(0)) {
         let (generator, source, case) = generated(seed, &CUDA);
         let session = Session::of(built_with_plain_g(case, &source));
         for (thread, arrivals) in (0..).zip(host_arrivals(&generator.lines)) {
