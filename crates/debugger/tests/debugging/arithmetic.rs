@@ -43,7 +43,7 @@ fn cuda() {
         (float)(h * h2); (float)(h + h2); (float)(h / h2); (float)(bf * bf); h < h2; (float)-h;
         bits.a - 6; ~bits.a; bits.b * 2; bits.c - 8; bits.d - 10; bits.e - 12; bits.f - 14;
         ((Second *)whole)->b; static_cast<Both *>(part)->c; reinterpret_cast<Second *>(whole)->b; ((Second *)&both)->b;
-        (Second *)none == nullptr; **grid; sizeof grid[0]; sizeof(c + c); in - q; q[-1]; t ? m : u; t ? f : m;
+        (Second *)none == nullptr; part == whole; &both != part; **grid; sizeof grid[0]; sizeof(c + c); in - q; q[-1]; t ? m : u; t ? f : m;
         0x80000000 + m; 2147483648 + m; __popc(m); __popc(ll); __popcll(m); one << 2 + one; threadIdx.x - 1";
     agree(opening, "grid = 1\nblock = 1", expressions);
 }
