@@ -3,6 +3,7 @@
 
 mod assemble;
 mod bindings;
+mod enum_bases;
 mod lines;
 mod location;
 mod model;

@@ -39,7 +39,7 @@ impl Symbols {
         let file_id =
             |path: &String| program.files.iter().position(|file| file.path == *path).map(|at| FileId(at as u32));
         let files = &module.files.iter().filter_map(|(&index, path)| Some((index, file_id(path)?))).collect();
-        let types = TypeReader::new(tree, program.language);
+        let types = TypeReader::new(tree, program);
         let mut reader =
             Reader { tree, assembled, files, types, symbols: Self::default(), scopes: FxHashMap::default() };
         (0..tree.entries.len()).for_each(|id| reader.visit(id));

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use gimli::{EndianSlice, LittleEndian, Reader, constants as dw};
-use lanewise_program::Language;
+use lanewise_program::{Language, Program};
 use lanewise_ptx::Space;
 use rustc_hash::FxHashMap;
 
 use crate::names::{type_name, unqualified};
 use crate::tree::{EntryId, Tree, Value};
-use crate::{Bits, Enum, Member, RecordId, Scalar, Type};
+use crate::{Bits, Enum, Member, RecordId, Scalar, Type, enum_bases};
 
 /// Pointers, arrays and typedefs may nest this deep.
 const MAX_DEPTH: u32 = 64;
@@ -17,6 +17,7 @@ const MAX_DEPTH: u32 = 64;
 pub struct TypeReader<'a> {
     tree: &'a Tree<'a>,
     language: Language,
+    unsigned_enums: FxHashMap<String, bool>,
     known: FxHashMap<EntryId, Type>,
     /// The entry of each record met so far, by id.
     records: Vec<EntryId>,
@@ -46,14 +47,21 @@ pub fn is_record(tag: gimli::DwTag) -> bool {
 }
 
 impl<'a> TypeReader<'a> {
-    pub fn new(tree: &'a Tree<'a>, language: Language) -> Self {
+    pub fn new(tree: &'a Tree<'a>, program: &Program) -> Self {
         let is_definition =
             |&id: &EntryId| is_record(tree.entries[id].tag) && tree.own(id, dw::DW_AT_declaration).is_none();
         let definitions = (0..tree.entries.len())
             .filter(is_definition)
             .filter_map(|id| Some((tree.qualified_name(id)?, id)))
             .collect();
-        Self { tree, language, known: FxHashMap::default(), records: Vec::new(), definitions }
+        Self {
+            tree,
+            language: program.language,
+            unsigned_enums: enum_bases::signs(program),
+            known: FxHashMap::default(),
+            records: Vec::new(),
+            definitions,
+        }
     }
 
     /// The type of a variable, member or function result.
@@ -164,7 +172,11 @@ impl<'a> TypeReader<'a> {
         let bytes = self.bytes(id);
         // With no underlying type given, it is signed unless a value needs the top bit.
         let needs_top_bit = values.iter().any(|&(_, value)| bytes < 8 && value >> (8 * bytes.max(1) - 1) > 0);
-        match self.referred(id, depth).scalar().or_else(|| Scalar::integer(bytes, !needs_top_bit)) {
+        let stated = name.rsplit("::").next().and_then(|own| self.unsigned_enums.get(own)).copied();
+        // clang calls such an enumeration unsigned, though C++ promotes it to `int`.
+        let is_plain = stated.is_none() && bytes == 4 && self.language != Language::OpenCl;
+        let described = self.referred(id, depth).scalar().filter(|_| !is_plain);
+        match described.or_else(|| Scalar::integer(bytes, !needs_top_bit && stated != Some(true))) {
             Some(base) => Type::Enum(Arc::new(Enum { name, base, values })),
             None => opaque(&name, bytes),
         }

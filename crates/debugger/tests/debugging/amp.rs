@@ -12,7 +12,7 @@ void fill(array_view<int, 2> grid, int bias) {
         tile_static int board[2][2];
         index<2> below = at.global + index<2>(1, 0);
         board[at.local[0]][at.local[1]] = grid[at] + bias; //@ load
-        at.barrier.wait();
+        enum Side { LEFT } side = LEFT; at.barrier.wait();
         grid[below] = board[1][1]; //@ store
     });
 }";
@@ -26,6 +26,7 @@ fn indices_are_tuples_and_views_can_be_indexed() {
         "store",
         &[("below", "(1, 0)"), ("grid.extent", "(2, 4)"), ("bias", "100"), ("board", "[[100, 101], [104, 105]]")],
     );
+    session.shows("store", &[("side - 1", "-1")]);
     assert_eq!(session.values("load", "grid[at]"), json!([0, 1, 4, 5]));
     assert_eq!(session.values("load", "grid(0, at.local[1] + 2) + grid[at.global]"), json!([2, 4, 6, 8]));
     assert_eq!(session.values("load", "grid[1][at.local[1]] + grid.extent.size()"), json!([12, 13, 12, 13]));

@@ -23,9 +23,10 @@ fn agree(opening: &str, shape: &str, expressions: &str) {
 
 #[test]
 fn cuda() {
-    let opening = "#include <cuda_bf16.h>
+    let opening = "#include <cstdint>
+    #include <cuda_bf16.h>
     #include <cuda_fp16.h>
-    enum Plain { FIVE = 5 };
+    enum Plain { FIVE = 5 }; enum Wide : unsigned { ONE = 1 }; enum class Flags : std::uint8_t { Low = 1 };
     struct Bits { unsigned a : 3; int b : 5; unsigned c : 32; unsigned long long d : 20, e : 32, f : 40; };
     struct First { int a; }; struct Second { int b; }; struct Both : First, Second { int c; };
     __global__ void look(double *out, const int *in) {
@@ -33,11 +34,11 @@ fn cuda() {
         unsigned u = 3 + zero; char c = zero - 2; unsigned char uc = 200 + zero; long long ll = zero - 5; bool t = one;
         float f = 0.1f + zero, minus_zero = -0.0f * one, nan = zero / (float)zero; double d = 0.1 + zero;
         __half h = f, h2 = 33 * f; __nv_bfloat16 bf = 11 * f;
-        Plain e = FIVE; Bits bits = {5, -3, 7, 9, 11, 13};
+        Plain e = FIVE; Wide wide = ONE; Flags flags = Flags(uc); Bits bits = {5, -3, 7, 9, 11, 13};
         Both both; both.a = 1, both.b = 2, both.c = 3;
         Both *whole = &both, *none = nullptr; Second *part = &both;
         int grid[2][3] = {{1, 2, 3}, {4, 5, 6}}; const int *q = in + 5;";
-    let expressions = "m / 2; m % 3; m / u; m < u; m >> 1; u - 4; c * uc; uc << 24; -uc; ~uc; ll * u; t + t; ~t; e - 6;
+    let expressions = "m / 2; m % 3; m / u; m < u; m >> 1; u - 4; c * uc; uc << 24; -uc; ~uc; ll * u; t + t; ~t; e - 6; wide - 2; (int)flags;
         f * f + f; f + d; f == 0.1; 1 / minus_zero; nan != nan; !nan; min(nan, f); min(m, u); 1 / fminf(0.0f, minus_zero);
         1 / fmaxf(minus_zero, 0.0f); fminf(d, 1); fmax(m, one) / 2; abs(c); fabsf(d); sqrtf(d); sqrt(2 * one); floorf(d * 1e9);
         (float)(h * h2); (float)(h + h2); (float)(h / h2); (float)(bf * bf); h < h2; (float)-h;
