@@ -26,11 +26,6 @@ fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
     ASSIGNMENT.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
 }
 
-/// Whether a line assigns it a `? :`, for which the copy at a join is the assignment itself.
-fn is_selection(text: &str, variable: &str) -> bool {
-    text.split_once('?').is_some_and(|(before, _)| assigned_in(before).any(|name| name == variable))
-}
-
 /// The probes that log a variable's registers, by what the write stands for.
 #[derive(Clone, Debug, Default)]
 pub struct InRegisters {
@@ -74,9 +69,16 @@ impl InRegisters {
             let line = symbols.frames_at(pc).find(|own| own.0 == frame).and_then(|own| own.1);
             let text = line.and_then(|line| subject.text_of(line)).unwrap_or(&variable.name);
             let is_copy = writer.instruction().is_some_and(|own| own.opcode == "mov");
+            // The join of a `? :` is the assignment itself.
+            let is_selected = |carrier| {
+                subject
+                    .writers(function, carrier)
+                    .iter()
+                    .all(|&site| symbols.line_at(plan[site].pc) == symbols.line_at(pc))
+            };
             if is_carrier(register) {
                 found.unexplained.push(log);
-            } else if is_copy && writer.reads().into_iter().any(is_carrier) && !is_selection(text, &variable.name) {
+            } else if is_copy && writer.reads().into_iter().any(|own| is_carrier(own) && !is_selected(own)) {
                 found.joins.push(log);
             } else if text.contains(&variable.name) {
                 found.assignments.push(log);

@@ -52,8 +52,14 @@ fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool 
     }
 }
 
-fn is_copy(action: &Action) -> bool {
-    matches!(action, Action::Compute(instruction) if instruction.opcode == "mov")
+/// Plain `-G` gives the copies at a join the line of some variable that is declared further on.
+fn is_misplaced_join(symbols: &Symbols, items: &[Item], (frame, line): (ScopeId, Line)) -> bool {
+    let is_copy =
+        |action: &Action| action.instruction().is_some_and(|own| own.opcode == "mov" && own.reads().len() == 1);
+    let n_own = items.iter().take_while(|item| symbols.line_at(item.pc) == Some(line)).count();
+    let mut actions = items[..n_own].iter().filter_map(Item::action).peekable();
+    let next = items.get(n_own).and_then(|item| place_at(symbols, item.pc).pop());
+    actions.peek().is_some() && actions.all(is_copy) && next.is_some_and(|next| next.0 == frame && next.1 < line)
 }
 
 struct Candidates {
@@ -82,12 +88,7 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
             if start.is_none() && !(opens_block && is_header) {
                 continue;
             }
-            // It also gives the copies that begin a `do` the line of some variable in its body.
-            let mut same_line = items[at..block.items.end]
-                .iter()
-                .skip_while(|item| symbols.line_at(item.pc) == Some(line) && item.action().is_none_or(is_copy));
-            let next_line = same_line.next().and_then(|item| place_at(symbols, item.pc).pop());
-            if is_header && opens_block && next_line.is_some_and(|next| next.0 == frame && next.1 < line) {
+            if opens_block && is_misplaced_join(symbols, &items[at..block.items.end], (frame, line)) {
                 continue;
             }
             let was_seen = !seen.insert((frame, line));

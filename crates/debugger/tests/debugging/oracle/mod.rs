@@ -121,8 +121,8 @@ fn built_with_plain_g(mut case: Case, source: &str) -> Case {
 #[test]
 fn a_plain_g_build_shows_the_right_value_or_none() {
     let (mut n_right, mut n_missing, mut wrong) = (0, 0, Vec::new());
-    // In the first three, the compiler deletes a loop's first statement, copies with no code, and misplaces a variable.
-    for seed in [26, 48, 17].into_iter().chain(100..100 + n_seeds(0)) {
+    // In each of the first five, the compiler's lines or locations mislead in another way.
+    for seed in [17, 26, 48, 119, 130].into_iter().chain(200..200 + n_seeds(0)) {
         let (generator, source, case) = generated(seed, &CUDA);
         let session = Session::of(built_with_plain_g(case, &source));
         for (thread, arrivals) in (0..).zip(host_arrivals(&generator.lines)) {
