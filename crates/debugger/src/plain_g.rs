@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use lanewise_expr::{Missing, Reading};
 use lanewise_plan::{FunctionId, Site, Slot};
 use lanewise_ptx::Pc;
-use lanewise_symbols::{Line, Location, ScopeId, Variable};
+use lanewise_symbols::{Line, Location, ScopeId, Symbols, Variable};
 use regex::Regex;
 
 use crate::machine::Thread;
@@ -24,6 +24,12 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 /// It may name too many, which only hides a value that was right.
 fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
     ASSIGNMENT.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+}
+
+/// In lanewise's own builds, no variable moves.
+pub fn is_built_so(symbols: &Symbols) -> bool {
+    let mut variables = symbols.scopes.iter().flat_map(|scope| &scope.variables);
+    variables.any(|own| own.locations.len() > 1 && own.declared.is_some_and(|line| symbols.is_user(line)))
 }
 
 /// The probes that log a variable's registers, by what the write stands for.

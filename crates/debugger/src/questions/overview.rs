@@ -120,6 +120,13 @@ impl Debugger {
                 instruction.spelling()
             ));
         }
+        if crate::plain_g::is_built_so(&subject.symbols) {
+            caveats.push(
+                "This is the program's own `-G` build, whose debug information can leave a variable with an outdated \
+                 value. Give `lanewise run` the kernel's file with `--source` for exact ones."
+                    .to_owned(),
+            );
+        }
         if let Unprobed::Differs { address, bytes } = run.unprobed {
             let arrays = subject.arrays(&run.layout);
             let first = array_at(&arrays, address)

@@ -51,6 +51,7 @@ fn n_seeds(usual: u64) -> u64 {
 fn check(seed: u64, definitions: &[&str]) -> usize {
     let (generator, source, case) = generated(seed, definitions);
     let session = Session::of(case);
+    assert_eq!(session.debugger.overview(&session).unwrap().caveats, [""; 0]);
     let numbered: String = source.lines().zip(1..).map(|(line, number)| format!("{number:3} {line}\n")).collect();
     let first_line = source.lines().position(|line| line.starts_with("int t =")).unwrap() as u32 + 1;
 
@@ -125,6 +126,7 @@ fn a_plain_g_build_shows_the_right_value_or_none() {
     for seed in [17, 26, 48, 119, 130].into_iter().chain(200..200 + n_seeds(0)) {
         let (generator, source, case) = generated(seed, &CUDA);
         let session = Session::of(built_with_plain_g(case, &source));
+        assert!(session.debugger.overview(&session).unwrap().caveats[0].contains("own `-G` build"));
         for (thread, arrivals) in (0..).zip(host_arrivals(&generator.lines)) {
             let mut by_line = std::collections::BTreeMap::<u32, Vec<_>>::new();
             for (line, variables) in arrivals.iter().map(|arrival| arrival.split_once(' ').unwrap()) {
