@@ -10,7 +10,7 @@ use lanewise_program::Language;
 use lanewise_symbols::{Line, Scalar, Symbols, Type};
 use rustc_hash::FxHashMap;
 
-use crate::definitions::{Declared, Value, parts_of};
+use crate::definitions::{Declared, Value, parts_of, without_scopes};
 use crate::subject::Subject;
 
 /// How many constants may be defined one by another.
@@ -127,23 +127,23 @@ impl<'a> Outer<'a> {
             .then(|| (only.what, [prefix, qualifier].concat().join("::")))
     }
 
-    /// What the first name of a qualifier stands for, if it is a template's parameter or an alias.
-    fn spelt_out(&self, first: &str) -> Option<String> {
+    /// A qualifier with what its first name stands for, if that is a template's parameter or an alias.
+    fn spelt_out(&self, qualifier: &str) -> Option<String> {
+        let (first, rest) = qualifier.split_at(qualifier.find("::").unwrap_or(qualifier.len()));
         if let Some(argument) = self.argument(first) {
-            return Some(argument);
+            return Some(argument + rest);
         }
         let all = self.candidates(first);
         let declared = match self.local(first) {
             Some(local) => local,
-            None if all.is_empty() || first.is_empty() => return Some(first.to_owned()),
+            None if all.is_empty() || first.is_empty() => return Some(qualifier.to_owned()),
             None => match self.choose(&[], &all)?.0 {
                 Named::Declared(declared) => declared,
                 Named::Global(_) => return None,
             },
         };
         let Value::Alias(target) = &declared.value else { return None };
-        let (head, rest) = target.split_at(target.find("::").unwrap_or(target.len()));
-        Some(self.deeper(self.owner.clone(), declared.line)?.spelt_out(head)? + rest)
+        Some(self.deeper(self.owner.clone(), declared.line)?.spelt_out(target)? + rest)
     }
 
     fn deeper(&self, owner: String, line: Line) -> Option<Self> {
@@ -188,8 +188,8 @@ impl<'a> Outer<'a> {
     }
 
     fn looked_up(&self, qualifier: Option<&str>, name: &str) -> Option<Meaning> {
-        let qualifier = match qualifier.map(|all| all.split_at(all.find("::").unwrap_or(all.len()))) {
-            Some((first, rest)) => Some(self.spelt_out(first)? + rest),
+        let qualifier = match qualifier {
+            Some(qualifier) => Some(self.spelt_out(qualifier)?),
             None if self.local(name).is_some() => return self.local_constant(name),
             None => None,
         };
@@ -212,10 +212,6 @@ impl<'a> Outer<'a> {
         let enclosing = found.iter().filter(|own| self.owner.starts_with(own.0)).max_by_key(|own| own.0.len());
         enclosing.or(found.first().filter(|_| found.len() == 1)).map(|own| own.1.clone())
     }
-}
-
-fn without_scopes(name: &str) -> &str {
-    name.rsplit("::").next().unwrap_or(name)
 }
 
 impl Environment for Outer<'_> {

@@ -55,7 +55,7 @@ struct Chunk {
 pub struct Grid<'a> {
     job: Job<'a>,
     map: &'a AddressMap,
-    schedule: Schedule,
+    pub schedule: Schedule,
     /// Given on a second run, which judges the lines where the first found blocks colliding.
     suspects: Option<&'a Suspects>,
     /// Without tracing, and with.
@@ -128,8 +128,8 @@ impl<'a> Grid<'a> {
 
     /// Runs the first `n_blocks`, unless one of them hangs.
     pub fn run(&mut self, n_blocks: u64) -> Result<(), EngineError> {
-        // Blocks share the heap's allocator, so with one they run in turn.
         let is_together = self.schedule == Schedule::Together;
+        // Blocks share the heap's allocator, so with one they run in turn.
         let n_cores = if self.map.heap.is_some() || is_together { 1 } else { rayon::current_num_threads() };
         let (Job { plan, request, .. }, suspects) = (self.job, self.suspects);
         let core = || Core { machines: [None, None], observer: Observer::new(plan, request.checks, suspects) };

@@ -26,14 +26,14 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     let Job { plan, launch, request, .. } = job;
     check_shape(job)?;
     let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
-    let (mut grid, mut schedule) = (Grid::new(job, &map, Schedule::InOrder, None)?, Schedule::InOrder);
+    let mut grid = Grid::new(job, &map, Schedule::InOrder, None)?;
     grid.run(n_blocks)?;
     if grid.is_hung && grid.global.is_grid_waiting() {
         check_residency(job)?;
-        (grid, schedule) = (Grid::new(job, &map, Schedule::Together, None)?, Schedule::Together);
+        grid = Grid::new(job, &map, Schedule::Together, None)?;
         grid.run(n_blocks)?;
     }
-    let (mut total, is_complete, checks) = (grid.total, !grid.is_hung, request.checks);
+    let (mut total, is_complete, schedule, checks) = (grid.total, !grid.is_hung, grid.schedule, request.checks);
     let layout = grid.global.into_layout(plan, launch, &map, &total.heap);
     let suspects = std::mem::take(&mut grid.between).suspects;
     if !suspects.is_empty() {

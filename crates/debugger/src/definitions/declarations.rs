@@ -8,8 +8,8 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::macros::CodeLine;
-use super::pattern;
 use super::templates::without_headers;
+use super::{pattern, without_scopes};
 
 /// Scopes nested deeper than this leave a file's constants unknown.
 const MAX_DEPTH: usize = 64;
@@ -130,13 +130,12 @@ impl Reader<'_> {
 
     fn statement(&mut self, text: &str) {
         let (parameters, text) = without_headers(text);
-        let last_name = |path: &str| path.rsplit("::").next().unwrap_or_default().trim().to_owned();
         if let Some(path) = text.strip_prefix("using namespace ") {
-            self.all.used.insert(last_name(path));
+            self.all.used.insert(without_scopes(path).trim().to_owned());
         } else if let Some((_, [name, target])) = USING.captures(text).map(|found| found.extract()) {
             self.alias(name, if parameters.is_empty() { target } else { "" });
         } else if let Some(target) = text.strip_prefix("using ") {
-            self.alias(&last_name(target), target);
+            self.alias(without_scopes(target).trim(), target);
         } else if let Some((target, name, _)) = text.strip_prefix("typedef ").and_then(declarator) {
             self.alias(name, target);
         } else if CONSTANT.is_match(text) && !text.starts_with("extern ") {

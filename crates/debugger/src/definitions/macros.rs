@@ -5,21 +5,17 @@ use std::sync::LazyLock;
 use lanewise_expr::Definition;
 use lanewise_program::options::{Word, words};
 use regex::Regex;
-use rustc_hash::FxHashMap;
 
-use super::pattern;
+use super::{Meanings, pattern};
 
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*#\s*(\w+)\s*(\w*)(.*)$"));
 static SECOND_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r",\s*(\w+)="));
 
-/// `None` for a name with several meanings, or one that cannot be told.
-type Meanings = FxHashMap<String, Option<Definition>>;
-
 #[derive(Default)]
 pub struct Macros {
-    defined: Meanings,
+    defined: Meanings<Definition>,
     /// Those under an `#ifndef` of their own name. The files are not read in the order of their inclusion.
-    defaults: Meanings,
+    defaults: Meanings<Definition>,
 }
 
 /// A line that is no directive.
@@ -53,11 +49,6 @@ fn macro_from(text: &str) -> Definition {
     }
 }
 
-fn add(meanings: &mut Meanings, name: &str, body: Option<Definition>) {
-    let known = meanings.entry(name.to_owned()).or_insert_with(|| body.clone());
-    known.take_if(|known| Some(&*known) != body.as_ref());
-}
-
 impl Macros {
     pub fn from_options(options: &[String]) -> Self {
         let mut defined = Meanings::default();
@@ -66,11 +57,11 @@ impl Macros {
                 Word::Define(text) => {
                     let (head, body) = text.split_once('=').unwrap_or((&text, "1"));
                     let (name, parameters) = head.split_at(head.find('(').unwrap_or(head.len()));
-                    add(&mut defined, name, Some(macro_from(&format!("{parameters} {body}"))));
+                    defined.add(name, Some(macro_from(&format!("{parameters} {body}"))));
                     // To nvcc, `-DA=1,B=2` is two macros.
-                    SECOND_NAME.captures_iter(&text).for_each(|found| add(&mut defined, &found[1], None));
+                    SECOND_NAME.captures_iter(&text).for_each(|found| defined.add(&found[1], None));
                 }
-                Word::Undefine(name) => add(&mut defined, &name, None),
+                Word::Undefine(name) => defined.add(&name, None),
                 _ => {}
             }
         }
@@ -91,7 +82,7 @@ impl Macros {
                 "if" | "ifdef" | "ifndef" => {
                     let next = lines.clone().find_map(|(_, line)| directive_in(line));
                     let is_guard = directive == "ifndef" && next.is_some_and(|next| next[..2] == ["define", name]);
-                    let is_certain = is_certain && is_guard && !self.defined.contains_key(name);
+                    let is_certain = is_certain && is_guard && !self.defined.0.contains_key(name);
                     conditionals.push(Conditional { guarded: is_guard.then_some(name), is_certain });
                 }
                 "else" | "elif" => conditionals.last_mut().into_iter().for_each(|last| *last = Conditional::default()),
@@ -99,9 +90,9 @@ impl Macros {
                 "define" => {
                     let is_default = conditionals.last().is_some_and(|innermost| innermost.guarded == Some(name));
                     let meanings = if is_default { &mut self.defaults } else { &mut self.defined };
-                    add(meanings, name, is_certain.then(|| macro_from(body)));
+                    meanings.add(name, is_certain.then(|| macro_from(body)));
                 }
-                "undef" => add(&mut self.defined, name, None),
+                "undef" => self.defined.add(name, None),
                 _ => {}
             }
         }
@@ -112,6 +103,6 @@ impl Macros {
         // The system's headers usually have these, so a default for one is passed over.
         let is_systems =
             ["M_", "FLT_", "DBL_", "INT_", "UINT_", "CUDART_", "INFINITY", "NAN"].iter().any(|it| name.starts_with(it));
-        self.defined.get(name).or(self.defaults.get(name).filter(|_| !is_systems))?.as_ref()
+        self.defined.0.get(name).or(self.defaults.0.get(name).filter(|_| !is_systems))?.as_ref()
     }
 }

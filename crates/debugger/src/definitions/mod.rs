@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use lanewise_program::Program;
 use lanewise_symbols::FileId;
 use regex::{Captures, Regex};
+use rustc_hash::FxHashMap;
 
 pub use declarations::{Declarations, Declared, Value};
 use macros::Macros;
@@ -30,6 +31,26 @@ pub struct Definitions {
     pub macros: Macros,
     pub declarations: Declarations,
     pub templates: Templates,
+}
+
+/// `None` for a name with several meanings, or one that cannot be told.
+struct Meanings<T>(FxHashMap<String, Option<T>>);
+
+impl<T> Default for Meanings<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T: Clone + PartialEq> Meanings<T> {
+    fn add(&mut self, name: &str, meaning: Option<T>) {
+        let known = self.0.entry(name.to_owned()).or_insert_with(|| meaning.clone());
+        known.take_if(|known| Some(&*known) != meaning.as_ref());
+    }
+}
+
+pub fn without_scopes(name: &str) -> &str {
+    name.rsplit("::").next().unwrap_or(name)
 }
 
 /// Every line keeps its number.

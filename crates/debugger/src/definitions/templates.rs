@@ -4,9 +4,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use rustc_hash::FxHashMap;
 
-use super::pattern;
+use super::{Meanings, pattern};
 
 static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\btemplate\s*<"));
 static RECORD: LazyLock<Regex> =
@@ -22,9 +21,11 @@ struct Parameter {
     is_type: bool,
 }
 
-/// By the name of the function or the class.
 #[derive(Default)]
-pub struct Templates(FxHashMap<String, Option<Vec<Parameter>>>);
+pub struct Templates {
+    /// That of the function or the class.
+    by_name: Meanings<Vec<Parameter>>,
+}
 
 /// Splits at each `separator` outside all brackets, as far as a closing bracket that has no opening. Gives the rest too.
 fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> (Vec<&'a str>, &'a str) {
@@ -88,27 +89,22 @@ impl Templates {
                 continue;
             } else if let Some(record) = RECORD.captures(head) {
                 // A partial specialization's parameters do not stand where its arguments do.
-                self.add(&record[1], record.get(2).is_none().then_some(parameters));
+                self.by_name.add(&record[1], record.get(2).is_none().then_some(parameters));
             } else if let Some(owner) =
                 OWNER.captures(head).filter(|owner| owner[2].split(',').map(str::trim).eq(names()))
             {
-                self.add(&owner[1], Some(parameters));
+                self.by_name.add(&owner[1], Some(parameters));
             } else {
-                CALL.captures_iter(head).for_each(|call| self.add(&call[1], Some(parameters.clone())));
+                CALL.captures_iter(head).for_each(|call| self.by_name.add(&call[1], Some(parameters.clone())));
             }
         }
-    }
-
-    fn add(&mut self, name: &str, parameters: Option<Vec<Parameter>>) {
-        let known = self.0.entry(name.to_owned()).or_insert_with(|| parameters.clone());
-        known.take_if(|known| Some(&*known) != parameters.as_ref());
     }
 
     /// What a parameter stands for inside a function such as `Tile<float, 16>::load<true>`.
     pub fn argument(&self, function: &str, name: &str) -> Option<String> {
         parts_of(function).into_iter().rev().find_map(|part| {
             let (template, arguments) = part.split_once('<')?;
-            let parameters = self.0.get(template.rsplit(' ').next()?)?.as_ref()?;
+            let parameters = self.by_name.0.get(template.rsplit(' ').next()?)?.as_ref()?;
             let mut pairs = parameters.iter().zip(split_outside_brackets(arguments, ",").0);
             let (parameter, argument) = pairs.find(|(parameter, _)| parameter.name == name)?;
             Some(if parameter.is_type { argument.trim().to_owned() } else { format!("({})", argument.trim()) })

@@ -73,13 +73,10 @@ impl Checker<'_> {
             Syntax::Prefix("&", operand) => access::address_of(self.check(operand)?)?,
             Syntax::Prefix(mark, operand) => operator::prefix(mark, self.check(operand)?)?,
             Syntax::Binary("@", first, count) => access::run_of(self.check(first)?, self.check(count)?)?,
-            Syntax::Binary(mark @ ("==" | "!="), left, right) => {
-                let left = self.check(left)?;
-                let right = self.move_to_class(&left.ty, self.check(right)?)?;
-                operator::binary(mark, left, right, self.environment.dialect())?
-            }
             Syntax::Binary(mark, left, right) => {
-                operator::binary(mark, self.check(left)?, self.check(right)?, self.environment.dialect())?
+                let (left, right) = (self.check(left)?, self.check(right)?);
+                let right = if matches!(*mark, "==" | "!=") { self.move_to_class(&left.ty, right)? } else { right };
+                operator::binary(mark, left, right, self.environment.dialect())?
             }
             Syntax::Select(parts) => {
                 operator::select(self.check(&parts[0])?, self.check(&parts[1])?, self.check(&parts[2])?)?
