@@ -126,17 +126,17 @@ impl Device {
     pub fn list(engine: EngineName) -> Vec<Self> {
         match engine {
             EngineName::Sim => vec![Self::simulator()],
-            EngineName::Cuda => lanewise_cuda::devices().iter().map(Self::of_cuda).collect(),
-            EngineName::Opencl => lanewise_opencl::devices().iter().map(Self::of_opencl).collect(),
+            EngineName::Cuda => lanewise_cuda_engine::devices().iter().map(Self::of_cuda).collect(),
+            EngineName::Opencl => lanewise_opencl_engine::devices().iter().map(Self::of_opencl).collect(),
         }
     }
 
-    fn of_cuda(device: &lanewise_cuda::Device) -> Self {
+    fn of_cuda(device: &lanewise_cuda_engine::Device) -> Self {
         let (id, name) = (format!("cuda:{}", device.ordinal), device.name.clone());
         Self { id, engine: EngineName::Cuda, name, is_gpu: true, compute_capability: Some(device.capability) }
     }
 
-    fn of_opencl(device: &lanewise_opencl::Device) -> Self {
+    fn of_opencl(device: &lanewise_opencl_engine::Device) -> Self {
         let (id, name) = (format!("opencl:{}", device.index), device.name.clone());
         Self { id, engine: EngineName::Opencl, name, is_gpu: device.is_gpu, compute_capability: None }
     }
@@ -151,26 +151,30 @@ impl Device {
         if self.engine != EngineName::Opencl {
             return Ok(Target { compute_capability: self.compute_capability, ..Target::default() });
         }
-        let dialect = lanewise_opencl::dialect(&self.find(lanewise_opencl::devices(), Self::of_opencl)?)?;
+        let dialect = lanewise_opencl_engine::dialect(&self.find(lanewise_opencl_engine::devices(), Self::of_opencl)?)?;
         Ok(Target { opencl_extensions: Some(dialect.extensions), opencl_macros: dialect.macros, ..Target::default() })
     }
 
     /// Does the part of a run that needs no launch. The run itself reports any failure.
     pub fn warm_up(&self) {
         if self.engine == EngineName::Cuda
-            && let Ok(device) = self.find(lanewise_cuda::devices(), Self::of_cuda)
+            && let Ok(device) = self.find(lanewise_cuda_engine::devices(), Self::of_cuda)
         {
-            lanewise_cuda::warm_up(&device);
+            lanewise_cuda_engine::warm_up(&device);
         }
     }
 
     pub fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
         let mut run = match self.engine {
             EngineName::Sim => return lanewise_sim::run(job),
-            EngineName::Cuda => lanewise_cuda::run(job, &self.find(lanewise_cuda::devices(), Self::of_cuda)?)?,
-            EngineName::Opencl => {
-                lanewise_opencl::run(job, &self.find(lanewise_opencl::devices(), Self::of_opencl)?, program)?
+            EngineName::Cuda => {
+                lanewise_cuda_engine::run(job, &self.find(lanewise_cuda_engine::devices(), Self::of_cuda)?)?
             }
+            EngineName::Opencl => lanewise_opencl_engine::run(
+                job,
+                &self.find(lanewise_opencl_engine::devices(), Self::of_opencl)?,
+                program,
+            )?,
         };
         lanewise_checks::replay(job.plan, job.launch, &mut run, job.request.checks);
         Ok(run)

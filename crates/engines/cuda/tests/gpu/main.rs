@@ -40,7 +40,7 @@ fn occupy(address: u64) {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
     // SAFETY: this replaces no mapping, and nothing reads the page.
     let page = unsafe { libc::mmap((address & !0xfff) as *mut _, 1, libc::PROT_NONE, flags, -1, 0) };
-    assert!(page != libc::MAP_FAILED || lanewise_cuda::is_spent(), "the engine did not give {address:#x} back");
+    assert!(page != libc::MAP_FAILED || lanewise_cuda_engine::is_spent(), "the engine did not give {address:#x} back");
 }
 
 #[test]
@@ -48,12 +48,12 @@ fn occupy(address: u64) {
 fn record_one_sample() {
     let (Ok(name), Ok(folder)) = (std::env::var("LANEWISE_SAMPLE"), std::env::var("LANEWISE_GPU_RUNS")) else { return };
     let case = common::samples().iter().find(|sample| sample.name == name).unwrap().case();
-    let device = lanewise_cuda::devices().remove(0);
+    let device = lanewise_cuda_engine::devices().remove(0);
     for (trial, plan, request) in trials(&case) {
         if trial == MOVED {
             occupy(case.launch.allocations[0].address);
         }
-        let run = lanewise_cuda::run(common::job(&case, &plan, &request), &device);
+        let run = lanewise_cuda_engine::run(common::job(&case, &plan, &request), &device);
         let run = run.unwrap_or_else(|error| panic!("{trial}: {error}"));
         std::fs::write(run_file(folder.as_ref(), &name, trial), run.to_bytes()).unwrap();
     }
@@ -85,7 +85,7 @@ fn differences(sample: &Sample, folder: &Path) -> Vec<String> {
 
 #[test]
 fn the_gpu_agrees_with_the_simulator() {
-    let (has_gpu, kept) = (!lanewise_cuda::devices().is_empty(), std::env::var_os("LANEWISE_GPU_RUNS"));
+    let (has_gpu, kept) = (!lanewise_cuda_engine::devices().is_empty(), std::env::var_os("LANEWISE_GPU_RUNS"));
     if !has_gpu && kept.is_none() {
         return println!("skipped: no NVIDIA GPU");
     }

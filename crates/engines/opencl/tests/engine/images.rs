@@ -66,7 +66,7 @@ fn every_sampler_agrees_with_the_devices_own() {
         let runs = clean_runs(&case);
         for device in devices() {
             let theirs: Vec<f32> = bytemuck::pod_collect_to_vec(
-                &lanewise_opencl::run_unprobed(&case.program, &case.launch, &device).unwrap()[out],
+                &lanewise_opencl_engine::run_unprobed(&case.program, &case.launch, &device).unwrap()[out],
             );
             for (at, (ours, theirs)) in
                 runs.iter().flat_map(|run| output::<f32>(&case, run, "out").into_iter().zip(&theirs).enumerate())

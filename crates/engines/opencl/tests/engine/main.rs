@@ -7,12 +7,12 @@ mod faults;
 mod images;
 mod textures;
 
-use lanewise_opencl::Device;
+use lanewise_opencl_engine::Device;
 use lanewise_testkit::Case;
 use lanewise_trace::{Checks, Job, Owner, Request, Run};
 
 fn devices() -> Vec<Device> {
-    let devices = lanewise_opencl::devices();
+    let devices = lanewise_opencl_engine::devices();
     if devices.is_empty() {
         eprintln!("skipping the opencl engine: this host has no OpenCL device");
     }
@@ -26,7 +26,7 @@ fn job<'a>(case: &'a Case, request: &'a Request) -> Job<'a> {
 /// The simulator's first.
 fn runs(case: &Case, request: &Request) -> Vec<Run> {
     let on_device = |device| {
-        let mut run = lanewise_opencl::run(job(case, request), &device, &case.program).unwrap();
+        let mut run = lanewise_opencl_engine::run(job(case, request), &device, &case.program).unwrap();
         lanewise_checks::replay(&case.plan, &case.launch, &mut run, request.checks);
         run.check(&case.plan, &case.launch, u64::MAX).unwrap();
         run

@@ -196,7 +196,7 @@ fn a_device_refuses_what_it_cannot_run() {
     for device in devices() {
         let refusal = |source| {
             let case = Case::new(source, "global = [256]\nlocal = [256]\nargs = { n = 1 }");
-            lanewise_opencl::run(job(&case, &Request::default()), &device, &case.program).unwrap_err()
+            lanewise_opencl_engine::run(job(&case, &Request::default()), &device, &case.program).unwrap_err()
         };
         assert_eq!(refusal(recursive).to_string(), "recursion on an OpenCL device is not supported");
         assert_eq!(refusal(bodiless).to_string(), "the function `missing`, which has no body, is not supported");

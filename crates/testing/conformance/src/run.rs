@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use lanewise_compile::{Target, Unit};
 use lanewise_launch::{Allocation, Argument, DEFAULT_FUEL, Dim3, Image, Launch};
-use lanewise_opencl::Device;
+use lanewise_opencl_engine::Device;
 use lanewise_plan::Plan;
 use lanewise_program::Program;
 use lanewise_ptx::{Function, Module, Space};
@@ -120,7 +120,7 @@ fn check(launch: &Launch, outputs: &[Given], contents: &[Vec<u8>]) -> Result<()>
 
 impl Runner {
     pub fn new(device: Option<Device>) -> Result<Self> {
-        let dialect = device.as_ref().map(lanewise_opencl::dialect).transpose()?;
+        let dialect = device.as_ref().map(lanewise_opencl_engine::dialect).transpose()?;
         let (opencl_extensions, macros) = dialect.map(|dialect| (dialect.extensions, dialect.macros)).unzip();
         Ok(Self {
             device,
@@ -161,7 +161,7 @@ impl Runner {
         };
         let job = Job { module, plan: &plan, launch, request: &request, progress: &|_| {} };
         let run = match &self.device {
-            Some(device) => lanewise_opencl::run(job, device, program)?,
+            Some(device) => lanewise_opencl_engine::run(job, device, program)?,
             None => lanewise_sim::run(job)?,
         };
         let after = |(index, allocation): (u32, &Allocation)| {
@@ -189,8 +189,9 @@ impl Runner {
             Ok(error) => return Ok((Verdict::Passed, error)),
             Err(failure) => format!("{failure:#}"),
         };
-        let unprobed =
-            |device| check(&launch, &outputs, &lanewise_opencl::run_unprobed(&compiled.program, &launch, device)?);
+        let unprobed = |device| {
+            check(&launch, &outputs, &lanewise_opencl_engine::run_unprobed(&compiled.program, &launch, device)?)
+        };
         let fails_unprobed = self.device.as_ref().is_some_and(|device| unprobed(device).is_err());
         Ok((if fails_unprobed { Verdict::FailedUnprobed } else { Verdict::Failed }, failure))
     }

@@ -63,7 +63,7 @@ fn printf_takes_floats_where_there_are_no_doubles() {
 #[test]
 fn a_device_tells_its_dialect() {
     for device in devices() {
-        let dialect = lanewise_opencl::dialect(&device).unwrap();
+        let dialect = lanewise_opencl_engine::dialect(&device).unwrap();
         let version = device.version["OpenCL ".len()..][..3].replace('.', "");
         assert!(dialect.macros.contains(&format!("__OPENCL_VERSION__={version}0")), "{dialect:?}");
         assert!(dialect.extensions.iter().any(|name| name == "cl_khr_byte_addressable_store"), "{dialect:?}");

@@ -38,7 +38,7 @@ fn on_the_simulator() {
 
 #[test]
 fn on_each_device() {
-    let devices = lanewise_opencl::devices();
+    let devices = lanewise_opencl_engine::devices();
     if devices.is_empty() {
         eprintln!("skipped: this host has no OpenCL device");
     }

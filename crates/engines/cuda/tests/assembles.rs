@@ -6,7 +6,7 @@ mod condition;
 
 use std::process::Command;
 
-use lanewise_cuda::Target;
+use lanewise_cuda_engine::Target;
 use lanewise_program::Language;
 use lanewise_testkit::Case;
 use lanewise_trace::{Checks, EngineError, Request};
@@ -33,10 +33,11 @@ fn every_sample_assembles() {
     let check = |sample: &common::Sample| {
         let case = sample.case();
         let everything = Request { checks: Checks::ALL, ..common::everything() };
-        let [traced, _, unprobed] = lanewise_cuda::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
+        let [traced, _, unprobed] =
+            lanewise_cuda_engine::ptx(common::job(&case, &case.plan, &everything), &H100).unwrap();
         let conditional = common::with_condition(&case);
         let [_, watchful, _] =
-            lanewise_cuda::ptx(common::job(&case, &conditional, &Request::default()), &H100).unwrap();
+            lanewise_cuda_engine::ptx(common::job(&case, &conditional, &Request::default()), &H100).unwrap();
         let complaint = [traced, unprobed, watchful].iter().find_map(|ptx| complaints(ptx));
         complaint.map(|complaint| format!("{}: {complaint}", sample.name))
     };
@@ -49,13 +50,13 @@ fn a_breakpoints_condition_assembles() {
     let case = Case::from_file(lanewise_testkit::repository().join("bench/sgemm-cu.toml"));
     let text = "isnan(as[ty][k]) || (char)(a[row % n] / 3.0) > threadIdx.y << 2 && (k ? &bs[k][tx] != c : !sum)";
     let plan = condition::plan_for(&case, 14, text);
-    let [ptx, ..] = lanewise_cuda::ptx(common::job(&case, &plan, &Request::default()), &H100).unwrap();
+    let [ptx, ..] = lanewise_cuda_engine::ptx(common::job(&case, &plan, &Request::default()), &H100).unwrap();
     assert_eq!(complaints(&ptx), None);
 }
 
 fn printed(source: &str, launch: &str, request: &Request) -> Result<String, EngineError> {
     let case = Case::new(source, launch);
-    lanewise_cuda::ptx(common::job(&case, &case.plan, request), &H100).map(|[usual, ..]| usual)
+    lanewise_cuda_engine::ptx(common::job(&case, &case.plan, request), &H100).map(|[usual, ..]| usual)
 }
 
 const FILL: &str = "__global__ void fill(float *out) { out[threadIdx.x] = 1.0f / threadIdx.x; }";
@@ -75,7 +76,7 @@ fn what_a_gpu_cannot_run_is_refused_by_name() {
     let small = Target { max_shared_bytes: 1024, ..H100 };
     let case = Case::new(pool, "grid = [1]\nblock = [1]\nshared_bytes = 1028\nargs.out = { len = 1 }");
     assert_eq!(
-        lanewise_cuda::ptx(common::job(&case, &case.plan, &Request::default()), &small).unwrap_err().to_string(),
+        lanewise_cuda_engine::ptx(common::job(&case, &case.plan, &Request::default()), &small).unwrap_err().to_string(),
         "a block needs 1028 bytes of shared memory, and this GPU gives one at most 1024"
     );
     let sample = "__global__ void sample(unsigned long long t, float *out) { *out = surf1Dread<float>(t, 0); }";

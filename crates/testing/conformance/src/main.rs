@@ -29,7 +29,8 @@ struct Options {
 }
 
 fn run_here(options: &Options, path: &Path) -> Result<()> {
-    let device = |index| lanewise_opencl::devices().into_iter().nth(index).context("there is no such OpenCL device");
+    let device =
+        |index| lanewise_opencl_engine::devices().into_iter().nth(index).context("there is no such OpenCL device");
     let runner = Runner::new(options.device.map(device).transpose()?)?;
     for outcome in runner.run_file(path)? {
         println!("\n{MARK}{}", serde_json::to_string(&outcome)?);

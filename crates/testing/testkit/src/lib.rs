@@ -69,7 +69,7 @@ pub fn compiled(name: &str, source: &str) -> (Program, Module, Symbols) {
 }
 
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..")
 }
 
 /// The folders of `tests/cases` that hold a single kernel, not a whole program, in order.
