@@ -1,7 +1,9 @@
 //! The checks that need history: races, unwritten memory, and misuse of barriers and warp masks.
 //! They only watch. The simulator feeds an [`Observer`] every block, and [`replay`] feeds it a device's traces.
+//! The same replay gives the debugger a block's [`HappensBefore`].
 
 mod access;
+mod happens_before;
 mod observer;
 mod party;
 mod race;
@@ -12,6 +14,7 @@ mod tally;
 mod unwritten;
 
 pub use access::{Access, Manner, digest};
+pub use happens_before::{HappensBefore, Point};
 pub use observer::{NeedsFlow, Observed, Observer};
 pub use party::{Lanes, Party, Place, WARP, each_lane, first_lane};
 pub use race::{BetweenBlocks, Suspects};

@@ -7,7 +7,7 @@ use lanewise_program::Language;
 use lanewise_ptx::{Space, UNFENCED};
 use lanewise_trace::{Checks, Fault, FaultKind};
 
-use crate::race::{Races, Visits};
+use crate::race::{Order, Races, Visits};
 use crate::unwritten::Unwritten;
 use crate::{Access, Arrival, Exchange, Flow, Lanes, Party, Release, Suspects, Tally, WARP, each_lane, first_lane};
 
@@ -71,6 +71,10 @@ impl<'a> Observer<'a> {
     /// For a block whose traces stop short.
     pub(crate) fn break_off(&mut self) {
         self.races.end(!self.is_order_guessed);
+    }
+
+    pub(crate) fn order(&self) -> &Order {
+        &self.races.order
     }
 
     /// All that it has seen since this was last called.

@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 
+use lanewise_checks::Shuffle;
 use lanewise_expr::{Missing, Shown};
-use lanewise_plan::{Access, AccessKind, Action, Call, Callee, Passed, REFUSED, Sync, SyncKind};
+use lanewise_plan::{Access, AccessKind, Action, Call, Callee, Passed, REFUSED, Sync};
 use lanewise_ptx::{Base, Instruction, Operand, Register, Space};
 use lanewise_symbols::Scalar;
 use rustc_hash::FxHashSet;
 
 use crate::arrays::part_at;
-use crate::block::{Block, Point, Source};
+use crate::block::{Block, Found, Point, Source, Touch};
 
 /// A library call can hide any amount of work, so the walk is bounded.
 const MAX_STEPS: usize = 1 << 14;
@@ -59,47 +60,55 @@ impl Block {
         match self.find(thread, point, address, 0).map(|found| found.source) {
             Ok(Source::Write(touch)) => From::Step(touch.thread, touch.point),
             Ok(Source::Launch) => From::Launch,
-            Ok(Source::Load(_)) | Err(Missing::OtherBlock)
-                if self.recording.run.layout.region_at(address).is_some_and(|region| region.space == Space::Global) =>
-            {
-                From::OtherBlock(address)
+            Ok(Source::Load(load)) if let Some(write) = self.write_seen_by(&load, address) => {
+                From::Step(write.thread, write.point)
             }
+            Ok(Source::Load(_)) | Err(Missing::OtherBlock) => self.foreign_source(address),
             Err(Missing::NotAssigned | Missing::NotWritten) => From::Nowhere,
             _ => From::Unknown,
         }
     }
 
-    /// Which write a load saw. Where writes race, the value that it got tells.
+    /// The write in this block that can have left what a load got. Where writes race, the value tells.
+    fn write_seen_by(&self, load: &Touch, address: u64) -> Option<Touch> {
+        let seen = self.word_read(load)?;
+        let could_be_seen = |write: &&Touch| {
+            write.covers(address)
+                && self.word_written(write).is_some_and(|word| (word ^ seen) & write.bits() & load.bits() == 0)
+                && !self.follows(write, load.thread, load.point)
+        };
+        let candidates = self.writes_to(load.thread, address).iter().filter(could_be_seen);
+        candidates.max_by_key(|write| self.time(write.thread, write.point)).copied()
+    }
+
+    /// Which write the load at a point saw.
     fn source_of_load(&self, thread: u32, point: Point, address: u64) -> From {
         let ordered = self.source_of(thread, point, address);
         let loads = if self.is_local(address) { &[] } else { self.loads_of(thread, address) };
-        let Some(seen) =
-            loads.iter().find(|load| load.point == point && load.covers_word()).and_then(|load| self.word_read(load))
-        else {
-            return ordered;
+        let Some(load) = loads.iter().find(|load| load.point == point && load.covers(address)) else { return ordered };
+        let explains = |found: Found| {
+            let agrees = |seen: u32| (found.word ^ seen) >> (8 * (address % 4)) & 0xff == 0;
+            let is_whole = self.is_written_whole(thread, address);
+            !matches!(found.source, Source::Load(_))
+                && self
+                    .word_read(load)
+                    .is_none_or(|seen| if is_whole { (found.word ^ seen) & load.bits() == 0 } else { agrees(seen) })
         };
-        let found = self.find(thread, point, address, 0);
-        if found.as_ref().is_ok_and(|found| found.word == seen && !matches!(found.source, Source::Load(_))) {
+        if self.find(thread, point, address, 0).is_ok_and(explains) {
             return ordered;
         }
-        let could_be_seen = |write: &&crate::block::Touch| {
-            let until = if write.thread == thread {
-                point
-            } else {
-                Point::start_of(self.order(thread, point.position, write.thread).unordered.end)
-            };
-            write.point < until && write.covers_word() && self.word_written(write) == Some(seen)
-        };
-        match self
-            .writes_to(thread, address)
-            .iter()
-            .filter(could_be_seen)
-            .max_by_key(|write| self.time(write.thread, write.point.position))
-        {
+        match self.write_seen_by(load, address) {
             Some(write) => From::Step(write.thread, write.point),
-            None if matches!(ordered, From::Step(..)) => From::Unknown,
+            None if matches!(ordered, From::Step(..) | From::Launch) => self.foreign_source(address),
             None => ordered,
         }
+    }
+
+    /// For a value that nothing in this block explains.
+    fn foreign_source(&self, address: u64) -> From {
+        let is_global =
+            self.recording.run.layout.region_at(address).is_some_and(|region| region.space == Space::Global);
+        if is_global && self.subject.launch.grid.count() > 1 { From::OtherBlock(address) } else { From::Unknown }
     }
 
     /// The named things that went into what a step wrote or used.
@@ -125,19 +134,6 @@ impl Block {
         walk.inputs.retain(|input| listed.insert((input.name.clone(), input.thread, input.shown.text.clone())));
         walk.inputs
     }
-}
-
-/// The lane that a `shfl` reads, as the PTX manual defines it.
-fn shuffle_source(instruction: &Instruction, lane: u32, b: u32, c: u32) -> u32 {
-    let (b, clamp, segment) = (b & 31, c & 31, c >> 8 & 31);
-    let (first, last) = (lane & segment, lane & segment | clamp & !segment);
-    let source = match ["up", "down", "bfly"].into_iter().find(|mode| instruction.has(mode)) {
-        Some("up") => return lane.checked_sub(b).filter(|&source| source >= last).unwrap_or(lane),
-        Some("down") => lane + b,
-        Some(_) => lane ^ b,
-        None => first | b & !segment,
-    };
-    if source <= last { source } else { lane }
 }
 
 fn special_name(register: &str) -> Option<(String, usize)> {
@@ -290,14 +286,24 @@ impl Walk<'_> {
     }
 
     fn shuffled(&mut self, at: Use, sync: &Sync) -> Option<()> {
-        let ([value, b, c, ..], SyncKind::Warp { mask }) = (sync.instruction.sources(), &sync.kind) else {
-            return None;
+        let [value, b, c, ..] = sync.instruction.sources() else { return None };
+        let block = self.block;
+        let logged = |operand: &Operand| match operand {
+            Operand::Int(value) => Some(*value as u32),
+            _ => {
+                let (_, slot) = sync.logged.iter().find(|(register, _)| Some(*register) == operand.register())?;
+                block.logged(at.thread, at.point.position, *slot).map(|value| value as u32)
+            }
         };
-        let [b, c, mask] =
-            [b, c, mask].map(|operand| self.block.sync_operand(at.thread, at.point.position, sync, operand));
-        let source = at.thread - at.thread % 32 + shuffle_source(&sync.instruction, at.thread % 32, b?, c?);
-        let position = self.block.partner(at.thread, at.point.position, mask?, source)?;
-        let site = self.block.subject.last_site(self.block.path(source).at(position));
+        let lane = Shuffle::of(&sync.instruction)?.source(at.thread as usize % 32, logged(b)?, logged(c)?);
+        let source = lane.map_or(at.thread, |lane| at.thread / 32 * 32 + lane as u32);
+        // Lanes that have met know of one another up to that very step.
+        let after = Point::start_of(at.point.position + 1);
+        let theirs =
+            block.threads().contains(&source).then(|| block.order().unordered(at.thread, after, source).start)?;
+        let has_met = theirs != Point::END && block.order().unordered(source, theirs, at.thread).start == after;
+        let position = theirs.position.checked_sub(1).filter(|_| has_met)?;
+        let site = block.subject.last_site(block.path(source).at(position));
         let theirs = self
             .block
             .subject

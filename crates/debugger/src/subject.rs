@@ -31,9 +31,6 @@ pub struct Subject {
     pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
-    pub syncs: Vec<Site>,
-    /// Whether threads on one path can differ in whom they synchronise with.
-    pub logs_sync_operands: bool,
     /// The first step that writes memory in a way that no trace shows.
     pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
@@ -51,8 +48,6 @@ impl Subject {
             stops_by_line: BTreeMap::new(),
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
-            syncs: Vec::new(),
-            logs_sync_operands: false,
             unseen_write: plan
                 .functions
                 .iter()
@@ -81,10 +76,6 @@ impl Subject {
                 }
                 Action::Return => subject.exits[info.segment.index()] = Exit::Returns,
                 Action::Access(_) => subject.accesses.push(step.site),
-                Action::Sync(ref sync) => {
-                    subject.syncs.push(step.site);
-                    subject.logs_sync_operands |= !sync.logged.is_empty();
-                }
                 Action::Probe(Probe::Log { slot, value })
                     if plan.step(plan[slot].site).action.writes().contains(&value) =>
                 {

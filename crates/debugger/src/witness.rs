@@ -57,10 +57,10 @@ impl Block {
 
     /// Whether another thread's step touches an address with nothing to order that and this point.
     fn is_unordered_with(&self, thread: u32, point: Point, other: Witness, address: u64) -> bool {
-        let unordered = self.order(thread, point.position, other.thread).unordered;
+        let unordered = self.order().unordered(thread, point, other.thread);
         let mut touches = self.loads_of(other.thread, address).iter().chain(self.writes_to(other.thread, address));
         touches.any(|touch| {
-            (touch.thread, touch.point.site) == (other.thread, other.site) && unordered.contains(&touch.point.position)
+            (touch.thread, touch.point.site) == (other.thread, other.site) && unordered.contains(&touch.point)
         })
     }
 

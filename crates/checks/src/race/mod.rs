@@ -9,7 +9,7 @@ use lanewise_ptx::Space;
 use crate::access::Touch;
 use crate::{Access, Party, Release, Tally};
 pub use between::{BetweenBlocks, Suspects, Visits};
-use order::Order;
+pub use order::{Clock, Order};
 use shadow::Shadow;
 
 /// Whether unordered accesses to the same byte are a race, and if so whether it is certain.
@@ -28,7 +28,7 @@ fn verdict(first: Touch, second: Touch, stores_same_value: bool) -> Option<bool>
 
 #[derive(Default)]
 pub struct Races {
-    order: Order,
+    pub order: Order,
     /// Of shared memory, and of global.
     shadows: [Shadow; 2],
     pub visits: Visits,

@@ -16,7 +16,7 @@ use crate::{Access, Lanes, Party, Release, WARP, each_lane};
 const FLAG_CLOCKS: u64 = 4093;
 
 /// For each thread, the latest time up to which its accesses are known.
-type Clock = Arc<Vec<u32>>;
+pub type Clock = Arc<Vec<u32>>;
 
 /// What lanes have done, or have learnt of by synchronising with those that did.
 #[derive(Clone, Copy, Default)]
@@ -117,6 +117,24 @@ impl Order {
         (thread ^ other) < 32 && time <= warp.floor
             || warp.with_clocks != 0
                 && warp.clocks[thread as usize % WARP].as_ref().is_some_and(|clock| time <= clock[other as usize])
+    }
+
+    /// The times up to which a warp's lanes all know of the whole block's accesses, and of one another's.
+    pub fn floors(&self, warp: usize) -> (u32, u32) {
+        (self.floor, self.warps[warp].floor)
+    }
+
+    /// What some lanes know beyond the floors. Those that share a clock come together.
+    pub fn clocks(&self, party: Party) -> impl Iterator<Item = (Lanes, Option<&Clock>)> {
+        let warp = &self.warps[party.warp];
+        let mut rest = party.lanes;
+        std::iter::from_fn(move || {
+            let clock = warp.clocks[each_lane(rest).next()?].as_ref();
+            let shares = |&lane: &usize| warp.clocks[lane].as_ref().map(Arc::as_ptr) == clock.map(Arc::as_ptr);
+            let lanes = each_lane(rest).filter(shares).fold(0, |lanes, lane| lanes | 1 << lane);
+            rest &= !lanes;
+            Some((lanes, clock))
+        })
     }
 
     /// Those who `listen` learn all that any of the parties knows.

@@ -92,6 +92,13 @@ impl Block {
             .skip_while(move |own| frame.is_some_and(|frame| own.scope != frame))
     }
 
+    /// The first stop after one, and before `limit`, that is not in something that it calls.
+    pub fn next_statement(&self, thread: u32, position: u32, limit: u32) -> Option<u32> {
+        let frames: Vec<_> = self.stack(thread, position).map(|frame| (frame.activation, frame.scope)).collect();
+        let mut later = self.stops(thread, position + 1..limit);
+        later.find(|&(at, stop)| frames.contains(&(self.activation(thread, at), stop.frame))).map(|(at, _)| at)
+    }
+
     /// The stop of the user's own statement that a step is part of.
     pub fn statement_of(&self, thread: u32, point: Point) -> Option<u32> {
         let is_user = |line: Line| self.subject.symbols.is_user(line);

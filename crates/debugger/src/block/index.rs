@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use lanewise_plan::{Access, AccessKind, REFUSED, Slot};
+use lanewise_plan::{Access, AccessKind, Action, REFUSED, Slot};
 use lanewise_ptx::Space;
 use rustc_hash::FxHashMap;
 
 use super::{Block, Point};
 
 pub const WORD_BYTES: u64 = 4;
+/// A statement's loads are looked for in this many segments. A line with a long loop has more.
+const STATEMENT_SEGMENTS: u32 = 1 << 14;
 
 /// One access by one thread, as it bears on one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +49,17 @@ impl Index {
 }
 
 impl Touch {
+    /// One for each word that an access covers.
+    fn all_of(thread: u32, point: Point, pass: u32, address: u64, access: &Access) -> impl Iterator<Item = Self> {
+        let end = address + u64::from(access.bytes);
+        (address / WORD_BYTES..end.div_ceil(WORD_BYTES)).map(move |word| {
+            let first = word * WORD_BYTES;
+            let covered = (0..WORD_BYTES).filter(|byte| (address..end).contains(&(first + byte)));
+            let bytes = covered.map(|byte| 1 << byte).sum();
+            Self { word, thread, point, pass, start: address.wrapping_sub(first) as i8, bytes }
+        })
+    }
+
     pub fn covers(&self, address: u64) -> bool {
         self.bytes >> (address % WORD_BYTES) & 1 == 1
     }
@@ -55,9 +68,18 @@ impl Touch {
         self.bytes == 0b1111
     }
 
+    /// Those of the word that it covers.
+    pub fn bits(&self) -> u32 {
+        u32::from_le_bytes([0, 1, 2, 3].map(|byte| 0xff * (self.bytes >> byte & 1)))
+    }
+
     pub fn address(&self) -> u64 {
         (self.word * WORD_BYTES).wrapping_add_signed(self.start.into())
     }
+}
+
+fn is_load(access: &Access) -> bool {
+    matches!(access.kind, AccessKind::Load | AccessKind::Atomic)
 }
 
 impl Block {
@@ -77,16 +99,7 @@ impl Block {
                     else {
                         continue;
                     };
-                    let end = address + u64::from(access.bytes);
-                    for word in address / WORD_BYTES..end.div_ceil(WORD_BYTES) {
-                        let first = word * WORD_BYTES;
-                        let bytes = (0..WORD_BYTES)
-                            .filter(|byte| (address..end).contains(&(first + byte)))
-                            .map(|byte| 1 << byte)
-                            .sum();
-                        let start = address.wrapping_sub(first) as i8;
-                        touches.push(Touch { word, thread, point: Point { position, site }, pass, start, bytes });
-                    }
+                    touches.extend(Touch::all_of(thread, Point { position, site }, pass, address, access));
                 }
             }
         }
@@ -119,11 +132,42 @@ impl Block {
     }
 
     pub fn loads_of(&self, thread: u32, address: u64) -> &[Touch] {
-        let is_load = |access: &Access| matches!(access.kind, AccessKind::Load | AccessKind::Atomic);
         self.threads[thread as usize]
             .loads
             .get_or_init(|| self.build_index(thread..thread + 1, is_load, false))
             .at(address)
+    }
+
+    /// The loads of shared and global memory by the line that begins at a stop, and by the library code that it calls.
+    fn index_statement(&self, thread: u32, position: u32) -> Index {
+        let (plan, path) = (&self.subject.plan, self.path(thread));
+        let line = self.stop_at(thread, position).map(|stop| stop.line);
+        let limit = position.saturating_add(STATEMENT_SEGMENTS).min(path.len());
+        let mut touches = Vec::new();
+        for position in position..self.next_statement(thread, position, limit).unwrap_or(limit) {
+            for step in plan.steps_of(path.at(position)) {
+                if let Action::Access(access) = &step.action
+                    && is_load(access)
+                    && plan[step.site].user_line.is_none_or(|user_line| Some(user_line) == line)
+                    && let pass = path.passes_before(path.at(position), position)
+                    && let Some(address) = self.trace().value(thread, access.address, pass)
+                    && address & REFUSED == 0
+                    && !self.is_local(address)
+                {
+                    touches.extend(Touch::all_of(thread, Point { position, site: step.site }, pass, address, access));
+                }
+            }
+        }
+        Index::new(touches)
+    }
+
+    /// The first load of an address by the statement that begins at a point.
+    pub fn statement_load(&self, thread: u32, point: Point, address: u64) -> Option<Touch> {
+        (point == Point::start_of(point.position)).then_some(())?;
+        let mut known = self.threads[thread as usize].statement_loads.lock().expect("nothing here panics");
+        known.take_if(|(start, _)| *start != point);
+        let (_, loads) = known.get_or_insert_with(|| (point, self.index_statement(thread, point.position)));
+        loads.at(address).iter().find(|load| load.covers(address)).copied()
     }
 
     pub fn access_of(&self, touch: &Touch) -> &Access {

@@ -1,10 +1,11 @@
 //! Memory as one thread can know it at one moment. Invents no order between threads: it gives the latest write that
-//! happens before the moment, and says when another write could have come instead.
+//! happens before the moment, and says when another write could have come instead. Then what the thread itself
+//! loads is better knowledge, and comes first.
 
 use lanewise_expr::{Missing, Reading};
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
-use lanewise_trace::{Ending, Owner, Region};
+use lanewise_trace::{Owner, Region};
 use rustc_hash::FxHashMap;
 
 use super::index::WORD_BYTES;
@@ -23,6 +24,15 @@ pub struct Found {
     pub word: u32,
     pub source: Source,
     pub is_unordered: bool,
+}
+
+/// How the block's writes to one byte stand to a point of one thread.
+#[derive(Default)]
+struct Standing {
+    /// Each thread's last write that happens before the point.
+    earlier: Vec<Touch>,
+    /// Whether some write happens neither before nor after it.
+    is_unordered: bool,
 }
 
 /// The word around `address`, with zero past either end of the region's bytes.
@@ -94,119 +104,114 @@ impl Block {
         }
         let region = self.recording.run.layout.region_at(address).ok_or(Missing::Unreadable(address))?;
         let writes = if region.space == Space::Const { &[] } else { self.writes_to(thread, address) };
-        let (mut earlier, mut is_unordered) = (Vec::new(), false);
-        for theirs in by_thread(writes) {
-            if theirs[0].thread == thread {
-                earlier.extend(last_before(theirs, address, point));
-                continue;
-            }
-            let unordered = self.order(thread, point.position, theirs[0].thread).unordered;
-            let (before, rest) =
-                theirs.split_at(theirs.partition_point(|touch| touch.point.position < unordered.start));
-            earlier.extend(before.iter().rfind(|touch| touch.covers(address)));
-            let mut possible = rest.iter().take_while(|touch| touch.point.position < unordered.end);
-            is_unordered |= possible.any(|touch| touch.covers(address));
-        }
-
+        let Standing { earlier, is_unordered } = self.standing(thread, point, writes, address);
         let is_shared_with_others = self.other_blocks_wrote(region, writes, address);
         let may_change = region.space == Space::Shared || region.after.is_some() || region.owner == Owner::Heap;
         let own_last = earlier.iter().find(|touch| touch.thread == thread).map(|touch| touch.point);
-        let fresh =
-            || own_last.unwrap_or(Point::start_of(0)).max(Point::start_of(self.epoch(thread, point.position).1));
-        let own_load = |until: Point| {
-            let load =
-                last_before(self.loads_of(thread, address), address, until).filter(|load| load.point > fresh())?;
+        let barriers = self.order().barriers(thread);
+        let last_barrier = barriers[..barriers.partition_point(|&barrier| barrier < point.position)].last();
+        let is_recent = |since: Point| last_barrier.is_none_or(|&barrier| barrier < since.position);
+        let loaded = |load: Touch| {
+            let is_unordered = is_shared_with_others || self.standing(thread, load.point, writes, address).is_unordered;
             Some(Found { word: self.word_read(&load)?, source: Source::Load(load), is_unordered })
         };
-        let load_of_statement =
-            || own_load(point).or_else(|| own_load(self.first_load_in_statement(thread, point, address)?));
+        let coming_load = || {
+            let load = self.statement_load(thread, point, address)?;
+            let between =
+                |write: &Touch| self.follows(write, thread, point) && self.precedes(write, thread, load.point);
+            let at_load = self.standing(thread, load.point, writes, address);
+            loaded(load).filter(|_| !at_load.earlier.iter().any(between))
+        };
+        let past_load = || {
+            let load = last_before(self.loads_of(thread, address), address, point)?;
+            let is_current =
+                is_recent(load.point) && earlier.iter().all(|write| self.precedes(write, thread, load.point));
+            loaded(load).filter(|_| is_current)
+        };
+        let own_load = || coming_load().or_else(past_load);
 
-        let has_gap = || self.has_gap(thread, point.position) && own_last.is_none_or(|own| own < fresh());
+        let has_gap = || !own_last.is_some_and(is_recent) && self.order().has_gap(thread, point);
         if may_change && (self.subject.unseen_write.is_some() || has_gap()) {
-            return load_of_statement().ok_or(Missing::NotRecorded);
+            return own_load().ok_or(Missing::NotRecorded);
         }
-        // What the thread has loaded since is better knowledge than any write that merely happens before.
-        if let Some(found) = (is_unordered || is_shared_with_others).then(|| own_load(point)).flatten() {
-            return Ok(Found { is_unordered: true, ..found });
+        if let Some(found) = (is_unordered || is_shared_with_others).then(own_load).flatten() {
+            return Ok(found);
         }
-        if !earlier.is_empty() {
-            let last = self.latest(thread, point, earlier, writes, address);
-            return match last {
-                Ok(last)
-                    if is_shared_with_others
-                        && self.access_of(&last).kind == AccessKind::Atomic
-                        && last.thread != thread =>
-                {
-                    load_of_statement().ok_or(Missing::OtherBlock)
+        let ordered = match (earlier.is_empty(), region.bytes_before(&self.subject.launch)) {
+            (false, _) => match self.latest(thread, point, &earlier, writes, address) {
+                Ok(last) if is_shared_with_others && last.thread != thread && self.is_atomic(&last) => {
+                    return Err(Missing::OtherBlock);
                 }
-                Ok(last) => self.written(last, is_unordered || is_shared_with_others),
-                Err(missing) => load_of_statement().ok_or(missing),
-            };
-        }
-        match region.bytes_before(&self.subject.launch) {
-            _ if is_shared_with_others => load_of_statement().ok_or(Missing::OtherBlock),
-            Some(bytes) => Ok(Found { word: word_of(region, bytes, address), source: Source::Launch, is_unordered }),
-            None if is_unordered => load_of_statement().ok_or(Missing::NotWritten),
-            None if region.owner == Owner::Heap => load_of_statement().ok_or(Missing::NotWritten),
-            None => Err(Missing::NotWritten),
-        }
+                Ok(last) => self.written(last, is_unordered || is_shared_with_others)?,
+                Err(missing) => return own_load().ok_or(missing),
+            },
+            (true, _) if is_shared_with_others => return Err(Missing::OtherBlock),
+            (true, Some(bytes)) => {
+                Found { word: word_of(region, bytes, address), source: Source::Launch, is_unordered }
+            }
+            (true, None) if region.owner == Owner::Heap => return own_load().ok_or(Missing::NotWritten),
+            (true, None) => return Err(Missing::NotWritten),
+        };
+        // Another block's write leaves no mark where a later one has undone it, but a load shows it.
+        let has_others = region.space == Space::Global && may_change && self.subject.launch.grid.count() > 1;
+        let differs = |load: &Found| match load.source {
+            Source::Load(touch) => (load.word ^ ordered.word) & touch.bits() & self.mask_for(address) != 0,
+            _ => false,
+        };
+        Ok(match has_others.then(coming_load).flatten().filter(differs) {
+            Some(load) => Found { is_unordered: true, ..load },
+            None => ordered,
+        })
     }
 
-    /// Just after the first load of the address by the statement that the point is in, unless a write comes first.
-    fn first_load_in_statement(&self, thread: u32, point: Point, address: u64) -> Option<Point> {
-        let load = self.loads_of(thread, address).iter().find(|load| load.point >= point && load.covers(address))?;
-        let is_same_statement = self.stops(thread, point.position + 1..load.point.position + 1).next().is_none();
-        let overwrites = |write: &Touch| write.thread == thread && (point..load.point).contains(&write.point);
-        let after = Point { site: lanewise_plan::Site(load.point.site.0 + 1), ..load.point };
-        (is_same_statement && !self.writes_to(thread, address).iter().any(overwrites)).then_some(after)
+    fn is_atomic(&self, touch: &Touch) -> bool {
+        self.access_of(touch).kind == AccessKind::Atomic
     }
 
-    /// Whether some thread's trace ends before all that it did before this moment.
-    fn has_gap(&self, thread: u32, position: u32) -> bool {
-        let is_partial =
-            |&other: &u32| other != thread && matches!(self.trace().ending(other), Ending::Cut | Ending::NotTraced);
-        self.has_partial_threads
-            && self.threads().filter(is_partial).any(|other| self.order(thread, position, other).has_gap)
+    /// Whether an access happens before a point of a thread.
+    pub fn precedes(&self, touch: &Touch, thread: u32, point: Point) -> bool {
+        touch.point < self.order().unordered(thread, point, touch.thread).start
+    }
+
+    /// Whether an access happens after a point of a thread.
+    pub fn follows(&self, touch: &Touch, thread: u32, point: Point) -> bool {
+        touch.point >= self.order().unordered(thread, point, touch.thread).end
+    }
+
+    fn standing(&self, thread: u32, point: Point, writes: &[Touch], address: u64) -> Standing {
+        let mut standing = Standing::default();
+        for theirs in by_thread(writes) {
+            let unordered = self.order().unordered(thread, point, theirs[0].thread);
+            let (before, rest) = theirs.split_at(theirs.partition_point(|touch| touch.point < unordered.start));
+            standing.earlier.extend(before.iter().rfind(|touch| touch.covers(address)));
+            let mut possible = rest.iter().take_while(|touch| touch.point < unordered.end);
+            standing.is_unordered |= possible.any(|touch| touch.covers(address));
+        }
+        standing
     }
 
     /// Of each thread's last write before the moment, the one that came last.
-    fn latest(
-        &self,
-        thread: u32,
-        point: Point,
-        mut lasts: Vec<Touch>,
-        writes: &[Touch],
-        address: u64,
-    ) -> Reading<Touch> {
-        if let [only] = lasts[..] {
-            return Ok(only);
-        }
-        let epoch = |touch: &Touch| self.epoch(touch.thread, touch.point.position).0;
-        let newest = lasts.iter().map(epoch).max();
-        lasts.retain(|touch| Some(epoch(touch)) == newest);
-        if (2..=64).contains(&lasts.len()) {
-            let precedes = |first: &Touch, then: &Touch| {
-                first.thread != then.thread
-                    && first.point.position < self.order(then.thread, then.point.position, first.thread).unordered.start
-            };
-            lasts = lasts.iter().filter(|first| !lasts.iter().any(|then| precedes(first, then))).copied().collect();
-        }
-        let (mask, &first) = (self.mask_for(address), lasts.first().ok_or(Missing::Unordered)?);
-        let value = |touch: &Touch| self.word_written(touch).map(|word| word & mask);
-        if lasts.iter().all(|touch| value(touch) == value(&first)) {
-            return Ok(first);
-        }
-        let happens_before = |touch: &&Touch| match touch.thread == thread {
-            true => touch.point < point,
-            false => touch.point.position < self.order(thread, point.position, touch.thread).unordered.start,
+    fn latest(&self, thread: u32, point: Point, lasts: &[Touch], writes: &[Touch], address: u64) -> Reading<Touch> {
+        let Some(newest) = lasts.iter().max_by_key(|touch| self.time(touch.thread, touch.point)) else {
+            return Err(Missing::Unordered);
         };
-        let atomics =
-            writes.iter().filter(|touch| touch.covers(address) && epoch(touch) == epoch(&first)).filter(happens_before);
-        let ends = self.chain_ends(atomics, mask).ok_or(Missing::Unordered)?;
-        lasts
-            .into_iter()
-            .find(|touch| ends.is_some_and(|(_, last)| value(touch) == Some(last)))
-            .ok_or(Missing::Unordered)
+        // No write happens after the newest, so it is the last unless another is not ordered before it.
+        let rivals: Vec<Touch> =
+            lasts.iter().filter(|touch| !self.precedes(touch, newest.thread, newest.point)).copied().collect();
+        let mask = self.mask_for(address);
+        let value = |touch: &Touch| self.word_written(touch).map(|word| word & mask);
+        if rivals.iter().all(|touch| value(touch) == value(newest)) {
+            return Ok(*newest);
+        }
+        // Atomics have an order of their own, which begins at the last plain store.
+        let before = || writes.iter().filter(|touch| touch.covers(address) && self.precedes(touch, thread, point));
+        let store =
+            before().filter(|touch| !self.is_atomic(touch)).max_by_key(|touch| self.time(touch.thread, touch.point));
+        let is_since_store = |touch: &&Touch| {
+            store.is_none_or(|store| *touch != store && !self.precedes(touch, store.thread, store.point))
+        };
+        let (_, last) = self.chain_ends(before().filter(is_since_store), mask).flatten().ok_or(Missing::Unordered)?;
+        rivals.into_iter().find(|touch| value(touch) == Some(last)).ok_or(Missing::Unordered)
     }
 
     /// Atomics form one chain, each finding what another left. Gives the value before the first and after the last,
@@ -238,7 +243,7 @@ impl Block {
         };
         let covering = || writes.iter().filter(|touch| touch.covers(address));
         let Some(first) = covering().next() else { return before != after };
-        if covering().all(|touch| self.access_of(touch).kind == AccessKind::Atomic) {
+        if covering().all(|touch| self.is_atomic(touch)) {
             return self.chain_ends(covering(), mask) != Some((before != after).then_some((before, after)));
         }
         // A load that came before all of this block's writes shows what an earlier block left.

@@ -3,10 +3,11 @@
 mod calls;
 mod index;
 mod memory;
-mod order;
+mod schedule;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use lanewise_checks::HappensBefore;
 use lanewise_plan::{FunctionId, Site, Slot, Stop};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
@@ -15,26 +16,11 @@ use rustc_hash::FxHashMap;
 
 pub use calls::{Activation, StackFrame};
 pub use index::Touch;
-pub use memory::Source;
+pub use lanewise_checks::Point;
+pub use memory::{Found, Source};
 
 use crate::Recording;
 use crate::subject::Subject;
-
-/// A time in one thread: just before a step of the segment at a position of its path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Point {
-    pub position: u32,
-    /// The step's site, which grows within a segment.
-    pub site: Site,
-}
-
-impl Point {
-    pub const END: Self = Self::start_of(u32::MAX);
-
-    pub const fn start_of(position: u32) -> Self {
-        Self { position, site: Site(0) }
-    }
-}
 
 /// When a probe ran, which pass of its thread that was, and its slot.
 pub type Log = ((Point, u32), Slot);
@@ -42,15 +28,15 @@ pub type Log = ((Point, u32), Slot);
 #[derive(Default)]
 struct PathIndexes {
     calls: OnceLock<calls::Calls>,
-    syncs: OnceLock<order::Syncs>,
     arrivals: Mutex<FxHashMap<Line, Arc<[u32]>>>,
 }
 
 #[derive(Default)]
 struct ThreadIndexes {
-    syncs: OnceLock<order::Syncs>,
     local_writes: OnceLock<index::Index>,
     loads: OnceLock<index::Index>,
+    /// Of the statement that was last asked about.
+    statement_loads: Mutex<Option<(Point, index::Index)>>,
 }
 
 pub struct Block {
@@ -61,7 +47,9 @@ pub struct Block {
     threads: Vec<ThreadIndexes>,
     /// Of shared and global memory, by every thread.
     writes: OnceLock<index::Index>,
-    epochs: OnceLock<Vec<u32>>,
+    order: OnceLock<HappensBefore>,
+    /// For each warp.
+    schedules: Vec<OnceLock<schedule::Schedule>>,
     /// Whether any thread did more than its trace tells.
     has_partial_threads: bool,
 }
@@ -74,8 +62,19 @@ impl Block {
         let threads = (0..trace.n_threads()).map(|_| ThreadIndexes::default()).collect();
         let has_partial_threads =
             (0..trace.n_threads()).any(|thread| matches!(trace.ending(thread), Ending::Cut | Ending::NotTraced));
-        let (writes, epochs) = Default::default();
-        Some(Self { subject, recording, trace: at, paths, threads, writes, epochs, has_partial_threads })
+        let schedules = (0..trace.n_threads().div_ceil(32)).map(|_| OnceLock::new()).collect();
+        let (writes, order) = Default::default();
+        Some(Self { subject, recording, trace: at, paths, threads, writes, order, schedules, has_partial_threads })
+    }
+
+    pub fn order(&self) -> &HappensBefore {
+        let Subject { plan, launch, .. } = &*self.subject;
+        self.order.get_or_init(|| HappensBefore::of(plan, launch, &self.recording.run.layout, self.trace()))
+    }
+
+    /// Sorting by this puts each step after all that happen before it.
+    pub fn time(&self, thread: u32, point: Point) -> u32 {
+        self.order().time(thread, point)
     }
 
     pub fn trace(&self) -> &Trace {

@@ -11,7 +11,7 @@ use super::memory::View;
 use super::origin::WriterRequest;
 use super::stepping::Stop;
 use crate::arrays::Array;
-use crate::block::Block;
+use crate::block::{Block, Point};
 use crate::debugger::Cursor;
 use crate::parting::{Parted, Side, first_parting};
 use crate::subject::Subject;
@@ -229,7 +229,7 @@ impl Debugger {
         let partings = blocks[0].threads().filter_map(|thread| {
             first_parting(&sides, [thread; 2]).map(|(position, parted)| (thread, position, parted))
         });
-        let first = partings.min_by_key(|&(thread, position, _)| blocks[0].time(thread, position));
+        let first = partings.min_by_key(|&(thread, position, _)| blocks[0].time(thread, Point::start_of(position)));
         comparison.block = Some(self.subject.launch.grid.coordinates(index));
         comparison.parting =
             first.map(|(thread, _, parted)| parting(blocks.each_ref(), [thread; 2], &parted)).transpose()?;

@@ -210,8 +210,7 @@ fn last_write(block: &Block, array: &Array, index: u64) -> Option<(u32, Point, b
         let kept = after.get((write.address() - array.region.addresses.start) as usize..);
         written.zip(kept).is_some_and(|(written, kept)| kept.starts_with(&written))
     };
-    let best =
-        writes.max_by_key(|write| (lasted(write), block.time(write.thread, write.point.position), write.point.site))?;
+    let best = writes.max_by_key(|write| (lasted(write), block.time(write.thread, write.point), write.point.site))?;
     Some((best.thread, best.point, lasted(best)))
 }
 
@@ -263,7 +262,7 @@ impl Debugger {
             .map(|point| From::Step(thread, point))
             .chain(watched.addresses.iter().map(|&address| block.source_of(thread, now, address)));
         let newest = sources.max_by_key(|from| match *from {
-            From::Step(writer, point) => (2, block.time(writer, point.position), point.site.0),
+            From::Step(writer, point) => (2, block.time(writer, point), point.site.0),
             From::Nowhere => (0, 0, 0),
             _ => (1, 0, 0),
         });

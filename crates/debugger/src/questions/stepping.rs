@@ -119,7 +119,7 @@ impl Cursor {
             thread,
             hit: self.hit(),
             hits: block.arrivals(thread, line).len() as u32,
-            time: block.time(thread, self.position),
+            time: block.timeline_time(thread, self.position),
             stack: block.stack(thread, self.position).take(MAX_FRAMES).map(frame).collect(),
             end: false,
             note,
@@ -150,19 +150,6 @@ impl Block {
         positions: std::ops::Range<u32>,
     ) -> impl DoubleEndedIterator<Item = (u32, &PlannedStop)> {
         self.stops(thread, positions).filter(|(_, stop)| self.subject.symbols.is_user(stop.line))
-    }
-
-    /// The thread's last stop in the user's code up to a time on the timeline, or else its first.
-    pub fn stop_at_time(&self, thread: u32, time: u32) -> Option<u32> {
-        let (mut early, mut late) = (0, self.path(thread).len());
-        while early < late {
-            let middle = early + (late - early) / 2;
-            (early, late) = if self.time(thread, middle) <= time { (middle + 1, late) } else { (early, middle) };
-        }
-        self.user_stops(thread, 0..early)
-            .next_back()
-            .or_else(|| self.user_stops(thread, early..u32::MAX).next())
-            .map(|found| found.0)
     }
 
     fn why_it_ends(&self, thread: u32) -> String {

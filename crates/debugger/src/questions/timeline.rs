@@ -24,13 +24,15 @@ pub struct TimelineRequest {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 pub struct Track {
     pub warp: u32,
-    /// The thread that the track follows: the warp's busiest.
+    /// The warp's busiest thread.
     pub thread: u32,
     pub lanes: u32,
-    /// For each sample, the line that the thread is on, or null while it waits or once it has ended.
+    /// For each sample, the line that some lanes are on, or null while all wait or once they have ended.
+    /// The sides of a branch come one after the other.
     pub lines: Vec<Option<u32>>,
-    /// For each sample, how many of the warp's lanes make that same pass of that line.
+    /// For each sample, how many of the warp's lanes are on that line, and a bit for each of them.
     pub active: Vec<u32>,
+    pub masks: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -57,47 +59,28 @@ pub struct Timeline {
 fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
     let lanes = 32 * warp..block.threads().end.min(32 * warp + 32);
     let thread = lanes.clone().rev().max_by_key(|&lane| block.path(lane).len()).unwrap_or(lanes.start);
-    let mut by_path = std::collections::BTreeMap::new();
-    lanes.clone().for_each(|lane| by_path.entry(block.trace().path_index(lane)).or_insert((lane, 0)).1 += 1);
-    let sample = |&time: &u32| {
-        let epoch = block.epoch_starts().partition_point(|&start| start <= time).checked_sub(1)?;
-        let own = block.epoch_positions(thread, epoch);
-        let position =
-            own.start.checked_add(time - block.epoch_starts()[epoch]).filter(|position| own.contains(position))?;
-        let (at, stop) = block
-            .user_stops(thread, own.start..position + 1)
-            .next_back()
-            .or_else(|| block.user_stops(thread, position..own.end).next())?;
-        let count = |lane, positions: std::ops::Range<u32>| {
-            let arrivals = block.arrivals(lane, stop.line);
-            arrivals.partition_point(|&own| own < positions.end)
-                - arrivals.partition_point(|&own| own < positions.start)
-        };
-        let pass = count(thread, own.start..at + 1);
-        let active = by_path
-            .values()
-            .filter(|&&(lane, _)| count(lane, block.epoch_positions(lane, epoch)) >= pass)
-            .map(|&(_, n_lanes)| n_lanes);
-        Some((stop.line.number, active.sum()))
-    };
-    let (lines, active) = times
-        .iter()
-        .map(sample)
-        .map(|found| (found.map(|own| own.0), found.map_or(0, |own: (u32, u32)| own.1)))
-        .unzip();
-    Track { warp, thread, lanes: lanes.len() as u32, lines, active }
+    let beats: Vec<_> = times.iter().map(|&time| block.schedule(warp).beat_at(time)).collect();
+    let masks: Vec<u32> = beats.iter().map(|beat| beat.map_or(0, |beat| beat.lanes)).collect();
+    Track {
+        warp,
+        thread,
+        lanes: lanes.len() as u32,
+        lines: beats.iter().map(|beat| beat.map(|beat| beat.line)).collect(),
+        active: masks.iter().map(|mask| mask.count_ones()).collect(),
+        masks,
+    }
 }
 
 impl Debugger {
     pub fn timeline(&self, recorder: &dyn Recorder, request: &TimelineRequest) -> Result<Timeline, Error> {
         let block = self.cursor(recorder, &request.moment)?.block;
-        let (&duration, starts) = block.epoch_starts().split_last().expect("the first epoch starts at 0");
+        let (mut barriers, duration) = block.barrier_times();
         let to = request.to.unwrap_or(duration).min(duration);
         let from = request.from.unwrap_or(0).min(to);
         let n_samples = u64::from(request.samples.unwrap_or(256).min(MAX_SAMPLES).min(to - from));
         let times: Vec<u32> =
             (0..n_samples).map(|sample| from + (sample * u64::from(to - from) / n_samples) as u32).collect();
-        let barriers: Vec<u32> = starts.iter().skip(1).copied().filter(|time| (from..=to).contains(time)).collect();
+        barriers.retain(|time| (from..=to).contains(time));
 
         let (first, mut marks) = (self.recording(recorder, 1)?, Vec::new());
         let recording =
@@ -107,7 +90,7 @@ impl Debugger {
                 witnesses(fault).into_iter().enumerate().filter(|(_, witness)| witness.block == block.index())
             {
                 marks.extend(block.find_witness(witness, Some((fault, place))).map(|point| TimelineMark {
-                    time: block.time(witness.thread, point.position),
+                    time: block.timeline_time(witness.thread, point.position),
                     thread: witness.thread,
                     is_error: fault.kind.is_error(),
                     line: self.subject.line_of(witness).map(|line| line.number),

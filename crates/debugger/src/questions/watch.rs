@@ -151,10 +151,10 @@ impl Cursor {
                 .extend(touches.filter(|touch| is_live(touch.point.position)).map(|touch| (touch.thread, touch.point)));
         }
         let mut writes: Vec<_> =
-            writes.into_iter().map(|(writer, point)| (block.time(writer, point.position), writer, point)).collect();
+            writes.into_iter().map(|(writer, point)| (block.time(writer, point), writer, point)).collect();
         writes.sort_unstable();
         writes.dedup();
-        let now = (block.time(thread, self.position), thread, Point::start_of(self.position));
+        let now = (block.time(thread, Point::start_of(self.position)), thread, Point::start_of(self.position));
         let earlier = writes.partition_point(|write| *write < now);
         (writes, earlier)
     }

@@ -59,6 +59,78 @@ fn another_blocks_writes_come_from_a_load_or_are_named() {
     assert_eq!(in_second("last", "*total"), "written by another block");
 }
 
+/// Thread `t` writes `tile[t]` twice. After `sync`, it reads what its mirror image wrote.
+fn mirrored(declarations: &str, sync: &str) -> Session {
+    let source = format!(
+        "#include <cuda/barrier>
+        __global__ void kernel(int *out) {{
+            __shared__ int tile[64];
+            int t = threadIdx.x;
+            {declarations}
+            tile[t] = -1;
+            __syncthreads();
+            tile[t] = 100 + t;
+            {sync}
+            int idle = t; //@ idle
+            int got = tile[63 - t]; //@ load
+            out[t] = got + idle; //@ after
+        }}"
+    );
+    Session::new(&source, "grid = [1]\nblock = [64]\noptions = ['-arch=sm_90']\n[args]\nout = { len = 64 }")
+}
+
+#[test]
+fn every_kind_of_barrier_orders_what_a_table_shows() {
+    let barrier = "__shared__ cuda::barrier<cuda::thread_scope_block> bar; if (t == 0) init(&bar, 64);";
+    let device_barrier = barrier.replace("scope_block", "scope_device");
+    let flags = "__shared__ volatile int ready[64]; ready[t] = 0;";
+    let counter = "__shared__ int count; if (t == 0) count = 0;";
+    for (declarations, sync) in [
+        (barrier, "bar.arrive_and_wait();"),
+        (&device_barrier, "bar.arrive_and_wait();"),
+        (flags, "__threadfence_block(); ready[t] = 1; while (!ready[63 - t]) {} __threadfence_block();"),
+        (counter, "__threadfence(); atomicAdd(&count, 1); while (atomicAdd(&count, 0) < 64) {} __threadfence();"),
+        ("", r#"asm volatile("bar.sync 3, 64;");"#),
+    ] {
+        let column = mirrored(declarations, sync).column("idle", 1, "tile[63 - t]");
+        assert_eq!(json!(column.values), json!((100..164).rev().collect::<Vec<_>>()), "{sync}");
+        assert_eq!(column.unordered, [0; 0], "{sync}");
+    }
+}
+
+#[test]
+fn a_racing_read_shows_what_it_got() {
+    let session = mirrored("", "");
+    let column = session.column("load", 1, "tile[63 - t]");
+    assert_eq!(json!(column.values), session.values("after", "got"));
+    assert!(column.values.contains(&json!(-1)) && column.values.contains(&json!(100)));
+    assert_eq!(column.unordered.len(), 64);
+}
+
+#[test]
+fn a_lock_gives_no_value_that_rests_on_a_guessed_order() {
+    let session = Session::new(
+        "__global__ void kernel(int *out) {
+            __shared__ int lock, total;
+            if (threadIdx.x == 0) lock = total = 0;
+            __syncthreads();
+            if (threadIdx.x % 32 != 0) return;
+            while (atomicCAS(&lock, 0, 1)) {}
+            __threadfence_block();
+            int mine = threadIdx.x + 1; //@ inside
+            int before = total;
+            total = before + mine; //@ loaded
+            __threadfence_block();
+            atomicExch(&lock, 0);
+        }",
+        "grid = [1]\nblock = [128]\n[args]\nout = { len = 1 }",
+    );
+    let (inside, loaded) = (session.column("inside", 1, "total"), session.column("loaded", 1, "before"));
+    for thread in [0, 32, 64, 96] {
+        assert!(inside.unordered.contains(&(thread as u32)) || inside.values[thread] == loaded.values[thread]);
+    }
+}
+
 #[test]
 fn buffers_read_before_at_and_after_the_run() {
     let session = session();

@@ -1,0 +1,255 @@
+//! What happens before what in one traced block: the race check's own ordering, kept for every step of every thread.
+//! It claims no order that the trace leaves in doubt.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lanewise_launch::Launch;
+use lanewise_plan::{Plan, Site};
+use lanewise_trace::{Ending, Layout, Trace};
+use rustc_hash::FxHashMap;
+
+use crate::race::{Clock, Order};
+use crate::{Lanes, Party, WARP, each_lane, first_lane};
+
+/// Past this, the rest of a trace has no known order.
+const MAX_BYTES: usize = 256 << 20;
+
+/// A time in one thread: just before a step of the segment at a position of its path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Point {
+    pub position: u32,
+    /// The step's site, which grows within a segment.
+    pub site: Site,
+}
+
+impl Point {
+    pub const END: Self = Self::start_of(u32::MAX);
+
+    pub const fn start_of(position: u32) -> Self {
+        Self { position, site: Site(0) }
+    }
+
+    /// Just after the step that this is just before.
+    pub fn after(self) -> Self {
+        Self { site: Site(self.site.0 + 1), ..self }
+    }
+}
+
+/// Steps with no synchronisation among them but the last.
+struct Stretch {
+    start: Point,
+    /// The order's time of its accesses.
+    stamp: u32,
+    /// When it begins on the block's clock.
+    time: u32,
+    /// Its first entry among its group's `knowledge`.
+    first_knowledge: u32,
+}
+
+/// A vector clock as runs: each run's first thread, and the stamp that its threads have.
+type Runs = Arc<[(u32, u32)]>;
+
+/// Up to which stamp some lanes know of others' accesses.
+struct Knowledge {
+    lanes: Lanes,
+    of_block: u32,
+    of_warp: u32,
+    of_threads: Option<Runs>,
+}
+
+/// Lanes of one warp on one path.
+#[derive(Default)]
+struct Group {
+    stretches: Vec<Stretch>,
+    knowledge: Vec<Knowledge>,
+    /// The positions of its barriers for the whole block.
+    barriers: Vec<u32>,
+    /// How far it has come on the block's clock.
+    time: u32,
+    /// Where the replay left it, if that was before its end.
+    abandoned_at: Option<Point>,
+}
+
+impl Group {
+    fn stretch_at(&self, point: Point) -> usize {
+        self.stretches.partition_point(|stretch| stretch.start <= point).saturating_sub(1)
+    }
+
+    fn start_of(&self, stretch: usize) -> Point {
+        self.stretches.get(stretch).map_or(self.abandoned_at.unwrap_or(Point::END), |stretch| stretch.start)
+    }
+
+    /// The latest stamp of `other` that `thread` knows of during a stretch.
+    fn known_stamp(&self, stretch: &Stretch, thread: u32, other: u32) -> u32 {
+        let mut entries = self.knowledge[stretch.first_knowledge as usize..].iter();
+        let knowledge = entries.find(|entry| entry.lanes >> (thread % 32) & 1 == 1).expect("each lane has an entry");
+        let in_runs = |runs: &Runs| runs[runs.partition_point(|&(first, _)| first <= other) - 1].1;
+        let of_warp = if thread / 32 == other / 32 { knowledge.of_warp } else { 0 };
+        knowledge.of_block.max(of_warp).max(knowledge.of_threads.as_ref().map_or(0, in_runs))
+    }
+}
+
+#[derive(Default)]
+pub struct HappensBefore {
+    groups: Vec<Group>,
+    /// For each thread, the index of its group.
+    threads: Vec<usize>,
+    /// The threads that did more than their traces tell, each with the stamp at which its trace ends.
+    partial_threads: Vec<(u32, u32)>,
+    bytes: usize,
+}
+
+impl HappensBefore {
+    pub fn of(plan: &Plan, launch: &Launch, layout: &Layout, trace: &Trace) -> Self {
+        crate::replay::order(plan, launch, layout, trace)
+    }
+
+    fn group(&self, thread: u32) -> &Group {
+        &self.groups[self.threads[thread as usize]]
+    }
+
+    /// The steps of `other` that nothing orders with a point of `thread`. Its earlier steps happen before that point,
+    /// and its later ones after it.
+    pub fn unordered(&self, thread: u32, point: Point, other: u32) -> Range<Point> {
+        if thread == other {
+            return point..point;
+        }
+        let (ours, theirs) = (self.group(thread), self.group(other));
+        let Some(now) = ours.stretches.get(ours.stretch_at(point)) else { return Point::start_of(0)..Point::END };
+        let known = ours.known_stamp(now, thread, other);
+        let start = theirs.start_of(theirs.stretches.partition_point(|stretch| stretch.stamp <= known));
+        let first_aware =
+            theirs.stretches.partition_point(|stretch| theirs.known_stamp(stretch, other, thread) < now.stamp);
+        let is_replayed = ours.abandoned_at.is_none_or(|end| point < end);
+        let end = theirs.stretches.get(first_aware).filter(|_| is_replayed).map_or(Point::END, |stretch| stretch.start);
+        start..end.max(start)
+    }
+
+    /// Whether something that happens before a point may be missing from the trace, or from this ordering.
+    pub fn has_gap(&self, thread: u32, point: Point) -> bool {
+        let group = self.group(thread);
+        let Some(now) = group.stretches.get(group.stretch_at(point)) else { return true };
+        group.abandoned_at.is_some_and(|end| end <= point)
+            || self
+                .partial_threads
+                .iter()
+                .any(|&(other, end)| other != thread && end <= group.known_stamp(now, thread, other))
+    }
+
+    /// The positions of a thread's barriers for the whole block.
+    pub fn barriers(&self, thread: u32) -> &[u32] {
+        &self.group(thread).barriers
+    }
+
+    /// When a point is on a clock that the block's threads share. It counts segments, and a thread that waits skips
+    /// ahead, so what happens before a point is never later than it. Between unordered steps it means nothing.
+    pub fn time(&self, thread: u32, point: Point) -> u32 {
+        let group = self.group(thread);
+        let since =
+            |stretch: &Stretch| stretch.time.saturating_add(point.position.saturating_sub(stretch.start.position));
+        group.stretches.get(group.stretch_at(point)).map_or(point.position, since)
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+/// Takes down the order as a replay goes.
+#[derive(Default)]
+pub(crate) struct Scribe {
+    record: HappensBefore,
+    /// When each flag was last written, on the block's clock.
+    flag_times: FxHashMap<u64, u32>,
+    /// The clock that was last turned into runs, which many groups share after a barrier.
+    last_clock: Option<(Clock, Runs)>,
+}
+
+impl Scribe {
+    /// Groups are numbered in the order in which they come.
+    pub fn new(n_threads: u32, groups: impl Iterator<Item = (usize, Lanes)>) -> Self {
+        let mut record = HappensBefore { threads: vec![0; n_threads as usize], ..HappensBefore::default() };
+        for (warp, lanes) in groups {
+            each_lane(lanes).for_each(|lane| record.threads[warp * WARP + lane] = record.groups.len());
+            record.groups.push(Group::default());
+        }
+        Self { record, ..Self::default() }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.record.bytes > MAX_BYTES
+    }
+
+    fn group(&mut self, thread: u32) -> &mut Group {
+        &mut self.record.groups[self.record.threads[thread as usize]]
+    }
+
+    fn runs(&mut self, clock: &Clock) -> Runs {
+        if let Some((_, runs)) = self.last_clock.as_ref().filter(|(last, _)| Arc::ptr_eq(last, clock)) {
+            return runs.clone();
+        }
+        let starts = (0..clock.len()).filter(|&thread| thread == 0 || clock[thread] != clock[thread - 1]);
+        let runs: Runs = starts.map(|thread| (thread as u32, clock[thread])).collect();
+        self.record.bytes += size_of_val(&*runs);
+        self.last_clock.insert((clock.clone(), runs)).1.clone()
+    }
+
+    /// A group goes on from a point, knowing what the order now says that it does.
+    pub fn resume(&mut self, party: Party, start: Point, order: &Order) {
+        let thread = party.thread(first_lane(party.lanes));
+        let group = self.group(thread);
+        let first_knowledge = group.knowledge.len() as u32;
+        group.stretches.push(Stretch { start, stamp: order.now, time: group.time, first_knowledge });
+        self.record.bytes += size_of::<Stretch>();
+        let (of_block, of_warp) = order.floors(party.warp);
+        for (lanes, clock) in order.clocks(party) {
+            let of_threads = clock.map(|clock| self.runs(clock));
+            self.group(thread).knowledge.push(Knowledge { lanes, of_block, of_warp, of_threads });
+            self.record.bytes += size_of::<Knowledge>();
+        }
+    }
+
+    /// A thread's group has run up to the end of the segment at a position.
+    pub fn pause(&mut self, thread: u32, position: u32) {
+        self.group(thread).time = self.record.time(thread, Point::start_of(position + 1)).max(self.group(thread).time);
+    }
+
+    /// None of the `waiters` goes on before all the `awaited` have come.
+    pub fn meet(&mut self, awaited: impl Iterator<Item = u32>, waiters: impl Iterator<Item = u32>) {
+        let time = awaited.map(|thread| self.record.group(thread).time).max().unwrap_or(0);
+        waiters.for_each(|thread| self.delay(thread, time));
+    }
+
+    fn delay(&mut self, thread: u32, until: u32) {
+        let group = self.group(thread);
+        group.time = group.time.max(until);
+    }
+
+    pub fn touch_flag(&mut self, thread: u32, address: u64, writes: bool) {
+        self.delay(thread, self.flag_times.get(&address).copied().unwrap_or(0));
+        if writes {
+            self.flag_times.insert(address, self.record.group(thread).time);
+        }
+    }
+
+    pub fn barrier(&mut self, thread: u32, position: u32) {
+        self.group(thread).barriers.push(position);
+    }
+
+    /// A thread's trace ends, at the order's present stamp.
+    pub fn end(&mut self, thread: u32, ending: Ending, order: &Order) {
+        if matches!(ending, Ending::Cut | Ending::NotTraced) {
+            self.record.partial_threads.push((thread, order.now));
+        }
+    }
+
+    pub fn abandon(&mut self, thread: u32, point: Point) {
+        self.group(thread).abandoned_at = Some(point);
+    }
+
+    pub fn finish(self) -> HappensBefore {
+        self.record
+    }
+}
