@@ -1,5 +1,4 @@
-//! The places where a kernel can run, and the one call that runs it on any of them.
-//! Only the command line and workers call the functions that load a driver; the daemon never does.
+//! Devices as people name and choose them. Only the command line and workers call the functions that load a driver.
 
 use std::path::Path;
 
@@ -58,6 +57,16 @@ impl From<Engine> for EngineName {
             Engine::Sim => Self::Sim,
             Engine::Cuda => Self::Cuda,
             Engine::OpenCl => Self::Opencl,
+        }
+    }
+}
+
+impl From<EngineName> for Engine {
+    fn from(name: EngineName) -> Self {
+        match name {
+            EngineName::Sim => Self::Sim,
+            EngineName::Cuda => Self::Cuda,
+            EngineName::Opencl => Self::OpenCl,
         }
     }
 }
@@ -124,60 +133,54 @@ impl Device {
     }
 
     pub fn list(engine: EngineName) -> Vec<Self> {
-        match engine {
-            EngineName::Sim => vec![Self::simulator()],
-            EngineName::Cuda => lanewise_cuda_engine::devices().iter().map(Self::of_cuda).collect(),
-            EngineName::Opencl => lanewise_opencl_engine::devices().iter().map(Self::of_opencl).collect(),
+        lanewise_kernel::Device::list(engine.into()).iter().map(Self::describing).collect()
+    }
+
+    fn describing(device: &lanewise_kernel::Device) -> Self {
+        match device {
+            lanewise_kernel::Device::Simulator => Self::simulator(),
+            lanewise_kernel::Device::Cuda(gpu) => Self {
+                id: format!("cuda:{}", gpu.ordinal),
+                engine: EngineName::Cuda,
+                name: gpu.name.clone(),
+                is_gpu: true,
+                compute_capability: Some(gpu.capability),
+            },
+            lanewise_kernel::Device::OpenCl(device) => Self {
+                id: format!("opencl:{}", device.index),
+                engine: EngineName::Opencl,
+                name: device.name.clone(),
+                is_gpu: device.is_gpu,
+                compute_capability: None,
+            },
         }
     }
 
-    fn of_cuda(device: &lanewise_cuda_engine::Device) -> Self {
-        let (id, name) = (format!("cuda:{}", device.ordinal), device.name.clone());
-        Self { id, engine: EngineName::Cuda, name, is_gpu: true, compute_capability: Some(device.capability) }
-    }
-
-    fn of_opencl(device: &lanewise_opencl_engine::Device) -> Self {
-        let (id, name) = (format!("opencl:{}", device.index), device.name.clone());
-        Self { id, engine: EngineName::Opencl, name, is_gpu: device.is_gpu, compute_capability: None }
-    }
-
-    fn find<D>(&self, devices: Vec<D>, describe: fn(&D) -> Self) -> Result<D, EngineError> {
+    fn open(&self) -> Result<lanewise_kernel::Device, EngineError> {
         let gone = || EngineError::Unavailable(format!("the device {} ({}) is not there", self.id, self.name));
-        devices.into_iter().find(|device| describe(device).id == self.id).ok_or_else(gone)
+        let mut devices = lanewise_kernel::Device::list(self.engine.into()).into_iter();
+        devices.find(|device| Self::describing(device).id == self.id).ok_or_else(gone)
     }
 
-    /// For an OpenCL device, this runs its vendor's compiler.
+    /// Loads a driver only for an OpenCL device, whose vendor's compiler must be asked.
     pub fn target(&self) -> Result<Target, EngineError> {
-        if self.engine != EngineName::Opencl {
-            return Ok(Target { compute_capability: self.compute_capability, ..Target::default() });
+        match self.engine {
+            EngineName::Opencl => self.open()?.target(),
+            EngineName::Sim | EngineName::Cuda => {
+                Ok(Target { compute_capability: self.compute_capability, ..Target::default() })
+            }
         }
-        let dialect = lanewise_opencl_engine::dialect(&self.find(lanewise_opencl_engine::devices(), Self::of_opencl)?)?;
-        Ok(Target { opencl_extensions: Some(dialect.extensions), opencl_macros: dialect.macros, ..Target::default() })
     }
 
     /// Does the part of a run that needs no launch. The run itself reports any failure.
     pub fn warm_up(&self) {
-        if self.engine == EngineName::Cuda
-            && let Ok(device) = self.find(lanewise_cuda_engine::devices(), Self::of_cuda)
-        {
-            lanewise_cuda_engine::warm_up(&device);
+        if let Ok(device) = self.open() {
+            device.warm_up();
         }
     }
 
     pub fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
-        let mut run = match self.engine {
-            EngineName::Sim => return lanewise_sim::run(job),
-            EngineName::Cuda => {
-                lanewise_cuda_engine::run(job, &self.find(lanewise_cuda_engine::devices(), Self::of_cuda)?)?
-            }
-            EngineName::Opencl => lanewise_opencl_engine::run(
-                job,
-                &self.find(lanewise_opencl_engine::devices(), Self::of_opencl)?,
-                program,
-            )?,
-        };
-        lanewise_checks::replay(job.plan, job.launch, &mut run, job.request.checks);
-        Ok(run)
+        self.open()?.run(program, job)
     }
 }
 

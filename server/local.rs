@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use lanewise_compile::{Progress, Unit};
 use lanewise_debugger::{Error, Recorder, Recording};
+use lanewise_kernel::Compiled;
 use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec};
 use lanewise_plan::Plan;
 use lanewise_stored::Stored;
 use lanewise_trace::{Job, Matches, Request, Run};
 
 use crate::device::{Choice, Device};
-use crate::kernel::{Compiled, Ready};
+use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
 use crate::sessions::{Bundle, KeptRun};
 
@@ -50,7 +51,7 @@ impl Local {
     }
 
     pub fn new(compiled: Compiled, launch: Launch, device: Device) -> Result<Self> {
-        Ok(Self { ready: compiled.ready(launch, None)?, device, compiled, runs: Mutex::default() })
+        Ok(Self { ready: Ready::planned(&compiled, launch)?, device, compiled, runs: Mutex::default() })
     }
 
     /// With its runs so far.
@@ -67,7 +68,7 @@ impl Local {
 
     fn run(&self, plan: &Plan, request: &Request) -> Result<Run> {
         let job = Job { module: &self.compiled.module, plan, launch: &self.ready.launch, request, progress: &|_| {} };
-        self.device.run(&self.ready.program, job).map_err(|error| self.ready.explain(error))
+        Ok(self.device.run(&self.ready.program, job)?)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use lanewise_compile::Diagnostic;
+use lanewise_trace::EngineError;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -86,6 +87,21 @@ impl From<lanewise_compile::Error> for Problem {
 impl From<lanewise_launch::Error> for Problem {
     fn from(error: lanewise_launch::Error) -> Self {
         Self::invalid(error)
+    }
+}
+
+impl From<lanewise_kernel::Error> for Problem {
+    fn from(error: lanewise_kernel::Error) -> Self {
+        Self::invalid(error)
+    }
+}
+
+impl From<EngineError> for Problem {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::Unsupported { .. } | EngineError::Refused(_) => Self::invalid(error),
+            EngineError::Unavailable(_) | EngineError::Failed(_) => Self::unavailable(error),
+        }
     }
 }
 

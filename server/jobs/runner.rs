@@ -134,7 +134,7 @@ impl Runner {
         let stage =
             format!("running on {}", if device.engine == EngineName::Sim { "the simulator" } else { &device.name });
         match self.queued(job, &device.id, stage, Task::Run(device.clone(), wanted), Some(ready)).await? {
-            (Outcome::EngineFailed(error), _) => Err(ready.explain(error)),
+            (Outcome::EngineFailed(error), _) => Err(error.into()),
             (Outcome::Ran { kernel_seconds }, product) => {
                 self.kernel_seconds.get_or_create(&[("device", device.id.clone())]).inc_by(kernel_seconds);
                 Ok(product)

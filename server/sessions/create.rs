@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use lanewise_compile::{Unit, language_of};
 use lanewise_debugger::Recording;
+use lanewise_kernel::Compiled;
 use lanewise_launch::Spec;
 use lanewise_stored::Stored;
 use serde_json::Value;
@@ -18,7 +19,7 @@ use crate::config::mebibytes;
 use crate::device::{Choice, Device};
 use crate::events::Change;
 use crate::jobs::Job;
-use crate::kernel::{Compiled, Ready, first_request};
+use crate::kernel::{Ready, first_request};
 use crate::problem::{Problem, Result};
 use crate::store::{MarkKind, NewRun, NewSession, Person, SessionRow, Visibility};
 use crate::worker::Wanted;
@@ -92,7 +93,7 @@ impl Maker {
         let bind = move || {
             let read_file =
                 |name: &str| data_files.get(name).cloned().ok_or("it is not among the files that were sent".into());
-            let ready = compiled.ready(compiled.bind(&spec, &read_file, max_bytes)?, None)?;
+            let ready = Ready::planned(&compiled, compiled.bind(&spec, &read_file, max_bytes)?)?;
             Ok(Draft { spec: Some(spec.to_json()), data_files, ..Draft::new(ready, device) })
         };
         spawn_blocking(bind).await?

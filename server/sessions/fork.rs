@@ -2,6 +2,7 @@
 
 use lanewise_compile::Unit;
 use lanewise_debugger::BreakpointCount;
+use lanewise_kernel::Compiled;
 use lanewise_launch::{Launch, Spec, find_kernel};
 use lanewise_program::Program;
 use similar::{DiffTag, TextDiff};
@@ -11,7 +12,7 @@ use super::create::Draft;
 use super::transfer::bodies;
 use super::{Breakpoint, Files, Maker, Watch, ask, open};
 use crate::device::Choice;
-use crate::kernel::{Compiled, Ready};
+use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
 use crate::store::SessionRow;
 
@@ -51,7 +52,10 @@ impl Maker {
                     )
                 };
                 let before = before.clone();
-                Draft::new(spawn_blocking(move || compiled.ready(carried(&before, &compiled)?, None)).await??, device)
+                Draft::new(
+                    spawn_blocking(move || Ready::planned(&compiled, carried(&before, &compiled)?)).await??,
+                    device,
+                )
             }
         };
         let (after, marks) =

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use lanewise_debugger::{Debugger, Error, Recorder, Recording};
+use lanewise_kernel::Compiled;
 use lanewise_plan::Plan;
 use lanewise_stored::Stored;
 use lanewise_trace::{Matches, Request, Run};
@@ -16,7 +17,7 @@ use crate::config::{Config, mebibytes};
 use crate::device::{Choice, Device};
 use crate::events::Change;
 use crate::jobs::Job;
-use crate::kernel::{Compiled, Ready};
+use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
 use crate::store::{Hash, NewRun, SessionRow};
 use crate::worker::Wanted;
@@ -90,7 +91,7 @@ pub async fn open(app: &App, session: &SessionRow) -> Result<Arc<Ready>> {
         let (blobs, made) = (app.store.blobs.clone(), session.made.clone());
         let read = move || {
             let compiled = Compiled::read(blobs.load(&made.program_blob)?)?;
-            compiled.ready(blobs.launch(&made.launch_blob)?, Some(blobs.load(&made.plan_blob)?))
+            Ready::new(&compiled.kernel_with(blobs.load(&made.plan_blob)?)?, blobs.launch(&made.launch_blob)?)
         };
         Ok::<_, Problem>(with_size(Arc::new(spawn_blocking(read).await??)))
     };

@@ -1,5 +1,6 @@
 //! Sessions to and from bundles. An import needs no compiler, and no device for what was recorded.
 
+use lanewise_kernel::Compiled;
 use lanewise_launch::Launch;
 use lanewise_plan::Plan;
 use lanewise_program::Program;
@@ -11,7 +12,7 @@ use super::create::Draft;
 use super::{Bundle, KeptRun, Maker};
 use crate::app::App;
 use crate::config::mebibytes;
-use crate::kernel::Compiled;
+use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
 use crate::store::{Mark, MarkKind, SessionRow};
 
@@ -56,11 +57,12 @@ impl Maker {
             let program = Program::from_bytes_within(&bundle.program, MAX_PROGRAM_BYTES).map_err(Problem::invalid)?;
             let launch = Launch::from_bytes_within(&bundle.launch, max_bytes).map_err(Problem::invalid)?;
             let plan = bundle.plan.take().map(|plan| Plan::from_bytes_within(&plan, MAX_PROGRAM_BYTES)).transpose();
-            let (plan, compiled) = (plan.map_err(Problem::invalid)?, Compiled::read(program)?);
-            if let Some(plan) = &plan {
-                plan.check(&compiled.symbols, compiled.program.files.len()).map_err(Problem::invalid)?;
-            }
-            Ok::<_, Problem>((compiled.ready(launch, plan)?, bundle))
+            let compiled = Compiled::read(program)?;
+            let kernel = match plan.map_err(Problem::invalid)? {
+                Some(plan) => compiled.kernel_with(plan)?,
+                None => compiled.kernel(&launch.kernel)?,
+            };
+            Ok::<_, Problem>((Ready::new(&kernel, launch)?, bundle))
         };
         let (ready, bundle) = spawn_blocking(read).await??;
         let device = self.app.runner.choose(&self.choice, ready.program.language).await?;

@@ -49,7 +49,7 @@ pub fn main(folder: &Path, is_tethered: bool) -> Result<()> {
     loop {
         let outcome = carry_out(order.task, &folder, &mut inputs)?;
         fs::write(folder.outcome(), outcome.to_bytes())?;
-        let is_fit = matches!(outcome, Outcome::Ran { .. }) && !lanewise_cuda_engine::is_spent();
+        let is_fit = matches!(outcome, Outcome::Ran { .. }) && !lanewise_kernel::Device::is_process_spent();
         let Some(tether) = tether.as_mut().filter(|_| order.may_wait && is_fit) else { return Ok(()) };
         tether.line.write_all(&[NUDGE])?;
         tether.nudges.recv()?;

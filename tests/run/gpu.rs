@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::{Ran, programs, run_in};
 
 fn has_gpu() -> bool {
-    let has_gpu = !lanewise_cuda_engine::devices().is_empty();
+    let has_gpu = !lanewise_kernel::Device::list(lanewise_trace::Engine::Cuda).is_empty();
     if !has_gpu {
         println!("skipped: there is no NVIDIA GPU");
     }

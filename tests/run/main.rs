@@ -11,12 +11,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::rc::Rc;
 
+use lanewise_kernel::{Compiled, Device};
 use lanewise_launch::Launch;
-use lanewise_plan::Plan;
 use lanewise_program::Program;
 use lanewise_stored::Stored;
-use lanewise_symbols::Symbols;
-use lanewise_trace::{Checks, Job, Request, Run};
+use lanewise_trace::{Checks, Request, Run};
 use tempfile::TempDir;
 
 struct Ran {
@@ -77,11 +76,8 @@ impl Ran {
     /// On the simulator, from the saved file alone.
     fn replay(&self, name: &str) -> Run {
         let (program, launch) = self.open(name);
-        let module = &lanewise_ptx::parse(&program.ptx).unwrap();
-        let symbols = Symbols::read(&program, module).unwrap();
-        let plan = &Plan::new(program.language, module, &symbols, &launch.kernel).unwrap();
-        let request = &Request { checks: Checks::ALL, ..Request::default() };
-        lanewise_sim::run(Job { module, plan, launch: &launch, request, progress: &|_| {} }).unwrap()
+        let kernel = Compiled::read(program).unwrap().kernel(&launch.kernel).unwrap();
+        kernel.run(&Device::Simulator, &launch, &Request { checks: Checks::ALL, ..Request::default() }).unwrap()
     }
 
     /// Every kept launch of a correct program must replay with no finding.

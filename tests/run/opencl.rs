@@ -11,7 +11,8 @@ use crate::{programs, run_in};
 fn build(source: &str) -> Option<TempDir> {
     let (folder, mut build) = (tempfile::tempdir().unwrap(), Command::new("cc"));
     build.current_dir(&folder).arg(programs().join(source)).args(["-o", "app", "-lOpenCL"]);
-    let is_built = !lanewise_opencl_engine::devices().is_empty() && build.status().unwrap().success();
+    let is_built =
+        !lanewise_kernel::Device::list(lanewise_trace::Engine::OpenCl).is_empty() && build.status().unwrap().success();
     if !is_built {
         println!("skipped: there is no OpenCL device, or no OpenCL header");
     }

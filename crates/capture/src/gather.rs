@@ -97,8 +97,8 @@ impl Holder<'_> {
 
 /// `launch` has its arguments, its places and its variables already.
 pub fn gather(kernel: &Kernel, launch: &mut Launch, memory: &mut dyn Memory, max_bytes: u64) -> Result<()> {
-    let symbols = &kernel.code.symbols;
-    let parameters = symbols.kernel(&kernel.symbol).map_or(&[][..], |it| &it.parameters);
+    let symbols = &kernel.compiled.symbols;
+    let parameters = symbols.kernel(kernel.symbol()).map_or(&[][..], |it| &it.parameters);
     let mut pending = VecDeque::new();
     for (index, argument) in launch.arguments.iter().enumerate() {
         let Argument::Bytes(bytes) = argument else { continue };

@@ -1,60 +1,37 @@
-//! A program read once, and a kernel of it planned once, for all their launches.
+//! A planned kernel, with what a capture must know to copy its launches.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
+use lanewise_kernel::Compiled;
 use lanewise_launch::{Dim3, Launch, Places};
 use lanewise_plan::Plan;
-use lanewise_program::Program;
 use lanewise_ptx::{Base, Function, Initializer, Module, Operand, Space, Variable};
-use lanewise_symbols::{Symbols, demangle};
-use lanewise_trace::{Checks, EngineError, Job, Request, Run};
+use lanewise_trace::{Checks, Request, Run};
 
 use crate::Host;
 
-pub struct Code {
-    pub program: Arc<Program>,
-    pub module: Module,
-    pub symbols: Symbols,
-}
-
 pub struct Kernel {
-    pub code: Arc<Code>,
-    pub symbol: String,
-    pub plan: Plan,
+    planned: lanewise_kernel::Kernel,
     /// The global and constant variables that its code names, or that their initializers do.
     pub variables: Vec<Variable>,
 }
 
-impl Code {
-    pub fn read(program: Program) -> Result<Arc<Self>> {
-        let module = lanewise_ptx::parse(&program.ptx).context("its PTX cannot be read")?;
-        let symbols = Symbols::read(&program, &module).context("its debug information cannot be read")?;
-        Ok(Arc::new(Self { program: program.into(), module, symbols }))
-    }
+impl Deref for Kernel {
+    type Target = lanewise_kernel::Kernel;
 
-    pub fn entries(&self) -> impl Iterator<Item = &Function> {
-        self.module.functions.iter().filter(|function| function.is_entry && function.body.is_some())
-    }
-
-    /// The global and constant ones, with those that are static in a function.
-    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
-        let all = self.module.variables.iter().chain(self.module.functions.iter().flat_map(|it| &it.variables));
-        all.filter(|variable| matches!(variable.space, Space::Global | Space::Const))
-    }
-
-    pub fn kernel(self: &Arc<Self>, symbol: &str) -> Result<Arc<Kernel>> {
-        let plan = Plan::new(self.program.language, &self.module, &self.symbols, symbol)?;
-        let variables = named_variables(&plan, &self.module);
-        Ok(Arc::new(Kernel { code: self.clone(), symbol: symbol.to_owned(), plan, variables }))
+    fn deref(&self) -> &Self::Target {
+        &self.planned
     }
 }
 
 impl Kernel {
-    /// As the source spells it. A C++ AMP kernel is `parallel_for_each at app.cpp:12`.
-    pub fn name(&self) -> String {
-        self.code.symbols.kernel(&self.symbol).map_or_else(|| demangle(&self.symbol), |it| it.name.clone())
+    pub fn new(compiled: &Compiled, symbol: &str) -> Result<Arc<Self>> {
+        let planned = compiled.kernel(symbol)?;
+        let variables = named_variables(&planned.plan, &compiled.module);
+        Ok(Arc::new(Self { planned, variables }))
     }
 
     pub fn names(&self, variable: &str) -> bool {
@@ -73,7 +50,7 @@ impl Kernel {
     /// A CUDA launch with no arguments and no memory yet.
     pub fn launch(&self, grid: Dim3, block: Dim3, fuel: u32) -> Launch {
         Launch {
-            kernel: self.symbol.clone(),
+            kernel: self.symbol().to_owned(),
             grid,
             block,
             dimensions: 3,
@@ -88,16 +65,8 @@ impl Kernel {
     }
 
     pub fn run(&self, launch: &Launch, checks: Checks, host: &dyn Host) -> Result<Run> {
-        let Code { program, module, .. } = &*self.code;
-        launch.check(module)?;
-        let request = &Request { checks, ..Request::default() };
-        host.run(program, Job { module, plan: &self.plan, launch, request, progress: &|_| {} }).map_err(|error| {
-            let EngineError::Unsupported { site, .. } = &error else { return error.into() };
-            match self.plan.sites[site.index()].user_line {
-                Some(line) => anyhow!("{}:{}: {error}", program.files[line.file.0 as usize].name, line.number),
-                None => error.into(),
-            }
-        })
+        let request = Request { checks, ..Request::default() };
+        Ok(host.run(&self.compiled.program, self.job(launch, &request))?)
     }
 }
 

@@ -118,9 +118,9 @@ impl Ledger {
 
     pub(crate) fn keep(&mut self, ticket: Ticket, kernel: &Kernel, mut launch: Launch) {
         places::drop_if_unused(kernel, &mut launch);
-        match launch.check(&kernel.code.module).map_err(Into::into).and_then(|()| self.spool.put(launch)) {
+        match launch.check(&kernel.compiled.module).map_err(Into::into).and_then(|()| self.spool.put(launch)) {
             Ok(spooled) => {
-                let program = kernel.code.program.clone();
+                let program = kernel.compiled.program.clone();
                 self.kept.push(Kept { kernel: ticket.kernel, number: ticket.number, program, spooled });
                 self.settle(ticket);
             }

@@ -30,7 +30,7 @@ pub fn first_bytes(variable: &Variable, addresses: &BTreeMap<String, u64>) -> Ve
 
 /// Leaves the choice to the engine where nothing points to these places, which lets a GPU run the kernel unprobed too.
 pub fn drop_if_unused(kernel: &Kernel, launch: &mut Launch) {
-    let bytes = |name: &str| kernel.code.variables().find(|it| it.name == name).map_or(0, Variable::bytes);
+    let bytes = |name: &str| kernel.compiled.variables().find(|it| it.name == name).map_or(0, Variable::bytes);
     let symbols = launch.places.symbols.iter().map(|(name, &address)| address..address + bytes(name) + 1);
     let ranges: Vec<Range<u64>> = symbols.chain(launch.places.heap.clone()).collect();
     let all = ranges.iter().map(|it| it.start).min().unwrap_or(0)..ranges.iter().map(|it| it.end).max().unwrap_or(0);

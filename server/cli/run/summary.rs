@@ -57,7 +57,7 @@ pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>, again: &[S
     eprint!("{}{}{}", table(rows), left_out(ledger), missed(ledger, again));
     match client {
         // A deadlocked kernel holds the GPU until this process ends.
-        Some(_) if lanewise_cuda_engine::is_spent() => Ok(()),
+        Some(_) if lanewise_kernel::Device::is_process_spent() => Ok(()),
         Some(client) => client.finish(),
         None => Ok(()),
     }

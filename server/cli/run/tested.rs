@@ -6,11 +6,11 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use lanewise_capture::{App, Choosing, Options};
+use lanewise_kernel::Compiled;
 use lanewise_launch::Spec;
 
 use super::host::Terminal;
 use crate::device::Choice;
-use crate::kernel::Compiled;
 use crate::local::Local;
 
 /// Also gives how the program's output and exit status differ from the file's.

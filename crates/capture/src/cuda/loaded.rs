@@ -41,7 +41,7 @@ impl Loaded {
     ) -> Result<Self> {
         let reads_textures = kernel.plan.functions.iter().any(|function| function.name == "__lanewise_texture");
         let (mut variables, mut addresses) = (BTreeMap::new(), BTreeMap::new());
-        for variable in kernel.code.variables() {
+        for variable in kernel.compiled.variables() {
             let Some(own_name) = names.get(&variable.name) else { continue };
             wire.order("variable", &[])?.put_bytes(own_name.as_bytes())?;
             // The compiler removes a variable that never changes.
@@ -64,14 +64,14 @@ impl Loaded {
 
     /// The variables whose initializers hold whole addresses.
     fn tables(&self) -> impl Iterator<Item = (&Variable, Extent)> {
-        let tables = self.kernel.code.variables().filter(|it| has_addresses(it) && it.ty.bytes() == 8);
+        let tables = self.kernel.compiled.variables().filter(|it| has_addresses(it) && it.ty.bytes() == 8);
         tables.filter_map(|table| Some((table, *self.variables.get(&table.name)?)))
     }
 
     /// The driver tells nobody where a device function or a string is, but a table that began with its address does.
     /// The program may have changed a table since. Then either tables disagree, or a kernel took an address itself.
     fn read_tables(&mut self, device: &mut Device) -> Result<()> {
-        let module = &self.kernel.code.module;
+        let module = &self.kernel.compiled.module;
         let moves = module.functions.iter().flat_map(Function::instructions).filter(|(_, it)| it.opcode == "mov");
         let mut moved = moves.flat_map(|(_, it)| &it.operands).filter_map(Operand::symbol);
         let takes_addresses = moved.any(|name| module.function(name).is_some());
@@ -99,7 +99,7 @@ impl Loaded {
         launch.dynamic_shared_bytes = offer.shared_bytes;
         launch.arguments = offer.arguments.iter().cloned().map(Argument::Bytes).collect();
         launch.places.symbols = self.addresses.clone();
-        for variable in self.kernel.code.variables() {
+        for variable in self.kernel.compiled.variables() {
             let Some(&extent) = self.variables.get(&variable.name) else { continue };
             let bytes = memory.read(extent)?;
             if (has_addresses(variable) && self.kernel.names(&variable.name))

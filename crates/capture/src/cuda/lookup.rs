@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lanewise_compile::{adopt, find_tool, require_tool};
+use lanewise_kernel::Compiled;
 use lanewise_program::Language;
 use lanewise_ptx::Variable;
 use memchr::memmem;
@@ -16,12 +17,12 @@ use regex::bytes::Regex;
 
 use super::builds::{self, Step};
 use crate::fatbin;
-use crate::kernel::{Code, Kernel};
+use crate::kernel::Kernel;
 use crate::nvcc::{Flags, compile};
 use crate::supervise::Shared;
 
 /// Gives the wanted kernel if some code has it, or an error if its parameters no longer fit.
-type Fitting<'a> = &'a dyn Fn(&Arc<Code>) -> Option<Result<Arc<Kernel>>>;
+type Fitting<'a> = &'a dyn Fn(&Compiled) -> Option<Result<Arc<Kernel>>>;
 
 /// The start of a namespace that nvcc makes up for a file, which differs from one compile to the next.
 static INVENTED: LazyLock<Regex> =
@@ -42,9 +43,9 @@ pub struct Lookup<'a> {
     /// By the binary that they were sought near.
     steps: HashMap<PathBuf, Vec<Step>>,
     /// By source and object.
-    compiled: HashMap<(PathBuf, Option<PathBuf>), Result<Arc<Code>, String>>,
+    compiled: HashMap<(PathBuf, Option<PathBuf>), Result<Compiled, String>>,
     /// By the hash of the PTX.
-    adopted: HashMap<blake3::Hash, Arc<Code>>,
+    adopted: HashMap<blake3::Hash, Compiled>,
 }
 
 /// An executable, a library or an object file.
@@ -99,11 +100,11 @@ impl<'a> Lookup<'a> {
         };
         let path = callers.iter().find(has_kernels).or(callers.last()).cloned().unwrap_or_default();
         let binary = Binary::open(&path);
-        let fitting = |code: &Arc<Code>| {
+        let fitting = |code: &Compiled| {
             let entry = code.entries().find(|entry| without_invented(&entry.name) == without_invented(symbol))?;
             let own: Vec<u64> = entry.parameters.iter().map(Variable::bytes).collect();
             Some(if own == sizes {
-                code.kernel(&entry.name)
+                Kernel::new(code, &entry.name)
             } else {
                 Err(anyhow!(
                     "its parameters in {} take {own:?} bytes, and the program passes {sizes:?}\nhelp: build the program again",
@@ -120,7 +121,10 @@ impl<'a> Lookup<'a> {
             },
         };
         let built = path.metadata().and_then(|it| it.modified()).ok();
-        for step in self.compiled.iter().filter(|(_, code)| code.as_ref().is_ok_and(|it| Arc::ptr_eq(it, &kernel.code)))
+        for step in self
+            .compiled
+            .iter()
+            .filter(|(_, code)| code.as_ref().is_ok_and(|it| Arc::ptr_eq(&it.program, &kernel.compiled.program)))
         {
             if built.is_some() && step.0.0.metadata().and_then(|it| it.modified()).ok() > built {
                 self.shared.warn(&format!(
@@ -146,7 +150,7 @@ impl<'a> Lookup<'a> {
         let is_users = |variable: &&Variable| !variable.name.contains('$') && !variable.name.starts_with("__");
         // Libraries' headers declare many empty objects.
         let has_contents = |variable: &&Variable| variable.bytes() > 1 || kernel.names(&variable.name);
-        let variables = kernel.code.variables().filter(is_users).filter(has_contents);
+        let variables = kernel.compiled.variables().filter(is_users).filter(has_contents);
         Ok(Found { variables: variables.map(|it| (it.name.clone(), own_name(it))).collect(), kernel })
     }
 
@@ -199,7 +203,7 @@ impl<'a> Lookup<'a> {
             };
             let kernel = found.insert(fitting(&code).with_context(changed)??);
             // A header's kernel is the same in every file that includes it.
-            if code.symbols.kernel(&kernel.symbol).and_then(|it| it.declared).is_some_and(|line| line.file.0 != 0) {
+            if code.symbols.kernel(kernel.symbol()).and_then(|it| it.declared).is_some_and(|line| line.file.0 != 0) {
                 break;
             }
             places.insert(step.source.display().to_string());
@@ -230,7 +234,7 @@ impl<'a> Lookup<'a> {
         self.steps.entry(binary.to_owned()).or_insert_with(find).clone()
     }
 
-    fn compile(&mut self, Step { folder, source, object, flags }: &Step, capability: u32) -> Result<Arc<Code>> {
+    fn compile(&mut self, Step { folder, source, object, flags }: &Step, capability: u32) -> Result<Compiled> {
         let host = self.shared.host;
         let build = || {
             let nvcc = require_tool(Language::Cuda, &|line| host.progress(Some(line)))?;
@@ -245,14 +249,14 @@ impl<'a> Lookup<'a> {
                 )
             })?;
             let ptx = String::from_utf8_lossy(&std::fs::read(output)?).into_owned();
-            Code::read(adopt(ptx, source, &flags.passed, folder, Some(&nvcc))?)
+            anyhow::Ok(Compiled::read(adopt(ptx, source, &flags.passed, folder, Some(&nvcc))?)?)
         };
         let known = self.compiled.entry((source.clone(), object.clone()));
         known.or_insert_with(|| build().map_err(|error| format!("{error:#}"))).clone().map_err(|reason| anyhow!(reason))
     }
 
     /// The program's own PTX for the kernel, where it has some with debug information.
-    fn carried(&mut self, symbol: &str, binary: Option<&Binary>, capability: u32) -> Result<Option<Arc<Code>>> {
+    fn carried(&mut self, symbol: &str, binary: Option<&Binary>, capability: u32) -> Result<Option<Compiled>> {
         let embedded = binary.map(|it| fatbin::debug_ptx(it.fat_binaries(), capability)).unwrap_or_default();
         let embedded = embedded.iter().filter_map(|entry| Some((entry.text().ok()?, entry.source())));
         let loaded = self.loaded.iter().rev().map(|ptx| (ptx.clone(), String::new()));
@@ -271,7 +275,7 @@ impl<'a> Lookup<'a> {
             if program.files.first().is_none_or(|file| file.text.is_none()) {
                 bail!("its source, {}, is not here\nhelp: name it with --source", main.display());
             }
-            self.adopted.insert(hash, Code::read(program)?);
+            self.adopted.insert(hash, Compiled::read(program)?);
         }
         Ok(self.adopted.get(&hash).cloned())
     }

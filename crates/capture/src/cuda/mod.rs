@@ -182,7 +182,7 @@ impl Process<'_> {
         let sizes: Vec<u64> = offer.arguments.iter().map(|it| it.len() as u64).collect();
         let found = self.lookup.find(&offer.symbol, &callers, capability, &sizes)?;
         self.shared.ledger().admit(&found.kernel)?;
-        self.has_heap |= found.kernel.code.module.function("malloc").is_some();
+        self.has_heap |= found.kernel.compiled.module.function("malloc").is_some();
         Loaded::new(found, &mut self.wire, Arc::make_mut(&mut self.allocations))
     }
 }

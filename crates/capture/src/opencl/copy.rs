@@ -124,7 +124,8 @@ impl Enqueued<'_> {
         let sizes = self.objects.allocations.clone();
         let (wire, answers) = (&mut *self.wire, &mut self.objects.answers);
         let mut memory = Placed { wire, answers, sizes, contents: HashMap::new(), buffers: HashMap::new() };
-        let parameters = &kernel.code.symbols.kernel(&kernel.symbol).context("it has no debug information")?.parameters;
+        let parameters =
+            &kernel.compiled.symbols.kernel(kernel.symbol()).context("it has no debug information")?.parameters;
         for (index, parameter) in (0..).zip(parameters) {
             let set = set.get(&index).with_context(|| format!("the application never set `{}`", parameter.name))?;
             launch.arguments.push(memory.argument(parameter, set)?);

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use lanewise_compile::{Target, Unit};
+use lanewise_kernel::Compiled;
 
 use crate::Host;
-use crate::kernel::{Code, Kernel};
+use crate::kernel::Kernel;
 
 /// What a text is called when no file has it.
 const UNNAMED: &str = "program.cl";
@@ -22,7 +23,7 @@ pub struct Source {
     folder: PathBuf,
     /// Those that it gave as programs of their own.
     headers: BTreeMap<String, Vec<u8>>,
-    code: Option<Result<Arc<Code>, String>>,
+    code: Option<Result<Compiled, String>>,
     kernels: HashMap<String, Arc<Kernel>>,
 }
 
@@ -58,13 +59,16 @@ impl Source {
     /// `target` matters only the first time.
     pub fn kernel(&mut self, name: &str, target: &Target, host: &dyn Host) -> Result<Arc<Kernel>> {
         if self.code.is_none() {
-            let compile =
-                || Code::read(lanewise_compile::compile(&self.unit()?, target, &|line| host.progress(Some(line)))?);
+            let compile = || {
+                anyhow::Ok(Compiled::read(lanewise_compile::compile(&self.unit()?, target, &|line| {
+                    host.progress(Some(line))
+                })?)?)
+            };
             self.code = Some(compile().map_err(|error| format!("lanewise cannot compile its source:\n{error:#}")));
         }
         if !self.kernels.contains_key(name) {
             let code = self.code.as_ref().expect("compiled above").as_ref().map_err(|reason| anyhow!("{reason}"))?;
-            self.kernels.insert(name.to_owned(), code.kernel(name)?);
+            self.kernels.insert(name.to_owned(), Kernel::new(code, name)?);
         }
         Ok(self.kernels[name].clone())
     }

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use lanewise_kernel::Compiled;
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 
@@ -19,7 +20,7 @@ use self::memory::{Blocks, Home, Rows};
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::app::Built;
 use crate::fatbin;
-use crate::kernel::{Code, Kernel};
+use crate::kernel::Kernel;
 use crate::places::first_bytes;
 use crate::supervise::Shared;
 use crate::wire::Wire;
@@ -29,7 +30,7 @@ const MAX_BLOCK_THREADS: u64 = 1024;
 const FUNCTIONS: u64 = 0x3e00_0000_0000;
 
 struct Module {
-    code: Arc<Code>,
+    code: Compiled,
     kernels: HashMap<String, Arc<Kernel>>,
     /// The address of each function, and where each variable's bytes are kept between launches.
     homes: BTreeMap<String, u64>,
@@ -45,7 +46,7 @@ struct Runtime<'a> {
 pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
     let mut runtime = Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new() };
     for program in &built.programs {
-        runtime.add(Code::read(program.clone())?)?;
+        runtime.add(Compiled::read(program.clone())?)?;
     }
     while let Some(call) = runtime.wire().call()? {
         runtime.answer(&call)?;
@@ -165,7 +166,7 @@ impl Runtime<'_> {
         }
     }
 
-    fn add(&mut self, code: Arc<Code>) -> Result<u64> {
+    fn add(&mut self, code: Compiled) -> Result<u64> {
         let index = self.modules.len() as u64;
         let functions = code.module.functions.iter().map(|function| function.name.clone());
         let mut homes: BTreeMap<_, _> = functions.zip((FUNCTIONS + (index << 32)..).step_by(16)).collect();
@@ -187,7 +188,7 @@ impl Runtime<'_> {
         let entry =
             entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
         let main = joined.clone().unwrap_or_else(|| PathBuf::from(entry.source()));
-        self.add(Code::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?)
+        self.add(Compiled::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?)
     }
 
     /// C++ AMP names no module.
@@ -197,7 +198,7 @@ impl Runtime<'_> {
         let index = index.or_else(|| self.modules.iter().position(has_it)).context("the program has no such kernel")?;
         let Module { code, kernels, .. } = &mut self.modules[index];
         if !kernels.contains_key(symbol) {
-            kernels.insert(symbol.to_owned(), code.kernel(symbol)?);
+            kernels.insert(symbol.to_owned(), Kernel::new(code, symbol)?);
         }
         Ok((index, kernels[symbol].clone()))
     }

@@ -47,7 +47,7 @@ pub fn status(run: &Run) -> u64 {
 pub fn remark(fault: &Fault, kernel: &Kernel, launch: &Launch) -> Option<String> {
     let sites = [Some(fault.witness.site), fault.witness.caller];
     let line = sites.into_iter().flatten().find_map(|site| kernel.plan.sites[site.index()].user_line)?;
-    let place = format!("{}:{}", kernel.code.program.files[line.file.0 as usize].name, line.number);
+    let place = format!("{}:{}", kernel.compiled.program.files[line.file.0 as usize].name, line.number);
     let (block, thread) =
         (launch.grid.coordinates(fault.witness.block), launch.block.coordinates(fault.witness.thread.into()));
     match &fault.kind {

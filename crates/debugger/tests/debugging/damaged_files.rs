@@ -7,7 +7,6 @@ use std::sync::Arc;
 use lanewise_debugger::*;
 use lanewise_launch::Launch;
 use lanewise_plan::{Plan, SegmentId, Slot};
-use lanewise_symbols::Symbols;
 use lanewise_testkit::Case;
 use lanewise_trace::{Matches, Request, Run, Stream, Trace};
 use rand::prelude::*;
@@ -152,15 +151,15 @@ fn ask_everything(debugger: &Debugger, recorder: &Imported, lines: [u32; 2], thr
 #[test]
 fn damaged_launches_plans_and_runs_never_panic() {
     let session = Session::of(Case::new(SOURCE, LAUNCH));
-    let (Case { program, module, plan, launch, .. }, run) = (&session.case, session.recording(1).unwrap().unwrap().run);
-    let (symbols, program) = (Arc::new(Symbols::read(program, module).unwrap()), Arc::new(program.clone()));
+    let (Case { program, module, symbols, plan, launch, .. }, run) =
+        (&session.case, session.recording(1).unwrap().unwrap().run);
     let try_round = |round: usize| {
         let (random, kind) = (&mut StdRng::seed_from_u64(round as u64), round % 5);
         let n_changes = random.random_range(1..3);
         let changes_for = |own: usize| if kind == own { n_changes } else { 0 };
         let launch: Launch = damaged(launch, changes_for(0), random).filter(|launch| launch.check(module).is_ok())?;
-        let plan: Plan = damaged(plan, changes_for(1), random)?;
-        plan.check(&symbols, program.files.len()).ok()?;
+        let plan: Plan = damaged(&**plan, changes_for(1), random)?;
+        plan.check(symbols, program.files.len()).ok()?;
         let mut run: Run = damaged(&*run, changes_for(2), random)?;
         if kind == 3 {
             (run.faults, run.layout) = damaged(&(run.faults, run.layout), n_changes, random)?;

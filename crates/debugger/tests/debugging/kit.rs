@@ -25,13 +25,8 @@ impl Session {
     }
 
     pub fn with_budget(case: Case, trace_words: u64) -> Self {
-        let symbols = lanewise_symbols::Symbols::read(&case.program, &case.module).unwrap();
-        let debugger = Debugger::new(
-            case.program.clone().into(),
-            symbols.into(),
-            case.plan.clone().into(),
-            case.launch.clone().into(),
-        );
+        let debugger =
+            Debugger::new(case.program.clone(), case.symbols.clone(), case.plan.clone(), case.launch.clone().into());
         let session = Self { debugger, case, trace_words, runs: Mutex::default() };
         let first = Request {
             traced_blocks: vec![0],
@@ -46,14 +41,7 @@ impl Session {
 
     fn run(&self, plan: &Plan, request: &Request) -> Run {
         let request = &Request { trace_words: self.trace_words, ..request.clone() };
-        lanewise_sim::run(Job {
-            module: &self.case.module,
-            plan,
-            launch: &self.case.launch,
-            request,
-            progress: &|_| {},
-        })
-        .unwrap()
+        lanewise_testkit::Device::Simulator.run(&self.case.program, Job { plan, ..self.case.job(request) }).unwrap()
     }
 
     pub fn line(&self, label: &str) -> u32 {
@@ -128,7 +116,6 @@ impl Recorder for Session {
         use lanewise_stored::Stored;
         // Through its file form, so that every test also reads what a restart would.
         let run = Arc::new(Run::from_bytes(&self.run(&self.case.plan, request).to_bytes()).unwrap());
-        run.check(&self.case.plan, &self.case.launch, u64::MAX).unwrap();
         let mut runs = self.runs.lock().unwrap();
         runs.push((request.clone(), run.clone()));
         Ok(Recording { number: runs.len() as u32, run })

@@ -24,6 +24,11 @@ pub trait Stored: Serialize + DeserializeOwned {
     const NAME: &'static str;
     const VERSION: u32;
 
+    /// Reads the unpacked bytes of an earlier version. `None` for a version that was never released.
+    fn upgrade(_version: u32, _plain: &[u8]) -> Option<Result<Self, Error>> {
+        None
+    }
+
     fn to_bytes(&self) -> Vec<u8> {
         let plain = postcard::to_stdvec(self).expect("postcard writes any value whose sequences have a length");
         let compress = || {
@@ -45,8 +50,9 @@ pub trait Stored: Serialize + DeserializeOwned {
         let (version, packed) =
             bytes.strip_prefix(&tag[..]).and_then(<[u8]>::split_first_chunk).ok_or(Error::OtherFormat(Self::NAME))?;
         let found = u32::from_le_bytes(*version);
-        if found != Self::VERSION {
-            return Err(Error::OtherVersion { name: Self::NAME, found, known: Self::VERSION });
+        let other_version = Error::OtherVersion { name: Self::NAME, found, known: Self::VERSION };
+        if found > Self::VERSION {
+            return Err(other_version);
         }
         let mut plain = Vec::new();
         let unpacked = zstd::Decoder::new(packed)
@@ -54,8 +60,16 @@ pub trait Stored: Serialize + DeserializeOwned {
         if unpacked.map_err(|error| Error::Damaged(Self::NAME, error.to_string()))? as u64 > max_bytes {
             return Err(Error::TooLarge(Self::NAME, max_bytes));
         }
-        postcard::from_bytes(&plain).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))
+        if found == Self::VERSION {
+            return decode(Self::NAME, &plain);
+        }
+        Self::upgrade(found, &plain).unwrap_or(Err(other_version))
     }
+}
+
+/// Reads unpacked bytes in the shape of `T`, which for [`Stored::upgrade`] is a released shape.
+pub fn decode<T: DeserializeOwned>(name: &'static str, plain: &[u8]) -> Result<T, Error> {
+    postcard::from_bytes(plain).map_err(|error| Error::Damaged(name, error.to_string()))
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use clap::Parser;
 use lanewise_conformance::{Outcome, Runner, Verdict, files, unpacked};
+use lanewise_kernel::Device;
+use lanewise_trace::Engine;
 use rayon::prelude::*;
 
 /// Marks an outcome among whatever a kernel or a driver prints.
@@ -29,9 +31,11 @@ struct Options {
 }
 
 fn run_here(options: &Options, path: &Path) -> Result<()> {
-    let device =
-        |index| lanewise_opencl_engine::devices().into_iter().nth(index).context("there is no such OpenCL device");
-    let runner = Runner::new(options.device.map(device).transpose()?)?;
+    let device = match options.device {
+        Some(index) => Device::list(Engine::OpenCl).into_iter().nth(index).context("there is no such OpenCL device")?,
+        None => Device::Simulator,
+    };
+    let runner = Runner::new(device)?;
     for outcome in runner.run_file(path)? {
         println!("\n{MARK}{}", serde_json::to_string(&outcome)?);
     }

@@ -5,13 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use lanewise_compile::{Target, Unit};
+use lanewise_kernel::{Compiled, Device};
 use lanewise_launch::{Allocation, Argument, DEFAULT_FUEL, Dim3, Image, Launch};
-use lanewise_opencl_engine::Device;
-use lanewise_plan::Plan;
-use lanewise_program::Program;
-use lanewise_ptx::{Function, Module, Space};
-use lanewise_symbols::Symbols;
-use lanewise_trace::{Checks, Job, Owner, Request};
+use lanewise_ptx::{Function, Space};
+use lanewise_trace::{Checks, Owner, Request};
 use serde::{Deserialize, Serialize};
 
 use crate::argument::{Given, Kind};
@@ -40,15 +37,8 @@ pub struct Outcome {
 }
 
 pub struct Runner {
-    /// Absent for the simulator.
-    device: Option<Device>,
+    device: Device,
     target: Target,
-}
-
-struct Compiled {
-    program: Program,
-    module: Module,
-    symbols: Symbols,
 }
 
 fn shape(test: &Section) -> Result<([u64; 3], [u64; 3], u32)> {
@@ -119,13 +109,8 @@ fn check(launch: &Launch, outputs: &[Given], contents: &[Vec<u8>]) -> Result<()>
 }
 
 impl Runner {
-    pub fn new(device: Option<Device>) -> Result<Self> {
-        let dialect = device.as_ref().map(lanewise_opencl_engine::dialect).transpose()?;
-        let (opencl_extensions, macros) = dialect.map(|dialect| (dialect.extensions, dialect.macros)).unzip();
-        Ok(Self {
-            device,
-            target: Target { opencl_extensions, opencl_macros: macros.unwrap_or_default(), ..Target::default() },
-        })
+    pub fn new(device: Device) -> Result<Self> {
+        Ok(Self { target: device.target()?, device })
     }
 
     fn reason_to_skip(&self, test: &Section) -> Option<String> {
@@ -143,15 +128,12 @@ impl Runner {
         let mut options: Vec<String> = config.get("build_options").map(str::to_owned).into_iter().collect();
         options.extend((config.get("clc_version_min") == Some("20")).then(|| "-cl-std=CL2.0".into()));
         let unit = Unit::new("test.cl", [("test.cl".into(), fs::read(source)?)].into(), options)?;
-        let program = lanewise_compile::compile(&unit, &self.target, &|_| {})?;
-        let module = lanewise_ptx::parse(&program.ptx)?;
-        Ok(Compiled { symbols: Symbols::read(&program, &module)?, program, module })
+        Ok(Compiled::read(lanewise_compile::compile(&unit, &self.target, &|_| {})?)?)
     }
 
     /// The bytes of each allocation, and the first error found.
     fn record(&self, compiled: &Compiled, launch: &Launch) -> Result<(Vec<Vec<u8>>, String)> {
-        let Compiled { program, module, symbols } = compiled;
-        let plan = Plan::new(program.language, module, symbols, &launch.kernel)?;
+        let kernel = compiled.kernel(&launch.kernel)?;
         let request = Request {
             traced_blocks: vec![0],
             trace_words: 1 << 20,
@@ -159,17 +141,13 @@ impl Runner {
             count_hits: true,
             ..Request::default()
         };
-        let job = Job { module, plan: &plan, launch, request: &request, progress: &|_| {} };
-        let run = match &self.device {
-            Some(device) => lanewise_opencl_engine::run(job, device, program)?,
-            None => lanewise_sim::run(job)?,
-        };
+        let run = kernel.run(&self.device, launch, &request)?;
         let after = |(index, allocation): (u32, &Allocation)| {
             let region = run.layout.region_of(&Owner::Allocation(index));
             region.and_then(|region| region.after.clone()).unwrap_or_else(|| allocation.bytes.clone())
         };
         let error = run.faults.iter().find(|fault| fault.kind.is_error()).map(|fault| {
-            let line = plan[fault.witness.caller.unwrap_or(fault.witness.site)].user_line;
+            let line = kernel.plan[fault.witness.caller.unwrap_or(fault.witness.site)].user_line;
             format!("line {}: {:x?}", line.map_or(0, |line| line.number), fault.kind)
         });
         Ok(((0..).zip(&launch.allocations).map(after).collect(), error.unwrap_or_default()))
@@ -192,7 +170,7 @@ impl Runner {
         let unprobed = |device| {
             check(&launch, &outputs, &lanewise_opencl_engine::run_unprobed(&compiled.program, &launch, device)?)
         };
-        let fails_unprobed = self.device.as_ref().is_some_and(|device| unprobed(device).is_err());
+        let fails_unprobed = matches!(&self.device, Device::OpenCl(device) if unprobed(device).is_err());
         Ok((if fails_unprobed { Verdict::FailedUnprobed } else { Verdict::Failed }, failure))
     }
 

@@ -1,6 +1,8 @@
 //! A fixed sample of piglit's tests, one or two from each family, on the simulator and on each OpenCL device.
 
 use lanewise_conformance::{Runner, Verdict, unpacked};
+use lanewise_kernel::Device;
+use lanewise_trace::Engine;
 
 /// Each file, and how many of its cases a device runs. Its compiler takes about half a second for each.
 const SAMPLE: [(&str, usize); 12] = [
@@ -33,14 +35,14 @@ fn run_sample(runner: &Runner, is_device: bool) {
 
 #[test]
 fn on_the_simulator() {
-    run_sample(&Runner::new(None).unwrap(), false);
+    run_sample(&Runner::new(Device::Simulator).unwrap(), false);
 }
 
 #[test]
 fn on_each_device() {
-    let devices = lanewise_opencl_engine::devices();
+    let devices = Device::list(Engine::OpenCl);
     if devices.is_empty() {
         eprintln!("skipped: this host has no OpenCL device");
     }
-    devices.into_iter().for_each(|device| run_sample(&Runner::new(Some(device)).unwrap(), true));
+    devices.into_iter().for_each(|device| run_sample(&Runner::new(device).unwrap(), true));
 }

@@ -1,19 +1,23 @@
 //! Gives tests a compiled, planned and bound kernel. Every failure is a panic with the whole message.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lanewise_compile::{Target, Unit};
-use lanewise_launch::{Binding, DEFAULT_MAX_BYTES, Launch, Spec};
+use lanewise_kernel::Compiled;
+pub use lanewise_kernel::Device;
+use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec};
 use lanewise_plan::Plan;
 use lanewise_program::Program;
 use lanewise_ptx::Module;
 use lanewise_symbols::Symbols;
+use lanewise_trace::{EngineError, Job, Request, Run};
 
 pub struct Case {
-    pub program: Program,
-    pub module: Module,
-    pub symbols: Symbols,
-    pub plan: Plan,
+    pub program: Arc<Program>,
+    pub module: Arc<Module>,
+    pub symbols: Arc<Symbols>,
+    pub plan: Arc<Plan>,
     pub launch: Launch,
 }
 
@@ -42,30 +46,35 @@ impl Case {
 
     /// The same program with another launch, perhaps of another kernel.
     pub fn with_launch(&self, launch: &str) -> Self {
-        Self::bind(self.program.clone(), &or_panic(Spec::parse(launch)), Path::new("."))
+        let compiled = or_panic(Compiled::read(Program::clone(&self.program)));
+        Self::bind(compiled, &or_panic(Spec::parse(launch)), Path::new("."))
+    }
+
+    pub fn job<'a>(&'a self, request: &'a Request) -> Job<'a> {
+        Job { module: &self.module, plan: &self.plan, launch: &self.launch, request, progress: &|_| {} }
+    }
+
+    pub fn run(&self, device: &Device, request: &Request) -> Result<Run, EngineError> {
+        device.run(&self.program, self.job(request))
     }
 
     fn build(unit: &Unit, spec: &Spec, folder: &Path) -> Self {
         Self::bind(compile(unit), spec, folder)
     }
 
-    fn bind(program: Program, spec: &Spec, folder: &Path) -> Self {
-        let (module, symbols) = read(&program);
+    fn bind(compiled: Compiled, spec: &Spec, folder: &Path) -> Self {
         let read_file = &|name: &str| std::fs::read(folder.join(name)).map_err(|error| error.to_string());
-        let (language, max_bytes) = (program.language, DEFAULT_MAX_BYTES);
-        let launch =
-            or_panic(spec.bind(Binding { language, module: &module, symbols: &symbols, read_file, max_bytes }));
-        let plan = or_panic(Plan::new(language, &module, &symbols, &launch.kernel));
+        let launch = or_panic(compiled.bind(spec, read_file, DEFAULT_MAX_BYTES));
+        let plan = or_panic(compiled.kernel(&launch.kernel)).plan;
+        let Compiled { program, module, symbols } = compiled;
         or_panic(plan.check(&symbols, program.files.len()));
         Self { program, module, symbols, plan, launch }
     }
 }
 
-/// A source's program with its module and symbols, for tests that need no launch. `name` gives the language.
-pub fn compiled(name: &str, source: &str) -> (Program, Module, Symbols) {
-    let program = compile(&or_panic(Unit::single(name, source, Vec::new())));
-    let (module, symbols) = read(&program);
-    (program, module, symbols)
+/// For tests that need no launch. `name` gives the language.
+pub fn compiled(name: &str, source: &str) -> Compiled {
+    compile(&or_panic(Unit::single(name, source, Vec::new())))
 }
 
 pub fn repository() -> PathBuf {
@@ -81,14 +90,9 @@ pub fn kernel_cases() -> Vec<String> {
     names
 }
 
-fn compile(unit: &Unit) -> Program {
-    or_panic(lanewise_compile::compile(unit, &Target::default(), &|line| eprintln!("{line}")))
-}
-
-fn read(program: &Program) -> (Module, Symbols) {
-    let module = or_panic(lanewise_ptx::parse(&program.ptx));
-    let symbols = or_panic(Symbols::read(program, &module));
-    (module, symbols)
+fn compile(unit: &Unit) -> Compiled {
+    let program = or_panic(lanewise_compile::compile(unit, &Target::default(), &|line| eprintln!("{line}")));
+    or_panic(Compiled::read(program))
 }
 
 #[track_caller]

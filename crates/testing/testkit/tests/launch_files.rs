@@ -1,6 +1,6 @@
 //! Binds launch files to real kernels. These tests are here because they need a compiler.
 
-use lanewise_launch::{Argument, Binding, Dim3, Error, Launch, Signature, Spec};
+use lanewise_launch::{Argument, Dim3, Error, Launch, Signature, Spec};
 use lanewise_testkit::{Case, compiled, kernel_cases};
 
 const CUDA: &str = r#"
@@ -23,9 +23,7 @@ fn npy() -> Vec<u8> {
 }
 
 fn bind(name: &str, source: &str, launch: &str) -> Result<Launch, Error> {
-    let (program, module, symbols) = compiled(name, source);
-    let (language, read_file) = (program.language, &|_: &str| Ok(npy()));
-    Spec::parse(launch)?.bind(Binding { language, module: &module, symbols: &symbols, read_file, max_bytes: 1 << 20 })
+    compiled(name, source).bind(&Spec::parse(launch)?, &|_| Ok(npy()), 1 << 20)
 }
 
 fn cuda(kernel: &str, rest: &str) -> Result<Launch, Error> {
@@ -119,7 +117,7 @@ fn an_opencl_range_becomes_a_grid() {
 
 #[test]
 fn a_signatures_examples_make_a_launch() {
-    let (_, _, symbols) = compiled("kernel.cu", CUDA);
+    let symbols = compiled("kernel.cu", CUDA).symbols;
     for kernel in &symbols.kernels {
         let signature = Signature::of(kernel, &symbols);
         let args: serde_json::Value = signature.parameters.into_iter().map(|it| (it.name, it.example)).collect();

@@ -115,7 +115,7 @@ fn built_with_plain_g(mut case: Case, source: &str) -> Case {
         Command::new(nvcc).current_dir(&folder).args(["-G", "-w", "-ptx", "kernel.cu"]).status().unwrap().success()
     );
     let ptx = std::fs::read_to_string(folder.path().join("kernel.ptx")).unwrap();
-    case.program.ptx = ptx.replace(&format!("{}/", folder.path().display()), "");
+    std::sync::Arc::make_mut(&mut case.program).ptx = ptx.replace(&format!("{}/", folder.path().display()), "");
     case.with_launch(&format!("grid = [1]\nblock = [{N_THREADS}]\n[args]\nout = {{ len = {N_THREADS} }}\nseed = 41"))
 }
 

@@ -1,10 +1,9 @@
 //! The plan that the debugger would have an engine run for a breakpoint's condition.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use lanewise_debugger::{BreakpointRequest, Debugger, Error, Recorder, Recording};
 use lanewise_plan::Plan;
-use lanewise_symbols::Symbols;
 use lanewise_testkit::Case;
 use lanewise_trace::{Matches, Request};
 
@@ -31,9 +30,8 @@ impl Recorder for Catcher {
 }
 
 pub fn plan_for(case: &Case, line: u32, condition: &str) -> Plan {
-    let symbols = Arc::new(Symbols::read(&case.program, &case.module).unwrap());
     let debugger =
-        Debugger::new(case.program.clone().into(), symbols, case.plan.clone().into(), case.launch.clone().into());
+        Debugger::new(case.program.clone(), case.symbols.clone(), case.plan.clone(), case.launch.clone().into());
     let catcher = Catcher::default();
     let counted =
         debugger.count_breakpoint(&catcher, &BreakpointRequest { file: None, line, condition: Some(condition.into()) });

@@ -26,9 +26,9 @@ fn trials(case: &Case) -> [(&'static str, Plan, Request); 3] {
     let cut =
         Request { traced_blocks: vec![last, 0], traced_threads: 1..35, trace_words: 2000, ..common::everything() };
     [
-        ("traced", case.plan.clone(), Request { compare_unprobed: true, ..common::everything() }),
+        ("traced", Plan::clone(&case.plan), Request { compare_unprobed: true, ..common::everything() }),
         ("condition", common::with_condition(case), Request::default()),
-        (MOVED, case.plan.clone(), cut),
+        (MOVED, Plan::clone(&case.plan), cut),
     ]
 }
 

@@ -54,7 +54,7 @@ fn printf_takes_floats_where_there_are_no_doubles() {
     let source = "kernel void k(float x) { printf(\"%.1f %d %lu\", x, 3, sizeof(1.0)); }";
     let mut case = Case::new(source, "global = [1]\nargs = { x = 2.5 }");
     let target = Target { opencl_extensions: Some(Vec::new()), ..Target::default() };
-    case.program = compile(&Unit::of(&case.program), &target, &|_| {}).unwrap();
+    case.program = compile(&Unit::of(&case.program), &target, &|_| {}).unwrap().into();
     for run in clean_runs(&case.with_launch("global = [1]\nargs = { x = 2.5 }")) {
         assert_eq!(run.printed[0].text, "2.5 3 4");
     }

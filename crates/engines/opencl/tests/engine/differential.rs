@@ -140,7 +140,8 @@ fn a_full_stream_keeps_its_beginning() {
 fn the_comparison_runs_the_source_and_not_the_plan() {
     let launch = "global = [1]\nargs = { out = { len = 2, fill = 0 } }";
     let mut case = Case::new("kernel void mark(global int *out) { out[1] = 1; }", launch);
-    case.program.files[0].text = Some("kernel void mark(global int *out) { out[1] = 2; }".into());
+    std::sync::Arc::make_mut(&mut case.program).files[0].text =
+        Some("kernel void mark(global int *out) { out[1] = 2; }".into());
     for run in &runs(&case, &Request { compare_unprobed: true, ..Request::default() })[1..] {
         assert_eq!(run.unprobed, Unprobed::Differs { address: case.launch.allocations[0].address + 4, bytes: 1 });
     }

@@ -168,7 +168,8 @@ fn a_condition_is_tried_over_the_whole_grid() {
     }";
     let mut case = Case::new(source, "global = [12]\nlocal = [4]\nargs = { out = { len = 12 } }");
     // After the store: is what it left in memory over 9?
-    let function = case.plan.functions.iter_mut().find(|function| function.name.ends_with("_steps")).unwrap();
+    let plan = std::sync::Arc::make_mut(&mut case.plan);
+    let function = plan.functions.iter_mut().find(|function| function.name.ends_with("_steps")).unwrap();
     let store = |step: &Step| {
         if let Action::Access(access) = &step.action { Some((step.site, access.base.clone())) } else { None }
     };

@@ -1,0 +1,78 @@
+//! The places where a kernel can run, and the one call that runs it on any of them.
+//! Listing devices loads a driver, which commands and workers may do, and the daemon never does.
+
+use lanewise_compile::Target;
+use lanewise_program::Program;
+use lanewise_trace::{Engine, EngineError, Job, Run};
+
+use crate::at_line;
+
+#[derive(Clone, Debug)]
+pub enum Device {
+    Simulator,
+    Cuda(lanewise_cuda_engine::Device),
+    OpenCl(lanewise_opencl_engine::Device),
+}
+
+impl Device {
+    pub fn list(engine: Engine) -> Vec<Self> {
+        match engine {
+            Engine::Sim => vec![Self::Simulator],
+            Engine::Cuda => lanewise_cuda_engine::devices().into_iter().map(Self::Cuda).collect(),
+            Engine::OpenCl => lanewise_opencl_engine::devices().into_iter().map(Self::OpenCl).collect(),
+        }
+    }
+
+    /// Whether a fault has left this process unable to use a GPU again.
+    pub fn is_process_spent() -> bool {
+        lanewise_cuda_engine::is_spent()
+    }
+
+    /// What to compile for. For an OpenCL device, this runs its vendor's compiler.
+    pub fn target(&self) -> Result<Target, EngineError> {
+        Ok(match self {
+            Self::Simulator => Target::default(),
+            Self::Cuda(device) => Target { compute_capability: Some(device.capability), ..Target::default() },
+            Self::OpenCl(device) => {
+                let dialect = lanewise_opencl_engine::dialect(device)?;
+                Target {
+                    opencl_extensions: Some(dialect.extensions),
+                    opencl_macros: dialect.macros,
+                    ..Target::default()
+                }
+            }
+        })
+    }
+
+    /// Does the part of a run that needs no launch. The run itself reports any failure.
+    pub fn warm_up(&self) {
+        if let Self::Cuda(device) = self {
+            lanewise_cuda_engine::warm_up(device);
+        }
+    }
+
+    /// `program` is what the job's plan was made from.
+    pub fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
+        job.launch.check(job.module).map_err(|error| EngineError::Refused(error.to_string()))?;
+        let run = self.dispatch(program, job).map_err(|error| match error {
+            EngineError::Unsupported { site, .. } => {
+                let line = job.plan.sites.get(site.index()).and_then(|site| site.user_line);
+                EngineError::Refused(at_line(program, line, error))
+            }
+            other => other,
+        })?;
+        run.check(job.plan, job.launch, u64::MAX).map_err(|error| EngineError::Failed(error.to_string()))?;
+        Ok(run)
+    }
+
+    fn dispatch(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
+        let mut run = match self {
+            // It feeds the checks as it goes.
+            Self::Simulator => return lanewise_sim::run(job),
+            Self::Cuda(device) => lanewise_cuda_engine::run(job, device)?,
+            Self::OpenCl(device) => lanewise_opencl_engine::run(job, device, program)?,
+        };
+        lanewise_checks::replay(job.plan, job.launch, &mut run, job.request.checks);
+        Ok(run)
+    }
+}
