@@ -30,6 +30,11 @@ impl Point {
         Self { position, site: Site(0) }
     }
 
+    /// After every step of the segment at a position.
+    pub const fn end_of(position: u32) -> Self {
+        Self { position, site: Site(u32::MAX) }
+    }
+
     /// Just after the step that this is just before.
     pub fn after(self) -> Self {
         Self { site: Site(self.site.0 + 1), ..self }

@@ -167,6 +167,7 @@ impl Session {
         };
         let breakpoints: Vec<_> = self.breakpoints.values().flatten().map(as_request).collect();
         let request = StepRequest {
+            frame: 0,
             moment: self.cursor.moment.clone(),
             thread: Some(Self::thread(arguments)?),
             action,

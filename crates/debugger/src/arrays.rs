@@ -2,8 +2,9 @@
 
 use lanewise_expr::{builtin_type, find_member};
 use lanewise_ptx::Space;
-use lanewise_symbols::{Location, Scalar, Symbols, Type, demangle};
+use lanewise_symbols::{Location, Scalar, ScopeId, Symbols, Type, Variable, demangle};
 use lanewise_trace::{Layout, Owner, Region};
+use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::subject::Subject;
@@ -11,7 +12,10 @@ use crate::subject::Subject;
 /// A buffer as one argument sees it, or a variable.
 #[derive(Clone)]
 pub struct Array<'a> {
+    /// Unique in its run.
     pub name: String,
+    /// A variable's own name, and the function that declares it.
+    pub declared_as: Option<(String, String)>,
     pub region: &'a Region,
     /// Inside the region, where an argument points into the middle of an allocation.
     pub start: u64,
@@ -34,7 +38,7 @@ impl<'a> Array<'a> {
         } else if let [outermost, inner @ ..] = &mut shape[..] {
             *outermost = length / inner.iter().product::<u64>().max(1);
         }
-        Self { name, region, start, element, shape, argument: None, is_user: true }
+        Self { name, declared_as: None, region, start, element, shape, argument: None, is_user: true }
     }
 
     pub fn len(&self) -> u64 {
@@ -50,16 +54,22 @@ impl<'a> Array<'a> {
         (address.wrapping_sub(self.start) as i64).div_euclid(self.element.bytes() as i64)
     }
 
-    /// `tile[3][1]`, `in[777000]` or `cells[2].mass`.
-    pub fn name_at(&self, symbols: &Symbols, address: u64, bytes: u64) -> String {
-        let (mut index, mut text) = (self.index_of(address), String::new());
-        let within = address.wrapping_sub(self.address_of(index as u64));
+    /// `tile[3][1]` or `in[777000]`.
+    pub fn element_name(&self, mut index: i64) -> String {
+        let mut text = String::new();
         for &length in self.shape.iter().skip(1).rev() {
             text = format!("[{}]{text}", index.rem_euclid(length.max(1) as i64));
             index = index.div_euclid(length.max(1) as i64);
         }
         let outermost = if self.shape.is_empty() && index == 0 { String::new() } else { format!("[{index}]") };
-        format!("{}{outermost}{text}{}", self.name, part_at(symbols, &self.element, within, bytes).0)
+        format!("{}{outermost}{text}", self.name)
+    }
+
+    /// An element's name, or a member's such as `cells[2].mass`.
+    pub fn name_at(&self, symbols: &Symbols, address: u64, bytes: u64) -> String {
+        let index = self.index_of(address);
+        let within = address.wrapping_sub(self.address_of(index as u64));
+        self.element_name(index) + &part_at(symbols, &self.element, within, bytes).0
     }
 }
 
@@ -96,6 +106,28 @@ pub fn part_at(symbols: &Symbols, ty: &Type, offset: u64, bytes: u64) -> (String
 
 fn flexible(of: Type) -> Type {
     Type::Array { of: of.into(), length: None }
+}
+
+/// Of the user's arrays that share a name, each function's goes by `function::name`. Any that still share one are
+/// numbered from the second on.
+fn tell_apart(arrays: &mut [Array]) {
+    let names: Vec<_> = arrays.iter().filter(|array| array.is_user).map(|array| array.name.clone()).collect();
+    for array in
+        arrays.iter_mut().filter(|array| !array.is_user || names.iter().filter(|name| **name == array.name).count() > 1)
+    {
+        if let Some((name, function)) = array.declared_as.as_ref().filter(|(_, function)| !function.is_empty())
+            && names.contains(&array.name)
+        {
+            array.name = format!("{function}::{name}");
+        }
+    }
+    let mut counts = FxHashMap::<String, u32>::default();
+    for array in arrays {
+        let count = *counts.entry(array.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if count > 1 {
+            array.name = format!("{}#{count}", array.name);
+        }
+    }
 }
 
 impl Subject {
@@ -145,14 +177,25 @@ impl Subject {
     }
 
     fn variable_array<'a>(&self, region: &'a Region, symbol: &str) -> Array<'a> {
-        let mut variables =
-            self.symbols.globals.iter().chain(self.symbols.scopes.iter().flat_map(|scope| &scope.variables));
-        let found =
-            variables.find(|own| matches!(&own.locations[..], [(_, Location::Symbol(name, 0))] if name == symbol));
-        let (name, ty) =
-            found.map_or_else(|| (demangle(symbol), flexible(Type::Void)), |own| (own.name.clone(), own.ty.clone()));
-        let is_user = found.and_then(|own| own.declared).is_some_and(|line| self.symbols.is_user(line));
-        Array { is_user, ..Array::over(name, region, region.addresses.start, &ty, &[]) }
+        let symbols = &self.symbols;
+        let locals = (0..symbols.scopes.len() as u32).map(ScopeId).flat_map(|scope| {
+            let function = symbols.scope(symbols.frame_of(scope)).kind.name();
+            symbols.scope(scope).variables.iter().map(move |variable| (variable, function))
+        });
+        let is_it = |(variable, _): &(&Variable, &str)| matches!(&variable.locations[..], [(_, Location::Symbol(name, 0))] if name == symbol);
+        let over = |name, ty: &Type| Array::over(name, region, region.addresses.start, ty, &[]);
+        // nvcc lists some functions' shared arrays among the globals, where only their symbols tell whose they are.
+        let qualified = demangle(symbol);
+        let owner = qualified.rsplit_once("::").filter(|_| symbol.starts_with("_ZZ")).map_or("", |(owner, _)| owner);
+        let owner = owner.rsplit_once('(').map_or(owner, |(function, _)| function);
+        match locals.chain(symbols.globals.iter().map(|variable| (variable, owner))).find(is_it) {
+            Some((variable, function)) => Array {
+                is_user: variable.declared.is_some_and(|line| symbols.is_user(line)),
+                declared_as: Some((variable.name.clone(), function.to_owned())),
+                ..over(variable.name.clone(), &variable.ty)
+            },
+            None => Array { is_user: false, ..over(qualified.clone(), &flexible(Type::Void)) },
+        }
     }
 
     /// Arguments first. Every region has at least one.
@@ -180,6 +223,7 @@ impl Subject {
                 Array::over(name, region, region.addresses.start, &flexible(element.unwrap_or(Type::Void)), shape);
             arrays.push(Array { is_user: region.owner != Owner::Heap, ..array });
         }
+        tell_apart(&mut arrays);
         arrays
     }
 

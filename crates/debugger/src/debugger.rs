@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
 use lanewise_program::Program;
-use lanewise_symbols::Symbols;
+use lanewise_symbols::{Line, Symbols};
 use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Witness};
 
-use crate::block::{Block, Point};
+use crate::block::{Block, Point, StackFrame};
 use crate::moment::Moment;
 use crate::questions::findings::witnesses;
 use crate::subject::Subject;
+use crate::viewpoint::Viewpoint;
 use crate::{Error, Recorder, Recording};
 
 /// How many blocks keep their indexes.
@@ -50,6 +51,45 @@ impl Cursor {
 
     pub fn hit(&self) -> u32 {
         self.block.hit_at(self.thread, self.position, self.stop().line)
+    }
+
+    /// A step can carry a line before the thread has arrived there, as the test of a loop's fuel does.
+    /// The thread's nearest arrival at that line then stands for it.
+    pub fn on_line_of(self, point: Point) -> Self {
+        let line = self.block.subject.plan[point.site].user_line.filter(|&line| line != self.stop().line);
+        let Some(line) = line else { return self };
+        let next = self.block.user_stops(self.thread, point.position + 1..u32::MAX).next();
+        let arrival = match next {
+            Some((position, stop)) if stop.line == line => Some(position),
+            Some(_) => None,
+            None => self.block.arrivals(self.thread, line).last().copied(),
+        };
+        Self { position: arrival.unwrap_or(self.position), ..self }
+    }
+
+    /// The frame of another thread's stack at a stop that is this one's frame `index`: the same function's, with as
+    /// many calls of that function inside it.
+    pub fn same_frame(&self, index: usize, other: u32, position: u32) -> Option<usize> {
+        if index == 0 {
+            return Some(0);
+        }
+        let function = |frame: StackFrame| {
+            let kind = &self.block.subject.symbols.scope(frame.scope).kind;
+            (kind.declared(), kind.name())
+        };
+        let ours = || self.block.stack(self.thread, self.position).map(function);
+        let wanted = ours().nth(index)?;
+        let n_inner = ours().take(index).filter(|inner| *inner == wanted).count();
+        let theirs = self.block.stack(other, position).map(function).enumerate();
+        theirs.filter(|(_, theirs)| *theirs == wanted).nth(n_inner).map(|(index, _)| index)
+    }
+
+    /// The innermost frame, from `index` outwards, whose function has a line.
+    pub fn frame_with(&self, line: Option<Line>, index: usize) -> usize {
+        let Some(line) = line else { return index };
+        let mut outwards = self.block.stack(self.thread, self.position).skip(index).take(64);
+        let has_line = |frame: StackFrame| Viewpoint::new(&self.block.subject.symbols, frame.scope, line).is_in_frame();
+        index + outwards.position(has_line).unwrap_or(0)
     }
 
     pub fn of_step(block: Arc<Block>, thread: u32, point: Point) -> Result<Self, Error> {
@@ -192,6 +232,7 @@ impl Debugger {
         let (block, thread, point) = self.point(recorder, moment)?;
         match (moment.parse()?, block.stop_at(thread, point.position)) {
             (Moment::Stop { .. }, Some(_)) => Ok(Cursor { block, thread, position: point.position }),
+            (Moment::Fault { .. }, _) => Ok(Cursor::of_step(block, thread, point)?.on_line_of(point)),
             _ => Cursor::of_step(block, thread, point),
         }
     }
@@ -211,15 +252,7 @@ impl Debugger {
             found = deeper.find_witness(witness, fault);
             block = deeper;
         }
-        // Past the end of a trace, the last pass through the same place is the nearest there is.
-        let (plan, path) = (&self.subject.plan, block.path(witness.thread));
-        let last_pass =
-            path.positions(plan[witness.site].segment).last().map(|&position| Point { position, site: witness.site });
-        let end = path
-            .len()
-            .checked_sub(1)
-            .map(|position| Point { position, site: self.subject.last_site(path.at(position)) });
-        let point = found.or(last_pass).or(end);
+        let point = found.or_else(|| block.nearest_to(witness));
         let point = point.ok_or_else(|| {
             Error::NotFound(format!("{} did not start in this recording", self.subject.thread_name(witness.thread)))
         })?;

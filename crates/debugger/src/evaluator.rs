@@ -1,8 +1,8 @@
 //! Evaluates a list of expressions in many threads, compiling each once for every place that they are at.
 
-use lanewise_expr::{Error, Expression, Format, Missing, Shown, compile, holds, show};
+use lanewise_expr::{Error, Expression, Format, Missing, Shown, compile, holds, show_or_cut};
 use lanewise_ptx::Pc;
-use lanewise_symbols::ScopeId;
+use lanewise_symbols::{Line, ScopeId};
 use rustc_hash::FxHashMap;
 
 use crate::block::{Block, Point, StackFrame};
@@ -18,17 +18,36 @@ pub struct Compiled<'a> {
 pub struct Evaluator<'a> {
     block: &'a Block,
     texts: &'a [String],
+    /// The line that the expressions were taken from, if their names are to mean what they do there.
+    written_at: Option<Line>,
     places: FxHashMap<(ScopeId, Pc), Compiled<'a>>,
 }
 
 pub struct Cell {
     pub shown: Shown,
     pub is_unordered: bool,
+    /// The value has more numbers than were asked for.
+    pub is_cut: bool,
 }
 
-impl From<Missing> for Cell {
-    fn from(missing: Missing) -> Self {
-        Self { shown: missing.into(), is_unordered: false }
+impl<T: Into<Shown>> From<T> for Cell {
+    fn from(shown: T) -> Self {
+        Self { shown: shown.into(), is_unordered: false, is_cut: false }
+    }
+}
+
+impl Compiled<'_> {
+    fn cells(&self, machine: &Thread, max_scalars: usize) -> Vec<Cell> {
+        let format = Format { symbols: &self.scope.subject.symbols, max_scalars };
+        let cell = |expression: &Result<Expression, Error>| match expression {
+            Ok(expression) => {
+                let (shown, is_cut) = show_or_cut(expression, machine, format);
+                Cell { shown, is_cut, is_unordered: machine.is_unordered.take() }
+            }
+            Err(Error::Unavailable(_, missing)) => missing.clone().into(),
+            Err(Error::Invalid(text)) => Shown { value: serde_json::Value::Null, text: text.clone() }.into(),
+        };
+        self.expressions.iter().map(cell).collect()
     }
 }
 
@@ -40,7 +59,11 @@ impl Block {
 
 impl<'a> Evaluator<'a> {
     pub fn new(block: &'a Block, texts: &'a [String]) -> Self {
-        Self { block, texts, places: FxHashMap::default() }
+        Self { block, texts, written_at: None, places: FxHashMap::default() }
+    }
+
+    pub fn written_at(self, line: Option<Line>) -> Self {
+        Self { written_at: line, ..self }
     }
 
     /// Calls `read` with the expressions as they compile in one frame of a thread's stop, 0 being the innermost.
@@ -51,44 +74,46 @@ impl<'a> Evaluator<'a> {
         frame: usize,
         read: impl FnOnce(&Compiled, &Thread) -> T,
     ) -> Option<T> {
-        let (block, texts) = (self.block, self.texts);
-        let frame = block.stack(thread, position).nth(frame)?;
+        let frame = self.block.stack(thread, position).nth(frame)?;
+        Some(self.in_frame(thread, frame, Point::start_of(position), read))
+    }
+
+    fn in_frame<T>(
+        &mut self,
+        thread: u32,
+        frame: StackFrame,
+        point: Point,
+        read: impl FnOnce(&Compiled, &Thread) -> T,
+    ) -> T {
         let compiled = self.places.entry((frame.scope, frame.pc)).or_insert_with(|| {
-            let scope = block.scope(thread, frame);
+            let scope = self.block.scope(thread, frame).seen_from(self.written_at);
             Compiled {
-                expressions: texts.iter().map(|text| compile(text, &scope)).collect(),
+                expressions: self.texts.iter().map(|text| compile(text, &scope)).collect(),
                 scope,
                 searches: Searches::default(),
             }
         });
-        Some(read(
-            compiled,
-            &Thread::new(
-                block,
-                &compiled.scope,
-                &compiled.searches,
-                thread,
-                Point::start_of(position),
-                frame.activation,
-            ),
-        ))
+        read(compiled, &Thread::new(self.block, &compiled.scope, &compiled.searches, thread, point, frame.activation))
+    }
+
+    /// A row in which every cell gives one reason.
+    pub fn without_values(&self, missing: Missing) -> Vec<Cell> {
+        self.texts.iter().map(|_| missing.clone().into()).collect()
     }
 
     pub fn row(&mut self, thread: u32, position: u32, frame: usize, max_scalars: usize) -> Vec<Cell> {
-        let format = Format { symbols: &self.block.subject.symbols, max_scalars };
-        let row = self.at(thread, position, frame, |compiled, machine| {
-            let cell = |expression: &Result<Expression, Error>| match expression {
-                Ok(expression) => {
-                    Cell { shown: show(expression, machine, format), is_unordered: machine.is_unordered.take() }
-                }
-                Err(Error::Unavailable(_, missing)) => missing.clone().into(),
-                Err(Error::Invalid(text)) => {
-                    Cell { shown: Shown { value: serde_json::Value::Null, text: text.clone() }, is_unordered: false }
-                }
-            };
-            compiled.expressions.iter().map(cell).collect()
-        });
-        row.unwrap_or_else(|| self.texts.iter().map(|_| Missing::OutOfScope.into()).collect())
+        let row = self.at(thread, position, frame, |compiled, machine| compiled.cells(machine, max_scalars));
+        row.unwrap_or_else(|| self.without_values(Missing::OutOfScope))
+    }
+
+    /// With the names of a stop, and the values of a later point of its statement.
+    pub fn row_later(&mut self, thread: u32, position: u32, point: Point, max_scalars: usize) -> Vec<Cell> {
+        match self.block.stack(thread, position).next() {
+            Some(frame) => {
+                self.in_frame(thread, frame, point, |compiled, machine| compiled.cells(machine, max_scalars))
+            }
+            None => self.without_values(Missing::OutOfScope),
+        }
     }
 
     /// Whether the expression with this index is true at a stop.

@@ -21,6 +21,7 @@ mod scope;
 mod slice;
 mod storage;
 mod subject;
+mod viewpoint;
 mod witness;
 
 pub use debugger::Debugger;
@@ -35,8 +36,9 @@ pub use questions::memory::{
 };
 pub use questions::origin::{Operand, Origin, OriginRequest, SourceKind, WriterRequest};
 pub use questions::overview::{CheckCoverage, Extent, FileHits, LineHits, Output, Overview, PrintedText};
+pub use questions::standing::ThreadState;
 pub use questions::stepping::{FocusRequest, Frame, LocateRequest, StepAction, StepRequest, Stop};
-pub use questions::table::{At, Column, ColumnKind, EvaluateRequest, HitRow, Hits, HitsRequest, Table, ThreadState};
+pub use questions::table::{At, Column, ColumnKind, EvaluateRequest, HitRow, Hits, HitsRequest, SourceLine, Table};
 pub use questions::timeline::{Timeline, TimelineMark, TimelineRequest, Track};
 pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
 pub use recorder::{Recorder, Recording};

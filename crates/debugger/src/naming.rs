@@ -1,23 +1,115 @@
 //! The source's name for what a step reads or writes, and its value there.
 
-use lanewise_expr::{Format, Location, Machine, Missing, Shown, VariableId, show_at, show_bits};
-use lanewise_plan::{FunctionId, Slot};
-use lanewise_ptx::Register;
-use lanewise_symbols::{KERNEL_BODY_PREFIX, Scalar, ScopeId, Type, Variable};
+use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at};
+use lanewise_plan::{AccessKind, FunctionId, Slot};
+use lanewise_ptx::{Register, Space};
+use lanewise_symbols::{KERNEL_BODY_PREFIX, Scalar, ScopeId, Symbols, Type};
 use rustc_hash::FxHashMap;
 
 use crate::arrays::{array_at, part_at};
 use crate::block::{Block, Point};
 use crate::machine::Thread;
-use crate::questions::memory::View;
 use crate::storage::Content;
 use crate::subject::Subject;
 
-/// A variable, or the member or element of one.
+/// Where a value is put that has no address, so that nothing which it points at is taken for a part of it.
+const NO_ADDRESS: u64 = 1 << 62;
+
+/// A variable, or the member or the elements of one that hold some bytes.
 #[derive(Clone)]
 pub struct Named {
     pub name: String,
     pub ty: Type,
+    /// Where in it the bytes begin.
+    pub offset: u64,
+    /// The function whose local it is.
+    pub frame: Option<ScopeId>,
+}
+
+impl Named {
+    pub fn whole(name: String, ty: Type, frame: Option<ScopeId>) -> Self {
+        Self { name, ty, offset: 0, frame }
+    }
+
+    /// The smallest part that holds some bytes. Several elements go by gdb's `first@count`.
+    pub fn part(&self, symbols: &Symbols, offset: u64, bytes: u64) -> Self {
+        let (path, ty, start) = part_at(symbols, &self.ty, offset, bytes);
+        let part = Self { name: format!("{}{path}", self.name), ty, offset: offset - start, frame: self.frame };
+        let element = match part.ty.plain() {
+            Type::Array { of, .. } => Type::clone(of),
+            &Type::Vector { of, .. } => of.into(),
+            _ => return part,
+        };
+        match element.bytes() {
+            size if size > 0 && bytes < part.ty.bytes() && part.offset.is_multiple_of(size) => {
+                Self { name: format!("{}[{}]", part.name, part.offset / size), ty: element, offset: 0, ..part }
+                    .run(bytes)
+            }
+            _ => part,
+        }
+    }
+
+    /// An element, with those after it that the same bytes cover.
+    fn run(self, bytes: u64) -> Self {
+        match bytes.div_ceil(self.ty.bytes().max(1)) {
+            count @ 2.. if self.offset == 0 => Self {
+                name: format!("{}@{count}", self.name),
+                ty: Type::Array { of: self.ty.into(), length: Some(count) },
+                ..self
+            },
+            _ => self,
+        }
+    }
+
+    /// Whether some bytes are only a piece of one number.
+    fn is_split_by(&self, bytes: u64) -> bool {
+        self.ty.scalar().is_some() && bytes < self.ty.bytes()
+    }
+}
+
+/// The bytes that one step moved, over the memory that its thread has at a point.
+struct Moved<'a> {
+    named: &'a Named,
+    address: u64,
+    bytes: &'a [u8],
+    memory: Option<(&'a Block, u32, Point)>,
+}
+
+impl Moved<'_> {
+    fn show(&self, symbols: &Symbols) -> Shown {
+        let start = Location::Memory(self.address - self.named.offset);
+        show_at(&self.named.ty, start, self, Format { symbols, max_scalars: 64 })
+    }
+}
+
+impl Machine for Moved<'_> {
+    fn special(&self, _: Special) -> u32 {
+        0
+    }
+
+    fn read(&self, location: Location, count: u64) -> Reading<u64> {
+        let Location::Memory(first) = location else { return Err(Missing::OutOfScope) };
+        let byte = |address: u64| {
+            if let Some(&byte) = self.bytes.get(address.wrapping_sub(self.address) as usize) {
+                return Ok(byte.into());
+            }
+            let is_inside = address.wrapping_sub(self.address - self.named.offset) < self.named.ty.bytes();
+            match self.memory {
+                _ if is_inside && self.named.ty.scalar().is_none() => Err(Missing::Untouched),
+                Some((block, thread, point)) => Ok(block.read_memory(thread, point, address, 1, 0)?.0),
+                None => Err(Missing::NotRecorded),
+            }
+        };
+        (0..count).map(|index| Ok(byte(first.wrapping_add(index))? << (8 * index))).sum()
+    }
+
+    fn address_of(&self, _: VariableId) -> Reading<u64> {
+        Err(Missing::OutOfScope)
+    }
+
+    fn window(&self, space: Space) -> u64 {
+        self.memory.map_or(0, |(block, ..)| block.recording.run.layout.generic(space, 0))
+    }
 }
 
 impl Subject {
@@ -26,12 +118,12 @@ impl Subject {
         function.0 == 0 && self.plan.functions.get(1).is_some_and(|body| body.name.starts_with(KERNEL_BODY_PREFIX))
     }
 
-    /// The part of one of the user's variables that a register holds.
-    pub fn variable_in(&self, function: FunctionId, register: Register) -> Option<&Named> {
+    /// The part of one of the user's variables that a register holds, and how many bytes it has of that.
+    pub fn variable_in(&self, function: FunctionId, register: Register) -> Option<&(Named, u64)> {
         self.register_names[function.index()].get_or_init(|| self.name_registers(function)).get(&register)
     }
 
-    fn name_registers(&self, function: FunctionId) -> FxHashMap<Register, Named> {
+    fn name_registers(&self, function: FunctionId) -> FxHashMap<Register, (Named, u64)> {
         let (symbols, mut names) = (&*self.symbols, FxHashMap::default());
         let first_pc = self.plan[function].steps.first().map(|step| self.plan[step.site].pc);
         let Some(root) = first_pc.and_then(|pc| symbols.scopes_at(pc).last()).filter(|_| !self.is_stub(function))
@@ -43,70 +135,80 @@ impl Subject {
             is_user && std::iter::successors(Some(id), |&id| symbols.scope(id).parent).last() == Some(root)
         };
         let scopes = (root.0..symbols.scopes.len() as u32).map(ScopeId).filter(|&id| is_own(id));
-        for variable in scopes
-            .flat_map(|id| &symbols.scope(id).variables)
-            .filter(|own| !own.name.is_empty() && !own.name.starts_with("__"))
+        for (scope, variable) in scopes
+            .flat_map(|id| symbols.scope(id).variables.iter().map(move |variable| (id, variable)))
+            .filter(|(_, variable)| !matches!(&*variable.name, "" | "this") && !variable.name.starts_with("__"))
         {
+            let whole = Named::whole(variable.name.clone(), variable.ty.clone(), Some(symbols.frame_of(scope)));
             for cell in variable
                 .locations
                 .iter()
                 .flat_map(|(_, at)| self.storage(function, Some(at), variable.ty.bytes()).cells)
             {
-                let (path, ty, _) = part_at(symbols, &variable.ty, cell.offset.max(0) as u64, cell.bytes);
+                let mut part = whole.part(symbols, cell.offset.max(0) as u64, cell.bytes);
+                if part.is_split_by(cell.bytes) {
+                    let name = format!("bytes {} to {} of {}", part.offset, part.offset + cell.bytes - 1, part.name);
+                    part = Named::whole(
+                        name,
+                        Scalar::integer(cell.bytes, false).map_or(Type::Void, Type::from),
+                        part.frame,
+                    );
+                }
                 // What a reference refers to is named where it is read.
                 if let Content::Register(register) = cell.content
-                    && !matches!(ty.plain(), Type::Reference(_))
-                    && variable.name != "this"
+                    && !matches!(part.ty.plain(), Type::Reference(_))
                 {
-                    names.insert(register, Named { name: format!("{}{path}", variable.name), ty });
+                    names.insert(register, (part, cell.bytes));
                 }
             }
         }
         names
     }
-
-    /// Some bytes as a value of a type, or as plain numbers where they are only part of one.
-    pub fn show_bytes(&self, ty: &Type, bytes: &[u8]) -> Shown {
-        let raw = |of: Scalar| Type::Array { of: Type::from(of).into(), length: Some(bytes.len() as u64 / of.bytes()) };
-        let whole = Scalar::integer(bytes.len() as u64, false).map_or_else(|| raw(Scalar::U32), Type::from);
-        let ty = match ty.scalar() {
-            _ if ty.bytes() == bytes.len() as u64 => ty.clone(),
-            Some(of) if of.bytes() < bytes.len() as u64 => raw(of),
-            _ => whole,
-        };
-        show_at(
-            &ty,
-            Location::Memory(0),
-            &View::Bytes { start: 0, bytes },
-            Format { symbols: &self.symbols, max_scalars: 64 },
-        )
-    }
-
-    pub fn show_register(&self, ty: &Type, bits: Option<u64>) -> Shown {
-        match bits {
-            Some(bits) if ty.scalar().is_some() => show_bits(ty, bits),
-            Some(bits) => self.show_bytes(ty, &bits.to_le_bytes()[..ty.bytes().min(8) as usize]),
-            None => Missing::NotRecorded.into(),
-        }
-    }
 }
 
 impl Block {
+    /// Bytes that have no address, such as a register's or an argument's, as the part that they are of.
+    pub fn show_bytes(&self, thread: u32, point: Point, named: &Named, bytes: &[u8]) -> Shown {
+        let memory = Some((self, thread, point)).filter(|_| !named.is_split_by(bytes.len() as u64));
+        Moved { named, address: NO_ADDRESS, bytes, memory }.show(&self.subject.symbols)
+    }
+
+    pub fn show_register(&self, thread: u32, point: Point, (named, size): &(Named, u64), bits: Option<u64>) -> Shown {
+        let show = |bits: u64| self.show_bytes(thread, point, named, &bits.to_le_bytes()[..*size as usize]);
+        bits.map_or(Missing::NotRecorded.into(), show)
+    }
+
+    /// What an access moved at an address. A number that it has only a piece of is completed from memory.
+    pub fn show_access(&self, thread: u32, point: Point, named: &Named, address: u64, bytes: &[u8]) -> Shown {
+        let is_store = self.subject.access(point.site).is_some_and(|access| access.kind == AccessKind::Store);
+        let mut complete_at = point;
+        if is_store && named.is_split_by(bytes.len() as u64) {
+            // A copy goes upwards, so the statement may be about to write the rest.
+            let end = self.user_stops(thread, point.position + 1..u32::MAX).next().map_or(u32::MAX, |(end, _)| end);
+            for byte in address + bytes.len() as u64..address - named.offset + named.ty.bytes() {
+                let mut writes = self.writes_to(thread, byte).iter().filter(|write| write.thread == thread);
+                let next = writes.find(|write| write.point > point && write.point.position < end && write.covers(byte));
+                complete_at = complete_at.max(next.map_or(point, |write| write.point.after()));
+            }
+        }
+        Moved { named, address, bytes, memory: Some((self, thread, complete_at)) }.show(&self.subject.symbols)
+    }
+
     /// `None` for local memory that is no variable of the user's, such as a temporary.
     pub fn name_memory(&self, thread: u32, point: Point, address: u64, bytes: u64) -> Option<Named> {
         let symbols = &self.subject.symbols;
-        if !self.is_local(address) {
-            let arrays = self.subject.arrays(&self.recording.run.layout);
-            let array = array_at(&arrays, address)?;
-            let within = address - array.address_of(array.index_of(address) as u64);
-            return Some(Named {
-                name: array.name_at(symbols, address, bytes),
-                ty: part_at(symbols, &array.element, within, bytes).1,
-            });
+        if self.is_local(address) {
+            let (variable, offset) = self.local_at(thread, point, address)?;
+            return Some(variable.part(symbols, offset, bytes));
         }
-        let (variable, offset) = self.local_at(thread, point, address)?;
-        let (path, ty, _) = part_at(symbols, &variable.ty, offset, bytes);
-        Some(Named { name: format!("{}{path}", variable.name), ty })
+        let arrays = self.subject.arrays(&self.recording.run.layout);
+        let array = array_at(&arrays, address)?;
+        let index = array.index_of(address);
+        let element = Named::whole(array.element_name(index), array.element.clone(), None);
+        Some(match address - array.address_of(index as u64) {
+            0 if bytes > element.ty.bytes() => element.run(bytes),
+            within => element.part(symbols, within, bytes),
+        })
     }
 
     /// The user's variable in any live frame that a local address is in, and how far in.
@@ -115,10 +217,11 @@ impl Block {
         self.frames(thread, point).filter(|frame| frame.line.is_some_and(is_user)).take(64).find_map(|frame| {
             let (scope, searches) = (self.scope(thread, frame), Default::default());
             let machine = Thread::new(self, &scope, &searches, thread, point, frame.activation);
-            (0..).map(VariableId).zip(&scope.locals).find_map(|(id, local)| {
-                let Variable { name, ty, .. } = local.variable;
-                let offset = address.checked_sub(machine.address_of(id).ok()?).filter(|&offset| offset < ty.bytes())?;
-                Some((Named { name: name.clone(), ty: ty.clone() }, offset))
+            scope.locals.iter().find_map(|local| {
+                let variable = local.variable;
+                let offset = address.checked_sub(machine.base(local.storage.rest.as_ref()?).ok()?.0)?;
+                let named = || Named::whole(variable.name.clone(), variable.ty.clone(), Some(frame.scope));
+                (offset < variable.ty.bytes()).then(|| (named(), offset))
             })
         })
     }
@@ -133,23 +236,16 @@ impl Block {
     /// What a step assigned, and the value.
     pub fn assignment(&self, thread: u32, point: Point) -> Option<(String, Shown)> {
         let subject = &*self.subject;
-        if let Some(access) = subject.access(point.site).filter(|access| access.kind != lanewise_plan::AccessKind::Load)
-        {
-            let named = self.name_memory(
-                thread,
-                point,
-                self.logged(thread, point.position, access.address)?,
-                access.bytes.into(),
-            )?;
+        if let Some(access) = subject.access(point.site).filter(|access| access.kind != AccessKind::Load) {
+            let address = self.logged(thread, point.position, access.address)?;
+            let named = self.name_memory(thread, point, address, access.bytes.into())?;
             let bytes = self.logged_bytes(thread, point, &access.written);
-            return Some((
-                named.name,
-                bytes.map_or(Missing::NotRecorded.into(), |bytes| subject.show_bytes(&named.ty, &bytes)),
-            ));
+            let shown = bytes.map(|bytes| self.show_access(thread, point, &named, address, &bytes));
+            return Some((named.name, shown.unwrap_or(Missing::NotRecorded.into())));
         }
         let function = subject.plan[point.site].function;
         subject.plan.step(point.site).action.writes().into_iter().find_map(|register| {
-            let named = subject.variable_in(function, register)?;
+            let variable = subject.variable_in(function, register)?;
             let &(_, slot) =
                 subject.logs(function, register).iter().find(|(_, slot)| subject.plan[*slot].site == point.site)?;
             // A call's result is logged once it has returned.
@@ -158,10 +254,8 @@ impl Block {
             } else {
                 self.resumes(thread, point)
             };
-            Some((
-                named.name.clone(),
-                subject.show_register(&named.ty, position.and_then(|position| self.logged(thread, position, slot))),
-            ))
+            let bits = position.and_then(|position| self.logged(thread, position, slot));
+            Some((variable.0.name.clone(), self.show_register(thread, point, variable, bits)))
         })
     }
 }

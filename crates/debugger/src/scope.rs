@@ -11,6 +11,7 @@ use crate::outer::Outer;
 use crate::plain_g::InRegisters;
 use crate::storage::Storage;
 use crate::subject::Subject;
+use crate::viewpoint::{Meant, Viewpoint};
 
 pub struct Local<'a> {
     pub variable: &'a Variable,
@@ -29,6 +30,8 @@ pub struct Scope<'a> {
     /// Innermost first. A variable's id is its index here; the program's globals follow.
     pub locals: Vec<Local<'a>>,
     outer: Outer<'a>,
+    /// Where the names were written, if that is not here.
+    viewpoint: Option<Viewpoint<'a>>,
 }
 
 /// Where the body opens, if a line is the `} while (…);` that ends a `do`. clang leaves such a condition inside the
@@ -88,7 +91,16 @@ impl<'a> Scope<'a> {
             }
         }
         let outer = Outer::new(subject, symbols.scope(frame).kind.name(), line, locals.len() as u32);
-        Self { subject, function, frame, locals, outer }
+        Self { subject, function, frame, locals, outer, viewpoint: None }
+    }
+
+    /// Names then mean what they do on another line, and have the values that they have here.
+    pub fn seen_from(self, line: Option<Line>) -> Self {
+        Self { viewpoint: line.map(|line| Viewpoint::new(&self.subject.symbols, self.frame, line)), ..self }
+    }
+
+    fn meant(&self, name: &str) -> Option<Meant<'a>> {
+        self.viewpoint.as_ref().map(|viewpoint| viewpoint.meant(name))
     }
 
     /// For a local whose storage is not to be trusted by itself.
@@ -106,7 +118,13 @@ impl<'a> Scope<'a> {
     }
 
     fn local(&self, name: &str) -> Option<(VariableId, &'a Type)> {
-        let index = self.locals.iter().position(|local| local.is_declared && local.variable.name == name)?;
+        let meant = self.meant(name);
+        let is_meant = |variable: &Variable| match meant {
+            None => variable.name == name,
+            Some(Meant::Local(meant)) => std::ptr::eq(variable, meant),
+            Some(Meant::NoLocal | Meant::Unknown) => false,
+        };
+        let index = self.locals.iter().position(|local| local.is_declared && is_meant(local.variable))?;
         Some((VariableId(index as u32), &self.locals[index].variable.ty))
     }
 
@@ -162,6 +180,11 @@ impl Environment for Scope<'_> {
 
     fn meaning(&self, name: &str) -> Option<Meaning> {
         let local = || self.local_meaning(name);
+        match self.meant(name) {
+            Some(Meant::Local(_)) if name != "this" => return local(),
+            Some(Meant::Unknown) => return None,
+            _ => {}
+        }
         let first =
             if name == "this" { self.member(name).or_else(local) } else { local().or_else(|| self.member(name)) };
         first.or_else(|| self.outer.meaning(name))
@@ -176,6 +199,12 @@ impl Environment for Scope<'_> {
                 .flat_map(|scope| &scope.variables)
                 .filter(|own| own.declared.is_some_and(|line| symbols.is_user(line)))
         };
+        let is_here = |variable| self.locals.iter().any(|local| std::ptr::eq(local.variable, variable));
+        match self.meant(name) {
+            Some(Meant::Local(variable)) if is_here(variable) => {}
+            Some(Meant::Local(_) | Meant::Unknown) => return Error::Unavailable(name.to_owned(), Missing::OutOfScope),
+            Some(Meant::NoLocal) | None => {}
+        }
         if self.locals.iter().any(|local| local.variable.name == name) {
             return Error::Unavailable(name.to_owned(), Missing::NotAssigned);
         }

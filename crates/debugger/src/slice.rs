@@ -9,12 +9,12 @@ use lanewise_ptx::{Base, Instruction, Operand, Register, Space};
 use lanewise_symbols::Scalar;
 use rustc_hash::FxHashSet;
 
-use crate::arrays::part_at;
 use crate::block::{Block, Found, Point, Source, Touch};
+use crate::naming::Named;
 
 /// A library call can hide any amount of work, so the walk is bounded.
 const MAX_STEPS: usize = 1 << 14;
-const MAX_INPUTS: usize = 64;
+const MAX_INPUTS: usize = 256;
 
 /// Where an input got its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,8 +111,8 @@ impl Block {
         if is_global && self.subject.launch.grid.count() > 1 { From::OtherBlock(address) } else { From::Unknown }
     }
 
-    /// The named things that went into what a step wrote or used.
-    pub fn inputs(&self, thread: u32, point: Point) -> Vec<Input> {
+    /// The named things that went into what a step wrote or used, and whether those are all.
+    pub fn inputs(&self, thread: u32, point: Point) -> (Vec<Input>, bool) {
         let mut walk = Walk { block: self, pending: VecDeque::new(), inputs: Vec::new() };
         let action = &self.subject.plan.step(point.site).action;
         let at = |register| Use { thread, point, register, is_index: false };
@@ -122,8 +122,9 @@ impl Block {
             (_, None) => walk.pending.extend(action.reads().into_iter().map(at)),
         }
         let mut seen = FxHashSet::default();
-        while let Some(used) =
-            walk.pending.pop_front().filter(|_| seen.len() < MAX_STEPS && walk.inputs.len() < MAX_INPUTS)
+        while seen.len() < MAX_STEPS
+            && walk.inputs.len() < MAX_INPUTS
+            && let Some(used) = walk.pending.pop_front()
         {
             if seen.insert(used) {
                 walk.follow(used);
@@ -132,7 +133,7 @@ impl Block {
         walk.inputs.sort_by_key(|input| (input.is_index, input.thread != thread, input.thread, input.point));
         let mut listed = FxHashSet::default();
         walk.inputs.retain(|input| listed.insert((input.name.clone(), input.thread, input.shown.text.clone())));
-        walk.inputs
+        (walk.inputs, walk.pending.is_empty())
     }
 }
 
@@ -182,12 +183,16 @@ impl Walk<'_> {
         let activation = block.activation(thread, point.position);
         let write = block.last_write(thread, activation, register, point);
         match (subject.variable_in(subject.plan[point.site].function, register), write) {
-            (Some(named), _) if used.is_index && named.ty.pointee().is_some() && self.is_argument(thread, write) => {}
-            (Some(named), Some(write)) => {
+            (Some((named, _)), _)
+                if used.is_index && named.ty.pointee().is_some() && self.is_argument(thread, write) => {}
+            (Some(variable), Some(write)) => {
                 let bits = block.last_logged(thread, activation, register, point).and_then(|logged| logged.1);
-                self.found(used, named.name.clone(), subject.show_register(&named.ty, bits), From::Step(thread, write));
+                let shown = block.show_register(thread, point, variable, bits);
+                self.found(used, variable.0.name.clone(), shown, From::Step(thread, write));
             }
-            (Some(named), None) => self.found(used, named.name.clone(), Missing::NotAssigned.into(), From::Nowhere),
+            (Some((named, _)), None) => {
+                self.found(used, named.name.clone(), Missing::NotAssigned.into(), From::Nowhere)
+            }
             (None, Some(point)) => _ = self.written(Use { point, ..used }),
             (None, None) => {}
         }
@@ -271,7 +276,7 @@ impl Walk<'_> {
                 let bytes = block.logged_bytes(thread, point, access.read.get(element..=element).unwrap_or_default());
                 let shown = match bytes {
                     _ if from == From::Nowhere => Missing::NotWritten.into(),
-                    Some(bytes) => block.subject.show_bytes(&named.ty, &bytes),
+                    Some(bytes) => block.show_access(thread, point, &named, address, &bytes),
                     None => Missing::NotRecorded.into(),
                 };
                 self.found(at, named.name, shown, from);
@@ -344,15 +349,16 @@ impl Walk<'_> {
             subject.plan[subject.plan[at.point.site].function].parameters.iter().position(|own| own.name == name)?;
         let Some(point) = block.call_of(at.thread, block.activation(at.thread, at.point.position)) else {
             let parameter = subject.symbols.kernel(&subject.launch.kernel)?.parameters.get(index)?;
-            let (path, ty, _) = part_at(&subject.symbols, &parameter.ty, offset.into(), size.into());
+            let whole = Named::whole(parameter.name.clone(), parameter.ty.clone(), None);
+            let named = whole.part(&subject.symbols, offset.into(), size.into());
             let shown = match subject.launch.arguments.get(index)? {
                 lanewise_launch::Argument::Bytes(bytes) => {
-                    subject.show_bytes(&ty, bytes.get(offset as usize..(offset + size) as usize)?)
+                    block.show_bytes(at.thread, at.point, &named, bytes.get(offset as usize..(offset + size) as usize)?)
                 }
                 _ => Missing::NotRecorded.into(),
             };
-            return (!at.is_index || ty.pointee().is_none())
-                .then(|| self.found(at, format!("{}{path}", parameter.name), shown, From::Argument));
+            return (!at.is_index || named.ty.pointee().is_none())
+                .then(|| self.found(at, named.name, shown, From::Argument));
         };
         let Action::Call(call) = &subject.plan.step(point.site).action else { return None };
         let Passed { parts, .. } = call.arguments.get(index)?;

@@ -34,7 +34,7 @@ pub struct Subject {
     /// The first step that writes memory in a way that no trace shows.
     pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
-    pub register_names: Vec<OnceLock<FxHashMap<Register, Named>>>,
+    pub register_names: Vec<OnceLock<FxHashMap<Register, (Named, u64)>>>,
     /// The steps that write each register.
     writers: FxHashMap<(FunctionId, Register), Vec<Site>>,
     /// The probes that log each register's new value, with their slots.

@@ -15,10 +15,7 @@ impl Block {
             return positions.get(pass as usize).map(|&position| Point { position, site });
         }
         let has_caller = |point: &Point| {
-            let mut calls = std::iter::successors(Some(*point), |inner| {
-                self.call_of(thread, self.activation(thread, inner.position))
-            });
-            witness.caller.is_none_or(|caller| calls.any(|call| call.site == caller))
+            witness.caller.is_none_or(|caller| self.callers(thread, *point).any(|call| call.site == caller))
         };
         let mut passes = positions.iter().map(|&position| Point { position, site }).filter(has_caller);
         let access = self.subject.access(site);
@@ -55,6 +52,15 @@ impl Block {
         }
     }
 
+    /// Past the end of a trace, the last pass through the same place is the nearest there is.
+    pub fn nearest_to(&self, Witness { thread, site, .. }: Witness) -> Option<Point> {
+        let path = self.path(thread);
+        let last_pass =
+            path.positions(self.subject.plan[site].segment).last().map(|&position| Point { position, site });
+        let end = |position| Point { position, site: self.subject.last_site(path.at(position)) };
+        last_pass.or_else(|| path.len().checked_sub(1).map(end))
+    }
+
     /// Whether another thread's step touches an address with nothing to order that and this point.
     fn is_unordered_with(&self, thread: u32, point: Point, other: Witness, address: u64) -> bool {
         let unordered = self.order().unordered(thread, point, other.thread);
@@ -89,7 +95,7 @@ impl Block {
         // Only a few copies back: further than that, a name would not be what the line uses.
         for _ in 0..8 {
             let (thread, point) = pending.pop_front()?;
-            for input in self.inputs(thread, point) {
+            for input in self.inputs(thread, point).0 {
                 match input.from {
                     From::Nowhere => return Some(input.name),
                     From::Step(thread, point) => pending.push_back((thread, point)),

@@ -18,6 +18,10 @@ pub enum Missing {
     OutOfScope,
     #[error("thread did not get here")]
     NotHere,
+    #[error("thread is not in this call")]
+    NotInFrame,
+    #[error("not part of this step")]
+    Untouched,
     #[error("removed by the compiler")]
     Removed,
     #[error("not recorded")]

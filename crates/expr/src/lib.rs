@@ -16,7 +16,7 @@ pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, fin
 pub use eval::{Location, Machine, Missing, Reading, constant, holds, locate};
 pub use expand::Definition;
 pub use lower::{Storage, Target, lower_condition};
-pub use show::{Format, Shown, show, show_at, show_bits};
+pub use show::{Format, Shown, show, show_at, show_bits, show_or_cut};
 pub use typed::{Expression, Special, VariableId};
 
 /// Why an expression means nothing where it was asked.

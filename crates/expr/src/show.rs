@@ -125,7 +125,11 @@ fn sequence(parts: Vec<Shown>, is_whole: bool, [open, close]: [char; 2]) -> Show
     })
 }
 
-fn record(parts: Vec<(String, Shown)>) -> Shown {
+fn record(mut parts: Vec<(String, Shown)>) -> Shown {
+    let is_untouched = |part: &Shown| part.value.is_null() && *part == Missing::Untouched.into();
+    if !parts.iter().all(|(_, part)| is_untouched(part)) {
+        parts.retain(|(_, part)| !is_untouched(part));
+    }
     all_missing(parts.iter().map(|part| &part.1)).unwrap_or_else(|| {
         let texts: Vec<_> = parts.iter().map(|(name, part)| format!("{name} = {}", inner_text(part))).collect();
         let members: Map<_, _> = parts.into_iter().map(|(name, part)| (name, part.value)).collect();
@@ -137,9 +141,14 @@ struct Walker<'a> {
     machine: &'a dyn Machine,
     format: Format<'a>,
     n_scalars: usize,
+    is_cut: bool,
 }
 
-impl Walker<'_> {
+impl<'a> Walker<'a> {
+    fn new(machine: &'a dyn Machine, format: Format<'a>) -> Self {
+        Self { machine, format, n_scalars: 0, is_cut: false }
+    }
+
     fn scalar(&self, ty: &Type, bits: u64) -> Shown {
         let Shown { value, text } = show_bits(ty, bits);
         let with_string = || Some(format!("{text} {:?}", self.string(ty, bits)?));
@@ -177,6 +186,7 @@ impl Walker<'_> {
         for index in 0..length.unwrap_or(u64::MAX) {
             is_whole = self.n_scalars < self.format.max_scalars;
             if !is_whole {
+                self.is_cut = true;
                 break;
             }
             let part = self.value(of, start.plus(index.wrapping_mul(of.bytes()) as i64), None, depth + 1);
@@ -215,6 +225,7 @@ impl Walker<'_> {
 
     fn value(&mut self, ty: &Type, location: Location, bits: Option<Bits>, depth: u32) -> Shown {
         let is_too_much = depth > MAX_DEPTH || self.n_scalars > self.format.max_scalars + 4096;
+        self.is_cut |= is_too_much;
         let shown: Reading<Shown> = match (ty.plain(), ty.scalar()) {
             _ if is_too_much => Ok(Shown { value: Value::Null, text: "too large to show here".to_owned() }),
             (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| self.scalar(ty, bits)),
@@ -251,20 +262,27 @@ impl Walker<'_> {
 }
 
 pub fn show_at(ty: &Type, location: Location, machine: &dyn Machine, format: Format) -> Shown {
-    Walker { machine, format, n_scalars: 0 }.value(ty, location, None, 0)
+    Walker::new(machine, format).value(ty, location, None, 0)
 }
 
 pub fn show(expression: &Expression, machine: &dyn Machine, format: Format) -> Shown {
-    if let Kind::Lanes(lanes) = &expression.kind {
-        let parts = lanes.iter().map(|lane| show(lane, machine, format));
-        return match expression.ty {
-            Type::Vector { .. } => sequence(parts.collect(), true, ['(', ')']),
-            _ => record(["x", "y", "z"].into_iter().map(str::to_owned).zip(parts).collect()),
-        };
-    }
-    match locate(expression, machine) {
-        Some(Ok((location, bits))) => Walker { machine, format, n_scalars: 0 }.value(&expression.ty, location, bits, 0),
-        Some(Err(missing)) => missing.into(),
-        None => scalar(expression, machine).map_or_else(Shown::from, |bits| show_bits(&expression.ty, bits)),
-    }
+    show_or_cut(expression, machine, format).0
+}
+
+/// Also says whether the format's limit left some of the value out.
+pub fn show_or_cut(expression: &Expression, machine: &dyn Machine, format: Format) -> (Shown, bool) {
+    let mut walker = Walker::new(machine, format);
+    let shown = match (&expression.kind, locate(expression, machine)) {
+        (Kind::Lanes(lanes), _) => {
+            let parts = lanes.iter().map(|lane| show(lane, machine, format));
+            match expression.ty {
+                Type::Vector { .. } => sequence(parts.collect(), true, ['(', ')']),
+                _ => record(["x", "y", "z"].into_iter().map(str::to_owned).zip(parts).collect()),
+            }
+        }
+        (_, Some(Ok((location, bits)))) => walker.value(&expression.ty, location, bits, 0),
+        (_, Some(Err(missing))) => missing.into(),
+        (_, None) => scalar(expression, machine).map_or_else(Shown::from, |bits| show_bits(&expression.ty, bits)),
+    };
+    (shown, walker.is_cut)
 }

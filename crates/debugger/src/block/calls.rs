@@ -1,5 +1,6 @@
 //! Call stacks: which call of which function each position of a path is in.
 
+use lanewise_plan::Site;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
 
@@ -71,14 +72,24 @@ impl Block {
         })
     }
 
+    /// The step that a point is just before, or the last one where it is at the end of its segment.
+    fn site_of(&self, thread: u32, point: Point) -> Site {
+        let steps = self.subject.plan.steps_of(self.path(thread).at(point.position));
+        point.site.clamp(steps[0].site, steps[steps.len() - 1].site)
+    }
+
+    /// A point, and then each call that is in progress there, from the innermost out.
+    pub fn callers(&self, thread: u32, point: Point) -> impl Iterator<Item = Point> + '_ {
+        std::iter::successors(Some(point), move |inner| self.call_of(thread, self.activation(thread, inner.position)))
+    }
+
     /// The frames around a step, innermost first. Functions with no debug information are left out.
     pub fn frames(&self, thread: u32, point: Point) -> impl Iterator<Item = StackFrame> + '_ {
         let (plan, symbols) = (&self.subject.plan, &self.subject.symbols);
         let has_stub = self.subject.is_stub(lanewise_plan::FunctionId(0));
-        let points = std::iter::successors(Some(point), move |inner| {
-            self.call_of(thread, self.activation(thread, inner.position))
-        });
-        let activations = points.map(move |point| (self.activation(thread, point.position), plan[point.site].pc));
+        let activations = self
+            .callers(thread, point)
+            .map(move |point| (self.activation(thread, point.position), plan[self.site_of(thread, point)].pc));
         activations.filter(move |(activation, _)| !(has_stub && activation.entry == 0)).flat_map(|(activation, pc)| {
             symbols.frames_at(pc).map(move |(scope, line)| StackFrame { activation, scope, pc, line })
         })
@@ -87,8 +98,7 @@ impl Block {
     /// The frames at a stop. Several stops can share an instruction, one for each frame that arrives there.
     pub fn stack(&self, thread: u32, position: u32) -> impl Iterator<Item = StackFrame> + '_ {
         let frame = self.stop_at(thread, position).map(|stop| stop.frame);
-        let site = self.subject.plan.steps_of(self.path(thread).at(position))[0].site;
-        self.frames(thread, Point { position, site })
+        self.frames(thread, Point::start_of(position))
             .skip_while(move |own| frame.is_some_and(|frame| own.scope != frame))
     }
 

@@ -91,7 +91,7 @@ impl<'a> Explainer<'a> {
                 block.last_logged(witness.thread, block.activation(witness.thread, point.position), frame, point)?.1?;
             Some(address.wrapping_sub(base).wrapping_sub(*start) as i64)
         };
-        variables.find(is_it).map(|own| (Named { name: own.name.clone(), ty: own.ty.clone() }, offset()))
+        variables.find(is_it).map(|own| (Named::whole(own.name.clone(), own.ty.clone(), None), offset()))
     }
 
     /// The element's name, and its array's.

@@ -1,16 +1,17 @@
 //! The words of a finding: what happened, to which element, and what to try.
 
+mod hang;
 mod memory;
 
 use std::sync::Arc;
 
 use lanewise_plan::{Action, Callee, Probe};
 use lanewise_program::Language;
+use lanewise_symbols::Line;
 use lanewise_trace::{Fault, FaultKind, Witness};
 
 use crate::Recording;
 use crate::arrays::Array;
-use crate::questions::findings::witnesses;
 use crate::subject::Subject;
 
 #[derive(Default)]
@@ -19,8 +20,14 @@ pub struct Explained {
     pub message: String,
     pub help: String,
     pub buffer: Option<String>,
-    /// One for each witness.
-    pub labels: Vec<String>,
+    /// One for each witness. Absent for one that has no place to go to.
+    pub labels: Vec<Option<Label>>,
+}
+
+pub struct Label {
+    pub text: String,
+    /// Where that is not the line of the witness's step.
+    pub line: Option<Line>,
 }
 
 pub struct Explainer<'a> {
@@ -35,7 +42,7 @@ fn explained(kind: &'static str, message: String, help: impl Into<String>, label
         message,
         help: help.into(),
         buffer: None,
-        labels: labels.iter().map(|&label| label.to_owned()).collect(),
+        labels: labels.iter().map(|&text| Some(Label { text: text.to_owned(), line: None })).collect(),
     }
 }
 
@@ -65,25 +72,6 @@ impl<'a> Explainer<'a> {
             Language::Cuda => "__syncthreads()",
             Language::OpenCl => "barrier()",
             Language::Amp => "barrier.wait()",
-        }
-    }
-
-    fn hang(&self, fault: &Fault, groups: &[(Witness, u32)], message: String, help: &str) -> Explained {
-        let label = |witness: Witness| {
-            let count = groups
-                .iter()
-                .find(|(own, _)| (own.site, own.caller) == (witness.site, witness.caller))
-                .map_or(1, |group| group.1);
-            let is_waiting = matches!(self.subject.plan.step(witness.site).action, Action::Sync(_));
-            format!(
-                "{} {}",
-                counted(count.into(), self.subject.words().0),
-                if is_waiting { "waiting" } else { "running" }
-            )
-        };
-        Explained {
-            labels: witnesses(fault).into_iter().map(label).collect(),
-            ..explained("step-limit", message, help, &[])
         }
     }
 

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
+use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::findings::Finding;
 use super::memory::View;
-use super::origin::WriterRequest;
+use super::origin::{Origin, WriterRequest};
 use super::stepping::Stop;
 use crate::arrays::Array;
 use crate::block::{Block, Point};
 use crate::debugger::Cursor;
-use crate::parting::{Parted, Side, first_parting};
+use crate::parting::{Pair, Parted, SharedLines, Subjects, Valued, Writes, first_unequal};
 use crate::subject::Subject;
 use crate::{Debugger, Error, Recorder};
 
@@ -24,7 +25,8 @@ pub struct CompareThreadsRequest {
     pub other: u32,
     /// The other thread's block. The same one by default.
     pub block: Option<Vec<u32>>,
-    /// Variables whose values should also be the same. By default only the way through the code is compared.
+    /// Expressions whose values should also be the same after each statement, or buffers in which the two should store
+    /// the same values. By default only the way through the code is compared.
     #[serde(default)]
     pub variables: Vec<String>,
 }
@@ -58,6 +60,8 @@ pub struct Parting {
 pub struct ThreadComparison {
     /// Null where the traces agree for as long as both go on.
     pub parting: Option<Parting>,
+    /// What was not compared, where they agree.
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -83,46 +87,83 @@ pub struct RunComparison {
     /// The block whose traces were compared. Null where the two launches have different shapes.
     pub block: Option<[u32; 3]>,
     pub parting: Option<Parting>,
+    /// What was not compared.
+    pub caveats: Vec<String>,
 }
 
-fn parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], parted: &Parted) -> Result<Parting, Error> {
+const CUT_TRACE: &str = "a trace was cut short, so what came after that was not compared";
+
+fn control_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], positions: [Option<u32>; 2]) -> Result<Parting, Error> {
     let side = |side: usize| {
-        let (block, thread) = (blocks[side], threads[side]);
-        let (cursor, assigned) = match parted {
-            Parted::Value(points) => {
-                (Cursor::of_step(block.clone(), thread, points[side])?, block.assignment(thread, points[side]))
+        let (block, thread) = (blocks[side].clone(), threads[side]);
+        let last = || block.stops(thread, 0..u32::MAX).next_back().map(|(position, _)| position);
+        let nowhere = || Error::NotFound("one of the threads reached no line".to_owned());
+        Ok(Cursor { position: positions[side].or_else(last).ok_or_else(nowhere)?, block, thread })
+    };
+    let cursors = [side(0)?, side(1)?];
+    let [own_way, other_way] = [0, 1].map(|side| {
+        let (subject, line) = (&blocks[side].subject, cursors[side].stop().line);
+        // Between two programs, or two files, a number alone does not tell the lines apart.
+        let is_one_text =
+            Arc::ptr_eq(subject, &blocks[1 - side].subject) && line.file == cursors[1 - side].stop().line.file;
+        match (positions[side], subject.text_of(line).filter(|_| !is_one_text)) {
+            (None, _) => "ends".to_owned(),
+            (_, Some(text)) => format!("goes to line {} (`{text}`)", line.number),
+            (_, None) => format!("goes to line {}", line.number),
+        }
+    });
+    let before = blocks[0].user_stops(threads[0], 0..positions[0].unwrap_or(u32::MAX)).next_back();
+    let decided_at = before.map(|(position, _)| Cursor { position, ..cursors[0].clone() }.answer(None));
+    let [own, other] =
+        cursors.map(|cursor| PartingSide { stop: cursor.answer(None), name: None, value: None, text: None });
+    Ok(Parting { message: format!("this one {own_way}, and the other {other_way}"), own, other, decided_at })
+}
+
+fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]) -> Result<Parting, Error> {
+    let side = |side: usize| {
+        let (block, thread, point) = (blocks[side].clone(), threads[side], sides[side].point);
+        let cursor = match block.stop_at(thread, point.position) {
+            Some(stop) if block.subject.symbols.is_user(stop.line) => {
+                Cursor { position: point.position, block, thread }
             }
-            Parted::Control(positions) => {
-                let last = || block.stops(thread, 0..u32::MAX).next_back().map(|(position, _)| position);
-                let position = positions[side]
-                    .or_else(last)
-                    .ok_or_else(|| Error::NotFound("one of the threads reached no line".to_owned()))?;
-                (Cursor { block: block.clone(), thread, position }, None)
-            }
+            _ => Cursor::of_step(block, thread, point)?,
         };
-        let (name, shown) = assigned.unzip();
+        let (name, shown) = sides[side].assigned.clone().unzip();
         let (value, text) = shown.map(|shown| (shown.value, shown.text)).unzip();
         Ok::<_, Error>(PartingSide { stop: cursor.answer(None), name, value, text })
     };
     let (own, other) = (side(0)?, side(1)?);
-    let (message, decided_at) = match parted {
-        Parted::Value(_) => {
-            let [own_text, other_text] = [&own, &other].map(|side| {
-                format!("{} = {}", side.name.as_deref().unwrap_or("?"), side.text.as_deref().unwrap_or("?"))
-            });
-            (format!("line {} gives {own_text} here, and {other_text} in the other", own.stop.line), None)
-        }
-        Parted::Control(positions) => {
-            let way = |side: &PartingSide, position: Option<u32>| {
-                position.map_or("ends".to_owned(), |_| format!("goes to line {}", side.stop.line))
-            };
-            let before = blocks[0].user_stops(threads[0], 0..positions[0].unwrap_or(u32::MAX)).next_back();
-            let decided_at = before
-                .map(|(position, _)| Cursor { block: blocks[0].clone(), thread: threads[0], position }.answer(None));
-            (format!("this one {}, and the other {}", way(&own, positions[0]), way(&other, positions[1])), decided_at)
-        }
+    let told =
+        |side: &PartingSide| side.name.as_ref().zip(side.text.as_ref()).map(|(name, text)| format!("{name} = {text}"));
+    let gives =
+        |side: &PartingSide| format!("line {} gives {}", side.stop.line, told(side).unwrap_or("a value".to_owned()));
+    let keeps =
+        |side: &PartingSide| told(side).map_or("makes no such write".to_owned(), |told| format!("keeps {told}"));
+    let message = match sides.map(|side| side.is_new) {
+        [true, false] => format!("{} here, and the other {}", gives(&own), keeps(&other)),
+        [false, true] => format!("{} in the other, and this one {}", gives(&other), keeps(&own)),
+        _ => format!("{} here, and {} in the other", gives(&own), told(&other).unwrap_or("another".to_owned())),
     };
-    Ok(Parting { message, own, other, decided_at })
+    Ok(Parting { message, own, other, decided_at: None })
+}
+
+fn parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], parted: Parted) -> Result<Parting, Error> {
+    match parted {
+        Parted::Control(positions) => control_parting(blocks, threads, positions),
+        Parted::Value(sides) => value_parting(blocks, threads, sides),
+    }
+}
+
+/// For when the traces agree and an element does not: the stores that left it so.
+fn parting_at_element(writers: [Origin; 2]) -> Option<Parting> {
+    let message = format!(
+        "the threads of this block agree, and yet {} ends as {} here and as {} in the other",
+        writers[0].name, writers[0].text, writers[1].text
+    );
+    let [own, other] = writers.map(|Origin { at, name, value, text, .. }| {
+        Some(PartingSide { stop: at?, name: Some(name), value: Some(value), text: Some(text) })
+    });
+    Some(Parting { message, own: own?, other: other?, decided_at: None })
 }
 
 fn buffer_change(subjects: [&Subject; 2], arrays: [&Array; 2]) -> Option<BufferChange> {
@@ -161,15 +202,22 @@ impl Debugger {
         let index = if request.block.is_some() { self.block_index(request.block.as_deref())? } else { block.index() };
         let (other, threads) =
             (self.block(recorder, index, Some(block.recording.number))?, [thread, self.check_thread(request.other)?]);
-        let is_wanted = |name: &str| {
-            request.variables.iter().any(|wanted| {
-                name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-            })
-        };
-        let found = first_parting(&Side::pair([&block, &other], &is_wanted), threads);
-        Ok(ThreadComparison {
-            parting: found.map(|(_, parted)| parting([&block, &other], threads, &parted)).transpose()?,
-        })
+        let arrays = self.subject.arrays(&block.recording.run.layout);
+        let is_buffer = |text: &String| arrays.iter().any(|array| array.argument.is_some() && array.name == *text);
+        let (buffers, expressions): (Vec<String>, Vec<String>) = request.variables.iter().cloned().partition(is_buffer);
+        let pair = Pair::new([&block, &other], threads, &SharedLines::of([&self.subject; 2].map(Arc::as_ref)));
+        let (in_expression, unchecked) = first_unequal(&pair, &expressions)?;
+        let in_buffer = Writes::new(pair.blocks, Subjects::Arrays(&buffers)).first_unequal(&pair);
+        if let Some((_, parted)) = pair.first_parting(in_expression.into_iter().chain(in_buffer)) {
+            return Ok(ThreadComparison {
+                parting: Some(parting([&block, &other], threads, parted)?),
+                caveats: Vec::new(),
+            });
+        }
+        let unchecked =
+            unchecked.iter().map(|text| format!("`{text}` has no value to compare at some or all of their lines"));
+        let caveats = unchecked.chain((!pair.is_complete).then(|| CUT_TRACE.to_owned())).collect();
+        Ok(ThreadComparison { parting: None, caveats })
     }
 
     /// The other is the same launch on another engine, or after an edit.
@@ -205,10 +253,29 @@ impl Debugger {
                 |own: &Finding| findings[1 - side].iter().any(|their| identity(side, own) == identity(1 - side, their));
             findings[side].iter().filter(|own| !is_shared(own)).cloned().collect()
         };
-        let mut comparison =
-            RunComparison { only_own: only(0), only_other: only(1), buffers, block: None, parting: None };
+        let mut comparison = RunComparison {
+            only_own: only(0),
+            only_other: only(1),
+            buffers,
+            block: None,
+            parting: None,
+            caveats: Vec::new(),
+        };
+        for (side, place) in [(0, "this run"), (1, "the other")] {
+            let [arrays, others] = if side == 0 { [&ours, &theirs] } else { [&theirs, &ours] };
+            for array in arrays.iter().filter(|array| array.is_user && array.region.space == Space::Global) {
+                let other_length = others.iter().find(|other| other.name == array.name).map_or(0, Array::len);
+                let extra = array.len().checked_sub(other_length).filter(|&extra| extra > 0);
+                comparison
+                    .caveats
+                    .extend(extra.map(|extra| format!("{extra} elements of `{}` are only in {place}", array.name)));
+            }
+        }
         if subjects.map(|subject| (subject.launch.grid, subject.launch.block)).windows(2).any(|pair| pair[0] != pair[1])
         {
+            comparison
+                .caveats
+                .push("the launches have different shapes, so their threads were not compared".to_owned());
             return Ok(comparison);
         }
 
@@ -216,23 +283,29 @@ impl Debugger {
             .buffers
             .iter()
             .find_map(|own| Some(WriterRequest { name: own.name.clone(), index: own.first_index?, moment: None }));
-        let coordinates = match (&request.block, element) {
-            (None, Some(element)) => match self.writer(recorder, &element)?.at {
-                Some(stop) => Some(stop.block.to_vec()),
-                None => other.writer(other_recorder, &element)?.at.map(|stop| stop.block.to_vec()),
-            },
-            (given, _) => given.clone(),
+        let writers = match element.filter(|_| request.block.is_none()) {
+            Some(element) => Some([self.writer(recorder, &element)?, other.writer(other_recorder, &element)?]),
+            None => None,
         };
+        let writing_block = || writers.iter().flatten().find_map(|writer| Some(writer.at.as_ref()?.block.to_vec()));
+        let coordinates = request.block.clone().or_else(writing_block);
         let index = self.block_index(coordinates.as_deref())?;
         let blocks = [self.block(recorder, index, None)?, other.block(other_recorder, index, None)?];
-        let sides = Side::pair([&blocks[0], &blocks[1]], &|_| true);
+        let shared_lines = SharedLines::of(subjects);
+        let mut writes = Writes::new([&blocks[0], &blocks[1]], Subjects::All);
+        let mut is_complete = true;
         let partings = blocks[0].threads().filter_map(|thread| {
-            first_parting(&sides, [thread; 2]).map(|(position, parted)| (thread, position, parted))
+            let pair = Pair::new([&blocks[0], &blocks[1]], [thread; 2], &shared_lines);
+            is_complete &= pair.is_complete;
+            pair.first_parting(writes.first_unequal(&pair)).map(|(position, parted)| (thread, position, parted))
         });
         let first = partings.min_by_key(|&(thread, position, _)| blocks[0].time(thread, Point::start_of(position)));
         comparison.block = Some(self.subject.launch.grid.coordinates(index));
-        comparison.parting =
-            first.map(|(thread, _, parted)| parting(blocks.each_ref(), [thread; 2], &parted)).transpose()?;
+        comparison.parting = match first {
+            Some((thread, _, parted)) => Some(parting(blocks.each_ref(), [thread; 2], parted)?),
+            None => writers.filter(|_| is_complete).and_then(parting_at_element),
+        };
+        comparison.caveats.extend((!is_complete).then(|| CUT_TRACE.to_owned()));
         Ok(comparison)
     }
 }

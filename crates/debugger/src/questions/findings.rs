@@ -5,7 +5,7 @@ use lanewise_trace::{Fault, FaultKind, Witness};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::explain::Explainer;
+use crate::explain::{Explainer, Label};
 use crate::moment::Moment;
 use crate::subject::Subject;
 use crate::{Debugger, Recording};
@@ -71,9 +71,10 @@ impl Debugger {
             let explainer = Explainer::new(&self.subject, recording);
             for (index, fault) in recording.run.faults.iter().enumerate() {
                 let Some(explained) = explainer.explain(fault) else { continue };
-                let place = |(place, (witness, label)): (usize, (Witness, String))| {
-                    let line = subject
-                        .line_of(witness)
+                let place = |(place, (witness, label)): (usize, (Witness, Option<Label>))| {
+                    let Label { text: label, line } = label?;
+                    let line = line
+                        .or_else(|| subject.line_of(witness))
                         .or_else(|| subject.symbols.kernel(&subject.launch.kernel)?.declared)?;
                     Some(FindingPlace {
                         file: subject.file_name(line.file).to_owned(),

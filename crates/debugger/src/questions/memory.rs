@@ -16,7 +16,11 @@ const MAX_COUNT: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 pub struct BufferInfo {
+    /// Unique in its session. Arrays that share a name go by `function::name`.
     pub name: String,
+    /// For a variable, its own name and the function that declares it, which is empty for a global.
+    pub variable: Option<String>,
+    pub function: Option<String>,
     /// `global`, `constant`, or the language's word for a block's memory.
     pub space: String,
     /// Of one element.
@@ -154,6 +158,8 @@ impl<'a> View<'a> {
 fn info(subject: &Subject, array: &Array) -> BufferInfo {
     BufferInfo {
         name: array.name.clone(),
+        variable: array.declared_as.clone().map(|(name, _)| name),
+        function: array.declared_as.clone().map(|(_, function)| function),
         space: space_name(subject, array.region.space).to_owned(),
         ty: array.element.to_string(),
         shape: array.shape.clone(),

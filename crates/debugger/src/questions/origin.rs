@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 
 use super::memory::View;
 use super::stepping::Stop;
+use super::table::SourceLine;
 use crate::arrays::{Array, array_at};
 use crate::block::{Block, Point};
 use crate::debugger::Cursor;
@@ -31,6 +32,10 @@ pub struct OriginRequest {
     pub expression: Option<String>,
     #[serde(default)]
     pub frame: usize,
+    /// Another thread of the block, at its arrival of the same number and in the same function's frame.
+    pub thread: Option<u32>,
+    /// The expression's names mean what they do on this line.
+    pub written_at: Option<SourceLine>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -133,7 +138,7 @@ fn without_assignment(name: String, shown: Shown, from: From) -> Origin {
 fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, Error> {
     let (name, shown) =
         block.assignment(thread, point).unwrap_or_else(|| ("this operation".to_owned(), Missing::NotRecorded.into()));
-    let mut inputs = block.inputs(thread, point);
+    let (mut inputs, is_whole) = block.inputs(thread, point);
     if matches!(&inputs[..], [Input { from: From::Argument, name: argument, .. }] if *argument == name) {
         return Ok(without_assignment(name, shown, From::Argument));
     }
@@ -154,6 +159,7 @@ fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, E
         at: Some(cursor.answer(None)),
         statement: statement.map(str::to_owned),
         operands: inputs.into_iter().map(|input| operand(block, input)).collect(),
+        note: (!is_whole).then(|| "the statement does so much that these are only some of its operands".to_owned()),
         ..without_assignment(name, shown, From::Step(thread, point))
     })
 }
@@ -251,9 +257,18 @@ impl Debugger {
             let test = is_assertion.then(|| last_test(&block, thread, point)).flatten();
             return assignment(&block, thread, test.unwrap_or(point));
         };
-        let cursor = self.cursor(recorder, &request.moment)?;
+        let mut cursor = self.cursor(recorder, &request.moment)?;
+        let written_at = self.source_line(request.written_at.as_ref())?;
+        let mut frame = cursor.frame_with(written_at, request.frame);
+        if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread) {
+            let position = cursor.block.arrival(self.check_thread(thread)?, cursor.stop().line, cursor.hit());
+            let place = position.and_then(|position| Some((position, cursor.same_frame(frame, thread, position)?)));
+            let absent = || Error::NotFound(format!("{} does not get here", self.subject.thread_name(thread)));
+            (cursor.position, frame) = place.ok_or_else(absent)?;
+            cursor.thread = thread;
+        }
         let (block, thread, now) = (&cursor.block, cursor.thread, Point::start_of(cursor.position));
-        let watched = cursor.watched(expression, request.frame)?;
+        let watched = cursor.watched(expression, frame, written_at)?;
         let in_registers = watched
             .registers
             .iter()
@@ -338,7 +353,9 @@ impl Debugger {
         };
         let others = (blocks.len() > 1).then(|| format!("{} {}s write it", blocks.len(), subject.words().1));
         let later = (!lasted).then(|| format!("a write that is not in this trace came later, and left {}", shown.text));
-        let note = [others, later].into_iter().flatten().reduce(|first, then| format!("{first}; {then}"));
-        Ok(Origin { note, ..assignment(&block, thread, point)? })
+        let origin = assignment(&block, thread, point)?;
+        let note =
+            [others, later, origin.note.clone()].into_iter().flatten().reduce(|first, then| format!("{first}; {then}"));
+        Ok(Origin { note, ..origin })
     }
 }

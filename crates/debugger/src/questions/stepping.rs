@@ -53,6 +53,9 @@ pub struct StepRequest {
     /// Also stop in the toolchain's headers.
     #[serde(default)]
     pub toolchain: bool,
+    /// The frame that `out` and `back-out` leave, 0 being the innermost.
+    #[serde(default)]
+    pub frame: usize,
 }
 
 /// A moment as it is, or seen from another thread or block, or at another pass of its line.
@@ -89,8 +92,9 @@ pub struct Stop {
     pub hits: u32,
     /// Where it is on the timeline.
     pub time: u32,
-    /// Innermost first.
+    /// The innermost 256 frames, innermost first, out of `n_frames`.
     pub stack: Vec<Frame>,
+    pub n_frames: usize,
     /// The step would have gone past an end of the trace, so the cursor stayed.
     pub end: bool,
     /// Why this is not quite where the request pointed.
@@ -121,6 +125,7 @@ impl Cursor {
             hits: block.arrivals(thread, line).len() as u32,
             time: block.timeline_time(thread, self.position),
             stack: block.stack(thread, self.position).take(MAX_FRAMES).map(frame).collect(),
+            n_frames: block.stack(thread, self.position).count(),
             end: false,
             note,
         }
@@ -129,15 +134,23 @@ impl Cursor {
     /// Where another thread of a block is, as seen from here: at its arrival of the same number, or else at the first
     /// stop where it went another way. The flag tells which.
     pub fn counterpart(&self, block: &Block, other: u32) -> Option<(u32, bool)> {
-        // Enough to get out of any branch, while a table of divergent threads stays quick.
+        // Enough to get out of most branches. Past it, asking each line for its arrivals is quicker.
         const LOOK_BACK: usize = 512;
         if let Some(position) = block.arrival(other, self.stop().line, self.hit()) {
             return Some((position, true));
         }
-        let shared =
-            self.block.user_stops(self.thread, 0..self.position).rev().take(LOOK_BACK).find_map(|(position, stop)| {
-                block.arrival(other, stop.line, self.block.hit_at(self.thread, position, stop.line))
-            });
+        let mut earlier = self.block.user_stops(self.thread, 0..self.position).rev().take(LOOK_BACK);
+        let nearby = earlier.find_map(|(position, stop)| {
+            block.arrival(other, stop.line, self.block.hit_at(self.thread, position, stop.line))
+        });
+        let last_shared_on = |&line: &Line| {
+            let theirs = block.arrivals(other, line);
+            let ours = self.block.arrivals(self.thread, line);
+            let hit = ours.partition_point(|&position| position < self.position).min(theirs.len()).checked_sub(1)?;
+            Some((ours[hit], theirs[hit]))
+        };
+        let lines = block.subject.stops_by_line.keys().filter(|&&line| block.subject.symbols.is_user(line));
+        let shared = nearby.or_else(|| lines.filter_map(last_shared_on).max().map(|(_, theirs)| theirs));
         let next = block.user_stops(other, shared.map_or(0, |position| position + 1)..u32::MAX).next();
         next.map(|(position, _)| position).or(shared).map(|position| (position, false))
     }
@@ -172,7 +185,7 @@ fn next_stop(
     use StepAction::*;
     let (block, thread) = (&*from.block, from.thread);
     let is_user = |stop: &PlannedStop| block.subject.symbols.is_user(stop.line);
-    let n_left = usize::from(matches!(request.action, Out | BackOut));
+    let n_left = if matches!(request.action, Out | BackOut) { request.frame.saturating_add(1) } else { 0 };
     let frames: rustc_hash::FxHashSet<_> =
         block.stack(thread, from.position).skip(n_left).map(|frame| (frame.activation, frame.scope)).collect();
     let mut evaluator = Evaluator::new(block, conditions);
@@ -339,7 +352,7 @@ impl Debugger {
             }
             (StepAction::BackContinue, _) => "no breakpoint was hit before this".to_owned(),
             (StepAction::Out | StepAction::BackOut, _)
-                if cursor.block.stack(cursor.thread, cursor.position).count() == 1 =>
+                if cursor.block.stack(cursor.thread, cursor.position).skip(1).nth(request.frame).is_none() =>
             {
                 "this is the outermost frame".to_owned()
             }

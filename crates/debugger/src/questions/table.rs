@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use lanewise_expr::{Environment, Meaning, Missing};
+use lanewise_expr::{Environment, Meaning};
 use lanewise_symbols::Line;
 use lanewise_trace::Ending;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::standing::{Standing, ThreadState};
 use crate::block::Block;
 use crate::debugger::Cursor;
 use crate::evaluator::{Cell, Evaluator};
 use crate::{Debugger, Error, Recorder};
 
 const MAX_EXPRESSIONS: usize = 256;
+const MAX_VARIABLES: usize = 2048;
 const MAX_ROWS: usize = 4096;
 const DEFAULT_SCALARS: usize = 1024;
 /// Of one whole table. Past it, arrays in its cells end early.
@@ -31,13 +34,22 @@ pub struct At {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+pub struct SourceLine {
+    /// The kernel's own by default.
+    pub file: Option<String>,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
 pub struct EvaluateRequest {
     #[serde(default)]
     pub at: At,
     /// The same as `at.moment`.
     pub moment: Option<String>,
     pub expressions: Vec<String>,
-    /// Which frame of each thread's stack, 0 being the innermost.
+    /// Names mean what they do on this line, which may be in another block of the frame or in a caller.
+    pub written_at: Option<SourceLine>,
+    /// Which frame of the moment's stack, 0 being the innermost. Other threads are shown in the same function's.
     #[serde(default)]
     pub frame: usize,
     /// Before the expressions, add a column for every variable of the frame.
@@ -71,22 +83,11 @@ pub struct Column {
     pub texts: Vec<String>,
     /// The rows whose memory another thread writes with nothing to order the two.
     pub unordered: Vec<u32>,
+    /// The rows whose value has more numbers than the cell holds. Null in a snapshot from before this was kept.
+    #[serde(default)]
+    pub cut: Option<Vec<u32>>,
     /// What is wrong with the expression itself.
     pub error: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ThreadState {
-    Here,
-    /// It went another way, and does not have this arrival.
-    Diverged,
-    /// It returned instead.
-    Finished,
-    Faulted,
-    /// A hang stopped the grid first.
-    Stopped,
-    NotRecorded,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -98,7 +99,7 @@ pub struct Table {
     /// Each has one row for each thread of the block, or for each that was asked for.
     pub columns: Vec<Column>,
     pub states: Vec<ThreadState>,
-    /// For each thread, the line that it is on, or took instead. Only a table at a moment has the latter.
+    /// For each thread, the line that it is on, or took instead.
     pub lines: Vec<Option<u32>>,
     pub note: Option<String>,
 }
@@ -151,7 +152,8 @@ fn check_count(expressions: &[String]) -> Result<(), Error> {
 fn columns(evaluator: &Evaluator, named: Vec<(String, ColumnKind)>, rows: Vec<Vec<Cell>>) -> Vec<Column> {
     let column = |(index, (expression, kind))| {
         let (ty, error) = evaluator.type_of(index).map_or_else(|error| (String::new(), error), |ty| (ty, None));
-        Column { expression, kind, ty, values: Vec::new(), texts: Vec::new(), unordered: Vec::new(), error }
+        let cut = Some(Vec::new());
+        Column { expression, kind, ty, values: Vec::new(), texts: Vec::new(), unordered: Vec::new(), cut, error }
     };
     let mut columns: Vec<Column> = named.into_iter().enumerate().map(column).collect();
     for (row, cells) in (0..).zip(rows) {
@@ -159,6 +161,7 @@ fn columns(evaluator: &Evaluator, named: Vec<(String, ColumnKind)>, rows: Vec<Ve
             column.values.push(cell.shown.value);
             column.texts.push(cell.shown.text);
             column.unordered.extend(cell.is_unordered.then_some(row));
+            column.cut.get_or_insert_default().extend(cell.is_cut.then_some(row));
         }
     }
     columns
@@ -185,27 +188,8 @@ pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKin
     let globals = symbols.globals.iter().zip(scope.locals.len()..).filter(|(own, index)| {
         own.declared.is_some_and(|line| symbols.is_user(line)) && !own.name.contains(' ') && is_found(&own.name, *index)
     });
-    names.extend(globals.map(|(own, _)| (&*own.name, ColumnKind::Global)).take(32));
-    names
-        .into_iter()
-        .map(|(name, kind)| (if name == "this" { "*this" } else { name }.to_owned(), kind))
-        .take(MAX_EXPRESSIONS)
-        .collect()
-}
-
-/// The state of a thread that does not have the arrival, and the line that it took instead.
-fn absence(block: &Block, thread: u32, cursor: Option<&Cursor>) -> (ThreadState, Option<u32>) {
-    let instead = cursor.and_then(|cursor| cursor.counterpart(block, thread)).map(|(position, _)| position);
-    // After a `return` there is only the function's closing brace.
-    let goes_on = instead.is_none_or(|position| block.user_stops(thread, position + 1..u32::MAX).nth(1).is_some());
-    let state = match block.trace().ending(thread) {
-        Ending::Cut | Ending::NotTraced => ThreadState::NotRecorded,
-        Ending::Stopped => ThreadState::Stopped,
-        Ending::Faulted => ThreadState::Faulted,
-        Ending::Finished if goes_on => ThreadState::Diverged,
-        Ending::Finished => ThreadState::Finished,
-    };
-    (state, instead.and_then(|position| block.stop_at(thread, position)).map(|stop| stop.line.number))
+    names.extend(globals.map(|(own, _)| (&*own.name, ColumnKind::Global)));
+    names.into_iter().map(|(name, kind)| (if name == "this" { "*this" } else { name }.to_owned(), kind)).collect()
 }
 
 struct Arrival {
@@ -217,6 +201,10 @@ struct Arrival {
 }
 
 impl Debugger {
+    pub(crate) fn source_line(&self, place: Option<&SourceLine>) -> Result<Option<Line>, Error> {
+        place.map(|place| Ok(Line { file: self.subject.file(place.file.as_deref())?, number: place.line })).transpose()
+    }
+
     fn arrival(&self, recorder: &dyn Recorder, at: &At, moment: Option<&String>) -> Result<Arrival, Error> {
         if let Some(moment) = moment.or(at.moment.as_ref()) {
             let cursor = self.cursor(recorder, moment)?;
@@ -248,17 +236,22 @@ impl Debugger {
         let Arrival { block, line, hit, cursor, note } =
             self.arrival(recorder, &request.at, request.moment.as_ref())?;
         let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
+        let written_at = self.source_line(request.written_at.as_ref())?;
         let first = || {
-            (0..)
-                .zip(&positions)
-                .find_map(|(thread, position)| Some(Cursor { block: block.clone(), thread, position: (*position)? }))
+            let here = (0..).zip(&positions).filter_map(|(thread, position)| Some((thread, (*position)?)));
+            let mut here = here.map(|(thread, position)| Cursor { block: block.clone(), thread, position });
+            here.clone()
+                .find(|cursor| block.stack(cursor.thread, cursor.position).nth(request.frame).is_some())
+                .or(here.next())
         };
-        let mut named = cursor
-            .clone()
-            .or_else(first)
-            .filter(|_| request.variables)
-            .map(|own| variables(&own, request.frame))
-            .unwrap_or_default();
+        let cursor = cursor.or_else(first);
+        let frame = cursor.as_ref().map_or(request.frame, |cursor| cursor.frame_with(written_at, request.frame));
+        let mut named =
+            cursor.iter().filter(|_| request.variables).flat_map(|cursor| variables(cursor, frame)).collect::<Vec<_>>();
+        let left_out = (named.len() > MAX_VARIABLES).then(|| {
+            format!("these are the first {MAX_VARIABLES} of {} variables; ask for the rest by name", named.len())
+        });
+        named.truncate(MAX_VARIABLES);
         named.extend(request.expressions.iter().map(|text| (text.clone(), ColumnKind::Expression)));
 
         let threads = request.threads.clone().unwrap_or_else(|| block.threads().collect());
@@ -271,26 +264,20 @@ impl Debugger {
             .unwrap_or(DEFAULT_SCALARS)
             .min(MAX_SCALARS / (texts.len() * positions.len()).max(1))
             .max(1);
-        let mut evaluator = Evaluator::new(&block, &texts);
-        let mut absences = rustc_hash::FxHashMap::default();
-        let (mut rows, mut states, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-        for (thread, position) in (0..).zip(&positions) {
+        // Threads that share a path and an ending stand alike.
+        let mut known = FxHashMap::default();
+        let standing = |(thread, &position): (u32, &Option<u32>)| {
             let key = (block.trace().path_index(thread), block.trace().ending(thread) as u8);
-            let (state, taken) = match position {
-                Some(_) => (ThreadState::Here, Some(line.number)),
-                None => *absences.entry(key).or_insert_with(|| absence(&block, thread, cursor.as_ref())),
-            };
-            states.push(state);
-            lines.push(taken);
-        }
+            known.entry(key).or_insert_with(|| Standing::of(&block, thread, position, cursor.as_ref(), frame)).clone()
+        };
+        let standings: Vec<Standing> = (0..).zip(&positions).map(standing).collect();
+        let mut evaluator = Evaluator::new(&block, &texts).written_at(written_at);
+        let mut rows = Vec::new();
         for thread in threads {
-            let index = self.check_thread(thread)? as usize;
-            let (position, state) = (positions[index], states[index]);
-            let missing = if state == ThreadState::NotRecorded { Missing::NotRecorded } else { Missing::NotHere };
-            let empty = || texts.iter().map(|_| missing.clone().into()).collect();
-            rows.push(
-                position.map_or_else(empty, |position| evaluator.row(thread, position, request.frame, max_scalars)),
-            );
+            rows.push(match standings[self.check_thread(thread)? as usize].place.clone() {
+                Ok((position, frame)) => evaluator.row(thread, position, frame, max_scalars),
+                Err(missing) => evaluator.without_values(missing),
+            });
         }
         Ok(Table {
             file: self.subject.file_name(line.file).to_owned(),
@@ -298,9 +285,9 @@ impl Debugger {
             hit,
             block: self.subject.launch.grid.coordinates(block.index()),
             columns: columns(&evaluator, named, rows),
-            states,
-            lines,
-            note,
+            states: standings.iter().map(|standing| standing.state).collect(),
+            lines: standings.iter().map(|standing| standing.line).collect(),
+            note: [note, left_out].into_iter().flatten().reduce(|first, then| format!("{first}; {then}")),
         })
     }
 

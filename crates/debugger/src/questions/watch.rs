@@ -2,6 +2,7 @@
 
 use lanewise_expr::{Format, Location, Missing, Shown, locate, show};
 use lanewise_ptx::Register;
+use lanewise_symbols::Line;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -114,10 +115,14 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
 }
 
 impl Cursor {
-    pub(crate) fn watched(&self, expression: &str, frame: usize) -> Result<Place, Error> {
+    pub(crate) fn watched(&self, expression: &str, frame: usize, written_at: Option<Line>) -> Result<Place, Error> {
         let texts = [expression.to_owned()];
-        let found = Evaluator::new(&self.block, &texts)
-            .at(self.thread, self.position, frame, |compiled, machine| place(compiled, machine, expression));
+        let found = Evaluator::new(&self.block, &texts).written_at(written_at).at(
+            self.thread,
+            self.position,
+            frame,
+            |compiled, machine| place(compiled, machine, expression),
+        );
         found.ok_or_else(|| Error::Invalid(format!("the stack has no frame {frame}")))?
     }
 
@@ -172,7 +177,7 @@ impl Cursor {
 impl Debugger {
     pub fn writes(&self, recorder: &dyn Recorder, request: &WritesRequest) -> Result<Writes, Error> {
         let cursor = self.cursor(recorder, &request.moment)?;
-        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame)?);
+        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame, None)?);
         let page = all.iter().skip(request.start).take(request.count.unwrap_or(100).min(4096));
         Ok(Writes {
             total: all.len(),
@@ -183,7 +188,7 @@ impl Debugger {
 
     pub fn watch(&self, recorder: &dyn Recorder, request: &WatchRequest) -> Result<Watched, Error> {
         let cursor = self.cursor(recorder, &request.moment)?;
-        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame)?);
+        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame, None)?);
         let found = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
         let Some(&(_, thread, point)) = found else {
             let note = format!(

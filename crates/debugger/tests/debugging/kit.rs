@@ -84,7 +84,7 @@ impl Session {
     }
 
     pub fn step(&self, from: &Stop, action: StepAction, breakpoints: &[BreakpointRequest]) -> Stop {
-        let request = StepRequest { moment: from.moment.clone(), thread: None, action, toolchain: false };
+        let request = StepRequest { moment: from.moment.clone(), thread: None, action, toolchain: false, frame: 0 };
         self.debugger.step(self, &request, breakpoints).unwrap()
     }
 

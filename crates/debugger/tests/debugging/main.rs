@@ -2,11 +2,13 @@
 
 mod amp;
 mod arithmetic;
+mod comparing;
 mod conditions;
 mod constants;
 mod damage;
 mod damaged_files;
 mod findings;
+mod frames;
 mod kit;
 mod memory;
 mod oracle;

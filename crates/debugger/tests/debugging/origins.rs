@@ -101,9 +101,10 @@ fn a_value_is_followed_through_calls_and_shuffles_to_the_launch() {
 
     let moment = session.locate(session.line("branch"), 1, 1).moment;
     let of = |text: &str| {
-        session
-            .debugger
-            .origin(&session, &OriginRequest { moment: moment.clone(), expression: Some(text.into()), frame: 0 })
+        session.debugger.origin(
+            &session,
+            &OriginRequest { moment: moment.clone(), expression: Some(text.into()), ..Default::default() },
+        )
     };
     assert_eq!(told(&of("own").unwrap()), "own = 114, line 11 in thread 1: own = 112, i = 2");
     assert_eq!(of("own + 1").unwrap_err().to_string(), "`own + 1` is not a variable, a member or an element");
@@ -155,7 +156,10 @@ fn threads_and_runs_are_compared_up_to_where_they_part() {
         threads(2, &[]),
         Some(("this one goes to line 14, and the other goes to line 16".into(), Some(session.line("branch"))))
     );
-    assert_eq!(threads(3, &["wide"]).unwrap().0, "line 9 gives wide.last = 4 here, and wide.last = 6 in the other");
+    assert_eq!(
+        threads(3, &["wide"]).unwrap().0,
+        "line 9 gives wide.first = 107 here, and wide.first = 109 in the other"
+    );
 
     let edited = EXCHANGE.replace("own += i;", "int extra = 1;\n        own += blockIdx.x == 1 ? 2 * i : i;");
     let edited = Session::new(&edited, LAUNCH);
@@ -184,4 +188,33 @@ fn a_failed_assertion_offers_what_it_tested() {
     let origin = session.debugger.origin(&session, &OriginRequest { moment, ..Default::default() }).unwrap();
     let operands: Vec<_> = origin.operands.iter().map(|operand| (&*operand.name, &*operand.text)).collect();
     assert_eq!(operands, [("twice", "6"), ("limit", "5")]);
+}
+
+#[test]
+fn a_step_that_moves_a_piece_shows_it_in_the_sources_types() {
+    let source = "#include <cuda_fp16.h>
+    struct Flags { unsigned low : 3, high : 5; int rest; };
+    __global__ void kernel(const float *in, int *out, float4 *quads) {
+        float f = in[0] * 2.0f;
+        int bits;
+        memcpy(&bits, &f, sizeof bits);
+        out[0] = bits;
+        Flags flags = {1, 2, 3};
+        flags.high = bits & 15;
+        out[1] = flags.high;
+        int c = 7;
+        auto add = [&](int q) { return q + c; };
+        out[2] = add(5); //@ call
+        *(long long *)&out[4] = c;
+    }";
+    let launch = "grid = 1\nblock = 1\n[args]\nin = [0.25]\nout = { len = 6 }\nquads = { len = 1 }";
+    let session = Session::new(source, launch);
+    let copied = follow(&session, &writer(&session, "out", 0), "bits");
+    assert_eq!(told(&copied), "bits = 1056964608, line 6 in thread 0: f = 0.5");
+    assert_eq!(told(&writer(&session, "out", 1)), "out[1] = 0, line 10 in thread 0: flags = {low = 1, high = 0}");
+    assert_eq!(told(&writer(&session, "out", 2)), "out[2] = 12, line 13 in thread 0: q = 5, c = 7");
+    assert_eq!(told(&writer(&session, "out", 5)), "out[4]@2 = [7, 0], line 14 in thread 0: c = 7");
+    let moment = session.locate(session.line("call"), 1, 0).moment;
+    let request = OriginRequest { moment, expression: Some("add".into()), ..Default::default() };
+    assert_eq!(session.debugger.origin(&session, &request).unwrap().text, "7");
 }

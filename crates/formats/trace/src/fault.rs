@@ -36,7 +36,8 @@ pub enum FaultKind {
     BadFree {
         address: u64,
     },
-    /// `others` has one thread for each other place where threads of that block were, and their number.
+    /// `others` has one thread for each place where threads of that block were, and their number.
+    /// Where it lacks the witness's own place, the fault's count is the number there.
     StepLimit {
         others: Vec<(Witness, u32)>,
     },

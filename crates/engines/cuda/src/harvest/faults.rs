@@ -79,8 +79,7 @@ fn hang(
     let stopped = places(recorder.stopped.first(header.at(HEADER_N_STOPPED))?);
     let threads = stopped.into_iter().chain(waiting).map(|witness| (witness, 1));
     let threads = threads.chain(spent.iter().map(|entry| (entry.witness, entry.count as u32)));
-    let elsewhere = threads.filter(|(other, _)| (other.site, other.caller) != (witness.site, witness.caller));
-    let kind = FaultKind::StepLimit { others: crowds(elsewhere, witness.block, streams) };
+    let kind = FaultKind::StepLimit { others: crowds(threads, witness.block, streams) };
     Ok(Some(Fault { kind, witness: *witness, count: *count }))
 }
 

@@ -281,7 +281,7 @@ impl Block<'_, '_> {
     fn step_limit(&mut self, warps: &[Warp], warp: usize) -> Halt {
         if let Some(group) = warps[warp].groups.last() {
             let party = warps[warp].party(group, self.code);
-            let others = Party::census(self.parties(warps).filter(|other| other.place != party.place), self.index);
+            let others = Party::census(self.parties(warps), self.index);
             self.out.faults.add_party(FaultKind::StepLimit { others }, self.index, party);
         }
         Halt::Hung
