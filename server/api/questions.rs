@@ -81,6 +81,8 @@ questions! {
     "/sessions/{session}/count" count_breakpoint(BreakpointRequest) -> BreakpointCount;
     /// The elements of a buffer that differ from what was expected.
     "/sessions/{session}/differences" differences(DifferencesRequest) -> Differences;
+    /// A whole buffer in at most 128 by 256 tiles.
+    "/sessions/{session}/picture" picture(PictureRequest) -> Picture;
     /// The assignment that gave a value, with its operands.
     "/sessions/{session}/origin" origin(OriginRequest) -> Origin;
     /// The store that made a buffer's element, in whichever block that was.

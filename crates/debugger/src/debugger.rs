@@ -7,7 +7,7 @@ use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
 use lanewise_program::Program;
 use lanewise_symbols::{Line, Symbols};
-use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Witness};
+use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Run, Witness};
 
 use crate::block::{Block, Point, StackFrame};
 use crate::moment::Moment;
@@ -235,6 +235,18 @@ impl Debugger {
             (Moment::Fault { .. }, _) => Ok(Cursor::of_step(block, thread, point)?.on_line_of(point)),
             _ => Cursor::of_step(block, thread, point),
         }
+    }
+
+    /// A moment's cursor and run, or else the first run.
+    pub(crate) fn run_at(
+        &self,
+        recorder: &dyn Recorder,
+        moment: Option<&str>,
+    ) -> Result<(Option<Cursor>, Arc<Run>), Error> {
+        let Some(moment) = moment else { return Ok((None, self.recording(recorder, 1)?.run)) };
+        let cursor = self.cursor(recorder, moment)?;
+        let run = cursor.block.recording.run.clone();
+        Ok((Some(cursor), run))
     }
 
     fn witnessed(

@@ -124,6 +124,10 @@ impl<'a> Evaluator<'a> {
         self.at(thread, position, 0, test) == Some(true)
     }
 
+    pub fn has_read_contended(&self) -> bool {
+        self.places.values().any(|compiled| compiled.searches.has_read_contended.get())
+    }
+
     /// An expression's types at the places seen so far, or else why it compiled at none of them.
     pub fn type_of(&self, index: usize) -> Result<String, Option<String>> {
         let all = || self.places.values().map(|compiled| &compiled.expressions[index]);

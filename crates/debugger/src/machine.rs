@@ -20,6 +20,8 @@ type Place = (usize, Point, Activation);
 pub struct Searches {
     logs: RefCell<FxHashMap<(Place, Register), Option<Log>>>,
     resets: RefCell<FxHashMap<(Place, u32), Option<u32>>>,
+    /// Whether any read was of memory that threads share and write.
+    pub has_read_contended: Cell<bool>,
 }
 
 pub struct Thread<'a> {
@@ -92,6 +94,7 @@ impl<'a> Thread<'a> {
     }
 
     fn memory(&self, address: u64, bytes: u64, since: u32) -> Reading<u64> {
+        self.searches.has_read_contended.update(|so_far| so_far || self.block.is_contended(address));
         let (value, is_unordered) = self.block.read_memory(self.thread, self.point, address, bytes, since)?;
         self.is_unordered.set(self.is_unordered.get() || is_unordered);
         Ok(value)

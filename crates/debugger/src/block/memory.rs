@@ -43,6 +43,10 @@ fn word_of(region: &Region, bytes: &[u8], address: u64) -> u32 {
     u32::from_le_bytes([0, 1, 2, 3].map(byte))
 }
 
+fn may_change(region: &Region) -> bool {
+    region.space == Space::Shared || region.after.is_some() || region.owner == Owner::Heap
+}
+
 fn by_thread(touches: &[Touch]) -> impl Iterator<Item = &[Touch]> {
     let mut rest = touches;
     std::iter::from_fn(move || {
@@ -106,7 +110,7 @@ impl Block {
         let writes = if region.space == Space::Const { &[] } else { self.writes_to(thread, address) };
         let Standing { earlier, is_unordered } = self.standing(thread, point, writes, address);
         let is_shared_with_others = self.other_blocks_wrote(region, writes, address);
-        let may_change = region.space == Space::Shared || region.after.is_some() || region.owner == Owner::Heap;
+        let may_change = may_change(region);
         let own_last = earlier.iter().find(|touch| touch.thread == thread).map(|touch| touch.point);
         let barriers = self.order().barriers(thread);
         let last_barrier = barriers[..barriers.partition_point(|&barrier| barrier < point.position)].last();
@@ -162,6 +166,11 @@ impl Block {
             Some(load) => Found { is_unordered: true, ..load },
             None => ordered,
         })
+    }
+
+    /// Whether an address is in memory that threads share and write.
+    pub fn is_contended(&self, address: u64) -> bool {
+        self.recording.run.layout.region_at(address).is_some_and(may_change)
     }
 
     fn is_atomic(&self, touch: &Touch) -> bool {

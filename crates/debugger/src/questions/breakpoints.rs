@@ -1,13 +1,23 @@
 //! Counts a breakpoint over the whole grid.
 
+use std::collections::BTreeMap;
+
+use lanewise_plan::{Action, Plan, Probe};
+use lanewise_symbols::Line;
+use lanewise_trace::{Ending, Match, Matches};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::block::Block;
 use crate::condition::plan_with_condition;
+use crate::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
 
 /// The map of the grid is told of this many blocks with a match.
 const MAX_BLOCKS: usize = 4096;
+/// At most this many blocks are recorded to confirm a count, each if it has no more arrivals than these.
+const MAX_CONFIRMED: usize = 8;
+const MAX_ARRIVALS: usize = 1 << 18;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
 pub struct BreakpointRequest {
@@ -52,7 +62,82 @@ pub struct BreakpointCount {
     pub note: Option<String>,
 }
 
+/// A condition in one block, as its trace has it.
+struct Recount {
+    threads: u32,
+    first: Option<Match>,
+    reads_contended: bool,
+}
+
+/// `None` where the trace is cut short, or too long to go through.
+fn recount(block: &Block, line: Line, text: &str) -> Option<Recount> {
+    let arrivals: Vec<_> = block.threads().map(|thread| block.arrivals(thread, line)).collect();
+    let is_whole =
+        block.threads().all(|thread| matches!(block.trace().ending(thread), Ending::Finished | Ending::Faulted));
+    (is_whole && arrivals.iter().map(|positions| positions.len()).sum::<usize>() <= MAX_ARRIVALS).then_some(())?;
+    let texts = [text.to_owned()];
+    let mut evaluator = Evaluator::new(block, &texts);
+    let first_hit = |thread: u32| {
+        let earlier = arrivals[thread as usize].iter().position(|&position| evaluator.holds(thread, position, 0))?;
+        Some(Match { block: block.index(), thread, hit: earlier as u32 + 1 })
+    };
+    let matches: Vec<Match> = block.threads().filter_map(first_hit).collect();
+    let reads_contended = evaluator.has_read_contended();
+    Some(Recount { threads: matches.len() as u32, first: matches.first().copied(), reads_contended })
+}
+
+fn count_peeks(plan: &Plan) -> usize {
+    let steps = plan.functions.iter().flat_map(|function| &function.steps);
+    steps.filter(|step| matches!(step.action, Action::Probe(Probe::Peek { .. }))).count()
+}
+
 impl Debugger {
+    /// An engine tests whatever bytes memory has, also those that nothing has written or that another thread is
+    /// writing. A table shows no value there, so the traces have the last word. Gives a note if they differ.
+    fn confirm(
+        &self,
+        recorder: &dyn Recorder,
+        line: Line,
+        text: &str,
+        matches: &mut Matches,
+    ) -> Result<Option<String>, Error> {
+        let mut counts: BTreeMap<u64, u32> = matches.blocks.iter().copied().collect();
+        let mut suspects: Vec<u64> = counts.keys().copied().collect();
+        let n_blocks = self.subject.launch.grid.count();
+        if n_blocks <= MAX_CONFIRMED as u64 {
+            suspects.extend((0..n_blocks).filter(|block| !counts.contains_key(block)));
+        } else if suspects.is_empty() {
+            suspects.push(0);
+        }
+        let n_unconfirmed = suspects.len().saturating_sub(MAX_CONFIRMED);
+        // A grid's last block is the one most likely to be unlike the first.
+        suspects[1..].rotate_right(usize::from(n_unconfirmed > 0));
+        let mut firsts = Vec::new();
+        let mut has_changed = false;
+        for (n_done, &index) in suspects.iter().take(MAX_CONFIRMED).enumerate() {
+            let Some(found) = recount(&*self.block(recorder, index, None)?, line, text) else { break };
+            if !found.reads_contended && n_done == 0 {
+                break;
+            }
+            has_changed |= counts.insert(index, found.threads).unwrap_or(0) != found.threads;
+            firsts.extend(found.first);
+            matches.first.take_if(|first| first.block == index);
+            if n_done == 1 && n_unconfirmed > 0 && !has_changed {
+                break;
+            }
+        }
+        matches.first = firsts.into_iter().chain(matches.first).min();
+        matches.blocks = counts.into_iter().filter(|&(_, threads)| threads > 0).collect();
+        let block_word = self.subject.words().1;
+        Ok(has_changed.then(|| match n_unconfirmed {
+            0 => "where it reads memory that is unwritten or in a race, it holds only as the table shows it".to_owned(),
+            _ => format!(
+                "it reads memory that is unwritten or in a race, so in {n_unconfirmed} {block_word}s that were not recorded \
+                 the count may be off"
+            ),
+        }))
+    }
+
     pub fn count_breakpoint(
         &self,
         recorder: &dyn Recorder,
@@ -62,7 +147,9 @@ impl Debugger {
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
             .map_err(|error| Error::Invalid(format!("at line {}, {error}", line.number)))?;
-        let matches = recorder.search(&plan)?;
+        let mut matches = recorder.search(&plan)?;
+        let reads_memory = count_peeks(&plan) > count_peeks(&subject.plan);
+        let corrected = if reads_memory { self.confirm(recorder, line, text, &mut matches)? } else { None };
 
         let run = self.recording(recorder, 1)?.run;
         let arrivals: u64 = subject.stops_by_line[&line]
@@ -70,7 +157,7 @@ impl Debugger {
             .filter_map(|stop| run.hits.get(stop.index()))
             .map(|hits| hits.threads)
             .sum();
-        let never = matches.first.is_none().then(|| match arrivals {
+        let never = matches.blocks.is_empty().then(|| match arrivals {
             0 if request.condition().is_none() || !run.hits.is_empty() => {
                 format!("no {} reaches this line", subject.words().0)
             }
@@ -92,7 +179,10 @@ impl Debugger {
             }),
             blocks: matches.blocks.iter().take(MAX_BLOCKS).map(in_block).collect(),
             n_blocks: matches.blocks.len() as u64,
-            note: [moved, never, partial].into_iter().flatten().reduce(|first, then| format!("{first}; {then}")),
+            note: [moved, never, corrected, partial]
+                .into_iter()
+                .flatten()
+                .reduce(|first, then| format!("{first}; {then}")),
         })
     }
 }

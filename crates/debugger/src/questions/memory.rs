@@ -42,7 +42,7 @@ pub struct BufferRequest {
     pub start: u64,
     /// 16 by default, and 1,048,576 at most.
     pub count: Option<u64>,
-    /// Take every so-manyth element, for a picture of a large buffer.
+    /// Take every so-manyth element.
     pub stride: Option<u64>,
     /// As this moment's thread can know it, rather than after the run.
     pub moment: Option<String>,
@@ -90,6 +90,8 @@ pub struct Differences {
     pub total: usize,
     /// One page of them.
     pub differences: Vec<Difference>,
+    /// All of them, as each run's first index and the one after its last.
+    pub runs: Vec<[u64; 2]>,
 }
 
 /// Memory with no thread's variables: one region's bytes, or what one thread can know.
@@ -133,6 +135,15 @@ impl Machine for View<'_> {
 }
 
 impl<'a> View<'a> {
+    pub(crate) fn of_thread(block: &'a Block, thread: u32, point: Point) -> Self {
+        Self::Thread { block, thread, point, is_unordered: false.into() }
+    }
+
+    /// Whether anything read since this was last asked has a write that is not ordered with the moment.
+    pub(crate) fn take_unordered(&self) -> bool {
+        matches!(self, Self::Thread { is_unordered, .. } if is_unordered.take())
+    }
+
     pub(crate) fn of_run(subject: &'a Subject, array: &Array<'a>, is_before: bool) -> Result<Self, Error> {
         let bytes = if is_before {
             array.region.bytes_before(&subject.launch)
@@ -213,19 +224,10 @@ impl Debugger {
         if count > MAX_COUNT {
             return Err(Error::Invalid(format!("ask for at most {MAX_COUNT} elements at a time")));
         }
-        let cursor = request.moment.as_ref().map(|moment| self.cursor(recorder, moment)).transpose()?;
-        let run = cursor
-            .as_ref()
-            .map_or_else(|| self.recording(recorder, 1), |cursor| Ok(cursor.block.recording.clone()))?
-            .run;
+        let (cursor, run) = self.run_at(recorder, request.moment.as_deref())?;
         let array = self.subject.array_named(&run.layout, &request.name)?;
         let view = match &cursor {
-            Some(at) => View::Thread {
-                block: &at.block,
-                thread: at.thread,
-                point: Point::start_of(at.position),
-                is_unordered: false.into(),
-            },
+            Some(at) => View::of_thread(&at.block, at.thread, Point::start_of(at.position)),
             None => View::of_run(&self.subject, &array, request.before)?,
         };
         let mut page = BufferPage {
@@ -239,7 +241,7 @@ impl Debugger {
             (request.start..array.len()).step_by(request.stride.unwrap_or(1).max(1) as usize).take(count as usize)
         {
             let shown = view.element(&self.subject, &array, index);
-            if matches!(&view, View::Thread { is_unordered, .. } if is_unordered.take()) {
+            if view.take_unordered() {
                 page.unordered.push(page.values.len() as u32);
             }
             page.values.push(shown.value);
@@ -262,7 +264,7 @@ impl Debugger {
         }
         let view = View::of_run(subject, &array, false)?;
         let page = request.start..request.start.saturating_add(request.count.unwrap_or(100).min(MAX_COUNT as usize));
-        let mut found = Differences { compared, total: 0, differences: Vec::new() };
+        let mut found = Differences { compared, total: 0, differences: Vec::new(), runs: Vec::new() };
         for (index, expected) in (0..).zip(&request.expected) {
             let value = view.element(subject, &array, index).value;
             if !values_match(&value, expected, request.absolute.unwrap_or(0.0), request.relative.unwrap_or(1e-5)) {
@@ -271,6 +273,10 @@ impl Debugger {
                     found.differences.push(Difference { index, element, value, expected: expected.clone() });
                 }
                 found.total += 1;
+                match found.runs.last_mut() {
+                    Some([_, end]) if *end == index => *end += 1,
+                    _ => found.runs.push([index, index + 1]),
+                }
             }
         }
         Ok(found)

@@ -6,6 +6,7 @@ pub mod findings;
 pub mod memory;
 pub mod origin;
 pub mod overview;
+pub mod picture;
 pub mod standing;
 pub mod stepping;
 pub mod table;

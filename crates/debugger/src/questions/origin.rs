@@ -292,11 +292,7 @@ impl Debugger {
     /// The store that made an element, in whichever block that was.
     pub fn writer(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Origin, Error> {
         let (subject, index) = (&*self.subject, request.index);
-        let cursor = request.moment.as_ref().map(|moment| self.cursor(recorder, moment)).transpose()?;
-        let run = cursor
-            .as_ref()
-            .map_or_else(|| self.recording(recorder, 1), |cursor| Ok(cursor.block.recording.clone()))?
-            .run;
+        let (cursor, run) = self.run_at(recorder, request.moment.as_deref())?;
         let array = subject.array_named(&run.layout, &request.name)?;
         if index >= array.len() {
             return Err(Error::Invalid(format!(
@@ -308,8 +304,7 @@ impl Debugger {
         let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
         if let Some(Cursor { block, thread, position }) = &cursor {
             let (thread, point) = (*thread, Point::start_of(*position));
-            let shown =
-                View::Thread { block, thread, point, is_unordered: false.into() }.element(subject, &array, index);
+            let shown = View::of_thread(block, thread, point).element(subject, &array, index);
             return self.origin_from(
                 recorder,
                 block,

@@ -159,3 +159,25 @@ fn buffers_read_before_at_and_after_the_run() {
     let found = session.debugger.differences(&session, &request).unwrap();
     assert_eq!((found.total, &*found.differences[0].element, &found.differences[0].value), (1, "cells[1]", &json!(12)));
 }
+
+#[test]
+fn a_condition_on_memory_with_no_value_counts_only_what_all_hits_finds() {
+    let session = session();
+    let line = session.line("unwritten");
+    let found = session.count(line, "board[t] == 0").unwrap();
+    assert_eq!((found.threads, found.first), (0, None));
+    assert_eq!(session.count(session.line("later"), "board[t] > 1059").unwrap().threads, 8);
+}
+
+#[test]
+fn a_picture_loses_no_element_and_keeps_its_rows() {
+    let source =
+        "__global__ void kernel(float *image) { image[299 * 301 + 300] = 0.0f / 0.0f; image[301 * 7 + 5] = -1; }";
+    let session = Session::new(source, "grid = 1\nblock = 1\n[args]\nimage = { shape = [300, 301], fill = 2 }");
+    let request = PictureRequest { name: "image".into(), ..Default::default() };
+    let picture = session.debugger.picture(&session, &request).unwrap();
+    assert_eq!((picture.tile_height, picture.tile_width, picture.n_columns, picture.tiles.len()), (3, 2, 151, 15100));
+    assert_eq!(picture.tiles[2 * 151 + 2].range.map(|[low, _, high]| (low, high)), Some((-1.0, 2.0)));
+    let marked: Vec<_> = picture.tiles.iter().filter(|tile| tile.mark != TileMark::Plain).collect();
+    assert_eq!((marked.len(), marked[0].index, &*marked[0].text), (1, 300 * 301 - 1, "NaN"));
+}
