@@ -126,7 +126,7 @@ impl Judge<'_> {
         for &action in steps {
             stop = self.debugger.step(
                 self.local,
-                &StepRequest { moment: stop.moment, thread, action, toolchain: false },
+                &StepRequest { moment: stop.moment, thread, action, toolchain: false, frame: 0 },
                 &[],
             )?;
             landed.push(stop.line);

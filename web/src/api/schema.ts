@@ -607,6 +607,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session}/picture": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A whole buffer in at most 128 by 256 tiles. */
+        post: operations["picture"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session}/snapshots": {
         parameters: {
             query?: never;
@@ -917,11 +934,13 @@ export interface components {
         };
         BufferInfo: {
             address: string;
+            function?: string | null;
             is_changed: boolean;
             /** @description It has values only at a moment, since each block has its own. */
             is_per_block: boolean;
             /** Format: int64 */
             len: number;
+            /** @description Unique in its session. Arrays that share a name go by `function::name`. */
             name: string;
             /** @description Outermost first. Empty for a variable that is no array. */
             shape: number[];
@@ -929,6 +948,8 @@ export interface components {
             space: string;
             /** @description Of one element. */
             type: string;
+            /** @description For a variable, its own name and the function that declares it, which is empty for a global. */
+            variable?: string | null;
         };
         BufferPage: {
             buffer: components["schemas"]["BufferInfo"];
@@ -947,6 +968,8 @@ export interface components {
             extent: components["schemas"]["Extent"];
         };
         Column: {
+            /** @description The rows whose value has more numbers than the cell holds. Null in a snapshot from before this was kept. */
+            cut?: number[] | null;
             /** @description What is wrong with the expression itself. */
             error?: string | null;
             expression: string;
@@ -979,7 +1002,10 @@ export interface components {
             moment: string;
             /** Format: int32 */
             other: number;
-            /** @description Variables whose values should also be the same. By default only the way through the code is compared. */
+            /**
+             * @description Expressions whose values should also be the same after each statement, or buffers in which the two should store
+             *     the same values. By default only the way through the code is compared.
+             */
             variables?: string[];
         };
         CompileRequest: {
@@ -1035,6 +1061,8 @@ export interface components {
             compared: number;
             /** @description One page of them. */
             differences: components["schemas"]["Difference"][];
+            /** @description All of them, as each run's first index and the one after its last. */
+            runs: number[][];
             total: number;
         };
         DifferencesRequest: {
@@ -1057,7 +1085,7 @@ export interface components {
         EvaluateRequest: {
             at?: components["schemas"]["At"];
             expressions: string[];
-            /** @description Which frame of each thread's stack, 0 being the innermost. */
+            /** @description Which frame of the moment's stack, 0 being the innermost. Other threads are shown in the same function's. */
             frame?: number;
             /** @description An array ends early once its cell has this many numbers; 1,024 by default. */
             max_scalars?: number | null;
@@ -1067,6 +1095,7 @@ export interface components {
             threads?: number[] | null;
             /** @description Before the expressions, add a column for every variable of the frame. */
             variables?: boolean;
+            written_at?: components["schemas"]["SourceLine"] | null;
         };
         Event: {
             /** Format: int64 */
@@ -1430,6 +1459,12 @@ export interface components {
             frame?: number;
             /** @description With no expression, the `step` of an operand, to follow that operand back. */
             moment: string;
+            /**
+             * Format: int32
+             * @description Another thread of the block, at its arrival of the same number and in the same function's frame.
+             */
+            thread?: number | null;
+            written_at?: components["schemas"]["SourceLine"] | null;
         };
         Output: {
             /**
@@ -1495,6 +1530,36 @@ export interface components {
             name: string;
             role: components["schemas"]["Role"];
         };
+        Picture: {
+            /**
+             * Format: int64
+             * @description In tiles.
+             */
+            n_columns: number;
+            /**
+             * Format: int64
+             * @description In elements.
+             */
+            row_length: number;
+            /** Format: int64 */
+            tile_height: number;
+            /** Format: int64 */
+            tile_width: number;
+            /** @description Row by row. */
+            tiles: components["schemas"]["Tile"][];
+        };
+        PictureRequest: {
+            /** @description As it was at the launch, rather than after the run. */
+            before?: boolean;
+            /** @description As this moment's thread can know it, rather than after the run. */
+            moment?: string | null;
+            name: string;
+            /**
+             * Format: int64
+             * @description By default the last extent of the buffer's shape, or for a flat one a power of two.
+             */
+            row_length?: number | null;
+        };
         PrintedText: {
             block: number[];
             /** Format: int32 */
@@ -1525,6 +1590,8 @@ export interface components {
             block?: number[] | null;
             /** @description The buffers that both launches have. */
             buffers: components["schemas"]["BufferChange"][];
+            /** @description What was not compared. */
+            caveats: string[];
             only_other: components["schemas"]["Finding"][];
             /** @description The findings of this run that the other does not have, and the reverse. */
             only_own: components["schemas"]["Finding"][];
@@ -1677,10 +1744,18 @@ export interface components {
         };
         /** @enum {string} */
         SourceKind: "assignment" | "argument" | "position" | "launch" | "other-block" | "unwritten" | "unknown";
+        SourceLine: {
+            /** @description The kernel's own by default. */
+            file?: string | null;
+            /** Format: int32 */
+            line: number;
+        };
         /** @enum {string} */
         StepAction: "over" | "into" | "out" | "continue" | "back-over" | "back-into" | "back-out" | "back-continue" | "first" | "last";
         StepRequest: {
             action: components["schemas"]["StepAction"];
+            /** @description The frame that `out` and `back-out` leave, 0 being the innermost. */
+            frame?: number;
             moment: string;
             /**
              * Format: int32
@@ -1706,9 +1781,10 @@ export interface components {
             /** Format: int32 */
             line: number;
             moment: string;
+            n_frames: number;
             /** @description Why this is not quite where the request pointed. */
             note?: string | null;
-            /** @description Innermost first. */
+            /** @description The innermost 256 frames, innermost first, out of `n_frames`. */
             stack: components["schemas"]["Frame"][];
             /** Format: int32 */
             thread: number;
@@ -1727,16 +1803,34 @@ export interface components {
             hit: number;
             /** Format: int32 */
             line: number;
-            /** @description For each thread, the line that it is on, or took instead. Only a table at a moment has the latter. */
+            /** @description For each thread, the line that it is on, or took instead. */
             lines: (number | null)[];
             note?: string | null;
             states: components["schemas"]["ThreadState"][];
         };
         ThreadComparison: {
+            /** @description What was not compared, where they agree. */
+            caveats: string[];
             parting?: components["schemas"]["Parting"] | null;
         };
         /** @enum {string} */
         ThreadState: "here" | "diverged" | "finished" | "faulted" | "stopped" | "not-recorded";
+        Tile: {
+            /**
+             * Format: int64
+             * @description The first element that has the mark, and its text.
+             */
+            index: number;
+            mark: components["schemas"]["TileMark"];
+            /** @description The least, the mean and the greatest of its finite elements, if it has any. */
+            range?: number[] | null;
+            text: string;
+        };
+        /**
+         * @description What a tile is marked for, the most notable last.
+         * @enum {string}
+         */
+        TileMark: "plain" | "no-value" | "unordered" | "not-finite";
         Timeline: {
             /** @description The times of the block's barriers in the stretch, thinned to 2,048. */
             barriers: number[];
@@ -1786,15 +1880,19 @@ export interface components {
             tokens: components["schemas"]["Token"][];
         };
         Track: {
-            /** @description For each sample, how many of the warp's lanes make that same pass of that line. */
+            /** @description For each sample, how many of the warp's lanes are on that line, and a bit for each of them. */
             active: number[];
             /** Format: int32 */
             lanes: number;
-            /** @description For each sample, the line that the thread is on, or null while it waits or once it has ended. */
+            /**
+             * @description For each sample, the line that some lanes are on, or null while all wait or once they have ended.
+             *     The sides of a branch come one after the other.
+             */
             lines: (number | null)[];
+            masks: number[];
             /**
              * Format: int32
-             * @description The thread that the track follows: the warp's busiest.
+             * @description The warp's busiest thread.
              */
             thread: number;
             /** Format: int32 */
@@ -3504,6 +3602,51 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Output"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    picture: {
+        parameters: {
+            query?: {
+                /** @description When false, a request that needs a compile or a run answers 202 with a job at once. */
+                wait?: boolean;
+            };
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PictureRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Picture"];
+                };
+            };
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
                 };
             };
             /** @description What went wrong */

@@ -45,6 +45,7 @@ export function sessionApi(session: number) {
       answer(api.GET('/sessions/{session}/output', { params: { ...params, query: { start, count } } })),
     buffer: (name: string, query: BufferQuery) =>
       answer(api.GET('/sessions/{session}/buffers/{name}', { params: { path: { session, name }, query } })),
+    picture: (body: Schemas['PictureRequest']) => answer(api.POST('/sessions/{session}/picture', { params, body })),
     differences: (name: string, npy: Blob, query: Tolerance) =>
       answer(
         api.POST('/sessions/{session}/buffers/{name}/differences', {

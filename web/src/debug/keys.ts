@@ -38,11 +38,24 @@ async function reach(key: string, tab?: null): Promise<void> {
   else control?.click();
 }
 
-function nextFinding({ cursor, info }: OpenSession, by: number): void {
-  const places = info.findings.flatMap((finding) => finding.places);
-  const at = places.findIndex((place) => isAt(place, cursor.view?.stop));
+/** The place that the keys last went to, and where that put the cursor. Several places can share a line. */
+let visited: { place: string; moment: string } | undefined;
+
+function nextFinding(session: OpenSession, by: number): void {
+  const { api, cursor, info } = session;
+  const places = info.findings.flatMap((finding, index) => finding.places.map((place) => ({ ...place, index })));
+  const stop = cursor.view?.stop;
+  const isStillThere = visited && (cursor.isMoving || visited.moment === stop?.moment);
+  const at = places.findIndex((place) => (isStillThere ? place.moment === visited?.place : isAt(place, stop)));
   const place = places.at(at < 0 ? Math.min(by, 0) : (at + by) % places.length);
-  if (place) cursor.focus({ moment: place.moment });
+  if (!place) return;
+  const visit = (visited = { place: place.moment, moment: '' });
+  cursor.jump(async () => {
+    const landed = await api.focus({ moment: place.moment });
+    visit.moment = landed.moment;
+    session.finding = place.index;
+    return landed;
+  });
 }
 
 export const BINDINGS: Record<string, Binding[]> = {

@@ -16,6 +16,9 @@ export class Nudges {
   readonly #steps: Remembered<StepRequest, Stop>;
   readonly #focuses: Remembered<FocusRequest, Stop>;
 
+  /** Where a walk among threads began, and the stops that it has led to. */
+  #walk?: { start: string; moments: Set<string> };
+
   constructor(private readonly session: OpenSession) {
     this.#steps = new Remembered(session.api.step);
     this.#focuses = new Remembered(session.api.focus);
@@ -23,11 +26,20 @@ export class Nudges {
 
   from({ moment, thread, hit, hits }: Stop, nudge: Nudge): Promise<Stop> {
     const { cursor, nThreads } = this.session;
-    if (typeof nudge === 'string') return this.#steps.ask({ moment, action: nudge, toolchain: cursor.entersToolchain });
-    return this.#focuses.ask(
-      nudge.across === 'thread'
-        ? { moment, thread: (thread + nudge.by + nThreads) % nThreads }
-        : { moment, hit: clamp(hit + nudge.by, 1, hits) },
-    );
+    if (typeof nudge === 'string') {
+      const frame = nudge.endsWith('out') ? cursor.view?.frame : undefined;
+      return this.#steps.ask({ moment, action: nudge, toolchain: cursor.entersToolchain, frame });
+    }
+    if (nudge.across === 'hit') return this.#focuses.ask({ moment, hit: clamp(hit + nudge.by, 1, hits) });
+    return this.#toThread(moment, (thread + nudge.by + nThreads) % nThreads);
+  }
+
+  /** Each thread is seen from where the walk began, so that passing one which lacks that arrival does not lose it. */
+  async #toThread(moment: string, thread: number): Promise<Stop> {
+    if (!this.#walk?.moments.has(moment)) this.#walk = { start: moment, moments: new Set([moment]) };
+    const { start, moments } = this.#walk;
+    const stop = await this.#focuses.ask({ moment: start, thread });
+    moments.add(stop.moment);
+    return stop;
   }
 }

@@ -54,9 +54,9 @@ function previousFor(place: Place, from: View | undefined): Table | undefined {
   return from.stop.moment === place.stop.moment ? from.previous : from.table;
 }
 
-/** Places with the same one have the same cells, whichever thread is focused. */
+/** Places with the same one have the same cells, whichever thread is focused. A caller's frame is that thread's own. */
 function arrivalOf({ stop, frame }: Place): string {
-  return `${recordingOf(stop)} ${stop.file}:${stop.line} ${stop.hit} ${frame}`;
+  return `${recordingOf(stop)} ${stop.file}:${stop.line} ${stop.hit} ${frame && `${frame} ${stop.thread}`}`;
 }
 
 export class Views {

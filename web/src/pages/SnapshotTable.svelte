@@ -11,6 +11,7 @@
   import { coordinates, placeName, range } from '../lib/shape';
   import { counted } from '../lib/words';
   import VirtualGrid from '../ui/VirtualGrid.svelte';
+  import { compare } from './differences';
 
   const { info, snapshot, against }: { info: SessionInfo; snapshot: Snapshot; against?: Snapshot } = $props();
   let isOnlyDifferences = $state(false);
@@ -18,15 +19,13 @@
   const lastName = $derived(nameOf(snapshot.states.length - 1));
 
   const question = $derived({ watches: snapshot.expressions, accesses: [], expanded: {} });
+  const comparison = $derived(against && compare(snapshot, against));
   const all = $derived(
-    lanesOf(snapshot, undefined, question, basesOf(info.block, info.language === 'opencl')).columns.map((own) => {
-      const { data } = own;
-      const other = against?.columns.find(({ expression }) => expression === data.expression);
-      const differing = new Set(
-        other ? range(0, data.texts.length).filter((thread) => data.texts[thread] !== other.texts[thread]) : [],
-      );
-      return { own, other, differing };
-    }),
+    lanesOf(snapshot, undefined, question, basesOf(info.block, info.language === 'opencl')).columns.map((own) => ({
+      own,
+      other: against?.columns.find(({ expression }) => expression === own.data.expression),
+      differing: comparison?.differing.get(own.data.expression) ?? new Map<number, string>(),
+    })),
   );
   const isNarrowed = $derived(against && isOnlyDifferences);
   const columns = $derived(all.filter(({ differing }) => !isNarrowed || differing.size));
@@ -36,10 +35,7 @@
     ),
   );
   const nDiffering = $derived(all.reduce((sum, { differing }) => sum + differing.size, 0));
-  const unpaired = $derived([
-    ...all.filter(({ other }) => !other).map(({ own }) => own.data),
-    ...(against?.columns ?? []).filter((other) => all.every((column) => column.other !== other)),
-  ]);
+  const caveats = $derived(comparison?.caveats.join('; '));
   const widths = $derived(
     columns.map(({ own: { data }, other, differing }) => {
       const width =
@@ -52,14 +48,12 @@
 
 {#if against}
   <div class="bar">
-    <span class={['chip', nDiffering ? 'warning' : 'good']}>
+    <span class={['chip', nDiffering || caveats ? 'warning' : 'good']}>
       {counted(nDiffering, 'cell')}
-      {nDiffering === 1 ? 'differs' : 'differ'}
+      {nDiffering === 1 ? 'differs' : 'differ'}{caveats ? ', of those compared' : ''}
     </span>
-    <span class="muted clip grow">
-      Where they differ, the grey value on the left is from “{against.name}”.{unpaired.length
-        ? ` In only one of the two: ${unpaired.map((own) => own.expression).join(', ')}.`
-        : ''}
+    <span class="muted grow">
+      {caveats ? `Not compared: ${caveats}.` : ''} Where they differ, the grey value on the left is from “{against.name}”.
     </span>
     <label class="row"><input type="checkbox" bind:checked={isOnlyDifferences} />Only differences</label>
   </div>
@@ -82,7 +76,7 @@
   {#snippet cell(row, at)}
     {const [thread = 0, column] = $derived([threads[row], columns[at - 1]])}
     {#if column}
-      {const was = $derived(column.differing.has(thread) ? column.other?.texts[thread] : undefined)}
+      {const was = $derived(column.differing.get(thread))}
       <div>
         {#if was !== undefined}
           <span class={['was muted clip', { reason: column.other?.values[thread] === null }]}>{briefly(was)}</span>

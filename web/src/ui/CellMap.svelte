@@ -39,8 +39,8 @@
   const boxOf = (index: number): Box => [
     (index % nColumns) * width,
     Math.floor(index / nColumns) * height,
-    width - gap,
-    height - gap,
+    Math.ceil(width) - gap,
+    Math.ceil(height) - gap,
   ];
 
   const paint: Painter = (context, palette) => paintCells(context, palette, count, lookOf, boxOf);

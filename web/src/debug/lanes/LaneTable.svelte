@@ -68,7 +68,7 @@
   }
 
   function trace(thread: number | undefined, column: LaneColumn | undefined): void {
-    if (thread !== undefined && column) askOrigin(session, column.data.expression, thread);
+    if (thread !== undefined && column) askOrigin(session, column.data.expression, { thread });
   }
 
   const threadAt = (row: number, at: number): number | undefined => threads[isTransposed ? at - 1 : row];

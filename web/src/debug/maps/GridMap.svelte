@@ -1,14 +1,14 @@
-<!-- The grid's blocks. In a large grid a cell stands for a run of them, and shows the most notable. -->
+<!-- The grid's blocks. In a large grid a cell stands for a run or a rectangle of them, and shows the most notable. -->
 <script lang="ts">
-  import { coordinates, linear, placeName, volume } from '../../lib/shape';
+  import { placeName } from '../../lib/shape';
   import CellMap from '../../ui/CellMap.svelte';
   import type { Look } from '../../ui/looks';
   import Legend from '../../ui/Legend.svelte';
   import Section from '../../ui/Section.svelte';
   import { recordedShare } from '../coverage';
   import { useSession } from '../session.svelte';
+  import { tilingOf } from './tiling';
 
-  const MAX_CELLS = 1024;
   /** Most notable last. */
   const LOOKS = {
     'not recorded': { colour: 'mark-idle' },
@@ -21,12 +21,7 @@
   const session = useSession();
   const { cursor } = session;
   const { grid, block_word } = session.info;
-  const nBlocks = volume(grid);
-  const span = Math.ceil(nBlocks / MAX_CELLS);
-  const count = Math.ceil(nBlocks / span);
-  const [width = 1] = grid;
-  const keepsShape = width % span === 0 && width / span <= 64 && nBlocks / width <= 48 && width < nBlocks;
-  const nColumns = keepsShape ? width / span : Math.min(count, count > 256 ? 48 : count > 48 ? 32 : 16);
+  const { count, nColumns, span, cellOf, firstIn } = tilingOf(grid);
 
   const cells = $derived.by(() => {
     const { recorded_blocks, findings } = session.info;
@@ -42,16 +37,16 @@
     ];
     return new Map(
       notable.flatMap(([kind, blocks]) =>
-        blocks.toReversed().map((block) => [Math.floor(linear(block, grid) / span), { kind, block }] as const),
+        blocks.toReversed().map((block) => [cellOf(block), { kind, block }] as const),
       ),
     );
   });
   const cellAt = (index: number): { kind: Kind; block: number[] } =>
-    cells.get(index) ?? { kind: 'not recorded', block: coordinates(index * span, grid) };
+    cells.get(index) ?? { kind: 'not recorded', block: firstIn(index) };
   const legend = $derived.by(() => {
     const kinds = [...cells.values()].map(({ kind }) => kind);
     const entries: [string, Look][] = Object.entries(LOOKS).filter(([kind]) => kinds.includes(kind as Kind));
-    const rest = span > 1 ? `click to record; ${span} to a cell` : 'click to record';
+    const rest = span ? `click to record; ${span} to a cell` : 'click to record';
     return cells.size < count ? entries.concat([[rest, LOOKS['not recorded']]]) : entries;
   });
 
@@ -68,7 +63,7 @@
       {count}
       {nColumns}
       maxHeight={110}
-      current={cursor.view && Math.floor(linear(cursor.view.stop.block, grid) / span)}
+      current={cursor.view && cellOf(cursor.view.stop.block)}
       lookOf={(index) => LOOKS[cellAt(index).kind]}
       {describe}
       onpick={(index) => cursor.focus({ block: cellAt(index).block })}

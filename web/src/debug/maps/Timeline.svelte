@@ -1,7 +1,7 @@
 <!-- A track for each warp of the block. A click goes to that warp and time, and a drag scrubs. -->
 <script lang="ts">
   import { untrack } from 'svelte';
-  import type { Stop } from '../../api/types';
+  import type { FocusRequest, Stop, Timeline } from '../../api/types';
   import { arrowOf, painted } from '../../lib/canvas';
   import { resource } from '../../lib/resource.svelte';
   import { clamp } from '../../lib/shape';
@@ -28,10 +28,18 @@
   const duration = $derived(Math.max(1, timeline.value?.duration ?? 1));
   let width = $state(0);
   let pointed = $state('');
-  const share = (time: number): string => `${(100 * (time + 0.5)) / duration}%`;
+  const share = (time: number): string => `${(100 * time) / duration}%`;
 
   const middleOf = (warp: number): number => ((edges[warp] ?? 0) + (edges[warp + 1] ?? 0)) / 2;
   const paint = $derived(painterOf(timeline.value, width, edges, focusedWarp));
+
+  /** Keeps the focused thread if it is among the lanes that a sample shows, and else takes the first of those. */
+  function placeOf(track: Timeline['tracks'][number] | undefined, sample: number): FocusRequest {
+    const time = timeline.value?.times[sample];
+    const mask = track?.masks[sample];
+    if (!track || (track.warp === focusedWarp && (!mask || (mask >>> (stop.thread % 32)) & 1))) return { time };
+    return { time, thread: mask ? 32 * track.warp + 31 - Math.clz32(mask & -mask) : track.thread };
+  }
 
   function scrub(event: PointerEvent & { currentTarget: HTMLElement }): void {
     const box = event.currentTarget.getBoundingClientRect();
@@ -45,9 +53,9 @@
       : '';
     if (event.type === 'pointerdown') {
       event.currentTarget.setPointerCapture(event.pointerId);
-      cursor.focus({ time, thread: track && track.warp !== focusedWarp ? track.thread : stop.thread });
+      cursor.focus(placeOf(track, sample));
     } else if (event.currentTarget.hasPointerCapture(event.pointerId)) {
-      cursor.focus({ time }, 'glide');
+      cursor.focus(placeOf(timeline.value?.tracks[focusedWarp], sample), 'glide');
     }
   }
 

@@ -12,11 +12,16 @@
   import { askWriter } from '../origin/question';
   import { useSession } from '../session.svelte';
   import ElementTable from './ElementTable.svelte';
-  import { expectedIn } from './expected';
+  import type { Expectations } from './expected.svelte';
   import HeatMap from './HeatMap.svelte';
   import Verdict from './Verdict.svelte';
 
-  const { buffer, moment }: { buffer: BufferInfo; moment: string } = $props();
+  interface Props {
+    buffer: BufferInfo;
+    moment: string;
+    expectations: Expectations;
+  }
+  const { buffer, moment, expectations }: Props = $props();
   const session = useSession();
   const MAX_ELEMENTS = 32_768;
   const MAX_ROW_LENGTH = 4096;
@@ -24,9 +29,7 @@
 
   let picked = $state<number>();
   let start = $state(0);
-  const files = expectedIn(session.info);
-  const expected = $derived(files.get(buffer.name));
-  let relative = $state(1e-5);
+  const { file: expected, absolute, relative } = $derived(expectations.of(buffer.name));
   const when = $derived(
     buffer.is_per_block ? 'cursor' : (['launch', 'cursor'].find((own) => own === router.get('when')) ?? 'after'),
   );
@@ -38,20 +41,17 @@
     Number.isInteger(lastExtent) && lastExtent > 0 && lastExtent <= MAX_ROW_LENGTH ? lastExtent : undefined,
   );
   const pageSize = $derived(MAX_ELEMENTS - (MAX_ELEMENTS % (rowLength ?? 1)));
-  const stride = $derived(isMap ? 2 ** Math.max(0, Math.ceil(Math.log2(buffer.len / MAX_ELEMENTS))) : 1);
 
+  const source = $derived({ moment: at, before: when === 'launch' });
   const page = resource(() =>
-    session.api.buffer(buffer.name, {
-      start: isMap ? 0 : start,
-      count: isMap ? MAX_ELEMENTS : pageSize,
-      stride,
-      moment: at,
-      before: when === 'launch',
-    }),
+    isMap ? undefined : session.api.buffer(buffer.name, { ...source, start, count: pageSize }),
+  );
+  const picture = resource(() =>
+    isMap ? session.api.picture({ ...source, name: buffer.name, row_length: rowLength }) : undefined,
   );
   const differences = resource(() =>
     expected && when === 'after'
-      ? session.api.differences(buffer.name, expected, { count: MAX_DIFFERENCES, relative })
+      ? session.api.differences(buffer.name, expected, { count: MAX_DIFFERENCES, absolute, relative })
       : undefined,
   );
   const wrong = $derived(
@@ -87,7 +87,7 @@
     <FileButton
       label="Expected"
       accept=".npy"
-      onpick={([file]) => (files.set(buffer.name, file), router.set({ when: null }))}
+      onpick={([file]) => (expectations.change(buffer.name, { file }), router.set({ when: null }))}
     />
   {/if}
 </DockTools>
@@ -97,8 +97,8 @@
     {#if expected && when === 'after'}
       <Verdict
         file={expected}
-        onclose={() => files.delete(buffer.name)}
-        bind:relative
+        tolerance={{ absolute, relative }}
+        onchange={(change) => expectations.change(buffer.name, change)}
         {differences}
         {wrong}
         {picked}
@@ -106,9 +106,7 @@
         onpick={pick}
       />
     {:else}
-      <span class="clip grow">
-        Click an element to go to the store that wrote it.{stride > 1 ? ` One element in ${stride} is shown.` : ''}
-      </span>
+      <span class="clip grow">Click an element to go to the store that wrote it.</span>
     {/if}
     {#if buffer.shape.length === 1}
       <label class="row">
@@ -125,15 +123,27 @@
     {/if}
     {#if !isMap}<Pager bind:start size={pageSize} total={buffer.len} />{/if}
   </div>
-  {#key `${isMap} ${start} ${rowLength} ${when}`}<Await of={page} lingers>
-      {#snippet children(shown)}
-        {#if isMap}
-          <HeatMap page={shown} {stride} {rowLength} {wrong} {picked} {nameOf} onpick={pick} />
-        {:else}
-          <ElementTable page={shown} {rowLength} {wrong} {picked} onpick={pick} />
-        {/if}
-      {/snippet}
-    </Await>{/key}
+  {#key `${start} ${rowLength} ${when}`}
+    {#if isMap}
+      <Await of={picture} lingers>
+        {#snippet children(shown)}
+          <HeatMap
+            name={buffer.name}
+            picture={shown}
+            runs={differences.value?.runs ?? []}
+            {wrong}
+            {picked}
+            {nameOf}
+            onpick={pick}
+          />
+        {/snippet}
+      </Await>
+    {:else}
+      <Await of={page} lingers>
+        {#snippet children(shown)}<ElementTable page={shown} {rowLength} {wrong} {picked} onpick={pick} />{/snippet}
+      </Await>
+    {/if}
+  {/key}
 </div>
 
 <style>

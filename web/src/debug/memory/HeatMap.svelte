@@ -1,103 +1,104 @@
 <!-- A buffer as a picture. No colour of the scale is near the red that marks NaN and differences. -->
 <script lang="ts">
-  import type { BufferPage } from '../../api/types';
+  import type { Picture, Tile } from '../../api/types';
   import CellMap from '../../ui/CellMap.svelte';
   import type { Look } from '../../ui/looks';
-  import Empty from '../../ui/Empty.svelte';
   import Legend from '../../ui/Legend.svelte';
   import { brief } from '../lanes/summary';
-  import { numberOf } from '../lanes/values';
 
   interface Props {
-    page: BufferPage;
-    stride: number;
-    rowLength?: number;
+    name: string;
+    picture: Picture;
+    /** Of the elements that differ from what was expected. */
+    runs: number[][];
     wrong: Map<number, string>;
     picked?: number;
     nameOf: (index: number) => string;
     onpick: (index: number) => void;
   }
-  const { page, stride, rowLength, wrong, picked, nameOf, onpick }: Props = $props();
+  const { name, picture, runs, wrong, picked, nameOf, onpick }: Props = $props();
 
   const ALARM: Look = { colour: 'error', shape: 'cross' };
-  const ABSENT: Look = { colour: 'border-strong', shape: 'hollow' };
-  const UNORDERED: Look = { colour: 'warning', shape: 'dot' };
+  const MARKS: Partial<Record<Tile['mark'], [string, Look]>> = {
+    'not-finite': ['NaN or inf', ALARM],
+    unordered: ['unordered', { colour: 'warning', shape: 'dot' }],
+    'no-value': ['no value', { colour: 'border-strong', shape: 'hollow' }],
+  };
   const shade = (share: number): string => `oklch(${0.36 + 0.56 * share} ${0.13 + 0.02 * share} ${280 - 170 * share})`;
 
   let height = $state(0);
   let pointed = $state<number>();
-  const numbers = $derived(page.values.map(numberOf));
-  const finite = $derived(numbers.filter((number): number is number => Number.isFinite(number)));
-  const [low, high] = $derived([
-    finite.reduce((a, b) => Math.min(a, b), Infinity),
-    finite.reduce((a, b) => Math.max(a, b), -Infinity),
+  const { tiles, row_length, tile_height, tile_width, n_columns } = $derived(picture);
+  const isTiled = $derived(tile_height * tile_width > 1);
+  const low = $derived(tiles.reduce((least, { range }) => Math.min(least, range?.[0] ?? Infinity), Infinity));
+  const high = $derived(tiles.reduce((most, { range }) => Math.max(most, range?.[2] ?? -Infinity), -Infinity));
+  const tileOf = (index: number): number =>
+    Math.floor(index / row_length / tile_height) * n_columns + Math.floor((index % row_length) / tile_width);
+
+  /** The first element that differs in each tile. */
+  const wrongTiles = $derived.by(() => {
+    const found: (number | undefined)[] = [];
+    for (const [start = 0, end = 0] of runs)
+      for (let index = start; index < end; index++) found[tileOf(index)] ??= index;
+    return found;
+  });
+  const legend = $derived([
+    ...Object.entries(MARKS).flatMap(([mark, entry]) => (tiles.some((tile) => tile.mark === mark) ? [entry] : [])),
+    ...(runs.length ? [['differs', ALARM] satisfies [string, Look]] : []),
   ]);
-  const nColumns = $derived(
-    rowLength && rowLength % stride === 0
-      ? rowLength / stride
-      : Math.min(numbers.length, 2 ** Math.ceil(Math.log2(Math.max(32, 2 * Math.sqrt(numbers.length))))),
-  );
-  const wrongCells = $derived(new Map([...wrong.keys()].reverse().map((index) => [Math.floor(index / stride), index])));
-  const unordered = $derived(new Set(page.unordered));
-  const legend = $derived(
-    (
-      [
-        [numbers.some((number) => number !== undefined && !Number.isFinite(number)), 'NaN or inf', ALARM],
-        [wrong.size > 0, 'differs', ALARM],
-        [unordered.size > 0, 'unordered', UNORDERED],
-        [numbers.includes(undefined), 'no value', ABSENT],
-      ] as const
-    ).flatMap(([isUsed, text, look]): [string, Look][] => (isUsed ? [[text, look]] : [])),
-  );
 
   function lookOf(at: number): Look {
-    const number = numbers[at];
-    if (unordered.has(at)) return UNORDERED;
-    if (number === undefined) return ABSENT;
-    return wrongCells.has(at) || !Number.isFinite(number)
-      ? ALARM
-      : { colour: shade((number - low) / (high - low || 1)) };
+    const { mark = 'no-value', range } = tiles[at] ?? {};
+    if (wrongTiles[at] !== undefined) return ALARM;
+    return MARKS[mark]?.[1] ?? { colour: shade(((range?.[1] ?? low) - low) / (high - low || 1)) };
   }
 
-  const describe = (at: number): string =>
-    `${nameOf(at * stride)} = ${page.texts[at]}${wrong.has(at * stride) ? `, expected ${wrong.get(at * stride)}` : ''}`;
+  function describe(at: number): string {
+    const { index = 0, text, range } = tiles[at] ?? {};
+    const differing = wrongTiles[at];
+    const expected = differing !== undefined && wrong.has(differing) ? `should be ${wrong.get(differing)}` : 'differs';
+    return [
+      `${nameOf(index)} = ${text}`,
+      differing !== undefined && `${nameOf(differing)} ${expected}`,
+      isTiled && range && `the cell has ${brief(range[0] ?? 0)} to ${brief(range[2] ?? 0)}`,
+    ]
+      .filter(Boolean)
+      .join('; ');
+  }
 </script>
 
-{#if page.values.some((value) => value !== null && typeof value === 'object')}
-  <Empty title="A heat map needs numbers">
-    The elements are of type <code>{page.buffer.type}</code>, so use the table.
-  </Empty>
-{:else}
-  <div class="picture">
-    <div class="grow" bind:clientHeight={height}>
-      <CellMap
-        label="Heat map of {page.buffer.name}"
-        count={numbers.length}
-        {nColumns}
-        maxHeight={height}
-        maxCell={24}
-        current={picked === undefined ? undefined : Math.floor(picked / stride)}
-        {lookOf}
-        {describe}
-        bind:pointed
-        onpick={(at) => onpick(wrongCells.get(at) ?? at * stride)}
-      />
-    </div>
-    <div class="key stack">
-      {#if finite.length}
-        <div>
-          <div
-            class="scale"
-            style:background="linear-gradient(to right, {[0, 0.25, 0.5, 0.75, 1].map(shade).join()})"
-          ></div>
-          <div class="row muted"><span class="grow">{brief(low)}</span>{brief(high)}</div>
-        </div>
-      {/if}
-      <Legend entries={legend} />
-      {#if pointed !== undefined}<span class="mono">{describe(pointed)}</span>{/if}
-    </div>
+<div class="picture">
+  <div class="grow" bind:clientHeight={height}>
+    <CellMap
+      label="Heat map of {name}"
+      count={tiles.length}
+      nColumns={n_columns}
+      maxHeight={height}
+      maxCell={24}
+      current={picked === undefined ? undefined : tileOf(picked)}
+      {lookOf}
+      {describe}
+      bind:pointed
+      onpick={(at) => onpick(wrongTiles[at] ?? tiles[at]?.index ?? 0)}
+    />
   </div>
-{/if}
+  <div class="key stack">
+    {#if low <= high}
+      <div>
+        <div
+          class="scale"
+          style:background="linear-gradient(to right, {[0, 0.25, 0.5, 0.75, 1].map(shade).join()})"
+        ></div>
+        <div class="row muted"><span class="grow">{brief(low)}</span>{brief(high)}</div>
+      </div>
+    {/if}
+    <Legend entries={legend} />
+    {#if isTiled}
+      <span class="muted">A cell is the mean of {tile_height} × {tile_width} elements, and is marked if any is.</span>
+    {/if}
+    {#if pointed !== undefined}<span class="mono">{describe(pointed)}</span>{/if}
+  </div>
+</div>
 
 <style>
   .picture {

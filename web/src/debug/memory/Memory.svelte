@@ -4,10 +4,13 @@
   import Empty from '../../ui/Empty.svelte';
   import { useSession } from '../session.svelte';
   import Buffer from './Buffer.svelte';
+  import { Expectations } from './expected.svelte';
   import type { View } from '../views';
 
   const { view }: { view: View } = $props();
-  const { buffers } = useSession().info;
+  const { info } = useSession();
+  const { buffers } = info;
+  const expectations = new Expectations(info);
   const chosen = $derived(
     buffers.find(({ name }) => name === router.get('buffer')) ?? buffers.find((own) => own.is_changed) ?? buffers[0],
   );
@@ -30,7 +33,7 @@
       </li>
     {/each}
   </ul>
-  {#key chosen.name}<Buffer buffer={chosen} moment={view.stop.moment} />{/key}
+  {#key chosen.name}<Buffer buffer={chosen} moment={view.stop.moment} {expectations} />{/key}
 {:else}
   <Empty title="This launch has no buffers" />
 {/if}

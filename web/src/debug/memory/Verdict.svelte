@@ -4,22 +4,26 @@
   import type { Resource } from '../../lib/resource.svelte';
   import { capitalised, grouped } from '../../lib/words';
   import Tool from '../../ui/Tool.svelte';
+  import type { Expectation, Tolerance } from './expected.svelte';
 
   interface Props {
     file: File;
-    relative: number;
+    tolerance: Tolerance;
     differences: Resource<Differences>;
     /** What was expected, by index, where it differs. */
     wrong: Map<number, string>;
     picked?: number;
     nameOf: (index: number) => string;
     onpick: (index: number) => void;
-    onclose: () => void;
+    onchange: (change: Partial<Expectation>) => void;
   }
-  let { file, relative = $bindable(), differences, wrong, picked, nameOf, onpick, onclose }: Props = $props();
+  const { file, tolerance, differences, wrong, picked, nameOf, onpick, onchange }: Props = $props();
 
   function pickNext(): void {
-    const next = [...wrong.keys()].find((index) => index > (picked ?? -1)) ?? wrong.keys().next().value;
+    const runs = differences.value?.runs ?? [];
+    const from = (picked ?? -1) + 1;
+    const [start] = runs.find(([, end = 0]) => end > from) ?? [];
+    const next = start === undefined ? runs[0]?.[0] : Math.max(start, from);
     if (next !== undefined) onpick(next);
   }
 </script>
@@ -31,7 +35,7 @@
     {file.name}
   </span>
   {#if total}<button class="link" onclick={pickNext}>Go to the {picked === undefined ? 'first' : 'next'}</button>{/if}
-  {#if total > wrong.size}<span>The first {grouped(wrong.size)} are marked.</span>{/if}
+  {#if total > wrong.size}<span>The first {grouped(wrong.size)} are marked in the table.</span>{/if}
   {#if picked !== undefined && wrong.has(picked)}
     <span class="mono clip">{nameOf(picked)} should be {wrong.get(picked)}</span>
   {/if}
@@ -39,14 +43,16 @@
   <span class="error clip" role="alert">{capitalised(differences.error.message)}</span>
 {/if}
 <span class="grow"></span>
-<label class="row">
-  Relative tolerance<input
-    class="mono"
-    type="number"
-    min="0"
-    step="any"
-    value={relative ? relative.toExponential() : 0}
-    onchange={(event) => (relative = event.currentTarget.valueAsNumber || 0)}
-  />
-</label>
-<Tool small icon="close" label="Stop comparing" onclick={onclose} />
+{#each ['absolute', 'relative'] as const as kind (kind)}
+  <label class="row">
+    {capitalised(kind)} tolerance<input
+      class="mono"
+      type="number"
+      min="0"
+      step="any"
+      value={tolerance[kind] ? tolerance[kind].toExponential() : 0}
+      onchange={(event) => onchange({ [kind]: Math.max(0, event.currentTarget.valueAsNumber || 0) })}
+    />
+  </label>
+{/each}
+<Tool small icon="close" label="Stop comparing" onclick={() => onchange({ file: undefined })} />

@@ -1,9 +1,9 @@
 <!-- A value, the statement that made it, and that statement's operands, any of which leads one link further back. -->
 <script lang="ts">
   import { onMount, tick } from 'svelte';
-  import type { Operand, Origin } from '../../api/types';
+  import type { Operand, Origin, Stop } from '../../api/types';
   import Code from '../../editor/Code.svelte';
-  import { capitalised } from '../../lib/words';
+  import { baseName, capitalised } from '../../lib/words';
   import Icon from '../../ui/Icon.svelte';
   import Prose from '../../ui/Prose.svelte';
   import Section from '../../ui/Section.svelte';
@@ -47,6 +47,8 @@
     return element ? { ask: () => api.writer(element), jumps: true } : undefined;
   }
 
+  const isInBlock = ({ block }: Stop): boolean => String(block) === String(cursor.view?.stop.block);
+
   onMount(() => void extend(0, 0, start));
 </script>
 
@@ -72,12 +74,15 @@
               title={session.who(at.thread, at.block)}
               onclick={() => cursor.focus({ moment: at.moment })}
             >
-              line {at.line}, {session.who(at.thread)}
+              line {at.line}, {session.who(at.thread, isInBlock(at) ? undefined : at.block)}
             </button>
           {:else}
             <span class="muted">{SOURCES[origin.source]}</span>
           {/if}
         </div>
+        {#if at}<p class="muted clip" title="{at.file}, in {at.stack[0]?.function}">
+            {baseName(at.file)}, in <span class="mono">{at.stack[0]?.function}</span>
+          </p>{/if}
         {#if origin.statement}<div class="statement">
             <Code text={origin.statement.trim()} />
           </div>{/if}

@@ -1,6 +1,6 @@
 // The ways into a chain of origins.
 
-import type { Origin } from '../../api/types';
+import type { Origin, OriginRequest } from '../../api/types';
 import type { OpenSession } from '../session.svelte';
 
 export interface OriginQuestion {
@@ -12,15 +12,15 @@ export interface OriginQuestion {
 }
 
 /** Where a value at the cursor came from, in the focused thread or another of its block. */
-export function askOrigin(session: OpenSession, expression: string, thread?: number): void {
+export function askOrigin(
+  session: OpenSession,
+  expression: string,
+  which: Pick<OriginRequest, 'thread' | 'written_at'> = {},
+): void {
   const { api, cursor } = session;
   if (!cursor.view) return;
   const { stop, frame } = cursor.view;
-  const ask = async (): Promise<Origin> => {
-    const { moment } = thread === undefined ? stop : await api.focus({ moment: stop.moment, thread });
-    return api.origin({ moment, expression, frame });
-  };
-  session.origin = { ask, jumps: false };
+  session.origin = { ask: () => api.origin({ moment: stop.moment, expression, frame, ...which }), jumps: false };
 }
 
 /** The operands of the step at which a finding happened. */

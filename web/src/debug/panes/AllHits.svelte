@@ -2,7 +2,9 @@
 <script lang="ts">
   import type { Column } from '../../api/types';
   import { downloadCsv } from '../../lib/csv';
+  import { attempt } from '../../lib/notices.svelte';
   import { resource } from '../../lib/resource.svelte';
+  import { placeName } from '../../lib/shape';
   import { counted } from '../../lib/words';
   import Await from '../../ui/Await.svelte';
   import Choice from '../../ui/Choice.svelte';
@@ -21,6 +23,7 @@
   const session = useSession();
   const { thread_word, block_word } = session.info;
   const PAGE = 1024;
+  const EXPORT_PAGE = 4096;
 
   let scope = $state<'thread' | 'block'>('thread');
   let condition = $state('');
@@ -41,17 +44,23 @@
   let starts = $derived(question ? [0] : []);
   const hits = resource(() => session.api.hits({ ...JSON.parse(question), start: starts.at(-1), count: PAGE }));
 
-  function exportCsv(): void {
-    const { rows = [], columns = [] } = hits.value ?? {};
-    const body = rows.map(({ thread, hit }, row) => [
-      String(thread),
-      String(hit),
-      ...columns.map(({ texts }) => texts[row] ?? ''),
-    ]);
-    downloadCsv(`line-${view.stop.line}`, [
-      [thread_word, 'pass', ...columns.map(({ expression }) => expression)],
-      ...body,
-    ]);
+  let nExported = $state<number>();
+
+  /** Every page, and not only the one on the screen. */
+  async function exportCsv(): Promise<void> {
+    const request = JSON.parse(question);
+    const table = [[block_word, thread_word, 'pass', ...request.expressions]];
+    const block = placeName(request.block, session.info.grid);
+    let isComplete = true;
+    for (let start: number | null | undefined = 0; start != null; nExported = table.length - 1) {
+      const { rows, columns, next, is_complete } = await session.api.hits({ ...request, start, count: EXPORT_PAGE });
+      rows.forEach(({ thread, hit }, row) =>
+        table.push([block, session.threadName(thread), String(hit), ...columns.map(({ texts }) => texts[row] ?? '')]),
+      );
+      start = next;
+      isComplete = is_complete;
+    }
+    downloadCsv(`line-${request.line}${isComplete ? '' : '-cut-short'}`, table);
   }
 </script>
 
@@ -85,7 +94,13 @@
       onclick={() => (starts = [...starts, hits.value?.next ?? 0])}
     />
   {/if}
-  <Tool icon="download" label="Export as CSV" disabled={!hits.value} onclick={exportCsv} />
+  {#if nExported !== undefined}<span class="muted">{counted(nExported, 'row')} so far</span>{/if}
+  <Tool
+    icon="download"
+    label="Export as CSV"
+    disabled={!hits.value || nExported !== undefined}
+    onclick={() => ((nExported = 0), attempt(exportCsv).finally(() => (nExported = undefined)))}
+  />
 </DockTools>
 
 <div class="fill">

@@ -5,7 +5,8 @@
   import { sessionApi } from '../../api/session';
   import { resource } from '../../lib/resource.svelte';
   import { router } from '../../lib/router.svelte';
-  import { ago } from '../../lib/words';
+  import { placeName } from '../../lib/shape';
+  import { ago, capitalised } from '../../lib/words';
   import Await from '../../ui/Await.svelte';
   import Empty from '../../ui/Empty.svelte';
   import Prose from '../../ui/Prose.svelte';
@@ -62,7 +63,7 @@
 
 {#if other}
   <Await of={comparison}>
-    {#snippet children({ buffers, only_own, only_other, parting })}
+    {#snippet children({ buffers, only_own, only_other, parting, block, caveats })}
       <div class="parts">
         <section class="stack">
           <h3>Findings</h3>
@@ -99,9 +100,11 @@
         </section>
         <section class="stack">
           <h3>First difference</h3>
-          {#if parting}<PartingView {parting} otherSession={other} />{:else}<p class="muted">
-              No difference was found in the recordings compared.
+          {#if parting}<PartingView {parting} otherSession={other} />{:else if block}<p class="muted">
+              No branch or assignment differs in {session.info.block_word}
+              {placeName(block, session.info.grid)}, the one that was compared.
             </p>{/if}
+          {#each caveats as caveat (caveat)}<p class="muted"><Prose text={capitalised(caveat)} />.</p>{/each}
         </section>
       </div>
     {/snippet}

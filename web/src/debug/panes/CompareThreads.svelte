@@ -3,6 +3,7 @@
   import type { Parting } from '../../api/types';
   import { capitalised } from '../../lib/words';
   import Form from '../../ui/Form.svelte';
+  import Prose from '../../ui/Prose.svelte';
   import { useSession } from '../session.svelte';
   import PartingView from './PartingView.svelte';
   import type { View } from '../views';
@@ -12,7 +13,14 @@
   // svelte-ignore state_referenced_locally (It is only the box's first value.)
   let other = $state((view.stop.thread + 1) % session.nThreads);
   let variables = $state('');
-  let found = $state.raw<{ parting?: Parting | null; pair: string }>();
+  let found = $state.raw<{ parting?: Parting | null; caveats: string[]; pair: string }>();
+
+  /** Parted by commas outside brackets, or by the spaces between two names. */
+  const listed = (text: string): string[] =>
+    text
+      .split(/,(?![^([]*[)\]])|(?<=[\w\]])\s+(?=[A-Za-z_])(?![^(]*\))/)
+      .map((part) => part.trim())
+      .filter(Boolean);
 
   async function compare(): Promise<void> {
     found = undefined;
@@ -22,7 +30,7 @@
       ...(await session.api.compareThreads({
         moment: view.stop.moment,
         other,
-        variables: variables.match(/\w+/g) ?? [],
+        variables: listed(variables),
       })),
     };
   }
@@ -40,9 +48,13 @@
     />
   </label>
   <label class="field">
-    Variables that should agree, if any<input class="mono" spellcheck="false" bind:value={variables} />
+    Variables or expressions that should agree, if any<input class="mono" spellcheck="false" bind:value={variables} />
   </label>
 </Form>
 {#if found?.parting}<PartingView parting={found.parting} />{:else if found}<p>
-    The recordings of {found.pair} agree for as long as both go on.
+    {#if found.caveats.length}
+      No difference was found between {found.pair}, but <Prose text={found.caveats.join('; ')} />.
+    {:else}
+      The recordings of {found.pair} agree from start to end.
+    {/if}
   </p>{/if}

@@ -34,6 +34,7 @@
     {#each findings as finding, index (index)}
       {const isOpen = $derived(index === session.finding)}
       {const [first] = $derived(finding.places)}
+      {const spansBlocks = $derived(finding.places.some(({ block }) => String(block) !== String(first?.block)))}
       <li class={['card', { isOpen }]}>
         <button class="item title" aria-expanded={isOpen} onclick={() => choose(index)}>
           <span class={['row', finding.severity]}>
@@ -54,7 +55,9 @@
                 title="{place.file}:{place.line}, {place.who}"
                 onclick={() => cursor.focus({ moment: place.moment })}
               >
-                <b>{place.label}</b><span class="muted grow">{session.who(place.thread)}</span><span class="link">
+                <b>{place.label}</b><span class="muted grow">
+                  {session.who(place.thread, spansBlocks ? place.block : undefined)}
+                </span><span class="link">
                   line {place.line}
                 </span>
               </button>

@@ -26,7 +26,10 @@
       expressions: accesses,
       max_scalars: 4,
     });
+    // The table is from before the line, so what a write stored is asked of the step itself.
+    const made = await session.api.origin({ moment }).catch(() => undefined);
     return {
+      stored: /write|update|stored/.test(place.label) && made?.value != null ? made : undefined,
       lines,
       thread: stop.thread,
       ...lanesOf(table, undefined, { watches: [], accesses, expanded: {} }, session.bases),
@@ -40,7 +43,7 @@
     <span class="link">{isCurrent ? 'The cursor is here' : 'Go there'}</span>
   </button>
   <Await of={side}>
-    {#snippet children({ lines, thread, columns })}
+    {#snippet children({ stored, lines, thread, columns })}
       <!-- svelte-ignore a11y_no_noninteractive_tabindex (The keyboard must be able to scroll it.) -->
       <div class="scroll" tabindex="0">
         {#each range(Math.max(1, line - 2), Math.min(lines.length, line + 1) + 1) as number (number)}
@@ -49,6 +52,7 @@
           </div>
         {/each}
         <ul class="mono">
+          {#if stored}<li><b class="clip">stores {stored.name}</b><Value cell={stored} /></li>{/if}
           {#each columns as column (column.key)}<li>
               <span class="clip">{column.data.expression}</span><Value cell={column.cell(thread)} />
             </li>{/each}

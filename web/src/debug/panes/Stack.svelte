@@ -24,6 +24,9 @@
       </li>
     {/each}
   </ol>
+  {#if view.stop.n_frames > view.stop.stack.length}
+    <p class="hint">These are the innermost {view.stop.stack.length} of {view.stop.n_frames} frames.</p>
+  {/if}
 </Section>
 
 <style>

@@ -6,7 +6,14 @@
   import { askOrigin } from '../origin/question';
   import type { OpenSession } from '../session.svelte';
 
-  const { session, column, stop }: { session: OpenSession; column: Column; stop: Stop } = $props();
+  interface Props {
+    session: OpenSession;
+    column: Column;
+    stop: Stop;
+    /** The line that the pointer is on. */
+    writtenAt: { file: string; line: number };
+  }
+  const { session, column, stop, writtenAt }: Props = $props();
 </script>
 
 <div class="stack" role="tooltip">
@@ -19,7 +26,9 @@
     <SummaryText summary={summarise(column, session.bases)} />
   </div>
   <div class="row">
-    <button class="link" onclick={() => askOrigin(session, column.expression)}>Where did this come from?</button>
+    <button class="link" onclick={() => askOrigin(session, column.expression, { written_at: writtenAt })}>
+      Where did this come from?
+    </button>
     <button class="link" onclick={() => session.watch(column.expression)}>Watch</button>
   </div>
 </div>

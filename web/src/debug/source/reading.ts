@@ -51,7 +51,7 @@ export function namesIn(line: string): string[] {
 }
 
 /** The first and last line of the top-level definition around a line, counting from 1. */
-export function definitionAround(lines: readonly string[], line: number): [number, number] {
+function definitionAround(lines: readonly string[], line: number): [number, number] {
   const last = lines.findIndex((text, index) => index >= line - 1 && text.startsWith('}'));
   return [
     lines.slice(0, line - 1).findLastIndex((text) => text.startsWith('}')) + 2,
