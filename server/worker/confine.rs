@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn a_confined_thread_reaches_only_its_own_folder_and_no_socket() {
         let Enforced { files: true, system_calls: true } = probe() else {
-            return eprintln!("skipped: this kernel lacks Landlock or seccomp");
+            return lanewise_testkit::skip("this kernel lacks Landlock or seccomp");
         };
         let [own, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         std::fs::write(other.path().join("theirs"), "").unwrap();

@@ -54,7 +54,7 @@ fn every_case_passes_on_the_devices_here() {
         if doctor.contains(&format!("ok {engine}:")) {
             test_cases(engine, is_wanted)
         } else {
-            eprintln!("skipped: no {engine} device")
+            lanewise_testkit::skip(&format!("no {engine} device"))
         }
     }
 }

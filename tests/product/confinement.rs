@@ -7,7 +7,7 @@ use crate::support::*;
 #[test]
 fn an_include_reaches_nothing_outside_the_job() {
     if !run(command(BINARY).arg("doctor")).1.contains("ok Landlock") {
-        return eprintln!("skipped: this kernel lacks Landlock");
+        return lanewise_testkit::skip("this kernel lacks Landlock");
     }
     for (confine, words) in [("true", "Permission denied"), ("false", "the secret words")] {
         let daemon = Daemon::with(&[("LANEWISE_CONFINE", confine)]);

@@ -100,7 +100,7 @@ fn a_full_disk_is_a_clear_error_and_spoils_nothing() {
     };
     fs::create_dir(daemon.data()).unwrap();
     if !on_small_disk("true").output().is_ok_and(|output| output.status.success()) {
-        return eprintln!("skipped: this user cannot make a private mount");
+        return lanewise_testkit::skip("this user cannot make a private mount");
     }
     daemon.restart_as(on_small_disk(BINARY));
     let session = daemon.session(squares());

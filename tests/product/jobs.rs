@@ -99,7 +99,7 @@ fn a_devices_worker_waits_for_its_own_session_alone() {
     let daemon = Daemon::start();
     let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
     let Some(device) = devices.iter().find(|device| device["engine"] != "sim") else {
-        return eprintln!("skipped: there is no device");
+        return lanewise_testkit::skip("there is no device");
     };
     let the_worker = || {
         let [worker] = daemon.workers()[..] else { panic!("the workers are {:?}", daemon.workers()) };
@@ -131,7 +131,7 @@ fn devices_work_side_by_side_and_one_crashing_harms_no_other() {
     let daemon = Daemon::with(&[("POCL_DEVICES", "basic basic")]);
     let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
     let [first, second] = devices.iter().filter(|device| device["engine"] == "opencl").collect::<Vec<_>>()[..] else {
-        return eprintln!("skipped: PoCL is not the only OpenCL platform");
+        return lanewise_testkit::skip("PoCL is not the only OpenCL platform");
     };
     let mut hog = endless();
     let source = "kernel void spin(global uint *n) { for (uint x = *n; x != 1; x = x * 2 + 2) *n = x; }";

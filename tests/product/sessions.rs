@@ -174,7 +174,7 @@ fn an_import_goes_on_naming_the_device_that_recorded_it() {
     let daemon = Daemon::start();
     let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
     let Some(device) = devices.iter().find(|device| device["engine"] != "sim") else {
-        return eprintln!("skipped: there is no device");
+        return lanewise_testkit::skip("there is no device");
     };
     let exported = daemon.call("GET", &format!("{}/export", daemon.session(squares_on(device))), Value::Null).bytes;
     let imported = daemon.fetch("POST", "/api/v1/import?engine=sim", &exported).unwrap().ok();

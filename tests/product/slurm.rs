@@ -13,7 +13,7 @@ fn runs_queue_in_slurm_and_their_endings_come_back() {
         return;
     }
     if succeed(command("id").arg("-u")).trim() != "0" {
-        return eprintln!("skipped: slurmd needs root");
+        return lanewise_testkit::skip("slurmd needs root");
     }
     let folder = tempfile::tempdir().unwrap();
     let (state, file) = (folder.path().display(), folder.path().join("slurm.conf").display().to_string());

@@ -60,7 +60,11 @@ pub fn npy(numbers: &[i32]) -> Vec<u8> {
 pub fn has_programs(names: &[&str]) -> bool {
     let is_there =
         |name: &&&str| Command::new("sh").args(["-c", "command -v \"$0\"", name]).output().unwrap().status.success();
-    names.iter().find(|name| !is_there(name)).inspect(|name| eprintln!("skipped: {name} is not installed")).is_none()
+    names
+        .iter()
+        .find(|name| !is_there(name))
+        .inspect(|name| lanewise_testkit::skip(&format!("{name} is not installed")))
+        .is_none()
 }
 
 #[track_caller]

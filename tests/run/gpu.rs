@@ -12,7 +12,7 @@ use crate::{Ran, programs, run_in};
 fn has_gpu() -> bool {
     let has_gpu = !lanewise_kernel::Device::list(lanewise_trace::Engine::Cuda).is_empty();
     if !has_gpu {
-        println!("skipped: there is no NVIDIA GPU");
+        lanewise_testkit::skip("there is no NVIDIA GPU");
     }
     has_gpu
 }

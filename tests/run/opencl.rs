@@ -14,7 +14,7 @@ fn build(source: &str) -> Option<TempDir> {
     let is_built =
         !lanewise_kernel::Device::list(lanewise_trace::Engine::OpenCl).is_empty() && build.status().unwrap().success();
     if !is_built {
-        println!("skipped: there is no OpenCL device, or no OpenCL header");
+        lanewise_testkit::skip("there is no OpenCL device, or no OpenCL header");
     }
     is_built.then_some(folder)
 }

@@ -43,6 +43,8 @@ test('keys and buttons step both ways, through a call into another file', async 
   await press(page, 'u');
   await shows(page.locator('.line-caller'), 'sum += twice(i)');
   await press(page, 'F');
+  await shows(page.locator('body'), 'This is the outermost frame');
+  await press(page, 'd', 'F');
   await shows(currentLine(page), 'sum += twice(i)');
 
   await press(page, ']', ']');

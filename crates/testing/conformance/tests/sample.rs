@@ -42,7 +42,7 @@ fn on_the_simulator() {
 fn on_each_device() {
     let devices = Device::list(Engine::OpenCl);
     if devices.is_empty() {
-        eprintln!("skipped: this host has no OpenCL device");
+        lanewise_testkit::skip("this host has no OpenCL device");
     }
     devices.into_iter().for_each(|device| run_sample(&Runner::new(device).unwrap(), true));
 }

@@ -1,5 +1,6 @@
 //! Gives tests a compiled, planned and bound kernel. Every failure is a panic with the whole message.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -75,6 +76,13 @@ impl Case {
 /// For tests that need no launch. `name` gives the language.
 pub fn compiled(name: &str, source: &str) -> Compiled {
     compile(&or_panic(Unit::single(name, source, Vec::new())))
+}
+
+/// Says that the running test leaves something untested, and why.
+pub fn skip(reason: &str) {
+    // The harness hides what a passing test prints, but not what it writes to the stream itself.
+    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    or_panic(std::io::stderr().write_all(line.as_bytes()));
 }
 
 pub fn repository() -> PathBuf {

@@ -87,7 +87,7 @@ fn differences(sample: &Sample, folder: &Path) -> Vec<String> {
 fn the_gpu_agrees_with_the_simulator() {
     let (has_gpu, kept) = (!lanewise_cuda_engine::devices().is_empty(), std::env::var_os("LANEWISE_GPU_RUNS"));
     if !has_gpu && kept.is_none() {
-        return println!("skipped: no NVIDIA GPU");
+        return lanewise_testkit::skip("no NVIDIA GPU");
     }
     let temporary = tempfile::tempdir().unwrap();
     let folder = kept.map_or_else(|| temporary.path().to_owned(), PathBuf::from);

@@ -14,7 +14,7 @@ use lanewise_trace::{Checks, Job, Owner, Request, Run};
 fn devices() -> Vec<Device> {
     let devices = lanewise_opencl_engine::devices();
     if devices.is_empty() {
-        eprintln!("skipping the opencl engine: this host has no OpenCL device");
+        lanewise_testkit::skip("this host has no OpenCL device");
     }
     devices
 }

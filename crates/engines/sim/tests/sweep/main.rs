@@ -151,7 +151,7 @@ fn gpu() -> Option<Arc<CudaContext>> {
 fn the_simulator_gives_a_gpus_bits() {
     let (gpu, folder) = (gpu(), std::env::var_os("LANEWISE_SWEEP_RESULTS").map(PathBuf::from));
     if gpu.is_none() && folder.is_none() {
-        return println!("skipped: there is no sm_90 GPU");
+        return lanewise_testkit::skip("there is no sm_90 GPU");
     }
     let (mut failures, mut records) = (Vec::new(), String::new());
     for kernel in kernels() {
