@@ -28,10 +28,14 @@ pub fn folder_of(launch_file: &Path) -> &Path {
     launch_file.parent().unwrap_or(Path::new("."))
 }
 
-/// The source that a launch file names, with its headers.
+/// The source that a launch file names, with its headers, and the options of a build nearby before its own.
 pub fn unit_of(spec: &Spec, folder: &Path) -> Result<Unit> {
     match (&spec.source, &spec.program) {
-        (Some(source), _) => Ok(Unit::read(&folder.join(source.replace('\\', "/")), &spec.options, folder)?),
+        (Some(source), _) => {
+            let source = folder.join(source.replace('\\', "/"));
+            let options = [lanewise_capture::recorded_options(&source), spec.options.clone()].concat();
+            Ok(Unit::read(&source, &options, folder)?.for_kernel(spec.kernel.as_deref()))
+        }
         (None, Some(program)) => {
             Err(Problem::invalid(format!("this file names a whole program: use `lanewise run {program}`")))
         }
@@ -51,7 +55,9 @@ impl Local {
     }
 
     pub fn new(compiled: Compiled, launch: Launch, device: Device) -> Result<Self> {
-        Ok(Self { ready: Ready::planned(&compiled, launch)?, device, compiled, runs: Mutex::default() })
+        let ready = Ready::planned(&compiled, launch)?;
+        ready.debugger.set_compiler(lanewise_compile::answer);
+        Ok(Self { ready, device, compiled, runs: Mutex::default() })
     }
 
     /// With its runs so far.

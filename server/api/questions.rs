@@ -230,7 +230,7 @@ async fn differences_from_npy(
     let compare = move |debugger: &Debugger, recorder: &dyn Recorder| {
         let array = Array::from_npy(&file)
             .map_err(|reason| Error::Invalid(format!("cannot read the expected array: {reason}")))?;
-        let expected = crate::expect::elements_for(debugger, recorder, &name, &array)?;
+        let expected = debugger.expected_elements(recorder, &name, &array)?;
         debugger.differences(
             recorder,
             &DifferencesRequest { name, expected, absolute, relative, start: start.unwrap_or(0), count },

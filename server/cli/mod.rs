@@ -5,6 +5,7 @@ mod check;
 pub mod client;
 mod dap;
 mod doctor;
+mod init;
 mod print;
 mod report;
 mod run;
@@ -47,6 +48,8 @@ struct Arguments {
 enum Command {
     /// Set up what is missing, serve, and print a link to a buggy example
     Demo(session::Demo),
+    /// Write a launch file from a kernel's signature
+    Init(init::Init),
     /// Record a launch as a session, and print its link
     Debug(session::Debug),
     /// Run a whole program, and make a session of the launches that it keeps
@@ -112,6 +115,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Setup(setup) => return setup.run(),
         Command::Doctor => return doctor::doctor(),
         Command::Demo(demo) => demo.run()?,
+        Command::Init(init) => init.run()?,
         Command::Debug(debug) => debug.run()?,
         Command::Print(print) => print.run()?,
         Command::Export(export) => export.run()?,

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use lanewise_debugger::{
-    At, BreakpointCount, BreakpointRequest, BufferRequest, Debugger, DifferencesRequest, Error, EvaluateRequest,
-    LocateRequest, Recorder, Severity, StepAction, StepRequest, values_match,
+    At, BreakpointCount, BreakpointRequest, Debugger, DifferencesRequest, Error, EvaluateRequest, LocateRequest,
+    Recorder, Severity, StepAction, StepRequest, values_match,
 };
 use lanewise_launch::Array;
 use serde_json::Value;
@@ -33,9 +33,11 @@ pub fn judge(local: &Local, expectation: &Expectation, folder: &Path) -> Result<
             Some(file) => {
                 let array = std::fs::read(folder.join(file))
                     .map_err(|error| error.to_string())
-                    .and_then(|bytes| Array::from_npy(&bytes));
+                    .and_then(|bytes| Array::from_file(file, bytes, None));
                 let array = array.map_err(|reason| Problem::invalid(format!("cannot read `{file}`: {reason}")))?;
-                elements_for(judge.debugger, local, output, &array)
+                judge
+                    .debugger
+                    .expected_elements(local, output, &array)
                     .and_then(|expected| judge.output(output, expected, *tolerance))
             }
             None => judge.output(output, values.clone().unwrap_or_default(), *tolerance),
@@ -46,18 +48,6 @@ pub fn judge(local: &Local, expectation: &Expectation, folder: &Path) -> Result<
         Err(Error::Invalid(reason) | Error::NotFound(reason)) => Ok(vec![reason]),
         Err(error) => Err(error.into()),
     }
-}
-
-/// An array as the expected elements of a whole buffer.
-pub fn elements_for(
-    debugger: &Debugger,
-    recorder: &dyn Recorder,
-    buffer: &str,
-    array: &Array,
-) -> Result<Vec<Value>, Error> {
-    let page =
-        debugger.buffer(recorder, &BufferRequest { name: buffer.to_owned(), count: Some(0), ..Default::default() })?;
-    array.elements(page.buffer.len).map_err(|error| Error::Invalid(error.0))
 }
 
 enum Wanted<'a> {

@@ -3,5 +3,5 @@
 mod judge;
 mod read;
 
-pub use judge::{elements_for, judge};
+pub use judge::judge;
 pub use read::{Expectation, Line};

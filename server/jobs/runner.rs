@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use lanewise_compile::{Compilation, Target, Unit};
-use lanewise_program::{Language, Program};
+use lanewise_compile::{Compilation, Inquiry, Target, Unit};
+use lanewise_program::{Answer, Language, Program};
 use lanewise_stored::Stored;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -41,6 +41,16 @@ pub struct Runner {
 
 fn wrong_answer(outcome: Outcome) -> Problem {
     Problem::unavailable(format!("a worker gave a wrong answer: {outcome:?}"))
+}
+
+async fn compiled(compilation: Compilation, outcome: (Outcome, Vec<u8>)) -> Result<Program> {
+    match outcome {
+        (Outcome::CompileFailed(error), _) => Err(error.into()),
+        (_, product) => {
+            let keep = move || Program::from_bytes(&product).inspect(|program| compilation.keep(program));
+            spawn_blocking(keep).await?.map_err(Problem::unavailable)
+        }
+    }
 }
 
 impl Runner {
@@ -120,13 +130,45 @@ impl Runner {
             tool = spawn_blocking(move || lanewise_compile::require_tool(language, &progress)) => tool??,
             problem = job.cancelled() => return Err(problem),
         };
-        match self.queued(job, COMPILERS, stage, Task::Compile(compilation.clone(), tool), None).await? {
-            (Outcome::CompileFailed(error), _) => Err(error.into()),
-            (_, product) => {
-                let keep = move || Program::from_bytes(&product).inspect(|program| compilation.keep(program));
-                spawn_blocking(keep).await?.map_err(Problem::unavailable)
+        let outcome = self.queued(job, COMPILERS, stage, Task::Compile(compilation.clone(), tool), None).await?;
+        compiled(compilation, outcome).await
+    }
+
+    /// A stored program's sources compiled afresh, or `None` where the compiler is not installed.
+    pub async fn compile_again(&self, owner: i64, program: &Program) -> Result<Option<Program>> {
+        let compilation = Compilation::new(Unit::of(program), &program.target.clone().unwrap_or_default())?;
+        let language = program.language;
+        let look_up = move || (compilation.cached(), lanewise_compile::find_tool(language), compilation);
+        match spawn_blocking(look_up).await? {
+            (None, Ok(Some(tool)), compilation) => {
+                let outcome = self.in_turn(owner, Task::Compile(compilation.clone(), tool)).await?;
+                compiled(compilation, outcome).await.map(Some)
             }
+            (cached, ..) => Ok(cached),
         }
+    }
+
+    pub async fn inquire(&self, owner: i64, inquiry: Inquiry) -> Result<Answer> {
+        let (cached, tool, inquiry) = spawn_blocking(move || (inquiry.cached(), inquiry.tool(), inquiry)).await?;
+        if let Some(answer) = cached {
+            return Ok(answer);
+        }
+        match self.in_turn(owner, Task::Inquire(inquiry.clone(), tool?)).await?.0 {
+            Outcome::Answered(answer) => Ok(spawn_blocking(move || {
+                inquiry.keep(&answer);
+                answer
+            })
+            .await?),
+            Outcome::CompileFailed(error) => Err(error.into()),
+            other => Err(wrong_answer(other)),
+        }
+    }
+
+    /// For a compile that all of a session's viewers wait for, and so is no one request's job.
+    async fn in_turn(&self, owner: i64, task: Task) -> Result<(Outcome, Vec<u8>)> {
+        let turn = self.queue(COMPILERS).join(owner);
+        turn.wait(|_| {}).await;
+        self.work(None, task, None).await
     }
 
     /// Gives the run in its stored form.
@@ -203,7 +245,7 @@ impl Runner {
     async fn work(&self, job: Option<&Job>, task: Task, ready: Option<&Arc<Ready>>) -> Result<(Outcome, Vec<u8>)> {
         let config = &self.config;
         let (memory_mib, seconds) = match task {
-            Task::Compile(..) => (config.compile_memory_mib, config.compile_seconds),
+            Task::Compile(..) | Task::Inquire(..) => (config.compile_memory_mib, config.compile_seconds),
             Task::Run(..) => (config.run_memory_mib, config.run_seconds),
             Task::ListDevices(_) | Task::FindTarget(_) => (config.run_memory_mib, DRIVER_QUESTION_SECONDS),
         };

@@ -13,6 +13,7 @@ use sqlx::types::Json;
 use tokio::task::spawn_blocking;
 
 use super::KeptRun;
+use super::facts::{SessionCompiler, lacks_facts};
 use super::open::unpack_run;
 use crate::app::App;
 use crate::config::mebibytes;
@@ -86,7 +87,7 @@ impl Maker {
             ));
         }
         let data_files: Files = spec.data_files().into_iter().filter_map(|name| files.remove_entry(name)).collect();
-        let unit = unit_from(files, spec.source.as_deref(), spec.options.clone())?;
+        let unit = unit_from(files, spec.source.as_deref(), spec.options.clone())?.for_kernel(spec.kernel.as_deref());
         spec.source = Some(unit.main.clone());
         let (compiled, device) = self.compile(unit).await?;
         let max_bytes = mebibytes(self.app.config.max_buffer_mib);
@@ -167,7 +168,11 @@ impl Maker {
             findings: serde_json::to_string(&findings).map_err(Problem::internal)?,
         };
         let session = runtime.block_on(app.store.add_session(&new, &buffers, &runs, &data_files, &draft.marks))?;
-        app.cache.keep_session(session.id, draft.ready);
+        // Opening it afresh gets it its facts.
+        if !lacks_facts(&ready.program) {
+            ready.debugger.set_compiler(SessionCompiler::new(app, &session, runtime));
+            app.cache.keep_session(session.id, draft.ready);
+        }
         Ok(session)
     }
 }

@@ -42,7 +42,7 @@ impl Maker {
             None => {
                 unit.files.extend(edited);
                 let (compiled, device) = if is_edited {
-                    self.compile(unit).await?
+                    self.compile(unit.for_kernel(Some(before.kernel_name()))).await?
                 } else {
                     self.begin(format!("reading {}", unit.main)).await?;
                     let program = Program::clone(&before.program);

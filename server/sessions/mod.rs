@@ -2,6 +2,7 @@
 
 mod bundle;
 mod create;
+mod facts;
 mod fork;
 mod marks;
 mod open;

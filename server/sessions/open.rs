@@ -12,6 +12,7 @@ use quick_cache::{OptionsBuilder, Weighter, sync};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
+use super::facts::{SessionCompiler, with_facts};
 use crate::app::App;
 use crate::config::{Config, mebibytes};
 use crate::device::{Choice, Device};
@@ -89,11 +90,16 @@ fn with_size(ready: Arc<Ready>) -> (Arc<Ready>, u64) {
 pub async fn open(app: &App, session: &SessionRow) -> Result<Arc<Ready>> {
     let load = async {
         let (blobs, made) = (app.store.blobs.clone(), session.made.clone());
+        let program = spawn_blocking(move || blobs.load(&made.program_blob)).await??;
+        let program = with_facts(app, session, program).await;
+        let (blobs, made) = (app.store.blobs.clone(), session.made.clone());
         let read = move || {
-            let compiled = Compiled::read(blobs.load(&made.program_blob)?)?;
+            let compiled = Compiled::read(program)?;
             Ready::new(&compiled.kernel_with(blobs.load(&made.plan_blob)?)?, blobs.launch(&made.launch_blob)?)
         };
-        Ok::<_, Problem>(with_size(Arc::new(spawn_blocking(read).await??)))
+        let ready = spawn_blocking(read).await??;
+        ready.debugger.set_compiler(SessionCompiler::new(app, session, Handle::current()));
+        Ok::<_, Problem>(with_size(Arc::new(ready)))
     };
     Ok(app.cache.sessions.get_or_insert_async(&session.id, load).await?.0)
 }

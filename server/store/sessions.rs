@@ -132,6 +132,16 @@ impl Store {
         self.session(id).await
     }
 
+    /// For the same program with more facts.
+    pub async fn set_program(&self, id: i64, program: &Hash) -> Result<()> {
+        sqlx::query("UPDATE sessions SET program_blob = ? WHERE id = ?")
+            .bind(program)
+            .bind(id)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
     pub async fn session(&self, id: i64) -> Result<SessionRow> {
         let select = sqlx::query_as(
             "SELECT sessions.*, people.name AS owner_name FROM sessions JOIN people ON people.id = owner WHERE sessions.id = ?",

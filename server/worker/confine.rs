@@ -57,7 +57,7 @@ pub(super) fn apply(order: &Order, folder: &Folder) -> Result<()> {
     limit(libc::RLIMIT_CORE, 0)?;
     limit(libc::RLIMIT_FSIZE, order.file_bytes)?;
     // Drivers reserve terabytes that they never touch, so the daemon watches a run's resident size instead.
-    if let Task::Compile(..) = order.task {
+    if let Task::Compile(..) | Task::Inquire(..) = order.task {
         limit(libc::RLIMIT_AS, order.memory_bytes)?;
     }
     if !order.confine {
@@ -67,7 +67,9 @@ pub(super) fn apply(order: &Order, folder: &Folder) -> Result<()> {
     let mut readable = [paths(SYSTEM), vec![folder.0.clone()]].concat();
     let mut writable = [paths(PLAIN_DEVICES), vec![folder.out(), folder.cache()]].concat();
     match &order.task {
-        Task::Compile(_, tool) => readable.extend(tool.folders.iter().cloned().chain([tool.path.clone()])),
+        Task::Compile(_, tool) | Task::Inquire(_, tool) => {
+            readable.extend(tool.folders.iter().cloned().chain([tool.path.clone()]))
+        }
         task if task.needs_driver() => {
             readable.extend([paths(DRIVERS), driver_folders()].concat());
             writable.extend(

@@ -67,6 +67,7 @@ fn carry_out(task: Task, folder: &Folder, inputs: &mut Option<Inputs>) -> Result
             Ok(program) => keep(program.to_bytes(), Outcome::Compiled)?,
             Err(error) => Outcome::CompileFailed(error),
         },
+        Task::Inquire(inquiry, tool) => inquiry.run(&tool).map_or_else(Outcome::CompileFailed, Outcome::Answered),
         Task::Run(device, wanted) => {
             let inputs = match inputs {
                 Some(inputs) => inputs,

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use lanewise_compile::{Compilation, Target, Tool};
+use lanewise_compile::{Compilation, Inquiry, Target, Tool};
 use lanewise_plan::Plan;
+use lanewise_program::Answer;
 use lanewise_stored::Stored;
 use lanewise_trace::{EngineError, Request};
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ pub enum Task {
     ListDevices(EngineName),
     FindTarget(Device),
     Compile(Compilation, Tool),
+    Inquire(Inquiry, Tool),
     /// Reads every [`Input`].
     Run(Device, Wanted),
 }
@@ -49,6 +51,7 @@ pub enum Outcome {
     Ran {
         kernel_seconds: f64,
     },
+    Answered(Answer),
     CompileFailed(lanewise_compile::Error),
     EngineFailed(EngineError),
 }
@@ -67,14 +70,14 @@ impl Task {
     pub fn device(&self) -> Option<&Device> {
         match self {
             Self::FindTarget(device) | Self::Run(device, _) => Some(device),
-            Self::ListDevices(_) | Self::Compile(..) => None,
+            Self::ListDevices(_) | Self::Compile(..) | Self::Inquire(..) => None,
         }
     }
 
     pub fn needs_driver(&self) -> bool {
         match self {
             Self::ListDevices(_) | Self::FindTarget(_) => true,
-            Self::Compile(..) => false,
+            Self::Compile(..) | Self::Inquire(..) => false,
             Self::Run(device, _) => device.engine != EngineName::Sim,
         }
     }

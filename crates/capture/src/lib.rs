@@ -23,6 +23,7 @@ use std::path::PathBuf;
 
 pub use app::{App, is_source};
 pub use choose::{Choosing, When};
+pub use cuda::recorded_options;
 use lanewise_compile::Target;
 use lanewise_program::{Language, Program};
 use lanewise_trace::{EngineError, Job, Run};

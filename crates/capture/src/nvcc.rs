@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use lanewise_compile::{NVCC_DEBUG_FLAGS, Tool};
+use lanewise_compile::{Tool, nvcc_debug_flags};
 
 const DEFAULT_ARCHITECTURE: u32 = 90;
 const OLDEST_ARCHITECTURE: u32 = 75;
@@ -70,7 +70,10 @@ impl Flags {
     pub fn command(&self, nvcc: &Tool, capability: Option<u32>, folder: &Path) -> Command {
         let (mut command, (number, suffix)) = (Command::new(&nvcc.path), self.architecture(capability));
         command.current_dir(folder).env("PWD", folder.canonicalize().unwrap_or(folder.into()));
-        command.args(NVCC_DEBUG_FLAGS).arg(format!("-arch=compute_{number}{suffix}")).args(&self.passed);
+        command
+            .args(nvcc_debug_flags(nvcc))
+            .arg(format!("-arch=compute_{number}{suffix}"))
+            .args(self.passed.iter().filter(|word| !word.starts_with("--library-folder=")));
         command
     }
 }

@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-const MAX_DIAGNOSTICS: usize = 200;
-
 /// nvcc writes `file(line): error #20-D: words`; gcc and clang write `file:line:column: error: words`.
 static PLACED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -16,7 +14,8 @@ static PLACED: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum DiagnosticLevel {
     Error,
@@ -24,7 +23,8 @@ pub enum DiagnosticLevel {
     Note,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Diagnostic {
     pub severity: DiagnosticLevel,
     pub file: String,
@@ -33,8 +33,8 @@ pub struct Diagnostic {
     pub message: String,
 }
 
-pub(crate) fn parse(log: &str) -> Vec<Diagnostic> {
-    let diagnostics = log.lines().filter_map(|line| {
+pub(crate) fn parse(log: &str) -> impl Iterator<Item = Diagnostic> {
+    log.lines().filter_map(|line| {
         let found = PLACED.captures(line)?;
         let number = |name| found.name(name)?.as_str().parse().ok();
         Some(Diagnostic {
@@ -48,6 +48,9 @@ pub(crate) fn parse(log: &str) -> Vec<Diagnostic> {
             column: number("column"),
             message: found["message"].trim().to_owned(),
         })
-    });
-    diagnostics.take(MAX_DIAGNOSTICS).collect()
+    })
+}
+
+pub(crate) fn errors(log: &str) -> impl Iterator<Item = Diagnostic> {
+    parse(log).filter(|diagnostic| diagnostic.severity == DiagnosticLevel::Error)
 }

@@ -3,7 +3,10 @@
 use lanewise_program::options::BadOption;
 use serde::{Deserialize, Serialize};
 
-use crate::Diagnostic;
+use crate::{Diagnostic, diagnostic};
+
+const MAX_LOG_BYTES: usize = 64 << 10;
+const MAX_DIAGNOSTICS: usize = 200;
 
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
@@ -27,6 +30,14 @@ impl From<BadOption> for Error {
 }
 
 impl Error {
+    pub(crate) fn rejected(mut log: String) -> Self {
+        if log.len() > MAX_LOG_BYTES {
+            log.truncate(log.floor_char_boundary(MAX_LOG_BYTES));
+            log += "\n(the compiler said more)";
+        }
+        Self::Rejected { diagnostics: diagnostic::parse(&log).take(MAX_DIAGNOSTICS).collect(), log }
+    }
+
     /// For `map_err`: names what was being done when the system refused.
     pub(crate) fn while_trying(what: impl std::fmt::Display) -> impl FnOnce(std::io::Error) -> Self {
         move |error| Self::Failed(format!("cannot {what}: {error}"))

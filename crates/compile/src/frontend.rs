@@ -7,11 +7,12 @@ use std::process::Command;
 use lanewise_program::Language;
 use serde::{Deserialize, Serialize};
 
+use crate::workspace::Workspace;
 use crate::{Error, Progress, Target, Tool, Unit};
 
 /// The folder beside the sources that holds a recipe's own files. No source may be in it.
 pub(crate) const SUPPORT_FOLDER: &str = ".lanewise";
-/// Where the compiler must write, relative to the sources.
+/// Stands in a recipe for the file that the compiler must write.
 pub(crate) const OUTPUT: &str = ".lanewise/program.ptx";
 
 /// All that shapes the PTX besides the sources. It is part of the cache key, so it names no absolute path.
@@ -32,20 +33,30 @@ pub(crate) trait Frontend: Sync {
 
     fn install(&self, progress: Progress) -> Result<Tool, Error>;
 
+    /// Adds to an installation of lanewise's own whatever a later release has come to need.
+    fn complete(&self, _: &Tool, _: Progress) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// A source as the compiler is to read it, with everything on the line where the user has it.
     fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
         source.into()
     }
 
-    /// Runs in the sources' folder, and writes [`OUTPUT`].
-    fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {
-        let mut command = Command::new(&tool.path);
-        command.args(&recipe.arguments);
-        command
+    fn command(&self, tool: &Tool, arguments: &[String]) -> Command;
+
+    /// The arguments that make it only preprocess, and keep each `#define` in its place.
+    fn for_macros(&self) -> &'static [&'static str] {
+        &["-E", "-dD"]
+    }
+
+    /// The arguments that keep it from giving up after some number of errors.
+    fn for_every_error(&self) -> &'static [&'static str] {
+        &["-ferror-limit=0"]
     }
 
     /// The last word on the compiler's PTX.
-    fn finish(&self, ptx: String, _tool: &Tool, _recipe: &Recipe) -> Result<String, Error> {
+    fn finish(&self, ptx: String, _: &Workspace) -> Result<String, Error> {
         Ok(ptx)
     }
 }

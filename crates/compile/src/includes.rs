@@ -2,6 +2,7 @@
 //! whatever `#if` it is under, so it may take more headers than the compiler reads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,6 +10,8 @@ use regex::bytes::Regex;
 
 use lanewise_program::options::{Word, words};
 
+use crate::cuda::host_libraries::{NUMBER_TYPES, is_for_host_only};
+use crate::library::project_of;
 use crate::unit::{check_size, language_of};
 use crate::{Error, Unit};
 
@@ -16,13 +19,29 @@ static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m-u)^(?:\xEF\xBB\xBF)?[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)[">]"#).expect("a valid pattern")
 });
 
+pub(crate) struct Include {
+    pub name: String,
+    pub is_quoted: bool,
+    /// Of the name and the marks around it.
+    pub place: Range<usize>,
+}
+
+pub(crate) fn included(text: &[u8]) -> impl Iterator<Item = Include> + '_ {
+    INCLUDE.captures_iter(text).map(|found| {
+        let end = found.get_match().end();
+        let name = String::from_utf8_lossy(&found[2]).into_owned();
+        Include { name, is_quoted: &found[1] == b"\"", place: end - found[2].len() - 2..end }
+    })
+}
+
 pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<Unit, Error> {
     let language = language_of(&source.to_string_lossy())?;
     let source = absolute(source)?;
+    let project = project_of(&source, &absolute(&base.join("."))?);
     let mut words = words(options)?;
     let (mut folders, mut pending) = (Vec::new(), vec![source.clone()]);
     for word in &mut words {
-        if let Word::IncludeFolder(path) | Word::Include(path) = word {
+        if let Word::IncludeFolder(path) | Word::LibraryFolder(path) | Word::Include(path) = word {
             *path = absolute(&base.join(&path))?.to_string_lossy().into_owned();
         }
         match word {
@@ -44,11 +63,15 @@ pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<U
         check_size(files.len() + 1, bytes_read)?;
         let bytes = std::fs::read(&path).map_err(unreadable)?;
         let here = path.parent().unwrap_or(&path).to_owned();
-        for include in INCLUDE.captures_iter(&bytes) {
-            let name = String::from_utf8_lossy(&include[2]);
-            let mut searched = (&include[1] == b"\"").then_some(&here).into_iter().chain(&folders);
-            if let Some(folder) = searched.find(|folder| folder.join(&*name).is_file()) {
-                pending.push(absolute(&folder.join(&*name))?);
+        for Include { name, is_quoted, .. } in included(&bytes) {
+            let searched = is_quoted.then_some(&here).into_iter().chain(&folders);
+            let folder_of = |name: &str| searched.clone().find(|folder| folder.join(name).is_file());
+            let Some(folder) = folder_of(&name) else { continue };
+            // Such a library runs to thousands of headers, and the compile does without it.
+            let is_left = is_for_host_only(&name) && (!folder.starts_with(project) || is_installed_package(folder));
+            let names = if is_left { NUMBER_TYPES.to_vec() } else { vec![name.as_str()] };
+            for header in names.into_iter().map(|name| folder.join(name)).filter(|header| header.is_file()) {
+                pending.push(absolute(&header)?);
                 visited.insert(folder.clone());
             }
         }
@@ -59,9 +82,15 @@ pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<U
     let root = source.ancestors().skip(1).find(|root| visited.iter().all(|folder| folder.starts_with(root)));
     let root = root.unwrap_or(Path::new("/"));
     let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+    let outside = folders.iter().filter(|folder| !folder.starts_with(project));
+    words.extend(outside.map(|folder| Word::LibraryFolder(folder.to_string_lossy().into_owned())));
     let options = words.into_iter().filter_map(|word| match word {
         Word::IncludeFolder(path) => {
             visited.contains(Path::new(&path)).then(|| Word::IncludeFolder(name(path.as_ref())))
+        }
+        Word::LibraryFolder(path) => {
+            let holds_some = files.keys().any(|file| file.starts_with(&path)) && !source.starts_with(&path);
+            holds_some.then(|| Word::LibraryFolder(name(path.as_ref())))
         }
         Word::Include(path) => Some(Word::Include(name(path.as_ref()))),
         other => Some(other),
@@ -71,7 +100,12 @@ pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<U
         main: name(&source),
         options: options.flat_map(Word::spelled).collect(),
         files: files.into_iter().map(|(path, bytes)| (name(&path), bytes)).collect(),
+        kernel: None,
     })
+}
+
+pub(crate) fn is_installed_package(path: &Path) -> bool {
+    path.iter().any(|part| part == "site-packages" || part == "dist-packages")
 }
 
 /// Builds often name these, and the compiler has its own.

@@ -3,29 +3,37 @@
 
 mod adopt;
 pub mod amp;
+mod cache;
 mod compilation;
 mod cuda;
 mod diagnostic;
 mod error;
+mod facts;
 mod frontend;
 mod includes;
+mod library;
 mod link;
 mod opencl;
 mod options;
+mod outline;
 mod program;
 mod texture;
+mod tokens;
 mod toolchain;
 mod unit;
+mod workspace;
 
-pub use adopt::adopt;
+pub use adopt::{Build, adopt, shaping_options};
 pub use compilation::Compilation;
-pub use cuda::NVCC_DEBUG_FLAGS;
+pub use cuda::{Release, nvcc_debug_flags};
 pub use diagnostic::{Diagnostic, DiagnosticLevel};
 pub use error::Error;
+pub use facts::{Inquiry, answer, take_facts};
 use lanewise_program::Program;
+pub use lanewise_program::Target;
 pub use opencl::opencl_vendor_build;
 pub use toolchain::{Progress, Tool, cache_folder, find_tool, require_tool};
-pub use unit::{MAX_SOURCE_BYTES, MAX_SOURCE_FILES, Target, Unit, language_of};
+pub use unit::{MAX_SOURCE_BYTES, MAX_SOURCE_FILES, Unit, language_of};
 
 /// Gives the cached program, or else compiles it in this process, first installing the compiler if need be.
 pub fn compile(unit: &Unit, target: &Target, progress: Progress) -> Result<Program, Error> {

@@ -9,6 +9,7 @@ use lanewise_program::Language;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::cache::Entry;
 use crate::frontend::frontend;
 
 /// Told one line at a time what is going on.
@@ -25,6 +26,14 @@ pub struct Tool {
     pub folders: Vec<PathBuf>,
 }
 
+impl Tool {
+    /// Where nvcc's own headers or libraries are: `include`, `lib`. conda keeps them a level down.
+    pub fn folder(&self, name: &str) -> PathBuf {
+        let for_target = self.folders[0].join(format!("targets/{}-linux", std::env::consts::ARCH)).join(name);
+        if for_target.is_dir() { for_target } else { self.folders[0].join(name) }
+    }
+}
+
 pub fn find_tool(language: Language) -> Result<Option<Tool>, Error> {
     frontend(language).find()
 }
@@ -32,7 +41,40 @@ pub fn find_tool(language: Language) -> Result<Option<Tool>, Error> {
 /// Finds the language's compiler, or else installs it.
 pub fn require_tool(language: Language, progress: Progress) -> Result<Tool, Error> {
     let frontend = frontend(language);
-    frontend.find()?.map_or_else(|| frontend.install(progress), Ok)
+    let Some(tool) = frontend.find()? else { return frontend.install(progress) };
+    // What it lacks may never be needed.
+    if let Err(error) = frontend.complete(&tool, progress) {
+        progress(&error.to_string());
+    }
+    Ok(tool)
+}
+
+/// What `examine` last found of this very file, since starting a compiler takes longer than a whole cached check.
+pub(crate) fn remembered(program: &Path, examine: impl FnOnce() -> Option<String>) -> Option<String> {
+    let metadata = program.metadata().ok()?;
+    let entry =
+        Entry::new("compilers", &(env!("CARGO_PKG_VERSION"), program, metadata.len(), metadata.modified().ok()));
+    let known = entry.read().and_then(|bytes| String::from_utf8(bytes).ok());
+    known.or_else(|| examine().inspect(|version| entry.write(version.as_bytes())))
+}
+
+/// The version of the language's compiler. With none here it is that of the last one to use the cache, so that a
+/// cache from another machine serves.
+pub(crate) fn compiler_version(language: Language) -> Vec<u8> {
+    let entry = Entry::new("compilers", &language);
+    let last = entry.read().unwrap_or_default();
+    let Ok(Some(tool)) = find_tool(language) else { return last };
+    if last != tool.version.as_bytes() {
+        entry.write(tool.version.as_bytes());
+    }
+    tool.version.into_bytes()
+}
+
+/// Makes an environment from conda-forge, once it is given the folder and the packages.
+pub(crate) fn conda_command() -> Option<Command> {
+    let mut command = Command::new(["micromamba", "mamba", "conda"].into_iter().find_map(|it| which::which(it).ok())?);
+    command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    Some(command)
 }
 
 pub fn cache_folder() -> PathBuf {

@@ -7,6 +7,7 @@ use lanewise_program::{Language, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::cuda::depends_on_kernel;
 use crate::frontend::SUPPORT_FOLDER;
 
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
@@ -23,17 +24,8 @@ pub struct Unit {
     /// By relative path, with `/` between folders.
     pub files: BTreeMap<String, Vec<u8>>,
     pub options: Vec<String>,
-}
-
-/// What the compiler must know of the device. The default suits the simulator.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
-    /// A CUDA device's, as in `86` for 8.6.
-    pub compute_capability: Option<u32>,
-    /// An OpenCL device's extensions and optional features.
-    pub opencl_extensions: Option<Vec<String>>,
-    /// What an OpenCL device's own compiler defines, as `NAME=VALUE`.
-    pub opencl_macros: Vec<String>,
+    /// The kernel that is wanted, where that changes what is compiled.
+    pub kernel: Option<String>,
 }
 
 pub fn language_of(name: &str) -> Result<Language, Error> {
@@ -52,7 +44,7 @@ impl Unit {
     pub fn new(main: &str, files: BTreeMap<String, Vec<u8>>, options: Vec<String>) -> Result<Self, Error> {
         let plain = |name: &str| name.replace('\\', "/").trim_start_matches("./").to_owned();
         let files = files.into_iter().map(|(name, bytes)| (plain(&name), bytes)).collect();
-        Ok(Self { language: language_of(main)?, main: plain(main), files, options })
+        Ok(Self { language: language_of(main)?, main: plain(main), files, options, kernel: None })
     }
 
     pub fn single(name: &str, text: &str, options: Vec<String>) -> Result<Self, Error> {
@@ -64,15 +56,36 @@ impl Unit {
         crate::includes::gather(source, options, base)
     }
 
-    /// The user's own files of a program, ready to edit and compile again.
+    /// Has a template instantiated for the kernel, and lets other kernels fail for want of a library.
+    pub fn for_kernel(self, name: Option<&str>) -> Self {
+        let kernel = name.map(str::trim).filter(|name| depends_on_kernel(&self, name)).map(str::to_owned);
+        Self { kernel, ..self }
+    }
+
+    /// The sources of a program, ready to edit and compile again.
     pub fn of(program: &Program) -> Self {
-        let own = program.files.iter().filter(|file| file.is_user);
+        let sources = program.files.iter().filter(|file| file.is_source);
         Self {
             language: program.language,
             main: program.files.first().map(|file| file.name.clone()).unwrap_or_default(),
-            files: own.filter_map(|file| Some((file.name.clone(), file.text.clone()?.into_bytes()))).collect(),
+            files: sources.filter_map(|file| Some((file.name.clone(), file.text.clone()?.into_bytes()))).collect(),
             options: program.options.clone(),
+            kernel: None,
         }
+    }
+
+    /// The same as the compiler last read them.
+    pub(crate) fn as_compiled(program: &Program) -> Self {
+        let mut unit = Self::of(program);
+        let edited = program.files.iter().filter_map(|file| Some((file.name.clone(), file.edited.clone()?.into())));
+        unit.files.extend(edited);
+        unit
+    }
+
+    /// Whether some text is anywhere in the sources or the options.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        let mut all = self.files.values().map(Vec::as_slice).chain(self.options.iter().map(String::as_bytes));
+        all.any(|bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some())
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

@@ -68,3 +68,71 @@ fn a_dead_store_stays_in_memory() {
     let ptx = afresh(Unit::single("k.cu", text, Vec::new()).unwrap()).unwrap().ptx;
     assert!(ptx.contains("__local_depot") && ptx.contains("12345"), "{ptx}");
 }
+
+const BESIDE_HOST_CODE: &str = "#include <cublas_v2.h>
+#include <torch/extension.h>
+namespace ops {
+cublasHandle_t handle;
+struct Options { torch::Device device; };
+__device__ float round_off(double x) { return 1; }
+__device__ float round_off(float x) { return at::Half(x); }
+__global__ void plain(__half *out) { *out = round_off(2.0); }
+__global__ void needs_torch(float *out) { *out = round_off(2.0f); }
+__global__ void takes_torch(at::Half *out) {}
+void launch(torch::Tensor out, Options options)
+{
+    plain<<<1, 1>>>(out.data_ptr<__half>());
+}
+}
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def(\"launch\", &ops::launch); }
+";
+
+#[test]
+fn host_code_for_an_absent_library_is_left_out() {
+    let for_kernel = |text: &str, name| afresh(Unit::single("k.cu", text, Vec::new()).unwrap().for_kernel(Some(name)));
+    let without_its_user = BESIDE_HOST_CODE.replace("round_off(2.0f)", "0");
+    let program = for_kernel(&without_its_user, "plain").unwrap();
+    assert!(program.ptx.contains(".entry _ZN3ops5plain"));
+    assert_eq!(program.files[0].text.as_ref(), Some(&without_its_user));
+
+    // Neither gets another overload, nor goes missing without a word.
+    for (kernel, line) in [("needs_torch", 7), ("takes_torch", 10)] {
+        let Err(Error::Rejected { diagnostics, log }) = for_kernel(BESIDE_HOST_CODE, kernel) else {
+            panic!("{kernel}")
+        };
+        assert!(diagnostics.iter().any(|diagnostic| diagnostic.line == line), "{log}");
+        assert!(log.ends_with("left out cublas_v2.h, torch/extension.h, and the code that needs them"), "{log}");
+    }
+    assert!(for_kernel(BESIDE_HOST_CODE, "plain").is_ok());
+}
+
+#[test]
+fn library_code_is_what_lies_outside_the_project_or_is_named_so() {
+    let root = tempfile::tempdir().unwrap();
+    let folders = ["project/common", "project/system", "project/third_party/x", "project/named", "elsewhere"];
+    let mut text = String::new();
+    for (index, folder) in folders.iter().chain(&["project/.git", "project/src"]).enumerate() {
+        fs::create_dir_all(root.path().join(folder)).unwrap();
+        fs::write(root.path().join(folder).join(format!("{index}.h")), "").unwrap();
+        text += &format!("#if __has_include(<{index}.h>)\n#include <{index}.h>\n#endif\n");
+    }
+    let sources = root.path().join("project/src");
+    fs::write(sources.join("k.cu"), text).unwrap();
+    let options =
+        "-I../common -isystem ../system -I../third_party/x -I../named --library-folder=../named -I../../elsewhere";
+    let program = afresh(Unit::read(&sources.join("k.cu"), &[options.into()], &sources).unwrap()).unwrap();
+    let users =
+        |program: &Program| Vec::from_iter(program.files.iter().filter(|it| it.is_user).map(|it| it.name.clone()));
+    assert_eq!(users(&program), ["project/src/k.cu", "project/common/0.h"]);
+    assert_eq!(Unit::of(&program).files.len(), 6);
+    assert_eq!(users(&afresh(Unit::of(&program)).unwrap()), users(&program));
+}
+
+#[test]
+fn a_long_function_is_broken_up_and_keeps_its_lines() {
+    let text = format!("__global__ void k(int *out) {{\n{}}}", "*out += __LINE__; // more\n".repeat(1200));
+    let ptx = afresh(Unit::single("k.cu", &text, Vec::new()).unwrap()).unwrap().ptx;
+    let lines = ptx.lines().filter_map(|line| line.strip_prefix("\t.loc\t1 ")?.split(' ').next()?.parse().ok());
+    assert_eq!(lines.collect::<std::collections::BTreeSet<u32>>(), (0..=1202).collect());
+    assert!(ptx.contains(", 1201;") && ptx.contains("bra"));
+}

@@ -14,7 +14,7 @@ use crate::moment::Moment;
 use crate::questions::findings::witnesses;
 use crate::subject::Subject;
 use crate::viewpoint::Viewpoint;
-use crate::{Error, Recorder, Recording};
+use crate::{Compiler, Error, Recorder, Recording};
 
 /// How many blocks keep their indexes.
 const OPEN_BLOCKS: usize = 8;
@@ -104,6 +104,11 @@ impl Debugger {
     /// Reads nothing from any run, and so is cheap.
     pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
         Self { subject: Arc::new(Subject::new(program, symbols, plan, launch)), blocks: Mutex::default() }
+    }
+
+    /// Without one, a constant that the program has no answer for says so. Only the first that is given counts.
+    pub fn set_compiler(&self, compiler: impl Compiler + 'static) {
+        self.subject.facts.compiler.get_or_init(|| Box::new(compiler));
     }
 
     pub(crate) fn recording(&self, recorder: &dyn Recorder, number: u32) -> Result<Recording, Error> {

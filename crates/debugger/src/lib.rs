@@ -5,16 +5,16 @@ mod arrays;
 mod block;
 mod condition;
 mod debugger;
-mod definitions;
 mod error;
 mod evaluator;
 mod explain;
+mod facts;
 mod machine;
 mod moment;
 mod naming;
-mod outer;
 mod parting;
 mod plain_g;
+mod program_scope;
 mod questions;
 mod recorder;
 mod scope;
@@ -26,6 +26,7 @@ mod witness;
 
 pub use debugger::Debugger;
 pub use error::Error;
+pub use facts::Compiler;
 pub use questions::breakpoints::{BlockMatches, BreakpointCount, BreakpointRequest, FirstMatch};
 pub use questions::compare::{
     BufferChange, CompareRunsRequest, CompareThreadsRequest, Parting, PartingSide, RunComparison, ThreadComparison,

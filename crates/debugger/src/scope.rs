@@ -4,11 +4,13 @@ use std::cell::OnceCell;
 
 use lanewise_expr::{Definition, Dialect, Environment, Error, Meaning, Missing, Shape, VariableId, find_member};
 use lanewise_plan::{FunctionId, Site};
+use lanewise_program::Language;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
 
-use crate::outer::Outer;
+use crate::facts::words_in;
 use crate::plain_g::InRegisters;
+use crate::program_scope::ProgramScope;
 use crate::storage::Storage;
 use crate::subject::Subject;
 use crate::viewpoint::{Meant, Viewpoint};
@@ -29,7 +31,7 @@ pub struct Scope<'a> {
     pub frame: ScopeId,
     /// Innermost first. A variable's id is its index here; the program's globals follow.
     pub locals: Vec<Local<'a>>,
-    outer: Outer<'a>,
+    outer: ProgramScope<'a>,
     /// Where the names were written, if that is not here.
     viewpoint: Option<Viewpoint<'a>>,
 }
@@ -90,13 +92,15 @@ impl<'a> Scope<'a> {
                 });
             }
         }
-        let outer = Outer::new(subject, symbols.scope(frame).kind.name(), line, locals.len() as u32);
+        let outer = ProgramScope::new(subject, frame, line, locals.len() as u32);
         Self { subject, function, frame, locals, outer, viewpoint: None }
     }
 
     /// Names then mean what they do on another line, and have the values that they have here.
     pub fn seen_from(self, line: Option<Line>) -> Self {
-        Self { viewpoint: line.map(|line| Viewpoint::new(&self.subject.symbols, self.frame, line)), ..self }
+        let Some(line) = line else { return self };
+        let outer = ProgramScope::new(self.subject, self.frame, Some(line), self.locals.len() as u32);
+        Self { viewpoint: Some(Viewpoint::new(&self.subject.symbols, self.frame, line)), outer, ..self }
     }
 
     fn meant(&self, name: &str) -> Option<Meant<'a>> {
@@ -132,7 +136,8 @@ impl<'a> Scope<'a> {
         let (id, ty) = self.local(name)?;
         let variable = self.locals[id.0 as usize].variable;
         let Some(binding) = &variable.binding else {
-            let folded = variable.locations.is_empty().then(|| self.outer.local_constant(name)).flatten();
+            let is_folded = variable.locations.is_empty() && matches!(ty, Type::Const(_)) && ty.scalar().is_some();
+            let folded = is_folded.then(|| self.outer.constant(name)).flatten();
             return folded.or_else(|| Some(Meaning::Variable(id, ty.clone())));
         };
         let (holder, ty) = self.local(&binding.holder)?;
@@ -148,6 +153,31 @@ impl<'a> Scope<'a> {
     pub fn captures(&self) -> Option<&'a [Member]> {
         let Type::Record { id, .. } = self.local("this")?.1.pointee()?.plain() else { return None };
         self.subject.symbols.scope(self.frame).kind.is_lambda().then(|| self.subject.symbols.members(*id))
+    }
+
+    /// Whether a text surely is no constant, which spares a watch that is out of scope a compile in each function.
+    /// A variable elsewhere leaves a doubt only where the code here has the word too.
+    fn names_a_variable(&self, text: &str) -> bool {
+        let symbols = &self.subject.symbols;
+        let is_variable = |word: &str| {
+            let is_it = |it: &Variable| it.name == word && it.declared.is_some_and(|line| symbols.is_user(line));
+            let scopes = (0..).map(ScopeId).zip(&symbols.scopes);
+            let holders = scopes.filter(|(_, scope)| scope.variables.iter().any(is_it));
+            let frames: Vec<ScopeId> = holders.map(|(id, _)| symbols.frame_of(id)).collect();
+            let is_declared_here = |local: &Local| is_it(local.variable) && local.variable.declared == self.outer.line;
+            match frames.contains(&self.frame) {
+                true => {
+                    self.local(word).is_some()
+                        || self.locals.iter().any(is_declared_here)
+                        || !self.outer.line_spells(word)
+                }
+                false => !frames.is_empty() && !self.outer.frame_spells(word),
+            }
+        };
+        // What follows `.` or `::` is no variable's name, whatever it is called.
+        let operands = text.split(|letter: char| !letter.is_alphanumeric() && !"_.:".contains(letter));
+        let mut first_words = operands.filter(|it| !it.contains("::")).filter_map(|it| words_in(it).next());
+        first_words.any(|word| matches!(word, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") || is_variable(word))
     }
 
     fn member(&self, name: &str) -> Option<Meaning> {
@@ -171,11 +201,17 @@ impl Environment for Scope<'_> {
     }
 
     fn shape(&self) -> Shape {
-        self.outer.shape()
+        let launch = &self.subject.launch;
+        Shape {
+            grid: launch.grid.0,
+            block: launch.block.0,
+            global_offset: launch.global_offset,
+            dimensions: launch.dimensions,
+        }
     }
 
     fn dialect(&self) -> Dialect {
-        self.outer.dialect()
+        if self.subject.program.language == Language::OpenCl { Dialect::OpenCl } else { Dialect::Cpp }
     }
 
     fn meaning(&self, name: &str) -> Option<Meaning> {
@@ -223,11 +259,20 @@ impl Environment for Scope<'_> {
     }
 
     fn type_named(&self, name: &str) -> Option<Type> {
-        self.outer.type_named(name).filter(|_| self.meaning(name).is_none())
+        self.meaning(name).is_none().then(|| self.outer.type_named(name))?
     }
 
     fn definition(&self, name: &str) -> Option<Definition> {
         let is_hidden = self.locals.iter().any(|local| local.variable.name == name) || self.member(name).is_some();
         if is_hidden { None } else { self.outer.definition(name) }
+    }
+
+    fn asked_constant(&self, text: &str) -> Option<Meaning> {
+        (!self.names_a_variable(text)).then(|| self.outer.constant(text))?
+    }
+
+    fn asked_type(&self, name: &str) -> Option<Type> {
+        let may_be_type = !self.names_a_variable(name) && self.meaning(name).is_none();
+        (may_be_type && self.outer.constant(name).is_none()).then(|| self.outer.asked_type(name))?
     }
 }

@@ -11,7 +11,7 @@ use lanewise_symbols::{FileId, Line, Symbols};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::definitions::Definitions;
+use crate::facts::Facts;
 use crate::naming::Named;
 
 /// How a segment changes the call stack.
@@ -27,7 +27,7 @@ pub struct Subject {
     pub symbols: Arc<Symbols>,
     pub plan: Arc<Plan>,
     pub launch: Arc<Launch>,
-    definitions: OnceLock<Definitions>,
+    pub facts: Facts,
     pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
@@ -44,7 +44,7 @@ pub struct Subject {
 impl Subject {
     pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
         let mut subject = Self {
-            definitions: OnceLock::new(),
+            facts: Facts::default(),
             stops_by_line: BTreeMap::new(),
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
@@ -85,10 +85,6 @@ impl Subject {
             }
         }
         subject
-    }
-
-    pub fn definitions(&self) -> &Definitions {
-        self.definitions.get_or_init(|| Definitions::of(&self.program))
     }
 
     pub fn writers(&self, function: FunctionId, register: Register) -> &[Site] {

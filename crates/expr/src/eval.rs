@@ -5,7 +5,7 @@ use lanewise_symbols::{Bits, Scalar, Type};
 
 use crate::arithmetic::{self, mask};
 use crate::typed::{Kind, Place, Root};
-use crate::{Environment, Expression, Special, VariableId, compile};
+use crate::{Expression, Special, VariableId};
 
 /// Why a cell has no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,6 +36,8 @@ pub enum Missing {
     Unordered,
     #[error("kept in a register, so it has no address")]
     NoAddress,
+    #[error("{0} or negative: no compiler has told this enumeration's sign")]
+    UnknownSign(u64),
     #[error("division by zero")]
     DivisionByZero,
     #[error("a value of type {0} cannot be shown")]
@@ -104,13 +106,25 @@ pub fn read_scalar(machine: &dyn Machine, location: Location, ty: Scalar, bits: 
     Ok(mask(ty) & if ty.is_signed() { (at_top as i64 >> (64 - width)) as u64 } else { at_top >> (64 - width) })
 }
 
+/// Refuses the bits of an enumeration that could stand for either of two numbers.
+pub fn if_certain(ty: &Type, bits: u64) -> Reading<u64> {
+    match ty.plain() {
+        Type::Enum(definition) if !definition.is_sign_known && bits > mask(definition.base) >> 1 => {
+            Err(Missing::UnknownSign(bits))
+        }
+        _ => Ok(bits),
+    }
+}
+
 pub fn scalar(expression: &Expression, machine: &dyn Machine) -> Reading<u64> {
     let ty = expression.ty.scalar().ok_or_else(|| Missing::Opaque(expression.ty.to_string()))?;
     let of = |operand| scalar(operand, machine);
     Ok(match &expression.kind {
         Kind::Constant(bits) => *bits,
         Kind::Special(which) => machine.special(*which).into(),
-        Kind::Read(place) => read_scalar(machine, location(place, machine)?, ty, place.bits)?,
+        Kind::Read(place) => {
+            if_certain(&expression.ty, read_scalar(machine, location(place, machine)?, ty, place.bits)?)?
+        }
         Kind::AddressOf(place) => match (location(place, machine)?, &place.root) {
             (Location::Memory(address), Root::Pointer(_, space)) => address.wrapping_sub(machine.window(*space)),
             (Location::Memory(address), Root::Variable(_)) => address,
@@ -132,25 +146,4 @@ pub fn scalar(expression: &Expression, machine: &dyn Machine) -> Reading<u64> {
 /// A condition that cannot be read does not hold.
 pub fn holds(condition: &Expression, machine: &dyn Machine) -> bool {
     scalar(condition, machine).is_ok_and(|bits| arithmetic::convert(bits, condition.scalar(), Scalar::Bool) != 0)
-}
-
-/// The type and bits of an expression that reads nothing, as a constant's initializer does.
-pub fn constant(text: &str, environment: &dyn Environment) -> Option<(Type, u64)> {
-    struct Nowhere;
-    impl Machine for Nowhere {
-        fn special(&self, _: Special) -> u32 {
-            0
-        }
-        fn read(&self, _: Location, _: u64) -> Reading<u64> {
-            Err(Missing::OutOfScope)
-        }
-        fn address_of(&self, _: VariableId) -> Reading<u64> {
-            Err(Missing::OutOfScope)
-        }
-        fn window(&self, _: Space) -> u64 {
-            0
-        }
-    }
-    let expression = compile(text, environment).ok()?;
-    Some((expression.ty.clone(), scalar(&expression, &Nowhere).ok()?))
 }

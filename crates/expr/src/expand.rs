@@ -1,4 +1,4 @@
-//! Puts in place of each macro, named constant and template parameter the tokens that it stands for.
+//! Puts in place of each macro the tokens that it stands for.
 
 use crate::token::{Token, tokens};
 use crate::{Environment, Error, invalid};
@@ -11,12 +11,6 @@ pub struct Definition {
     /// Those of a function-like macro.
     pub parameters: Option<Vec<String>>,
     pub body: String,
-}
-
-impl From<&str> for Definition {
-    fn from(body: &str) -> Self {
-        Self { parameters: None, body: body.to_owned() }
-    }
 }
 
 struct Expander<'a> {
@@ -75,7 +69,11 @@ impl Expander<'_> {
     fn replacement(&self, name: &str, rest: &mut &[Token]) -> Result<Option<Vec<Token>>, Error> {
         let Some(Definition { parameters, body }) = self.environment.definition(name) else { return Ok(None) };
         let body = || tokens(&body).map_err(|error| Error::Invalid(format!("in `{name}`, {error}")));
-        let Some(parameters) = parameters else { return body().map(Some) };
+        let Some(parameters) = parameters else {
+            // The compiler can still give the value of a macro that is written in more than these tokens.
+            let is_known = || self.environment.asked_constant(name).is_some();
+            return body().map(Some).or_else(|error| if is_known() { Ok(None) } else { Err(error) });
+        };
         let Some(arguments) = arguments(rest) else { return Ok(None) };
         if arguments.len() != parameters.len() {
             return invalid(format!("the macro is `{name}({})`", parameters.join(", ")));

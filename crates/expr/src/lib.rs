@@ -8,12 +8,13 @@ mod expand;
 mod lower;
 mod parse;
 mod show;
+mod spell;
 mod token;
 mod typed;
 
 pub use arithmetic::{Number, decode};
 pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, find_member};
-pub use eval::{Location, Machine, Missing, Reading, constant, holds, locate};
+pub use eval::{Location, Machine, Missing, Reading, holds, locate};
 pub use expand::Definition;
 pub use lower::{Storage, Target, lower_condition};
 pub use show::{Format, Shown, show, show_at, show_bits, show_or_cut};

@@ -116,7 +116,9 @@ impl Parser<'_> {
                 "private" if qualifies => {}
                 _ if QUALIFIERS.contains(&&*word) => {}
                 _ if INTEGER_WORDS.contains(&&*word) => words.push(word),
-                _ if base.is_none() => base = Some(self.environment.type_named(&word)?),
+                _ if base.is_none() => {
+                    base = Some(self.environment.type_named(&word).or_else(|| self.asked_type(&word))?)
+                }
                 _ => return None,
             }
         }
@@ -134,6 +136,12 @@ impl Parser<'_> {
             self.eat_name(|word| QUALIFIERS.contains(&word));
         }
         Some(ty)
+    }
+
+    /// Asks the compiler only where what follows could end a type.
+    fn asked_type(&self, name: &str) -> Option<Type> {
+        let after_stars = self.tokens[self.at..].iter().find(|token| **token != Token::Mark("*"));
+        matches!(after_stars, Some(Token::Mark(")" | ">"))).then(|| self.environment.asked_type(name))?
     }
 
     fn type_between(&mut self, open: &str, close: &str) -> Option<Type> {

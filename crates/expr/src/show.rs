@@ -1,11 +1,13 @@
 //! A value as JSON and as text. Each scalar is read by itself, so one that is missing spoils no neighbour.
 
+use std::collections::BTreeSet;
+
 use lanewise_ptx::Space;
 use lanewise_symbols::{Bits, Enum, Member, Scalar, Symbols, Type};
 use serde_json::{Map, Value};
 
 use crate::arithmetic::{Number, decode, mask};
-use crate::eval::{locate, read_scalar, scalar};
+use crate::eval::{if_certain, locate, read_scalar, scalar};
 use crate::typed::Kind;
 use crate::{Expression, Location, Machine, Missing, Reading};
 
@@ -65,25 +67,41 @@ fn eight_bit_float(name: &str, bits: u64) -> f64 {
     }
 }
 
+/// Whether its enumerators are bits to be combined. Those that merely count, such as 0, 1, 2, are not, though each of
+/// these is one bit or none; nor are 1 and 2 alone enough to tell.
+fn holds_flags(values: &BTreeSet<u64>) -> bool {
+    let bits = values.iter().filter(|value| value.is_power_of_two());
+    let all = bits.clone().fold(0, |all, bit| all | bit);
+    let is_counting = values.iter().zip(values.iter().skip(1)).all(|(value, next)| next - value == 1);
+    bits.count() > 1 && !is_counting && values.iter().all(|value| value & !all == 0)
+}
+
 fn enumerator(definition: &Enum, bits: u64, number: i128) -> String {
     let values =
         || definition.values.iter().map(|(name, value)| (name.as_str(), *value as u64 & mask(definition.base)));
     let names: Vec<_> = values().filter(|&(_, value)| value == bits).map(|(name, _)| name).collect();
-    let flags: Vec<_> = values().filter(|&(_, value)| value.is_power_of_two() && value & bits != 0).collect();
-    let is_flag_set =
-        values().all(|(_, value)| value.count_ones() <= 1) && flags.iter().fold(0, |all, flag| all | flag.1) == bits;
-    match (&names[..], &flags[..]) {
-        ([_, ..], _) => format!("{} ({number})", names.join(" = ")),
-        ([], [_, ..]) if is_flag_set => {
-            format!("{} ({number})", flags.iter().map(|flag| flag.0).collect::<Vec<_>>().join(" | "))
-        }
-        _ => number.to_string(),
+    if !names.is_empty() {
+        return format!("{} ({number})", names.join(" = "));
+    }
+    let mut unnamed = bits;
+    let mut flags = Vec::new();
+    for (name, flag) in values().filter(|(_, value)| value.is_power_of_two()) {
+        // An alias comes after the name that has taken its bit.
+        flags.extend((unnamed & flag != 0).then_some(name));
+        unnamed &= !flag;
+    }
+    match unnamed == 0 && bits != 0 && holds_flags(&values().map(|(_, value)| value).collect()) {
+        true => format!("{} ({number})", flags.join(" | ")),
+        false => number.to_string(),
     }
 }
 
 /// A scalar, enum or pointer, from its bits.
 pub fn show_bits(ty: &Type, bits: u64) -> Shown {
     let Some(scalar) = ty.scalar() else { return Missing::Opaque(ty.to_string()).into() };
+    if let Err(missing) = if_certain(ty, bits & mask(scalar)) {
+        return missing.into();
+    }
     let number = match decode(bits, scalar) {
         Number::Float(value) => return float(value, scalar),
         Number::Integer(number) => number,

@@ -6,7 +6,7 @@ use crate::{Error, invalid};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
-    /// With any `::` inside it.
+    /// With any `::` inside it, and the template arguments before one.
     Name(String),
     Literal(Scalar, u64),
     Mark(&'static str),
@@ -60,11 +60,27 @@ fn number_length(text: &str) -> usize {
     text.bytes().enumerate().take_while(continues).count()
 }
 
+/// Of the `<float, 4>` that `text` begins with, or 0.
+fn template_arguments_length(text: &str) -> usize {
+    let mut depth = 0;
+    for (at, letter) in text.char_indices() {
+        match letter {
+            '<' => depth += 1,
+            '>' if depth == 1 => return at + 1,
+            '>' if depth > 1 => depth -= 1,
+            _ if depth > 0 && (letter.is_alphanumeric() || "_:, *+-".contains(letter)) => {}
+            _ => break,
+        }
+    }
+    0
+}
+
 fn name_length(text: &str) -> usize {
     let mut rest = text;
     loop {
         rest = rest.trim_start_matches(|letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '$'));
-        match rest.strip_prefix("::") {
+        let arguments = if rest.len() < text.len() { template_arguments_length(rest) } else { 0 };
+        match rest[arguments..].strip_prefix("::") {
             Some(after) => rest = after,
             None => return text.len() - rest.len(),
         }

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use lanewise_compile::shaping_options;
+use lanewise_program::options::{Word, words};
 use serde::Deserialize;
 
 use crate::nvcc::{Flags, compile};
@@ -61,11 +63,52 @@ pub fn read(record: &Path) -> Result<Vec<Step>> {
     Ok(entries.into_iter().filter_map(step).collect())
 }
 
+/// CMake keeps a target's include folders in such a file.
+fn with_option_files(mut words: impl Iterator<Item = String>, folder: &Path) -> Vec<String> {
+    let mut all = Vec::new();
+    while let Some(word) = words.next() {
+        let file = match word.split_once('=').unwrap_or((&word, "")) {
+            ("--options-file" | "-optf", "") => words.next(),
+            ("--options-file" | "-optf", file) => Some(file.to_owned()),
+            _ => None,
+        };
+        match file {
+            Some(file) => all.extend(
+                std::fs::read_to_string(folder.join(file)).ok().and_then(|it| shlex::split(&it)).unwrap_or_default(),
+            ),
+            None => all.push(word),
+        }
+    }
+    all
+}
+
+/// What a `compile_commands.json` near a source says of its kernels, with whole paths.
+pub fn recorded_options(source: &Path) -> Vec<String> {
+    let Some(source) = source.canonicalize().ok().filter(|it| it.extension().is_some_and(|ending| ending == "cu"))
+    else {
+        return Vec::new();
+    };
+    let records = records_near(source.parent().unwrap_or(&source)).into_iter().filter(|it| it.ends_with(RECORDS[0]));
+    let mut steps = records.filter_map(|record| read(&record).ok()).flatten();
+    let Some(step) = steps.find(|step| step.source.canonicalize().is_ok_and(|it| it == source)) else {
+        return Vec::new();
+    };
+    let whole = |path: String| step.folder.join(path).to_string_lossy().into_owned();
+    let options = words(&shaping_options(&step.flags.passed).unwrap_or_default()).unwrap_or_default().into_iter();
+    let options = options.flat_map(|word| match word {
+        Word::IncludeFolder(path) => Word::IncludeFolder(whole(path)).spelled(),
+        Word::LibraryFolder(path) => Word::LibraryFolder(whole(path)).spelled(),
+        Word::Include(path) => Word::Include(whole(path)).spelled(),
+        other => other.spelled(),
+    });
+    options.collect()
+}
+
 fn step(Entry { directory, file, command, arguments }: Entry) -> Option<Step> {
     let words = arguments.or_else(|| shlex::split(&command?))?;
     // A wrapper such as ccache may come before the compiler, and further commands after it.
     let words = words.into_iter().skip_while(|word| !Path::new(word).ends_with("nvcc")).skip(1);
-    let mut words: Vec<String> = words.take_while(|word| word != "&&").collect();
+    let mut words = with_option_files(words.take_while(|word| word != "&&"), &directory);
     let source = directory.join(&file);
     words.remove(words.iter().position(|word| directory.join(word) == source)?);
     let is_cuda = file.ends_with(".cu") || words.windows(2).any(|pair| pair == ["-x", "cu"]);

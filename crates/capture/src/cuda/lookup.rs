@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lanewise_compile::{adopt, find_tool, require_tool};
+use lanewise_compile::{Build, adopt, find_tool, require_tool};
 use lanewise_kernel::Compiled;
 use lanewise_program::Language;
 use lanewise_ptx::Variable;
@@ -249,7 +249,10 @@ impl<'a> Lookup<'a> {
                 )
             })?;
             let ptx = String::from_utf8_lossy(&std::fs::read(output)?).into_owned();
-            anyhow::Ok(Compiled::read(adopt(ptx, source, &flags.passed, folder, Some(&nvcc))?)?)
+            anyhow::Ok(Compiled::read(adopt(
+                ptx,
+                Build { main: source, options: Some(&flags.passed), base: folder, nvcc: Some(&nvcc) },
+            )?)?)
         };
         let known = self.compiled.entry((source.clone(), object.clone()));
         known.or_insert_with(|| build().map_err(|error| format!("{error:#}"))).clone().map_err(|reason| anyhow!(reason))
@@ -271,7 +274,8 @@ impl<'a> Lookup<'a> {
             let main = files.values().find(|path| Path::new(path).ends_with(name)).or(files.values().next());
             let main = PathBuf::from(main.context("its PTX names no source")?);
             let nvcc = find_tool(Language::Cuda).ok().flatten();
-            let program = adopt(ptx, &main, &[], &self.shared.folder, nvcc.as_ref())?;
+            let program =
+                adopt(ptx, Build { main: &main, options: None, base: &self.shared.folder, nvcc: nvcc.as_ref() })?;
             if program.files.first().is_none_or(|file| file.text.is_none()) {
                 bail!("its source, {}, is not here\nhelp: name it with --source", main.display());
             }

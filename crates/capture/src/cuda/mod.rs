@@ -15,11 +15,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use lanewise_compile::Release;
 use lanewise_program::Language;
 use lanewise_symbols::demangle;
 
 use self::allocations::{Allocations, follow};
 use self::board::{BOARD_BYTES, Mark};
+pub use self::builds::recorded_options;
 use self::copy::{Device, Offer};
 use self::loaded::Loaded;
 use self::lookup::Lookup;
@@ -191,9 +193,13 @@ fn find_cupti() -> Option<PathBuf> {
     if let Some(path) = std::env::var_os("LANEWISE_CUPTI") {
         return Some(path.into());
     }
-    let nvcc = lanewise_compile::find_tool(Language::Cuda).ok().flatten().map(|nvcc| nvcc.folders[0].clone());
-    let toolkits =
-        nvcc.into_iter().chain(std::env::var_os("CUDA_HOME").map(PathBuf::from)).chain(["/usr/local/cuda".into()]);
-    let folders = toolkits.flat_map(|toolkit| ["lib", "lib64", "extras/CUPTI/lib64"].map(|it| toolkit.join(it)));
-    folders.flat_map(|folder| ["libcupti.so.13", "libcupti.so"].map(|it| folder.join(it))).find(|path| path.exists())
+    let nvcc = lanewise_compile::find_tool(Language::Cuda).ok().flatten();
+    let toolkits = nvcc.iter().map(|nvcc| nvcc.folders[0].clone());
+    let toolkits = toolkits.chain(std::env::var_os("CUDA_HOME").map(PathBuf::from)).chain(["/usr/local/cuda".into()]);
+    let places = ["lib", "lib64", "extras/CUPTI/lib64", "../cuda_cupti/lib"];
+    let folders: Vec<PathBuf> = toolkits.flat_map(|toolkit| places.map(|it| toolkit.join(it))).collect();
+    // It must be no newer than the driver.
+    let own = format!("libcupti.so.{}", Release::of_driver().map_or(13, |release| release.0));
+    let mut paths = [&own, "libcupti.so"].into_iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
+    paths.find(|path| path.exists())
 }

@@ -23,7 +23,7 @@ pub fn headers() -> Result<PathBuf> {
 
 /// The files to link a program with.
 pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
-    let include = nvcc.folders[0].join("include");
+    let include = nvcc.folder("include");
     let header = include.join("cuda_runtime_api.h");
     let header = std::fs::read(&header).with_context(|| format!("cannot read {}", header.display()))?;
     let header = String::from_utf8_lossy(&header);

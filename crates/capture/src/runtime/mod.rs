@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use lanewise_compile::Build;
 use lanewise_kernel::Compiled;
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
@@ -188,7 +189,10 @@ impl Runtime<'_> {
         let entry =
             entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
         let main = joined.clone().unwrap_or_else(|| PathBuf::from(entry.source()));
-        self.add(Compiled::read(lanewise_compile::adopt(entry.text()?, &main, options, base, Some(nvcc))?)?)
+        self.add(Compiled::read(lanewise_compile::adopt(
+            entry.text()?,
+            Build { main: &main, options: Some(options), base, nvcc: Some(nvcc) },
+        )?)?)
     }
 
     /// C++ AMP names no module.

@@ -13,10 +13,12 @@ use lanewise_program::{Language, Program};
 use regex::bytes::Regex;
 
 use self::recipe::{DEVICE_ONLY, Side};
+use crate::cache::Entry;
 use crate::cuda::Nvcc;
-use crate::frontend::{Frontend, OUTPUT, Recipe};
+use crate::frontend::{Frontend, Recipe};
 use crate::opencl::Clang;
-use crate::{Compilation, Error, Progress, Target, Tool, Unit, require_tool};
+use crate::workspace::Workspace;
+use crate::{Error, Progress, Target, Tool, Unit, require_tool};
 
 /// The math library, inside nvcc's folder.
 const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
@@ -54,10 +56,10 @@ impl Frontend for Amp {
         LATE.replace_all(source, b"${2}${1}mutable")
     }
 
-    fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {
-        let mut command = Clang.command(tool, recipe);
+    fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
+        let mut command = Clang.command(tool, arguments);
         let libdevice = tool.folders.iter().map(|folder| folder.join(LIBDEVICE)).find(|path| path.is_file());
-        if let Some(libdevice) = libdevice.filter(|_| recipe.arguments.iter().any(|argument| argument == DEVICE_ONLY)) {
+        if let Some(libdevice) = libdevice.filter(|_| arguments.iter().any(|argument| argument == DEVICE_ONLY)) {
             command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(libdevice);
         }
         command
@@ -66,13 +68,14 @@ impl Frontend for Amp {
 
 /// Cached like a program, so that a host with no clang runs what another has built.
 fn host_object(unit: &Unit, progress: Progress) -> Result<Vec<u8>, Error> {
-    let compilation = Compilation::with_recipe(unit.clone(), recipe::recipe(unit, Side::Host)?);
-    if let Some(object) = compilation.cached_bytes() {
+    let recipe = recipe::recipe(unit, Side::Host)?;
+    let entry = Entry::new("objects", &(unit, &recipe));
+    if let Some(object) = entry.read() {
         return Ok(object);
     }
-    let folder = compilation.execute(&require_tool(Language::Amp, progress)?)?;
-    let object = fs::read(folder.path().join(OUTPUT)).map_err(Error::while_trying("read the host's object"))?;
-    compilation.keep_bytes(&object);
+    let tool = require_tool(Language::Amp, progress)?;
+    let object = Workspace::new(unit, &recipe, &tool)?.run("host.o", &[])?.map_err(Error::rejected)?;
+    entry.write(&object);
     Ok(object)
 }
 

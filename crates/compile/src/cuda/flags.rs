@@ -2,19 +2,20 @@
 
 use lanewise_program::options::{Word, words};
 
+use super::release::Release;
 use crate::frontend::{OUTPUT, Recipe, SUPPORT_FOLDER};
 use crate::options::for_preprocessor;
-use crate::{Error, Target, Unit};
+use crate::{Error, Target, Tool, Unit};
 
 /// PTX for this runs on every later GPU, and the simulator behaves as it does.
 const DEFAULT_ARCHITECTURE: u32 = 90;
 const OLDEST_ARCHITECTURE: u32 = 75;
 const PREPROCESSOR_FILE: &str = "preprocessor-options";
 
-/// What makes nvcc 13.0 keep every variable readable. Below compute_100 the default back end writes wrong locations.
+/// What makes nvcc keep every variable readable. Below compute_100 the default back end writes wrong locations.
 /// The passes are those of `-G` without `mem2reg`, so locals stay in memory, dead stores included. nvcc splits at
 /// commas and goes through a shell, hence the quotes and backslashes.
-pub const NVCC_DEBUG_FLAGS: [&str; 5] = [
+const DEBUG_FLAGS: [&str; 5] = [
     "-G",
     "-Xcicc",
     "-nvvm-version=nvvm-latest",
@@ -24,6 +25,13 @@ pub const NVCC_DEBUG_FLAGS: [&str; 5] = [
         r#"nvvm-pretreat\,generic-to-nvvm\,nv-inline-must\,always-inline\,globaldce\,cnp-launch-check\,verify""#
     ),
 ];
+
+/// Before 12.8 there is one back end, and its passes can only be left out all together.
+const OLDER_DEBUG_FLAGS: [&str; 3] = ["-G", "-Xcicc", "-disable-allopts"];
+
+pub fn nvcc_debug_flags(nvcc: &Tool) -> &'static [&'static str] {
+    if Release::of(nvcc) < Release(12, 8) { &OLDER_DEBUG_FLAGS } else { &DEBUG_FLAGS }
+}
 
 /// Names are without their leading dashes.
 const SWITCHES: &[&str] = &[
@@ -145,7 +153,7 @@ pub(super) fn recipe(unit: &Unit, target: &Target) -> Result<Recipe, Error> {
         other => other.to_string(),
     };
     let fixed = ["-x", "cu", "-ptx", "--expt-relaxed-constexpr", "--extended-lambda"];
-    let mut arguments: Vec<String> = fixed.into_iter().chain(NVCC_DEBUG_FLAGS).map(str::to_owned).collect();
+    let mut arguments: Vec<String> = fixed.map(str::to_owned).into();
     arguments.extend([format!("-std=c++{standard}"), format!("-arch=compute_{architecture}")]);
     arguments.extend(passed);
     arguments.extend(["-Xcompiler".into(), format!("@{SUPPORT_FOLDER}/{PREPROCESSOR_FILE}")]);
@@ -153,7 +161,7 @@ pub(super) fn recipe(unit: &Unit, target: &Target) -> Result<Recipe, Error> {
 
     preprocessor.push("-I.".into());
     let quoted = preprocessor.iter().map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")));
-    Ok(Recipe { arguments, files: [(PREPROCESSOR_FILE.into(), quoted.collect())].into(), revision: 1 })
+    Ok(Recipe { arguments, files: [(PREPROCESSOR_FILE.into(), quoted.collect())].into(), revision: 2 })
 }
 
 /// The first of `sm_90a` or `compute_80` in an option's value. `native` and `all` name none.

@@ -1,9 +1,13 @@
-//! Finds nvcc, or installs NVIDIA's wheels of it through pip, whose own configuration says where they come from.
+//! Finds an nvcc that suits the driver, or installs one through pip or conda, whose own configuration says where it
+//! comes from.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::toolchain::{install_folder, run_installer, toolchain_folder};
+use super::canary;
+use super::release::Release;
+use crate::toolchain::{conda_command, install_folder, remembered, run_installer, toolchain_folder};
 use crate::{Error, Progress, Tool};
 
 const SETTING: &str = "LANEWISE_NVCC";
@@ -24,60 +28,141 @@ const WHEELS: [&str; 8] = [
     "nvidia-cuda-cupti==13.0.85",
 ];
 
+/// NVIDIA has no wheels of nvcc for CUDA 12.
+const CONDA_PACKAGES: [&str; 5] = ["cuda-nvcc-impl", "cuda-cccl", "cuda-cupti", "libcurand-dev", "cuda-nvtx-dev"];
+const CUPTI_FOR_CUDA_12: &str = "nvidia-cuda-cupti-cu12==12.4.127";
+
+/// The driver's release, where the wheels' nvcc is too new for it.
+fn older_driver() -> Option<Release> {
+    Release::of_driver().filter(|release| release.0 < 13)
+}
+
+fn conda_folder(release: Release) -> String {
+    format!("cuda-{release}")
+}
+
 pub(super) fn find() -> Result<Option<Tool>, Error> {
+    if host_compiler().is_err() {
+        return Ok(None);
+    }
     let tool = match std::env::var_os(SETTING).map(PathBuf::from) {
-        Some(path) => Some(identify(&path).filter(is_supported).ok_or_else(|| {
-            Error::Unavailable(format!("{SETTING} is {}, which does not run as nvcc 13.0", path.display()))
+        Some(path) => Some(identify(&path).ok_or_else(|| {
+            Error::Unavailable(format!(
+                "{SETTING} is {}, which is no nvcc from {} on that keeps a test kernel's variables readable",
+                path.display(),
+                Release::OLDEST
+            ))
         })?),
         None => {
+            let driver = older_driver();
+            let for_driver = driver.map(|release| toolchain_folder().join(conda_folder(release)).join("bin/nvcc"));
             let own = toolchain_folder().join(FOLDER).join(NVCC_IN_FOLDER);
             let usual = ["/usr/local/cuda-13.0/bin/nvcc", "/usr/local/cuda/bin/nvcc"].map(PathBuf::from);
-            let candidates = [own].into_iter().chain(which::which_all("nvcc").into_iter().flatten()).chain(usual);
-            candidates.filter_map(|path| identify(&path)).find(is_supported)
+            let on_path = std::iter::once_with(|| which::which_all("nvcc")).flatten().flatten();
+            let paths = for_driver.into_iter().chain([own]).chain(on_path).chain(usual);
+            let mut tools = paths.filter_map(|path| identify(&path)).peekable();
+            // The engine tells an older driver that newer PTX is of its own version, which mostly serves.
+            let too_new = tools.peek().cloned().filter(|_| conda_command().is_none());
+            tools.find(|tool| driver.is_none_or(|driver| Release::of(tool) <= driver)).or(too_new)
         }
     };
     tool.map(with_host_compiler).transpose()
 }
 
-pub(super) fn install(progress: Progress) -> Result<Tool, Error> {
-    let folder = install_folder(FOLDER, |folder| {
-        progress("installing nvcc 13.0");
-        let mut pip = Command::new("python3");
-        pip.args(["-m", "pip", "install", "--no-deps", "--only-binary=:all:", "--no-input", "--target"]);
-        pip.arg(folder).args(WHEELS).env("PYTHONUNBUFFERED", "1").env("PIP_REQUIRE_VIRTUALENV", "0");
-        run_installer(pip, progress).map_err(|reason| {
-            Error::Unavailable(format!(
-                "nvcc 13.0 was not found, and pip could not install it:\n{reason}\n\
-                 help: install python3 with pip and run `lanewise setup`, or set {SETTING} to an nvcc"
-            ))
-        })?;
-        std::fs::remove_file(folder.join(UNUSED_LIBRARY)).map_err(Error::while_trying("remove cuRAND's library"))
-    })?;
-    let tool = identify(&folder.join(NVCC_IN_FOLDER)).ok_or_else(|| {
-        Error::Unavailable(format!("the nvcc in {} does not run: delete that folder and try again", folder.display()))
-    })?;
-    with_host_compiler(tool)
+fn wheels() -> impl Iterator<Item = &'static str> {
+    WHEELS.into_iter().chain(older_driver().map(|_| CUPTI_FOR_CUDA_12))
 }
 
+fn install_wheels(wheels: &[&str], folder: &Path, progress: Progress) -> Result<(), Error> {
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "install", "--no-deps", "--only-binary=:all:", "--no-input", "--target"]);
+    pip.arg(folder).args(wheels).env("PYTHONUNBUFFERED", "1").env("PIP_REQUIRE_VIRTUALENV", "0");
+    run_installer(pip, progress).map_err(|reason| {
+        Error::Unavailable(format!(
+            "no nvcc was found, and pip could not install one:\n{reason}\n\
+             help: install python3 with pip and run `lanewise setup`, or set {SETTING} to an nvcc"
+        ))
+    })?;
+    let unused = folder.join(UNUSED_LIBRARY);
+    if unused.exists() {
+        fs::remove_file(unused).map_err(Error::while_trying("remove cuRAND's library"))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn install(progress: Progress) -> Result<Tool, Error> {
+    host_compiler()?;
+    let nvcc = match older_driver().zip(conda_command()) {
+        Some((release, mut conda)) => install_folder(&conda_folder(release), |folder| {
+            progress(&format!("installing nvcc {release}, to suit the driver"));
+            conda.arg(folder).args(CONDA_PACKAGES).arg(format!("cuda-version={release}"));
+            run_installer(conda, progress).map_err(|reason| {
+                Error::Unavailable(format!(
+                    "conda could not install nvcc {release}:\n{reason}\nhelp: set {SETTING} to an nvcc"
+                ))
+            })
+        })?
+        .join("bin/nvcc"),
+        None => install_folder(FOLDER, |folder| {
+            progress("installing nvcc 13.0");
+            install_wheels(&Vec::from_iter(wheels()), folder, progress)
+        })?
+        .join(NVCC_IN_FOLDER),
+    };
+    let tool = identify(&nvcc).ok_or_else(|| {
+        Error::Unavailable(format!("{} does not work: delete its folder and try again", nvcc.display()))
+    });
+    with_host_compiler(tool?)
+}
+
+/// Gives a folder that an earlier release installed the wheels that it lacks.
+pub(super) fn complete(tool: &Tool, progress: Progress) -> Result<(), Error> {
+    let folder = toolchain_folder().join(FOLDER);
+    let is_absent = |wheel: &&str| !folder.join(wheel.replace('-', "_").replace("==", "-") + ".dist-info").exists();
+    let lacking: Vec<&str> = wheels().filter(is_absent).collect();
+    if lacking.is_empty() || !folder.canonicalize().is_ok_and(|folder| tool.path.starts_with(folder)) {
+        return Ok(());
+    }
+    progress(&format!("adding {} to {}", lacking.join(", "), folder.display()));
+    let failed = || Error::while_trying(format!("install into {}", folder.display()));
+    let staging = tempfile::tempdir_in(toolchain_folder()).map_err(failed())?;
+    install_wheels(&lacking, staging.path(), progress)?;
+    let mut files: Vec<PathBuf> =
+        walkdir::WalkDir::new(&staging).into_iter().flatten().map(|it| it.into_path()).collect();
+    // A wheel counts as there once its record is, so the records go last.
+    files.sort_by_key(|path| path.to_string_lossy().contains(".dist-info"));
+    for file in files.iter().filter(|path| path.is_file()) {
+        let place = folder.join(file.strip_prefix(&staging).unwrap_or(file));
+        let moved = fs::create_dir_all(place.parent().unwrap_or(&folder)).and_then(|()| fs::rename(file, &place));
+        moved.map_err(failed())?;
+    }
+    Ok(())
+}
+
+/// `None` too for an nvcc that fails the canary.
 fn identify(path: &Path) -> Option<Tool> {
     // nvcc finds its parts beside the path that it is called by.
     let path = path.canonicalize().ok()?;
-    let output = Command::new(&path).arg("--version").output().ok()?;
-    let version = String::from_utf8_lossy(&output.stdout).split_once(", V")?.1.lines().next()?.to_owned();
     let folders = vec![path.parent()?.parent()?.to_owned()];
-    Some(Tool { name: "nvcc".into(), version, path, folders })
-}
-
-/// The flags that keep variables readable are undocumented, and differ between releases.
-fn is_supported(tool: &Tool) -> bool {
-    tool.version.starts_with("13.0.")
+    let tool = |version| Tool { name: "nvcc".into(), version, path: path.clone(), folders: folders.clone() };
+    let version = remembered(&path, || {
+        let output = Command::new(&path).arg("--version").output().ok()?;
+        let nvcc = tool(String::from_utf8_lossy(&output.stdout).split_once(", V")?.1.lines().next()?.to_owned());
+        (Release::of(&nvcc) >= Release::OLDEST && canary::passes(&nvcc)).then_some(nvcc.version)
+    });
+    version.map(tool)
 }
 
 /// nvcc preprocesses with gcc, and reads its C++ headers.
-fn with_host_compiler(mut tool: Tool) -> Result<Tool, Error> {
-    let host = which::which("g++").ok().and_then(|path| path.canonicalize().ok()).ok_or_else(|| {
+fn host_compiler() -> Result<PathBuf, Error> {
+    which::which("g++").ok().and_then(|path| path.canonicalize().ok()).ok_or_else(|| {
         Error::Unavailable("nvcc needs g++, which was not found\nhelp: install your system's g++ package".into())
-    })?;
+    })
+}
+
+fn with_host_compiler(mut tool: Tool) -> Result<Tool, Error> {
+    let host = host_compiler()?;
     tool.folders.extend(host.ancestors().nth(2).filter(|prefix| prefix.parent().is_some()).map(Path::to_owned));
     Ok(tool)
 }

@@ -1,11 +1,22 @@
 //! CUDA C++, through nvcc.
 
+mod adaptation;
+mod canary;
 mod flags;
+pub(crate) mod host_libraries;
 mod install;
+pub(crate) mod long_blocks;
+mod release;
 
-pub use flags::NVCC_DEBUG_FLAGS;
+use std::borrow::Cow;
+use std::process::Command;
+
+pub(crate) use adaptation::{Adaptation, depends_on_kernel};
+pub use flags::nvcc_debug_flags;
+pub use release::Release;
 
 use crate::frontend::{Frontend, Recipe};
+use crate::workspace::Workspace;
 use crate::{Error, Progress, Target, Tool, Unit, texture};
 
 pub(crate) struct Nvcc;
@@ -14,6 +25,7 @@ impl Frontend for Nvcc {
     fn recipe(&self, unit: &Unit, target: &Target) -> Result<Recipe, Error> {
         let mut recipe = flags::recipe(unit, target)?;
         recipe.files.insert("sampler.cu".into(), texture::LIBRARY.into());
+        recipe.files.insert(host_libraries::STAND_IN_NAME.into(), host_libraries::STAND_IN.into());
         Ok(recipe)
     }
 
@@ -25,7 +37,29 @@ impl Frontend for Nvcc {
         install::install(progress)
     }
 
-    fn finish(&self, ptx: String, tool: &Tool, _: &Recipe) -> Result<String, Error> {
-        texture::supply(ptx, tool)
+    fn complete(&self, tool: &Tool, progress: Progress) -> Result<(), Error> {
+        install::complete(tool, progress)
+    }
+
+    fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
+        long_blocks::broken_up(source)
+    }
+
+    fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
+        let mut command = Command::new(&tool.path);
+        command.args(nvcc_debug_flags(tool)).args(arguments);
+        command
+    }
+
+    fn for_macros(&self) -> &'static [&'static str] {
+        &["-E", "-Xcompiler", "-dD"]
+    }
+
+    fn for_every_error(&self) -> &'static [&'static str] {
+        &["-Xcicc", "--error_limit=100000"]
+    }
+
+    fn finish(&self, ptx: String, workspace: &Workspace) -> Result<String, Error> {
+        texture::supply(long_blocks::without_their_line(ptx), workspace.tool)
     }
 }

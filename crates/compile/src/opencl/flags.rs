@@ -78,7 +78,7 @@ pub fn opencl_vendor_build(program: &Program, folder: &Path) -> Result<(String, 
                 options += &include(path.as_ref())
             }
             Word::Other(option) if is_portable(&option) => options += &format!(" {option}"),
-            Word::IncludeFolder(_) | Word::Other(_) => {}
+            Word::IncludeFolder(_) | Word::LibraryFolder(_) | Word::Other(_) => {}
         }
     }
     Ok((format!("{source}#line 1\n{}", main.text.as_deref().unwrap_or_default()), options))

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::toolchain::{install_folder, run_installer, toolchain_folder};
+use crate::toolchain::{conda_command, install_folder, remembered, run_installer, toolchain_folder};
 use crate::{Error, Progress, Tool};
 
 const SETTING: &str = "LANEWISE_CLANG";
@@ -29,7 +29,10 @@ fn unpacked_root(clang: &Path) -> Option<&Path> {
 /// Earlier releases abort on some vector calls and lose by-value structs.
 fn identify(path: &Path) -> Option<Tool> {
     let path = path.canonicalize().ok()?;
-    let version = String::from_utf8(command(&path).arg("-dumpversion").output().ok()?.stdout).ok()?.trim().to_owned();
+    let version = remembered(&path, || {
+        let output = command(&path).arg("-dumpversion").output().ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
+    })?;
     let folders = vec![unpacked_root(&path).or(path.parent()?.parent())?.to_owned()];
     (version.split('.').next()?.parse::<u32>().ok()? >= 22).then(|| Tool {
         name: "clang".into(),
@@ -50,13 +53,6 @@ pub fn find() -> Result<Option<Tool>, Error> {
     }
     let on_path = || ["clang-22", "clang"].into_iter().find_map(|name| identify(&which::which(name).ok()?));
     Ok(installed_in(&toolchain_folder().join(FOLDER)).or_else(on_path))
-}
-
-fn with_conda(conda: &Path, folder: &Path, progress: Progress) -> Result<(), String> {
-    let mut command = Command::new(conda);
-    command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(folder);
-    command.arg("clang-22");
-    run_installer(command, progress)
 }
 
 /// Unpacks the packages, with whatever they need that the system lacks.
@@ -83,8 +79,11 @@ fn with_apt(folder: &Path, progress: Progress) -> Result<(), String> {
 pub fn install(progress: Progress) -> Result<Tool, Error> {
     let folder = install_folder(FOLDER, |folder| {
         progress("installing clang 22");
-        let installed = match ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok()) {
-            Some(conda) => with_conda(&conda, folder, progress),
+        let installed = match conda_command() {
+            Some(mut conda) => {
+                conda.arg(folder).arg("clang-22");
+                run_installer(conda, progress)
+            }
             None => with_apt(folder, progress),
         };
         installed.map_err(|reason| {

@@ -1,5 +1,6 @@
 //! OpenCL C, through clang 22. Only the pure builtins stay as calls, for the engine to supply.
 
+mod attributes;
 #[cfg(test)]
 mod coverage;
 mod dialect;
@@ -15,10 +16,11 @@ use std::process::Command;
 pub use flags::opencl_vendor_build;
 
 use crate::frontend::{Frontend, Recipe};
+use crate::workspace::Workspace;
 use crate::{Error, Progress, Target, Tool, Unit};
 
 /// Raise it when the Rust that supplies builtins changes what it writes. The library's text is in the key already.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 pub(crate) struct Clang;
 
@@ -39,13 +41,17 @@ impl Frontend for Clang {
         install::install(progress)
     }
 
-    fn command(&self, tool: &Tool, recipe: &Recipe) -> Command {
+    fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
         let mut command = install::command(&tool.path);
-        command.args(&recipe.arguments);
+        command.args(arguments);
         command
     }
 
-    fn finish(&self, ptx: String, tool: &Tool, recipe: &Recipe) -> Result<String, Error> {
-        library::supply(&ptx, tool, dialect::has_doubles(&recipe.arguments))
+    fn finish(&self, mut ptx: String, workspace: &Workspace) -> Result<String, Error> {
+        if workspace.unit.mentions("reqd_") {
+            let ir = workspace.run_for_text("program.ll", &["-emit-llvm"])?.map_err(Error::rejected)?;
+            ptx = attributes::add(ptx, &ir);
+        }
+        library::supply(&ptx, workspace.tool, dialect::has_doubles(&workspace.recipe.arguments))
     }
 }

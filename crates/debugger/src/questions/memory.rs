@@ -185,7 +185,8 @@ fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_bool().map(f64::from)).or_else(|| value.as_str()?.parse().ok())
 }
 
-/// Integers match exactly, NaN matches NaN, and an expected object need not name every member.
+/// An integer has no relative tolerance, whatever is expected of it, and NaN matches NaN. An expected object need not
+/// name every member, and a list gives them all in order.
 pub fn values_match(value: &Value, expected: &Value, absolute: f64, relative: f64) -> bool {
     let integer = |value: &Value| {
         value.as_i64().map(i128::from).or(value.as_u64().map(i128::from)).or_else(|| value.as_str()?.parse().ok())
@@ -198,8 +199,13 @@ pub fn values_match(value: &Value, expected: &Value, absolute: f64, relative: f6
         (Value::Object(own), Value::Object(wanted)) => wanted
             .iter()
             .all(|(name, wanted)| own.get(name).is_some_and(|own| values_match(own, wanted, absolute, relative))),
+        (Value::Object(own), Value::Array(wanted)) => {
+            own.len() == wanted.len()
+                && own.values().zip(wanted).all(|(own, wanted)| values_match(own, wanted, absolute, relative))
+        }
         _ => match (integer(value).zip(integer(expected)), number(value).zip(number(expected))) {
-            (Some((own, wanted)), _) => (own - wanted).unsigned_abs() as f64 <= absolute,
+            (Some((own, wanted)), _) => own.abs_diff(wanted) as f64 <= absolute,
+            (_, Some((own, wanted))) if integer(value).is_some() => (own - wanted).abs() <= absolute,
             (_, Some((own, wanted))) if own.is_finite() && wanted.is_finite() => {
                 (own - wanted).abs() <= absolute + relative * wanted.abs()
             }
@@ -250,6 +256,18 @@ impl Debugger {
         Ok(page)
     }
 
+    /// A file's array as the expected elements of a whole buffer.
+    pub fn expected_elements(
+        &self,
+        recorder: &dyn Recorder,
+        name: &str,
+        file: &lanewise_launch::Array,
+    ) -> Result<Vec<Value>, Error> {
+        let run = self.recording(recorder, 1)?.run;
+        let array = self.subject.array_named(&run.layout, name)?;
+        file.expected(&self.subject.symbols, &array.element, &array.shape).map_err(|error| Error::Invalid(error.0))
+    }
+
     /// The elements of a buffer that differ, after the run, from what was expected.
     pub fn differences(&self, recorder: &dyn Recorder, request: &DifferencesRequest) -> Result<Differences, Error> {
         let (subject, run) = (&self.subject, self.recording(recorder, 1)?.run);
@@ -264,9 +282,10 @@ impl Debugger {
         }
         let view = View::of_run(subject, &array, false)?;
         let page = request.start..request.start.saturating_add(request.count.unwrap_or(100).min(MAX_COUNT as usize));
+        let whole = Format { symbols: &subject.symbols, max_scalars: MAX_COUNT as usize };
         let mut found = Differences { compared, total: 0, differences: Vec::new(), runs: Vec::new() };
         for (index, expected) in (0..).zip(&request.expected) {
-            let value = view.element(subject, &array, index).value;
+            let value = show_at(&array.element, Location::Memory(array.address_of(index)), &view, whole).value;
             if !values_match(&value, expected, request.absolute.unwrap_or(0.0), request.relative.unwrap_or(1e-5)) {
                 if page.contains(&found.total) {
                     let element = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());

@@ -27,6 +27,7 @@ impl Session {
     pub fn with_budget(case: Case, trace_words: u64) -> Self {
         let debugger =
             Debugger::new(case.program.clone(), case.symbols.clone(), case.plan.clone(), case.launch.clone().into());
+        debugger.set_compiler(lanewise_compile::answer);
         let session = Self { debugger, case, trace_words, runs: Mutex::default() };
         let first = Request {
             traced_blocks: vec![0],

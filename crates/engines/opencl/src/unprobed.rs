@@ -153,7 +153,7 @@ fn build(queue: &Queue, program: &Program, kernel: &str) -> Result<Kernel, Engin
     let unwritable = |error: std::io::Error| EngineError::Failed(format!("cannot copy the sources: {error}"));
     let folder = tempfile::tempdir().map_err(unwritable)?;
     for file in
-        program.files.iter().filter(|file| file.is_user && !file.name.starts_with('/') && !file.name.contains("../"))
+        program.files.iter().filter(|file| file.is_source && !file.name.starts_with('/') && !file.name.contains("../"))
     {
         let path = folder.path().join(&file.name);
         fs::create_dir_all(path.parent().unwrap_or(folder.path())).map_err(unwritable)?;

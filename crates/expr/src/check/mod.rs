@@ -11,6 +11,7 @@ pub use access::find_member;
 pub use builtin::builtin_type;
 
 use crate::parse::{Syntax, parse};
+use crate::spell::spelled;
 use crate::typed::{Place, Root};
 use crate::{Definition, Error, Expression, VariableId, invalid};
 
@@ -54,6 +55,10 @@ pub trait Environment {
     /// `None` too where a variable hides the type.
     fn type_named(&self, name: &str) -> Option<Type>;
     fn definition(&self, name: &str) -> Option<Definition>;
+    /// The compiler's value for a piece of C++ that means nothing otherwise. It may take a compile.
+    fn asked_constant(&self, text: &str) -> Option<Meaning>;
+    /// The same for a name that stands where a type may.
+    fn asked_type(&self, name: &str) -> Option<Type>;
 }
 
 pub fn compile(text: &str, environment: &dyn Environment) -> Result<Expression, Error> {
@@ -64,8 +69,30 @@ struct Checker<'a> {
     environment: &'a dyn Environment,
 }
 
+fn constant(ty: Type, bits: u64) -> Expression {
+    Expression::constant(ty.scalar().unwrap_or(Scalar::U64), bits).reinterpreted(ty)
+}
+
 impl Checker<'_> {
     fn check(&self, syntax: &Syntax) -> Result<Expression, Error> {
+        let error = match self.check_unaided(syntax) {
+            Ok(expression) => return Ok(expression),
+            Err(error) => error,
+        };
+        // An operator only passes on its operand's failure, and that one has been asked about.
+        let is_worth_asking = matches!(
+            syntax,
+            Syntax::Name(_) | Syntax::Call(..) | Syntax::Index(..) | Syntax::Member(..) | Syntax::SizeOf(_)
+        );
+        match is_worth_asking.then(|| self.environment.asked_constant(&spelled(syntax))).flatten() {
+            Some(Meaning::Constant(ty, bits)) => Ok(constant(ty, bits)),
+            // The asking may have found a better reason.
+            _ if let Syntax::Name(name) = syntax => self.name(name),
+            _ => Err(error),
+        }
+    }
+
+    fn check_unaided(&self, syntax: &Syntax) -> Result<Expression, Error> {
         let expression = match syntax {
             Syntax::Name(name) => self.name(name)?,
             Syntax::Literal(ty, bits) => Expression::constant(*ty, *bits),
@@ -105,9 +132,7 @@ impl Checker<'_> {
             Some(Meaning::Member { this, ty, path }) => path.iter().try_fold(variable(this, ty), |object, member| {
                 self.member(if object.ty.pointee().is_some() { access::dereference(object)? } else { object }, member)
             }),
-            Some(Meaning::Constant(ty, bits)) => {
-                Ok(Expression::constant(ty.scalar().unwrap_or(Scalar::U64), bits).reinterpreted(ty))
-            }
+            Some(Meaning::Constant(ty, bits)) => Ok(constant(ty, bits)),
             None => builtin::value(name, self.environment.shape()).ok_or_else(|| self.environment.unknown(name)),
         }
     }
@@ -137,7 +162,16 @@ impl Checker<'_> {
             _ if matches!(&**name, "clamp" | "popcount") && self.has_function(name) => {
                 invalid(format!("an expression cannot call the program's own `{name}`"))
             }
-            _ => builtin::call(name, arguments, self.environment.shape(), self.environment.dialect()),
+            _ => {
+                let result =
+                    builtin::call(name, arguments.clone(), self.environment.shape(), self.environment.dialect());
+                match (result, &arguments[..]) {
+                    (Err(_), [operand]) if let Some(ty) = self.environment.asked_type(name) => {
+                        operator::cast(&ty, operand.clone())
+                    }
+                    (result, _) => result,
+                }
+            }
         }
     }
 }

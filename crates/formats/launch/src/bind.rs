@@ -70,7 +70,8 @@ impl Spec {
             return Err(unknown("the kernel", "parameter", wrong, &names));
         }
         let value_of = |parameter: &KernelParameter| Some(given.clone().find(|(name, _)| **name == parameter.name)?.1);
-        let missing = parameters.iter().filter(|it| value_of(it).is_none() && !encoder.is_empty(&it.ty));
+        let missing =
+            parameters.iter().filter(|it| value_of(it).is_none() && it.default.is_none() && !encoder.is_empty(&it.ty));
         let missing: Vec<String> = missing.map(|parameter| format!("`{}`", parameter.name)).collect();
         if !missing.is_empty() {
             fail!("`args` has no value for {}", missing.join(", "));
@@ -83,7 +84,11 @@ impl Spec {
         for index in order {
             let parameter = &parameters[index];
             arguments[index] = match value_of(parameter) {
-                None => Argument::Bytes(vec![0; parameter.bytes as usize]),
+                None => {
+                    let mut bytes = parameter.default.unwrap_or(0).to_le_bytes().to_vec();
+                    bytes.resize(parameter.bytes as usize, 0);
+                    Argument::Bytes(bytes)
+                }
                 Some(value) if parameter.pointee == Some(Space::Shared) => local_argument(parameter, value)?,
                 Some(value) => {
                     let mut bytes = encoder.bytes_of(&parameter.name, &parameter.ty, value)?;

@@ -45,13 +45,16 @@ impl Encoder<'_> {
             ),
         };
         check_keys(&format!("the buffer `{name}`"), table, KEYS)?;
-        let array = self.array_in(name, table)?;
-        let retyped = match table.get("type") {
-            Some(word) => Some(self.type_named(name, word)?),
+        let stated = table.get("type").map(|word| self.type_named(name, word)).transpose()?;
+        let array = self.array_in(name, stated.as_ref().unwrap_or(to), table)?;
+        let retyped = match stated {
+            Some(stated) => Some(stated),
             None if *to.plain() != Type::Void => None,
-            None => match array.as_ref().and_then(|array| array.scalar) {
+            None => match array.as_ref().and_then(Array::scalar) {
                 Some(scalar) => Some(scalar.into()),
-                None if ["values", "iota", "random"].iter().all(|&key| !table.contains_key(key)) => {
+                None if !array.as_ref().is_some_and(Array::is_text)
+                    && ["values", "iota", "random"].iter().all(|&key| !table.contains_key(key)) =>
+                {
                     Some(Scalar::U8.into())
                 }
                 None => fail!("`{name}` is a {ty}, so say what its elements are, as in `type = \"float\"`"),
@@ -84,7 +87,7 @@ impl Encoder<'_> {
     /// An array inside a struct or a variable, written as a buffer is.
     pub fn array_contents(&mut self, name: &str, element: &Type, length: u64, table: &Table) -> Result<Vec<u8>, Error> {
         check_keys(&format!("the array `{name}`"), table, &KEYS[3..KEYS.len() - 1])?;
-        let array = self.array_in(name, table)?;
+        let array = self.array_in(name, element, table)?;
         Ok(self.contents(Buffer { name, element, table }, array, Some(length))?.0)
     }
 
@@ -112,10 +115,15 @@ impl Encoder<'_> {
         })
     }
 
-    fn array_in(&self, name: &str, table: &Table) -> Result<Option<Array>, Error> {
+    fn array_in(&self, name: &str, element: &Type, table: &Table) -> Result<Option<Array>, Error> {
         let Some(file) = table.get("file") else { return Ok(None) };
         let Some(file) = file.as_str() else { fail!("`{name}.file` must be a file's name, not {}", shown(file)) };
-        let array = (self.binding.read_file)(file).and_then(|bytes| Array::from_file(file, bytes));
+        let letters = match element.plain() {
+            Type::Void => Some(Scalar::U8),
+            Type::Scalar(byte @ (Scalar::I8 | Scalar::U8)) => Some(*byte),
+            _ => None,
+        };
+        let array = (self.binding.read_file)(file).and_then(|bytes| Array::from_file(file, bytes, letters));
         array.map(Some).map_err(|reason| Error(format!("cannot read `{file}` for `{name}`: {reason}")))
     }
 
@@ -146,9 +154,10 @@ impl Encoder<'_> {
         let leaves = leaves(self.binding.symbols, element);
         let (items, mut shape) = table.get("values").map(|values| items(buffer, &leaves, values)).transpose()?.unzip();
         let mut found = items.as_ref().map(Items::len);
+        let array = array.map(|array| array.fit(name, self.binding.symbols, element)).transpose()?;
         if let Some(array) = &array {
-            let inner = array.check_holds(name, element, &leaves.iter().map(|leaf| leaf.scalar).collect::<Vec<_>>())?;
-            (found, shape) = (Some(array.bytes.len() as u64 / stride), Some(inner));
+            found = Some(array.bytes.len() as u64 / stride);
+            shape = Some(array.shape.clone());
         }
 
         let mut stated =

@@ -218,7 +218,13 @@ fn byte_for(ty: &Type, byte: u8) -> Value {
     if ty.scalar().is_some_and(Scalar::is_signed) { (byte as i8).into() } else { byte.into() }
 }
 
-fn scalar_bits(name: &str, ty: &Type, scalar: Scalar, bits: Option<Bits>, value: &Value) -> Result<u64, Error> {
+pub(crate) fn scalar_bits(
+    name: &str,
+    ty: &Type,
+    scalar: Scalar,
+    bits: Option<Bits>,
+    value: &Value,
+) -> Result<u64, Error> {
     let letter = || match value.as_str()?.as_bytes() {
         &[letter] if scalar.bytes() == 1 => Some(Number::Integer(letter.into())),
         _ => None,

@@ -11,7 +11,7 @@ pub fn find_kernel<'a>(symbols: &'a Symbols, name: Option<&str>) -> Result<&'a K
     let kernels = &symbols.kernels;
     if kernels.is_empty() {
         fail!(
-            "the source has no kernel\nhelp: mark one `__global__` or `__kernel`; a template needs a launch or an explicit instantiation"
+            "the source has no kernel\nhelp: mark one `__global__` or `__kernel`; for a template, give its arguments, as in `kernel = \"scale<float>\"`"
         );
     }
     let Some(name) = name else {
@@ -21,10 +21,15 @@ pub fn find_kernel<'a>(symbols: &'a Symbols, name: Option<&str>) -> Result<&'a K
         };
     };
     let wanted = squeezed(name);
+    let template_of = |name: &str| squeezed(name).split('<').next().unwrap_or_default().to_owned();
     let ends_with = |full: &str| full.strip_suffix(&wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"));
-    let rules: [&dyn Fn(&Kernel) -> bool; 4] = [
+    let rules: [&dyn Fn(&Kernel) -> bool; 5] = [
         &|kernel| kernel.symbol == name,
         &|kernel| squeezed(&kernel.name) == wanted,
+        // The compiler has filled in the template's defaults, and read whatever macros the name has.
+        &|kernel| {
+            symbols.instantiated.as_ref() == Some(&kernel.symbol) && template_of(&kernel.name) == template_of(name)
+        },
         &|kernel| ends_with(&squeezed(&kernel.name)),
         &|kernel| squeezed(&kernel.name).split('<').next().is_some_and(ends_with),
     ];

@@ -1,27 +1,29 @@
 //! One launch of one kernel: its shape, its arguments and the memory before it. Never changes once made.
 //! A launch file becomes a launch by being bound to the kernel's own types, so nothing in it is guessed.
 
+mod array;
 mod bind;
 mod buffer;
 mod check;
+mod draft;
 mod encode;
 mod error;
 mod generate;
 mod image;
 mod kernel;
 mod model;
-mod npy;
 mod number;
 mod oclgrind;
 mod shape;
 mod signature;
 mod spec;
 
+pub use array::Array;
 pub use bind::{Binding, DEFAULT_MAX_BYTES, ReadFile};
+pub use draft::launch_file_for;
 pub use error::{Error, check_keys, nearest};
 pub use image::Image;
 pub use kernel::find_kernel;
 pub use model::{Allocation, Argument, DEFAULT_FUEL, Dim3, Launch, Places};
-pub use npy::Array;
 pub use signature::{Field, Form, Signature};
 pub use spec::Spec;

@@ -30,6 +30,24 @@ impl Number {
         }
     }
 
+    pub fn from_bits(scalar: Scalar, bits: u64) -> Self {
+        let unused = 64 - 8 * scalar.bytes();
+        match scalar {
+            _ if scalar.is_float() => Self::Float(float_of(scalar, bits)),
+            _ if scalar.is_signed() => Self::Integer(((bits << unused) as i64 >> unused).into()),
+            _ => Self::Integer(bits.into()),
+        }
+    }
+
+    /// The inverse of [`Self::of`].
+    pub fn value(self) -> Value {
+        match self {
+            Self::Float(float) => float_value(float),
+            Self::Integer(integer) if integer.unsigned_abs() > 1 << 53 => integer.to_string().into(),
+            Self::Integer(integer) => (integer as i64).into(),
+        }
+    }
+
     pub fn float(self) -> f64 {
         match self {
             Self::Integer(integer) => integer as f64,
@@ -78,19 +96,6 @@ pub(crate) fn float_of(scalar: Scalar, bits: u64) -> f64 {
         Scalar::Bf16 => bf16::from_bits(bits as u16).to_f64(),
         Scalar::F32 => f32::from_bits(bits as u32).into(),
         _ => f64::from_bits(bits),
-    }
-}
-
-/// The inverse of [`Number::of`], from a scalar's bytes.
-pub(crate) fn value_of(scalar: Scalar, bytes: &[u8]) -> Value {
-    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    let unused = 64 - 8 * bytes.len();
-    let integer = if scalar.is_signed() { i128::from((bits << unused) as i64 >> unused) } else { bits.into() };
-    match scalar {
-        Scalar::Bool => (bits != 0).into(),
-        _ if scalar.is_float() => float_value(float_of(scalar, bits)),
-        _ if integer.abs() > 1 << 53 => integer.to_string().into(),
-        _ => (integer as i64).into(),
     }
 }
 

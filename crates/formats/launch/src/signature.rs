@@ -4,7 +4,6 @@ use lanewise_ptx::Space;
 use lanewise_symbols::{Kernel, Scalar, Symbols, Type};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 
 use crate::encode::{flat_members, positional};
 use crate::image::Handle;
@@ -12,9 +11,10 @@ use crate::kernel::declaration;
 
 /// Past this a form is no help, and a linked list would never end.
 const MAX_DEPTH: usize = 5;
-const EXAMPLE_LENGTH: u32 = 256;
+pub(crate) const EXAMPLE_LENGTH: u32 = 256;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Signature {
     pub name: String,
     /// The mangled name, which also tells overloads apart.
@@ -25,22 +25,24 @@ pub struct Signature {
     pub parameters: Vec<Field>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Field {
     pub name: String,
     /// As the source spells it.
     #[serde(rename = "type")]
     pub ty: String,
-    #[schema(no_recursion)]
+    #[cfg_attr(feature = "schema", schema(no_recursion))]
     pub form: Form,
     /// A value that a launch would accept.
     pub example: Value,
 }
 
 /// How a value is written in a launch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(tag = "kind", rename_all = "lowercase")]
-#[schema(no_recursion)]
+#[cfg_attr(feature = "schema", schema(no_recursion))]
 pub enum Form {
     Bool,
     Integer {

@@ -1,9 +1,19 @@
-//! A compiled program: its PTX, and its sources as the compiler saw them. Needs no compiler and no file to open.
+//! A compiled program: its PTX, its sources as the compiler saw them, and what else the compiler has said of them.
+//! Needs no compiler and no file to open.
 
+mod facts;
+mod macros;
 pub mod options;
+mod upgrade;
 
-use lanewise_stored::Stored;
+use lanewise_stored::{Error, Stored, decode};
 use serde::{Deserialize, Serialize};
+
+pub use facts::{Answer, Fact, Facts, Instance, Question, TypeName, Wanted};
+pub use macros::{Change, Macro, Macros, Stretch};
+
+/// The directive on an OpenCL kernel's entry that gives its `intel_reqd_sub_group_size`. No driver knows it.
+pub const SUB_GROUP_DIRECTIVE: &str = "reqnsubgroup";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -11,6 +21,26 @@ pub enum Language {
     Cuda,
     OpenCl,
     Amp,
+}
+
+/// What the compiler must know of the device. The default suits the simulator.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// A CUDA device's, as in `86` for 8.6.
+    pub compute_capability: Option<u32>,
+    /// An OpenCL device's extensions and optional features.
+    pub opencl_extensions: Option<Vec<String>>,
+    /// What an OpenCL device's own compiler defines, as `NAME=VALUE`.
+    pub opencl_macros: Vec<String>,
+}
+
+impl Target {
+    /// The CUDA device that some PTX was made for.
+    pub fn of_ptx(ptx: &str) -> Self {
+        let name = ptx.lines().find_map(|line| line.strip_prefix(".target sm_")).unwrap_or_default();
+        let digits = name.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default();
+        Self { compute_capability: digits.parse().ok(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,8 +51,12 @@ pub struct SourceFile {
     pub name: String,
     /// Absent when the file could not be read.
     pub text: Option<String>,
-    /// False for the headers of the toolchain and the system, which stepping and findings pass over.
+    /// False for library code, which stepping and findings pass over.
     pub is_user: bool,
+    /// Whether the compiler must be given it, as it need not the toolchain's headers.
+    pub is_source: bool,
+    /// What the compiler read in place of `text`, where host code had to be left out or a template instantiated.
+    pub edited: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,9 +67,24 @@ pub struct Program {
     pub files: Vec<SourceFile>,
     /// The options that the user gave, so that an edited source compiles the same way.
     pub options: Vec<String>,
+    /// Absent for the PTX of someone else's build, whose options nobody knows.
+    pub target: Option<Target>,
+    /// Absent then too, and in a program of an earlier release until it has been compiled again.
+    pub facts: Option<Facts>,
+}
+
+impl Program {
+    /// PTX with no sources, of which no compiler can say more.
+    pub fn of_ptx(language: Language, ptx: String) -> Self {
+        Self { language, ptx, files: Vec::new(), options: Vec::new(), target: None, facts: None }
+    }
 }
 
 impl Stored for Program {
     const NAME: &'static str = "program";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, Error>> {
+        (version == 1).then(|| decode::<upgrade::Program1>(Self::NAME, plain).map(Self::from))
+    }
 }

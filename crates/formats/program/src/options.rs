@@ -11,6 +11,8 @@ pub enum Word {
     Define(String),
     Undefine(String),
     IncludeFolder(String),
+    /// One whose files are library code. No compiler is given it.
+    LibraryFolder(String),
     /// A header to read before the source.
     Include(String),
     Other(String),
@@ -24,13 +26,14 @@ impl Word {
             Self::Undefine(name) => vec![format!("-U{name}")],
             Self::IncludeFolder(folder) if folder.is_empty() => vec!["-I.".into()],
             Self::IncludeFolder(folder) => vec![format!("-I{folder}")],
+            Self::LibraryFolder(folder) => vec![format!("--library-folder={folder}")],
             Self::Include(file) => vec!["-include".into(), file],
             Self::Other(text) => vec![text],
         }
     }
 }
 
-/// Takes `-DX` and `-D X` alike, in one string or in two.
+/// Takes `-DX` and `-D X` alike, in one string or in two. A system folder is both searched and a library.
 pub fn words(options: &[String]) -> Result<Vec<Word>, BadOption> {
     if options.iter().map(|option| option.len() + 1).sum::<usize>() > MAX_OPTION_BYTES {
         return Err(BadOption(format!("the options are longer than {} KiB", MAX_OPTION_BYTES >> 10)));
@@ -39,7 +42,7 @@ pub fn words(options: &[String]) -> Result<Vec<Word>, BadOption> {
         return Err(BadOption(format!("the option {option:?} holds a control character")));
     }
     type Make = fn(String) -> Word;
-    let flags: [(&str, Make); 9] = [
+    let flags: [(&str, Make); 11] = [
         ("-D", Word::Define),
         ("--define-macro", Word::Define),
         ("-U", Word::Undefine),
@@ -47,6 +50,8 @@ pub fn words(options: &[String]) -> Result<Vec<Word>, BadOption> {
         ("-I", Word::IncludeFolder),
         ("--include-path", Word::IncludeFolder),
         ("-isystem", Word::IncludeFolder),
+        ("--system-include", Word::IncludeFolder),
+        ("--library-folder", Word::LibraryFolder),
         ("-include", Word::Include),
         ("--pre-include", Word::Include),
     ];
@@ -61,6 +66,9 @@ pub fn words(options: &[String]) -> Result<Vec<Word>, BadOption> {
             "" => options.next().ok_or_else(|| BadOption(format!("the option `{flag}` needs a value")))?,
             joined => joined.to_owned(),
         };
+        if matches!(*flag, "-isystem" | "--system-include") {
+            words.push(Word::LibraryFolder(value.clone()));
+        }
         let word = make(value);
         if let Word::Define(text) | Word::Undefine(text) = &word
             && !text.starts_with(|c: char| c.is_alphabetic() || c == '_')
@@ -77,7 +85,8 @@ fn split(option: &str) -> Vec<String> {
     let has_several = option
         .match_indices(" -")
         .any(|(at, _)| option[at + 2..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '-'));
-    let has_own_spaces = ["-D", "-I"].iter().any(|flag| option.starts_with(flag)) || !option.starts_with('-');
+    let has_own_spaces =
+        ["-D", "-I", "--library-folder="].iter().any(|flag| option.starts_with(flag)) || !option.starts_with('-');
     match shlex::split(option) {
         Some(words) if has_several || !has_own_spaces || option.is_empty() => words,
         _ => vec![option.to_owned()],

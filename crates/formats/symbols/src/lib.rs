@@ -3,7 +3,6 @@
 
 mod assemble;
 mod bindings;
-mod enum_bases;
 mod lines;
 mod location;
 mod model;
@@ -16,6 +15,6 @@ mod types;
 pub use model::{
     Binding, FileId, Kernel, KernelParameter, Line, LineStart, Location, Scope, ScopeId, ScopeKind, Symbols, Variable,
 };
-pub use names::{KERNEL_BODY_PREFIX, demangle};
+pub use names::{INSTANTIATED_KERNEL, KERNEL_BODY_PREFIX, demangle, plain_name};
 pub use read::SymbolsError;
 pub use types::{Bits, Enum, Member, RecordId, Scalar, Type};

@@ -46,6 +46,8 @@ pub struct KernelParameter {
     pub bytes: u64,
     /// `Shared` for an OpenCL `__local` argument.
     pub pointee: Option<Space>,
+    /// The bits of its default argument, where that is a number or a null pointer.
+    pub default: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -127,6 +129,8 @@ pub enum Location {
 #[derive(Debug, Default)]
 pub struct Symbols {
     pub kernels: Vec<Kernel>,
+    /// The entry that the compiler took a launch file's template arguments to mean.
+    pub instantiated: Option<String>,
     pub scopes: Vec<Scope>,
     /// Variables and constants at namespace or class scope, by their qualified names.
     pub globals: Vec<Variable>,

@@ -5,6 +5,9 @@ use cpp_demangle::{DemangleOptions, Symbol};
 /// clang makes each OpenCL kernel a stub that calls a function with this prefix.
 pub const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 
+/// The device variable whose initializer makes nvcc instantiate the kernel that a launch file names.
+pub const INSTANTIATED_KERNEL: &str = "__lanewise_kernel";
+
 /// Whether a namespace is nvcc's wrapper for internal or anonymous names.
 pub fn is_invented(namespace: &str) -> bool {
     namespace.starts_with("_INTERNAL_") || namespace.starts_with("_GLOBAL__N_") || namespace == "(anonymous namespace)"
@@ -18,6 +21,12 @@ pub fn demangle(symbol: &str) -> String {
         Some(name) => name.split("::").filter(|part| !is_invented(part)).collect::<Vec<_>>().join("::"),
         None => symbol.trim_start_matches(KERNEL_BODY_PREFIX).to_owned(),
     }
+}
+
+/// `scale`, for `ops::scale<float>`.
+pub fn plain_name(name: &str) -> &str {
+    let template = name.split('<').next().unwrap_or(name);
+    template.rsplit("::").next().unwrap_or(template).trim()
 }
 
 /// The types of a function's parameters as its symbol spells them, less whatever they hold in brackets.
@@ -45,8 +54,11 @@ pub fn type_name(name: &str) -> String {
     if name.starts_with("_Z") { demangle(name) } else { name.to_owned() }
 }
 
-/// nvcc gives an enumerator in a scope its mangled name.
+/// nvcc gives an enumerator in a scope its mangled name, and one in a function a suffix such as `__41311_` too.
 pub fn unqualified(name: &str) -> String {
+    let is_suffix = |suffix: &str| suffix.strip_suffix('_').is_some_and(|number| number.parse::<u64>().is_ok());
+    let local = name.rsplit_once("__").filter(|(_, suffix)| name.starts_with("_ZZ") && is_suffix(suffix));
+    let name = local.map_or(name, |(symbol, _)| symbol);
     demangle(name).rsplit("::").next().unwrap_or(name).to_owned()
 }
 
@@ -60,6 +72,7 @@ mod tests {
         assert_eq!(demangle("_ZN33_INTERNAL_795e2d46_4_m_cu__Z1g1Si11make_float2Eff"), "make_float2");
         assert_eq!(demangle("__clang_ocl_kern_imp_locate"), "locate");
         assert_eq!(demangle("f"), "f");
+        assert_eq!(unqualified("_ZZ1kIhLi4EEvPiEN3Loc1QE__41311_"), "Q");
         assert_eq!(parameter_types("_ZNK1S1fE4PairIPiiEPS_").unwrap(), ["Pair", " S*"]);
     }
 }

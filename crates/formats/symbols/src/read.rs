@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use gimli::constants as dw;
 use lanewise_program::{Language, Program};
-use lanewise_ptx::{Function, Module, Operand, Pc};
+use lanewise_ptx::{Function, Initializer, Module, Operand, Pc};
 use rustc_hash::FxHashMap;
 
 use crate::assemble::Assembled;
-use crate::names::{KERNEL_BODY_PREFIX, demangle, parameter_types, type_name};
+use crate::names::{INSTANTIATED_KERNEL, KERNEL_BODY_PREFIX, demangle, parameter_types, type_name};
 use crate::read_types::{TypeReader, is_record};
 use crate::tree::{EntryId, Tree, Value};
 use crate::{
@@ -51,7 +51,8 @@ impl Symbols {
         lines::attach(&mut symbols, program, module, files);
         module.functions.iter().for_each(|function| place_grid_constants(&mut symbols, function));
         let entries = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
-        symbols.kernels = entries.map(|entry| kernel(&symbols, module, entry)).collect();
+        symbols.kernels = entries.map(|entry| kernel(&symbols, program, module, entry)).collect();
+        symbols.instantiated = instantiated(module);
         if program.language == Language::Amp {
             symbols.kernels =
                 symbols.kernels.iter().map(|kernel| by_its_body(&symbols, program, module, kernel)).collect();
@@ -81,7 +82,15 @@ fn place_grid_constants(symbols: &mut Symbols, function: &Function) {
     }
 }
 
-fn kernel(symbols: &Symbols, module: &Module, entry: &Function) -> Kernel {
+fn instantiated(module: &Module) -> Option<String> {
+    let pointer = module.variables.iter().find(|variable| variable.name == INSTANTIATED_KERNEL)?;
+    match pointer.initial.first()? {
+        Initializer::Address { symbol, .. } => Some(symbol.clone()),
+        Initializer::Bits(_) => None,
+    }
+}
+
+fn kernel(symbols: &Symbols, program: &Program, module: &Module, entry: &Function) -> Kernel {
     let body = module.function(&format!("{KERNEL_BODY_PREFIX}{}", entry.name)).unwrap_or(entry);
     let scope = body.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last()).map(|id| symbols.scope(id));
     let mut described: Vec<_> =
@@ -90,6 +99,7 @@ fn kernel(symbols: &Symbols, module: &Module, entry: &Function) -> Kernel {
     if described.len() != entry.parameters.len() {
         described.clear();
     }
+    let defaults = program.facts.as_ref().map(|facts| &facts.default_arguments);
     let parameter = |(index, passed): (usize, &lanewise_ptx::Variable)| {
         let described = described.get(index);
         let name = described.map(|variable| variable.name.clone()).filter(|name| !name.is_empty());
@@ -99,6 +109,7 @@ fn kernel(symbols: &Symbols, module: &Module, entry: &Function) -> Kernel {
             ty: described.map_or_else(unknown, |variable| variable.ty.clone()),
             bytes: passed.bytes(),
             pointee: passed.pointee,
+            default: defaults.and_then(|all| all.get(&(entry.name.clone(), index as u32))).copied(),
         }
     };
     Kernel {

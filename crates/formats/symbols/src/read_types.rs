@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use gimli::{EndianSlice, LittleEndian, Reader, constants as dw};
-use lanewise_program::{Language, Program};
+use lanewise_program::{Facts, Language, Program};
 use lanewise_ptx::Space;
 use rustc_hash::FxHashMap;
 
 use crate::names::{type_name, unqualified};
 use crate::tree::{EntryId, Tree, Value};
-use crate::{Bits, Enum, Member, RecordId, Scalar, Type, enum_bases};
+use crate::{Bits, Enum, Member, RecordId, Scalar, Type};
 
 /// Pointers, arrays and typedefs may nest this deep.
 const MAX_DEPTH: u32 = 64;
@@ -17,7 +17,7 @@ const MAX_DEPTH: u32 = 64;
 pub struct TypeReader<'a> {
     tree: &'a Tree<'a>,
     language: Language,
-    unsigned_enums: FxHashMap<String, bool>,
+    facts: Option<&'a Facts>,
     known: FxHashMap<EntryId, Type>,
     /// The entry of each record met so far, by id.
     records: Vec<EntryId>,
@@ -47,7 +47,7 @@ pub fn is_record(tag: gimli::DwTag) -> bool {
 }
 
 impl<'a> TypeReader<'a> {
-    pub fn new(tree: &'a Tree<'a>, program: &Program) -> Self {
+    pub fn new(tree: &'a Tree<'a>, program: &'a Program) -> Self {
         let is_definition =
             |&id: &EntryId| is_record(tree.entries[id].tag) && tree.own(id, dw::DW_AT_declaration).is_none();
         let definitions = (0..tree.entries.len())
@@ -57,7 +57,7 @@ impl<'a> TypeReader<'a> {
         Self {
             tree,
             language: program.language,
-            unsigned_enums: enum_bases::signs(program),
+            facts: program.facts.as_ref(),
             known: FxHashMap::default(),
             records: Vec::new(),
             definitions,
@@ -170,14 +170,19 @@ impl<'a> TypeReader<'a> {
         let values: Vec<_> = tree.children(id, dw::DW_TAG_enumerator).filter_map(enumerator).collect();
         let name = tree.name(id).map_or("enum".to_owned(), type_name);
         let bytes = self.bytes(id);
-        // With no underlying type given, it is signed unless a value needs the top bit.
+        let qualified_name = tree.qualified_name(id).map(|name| type_name(&name));
+        let told = qualified_name.as_ref().and_then(|name| self.facts?.unsigned_enums.get(name)).copied();
+        // nvcc describes no underlying type. clang calls a plain enumeration unsigned, though C++ makes it an `int`.
+        let described = self.referred(id, depth).scalar();
+        let described = described.filter(|&base| base != Scalar::U32 || self.language == Language::OpenCl);
         let needs_top_bit = values.iter().any(|&(_, value)| bytes < 8 && value >> (8 * bytes.max(1) - 1) > 0);
-        let stated = name.rsplit("::").next().and_then(|own| self.unsigned_enums.get(own)).copied();
-        // clang calls such an enumeration unsigned, though C++ promotes it to `int`.
-        let is_plain = stated.is_none() && bytes == 4 && self.language != Language::OpenCl;
-        let described = self.referred(id, depth).scalar().filter(|_| !is_plain);
-        match described.or_else(|| Scalar::integer(bytes, !needs_top_bit && stated != Some(true))) {
-            Some(base) => Type::Enum(Arc::new(Enum { name, base, values })),
+        let has_negative = values.iter().any(|&(_, value)| bytes < 8 && value < 0);
+        let implied = (needs_top_bit || has_negative).then_some(needs_top_bit);
+        let is_unsigned = described.map(|base| !base.is_signed()).or(told).or(implied);
+        match described.or_else(|| Scalar::integer(bytes, is_unsigned != Some(true))) {
+            Some(base) => {
+                Type::Enum(Arc::new(Enum { name, qualified_name, base, is_sign_known: is_unsigned.is_some(), values }))
+            }
             None => opaque(&name, bytes),
         }
     }

@@ -70,7 +70,11 @@ pub struct RecordId(pub u32);
 #[derive(Debug, PartialEq)]
 pub struct Enum {
     pub name: String,
+    /// With the namespaces and classes around it. Absent where it has no name.
+    pub qualified_name: Option<String>,
     pub base: Scalar,
+    /// False where no compiler has said. Then a value with its top bit set could be either of two numbers.
+    pub is_sign_known: bool,
     /// One value may have several names.
     pub values: Vec<(String, i64)>,
 }

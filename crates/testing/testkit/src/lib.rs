@@ -60,7 +60,7 @@ impl Case {
     }
 
     fn build(unit: &Unit, spec: &Spec, folder: &Path) -> Self {
-        Self::bind(compile(unit), spec, folder)
+        Self::bind(compile(&unit.clone().for_kernel(spec.kernel.as_deref())), spec, folder)
     }
 
     fn bind(compiled: Compiled, spec: &Spec, folder: &Path) -> Self {

@@ -64,7 +64,7 @@ impl Kernel {
     }
 
     fn simulate(&self) -> Vec<u64> {
-        let program = Program { language: Language::Cuda, ptx: self.ptx(), files: Vec::new(), options: Vec::new() };
+        let program = Program::of_ptx(Language::Cuda, self.ptx());
         let module = lanewise_ptx::parse(&program.ptx).unwrap();
         let plan = Plan::new(program.language, &module, &Symbols::read(&program, &module).unwrap(), "sweep").unwrap();
         let allocation = |(name, address, words): (&str, u64, &[u64])| {

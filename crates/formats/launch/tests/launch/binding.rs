@@ -1,6 +1,6 @@
-//! Binds launch files to real kernels. These tests are here because they need a compiler.
+//! Binds launch files to real kernels.
 
-use lanewise_launch::{Argument, Dim3, Error, Launch, Signature, Spec};
+use lanewise_launch::{Argument, Dim3, Error, Launch, Signature, Spec, launch_file_for};
 use lanewise_testkit::{Case, compiled, kernel_cases};
 
 const CUDA: &str = r#"
@@ -132,4 +132,31 @@ fn a_librarys_kernel_does_not_count_as_a_second_one() {
         lanewise_testkit::Case::new("#include <cub/util_device.cuh>\n__global__ void own() {}", "grid = 1\nblock = 1");
     assert!(case.program.ptx.matches(".entry").count() > 1);
     assert_eq!(case.launch.kernel, "_Z3ownv");
+}
+
+#[test]
+fn a_template_is_instantiated_and_defaults_hold() {
+    let source = "#define WIDE 4
+        constexpr float HALF = 0.5f;
+        template <int N, bool Flip = false> __global__ void k(int *out, float by = -HALF * N, int *bias = nullptr, long n = 1 << 3) {}
+        template __global__ void k<4, true>(int *, float, int *, long);";
+    let case = Case::new(source, "kernel = 'k<WIDE>'\ngrid = 1\nblock = 1\nargs.out = 'null'");
+    assert_eq!(case.symbols.kernel(&case.launch.kernel).unwrap().name, "k<4, false>");
+    let defaults = [(-2f32).to_le_bytes().to_vec(), vec![0; 8], 8i64.to_le_bytes().to_vec()];
+    assert_eq!(case.launch.arguments[1..], defaults.map(Argument::Bytes));
+}
+
+#[test]
+fn a_drafted_launch_file_binds() {
+    let opencl = "__attribute__((reqd_work_group_size(8, 2, 1))) kernel void k(global int *out, local int *tile) {}";
+    for (name, source) in [("kernel.cu", CUDA), ("kernel.cl", opencl)] {
+        let compiled = compiled(name, source);
+        let spec = Spec::parse(&format!("source = '{name}'")).unwrap();
+        for kernel in &compiled.symbols.kernels {
+            let text = launch_file_for(&spec, kernel, compiled.program.language, &compiled.module, &compiled.symbols);
+            let launch = bind(name, source, &text).unwrap();
+            assert_eq!(launch.kernel, kernel.symbol);
+            assert_eq!(launch.block, Dim3(if name == "kernel.cl" { [8, 2, 1] } else { [256, 1, 1] }));
+        }
+    }
 }

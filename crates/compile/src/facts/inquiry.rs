@@ -1,0 +1,102 @@
+//! One question about a constant or a type, in steps, so that a daemon can own the cache while a worker compiles.
+
+use lanewise_program::{Answer, Fact, Language, Program, Question, TypeName, Wanted};
+use lanewise_symbols::{FileId, Line, Type};
+use serde::{Deserialize, Serialize};
+
+use super::probe::{Asked, Probe, Prober};
+use crate::cache::Entry;
+use crate::toolchain::compiler_version;
+use crate::{Error, Tool, find_tool};
+
+const MAX_TEXT_BYTES: usize = 1024;
+/// Raise it when the same question would get another answer.
+const REVISION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inquiry {
+    prober: Prober,
+    question: Question,
+}
+
+fn name_of(ty: &Type) -> TypeName {
+    match ty.plain() {
+        Type::Pointer { to, .. } => {
+            let inner = name_of(to);
+            TypeName { n_pointers: inner.n_pointers.saturating_add(1), ..inner }
+        }
+        Type::Enum(definition) => TypeName {
+            name: definition.qualified_name.clone().unwrap_or_default(),
+            n_pointers: 0,
+            base: Some(definition.base.name().to_owned()),
+        },
+        plain => TypeName { name: plain.to_string(), n_pointers: 0, base: None },
+    }
+}
+
+impl Inquiry {
+    pub fn new(program: &Program, question: Question) -> Result<Self, Error> {
+        // The text goes into the source, where it must stay one expression.
+        let is_allowed = |letter: char| letter.is_alphanumeric() || " _:<>()[].,+-*/%&|^~!=?".contains(letter);
+        if question.text.len() > MAX_TEXT_BYTES || !question.text.chars().all(is_allowed) {
+            return Err(Error::Invalid("the compiler is asked only about short expressions".into()));
+        }
+        let prober = Prober::of(program).filter(|_| program.facts.is_some()).ok_or_else(|| {
+            Error::Unavailable(match program.target {
+                Some(_) => "this session is from an earlier release, and its compiler is not installed here".into(),
+                None => "lanewise cannot repeat the build that made this program".into(),
+            })
+        })?;
+        Ok(Self { prober, question })
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::new("answers", &(REVISION, compiler_version(self.prober.language()), self))
+    }
+
+    pub fn cached(&self) -> Option<Answer> {
+        postcard::from_bytes(&self.entry().read()?).ok()
+    }
+
+    pub fn keep(&self, answer: &Answer) {
+        self.entry().write(&postcard::to_stdvec(answer).expect("every sequence has a length"));
+    }
+
+    /// Never installs one: nobody expects that of hovering over a name.
+    pub fn tool(&self) -> Result<Tool, Error> {
+        let name = if self.prober.language() == Language::Cuda { "nvcc" } else { "clang" };
+        let absent = || Error::Unavailable(format!("{name} is not installed here; `lanewise setup` installs it"));
+        find_tool(self.prober.language())?.ok_or_else(absent)
+    }
+
+    /// Runs the compiler. Neither reads nor writes the cache.
+    pub fn run(&self, tool: &Tool) -> Result<Answer, Error> {
+        let Question { text, wanted, file, lines } = &self.question;
+        let asked = match wanted {
+            Wanted::Value => Asked::Value(text.clone()),
+            Wanted::Type => Asked::Type(text.clone()),
+        };
+        let probe = |&number: &u32| Probe { line: Line { file: FileId(*file), number }, asked: asked.clone() };
+        let mut answer = Answer::default();
+        for reply in self.prober.run(&lines.iter().map(probe).collect::<Vec<_>>(), tool)? {
+            let fact = match wanted {
+                Wanted::Value if reply.ty.scalar().is_none() => continue,
+                Wanted::Value => Fact::Constant(name_of(&reply.ty), reply.bits),
+                Wanted::Type => Fact::Type(name_of(&reply.ty)),
+            };
+            if let Some(&line) = lines.get(reply.probe) {
+                answer.add(&reply.function, line, fact);
+            }
+        }
+        Ok(answer)
+    }
+}
+
+/// Gives the cached answer, or else runs the compiler in this process. The error says why there is none.
+pub fn answer(program: &Program, question: &Question) -> Result<Answer, String> {
+    let inquire = |inquiry: Inquiry| match inquiry.cached() {
+        Some(answer) => Ok(answer),
+        None => inquiry.run(&inquiry.tool()?).inspect(|answer| inquiry.keep(answer)),
+    };
+    Inquiry::new(program, question.clone()).and_then(inquire).map_err(|error| error.to_string())
+}
