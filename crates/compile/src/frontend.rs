@@ -39,7 +39,7 @@ pub(crate) trait Frontend: Sync {
     }
 
     /// A source as the compiler is to read it, with everything on the line where the user has it.
-    fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
+    fn respell<'a>(&self, source: &'a [u8], _: &Unit) -> Cow<'a, [u8]> {
         source.into()
     }
 

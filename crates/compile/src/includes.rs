@@ -8,15 +8,17 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use lanewise_program::Language;
 use lanewise_program::options::{Word, words};
 
 use crate::cuda::host_libraries::{NUMBER_TYPES, is_for_host_only};
 use crate::library::project_of;
+use crate::program::as_shown;
 use crate::unit::{check_size, language_of};
 use crate::{Error, Unit};
 
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m-u)^(?:\xEF\xBB\xBF)?[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)[">]"#).expect("a valid pattern")
+    Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\r\n]+)[">]"#).expect("a valid pattern")
 });
 
 pub(crate) struct Include {
@@ -63,14 +65,19 @@ pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<U
         check_size(files.len() + 1, bytes_read)?;
         let bytes = std::fs::read(&path).map_err(unreadable)?;
         let here = path.parent().unwrap_or(&path).to_owned();
-        for Include { name, is_quoted, .. } in included(&bytes) {
-            let searched = is_quoted.then_some(&here).into_iter().chain(&folders);
-            let folder_of = |name: &str| searched.clone().find(|folder| folder.join(name).is_file());
-            let Some(folder) = folder_of(&name) else { continue };
+        for Include { name, is_quoted, .. } in included(as_shown(&bytes).as_bytes()) {
+            let mut searched = is_quoted.then_some(&here).into_iter().chain(&folders);
+            let find = |folder: &Path, name: &str| match language {
+                Language::Amp => as_on_windows(folder, name),
+                Language::Cuda | Language::OpenCl => Some(folder.join(name)).filter(|path| path.is_file()),
+            };
+            let Some(folder) = searched.find(|folder| find(folder, &name).is_some()) else { continue };
             // Such a library runs to thousands of headers, and the compile does without it.
-            let is_left = is_for_host_only(&name) && (!folder.starts_with(project) || is_installed_package(folder));
+            let is_left = language == Language::Cuda
+                && is_for_host_only(&name)
+                && (!folder.starts_with(project) || is_installed_package(folder));
             let names = if is_left { NUMBER_TYPES.to_vec() } else { vec![name.as_str()] };
-            for header in names.into_iter().map(|name| folder.join(name)).filter(|header| header.is_file()) {
+            for header in names.into_iter().filter_map(|name| find(folder, name)) {
                 pending.push(absolute(&header)?);
                 visited.insert(folder.clone());
             }
@@ -102,6 +109,15 @@ pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<U
         files: files.into_iter().map(|(path, bytes)| (name(&path), bytes)).collect(),
         kernel: None,
     })
+}
+
+/// The file that a name reaches where case does not matter and `\` parts folders too.
+fn as_on_windows(folder: &Path, name: &str) -> Option<PathBuf> {
+    let step = |path: PathBuf, part: &str| {
+        let in_any_case = || path.read_dir().ok()?.flatten().find(|entry| entry.file_name().eq_ignore_ascii_case(part));
+        Some(path.join(part)).filter(|exact| exact.exists()).or_else(|| in_any_case().map(|entry| entry.path()))
+    };
+    name.split(['/', '\\']).try_fold(folder.to_owned(), step).filter(|path| path.is_file())
 }
 
 pub(crate) fn is_installed_package(path: &Path) -> bool {

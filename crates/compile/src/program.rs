@@ -56,7 +56,7 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path, target: Option<Tar
 
 /// Compilers end a line at CR, LF or both, and everything that counts lines later knows only LF.
 pub(crate) fn as_shown(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// A header goes by what an `#include` would say.

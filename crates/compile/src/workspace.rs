@@ -37,8 +37,11 @@ impl<'a> Workspace<'a> {
     fn write_files(&self) -> std::io::Result<()> {
         let support = self.folder.join(SUPPORT_FOLDER);
         fs::create_dir(&support)?;
-        let sources =
-            self.unit.files.iter().map(|(name, bytes)| (self.folder.join(name), self.frontend.respell(bytes)));
+        let sources = self
+            .unit
+            .files
+            .iter()
+            .map(|(name, bytes)| (self.folder.join(name), self.frontend.respell(bytes, self.unit)));
         let ours = self.recipe.files.iter().map(|(name, text)| (support.join(name), text.as_bytes().into()));
         sources.chain(ours).try_for_each(|(path, bytes)| {
             fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;

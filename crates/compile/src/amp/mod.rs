@@ -1,16 +1,15 @@
 //! C++ AMP, through clang's CUDA mode and lanewise's own headers. Each source is compiled twice: to PTX for its
 //! kernels, and to an object for the host, which launches them through lanewise's runtime.
 
+mod dialect;
 mod recipe;
 
 use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use lanewise_program::{Language, Program};
-use regex::bytes::Regex;
 
 use self::recipe::{DEVICE_ONLY, Side};
 use crate::cache::Entry;
@@ -49,11 +48,8 @@ impl Frontend for Amp {
         Ok(with_libdevice(require_tool(Language::OpenCl, progress)?, require_tool(Language::Cuda, progress)?))
     }
 
-    /// `restrict` becomes an attribute, which clang takes only before a lambda's `mutable`.
-    fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
-        static LATE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?-u)\bmutable(\s+)(restrict\s*\([a-z, ]*\))").expect("a valid pattern"));
-        LATE.replace_all(source, b"${2}${1}mutable")
+    fn respell<'a>(&self, source: &'a [u8], unit: &Unit) -> Cow<'a, [u8]> {
+        dialect::respelled(source, unit).into_bytes().into()
     }
 
     fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
@@ -81,13 +77,18 @@ fn host_object(unit: &Unit, progress: Progress) -> Result<Vec<u8>, Error> {
 
 /// Writes the objects into `folder`. Relative `-I` folders start at the working directory.
 pub fn build(sources: &[PathBuf], flags: &[String], folder: &Path, progress: Progress) -> Result<Built, Error> {
+    let units = sources.iter().map(|source| Unit::read(source, flags, Path::new(".")));
+    let units: Vec<Unit> = units.collect::<Result<_, _>>()?;
     let mut built = Built { programs: Vec::new(), objects: Vec::new() };
-    for (index, source) in sources.iter().enumerate() {
-        let unit = Unit::read(source, flags, Path::new("."))?;
-        built.programs.push(crate::compile(&unit, &Target::default(), progress)?);
-        let object = folder.join(format!("amp-{index}.o"));
-        fs::write(&object, host_object(&unit, progress)?).map_err(Error::while_trying("write the host's object"))?;
-        built.objects.push(object);
+    for (index, unit) in units.iter().enumerate() {
+        let (program, object) = std::thread::scope(|scope| {
+            let object = scope.spawn(|| host_object(unit, progress));
+            (crate::compile(unit, &Target::default(), progress), object.join().expect("compiling does not panic"))
+        });
+        built.programs.push(program?);
+        let path = folder.join(format!("amp-{index}.o"));
+        fs::write(&path, object?).map_err(Error::while_trying("write the host's object"))?;
+        built.objects.push(path);
     }
     Ok(built)
 }

@@ -41,7 +41,7 @@ impl Frontend for Nvcc {
         install::complete(tool, progress)
     }
 
-    fn respell<'a>(&self, source: &'a [u8]) -> Cow<'a, [u8]> {
+    fn respell<'a>(&self, source: &'a [u8], _: &Unit) -> Cow<'a, [u8]> {
         long_blocks::broken_up(source)
     }
 

@@ -54,13 +54,13 @@
     __AMP_KERNEL int signbitf(float x) { return __builtin_signbit(x); }
 
 // fast_math has only floats, so that an integer or a double converts to one without ambiguity.
-namespace concurrency::fast_math {
+namespace Concurrency::fast_math {
 #define __AMP_DOUBLE(Result, name, parameters, arguments)
 __AMP_MATH
 #undef __AMP_DOUBLE
 }
 
-namespace concurrency::precise_math {
+namespace Concurrency::precise_math {
 #define __AMP_DOUBLE(Result, name, parameters, arguments) __AMP_FORM(double, Result, name, name, parameters, arguments)
 __AMP_MATH
 namespace parts {

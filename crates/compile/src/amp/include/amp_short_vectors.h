@@ -4,7 +4,7 @@
 
 #include "amp.h"
 
-namespace concurrency::graphics {
+namespace Concurrency::graphics {
 
 typedef unsigned int uint;
 
@@ -139,12 +139,12 @@ template <class T> union vector<T, 4> {
 typedef detail::clamped<-1> norm;
 typedef detail::clamped<0> unorm;
 
-#define NORM_MIN concurrency::graphics::norm(-1.0f)
-#define NORM_ZERO concurrency::graphics::norm(0.0f)
-#define NORM_MAX concurrency::graphics::norm(1.0f)
-#define UNORM_MIN concurrency::graphics::unorm(0.0f)
-#define UNORM_ZERO concurrency::graphics::unorm(0.0f)
-#define UNORM_MAX concurrency::graphics::unorm(1.0f)
+#define NORM_MIN Concurrency::graphics::norm(-1.0f)
+#define NORM_ZERO Concurrency::graphics::norm(0.0f)
+#define NORM_MAX Concurrency::graphics::norm(1.0f)
+#define UNORM_MIN Concurrency::graphics::unorm(0.0f)
+#define UNORM_ZERO Concurrency::graphics::unorm(0.0f)
+#define UNORM_MAX Concurrency::graphics::unorm(1.0f)
 
 #define __AMP_VECTORS_OF(T)                                                                                            \
     typedef detail::vector<T, 2> T##_2;                                                                                \
@@ -170,4 +170,4 @@ template <class T, int N> struct short_vector_traits<detail::vector<T, N>> {
     static const int size = N;
 };
 
-} // namespace concurrency::graphics
+} // namespace Concurrency::graphics

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace concurrency {
+namespace Concurrency {
 
 class runtime_exception : public std::exception {
     std::string message;
@@ -86,19 +86,19 @@ public:
 };
 
 class accelerator_view {
-    concurrency::accelerator owner;
-    concurrency::queuing_mode mode;
+    Concurrency::accelerator owner;
+    Concurrency::queuing_mode mode;
 
 public:
-    accelerator_view(const concurrency::accelerator &owner, concurrency::queuing_mode mode) : owner(owner), mode(mode) {}
+    accelerator_view(const Concurrency::accelerator &owner, Concurrency::queuing_mode mode) : owner(owner), mode(mode) {}
     void wait() const {}
     void flush() const {}
     completion_future create_marker() const { return {}; }
     bool operator==(const accelerator_view &other) const { return owner == other.owner; }
     bool operator!=(const accelerator_view &other) const { return owner != other.owner; }
 
-    __AMP_PROPERTY(concurrency::accelerator, accelerator, owner)
-    __AMP_PROPERTY(concurrency::queuing_mode, queuing_mode, mode)
+    __AMP_PROPERTY(Concurrency::accelerator, accelerator, owner)
+    __AMP_PROPERTY(Concurrency::queuing_mode, queuing_mode, mode)
     __AMP_PROPERTY(unsigned, version, owner.get_version())
     __AMP_PROPERTY(bool, is_auto_selection, false)
     __AMP_PROPERTY(bool, is_debug, false)
@@ -109,4 +109,4 @@ inline accelerator_view accelerator::get_default_view() const { return create_vi
 inline accelerator_view accelerator::get_auto_selection_view() { return accelerator().create_view(); }
 inline void amp_uninitialize() {}
 
-} // namespace concurrency
+} // namespace Concurrency

@@ -3,7 +3,7 @@
 
 #include "view.h"
 
-namespace concurrency {
+namespace Concurrency {
 
 namespace detail {
 template <class Iterator> using if_iterator = typename std::iterator_traits<Iterator>::iterator_category;
@@ -11,7 +11,7 @@ template <class Iterator> using if_iterator = typename std::iterator_traits<Iter
 
 template <class T, int N> class array : public detail::elements<T, const T, N> {
     typedef detail::elements<T, const T, N> base;
-    typedef concurrency::extent<N> shape;
+    typedef Concurrency::extent<N> shape;
 
     void enrol() {
         std::lock_guard<std::mutex> guard(detail::staging::arrays_lock);
@@ -20,7 +20,7 @@ template <class T, int N> class array : public detail::elements<T, const T, N> {
 
     // What follows the extent: nothing, a first iterator or a range, and then where to put the array, which is moot.
     void fill() {}
-    template <class... Rest> void fill(const concurrency::accelerator_view &, const Rest &...) {}
+    template <class... Rest> void fill(const Concurrency::accelerator_view &, const Rest &...) {}
     template <class Iterator, class... Rest, class = detail::if_iterator<Iterator>> void fill(Iterator first, const Rest &...) {
         copy(first, *this);
     }
@@ -69,9 +69,9 @@ public:
 
     operator std::vector<T>() const { return {this->__data, this->__data + this->extent.size()}; }
 
-    __AMP_PROPERTY(concurrency::accelerator_view, accelerator_view, accelerator().get_default_view())
-    __AMP_PROPERTY(concurrency::accelerator_view, associated_accelerator_view, get_accelerator_view())
+    __AMP_PROPERTY(Concurrency::accelerator_view, accelerator_view, accelerator().get_default_view())
+    __AMP_PROPERTY(Concurrency::accelerator_view, associated_accelerator_view, get_accelerator_view())
     __AMP_PROPERTY(access_type, cpu_access_type, access_type_read_write)
 };
 
-} // namespace concurrency
+} // namespace Concurrency

@@ -3,7 +3,7 @@
 
 #include "array.h"
 
-namespace concurrency {
+namespace Concurrency {
 
 namespace detail {
 
@@ -41,8 +41,8 @@ __AMP_COPIES_TO(const array_view<T __AMP_COMMA N> &)
 #undef __AMP_COPIES_TO
 
 template <class... Arguments> completion_future copy_async(Arguments &&...arguments) {
-    concurrency::copy(arguments...);
+    Concurrency::copy(arguments...);
     return {};
 }
 
-} // namespace concurrency
+} // namespace Concurrency

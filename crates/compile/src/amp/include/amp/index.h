@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-namespace concurrency {
+namespace Concurrency {
 
 template <int D0, int D1 = 0, int D2 = 0> class tiled_extent;
 
@@ -152,4 +152,4 @@ public:
     __AMP_BOTH operator const index<N>() const { return global; }
 };
 
-} // namespace concurrency
+} // namespace Concurrency

@@ -19,7 +19,7 @@ extern "C" __device__ int printf(const char *format, ...);
 #define direct3d_errorf(...) (printf(__VA_ARGS__), __builtin_trap())
 #define direct3d_abort __builtin_trap
 
-namespace concurrency {
+namespace Concurrency {
 
 #define __AMP_ATOMIC(T, name)                                                                                          \
     __AMP_KERNEL T atomic_fetch_##name(T *target, T value) { return __atomic_fetch_##name(target, value, __ATOMIC_RELAXED); }
@@ -81,4 +81,4 @@ __AMP_KERNEL float smoothstep(float low, float high, float x) {
 
 } // namespace direct3d
 
-} // namespace concurrency
+} // namespace Concurrency

@@ -8,7 +8,7 @@ extern "C" int __lanewiseLaunch(const char *kernel, const unsigned grid[3], cons
 // clang looks for this when it sees a kernel, though nothing here is launched with <<< >>>.
 extern "C" int cudaConfigureCall(...);
 
-namespace concurrency {
+namespace Concurrency {
 
 namespace detail {
 
@@ -90,4 +90,4 @@ template <class Domain, class Body> void parallel_for_each(const accelerator_vie
     parallel_for_each(domain, body);
 }
 
-} // namespace concurrency
+} // namespace Concurrency

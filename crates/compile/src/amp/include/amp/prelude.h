@@ -28,3 +28,13 @@ extern "C" __device__ void free(void *pointer);
 #define __AMP_HIDDEN __attribute__((always_inline, nodebug))
 #define __AMP_BOTH __AMP_HIDDEN __host__ __device__
 #define __AMP_KERNEL __AMP_HIDDEN __device__ inline
+
+// C++ AMP runs no constructor of a tile_static variable, and clang refuses one that has any. A union hides it.
+template <class T> union __tile_static {
+    T value;
+    __device__ __tile_static() {}
+    __device__ ~__tile_static() {}
+};
+
+#include "../windows/console.h"
+#include "../windows/crt.h"

@@ -14,7 +14,7 @@
 extern "C" int cudaMallocManaged(void **pointer, size_t bytes, unsigned flags);
 extern "C" int cudaFree(void *pointer);
 
-namespace concurrency::detail {
+namespace Concurrency::detail {
 
 // Elements that lanewise allocated, shared by an array or a view and the views made from it.
 struct owner {
@@ -123,4 +123,4 @@ public:
     }
 };
 
-} // namespace concurrency::detail
+} // namespace Concurrency::detail

@@ -7,7 +7,7 @@
 #include "index.h"
 #include "staging.h"
 
-namespace concurrency {
+namespace Concurrency {
 
 template <class T, int N = 1> class array;
 template <class T, int N = 1> class array_view;
@@ -28,12 +28,12 @@ template <class T, class Const, int N> class elements {
         if constexpr (N == 1) {
             return static_cast<U &>(__data[first]);
         } else {
-            const concurrency::extent<N - 1> size(extent.__coordinates + 1);
+            const Concurrency::extent<N - 1> size(extent.__coordinates + 1);
             return array_view<U, N - 1>(raw(), __data + long(first) * __strides[0], size, __strides + 1, __owner);
         }
     }
 
-    template <class U> __AMP_BOTH array_view<U, N> part(const index<N> &origin, const concurrency::extent<N> &size) const {
+    template <class U> __AMP_BOTH array_view<U, N> part(const index<N> &origin, const Concurrency::extent<N> &size) const {
 #ifndef __CUDA_ARCH__
         __AMP_EACH_AXIS if (origin[axis] < 0 || size[axis] < 0 || origin[axis] + size[axis] > extent[axis]) {
             throw runtime_exception("a section is outside its array or view");
@@ -42,7 +42,7 @@ template <class T, class Const, int N> class elements {
         return array_view<U, N>(raw(), &element<U>(origin), size, __strides, __owner);
     }
 
-    template <class U, int K> __AMP_BOTH array_view<U, K> reshaped(const concurrency::extent<K> &size) const {
+    template <class U, int K> __AMP_BOTH array_view<U, K> reshaped(const Concurrency::extent<K> &size) const {
 #ifndef __CUDA_ARCH__
         if (size.size() * sizeof(U) > extent.size() * sizeof(T)) throw runtime_exception("a view is larger than its source");
 #endif
@@ -56,17 +56,17 @@ public:
     typedef T value_type;
 
     T *__data;
-    concurrency::extent<N> extent;
+    Concurrency::extent<N> extent;
     int __strides[N];
     owner *__owner;
 
     // With no strides, the elements are dense.
-    __AMP_BOTH elements(T *data, const concurrency::extent<N> &size, const int *strides, owner *shared)
+    __AMP_BOTH elements(T *data, const Concurrency::extent<N> &size, const int *strides, owner *shared)
         : __data(data), extent(size), __owner(shared) {
         for (int axis = N - 1, dense = 1; axis >= 0; dense *= size[axis--]) __strides[axis] = strides ? strides[axis] : dense;
     }
 
-    __AMP_BOTH concurrency::extent<N> get_extent() const { return extent; }
+    __AMP_BOTH Concurrency::extent<N> get_extent() const { return extent; }
 
 #define __AMP_ACCESSORS(U, qualifier)                                                                                  \
     __AMP_BOTH U &operator[](const index<N> &at) qualifier { return element<U>(at); }                                  \
@@ -77,25 +77,25 @@ public:
     __AMP_BOTH U &operator()(int i, int j) qualifier { return element<U>(index<N>(i, j)); }                            \
     __AMP_BOTH U &operator()(int i, int j, int k) qualifier { return element<U>(index<N>(i, j, k)); }                  \
     __AMP_BOTH U *data() qualifier { return __data; }                                                                  \
-    __AMP_BOTH auto section(const index<N> &origin, const concurrency::extent<N> &size) qualifier {                    \
+    __AMP_BOTH auto section(const index<N> &origin, const Concurrency::extent<N> &size) qualifier {                    \
         return part<U>(origin, size);                                                                                  \
     }                                                                                                                  \
     __AMP_BOTH auto section(const index<N> &origin) qualifier { return part<U>(origin, extent - origin); }             \
-    __AMP_BOTH auto section(const concurrency::extent<N> &size) qualifier { return part<U>(index<N>(), size); }        \
+    __AMP_BOTH auto section(const Concurrency::extent<N> &size) qualifier { return part<U>(index<N>(), size); }        \
     __AMP_BOTH auto section(int i, int length) qualifier {                                                             \
-        return part<U>(index<N>(i), concurrency::extent<N>(length));                                                   \
+        return part<U>(index<N>(i), Concurrency::extent<N>(length));                                                   \
     }                                                                                                                  \
     __AMP_BOTH auto section(int i, int j, int rows, int columns) qualifier {                                           \
-        return part<U>(index<N>(i, j), concurrency::extent<N>(rows, columns));                                         \
+        return part<U>(index<N>(i, j), Concurrency::extent<N>(rows, columns));                                         \
     }                                                                                                                  \
     __AMP_BOTH auto section(int i, int j, int k, int planes, int rows, int columns) qualifier {                        \
-        return part<U>(index<N>(i, j, k), concurrency::extent<N>(planes, rows, columns));                              \
+        return part<U>(index<N>(i, j, k), Concurrency::extent<N>(planes, rows, columns));                              \
     }                                                                                                                  \
-    template <int K> __AMP_BOTH auto view_as(const concurrency::extent<K> &size) qualifier {                           \
+    template <int K> __AMP_BOTH auto view_as(const Concurrency::extent<K> &size) qualifier {                           \
         return reshaped<U>(size);                                                                                      \
     }                                                                                                                  \
     template <class Other> __AMP_BOTH auto reinterpret_as() qualifier {                                                \
-        return reshaped<like<Other, U>>(concurrency::extent<1>(int(extent.size() * sizeof(T) / sizeof(Other))));       \
+        return reshaped<like<Other, U>>(Concurrency::extent<1>(int(extent.size() * sizeof(T) / sizeof(Other))));       \
     }
 
     __AMP_ACCESSORS(T, )
@@ -118,7 +118,7 @@ template <class Container> using data_of = decltype(std::declval<Container &>().
 
 template <class T, int N> class array_view : public detail::elements<T, T, N> {
     typedef detail::elements<T, T, N> base;
-    typedef concurrency::extent<N> shape;
+    typedef Concurrency::extent<N> shape;
     typedef std::remove_const_t<T> plain;
 
     template <class Container> static T *elements_of(Container &source, const shape &size) {
@@ -193,4 +193,4 @@ public:
     __AMP_PROPERTY(accelerator_view, source_accelerator_view, accelerator().get_default_view())
 };
 
-} // namespace concurrency
+} // namespace Concurrency

@@ -1,0 +1,2 @@
+// Chooses a release of Windows, which means nothing here.
+#pragma once
