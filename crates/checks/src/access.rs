@@ -2,6 +2,7 @@
 
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
+use lanewise_ptx::op::{AtomicOp, MbarrierOp, Order};
 
 use crate::{Flow, Lanes, Party, WARP, each_lane, first_lane};
 
@@ -65,28 +66,24 @@ pub struct Manner {
 
 impl Manner {
     pub fn of(access: &lanewise_plan::Access) -> Self {
-        let has = |modifiers: &[&str]| modifiers.iter().any(|modifier| access.instruction.has(modifier));
-        let (is_atomic, is_volatile) = (has(&["relaxed", "acquire", "release"]), has(&["volatile", "cv"]));
-        let waits = has(&["test_wait", "try_wait"]);
-        let touch = match access.kind {
-            AccessKind::Load if is_atomic => Touch::AtomicRead,
-            AccessKind::Load if is_volatile => Touch::VolatileRead,
-            AccessKind::Load => Touch::Read,
-            AccessKind::Store if is_atomic => Touch::AtomicWrite,
-            AccessKind::Store if is_volatile => Touch::VolatileWrite,
-            AccessKind::Store => Touch::Write,
-            AccessKind::Atomic if has(&["cas"]) => Touch::Swap,
-            AccessKind::Atomic if has(&["min", "max"]) => Touch::Extreme,
-            AccessKind::Barrier if waits => Touch::AtomicRead,
-            AccessKind::Atomic | AccessKind::Barrier => Touch::AtomicWrite,
+        let (order, _) = access.order();
+        let waits = matches!(access.mbarrier_op(), Some(MbarrierOp::Wait { .. }));
+        let touch = match (access.kind, order) {
+            (AccessKind::Load, Order::Weak) => Touch::Read,
+            (AccessKind::Load, Order::Volatile) => Touch::VolatileRead,
+            (AccessKind::Load, _) => Touch::AtomicRead,
+            (AccessKind::Store, Order::Weak) => Touch::Write,
+            (AccessKind::Store, Order::Volatile) => Touch::VolatileWrite,
+            (AccessKind::Barrier, _) if waits => Touch::AtomicRead,
+            _ => match access.atomic_op() {
+                Some(AtomicOp::CompareAndSwap) => Touch::Swap,
+                Some(AtomicOp::Min | AtomicOp::Max) => Touch::Extreme,
+                _ => Touch::AtomicWrite,
+            },
         };
         let acquires = waits || touch != Touch::Read && matches!(access.kind, AccessKind::Load | AccessKind::Atomic);
-        Self {
-            kind: access.kind,
-            touch,
-            acquires,
-            releases: has(&["release", "acq_rel", "arrive", "arrive_drop", "complete_tx"]),
-        }
+        let completes = matches!(access.mbarrier_op(), Some(MbarrierOp::Arrive { .. } | MbarrierOp::CompleteBytes));
+        Self { kind: access.kind, touch, acquires, releases: order.releases() || completes }
     }
 }
 

@@ -9,7 +9,6 @@ mod party;
 mod race;
 mod rendezvous;
 mod replay;
-mod shuffle;
 mod tally;
 mod unwritten;
 
@@ -20,6 +19,5 @@ pub use party::{Lanes, Party, Place, WARP, each_lane, first_lane};
 pub use race::{BetweenBlocks, Suspects};
 pub use rendezvous::{Arrival, Exchange, Release, Rendezvous};
 pub use replay::replay;
-pub use shuffle::Shuffle;
 pub use tally::Tally;
 pub use unwritten::Flow;

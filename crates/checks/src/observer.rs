@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use lanewise_plan::{AccessKind, Action, Plan, Site};
 use lanewise_program::Language;
-use lanewise_ptx::{Space, UNFENCED};
+use lanewise_ptx::{Instruction, Op, Space};
 use lanewise_trace::{Checks, Fault, FaultKind};
 
 use crate::race::{Order, Races, Visits};
@@ -220,7 +220,10 @@ fn is_piece_of_a_copy(plan: &Plan, site: Site) -> bool {
 fn publishes(plan: &Plan, release: &Release) -> [bool; 2] {
     let first = release.arrivals.first().filter(|_| plan.language == Language::OpenCl);
     let instruction = first.and_then(|arrival| plan.step(arrival.party.place.site).action.instruction());
-    UNFENCED.map(|modifier| instruction.is_none_or(|instruction| !instruction.has(modifier)))
+    match instruction.map(Instruction::op) {
+        Some(Op::Barrier(barrier)) => [barrier.orders_shared, barrier.orders_global],
+        _ => [true; 2],
+    }
 }
 
 /// Threads at a barrier for the whole block, and others that are not at the same one.

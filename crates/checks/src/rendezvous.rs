@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::{Lanes, Party, WARP, each_lane, first_lane};
 
-const BARRIERS: usize = 16;
+const BARRIERS: usize = lanewise_plan::BARRIERS as usize;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
@@ -47,7 +47,7 @@ pub struct Exchange {
 impl Exchange {
     /// The same for instructions that can meet one another.
     pub fn kind_of(instruction: &Instruction) -> u64 {
-        FxBuildHasher.hash_one((&instruction.opcode, &instruction.modifiers))
+        FxBuildHasher.hash_one(instruction.op())
     }
 }
 

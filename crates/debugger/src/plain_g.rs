@@ -74,7 +74,7 @@ impl InRegisters {
             }
             let line = symbols.frames_at(pc).find(|own| own.0 == frame).and_then(|own| own.1);
             let text = line.and_then(|line| subject.text_of(line)).unwrap_or(&variable.name);
-            let is_copy = writer.instruction().is_some_and(|own| own.opcode == "mov");
+            let is_copy = writer.instruction().is_some_and(|copy| copy.op().is_move());
             // The join of a `? :` is the assignment itself.
             let is_selected = |carrier| {
                 subject

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use lanewise_checks::Shuffle;
 use lanewise_expr::{Missing, Shown};
 use lanewise_plan::{Access, AccessKind, Action, Call, Callee, Passed, REFUSED, Sync};
-use lanewise_ptx::{Base, Instruction, Operand, Register, Space};
+use lanewise_ptx::op::Special;
+use lanewise_ptx::{Instruction, Operand, Register, Space};
 use lanewise_symbols::Scalar;
 use rustc_hash::FxHashSet;
 
@@ -137,31 +137,13 @@ impl Block {
     }
 }
 
-fn special_name(register: &str) -> Option<(String, usize)> {
-    let (name, axis) = register.split_once('.')?;
-    let names = [("%tid", "threadIdx"), ("%ctaid", "blockIdx"), ("%ntid", "blockDim"), ("%nctaid", "gridDim")];
-    Some((format!("{}.{axis}", names.into_iter().find(|(own, _)| *own == name)?.1), "xyz".find(axis)?))
-}
-
 /// An offset in a parameter, a size, and the operand that those bytes move through.
 type Part<'a> = (u32, u32, &'a Operand);
 
 /// The parameter of an `ld.param` or an `st.param`, and its parts.
 fn parameter_parts(instruction: &Instruction) -> Option<(&str, Vec<Part<'_>>)> {
-    let is_store = instruction.opcode == "st";
-    let (address, data) =
-        (instruction.operands.get(usize::from(!is_store))?, instruction.operands.get(usize::from(is_store))?);
-    let (Operand::Address(Base::Symbol(name), offset), Space::Param) = (address, instruction.space()) else {
-        return None;
-    };
-    let size = instruction.ty()?.bytes();
-    Some((
-        name,
-        (0..)
-            .zip(data.elements())
-            .map(|(index, operand)| ((*offset as u32).wrapping_add(index * size), size, operand))
-            .collect(),
-    ))
+    let (name, parts) = instruction.parameter_parts()?;
+    Some((name, parts.map(|(offset, ty, operand)| (offset, ty.bytes(), operand)).collect()))
 }
 
 fn overlap((first, first_size): (u32, u32), (second, second_size): (u32, u32)) -> bool {
@@ -211,10 +193,10 @@ impl Walk<'_> {
             Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => {
                 self.returned(at, call)
             }
-            Action::Sync(sync) if sync.instruction.opcode == "shfl" => self.shuffled(at, sync),
-            Action::Compute(instruction) if instruction.opcode == "ld" => self.passed(at, instruction),
-            Action::Compute(Instruction { operands, .. }) if let [_, Operand::Special(name)] = &operands[..] => {
-                self.special(at, name)
+            Action::Sync(sync) if sync.shuffle().is_some() => self.shuffled(at, sync),
+            Action::Compute(instruction) if instruction.op().is_load() => self.passed(at, instruction),
+            Action::Compute(Instruction { operands, .. }) if let [_, source @ Operand::Special(_)] = &operands[..] => {
+                self.special(at, source.special()?)
             }
             other => {
                 self.also(at, other.reads());
@@ -223,23 +205,18 @@ impl Walk<'_> {
         }
     }
 
-    fn special(&mut self, at: Use, register: &str) -> Option<()> {
-        let ((name, axis), launch) = (special_name(register)?, &self.block.subject.launch);
-        let values = match register.split('.').next()? {
-            "%tid" => launch.block.coordinates(at.thread.into()),
-            "%ctaid" => launch.grid.coordinates(self.block.index()),
-            "%ntid" => launch.block.0,
-            _ => launch.grid.0,
+    fn special(&mut self, at: Use, register: Special) -> Option<()> {
+        let launch = &self.block.subject.launch;
+        let (axis, values, cuda, opencl) = match register {
+            Special::Thread(axis) => (axis, launch.block.coordinates(at.thread.into()), "threadIdx", "get_local_id"),
+            Special::Block(axis) => (axis, launch.grid.coordinates(self.block.index()), "blockIdx", "get_group_id"),
+            Special::BlockSize(axis) => (axis, launch.block.0, "blockDim", "get_local_size"),
+            Special::GridSize(axis) => (axis, launch.grid.0, "gridDim", "get_num_groups"),
+            _ => return None,
         };
-        let opencl = ["get_local_id", "get_group_id", "get_local_size", "get_num_groups"];
         let name = match self.block.subject.program.language {
-            lanewise_program::Language::OpenCl => {
-                format!(
-                    "{}({axis})",
-                    opencl[["%tid", "%ctaid", "%ntid", "%nctaid"].iter().position(|own| register.starts_with(own))?]
-                )
-            }
-            _ => name,
+            lanewise_program::Language::OpenCl => format!("{opencl}({axis})"),
+            _ => format!("{cuda}.{}", ["x", "y", "z"][axis]),
         };
         self.found(at, name, lanewise_expr::show_bits(&Scalar::U32.into(), values[axis].into()), From::Position);
         Some(())
@@ -300,7 +277,7 @@ impl Walk<'_> {
                 block.logged(at.thread, at.point.position, *slot).map(|value| value as u32)
             }
         };
-        let lane = Shuffle::of(&sync.instruction)?.source(at.thread as usize % 32, logged(b)?, logged(c)?);
+        let lane = sync.shuffle()?.source(at.thread as usize % 32, logged(b)?, logged(c)?);
         let source = lane.map_or(at.thread, |lane| at.thread / 32 * 32 + lane as u32);
         // Lanes that have met know of one another up to that very step.
         let after = Point::start_of(at.point.position + 1);
@@ -329,7 +306,7 @@ impl Walk<'_> {
             (Point::start_of(block.resumes(at.thread, at.point)?), block.activation(at.thread, at.point.position + 1));
         let mut stores = Vec::new();
         for step in &plan[block.function_of(at.thread, callee)].steps {
-            let parts = step.action.instruction().filter(|own| own.opcode == "st").and_then(parameter_parts);
+            let parts = step.action.instruction().filter(|store| store.op().is_store()).and_then(parameter_parts);
             for (offset, size, operand) in parts.into_iter().flat_map(|found| found.1) {
                 if overlap((offset, size), (part.offset, part.ty.bytes())) {
                     stores

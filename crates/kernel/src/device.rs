@@ -2,10 +2,11 @@
 //! Listing devices loads a driver, which commands and workers may do, and the daemon never does.
 
 use lanewise_compile::Target;
+use lanewise_plan::Feature;
 use lanewise_program::Program;
 use lanewise_trace::{Engine, EngineError, Job, Run};
 
-use crate::at_line;
+use crate::admit::{admit, refusal};
 
 #[derive(Clone, Debug)]
 pub enum Device {
@@ -54,15 +55,23 @@ impl Device {
     /// `program` is what the job's plan was made from.
     pub fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
         job.launch.check(job.module).map_err(|error| EngineError::Refused(error.to_string()))?;
+        let (engine, features) = self.abilities();
+        admit(program, job.plan, engine, features)?;
         let run = self.dispatch(program, job).map_err(|error| match error {
-            EngineError::Unsupported { site, .. } => {
-                let line = job.plan.sites.get(site.index()).and_then(|site| site.user_line);
-                EngineError::Refused(at_line(program, line, error))
-            }
+            EngineError::Unsupported { site, .. } => refusal(program, job.plan, site, format!("{error} on {engine}")),
             other => other,
         })?;
         run.check(job.plan, job.launch, u64::MAX).map_err(|error| EngineError::Failed(error.to_string()))?;
         Ok(run)
+    }
+
+    /// Its engine's name in a sentence, and all that the engine has.
+    fn abilities(&self) -> (&'static str, &'static [Feature]) {
+        match self {
+            Self::Simulator => ("the simulator", lanewise_sim::FEATURES),
+            Self::Cuda(_) => ("a GPU", lanewise_cuda_engine::FEATURES),
+            Self::OpenCl(_) => ("an OpenCL device", lanewise_opencl_engine::FEATURES),
+        }
     }
 
     fn dispatch(&self, program: &Program, job: Job) -> Result<Run, EngineError> {

@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use lanewise_ptx::op::{IntegerOp, Op};
 use lanewise_ptx::{Guard, Pc, Register, Type};
 use lanewise_symbols::{Line, ScopeId, ScopeKind, Symbols};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -46,7 +47,8 @@ fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool 
         Action::Call(Call { callee: Callee::Function(callee), .. }) => is_destructor(*callee),
         // An `add.u64` is how nvcc takes a local's address; the source's own additions are signed.
         Action::Compute(instruction) => {
-            matches!(&*instruction.opcode, "mov" | "st") || instruction.spelling() == "add.u64"
+            let op = instruction.op();
+            op.is_move() || op.is_store() || op == Op::Integer(IntegerOp::Add, Type::U64)
         }
         _ => false,
     }
@@ -55,7 +57,7 @@ fn is_glue(action: &Action, is_destructor: &dyn Fn(FunctionId) -> bool) -> bool 
 /// Plain `-G` gives the copies at a join the line of some variable that is declared further on.
 fn is_misplaced_join(symbols: &Symbols, items: &[Item], (frame, line): (ScopeId, Line)) -> bool {
     let is_copy =
-        |action: &Action| action.instruction().is_some_and(|own| own.opcode == "mov" && own.reads().len() == 1);
+        |action: &Action| action.instruction().is_some_and(|copy| copy.op().is_move() && copy.reads().len() == 1);
     let n_own = items.iter().take_while(|item| symbols.line_at(item.pc) == Some(line)).count();
     let mut actions = items[..n_own].iter().filter_map(Item::action).peekable();
     let next = items.get(n_own).and_then(|item| place_at(symbols, item.pc).pop());

@@ -1,13 +1,13 @@
 //! Works out what each address derives from, so that an access is guarded against that one buffer or array
 //! and an overrun into a neighbour is caught. Ignores the order of instructions, and follows values across calls.
 
+use lanewise_ptx::op::{AddressOp, IntegerOp, Op, Part};
 use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type, Variable};
 use lanewise_symbols::{Kernel, Symbols};
 use rustc_hash::FxHashMap;
 
 use crate::draft::{Draft, Kind};
 use crate::lend::{self, Loans, Pointer};
-use crate::translate::data_of;
 use crate::{Access, AccessKind, Action, Bounds, Call, Callee};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -201,8 +201,16 @@ impl<'a> Analysis<'a> {
                     part.operand.registers().into_iter().for_each(|to| self.raise(function, to, returned));
                 }
             }
-            Action::Compute(instruction) if instruction.space() == Space::Param => {
-                self.parameter(function, draft, instruction);
+            Action::Compute(instruction) if let Some((name, parts)) = instruction.parameter_parts() => {
+                let index = draft.function.parameters.iter().position(|parameter| parameter.name == name);
+                for (offset, _, data) in parts {
+                    let passing = (function, index, offset.into());
+                    match data.register() {
+                        _ if instruction.op().is_store() => self.pass(passing, self.origin(function, data)),
+                        Some(register) => self.receive(passing, register),
+                        None => {}
+                    }
+                }
             }
             Action::Compute(instruction) => {
                 let origin = self.computed(function, instruction);
@@ -214,39 +222,27 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn parameter(&mut self, function: usize, draft: &Draft, instruction: &Instruction) -> Option<()> {
-        let is_store = instruction.opcode == "st";
-        let Operand::Address(Base::Symbol(name), offset) = instruction.operands.get(usize::from(!is_store))? else {
-            return None;
-        };
-        let index = draft.function.parameters.iter().position(|parameter| parameter.name == *name);
-        let offsets = (*offset..).step_by(instruction.ty()?.bytes() as usize);
-        for (offset, data) in offsets.zip(data_of(instruction)?.elements()) {
-            let passing = (function, index, offset);
-            if is_store {
-                self.pass(passing, self.origin(function, data));
-            } else if let Some(register) = data.register() {
-                let unseen = if function == 0 { Origin::Plain } else { self.unseen };
-                let passed = self.passed.get(&passing).copied().unwrap_or(unseen);
-                self.raise(function, register, if draft.function.is_address_taken { Origin::Mixed } else { passed });
-            }
-        }
-        Some(())
+    fn receive(&mut self, passing @ (function, ..): Passing, register: Register) {
+        let unseen = if function == 0 { Origin::Plain } else { self.unseen };
+        let passed = self.passed.get(&passing).copied().unwrap_or(unseen);
+        self.raise(function, register, if self.is_address_taken[function] { Origin::Mixed } else { passed });
     }
 
     fn computed(&self, function: usize, instruction: &Instruction) -> Origin {
         let of = |operand| self.origin(function, operand);
         let is_mixed = |register: &Register| self.registers[function][register.index()] == Origin::Mixed;
         let scrambled = if instruction.reads().iter().any(is_mixed) { Origin::Mixed } else { Origin::Plain };
-        let can_be_address = instruction.types().all(|ty| ty.bits() >= 32 && !ty.is_float())
+        let holds_address = |ty: Type| ty.bits() >= 32 && !ty.is_float();
+        let can_be_address = instruction.op().source_type().is_some_and(holds_address)
             && matches!(instruction.operands.first(), Some(Operand::Register(_)));
-        match (instruction.opcode.as_str(), instruction.sources()) {
+        match (instruction.op(), instruction.sources()) {
             _ if !can_be_address => scrambled,
-            ("mov" | "cvta" | "cvt", [source]) => of(source),
-            ("add", [left, right]) => of(left).plus(of(right)),
-            ("sub", [left, right]) => of(left).minus(of(right)),
-            ("mad", [_, _, base]) => of(base).plus(scrambled),
-            ("selp", [either, or, _]) => of(either).join(of(or)),
+            (Op::Move(_) | Op::Address(AddressOp::ToGeneric(..) | AddressOp::FromGeneric(..)), [source]) => of(source),
+            (Op::Convert { to, .. }, [source]) if holds_address(to) => of(source),
+            (Op::Integer(IntegerOp::Add, _), [left, right]) => of(left).plus(of(right)),
+            (Op::Integer(IntegerOp::Sub, _), [left, right]) => of(left).minus(of(right)),
+            (Op::Integer(IntegerOp::Mad(Part::Low | Part::Wide), _), [_, _, base]) => of(base).plus(scrambled),
+            (Op::Select(_), [either, or, _]) => of(either).join(of(or)),
             _ => scrambled,
         }
     }

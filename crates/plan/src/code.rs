@@ -1,6 +1,6 @@
-//! Writes new straight-line code into a function: for the planner's own rewrites, and for conditions.
+//! Writes new code into a function: for the planner's own rewrites, and for conditions.
 
-use lanewise_ptx::{Instruction, Operand, Register, Type};
+use lanewise_ptx::{Guard, Instruction, Operand, Register, Type};
 
 use crate::{Action, Function, Plan, Probe, Step};
 
@@ -13,26 +13,42 @@ macro_rules! instruction {
 }
 
 pub struct Code<'a> {
-    registers: &'a mut Vec<Type>,
+    function: &'a mut Function,
     pub(crate) actions: Vec<Action>,
 }
 
 impl<'a> Code<'a> {
-    pub(crate) fn new(registers: &'a mut Vec<Type>) -> Self {
-        Self { registers, actions: Vec::new() }
+    pub(crate) fn new(function: &'a mut Function) -> Self {
+        Self { function, actions: Vec::new() }
     }
 
     pub fn register(&mut self, ty: Type) -> Register {
-        self.registers.push(ty);
-        Register(self.registers.len() as u32 - 1)
+        self.function.new_register(ty)
     }
 
     pub fn type_of(&self, register: Register) -> Type {
-        self.registers[register.index()]
+        self.function.registers[register.index()]
     }
 
     pub fn push(&mut self, instruction: Instruction) {
         self.actions.push(Action::Compute(instruction));
+    }
+
+    /// What `write` adds runs only where the predicate is true.
+    pub(crate) fn only_if<T>(&mut self, predicate: Register, write: impl FnOnce(&mut Self) -> T) -> T {
+        let after = self.function.new_label();
+        self.actions.push(Action::Jump { guard: Some(Guard { predicate, negated: true }), target: after });
+        let result = write(self);
+        self.actions.push(Action::Label(after));
+        result
+    }
+
+    /// What `write` adds runs again for as long as the predicate that it gives is true.
+    pub(crate) fn repeat(&mut self, write: impl FnOnce(&mut Self) -> Register) {
+        let top = self.function.new_label();
+        self.actions.push(Action::Label(top));
+        let predicate = write(self);
+        self.actions.push(Action::Jump { guard: Some(Guard { predicate, negated: false }), target: top });
     }
 
     /// Puts the result of an instruction in a new register.
@@ -65,10 +81,11 @@ impl Plan {
         for (function, original) in plan.functions.iter_mut().zip(&self.functions) {
             function.steps.clear();
             for step in &original.steps {
-                let mut code = Code::new(&mut function.registers);
+                let mut code = Code::new(function);
                 write(original, step, &mut code)?;
+                let added = code.actions;
                 function.steps.push(step.clone());
-                function.steps.extend(code.actions.into_iter().map(|action| Step { site: step.site, action }));
+                function.steps.extend(added.into_iter().map(|action| Step { site: step.site, action }));
             }
         }
         Ok(plan)

@@ -70,11 +70,10 @@ impl Draft {
     }
 
     pub fn register(&mut self, ty: Type) -> Register {
-        crate::Code::new(&mut self.function.registers).register(ty)
+        self.function.new_register(ty)
     }
 
     pub fn label(&mut self) -> Label {
-        self.function.n_labels += 1;
-        Label(self.function.n_labels - 1)
+        self.function.new_label()
     }
 }

@@ -7,11 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use lanewise_ptx::op::{AddressOp, IntegerOp, Op};
 use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type};
 use rustc_hash::FxHashMap;
 
 use crate::draft::{Draft, Item, Kind};
-use crate::translate::{access, copy_name, data_of};
+use crate::translate::copy_name;
 use crate::{Access, AccessKind, Action, Bounds, Home, instruction};
 
 /// A fixed address in one of the function's local variables.
@@ -105,9 +106,11 @@ impl Frames {
     }
 
     fn derived(&self, instruction: &Instruction) -> Option<Fixed> {
-        match (instruction.opcode.as_str(), instruction.sources()) {
-            ("mov" | "cvta", [source]) => self.operand(source),
-            ("add", [source, Operand::Int(more)]) => {
+        match (instruction.op(), instruction.sources()) {
+            (Op::Move(_) | Op::Address(AddressOp::ToGeneric(..) | AddressOp::FromGeneric(..)), [source]) => {
+                self.operand(source)
+            }
+            (Op::Integer(IntegerOp::Add, _), [source, Operand::Int(more)]) => {
                 let from = self.operand(source)?;
                 let offset = from.offset.checked_add(*more)?;
                 Some(Fixed { offset, object: from.object.or(Some(offset)), ..from })
@@ -166,7 +169,7 @@ impl Frames {
                 let bytes = access.element_bytes();
                 let offsets = (offset..offset + i64::from(access.bytes)).step_by(bytes as usize);
                 self.frames[local].cells.extend(offsets.map(|offset| (offset, bytes.into())));
-                let stored = data_of(&access.instruction).into_iter().flat_map(Operand::elements);
+                let stored = access.instruction.data().into_iter().flat_map(Operand::elements);
                 escaping.extend(stored.filter_map(|operand| self.operand(operand)));
                 continue;
             }
@@ -201,9 +204,9 @@ fn transfer(registers: &[Type], kind: AccessKind, ty: Type, cell: Register, data
 }
 
 fn rewrite(frame: &mut Frame, local: &str, registers: &[Type], original: &Access, offset: i64) -> Option<Vec<Action>> {
-    let ty = original.instruction.ty()?;
+    let ty = original.element_type();
     let offsets = (offset..).step_by(ty.bytes() as usize);
-    let elements = offsets.zip(data_of(&original.instruction)?.elements()).filter(|(_, data)| **data != Operand::Sink);
+    let elements = offsets.zip(original.instruction.data()?.elements()).filter(|(_, data)| **data != Operand::Sink);
     let element = |(offset, data): (i64, &Operand)| {
         if let Some(&cell) = frame.promoted.get(&offset) {
             return Some(Action::Compute(transfer(registers, original.kind, ty, cell, data)));
@@ -214,7 +217,7 @@ fn rewrite(frame: &mut Frame, local: &str, registers: &[Type], original: &Access
             AccessKind::Load => instruction!("ld.local.{ty}", data, address),
             _ => instruction!("st.local.{ty}", address, data),
         };
-        Some(Action::Access(Access { bounds: Bounds::Proven, ..access(scalar, original.kind)? }))
+        Some(Action::Access(Access { bounds: Bounds::Proven, ..Access::of(scalar)? }))
     };
     elements.map(element).collect()
 }

@@ -2,6 +2,7 @@
 //! Engines follow a plan and know nothing of DWARF; the debugger reads traces through the same plan.
 
 mod arrivals;
+mod atomic;
 mod bounds;
 mod build;
 mod check;
@@ -13,6 +14,7 @@ mod lend;
 mod lower;
 mod model;
 mod nan;
+mod needs;
 mod probes;
 mod reach;
 mod step;
@@ -22,7 +24,8 @@ pub use build::PlanError;
 pub use check::MalformedPlan;
 pub use code::Code;
 pub use model::{Function, FunctionId, Home, Plan, Segment, SegmentId, Site, SiteInfo, Slot, SlotInfo, Stop, StopId};
+pub use needs::{Feature, Need};
 pub use step::{
-    Access, AccessKind, Action, Bounds, Call, Callee, Float, Label, Part, Passed, Probe, REFUSED, Step, Sync, SyncKind,
+    Access, AccessKind, Action, BARRIERS, Bounds, Call, Callee, Float, Label, Part, Passed, Probe, REFUSED, Step, Sync,
+    SyncKind,
 };
-pub use translate::name_rounding;

@@ -8,7 +8,7 @@ use lanewise_stored::Stored;
 use lanewise_symbols::{Line, ScopeId};
 use serde::{Deserialize, Serialize};
 
-use crate::Step;
+use crate::{Action, Callee, Label, Step};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident indexes $table:ident of $item:ty;)*) => {$(
@@ -134,9 +134,29 @@ pub struct Stop {
     pub frame: ScopeId,
 }
 
+impl Function {
+    pub(crate) fn new_register(&mut self, ty: Type) -> Register {
+        self.registers.push(ty);
+        Register(self.registers.len() as u32 - 1)
+    }
+
+    pub(crate) fn new_label(&mut self) -> Label {
+        self.n_labels += 1;
+        Label(self.n_labels - 1)
+    }
+}
+
 impl Plan {
     pub fn entry(&self) -> &Function {
         &self.functions[0]
+    }
+
+    /// The sites that call a function by its name.
+    pub fn calls_of(&self, function: FunctionId) -> impl Iterator<Item = Site> + '_ {
+        let steps = self.functions.iter().flat_map(|caller| &caller.steps);
+        let calls =
+            move |step: &&Step| matches!(&step.action, Action::Call(call) if call.callee == Callee::Function(function));
+        steps.filter(calls).map(|step| step.site)
     }
 
     /// Only for a plan with no condition.

@@ -1,12 +1,11 @@
 //! Places the probes that catch the first NaN. A math function counts as one operation, since a NaN inside it
 //! may never reach its result.
 
+use lanewise_ptx::op::{FloatOp, Op};
 use lanewise_ptx::{Instruction, Operand, Type};
 
 use crate::draft::{Draft, Item, Kind};
 use crate::{Action, Call, Callee, Float, Part, Probe, instruction};
-
-const OPCODES: &[&str] = &["add", "sub", "mul", "div", "fma", "mad", "sqrt", "rsqrt", "lg2", "sin", "cos"];
 
 /// The math functions that can make a NaN from numbers, and whose operands are all of the result's type.
 const FUNCTIONS: &[&str] = &[
@@ -75,8 +74,19 @@ fn call_probes(call: &Call, callee: &str) -> Vec<Probe> {
     call.result_parts().iter().filter_map(probe).collect()
 }
 
+fn can_make_nan(op: FloatOp) -> bool {
+    use FloatOp::*;
+    match op {
+        Add | Sub | Mul | Fma | Div | DivApprox | DivFull | Sqrt | SqrtApprox | Rsqrt | Sin | Cos | Lg2 => true,
+        Rcp | RcpApprox | Ex2 | Tanh | Abs | Neg | Copysign | Min(_) | Max(_) => false,
+    }
+}
+
 fn instruction_probe(draft: &mut Draft, item: &Item, instruction: &Instruction) -> Option<Probe> {
-    let ty = instruction.ty().filter(|ty| ty.is_float() && OPCODES.contains(&instruction.opcode.as_str()))?;
+    let Op::Float(op, ty, _) = instruction.op() else { return None };
+    if !can_make_nan(op) {
+        return None;
+    }
     let result = instruction.operands.first()?;
     let mut operands = Vec::new();
     for source in instruction.sources() {

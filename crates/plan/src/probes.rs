@@ -1,12 +1,12 @@
 //! The last pass: cuts a draft into segments, and adds the probes that write a trace.
 
-use lanewise_ptx::{Instruction, Operand, Pc, Register, Type};
+use lanewise_ptx::{Operand, Pc, Register, Type};
 use lanewise_symbols::{Line, ScopeId, Symbols};
 
 use crate::draft::{Draft, Kind};
 use crate::{
     Access, AccessKind, Action, Code, Function, FunctionId, Home, Plan, Probe, Segment, SegmentId, Site, SiteInfo,
-    Slot, SlotInfo, Step, Stop, StopId, Sync, SyncKind, instruction,
+    Slot, SlotInfo, Step, Stop, StopId, Sync, SyncKind, atomic, instruction,
 };
 
 struct Writer<'a> {
@@ -41,38 +41,6 @@ pub fn append(plan: &mut Plan, symbols: &Symbols, draft: Draft) {
     }
     let function = writer.function;
     plan.functions.push(function);
-}
-
-/// What an atomic leaves in memory, from the value that it found. `None` for a form that is not worked out.
-fn atomic_result(atomic: &Instruction, code: &mut Code) -> Option<Operand> {
-    let ty = atomic.ty().filter(|ty| ty.bits() <= 64)?;
-    let [old @ Operand::Register(_), _, value, rest @ ..] = &atomic.operands[..] else { return None };
-    let (untyped, both) = (ty.untyped(), [old.clone(), value.clone()]);
-    let mut choose = |test: &str, then: Operand, otherwise: Operand| {
-        let holds = code.compute(Type::Pred, test, both.clone());
-        code.compute(untyped, &format!("selp.{untyped}"), [then, otherwise, holds.into()])
-    };
-    let operation = ["exch", "cas", "inc", "dec", "add", "min", "max", "and", "or", "xor"]
-        .into_iter()
-        .find(|name| atomic.has(name))?;
-    let result = match operation {
-        "exch" => return Some(value.clone()),
-        "cas" => choose(&format!("setp.eq.{untyped}"), rest.first()?.clone(), old.clone()),
-        "inc" => {
-            let before = choose("setp.ge.u32", (-1).into(), old.clone());
-            code.compute(untyped, "add.u32", [before.into(), 1.into()])
-        }
-        "dec" => {
-            // Zero wraps to the largest value, so it too is cut down to the limit.
-            let lower = code.compute(untyped, "sub.u32", [old.clone(), 1.into()]);
-            code.compute(untyped, "min.u32", [lower.into(), value.clone()])
-        }
-        // Adding bfloat16 takes a newer target than its atomic does.
-        "add" if matches!(ty, Type::Bf16 | Type::Bf16x2) => return None,
-        "add" if ty.is_float() => code.compute(untyped, &format!("add.rn.{ty}"), both),
-        other => code.compute(untyped, &format!("{other}.{ty}"), both),
-    };
-    Some(result.into())
 }
 
 impl Writer<'_> {
@@ -166,7 +134,7 @@ impl Writer<'_> {
             SyncKind::Warp { mask } => mask.registers(),
             SyncKind::Fence => Vec::new(),
         };
-        if sync.instruction.opcode == "shfl" {
+        if sync.shuffle().is_some() {
             deciding.extend(sync.instruction.sources().iter().skip(1).take(2).filter_map(Operand::register));
         }
         let site = Site(self.next_site().0 + deciding.len() as u32);
@@ -175,7 +143,7 @@ impl Writer<'_> {
     }
 
     fn write_code<T>(&mut self, write: impl FnOnce(&mut Code) -> T) -> T {
-        let mut code = Code::new(&mut self.function.registers);
+        let mut code = Code::new(&mut self.function);
         let result = write(&mut code);
         for action in code.actions {
             self.push(action);
@@ -201,7 +169,7 @@ impl Writer<'_> {
     }
 
     fn access(&mut self, mut access: Access) -> Site {
-        let ty = access.instruction.ty().unwrap_or(Type::B64);
+        let ty = access.element_type();
         if access.kind == AccessKind::Atomic {
             // The operands are needed again afterwards, so the result must not overwrite them.
             let (result, sources) = access.instruction.operands.split_at_mut(1);
@@ -223,7 +191,7 @@ impl Writer<'_> {
             AccessKind::Store => access.written = self.log_elements(site, ty, operands.get(1)),
             AccessKind::Atomic => {
                 access.read = self.log_elements(site, ty, operands.first());
-                let result = self.write_code(|code| atomic_result(&access.instruction, code));
+                let result = self.write_code(|code| atomic::result(&access, code));
                 access.written = self.log_elements(site, ty, result.as_ref());
             }
             AccessKind::Barrier => {}

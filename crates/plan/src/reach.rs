@@ -1,5 +1,6 @@
 //! Which functions and variables a kernel can reach.
 
+use lanewise_ptx::op::{Control, Op};
 use lanewise_ptx::{Function, Initializer, Module, Operand, Space, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,7 +38,7 @@ impl<'a> Reach<'a> {
             next += 1;
             let mut named = Vec::new();
             for (_, instruction) in function.instructions() {
-                let is_call = instruction.opcode == "call";
+                let is_call = instruction.op() == Op::Control(Control::Call);
                 for operand in &instruction.operands {
                     operand.visit(&mut |leaf| named.extend(leaf.symbol().map(|name| (name, !is_call))));
                 }
@@ -48,7 +49,7 @@ impl<'a> Reach<'a> {
                     let initializers = module.variables.iter().flat_map(|variable| &variable.initial);
                     named.extend(initializers.filter_map(initializer_symbol).map(|name| (name, true)));
                     let all = module.functions.iter().flat_map(Function::instructions);
-                    let moved = all.filter(|(_, it)| it.opcode == "mov").flat_map(|(_, it)| &it.operands);
+                    let moved = all.filter(|(_, it)| it.op().is_move()).flat_map(|(_, it)| &it.operands);
                     let functions = moved.filter_map(Operand::symbol).filter(|name| by_name.contains_key(name));
                     named.extend(functions.map(|name| (name, true)));
                 }

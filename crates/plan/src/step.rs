@@ -7,6 +7,7 @@
 //! - No parameter has its address taken. `ld.param [name+n]` and `st.param [result+n]` are [`Action::Compute`].
 //! - A float `add`, `sub` or `mul` always names its rounding, so that no driver fuses it.
 
+use lanewise_ptx::op::{AsyncCopy, AtomicOp, Effects, MbarrierOp, Memory, MemoryOp, Op, Order, Scope, Shuffle, WarpOp};
 use lanewise_ptx::{Base, Guard, Instruction, Operand, Register, Space, Type, Variable};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,9 @@ use crate::{FunctionId, SegmentId, Site, Slot, StopId};
 
 /// Set in the logged address of an access that its guard refused. Only the bits below it tell where.
 pub const REFUSED: u64 = 1 << 63;
+
+/// How many barriers a block has.
+pub const BARRIERS: u32 = 16;
 
 /// Unique in its function, and less than the function's `n_labels`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -135,6 +139,7 @@ pub struct Access {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SyncKind {
     /// `bar` and `barrier`. `threads` is absent when the whole block takes part; `waits` is false for an arrive.
+    /// An id past [`BARRIERS`], or a count that is not of whole warps that the block has, ends the thread with a fault.
     Barrier { id: Operand, threads: Option<Operand>, waits: bool },
     /// `bar.warp.sync`, `shfl`, `vote`, `match`, `redux`, `elect`, `mma`, `wmma` and `movmatrix`.
     /// The plan has guarded a `wmma.load` or `wmma.store`, and put ordinary accesses of the same bytes beside it.
@@ -187,9 +192,87 @@ impl Call {
 }
 
 impl Access {
-    /// The size of each element that `read` and `written` list.
+    /// A guarded access that may go anywhere, if the instruction has the shape of one.
+    pub(crate) fn of(instruction: Instruction) -> Option<Self> {
+        let (kind, space, bytes) = match instruction.op() {
+            Op::Mbarrier(mbarrier) => (AccessKind::Barrier, mbarrier.space, 8),
+            Op::Memory(memory) => {
+                let kind = match memory.operation {
+                    MemoryOp::Load => AccessKind::Load,
+                    MemoryOp::Store => AccessKind::Store,
+                    MemoryOp::Atomic(_) => AccessKind::Atomic,
+                    MemoryOp::Reduce(_) => return None,
+                };
+                (kind, memory.space, memory.ty.bytes() * instruction.data()?.elements().len() as u32)
+            }
+            _ => return None,
+        };
+        let (base, offset) = instruction.address()?;
+        Some(Self {
+            kind,
+            space,
+            base: base.clone(),
+            offset,
+            bytes,
+            bounds: Bounds::Anywhere,
+            address: Slot::default(),
+            read: Vec::new(),
+            written: Vec::new(),
+            instruction,
+        })
+    }
+
+    /// The type of each element that `read` and `written` list.
+    pub fn element_type(&self) -> Type {
+        self.instruction.op().source_type().unwrap_or(Type::B64)
+    }
+
     pub fn element_bytes(&self) -> u32 {
-        self.instruction.ty().map_or(self.bytes, Type::bytes)
+        self.element_type().bytes()
+    }
+
+    pub fn order(&self) -> (Order, Scope) {
+        match self.instruction.op() {
+            Op::Memory(memory) => (memory.order, memory.scope),
+            Op::Mbarrier(mbarrier) => (mbarrier.order, mbarrier.scope),
+            _ => (Order::Weak, Scope::Thread),
+        }
+    }
+
+    pub fn atomic_op(&self) -> Option<AtomicOp> {
+        match self.instruction.op() {
+            Op::Memory(Memory { operation: MemoryOp::Atomic(op), .. }) => Some(op),
+            _ => None,
+        }
+    }
+
+    pub fn mbarrier_op(&self) -> Option<MbarrierOp> {
+        if let Op::Mbarrier(mbarrier) = self.instruction.op() { Some(mbarrier.operation) } else { None }
+    }
+}
+
+impl Sync {
+    /// `None` for an instruction that waits for no other thread, and orders nothing.
+    pub(crate) fn of(instruction: &Instruction) -> Option<Self> {
+        let sources = instruction.sources();
+        let kind = match instruction.op() {
+            Op::Barrier(barrier) => {
+                let is_counted = sources.len() > 1 + usize::from(barrier.reduction.is_some());
+                let threads = is_counted.then(|| sources[1].clone());
+                SyncKind::Barrier { id: sources.first()?.clone(), threads, waits: barrier.waits }
+            }
+            Op::Warp(_) => SyncKind::Warp { mask: sources.last()?.clone() },
+            Op::Matrix(_) | Op::Opaque(Effects { meets_warp: true, .. }) => {
+                SyncKind::Warp { mask: Operand::Int(u32::MAX.into()) }
+            }
+            Op::Fence(_) => SyncKind::Fence,
+            _ => return None,
+        };
+        Some(Self { instruction: instruction.clone(), kind, logged: Vec::new() })
+    }
+
+    pub fn shuffle(&self) -> Option<Shuffle> {
+        if let Op::Warp(WarpOp::Shuffle(mode)) = self.instruction.op() { Some(mode) } else { None }
     }
 }
 
@@ -234,12 +317,15 @@ impl Action {
 
     /// Whether it may write shared or global memory with no guard and no record: a tensor copy, say.
     pub fn writes_unseen(&self) -> bool {
-        let Self::Compute(instruction) = self else { return false };
-        let writes = matches!(
-            instruction.opcode.as_str(),
-            "st" | "atom" | "red" | "cp" | "stmatrix" | "multimem" | "sust" | "sured"
-        );
-        writes && instruction.space() != Space::Param && !instruction.has("prefetch")
+        match self {
+            Self::Compute(instruction) | Self::Sync(Sync { instruction, .. }) => match instruction.op() {
+                Op::Opaque(effects) => effects.writes_memory,
+                Op::Memory(memory) => memory.operation != MemoryOp::Load && memory.space != Space::Param,
+                Op::Copy(AsyncCopy::Bulk(_)) | Op::Texture => true,
+                _ => false,
+            },
+            _ => false,
+        }
     }
 
     /// The labels that it may jump to.

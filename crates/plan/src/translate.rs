@@ -1,6 +1,7 @@
 //! Turns one PTX function into a draft: numbered labels, whole calls, no guards but on jumps,
 //! and a local copy of each parameter whose address is needed.
 
+use lanewise_ptx::op::{AddressOp, Control, Memory, Op};
 use lanewise_ptx::{self as ptx, Base, Guard, Instruction, Operand, Pc, Space, Statement, Type, Variable};
 use lanewise_symbols::Symbols;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,8 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::draft::{Described, Draft, Item, Kind};
 use crate::reach::Reach;
 use crate::{
-    Access, AccessKind, Action, Bounds, Call, Callee, Code, Function, Home, Label, Part, Passed, PlanError, Slot, Sync,
-    SyncKind, instruction, lower,
+    Access, Action, Call, Callee, Code, Function, Home, Label, Part, Passed, PlanError, Sync, instruction, lower,
 };
 
 struct Translator<'a> {
@@ -64,71 +64,11 @@ pub fn translate<'a>(
     translator.body(symbols).ok_or_else(|| {
         let instruction = source.instructions().find(|(pc, _)| *pc == translator.pc);
         PlanError::Malformed {
-            spelling: instruction.map(|(_, own)| own.spelling()).unwrap_or_default(),
+            spelling: instruction.map(|(_, instruction)| instruction.spelling().to_owned()).unwrap_or_default(),
             pc: translator.pc,
         }
     })?;
     Ok(translator.draft)
-}
-
-fn address_of(instruction: &Instruction) -> Option<(&Base, i64)> {
-    instruction.operands.iter().find_map(|operand| match operand {
-        Operand::Address(base, offset) => Some((base, *offset)),
-        _ => None,
-    })
-}
-
-/// The registers or values that a load fills or a store takes.
-pub fn data_of(instruction: &Instruction) -> Option<&Operand> {
-    instruction.operands.get(usize::from(instruction.opcode == "st"))
-}
-
-/// A guarded access, if the instruction has the shape of one.
-pub fn access(instruction: Instruction, kind: AccessKind) -> Option<Access> {
-    let (base, offset) = address_of(&instruction)?;
-    let bytes = match kind {
-        AccessKind::Barrier => 8,
-        _ => instruction.ty()?.bytes() * data_of(&instruction)?.elements().len() as u32,
-    };
-    Some(Access {
-        kind,
-        space: instruction.space(),
-        base: base.clone(),
-        offset,
-        bytes,
-        bounds: Bounds::Anywhere,
-        address: Slot::default(),
-        read: Vec::new(),
-        written: Vec::new(),
-        instruction,
-    })
-}
-
-/// A driver may fuse float operations that name no rounding, and whether it does depends on the probes around them.
-pub fn name_rounding(instruction: &mut Instruction) {
-    let may_fuse =
-        matches!(instruction.opcode.as_str(), "add" | "sub" | "mul") && instruction.ty().is_some_and(Type::is_float);
-    if may_fuse && !["rn", "rz", "rm", "rp"].iter().any(|rounding| instruction.has(rounding)) {
-        instruction.modifiers.insert(0, "rn".to_owned());
-    }
-}
-
-fn sync_kind(instruction: &Instruction) -> Option<SyncKind> {
-    let sources = instruction.sources();
-    let whole_warp = SyncKind::Warp { mask: Operand::Int(u32::MAX.into()) };
-    let last_is_mask = || sources.last().map(|mask| SyncKind::Warp { mask: mask.clone() });
-    match instruction.opcode.as_str() {
-        "bar" if instruction.has("warp") => last_is_mask(),
-        "bar" | "barrier" if !instruction.has("cluster") => {
-            let counted = sources.len() > 1 + usize::from(instruction.has("red"));
-            let (id, threads) = (sources.first()?.clone(), counted.then(|| sources[1].clone()));
-            Some(SyncKind::Barrier { id, threads, waits: !instruction.has("arrive") })
-        }
-        "shfl" | "vote" | "match" | "redux" | "elect" if instruction.has("sync") => last_is_mask(),
-        "mma" | "wmma" | "movmatrix" => Some(whole_warp),
-        "membar" | "fence" => Some(SyncKind::Fence),
-        _ => None,
-    }
 }
 
 impl<'a> Translator<'a> {
@@ -170,7 +110,7 @@ impl<'a> Translator<'a> {
         for (_, instruction) in source.instructions() {
             match &instruction.operands[..] {
                 [Operand::Register(result), Operand::Symbol(name, _)] if read.contains(result) => needed.insert(name),
-                [Operand::Address(Base::Symbol(name), _), _] if instruction.opcode == "st" => needed.insert(name),
+                [Operand::Address(Base::Symbol(name), _), _] if instruction.op().is_store() => needed.insert(name),
                 _ => false,
             };
         }
@@ -199,7 +139,8 @@ impl<'a> Translator<'a> {
     /// Points an instruction at the local copy of a parameter. False if it is left with nothing to do.
     fn redirect_to_copy(&self, instruction: &mut Instruction) -> bool {
         let mut is_local =
-            instruction.opcode == "cvta" || matches!(address_of(instruction), Some((Base::Register(_), _)));
+            matches!(instruction.op(), Op::Address(AddressOp::ToGeneric(..) | AddressOp::FromGeneric(..)))
+                || matches!(instruction.address(), Some((Base::Register(_), _)));
         for operand in &mut instruction.operands {
             let is_address = matches!(operand, Operand::Symbol(..));
             if let Operand::Symbol(name, _) | Operand::Address(Base::Symbol(name), _) = operand {
@@ -211,16 +152,14 @@ impl<'a> Translator<'a> {
                 }
             }
         }
-        for modifier in &mut instruction.modifiers {
-            if is_local && Space::from_name(modifier) == Some(Space::Param) {
-                *modifier = "local".to_owned();
-            }
+        if is_local && instruction.op().spaces()[0] == Space::Param {
+            instruction.move_to(Space::Local);
         }
         true
     }
 
     fn instruction(&mut self, mut instruction: Instruction) -> Option<()> {
-        if instruction.opcode != "bra"
+        if instruction.op() != Op::Control(Control::Branch)
             && let Some(guard) = instruction.guard.take()
         {
             let after = self.draft.label();
@@ -232,7 +171,7 @@ impl<'a> Translator<'a> {
         if !self.redirect_to_copy(&mut instruction) {
             return Some(());
         }
-        let mut code = Code::new(&mut self.draft.function.registers);
+        let mut code = Code::new(&mut self.draft.function);
         if lower::lower(&instruction, &mut code)? {
             let actions = code.actions;
             return self.replacement(actions);
@@ -241,44 +180,32 @@ impl<'a> Translator<'a> {
     }
 
     fn replacement(&mut self, actions: Vec<Action>) -> Option<()> {
-        let top = self.draft.label();
         for action in actions {
             match action {
-                Action::Compute(mark) if mark.opcode == lower::LOOP => self.push(Action::Label(top)),
-                Action::Compute(mark) if mark.opcode == lower::WHILE => {
-                    let guard = Some(Guard { predicate: mark.operands.first()?.register()?, negated: false });
-                    self.push(Action::Jump { guard, target: top });
-                }
                 Action::Compute(simpler) => self.instruction(simpler)?,
-                probe => self.push(probe),
+                planned => self.push(planned),
             }
         }
         Some(())
     }
 
     fn simple(&mut self, mut instruction: Instruction) -> Option<()> {
-        instruction.modifiers.retain(|modifier| modifier != lower::GUARDED);
-        let label = |operand: Option<&Operand>| self.labels.get(operand?.symbol()?).copied();
-        let action = match instruction.opcode.as_str() {
-            "bra" => Action::Jump { guard: instruction.guard, target: label(instruction.operands.first())? },
-            "brx" => self.switch(&instruction)?,
-            "call" => Action::Call(self.call(&instruction)?),
-            "ret" => Action::Return,
-            "exit" => Action::Exit,
-            "trap" | "brkpt" => Action::Trap,
-            // Another block's shared memory has no guard, and only a device runs it.
-            "ld" | "st" | "atom" | "mbarrier" if instruction.has("shared::cluster") => Action::Compute(instruction),
-            "ld" | "st" if instruction.space() == Space::Param => return self.parameter(instruction),
-            "ld" | "ldu" => Action::Access(access(instruction, AccessKind::Load)?),
-            "st" => Action::Access(access(instruction, AccessKind::Store)?),
-            "atom" => Action::Access(access(instruction, AccessKind::Atomic)?),
-            "mbarrier" if address_of(&instruction).is_some() => {
-                Action::Access(access(instruction, AccessKind::Barrier)?)
+        let action = match instruction.op() {
+            Op::Control(Control::Branch) => {
+                let target = *self.labels.get(instruction.operands.first()?.symbol()?)?;
+                Action::Jump { guard: instruction.guard, target }
             }
-            _ => match sync_kind(&instruction) {
-                Some(kind) => Action::Sync(Sync { instruction, kind, logged: Vec::new() }),
+            Op::Control(Control::Switch) => self.switch(&instruction)?,
+            Op::Control(Control::Call) => Action::Call(self.call(&instruction)?),
+            Op::Control(Control::Return) => Action::Return,
+            Op::Control(Control::Exit) => Action::Exit,
+            Op::Control(Control::Trap) => Action::Trap,
+            Op::Memory(Memory { space: Space::Param, .. }) => return self.parameter(instruction),
+            Op::Memory(_) | Op::Mbarrier(_) => Action::Access(Access::of(instruction)?),
+            _ => match Sync::of(&instruction) {
+                Some(sync) => Action::Sync(sync),
                 None => {
-                    name_rounding(&mut instruction);
+                    instruction.name_rounding();
                     Action::Compute(instruction)
                 }
             },
@@ -299,23 +226,18 @@ impl<'a> Translator<'a> {
 
     /// A load or store of a call's variable joins that call. One of the function's own parameters stays as it is.
     fn parameter(&mut self, instruction: Instruction) -> Option<()> {
-        let (Base::Symbol(name), offset) = address_of(&instruction)? else { return None };
-        let Some(pending) = self.passed.get_mut(name.as_str()) else {
-            self.push(Action::Compute(instruction));
+        let (name, parts) = instruction.parameter_parts()?;
+        let Some(pending) = self.passed.get_mut(name) else {
+            self.push(Action::Compute(instruction.clone()));
             return Some(());
         };
-        let ty = instruction.ty()?;
-        let elements = (0..).zip(data_of(&instruction)?.elements()).filter(|(_, operand)| **operand != Operand::Sink);
-        let parts = elements.map(|(index, operand)| Part {
-            offset: offset as u32 + index * ty.bytes(),
-            ty,
-            operand: operand.clone(),
-        });
-        let passed = if instruction.opcode == "st" {
+        let parts = parts.filter(|(.., operand)| **operand != Operand::Sink);
+        let parts = parts.map(|(offset, ty, operand)| Part { offset, ty, operand: operand.clone() });
+        let passed = if instruction.op().is_store() {
             pending
         } else {
             self.draft.items.iter_mut().rev().find_map(|item| match &mut item.kind {
-                Kind::Action(Action::Call(Call { result: Some(result), .. })) if result.declaration.name == *name => {
+                Kind::Action(Action::Call(Call { result: Some(result), .. })) if result.declaration.name == name => {
                     Some(result)
                 }
                 _ => None,

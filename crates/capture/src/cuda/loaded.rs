@@ -72,7 +72,7 @@ impl Loaded {
     /// The program may have changed a table since. Then either tables disagree, or a kernel took an address itself.
     fn read_tables(&mut self, device: &mut Device) -> Result<()> {
         let module = &self.kernel.compiled.module;
-        let moves = module.functions.iter().flat_map(Function::instructions).filter(|(_, it)| it.opcode == "mov");
+        let moves = module.functions.iter().flat_map(Function::instructions).filter(|(_, it)| it.op().is_move());
         let mut moved = moves.flat_map(|(_, it)| &it.operands).filter_map(Operand::symbol);
         let takes_addresses = moved.any(|name| module.function(name).is_some());
         let mut pairs = BTreeSet::new();

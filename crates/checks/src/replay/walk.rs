@@ -8,13 +8,13 @@ use lanewise_plan::{
     self as plan, AccessKind, Action, Call, Callee, Home, Plan, Probe, REFUSED, SegmentId, Site, Slot, Step, Sync,
     SyncKind,
 };
-use lanewise_ptx::{Operand, Space};
+use lanewise_ptx::{Op, Operand, Space};
 use lanewise_trace::{Ending, FaultKind, Layout, Owner, Path, Trace};
 use rustc_hash::FxHashMap;
 
 use super::flags::{FlagAccess, Flags, Turn};
 use crate::happens_before::Scribe;
-use crate::{Access, Arrival, Exchange, Flow, Lanes, Manner, Observer, Party, Place, Rendezvous, Shuffle, WARP};
+use crate::{Access, Arrival, Exchange, Flow, Lanes, Manner, Observer, Party, Place, Rendezvous, WARP};
 use crate::{HappensBefore, Point, digest, each_lane, first_lane};
 
 /// What is worked out once for each step.
@@ -463,7 +463,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         }
     }
 
-    fn sync(&mut self, party: Party, position: u32, pass: u32, Sync { instruction, kind, logged }: &Sync) {
+    fn sync(&mut self, party: Party, position: u32, pass: u32, sync @ Sync { instruction, kind, logged }: &Sync) {
         let trace = self.trace;
         let value = |operand: &Operand, lane: usize| match operand {
             Operand::Int(value) => *value as u32,
@@ -479,7 +479,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         match kind {
             SyncKind::Fence => self.observer.fence(party),
             &SyncKind::Barrier { ref id, ref threads, waits } => {
-                let is_aligned = instruction.opcode == "bar" || instruction.has("aligned");
+                let is_aligned = matches!(instruction.op(), Op::Barrier(barrier) if barrier.is_aligned);
                 let threads = threads.as_ref().map(|threads| value(threads, first)).filter(|&threads| threads != 0);
                 if let Some(scribe) = &mut self.scribe
                     && threads.is_none_or(|threads| threads >= trace.n_threads())
@@ -490,7 +490,7 @@ impl<'a, 'o> Replay<'a, 'o> {
                 if waits { self.waiting[warp] |= party.lanes } else { self.observer.pass_by(party) }
             }
             SyncKind::Warp { mask } => {
-                let (mut masks, shuffle) = ([0; WARP], Shuffle::of(instruction));
+                let (mut masks, shuffle) = ([0; WARP], sync.shuffle());
                 for lane in each_lane(party.lanes) {
                     masks[lane] = value(mask, lane);
                     self.sources[warp][lane] = match (shuffle, instruction.sources()) {

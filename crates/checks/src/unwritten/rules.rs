@@ -1,6 +1,8 @@
 //! Works out each step's flow from its instruction. Where a rule cannot be sure, it drops the mark.
 
-use lanewise_plan::{AccessKind, Action, Call, Callee, Function, Passed, SyncKind};
+use lanewise_plan::{AccessKind, Action, Call, Callee, Function, Passed};
+use lanewise_ptx::op::IntegerOp::{And, Bfe, Bfi, Lop3, Or, Prmt, Shf, Shl, Shr};
+use lanewise_ptx::op::{AddressOp, AtomicOp, Op, WarpOp};
 use lanewise_ptx::{Base, Instruction, Operand, Register, Type, Variable};
 
 use super::flow::{Cell, Flow, Piece, Rule, ones};
@@ -62,16 +64,14 @@ impl<'a> Builder<'a> {
     }
 
     /// `ld.param` and `st.param`.
-    fn parameter(&mut self, instruction: &Instruction, ty: Type) -> Option<Vec<Piece>> {
-        let is_load = instruction.opcode == "ld";
-        let Operand::Address(Base::Symbol(name), offset) = instruction.operands.get(usize::from(is_load))? else {
-            return None;
-        };
-        let before = self.function.parameters.iter().take_while(|parameter| parameter.name != *name);
+    fn parameter(&mut self, instruction: &Instruction) -> Option<Vec<Piece>> {
+        let is_load = instruction.op().is_load();
+        let (name, parts) = instruction.parameter_parts()?;
+        let before = self.function.parameters.iter().take_while(|parameter| parameter.name != name);
         let first = if is_load { before.map(cells_in).sum() } else { self.first_result };
         let mut pieces: Vec<Piece> = Vec::new();
-        for (index, element) in (0..).zip(instruction.operands.get(usize::from(!is_load))?.elements()) {
-            let (cell, bit) = at_byte(first, (*offset as u32).wrapping_add(index * ty.bytes()), false);
+        for (offset, ty, element) in parts {
+            let (cell, bit) = at_byte(first, offset, false);
             if is_load {
                 pieces.extend(self.cell(element).map(|to| piece(to, 0, cell, bit, ty.bits())));
                 continue;
@@ -88,38 +88,43 @@ impl<'a> Builder<'a> {
 
     /// The instructions that only move bits about, by amounts that the code spells out.
     fn copy(&mut self, instruction: &Instruction) -> Option<Vec<Piece>> {
-        let ty = instruction.ty()?;
-        let bits = i64::from(instruction.types().map(Type::bits).min()?);
+        let bits = i64::from(instruction.op().source_type()?.bits());
         let masked =
             |piece: Option<Piece>, mask: i64| piece.map(|piece| Piece { mask: piece.mask & mask as u64, ..piece });
-        let pieces = match (instruction.opcode.as_str(), instruction.operands.as_slice()) {
-            ("ld" | "st", _) => return self.parameter(instruction, ty),
-            ("mov", [Operand::Vector(parts), from]) => {
+        let pieces = match (instruction.op(), instruction.operands.as_slice()) {
+            (Op::Memory(_), _) => return self.parameter(instruction),
+            (Op::Move(_), [Operand::Vector(parts), from]) => {
                 let each = bits / parts.len().max(1) as i64;
                 (0..).zip(parts).map(|(index, to)| self.moved(to, 0, from, index * each, each)).collect()
             }
-            ("mov", [to, Operand::Vector(parts)]) => {
+            (Op::Move(_), [to, Operand::Vector(parts)]) => {
                 let each = bits / parts.len().max(1) as i64;
                 (0..).zip(parts).map(|(index, from)| self.moved(to, index * each, from, 0, each)).collect()
             }
-            ("mov" | "cvta", [to, from]) => vec![self.moved(to, 0, from, 0, bits)],
-            ("cvt", [to, from]) if !instruction.types().any(Type::is_float) => vec![self.moved(to, 0, from, 0, bits)],
-            ("and", [to, from, Operand::Int(mask)] | [to, Operand::Int(mask), from]) => {
+            (Op::Move(_) | Op::Address(AddressOp::ToGeneric(..) | AddressOp::FromGeneric(..)), [to, from]) => {
+                vec![self.moved(to, 0, from, 0, bits)]
+            }
+            (Op::Convert { to: to_type, from: from_type, .. }, [to, from])
+                if !to_type.is_float() && !from_type.is_float() =>
+            {
+                vec![self.moved(to, 0, from, 0, bits.min(to_type.bits().into()))]
+            }
+            (Op::Integer(And, _), [to, from, Operand::Int(mask)] | [to, Operand::Int(mask), from]) => {
                 vec![masked(self.moved(to, 0, from, 0, bits), *mask)]
             }
-            ("or", [to, from, Operand::Int(mask)] | [to, Operand::Int(mask), from]) => {
+            (Op::Integer(Or, _), [to, from, Operand::Int(mask)] | [to, Operand::Int(mask), from]) => {
                 vec![masked(self.moved(to, 0, from, 0, bits), !mask)]
             }
-            ("shl", [to, from, Operand::Int(by @ 0..)]) => vec![self.moved(to, *by, from, 0, bits - by)],
-            ("shr", [to, from, Operand::Int(by @ 0..)]) => vec![self.moved(to, 0, from, *by, bits - by)],
-            ("bfe", [to, from, Operand::Int(start), Operand::Int(length)]) => {
+            (Op::Integer(Shl, _), [to, from, Operand::Int(by @ 0..)]) => vec![self.moved(to, *by, from, 0, bits - by)],
+            (Op::Integer(Shr, _), [to, from, Operand::Int(by @ 0..)]) => vec![self.moved(to, 0, from, *by, bits - by)],
+            (Op::Integer(Bfe, _), [to, from, Operand::Int(start), Operand::Int(length)]) => {
                 vec![self.moved(to, 0, from, *start, *length)]
             }
-            ("bfi", [to, field, rest, Operand::Int(start @ 0..64), Operand::Int(length @ 0..=64)]) => {
+            (Op::Integer(Bfi, _), [to, field, rest, Operand::Int(start @ 0..64), Operand::Int(length @ 0..=64)]) => {
                 let hole = (ones(*length as u32) << start) as i64;
                 vec![self.moved(to, *start, field, 0, *length), masked(self.moved(to, 0, rest, 0, bits), !hole)]
             }
-            ("prmt", [to, low, high, Operand::Int(selectors)]) if instruction.modifiers.len() == 1 => {
+            (Op::Integer(Prmt(None), _), [to, low, high, Operand::Int(selectors)]) => {
                 let byte = |index: i64, selector: i64| {
                     self.moved(to, 8 * index, if selector & 4 == 0 { low } else { high }, selector % 4 * 8, 8)
                 };
@@ -140,31 +145,25 @@ impl<'a> Builder<'a> {
         if let Some(pieces) = self.copy(instruction) {
             return Rule::Copy(pieces);
         }
-        let (opcode, ty) = (instruction.opcode.as_str(), instruction.ty().unwrap_or(Type::B64));
-        let (rule, needs) = match (opcode, instruction.sources()) {
-            ("and" | "or", &[Operand::Register(a), Operand::Register(b)]) => {
+        let (rule, needs) = match (instruction.op(), instruction.sources()) {
+            (Op::Integer(op @ (And | Or), ty), &[Operand::Register(a), Operand::Register(b)]) => {
                 let sources = [a, b].map(|register| self.register(register));
-                (Rule::Mask { sources, is_and: opcode == "and", is_predicate: ty == Type::Pred }, vec![a, b])
+                (Rule::Mask { sources, is_and: op == And, is_predicate: ty == Type::Pred }, vec![a, b])
             }
-            ("shl" | "shr", &[Operand::Register(source), Operand::Register(by)]) => (
-                Rule::Shift { source: self.register(source), is_left: opcode == "shl", bits: ones(ty.bits()) },
-                vec![by],
-            ),
-            ("selp", [a, b, Operand::Register(predicate)]) => (
+            (Op::Integer(op @ (Shl | Shr), ty), &[Operand::Register(source), Operand::Register(by)]) => {
+                (Rule::Shift { source: self.register(source), is_left: op == Shl, bits: ones(ty.bits()) }, vec![by])
+            }
+            (Op::Select(_), [a, b, Operand::Register(predicate)]) => (
                 Rule::Select { choices: [a, b].map(|own| self.cell(own)), predicate: self.register(*predicate) },
                 vec![*predicate],
             ),
-            ("bfe" | "bfi" | "prmt" | "shf" | "lop3" | "slct", _) => (Rule::Clean, Vec::new()),
-            _ => {
-                let bits = instruction.types().last().filter(|_| opcode == "cvt").map_or(64, Type::bits);
-                (
-                    self.computation(
-                        instruction.reads(),
-                        bits,
-                        matches!(ty, Type::F16x2 | Type::Bf16x2) && opcode != "cvt",
-                    ),
-                    Vec::new(),
-                )
+            (Op::Integer(Bfe | Bfi | Prmt(_) | Shf { .. } | Lop3, _) | Op::SelectBySign { .. }, _) => {
+                (Rule::Clean, Vec::new())
+            }
+            (Op::Convert { from, .. }, _) => (self.computation(instruction.reads(), from.bits(), false), Vec::new()),
+            (op, _) => {
+                let is_paired = matches!(op.source_type(), Some(Type::F16x2 | Type::Bf16x2));
+                (self.computation(instruction.reads(), 64, is_paired), Vec::new())
             }
         };
         self.flow.needs = needs;
@@ -213,7 +212,7 @@ impl<'a> Builder<'a> {
             self.flow.decisive.push(self.register(base));
         }
         let combines =
-            access.kind == AccessKind::Atomic && !["exch", "and", "or"].iter().any(|own| access.instruction.has(own));
+            access.atomic_op().is_some_and(|op| !matches!(op, AtomicOp::Exchange | AtomicOp::And | AtomicOp::Or));
         Rule::Access { loaded, stored, element_bytes: access.element_bytes(), combines }
     }
 
@@ -249,9 +248,11 @@ impl Flow {
             Action::Call(call) => builder.call(call),
             Action::Compute(instruction) => builder.compute(instruction),
             Action::Access(access) => builder.access(access),
-            Action::Sync(sync) => match (&sync.kind, sync.instruction.opcode.as_str()) {
-                (_, "shfl") => Rule::Shuffle(sync.instruction.sources().first().and_then(|value| builder.cell(value))),
-                (SyncKind::Barrier { .. }, _) | (_, "vote" | "match" | "redux") => {
+            Action::Sync(sync) => match sync.instruction.op() {
+                Op::Warp(WarpOp::Shuffle(_)) => {
+                    Rule::Shuffle(sync.instruction.sources().first().and_then(|value| builder.cell(value)))
+                }
+                Op::Barrier(_) | Op::Warp(WarpOp::Vote(_) | WarpOp::Match { .. } | WarpOp::Reduce(..)) => {
                     builder.computation(action.reads(), 64, false)
                 }
                 _ => Rule::Clean,

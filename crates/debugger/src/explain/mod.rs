@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use lanewise_plan::{Action, Callee, Probe};
 use lanewise_program::Language;
+use lanewise_ptx::op::{FloatOp, Op};
 use lanewise_symbols::Line;
 use lanewise_trace::{Fault, FaultKind, Witness};
 
@@ -105,13 +106,15 @@ impl<'a> Explainer<'a> {
             .find(|action| !matches!(action, Action::Probe(Probe::Log { .. } | Probe::Enter(_) | Probe::Nan { .. })));
         let named = |name: &str| lanewise_symbols::demangle(name).trim_start_matches("__nv_").to_owned();
         let (what, cause) = match operation {
-            Some(Action::Compute(instruction)) => match instruction.opcode.as_str() {
-                "add" => ("an addition".to_owned(), "inf + -inf"),
-                "sub" => ("a subtraction".to_owned(), "inf - inf"),
-                "mul" => ("a multiplication".to_owned(), "0 * inf"),
-                "div" => ("a division".to_owned(), "0 / 0 or inf / inf"),
-                "fma" | "mad" => ("a multiply-add".to_owned(), "0 * inf or inf - inf"),
-                other => (other.to_owned(), "an argument outside the function's domain"),
+            Some(Action::Compute(instruction)) => match instruction.op() {
+                Op::Float(FloatOp::Add, ..) => ("an addition".to_owned(), "inf + -inf"),
+                Op::Float(FloatOp::Sub, ..) => ("a subtraction".to_owned(), "inf - inf"),
+                Op::Float(FloatOp::Mul, ..) => ("a multiplication".to_owned(), "0 * inf"),
+                Op::Float(FloatOp::Div | FloatOp::DivApprox | FloatOp::DivFull, ..) => {
+                    ("a division".to_owned(), "0 / 0 or inf / inf")
+                }
+                Op::Float(FloatOp::Fma, ..) => ("a multiply-add".to_owned(), "0 * inf or inf - inf"),
+                _ => (format!("`{}`", instruction.spelling()), "an argument outside the function's domain"),
             },
             Some(Action::Call(call)) => match &call.callee {
                 Callee::Function(id) => {
@@ -184,6 +187,11 @@ impl<'a> Explainer<'a> {
                     help,
                     &["waits", if is_waiting { "waits here instead" } else { "finishes instead" }],
                 )
+            }
+            FaultKind::BadBarrier { id, threads } => {
+                let count = threads.map(|threads| format!(" for {threads} threads")).unwrap_or_default();
+                let help = "a block has barriers 0 to 15, and a count must be a multiple of 32 that the block has";
+                explained("divergent-barrier", format!("{who} names barrier {id}{count}"), help, &["barrier"])
             }
             FaultKind::BadWarpMask { mask, present, source } => self.warp_mask(witness, *mask, *present, *source),
             FaultKind::Race { address, other, is_certain } => self.race(fault, *address, *other, *is_certain),

@@ -80,7 +80,7 @@ pub fn pause(begun: Instant) {
 fn attempt(context: &Context, job: Job, blocks: &[u64], care: &mut Care) -> Result<Option<Run>, EngineError> {
     let Job { plan, launch, request, .. } = job;
     let target = &context.target;
-    target.admit(plan, launch)?;
+    target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let memory = Memory::new(context, job, placement)?;
     let (checks, counts_hits, is_moved) = (request.checks, request.count_hits, memory.mapping.is_moved());

@@ -13,6 +13,7 @@ mod records;
 mod target;
 mod unprobed;
 
+use lanewise_plan::Feature;
 use lanewise_trace::{EngineError, Job};
 
 pub use driver::{Device, devices, is_spent};
@@ -23,10 +24,23 @@ use crate::effort::Effort;
 use crate::placement::Placement;
 use crate::print::{Build, Care, Tracing};
 
+pub const FEATURES: &[Feature] = &[
+    Feature::ClusterBarriers,
+    Feature::Opaque,
+    Feature::TensorCopies,
+    Feature::GroupMatrices,
+    Feature::WarpMatrices,
+    Feature::WarpExchanges,
+    Feature::PartialBarriers,
+    Feature::Mbarriers,
+    Feature::Recursion,
+    Feature::Heap,
+];
+
 /// Every text that running this job could give a driver, the usual one first. Needs no GPU.
 pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     let Job { plan, launch, request, .. } = job;
-    target.admit(plan, launch)?;
+    target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let (checks, counts_hits) = (request.checks, request.count_hits);
     let tracing = Tracing::of(&request.traced_blocks, launch);

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use lanewise_launch::Launch;
 use lanewise_plan::{Action, Callee, Function, FunctionId, Plan, Probe, SyncKind};
+use lanewise_ptx::op::{Op, Special, StackOp};
 use lanewise_ptx::{Initializer, Operand, Space, Variable};
 use lanewise_trace::EngineError;
 use rustc_hash::FxHashMap;
@@ -64,11 +65,10 @@ impl Uses {
                 Action::Probe(Probe::Test { .. }) => uses.condition = true,
                 Action::Sync(sync) => uses.waits |= sync.kind != SyncKind::Fence,
                 Action::Compute(instruction) => {
-                    uses.alloca |= instruction.opcode == "alloca";
-                    for operand in &instruction.operands {
-                        let Operand::Special(name) = operand else { continue };
-                        uses.grid_sync |= name == "%envreg2";
-                        uses.reserved_shared |= name.starts_with("%reserved_smem_offset");
+                    uses.alloca |= instruction.op() == Op::Stack(StackOp::Allocate);
+                    for special in instruction.operands.iter().filter_map(Operand::special) {
+                        uses.grid_sync |= special == Special::GridWorkspaceLow;
+                        uses.reserved_shared |= special == Special::ReservedShared;
                     }
                 }
                 _ => {}

@@ -67,8 +67,9 @@ constants! {
     KIND_STEP_LIMIT = 7;
     KIND_BAD_WARP_MASK = 8;
     KIND_NAN = 9;
+    KIND_BAD_BARRIER = 10;
     /// No fault: the table also finds the condition's first match.
-    KIND_MATCH = 10;
+    KIND_MATCH = 11;
 
     /// A place is a thread's id plus one, a site and a caller. There is room for all that a GPU holds at once.
     PLACE_ENTRIES = 256 * 64 * 32;

@@ -1,11 +1,8 @@
-//! What a device and its driver can take, and the launches that they must refuse.
+//! What a device and its driver can take.
 
-use lanewise_launch::{Argument, Launch};
 use lanewise_plan::Plan;
 use lanewise_program::Language;
 use lanewise_trace::EngineError;
-
-use crate::records::THREAD_BITS;
 
 /// Probes rely on the lanes of a warp being scheduled on their own.
 const OLDEST_CAPABILITY: u32 = 70;
@@ -41,28 +38,13 @@ impl Target {
         (format!("{major}.{minor}"), target)
     }
 
-    pub(crate) fn admit(&self, plan: &Plan, launch: &Launch) -> Result<(), EngineError> {
+    pub(crate) fn check(&self, plan: &Plan) -> Result<(), EngineError> {
         let refuse = |reason: String| Err(EngineError::Refused(reason));
         if plan.language == Language::OpenCl {
             return refuse("the cuda engine does not run OpenCL kernels; choose opencl or sim".into());
         }
         if self.capability < OLDEST_CAPABILITY {
             return refuse(format!("this GPU is sm_{}, and lanewise needs sm_{OLDEST_CAPABILITY}", self.capability));
-        }
-        let threads = launch.block.count();
-        if !(1..=1 << THREAD_BITS).contains(&threads) {
-            return refuse(format!("a block has {threads} threads, and a GPU takes 1 to {}", 1 << THREAD_BITS));
-        }
-        let sizes = launch.arguments.iter().map(|argument| match argument {
-            Argument::Bytes(bytes) => Some(bytes.len() as u64),
-            Argument::Local { .. } => None,
-        });
-        if !sizes.eq(plan.entry().parameters.iter().map(|parameter| Some(parameter.bytes()))) {
-            return refuse("the launch's arguments do not fit the kernel's parameters".into());
-        }
-        let mut directives = plan.entry().directives.iter();
-        if directives.any(|(name, sizes)| name == "reqnctapercluster" && sizes.iter().any(|&size| size > 1)) {
-            return refuse("clusters of blocks are not supported".into());
         }
         Ok(())
     }

@@ -11,7 +11,6 @@ use crate::driver::{Context, Shape};
 use crate::execute::{pause, shape};
 use crate::memory::Memory;
 use crate::placement::Placement;
-use crate::print::allow_parted_warps;
 use crate::{Effort, Target};
 
 /// It has no fuel, so it gets this long, and twice the time of the probed run.
@@ -54,8 +53,8 @@ pub fn print(job: Job, target: &Target) -> String {
         }
         for statement in function.body.iter_mut().flatten() {
             if let Statement::Instruction(_, instruction) = statement {
-                lanewise_plan::name_rounding(instruction);
-                allow_parted_warps(instruction);
+                instruction.name_rounding();
+                instruction.allow_parted_warps();
             }
         }
     }

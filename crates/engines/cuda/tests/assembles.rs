@@ -70,18 +70,12 @@ fn another_block_needs_no_other_code() {
 }
 
 #[test]
-fn what_a_gpu_cannot_run_is_refused_by_name() {
-    let refusal = |source, launch| printed(source, launch, &Request::default()).unwrap_err().to_string();
+fn more_shared_memory_than_the_gpu_has_is_refused() {
     let pool = "__global__ void pool(int *out) { extern __shared__ int words[]; *out = words[0]; }";
     let small = Target { max_shared_bytes: 1024, ..H100 };
     let case = Case::new(pool, "grid = [1]\nblock = [1]\nshared_bytes = 1028\nargs.out = { len = 1 }");
     assert_eq!(
         lanewise_cuda_engine::ptx(common::job(&case, &case.plan, &Request::default()), &small).unwrap_err().to_string(),
         "a block needs 1028 bytes of shared memory, and this GPU gives one at most 1024"
-    );
-    let sample = "__global__ void sample(unsigned long long t, float *out) { *out = surf1Dread<float>(t, 0); }";
-    assert_eq!(
-        refusal(sample, "grid = [1]\nblock = [1]\nargs.t = 1\nargs.out = { len = 1 }"),
-        "the texture instruction `suld` is not supported"
     );
 }

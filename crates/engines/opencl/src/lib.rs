@@ -10,11 +10,14 @@ mod record;
 mod unprobed;
 
 pub use device::{Device, Dialect, devices, dialect};
+use lanewise_plan::Feature;
 use lanewise_program::Program;
 use lanewise_trace::{EngineError, Job, Run};
 pub use unprobed::run_unprobed;
 
 use crate::record::Recorder;
+
+pub const FEATURES: &[Feature] = &[];
 
 /// `program` is what the plan was made from. Its source is the unprobed kernel.
 pub fn run(job: Job, device: &Device, program: &Program) -> Result<Run, EngineError> {

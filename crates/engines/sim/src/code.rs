@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use lanewise_checks::{Flow, Manner, Place};
 use lanewise_plan::{FunctionId, SegmentId, StopId};
+use lanewise_ptx::op::Reduction;
 use lanewise_ptx::{Space, Type};
 use smallvec::SmallVec;
 
 use crate::memory::{Store, Target};
 use crate::rows::RowId;
-use crate::semantics::{Collective, Kernel, KernelRows, Reduction, Update};
+use crate::semantics::{Collective, Kernel, KernelRows, Update};
 
 /// What a block's code must do besides computing. A block pays nothing for a probe that its variant lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -13,18 +13,26 @@ mod semantics;
 use std::time::Instant;
 
 use lanewise_checks::Suspects;
+use lanewise_plan::Feature;
 use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, FaultKind, Job, Request, Run, Unprobed};
 
 use grid::{Grid, Schedule};
 use memory::AddressMap;
 
-const MAX_BLOCK_THREADS: u64 = 1024;
+pub const FEATURES: &[Feature] = &[
+    Feature::WarpMatrices,
+    Feature::WarpExchanges,
+    Feature::PartialBarriers,
+    Feature::Mbarriers,
+    Feature::Recursion,
+    Feature::Heap,
+];
+
 /// What an H100 holds at once: 64 warps on each of 132 multiprocessors.
 const MAX_RESIDENT_WARPS: u64 = 64 * 132;
 
 pub fn run(job: Job) -> Result<Run, EngineError> {
     let Job { plan, launch, request, .. } = job;
-    check_shape(job)?;
     let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
     let mut grid = Grid::new(job, &map, Schedule::InOrder, None)?;
     grid.run(n_blocks)?;
@@ -65,18 +73,6 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
         trace_again(job, &map, schedule, first.witness.block, &mut run)?;
     }
     Ok(run)
-}
-
-fn check_shape(Job { plan, launch, .. }: Job) -> Result<(), EngineError> {
-    let (n_threads, n_parameters) = (launch.block.count(), plan.entry().parameters.len());
-    let reason = if !(1..=MAX_BLOCK_THREADS).contains(&n_threads) {
-        format!("a block has {n_threads} threads, and the simulator takes 1 to {MAX_BLOCK_THREADS}")
-    } else if launch.arguments.len() != n_parameters {
-        format!("the launch has {} arguments, and the kernel takes {n_parameters}", launch.arguments.len())
-    } else {
-        return Ok(());
-    };
-    Err(EngineError::Refused(reason))
 }
 
 fn check_residency(Job { launch, .. }: Job) -> Result<(), EngineError> {

@@ -1,178 +1,94 @@
-//! Instructions and their operands, and which registers they read and write.
+//! An instruction: its spelling, decoded once, and the registers that it reads and writes.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Space, Type};
+use crate::op::{Barrier, Control, GroupMatrix, Memory, Op, StackOp, WarpOp};
+use crate::{Base, Guard, Operand, Register, Space, Type};
 
-/// An index into its function's registers. Prints as `%v` and the index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Register(pub u32);
+/// A real program has a few hundred spellings, and a damaged file may have any number.
+const MAX_REMEMBERED: usize = 4096;
 
-impl Register {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Guard {
-    pub predicate: Register,
-    pub negated: bool,
+#[derive(Debug, PartialEq, Eq)]
+struct Decoded {
+    spelling: Box<str>,
+    op: Op,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Base {
-    Register(Register),
-    Symbol(String),
-    Absolute,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Operand {
-    Register(Register),
-    /// `!p`
-    Not(Register),
-    /// A special register, spelt whole: `%tid.x`.
-    Special(String),
-    Int(i64),
-    /// The bits of a `0f…` literal.
-    F32(u32),
-    /// The bits of a `0d…` or decimal literal, which an instruction on `f32` rounds.
-    F64(u64),
-    /// A variable, function or label, and a byte offset from it.
-    Symbol(String, i64),
-    /// `[base+offset]`
-    Address(Base, i64),
-    /// `{a, b}`
-    Vector(Vec<Operand>),
-    /// `(a, b)`, in a call.
-    List(Vec<Operand>),
-    /// `[a, b]`, in a texture instruction.
-    Bracketed(Vec<Operand>),
-    /// `a|p`
-    Pair(Box<Operand>, Box<Operand>),
-    /// `_`
-    Sink,
-}
-
-impl Operand {
-    pub fn register(&self) -> Option<Register> {
-        match self {
-            Self::Register(register) => Some(*register),
-            _ => None,
-        }
-    }
-
-    /// The members of a vector, or else the operand alone.
-    pub fn elements(&self) -> &[Operand] {
-        match self {
-            Self::Vector(elements) => elements,
-            single => std::slice::from_ref(single),
-        }
-    }
-
-    /// Visits every operand that holds no other.
-    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Operand)) {
-        match self {
-            Self::Vector(items) | Self::List(items) | Self::Bracketed(items) => {
-                items.iter().for_each(|item| item.visit(visit));
-            }
-            Self::Pair(first, second) => {
-                first.visit(visit);
-                second.visit(visit);
-            }
-            leaf => visit(leaf),
-        }
-    }
-
-    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Operand)) {
-        match self {
-            Self::Vector(items) | Self::List(items) | Self::Bracketed(items) => {
-                items.iter_mut().for_each(|item| item.visit_mut(visit));
-            }
-            Self::Pair(first, second) => {
-                first.visit_mut(visit);
-                second.visit_mut(visit);
-            }
-            leaf => visit(leaf),
-        }
-    }
-
-    pub fn registers(&self) -> Vec<Register> {
-        let mut found = Vec::new();
-        self.visit(&mut |leaf| {
-            if let Self::Register(register) | Self::Not(register) | Self::Address(Base::Register(register), _) = leaf {
-                found.push(*register);
-            }
-        });
-        found
-    }
-
-    /// The variable, function or label that this operand names.
-    pub fn symbol(&self) -> Option<&str> {
-        match self {
-            Self::Symbol(name, _) | Self::Address(Base::Symbol(name), _) => Some(name),
-            _ => None,
-        }
-    }
-}
-
-impl From<Register> for Operand {
-    fn from(register: Register) -> Self {
-        Self::Register(register)
-    }
-}
-
-impl From<i64> for Operand {
-    fn from(value: i64) -> Self {
-        Self::Int(value)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Spelt", into = "Spelt")]
 pub struct Instruction {
     pub guard: Option<Guard>,
-    pub opcode: String,
-    /// In order, without their dots.
-    pub modifiers: Vec<String>,
+    decoded: Arc<Decoded>,
     pub operands: Vec<Operand>,
+}
+
+/// Files hold the spelling, so that what is stored does not change when the decoder learns more.
+#[derive(Serialize, Deserialize)]
+struct Spelt {
+    guard: Option<Guard>,
+    opcode: String,
+    modifiers: Vec<String>,
+    operands: Vec<Operand>,
+}
+
+impl From<Spelt> for Instruction {
+    fn from(Spelt { guard, opcode, modifiers, operands }: Spelt) -> Self {
+        let spelling = modifiers.iter().fold(opcode, |text, modifier| text + "." + modifier);
+        Self::new(&spelling, operands).guarded_by(guard)
+    }
+}
+
+impl From<Instruction> for Spelt {
+    fn from(Instruction { guard, decoded, operands }: Instruction) -> Self {
+        let mut words = decoded.spelling.split('.').map(str::to_owned);
+        Self { guard, opcode: words.next().unwrap_or_default(), modifiers: words.collect(), operands }
+    }
+}
+
+fn decode(spelling: &str) -> Arc<Decoded> {
+    thread_local!(static REMEMBERED: RefCell<HashMap<Box<str>, Arc<Decoded>>> = RefCell::default());
+    REMEMBERED.with_borrow_mut(|remembered| {
+        if let Some(decoded) = remembered.get(spelling) {
+            return decoded.clone();
+        }
+        if remembered.len() == MAX_REMEMBERED {
+            remembered.clear();
+        }
+        let decoded = Arc::new(Decoded { spelling: spelling.into(), op: Op::decode(spelling) });
+        remembered.insert(spelling.into(), decoded.clone());
+        decoded
+    })
 }
 
 impl Instruction {
     /// `spelling` is the opcode with its modifiers: `add.s32`.
     pub fn new(spelling: &str, operands: impl IntoIterator<Item = Operand>) -> Self {
-        let mut words = spelling.split('.').map(str::to_owned);
-        let opcode = words.next().unwrap_or_default();
-        Self { guard: None, opcode, modifiers: words.collect(), operands: operands.into_iter().collect() }
+        Self { guard: None, decoded: decode(spelling), operands: operands.into_iter().collect() }
     }
 
-    pub fn spelling(&self) -> String {
-        self.modifiers.iter().fold(self.opcode.clone(), |text, modifier| text + "." + modifier)
+    pub fn guarded_by(self, guard: Option<Guard>) -> Self {
+        Self { guard, ..self }
     }
 
-    pub fn has(&self, modifier: &str) -> bool {
-        self.modifiers.iter().any(|own| own == modifier)
+    pub fn op(&self) -> Op {
+        self.decoded.op
     }
 
-    pub fn types(&self) -> impl Iterator<Item = Type> + '_ {
-        self.modifiers.iter().filter_map(|modifier| Type::from_name(modifier))
+    /// For printing and for messages. Anything else asks [`Self::op`].
+    pub fn spelling(&self) -> &str {
+        &self.decoded.spelling
     }
 
-    /// The first type named, which is the destination's.
-    pub fn ty(&self) -> Option<Type> {
-        self.types().next()
-    }
-
-    pub fn space(&self) -> Space {
-        self.modifiers.iter().find_map(|modifier| Space::from_name(modifier)).unwrap_or(Space::Generic)
-    }
-
-    /// Whether the first operand is written rather than read.
+    /// Whether the first operand is written.
     pub fn has_destination(&self) -> bool {
-        match self.opcode.as_str() {
-            "bar" | "barrier" => self.has("red"),
-            "call" => matches!(self.operands.first(), Some(Operand::List(_))),
-            "bra" | "brx" | "nanosleep" | "pmevent" | "stackrestore" | "setmaxnreg" => false,
+        match self.decoded.op {
+            Op::Barrier(Barrier { reduction, .. }) => reduction.is_some(),
+            Op::Control(Control::Call) => matches!(self.operands.first(), Some(Operand::List(_))),
+            Op::Control(_) | Op::Timing | Op::Hint | Op::Stack(StackOp::Restore) | Op::Warp(WarpOp::Sync) => false,
             _ => matches!(
                 self.operands.first(),
                 Some(Operand::Register(_) | Operand::Vector(_) | Operand::Pair(..) | Operand::Sink)
@@ -180,6 +96,12 @@ impl Instruction {
         }
     }
 
+    /// Whether the first operand is read as well as written, as it may be in an opaque instruction.
+    pub fn updates_destination(&self) -> bool {
+        matches!(self.decoded.op, Op::GroupMatrix(GroupMatrix::Product(_)) | Op::Opaque(_))
+    }
+
+    /// The operands after the destination.
     pub fn sources(&self) -> &[Operand] {
         &self.operands[usize::from(self.has_destination())..]
     }
@@ -188,8 +110,29 @@ impl Instruction {
         if self.has_destination() { self.operands[0].registers() } else { Vec::new() }
     }
 
-    /// The registers that the operands read; the guard is not among them.
+    /// The registers that its sources name; the guard is not among them.
     pub fn reads(&self) -> Vec<Register> {
         self.sources().iter().flat_map(Operand::registers).collect()
+    }
+
+    /// The first operand that is an address.
+    pub fn address(&self) -> Option<(&Base, i64)> {
+        self.operands.iter().find_map(|operand| match operand {
+            Operand::Address(base, offset) => Some((base, *offset)),
+            _ => None,
+        })
+    }
+
+    /// For `ld.param` and `st.param`: the parameter, and the offset, type and operand of each element.
+    pub fn parameter_parts(&self) -> Option<(&str, impl Iterator<Item = (u32, Type, &Operand)>)> {
+        let Op::Memory(Memory { space: Space::Param, ty, .. }) = self.decoded.op else { return None };
+        let (Base::Symbol(name), offset) = self.address()? else { return None };
+        let part = move |(index, operand): (u32, _)| ((offset as u32).wrapping_add(index * ty.bytes()), ty, operand);
+        Some((name, (0..).zip(self.data()?.elements()).map(part)))
+    }
+
+    /// The registers that a load or an atomic fills, or the values that a store takes.
+    pub fn data(&self) -> Option<&Operand> {
+        self.operands.get(usize::from(self.decoded.op.is_store()))
     }
 }

@@ -1,19 +1,26 @@
-//! PTX as a syntax tree: a parser and a printer. Gives no instruction a meaning,
-//! so an opcode that it has never seen passes through unchanged.
+//! PTX as a syntax tree: a parser, a decoder that gives each instruction its meaning once, and a printer.
+//! An instruction that the decoder has never seen passes through unchanged.
+
+#![forbid(unsafe_code)]
 
 mod instruction;
 mod lexer;
 mod module;
+pub mod op;
+mod operand;
 mod parser;
 mod print;
+mod respell;
 mod types;
 
-pub use instruction::{Base, Guard, Instruction, Operand, Register};
+pub use instruction::Instruction;
 pub use lexer::unescape;
 pub use module::{
     Datum, Function, Initializer, Linkage, Loc, Module, Pc, Prototype, RegisterDeclaration, Section, Statement,
     Variable,
 };
+pub use op::Op;
+pub use operand::{Base, Guard, Operand, Register};
 pub use parser::{ParseError, parse};
 pub use types::{Space, Type};
 

@@ -14,7 +14,7 @@ pub enum Space {
 
 impl Space {
     /// Reads a modifier without its dot. `shared::cluster` is not plain shared memory, so it is not a match.
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         match name {
             "global" => Some(Self::Global),
             "shared" | "shared::cta" => Some(Self::Shared),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::Excluded;
 
 use lanewise_program::Program;
+use lanewise_ptx::op::{Control, IntegerOp, Op};
 use lanewise_ptx::{Function, Module, Pc, Statement};
 use rustc_hash::FxHashMap;
 
@@ -64,7 +65,8 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
                     let at = pc.0 as usize;
                     symbols.line_starts[at] = fresh.take();
                     symbols.lines[at] = known;
-                    let is_marker = instruction.opcode == "bra" && symbols.line_starts[at].is_some();
+                    let is_marker =
+                        instruction.op() == Op::Control(Control::Branch) && symbols.line_starts[at].is_some();
                     let marked = covering
                         .get(at + 1)
                         .filter(|_| is_marker)
@@ -88,12 +90,14 @@ fn move_increments(symbols: &mut Symbols, function: &Function) {
             Statement::Label(pc, label) => drop(starts.insert(label.as_str(), *pc)),
             Statement::Instruction(pc, instruction) => {
                 block.push((pc.0 as usize, instruction));
-                if instruction.opcode != "bra" {
+                if instruction.op() != Op::Control(Control::Branch) {
                     continue;
                 }
                 let header = instruction.operands.first().and_then(|target| starts.get(target.symbol()?));
                 if let (Some(header), [(_, load), (_, add), (_, store), _]) = (header, &block[..])
-                    && [&*load.opcode, &*add.opcode, &*store.opcode] == ["ld", "add", "st"]
+                    && load.op().is_load()
+                    && matches!(add.op(), Op::Integer(IntegerOp::Add, _))
+                    && store.op().is_store()
                     && load.operands.last() == store.operands.first()
                     && block.iter().all(|&(at, _)| symbols.line_starts[at].is_none())
                 {

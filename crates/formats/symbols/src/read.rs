@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use gimli::constants as dw;
 use lanewise_program::{Language, Program};
+use lanewise_ptx::op::{Control, Op};
 use lanewise_ptx::{Function, Initializer, Module, Operand, Pc};
 use rustc_hash::FxHashMap;
 
@@ -124,7 +125,7 @@ fn kernel(symbols: &Symbols, program: &Program, module: &Module, entry: &Functio
 fn by_its_body(symbols: &Symbols, program: &Program, module: &Module, kernel: &Kernel) -> Kernel {
     let instructions = module.function(&kernel.symbol).into_iter().flat_map(Function::instructions);
     let callees = instructions
-        .filter(|(_, own)| own.opcode == "call")
+        .filter(|(_, instruction)| instruction.op() == Op::Control(Control::Call))
         .filter_map(|(_, call)| module.function(call.sources().first()?.symbol()?));
     let declared = callees
         .filter_map(|callee| symbols.scope(symbols.scopes_at(callee.instructions().next()?.0).last()?).kind.declared());

@@ -72,6 +72,11 @@ pub enum FaultKind {
         address: u64,
         load: Option<Witness>,
     },
+    /// The hardware has no such barrier, or cannot count so many threads at one. It ends the thread.
+    BadBarrier {
+        id: u32,
+        threads: Option<u32>,
+    },
 }
 
 /// All the faults of one kind at one site and caller, told by the lowest block and thread.

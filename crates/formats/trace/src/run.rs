@@ -101,5 +101,10 @@ impl Run {
 
 impl Stored for Run {
     const NAME: &'static str = "run";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    /// Version 2 only adds kinds of fault, after those of version 1.
+    fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
+        (version == 1).then(|| lanewise_stored::decode(Self::NAME, plain))
+    }
 }

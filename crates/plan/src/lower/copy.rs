@@ -1,26 +1,28 @@
 //! `cp.async`, as a copy that completes at once: one of the orders that the hardware may choose.
 
-use lanewise_ptx::{Instruction, Operand, Register, Type};
+use lanewise_ptx::op::{BulkCopy, Completion};
+use lanewise_ptx::{Instruction, Operand, Register, Space, Type};
 
-use super::{LOOP, WHILE, address_value, at, only_if, suffix, words};
+use super::{address_value, at, only_if, suffix, words};
 use crate::{Code, instruction};
 
-pub fn asynchronous(instruction: &Instruction, code: &mut Code) -> Option<()> {
-    if instruction.has("mbarrier") {
-        // Without `noinc` it raises the pending count and later lowers it, which comes to nothing.
-        if instruction.has("noinc") {
-            let (space, state) = (suffix(instruction.space()), code.register(Type::B64));
-            code.push(instruction!("mbarrier.arrive{space}.b64", state, instruction.operands.first()?));
-        }
-        return Some(());
+/// One that does not count raises the pending count and later lowers it, which comes to nothing.
+pub fn arrive(instruction: &Instruction, space: Space, counts: bool, code: &mut Code) -> Option<()> {
+    if counts {
+        let (space, state) = (suffix(space), code.register(Type::B64));
+        code.push(instruction!("mbarrier.arrive{space}.b64", state, instruction.operands.first()?));
     }
+    Some(())
+}
+
+pub fn start(instruction: &Instruction, has_policy: bool, code: &mut Code) -> Option<()> {
     let [destination, source, Operand::Int(bytes @ (4 | 8 | 16)), rest @ ..] = &instruction.operands[..] else {
         return None;
     };
     let registers: Vec<Register> = (0..bytes / 4).map(|_| code.compute(Type::B32, "mov.b32", [0.into()])).collect();
     let (vector, data) = words(&registers);
     let load = instruction!("ld.global{vector}.b32", data, source);
-    match rest[..rest.len().checked_sub(instruction.has("L2::cache_hint").into())?].first() {
+    match rest[..rest.len().checked_sub(has_policy.into())?].first() {
         None => code.push(load),
         Some(Operand::Int(wanted)) if wanted == bytes => code.push(load),
         Some(&Operand::Register(ignore)) if code.type_of(ignore) == Type::Pred => {
@@ -39,25 +41,23 @@ pub fn asynchronous(instruction: &Instruction, code: &mut Code) -> Option<()> {
 }
 
 /// `cp.async.bulk`, sixteen bytes at a time. A launch has no clusters, so a cluster's memory is the block's own.
-pub fn bulk(instruction: &Instruction, code: &mut Code) -> Option<()> {
-    let spaces = instruction.modifiers.iter().filter_map(|modifier| modifier.split("::").next());
-    let [to_space, from_space] = spaces.filter(|space| matches!(*space, "shared" | "global")).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
+pub fn bulk(instruction: &Instruction, copy: BulkCopy, code: &mut Code) -> Option<()> {
+    let (to_space, from_space) = (suffix(copy.to), suffix(copy.from));
     let [destination, source, size, rest @ ..] = &instruction.operands[..] else { return None };
     let (to, from) = (address_value(destination, code)?, address_value(source, code)?);
     let left = code.compute(Type::B32, "mov.b32", [size.clone()]);
     let goes_on = code.compute(Type::Pred, "setp.gt.s32", [left.into(), 0.into()]);
     let (_, data) = words(&[Type::B32; 4].map(|ty| code.register(ty)));
-    code.push(instruction!("{LOOP}"));
-    code.push(only_if(goes_on, instruction!("ld.{from_space}.v4.b32", data, at(from, 0))));
-    code.push(only_if(goes_on, instruction!("st.{to_space}.v4.b32", at(to, 0), data)));
-    [to, from].into_iter().for_each(|address| code.push(instruction!("add.s64", address, address, 16)));
-    code.push(instruction!("sub.s32", left, left, 16));
-    code.push(instruction!("setp.gt.s32", goes_on, left, 0));
-    code.push(instruction!("{WHILE}", goes_on));
-    if instruction.has("mbarrier::complete_tx::bytes") {
+    code.only_if(goes_on, |code| {
+        code.repeat(|code| {
+            code.push(instruction!("ld{from_space}.v4.b32", data, at(from, 0)));
+            code.push(instruction!("st{to_space}.v4.b32", at(to, 0), data));
+            [to, from].into_iter().for_each(|address| code.push(instruction!("add.s64", address, address, 16)));
+            code.push(instruction!("sub.s32", left, left, 16));
+            code.compute(Type::Pred, "setp.gt.s32", [left.into(), 0.into()])
+        })
+    });
+    if copy.completion == Completion::Mbarrier {
         code.push(instruction!("fence.acq_rel.cta"));
         code.push(instruction!("mbarrier.complete_tx.relaxed.cta.shared::cta.b64", rest.first()?, size));
     }

@@ -1,9 +1,10 @@
 //! Accesses that a whole warp makes together.
 
+use lanewise_ptx::op::Fragment;
 use lanewise_ptx::{Instruction, Operand, Register, Space, Type};
 
-use super::{GUARDED, address_value, at, only_if, suffix, words};
-use crate::{Code, instruction};
+use super::{address_value, at, only_if, suffix, words};
+use crate::{Action, Code, Sync, instruction};
 
 const WHOLE_WARP: i64 = u32::MAX as i64;
 
@@ -23,11 +24,16 @@ fn offset_by(code: &mut Code, address: Register, bytes: Register) -> Register {
 
 /// `ldmatrix` and `stmatrix`. Lane `8j + r` holds the address of row `r` of matrix `j`, and lane `4r + c` holds that
 /// row's elements `2c` and `2c + 1`; transposed, it holds element `r` of rows `2c` and `2c + 1`.
-pub fn rows(instruction: &Instruction, code: &mut Code) -> Option<()> {
-    let is_load = instruction.opcode == "ldmatrix";
+pub fn rows(
+    instruction: &Instruction,
+    (is_store, is_transposed): (bool, bool),
+    space: Space,
+    code: &mut Code,
+) -> Option<()> {
+    let is_load = !is_store;
     let (data, address) =
         (instruction.operands.get(usize::from(!is_load))?, instruction.operands.get(usize::from(is_load))?);
-    let (space, address) = (suffix(instruction.space()), address_value(address, code)?);
+    let (space, address) = (suffix(space), address_value(address, code)?);
     let halves = [code.register(Type::B32), code.register(Type::B32)];
     code.push(instruction!("mov.b64", words(&halves).1, address));
     let lane = lane(code);
@@ -41,7 +47,7 @@ pub fn rows(instruction: &Instruction, code: &mut Code) -> Option<()> {
     };
     let mut transfer = Vec::new();
     for (first_row, register) in (0..).step_by(8).zip(data.elements()) {
-        if !instruction.has("trans") {
+        if !is_transposed {
             let (row, bytes) = (affine(code, group, 1, first_row), affine(code, member, 4, 0));
             transfer.push((32, register.clone(), element(code, row, bytes)));
             continue;
@@ -62,7 +68,7 @@ pub fn rows(instruction: &Instruction, code: &mut Code) -> Option<()> {
             instruction!("st{space}.b{bits}", address, data)
         });
     }
-    if is_load && instruction.has("trans") {
+    if is_load && is_transposed {
         for (register, pair) in data.elements().iter().zip(transfer.chunks(2)) {
             code.push(instruction!(
                 "mov.b32",
@@ -76,34 +82,25 @@ pub fn rows(instruction: &Instruction, code: &mut Code) -> Option<()> {
 }
 
 /// How a `wmma` matrix lies in memory: so many lines of so many elements of so many bits.
-fn footprint(instruction: &Instruction) -> Option<(i64, i64, i64)> {
-    let shape = instruction.modifiers.iter().find(|modifier| modifier.starts_with('m') && modifier.contains('k'))?;
-    let sizes: Vec<i64> = shape[1..]
-        .split(['n', 'k'])
-        .map(|size| size.parse().ok().filter(|size| (1..=256).contains(size)))
-        .collect::<Option<_>>()?;
-    let [m, n, k] = sizes[..] else { return None };
-    let (rows, columns) = match instruction.modifiers.get(1)?.as_str() {
-        "a" => (m, k),
-        "b" => (k, n),
-        _ => (m, n),
-    };
-    let bits = match instruction.ty() {
-        Some(ty) => ty.bits().into(),
-        None if instruction.has("b1") => 1,
-        None => 4,
-    };
-    Some(if instruction.has("row") { (rows, columns, bits) } else { (columns, rows, bits) })
+pub fn footprint(fragment: Fragment, is_row_major: bool) -> (i64, i64, i64) {
+    let (rows, columns) = fragment.size();
+    let (lines, elements) = if is_row_major { (rows, columns) } else { (columns, rows) };
+    (lines.into(), elements.into(), fragment.element.bits().into())
 }
 
 /// `wmma.load` and `wmma.store`. Which lane holds which element is not specified, so the instruction stays, and runs
 /// only if the whole matrix is there. Beside it each lane makes plain accesses to a share of the same bytes.
-pub fn fragment(instruction: &Instruction, code: &mut Code) -> Option<()> {
-    let is_load = instruction.has("load");
-    let (lines, line_elements, bits) = footprint(instruction)?;
+pub fn fragment(
+    instruction: &Instruction,
+    is_store: bool,
+    (lines, line_elements, bits): (i64, i64, i64),
+    matrix_space: Space,
+    code: &mut Code,
+) -> Option<()> {
+    let is_load = !is_store;
     let line_bytes = line_elements * bits / 8;
     let chunk_bytes = Some(line_bytes.min(16)).filter(|bytes| matches!(bytes, 8 | 16))?;
-    let (per_line, space) = (line_bytes / chunk_bytes, suffix(instruction.space()));
+    let (per_line, space) = (line_bytes / chunk_bytes, suffix(matrix_space));
     let start = address_value(instruction.operands.get(usize::from(is_load))?, code)?;
     let stride = instruction.operands.get(2).cloned().unwrap_or(line_elements.into());
     let stride_bits = code.compute(Type::B32, "mul.lo.s32", [stride, bits.into()]);
@@ -124,7 +121,7 @@ pub fn fragment(instruction: &Instruction, code: &mut Code) -> Option<()> {
         let address = offset_by(code, start, bytes);
         let excess = code.compute(Type::B64, "and.b64", [address.into(), (chunk_bytes - 1).into()]);
         let is_aligned = code.compute(Type::Pred, "setp.eq.s64", [excess.into(), 0.into()]);
-        let peeked = peek_words(code, instruction.space(), address, chunk_bytes);
+        let peeked = peek_words(code, matrix_space, address, chunk_bytes);
         for also in peeked.iter().map(|&(_, readable)| readable).chain([is_aligned]) {
             is_there = code.compute(Type::Pred, "and.pred", [is_there.into(), also.into()]);
         }
@@ -139,13 +136,12 @@ pub fn fragment(instruction: &Instruction, code: &mut Code) -> Option<()> {
         let ty = code.type_of(register).untyped();
         code.push(instruction!("mov.{ty}", register, 0));
     }
-    let mut original = only_if(is_whole, instruction.clone());
-    original.modifiers.push(GUARDED.to_owned());
-    code.push(original);
+    let original = Action::Sync(Sync::of(instruction)?);
+    code.only_if(is_whole, |code| code.actions.push(original));
     if !is_load {
         code.push(instruction!("bar.warp.sync", WHOLE_WARP));
         for (is_own, address) in chunks {
-            let peeked = peek_words(code, instruction.space(), address, chunk_bytes);
+            let peeked = peek_words(code, matrix_space, address, chunk_bytes);
             let (vector, data) = words(&peeked.iter().map(|&(value, _)| value).collect::<Vec<_>>());
             code.push(only_if(is_own, instruction!("st{space}{vector}.b32", at(address, 0), data)));
         }

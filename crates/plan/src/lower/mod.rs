@@ -4,43 +4,39 @@
 mod copy;
 mod matrix;
 
-use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type};
+use lanewise_ptx::op::{AsyncCopy, BulkCopy, Matrix, Memory, MemoryOp, Op};
+use lanewise_ptx::{Base, Guard, Instruction, Operand, Register, Space, Type};
 
 use crate::Code;
 
-/// A modifier that marks a `wmma` access as already dealt with. No engine sees it.
-pub const GUARDED: &str = "lanewise_guarded";
-
-/// Two opcodes that enclose a loop in a replacement. The second jumps back to the first while its operand is true.
-pub const LOOP: &str = "lanewise_loop";
-pub const WHILE: &str = "lanewise_while";
-
 /// Whether it wrote a replacement, or `None` if the instruction is malformed.
 pub fn lower(instruction: &Instruction, code: &mut Code) -> Option<bool> {
-    match instruction.opcode.as_str() {
-        "red" if !instruction.has("async") => reduction(instruction, code)?,
-        "cp" if instruction.has("commit_group") || instruction.has("wait_group") || instruction.has("wait_all") => {}
-        "cp" if ["tensor", "reduce", "prefetch", "multicast::cluster"].iter().any(|form| instruction.has(form)) => {
-            return Some(false);
+    match instruction.op() {
+        Op::Memory(Memory { operation: MemoryOp::Reduce(_), ty, .. }) => reduction(instruction, ty, code)?,
+        Op::Copy(AsyncCopy::Start { has_policy }) => copy::start(instruction, has_policy, code)?,
+        Op::Copy(AsyncCopy::Arrive { space, counts }) => copy::arrive(instruction, space, counts, code)?,
+        Op::Copy(AsyncCopy::Bulk(copy @ BulkCopy { tensor_rank: None, reduction: None, multicasts: false, .. })) => {
+            copy::bulk(instruction, copy, code)?
         }
-        "cp" if instruction.has("bulk") => copy::bulk(instruction, code)?,
-        "cp" => copy::asynchronous(instruction, code)?,
-        "ldmatrix" | "stmatrix" if instruction.has("m8n8") => matrix::rows(instruction, code)?,
-        "wmma" if !instruction.has("mma") && !instruction.has(GUARDED) => matrix::fragment(instruction, code)?,
-        // Hints, whose addresses need not be valid.
-        "prefetch" | "prefetchu" | "applypriority" | "discard" => {}
+        Op::Copy(AsyncCopy::Commit | AsyncCopy::Wait | AsyncCopy::WaitAll) | Op::Hint => {}
+        Op::Matrix(Matrix::Rows { is_store, is_transposed, space }) => {
+            matrix::rows(instruction, (is_store, is_transposed), space, code)?
+        }
+        Op::Matrix(Matrix::Transfer { is_store, fragment, is_row_major, space }) => {
+            matrix::fragment(instruction, is_store, matrix::footprint(fragment, is_row_major), space, code)?
+        }
         _ => return Some(false),
     }
     Some(true)
 }
 
-fn reduction(instruction: &Instruction, code: &mut Code) -> Option<()> {
-    let ty = instruction.ty()?.untyped();
+fn reduction(instruction: &Instruction, ty: Type, code: &mut Code) -> Option<()> {
     let unused = match instruction.operands.get(1)? {
-        Operand::Vector(values) => Operand::Vector(values.iter().map(|_| code.register(ty).into()).collect()),
-        _ => code.register(ty).into(),
+        Operand::Vector(values) => Operand::Vector(values.iter().map(|_| code.register(ty.untyped()).into()).collect()),
+        _ => code.register(ty.untyped()).into(),
     };
-    let mut atomic = Instruction { opcode: "atom".to_owned(), ..instruction.clone() };
+    let mut atomic = instruction.clone();
+    atomic.give_result();
     atomic.operands.insert(0, unused);
     code.push(atomic);
     Some(())
@@ -76,5 +72,5 @@ fn words(registers: &[Register]) -> (String, Operand) {
 }
 
 fn only_if(predicate: Register, instruction: Instruction) -> Instruction {
-    Instruction { guard: Some(lanewise_ptx::Guard { predicate, negated: false }), ..instruction }
+    instruction.guarded_by(Some(Guard { predicate, negated: false }))
 }

@@ -111,6 +111,9 @@ pub fn read(
             KIND_BAD_WARP_MASK => {
                 FaultKind::BadWarpMask { mask: payload as u32, present: (payload >> 32) as u32, source: None }
             }
+            KIND_BAD_BARRIER => {
+                FaultKind::BadBarrier { id: payload as u32, threads: Some((payload >> 32) as u32).filter(|&n| n != 0) }
+            }
             KIND_NAN => FaultKind::Nan,
             _ => FaultKind::Trap,
         };

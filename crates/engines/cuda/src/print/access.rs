@@ -1,6 +1,7 @@
 //! Guarded loads, stores and atomics. No address reaches the hardware unless it is aligned and in memory that exists.
 
 use lanewise_plan::{Access, AccessKind, Bounds, REFUSED};
+use lanewise_ptx::op::{Memory, MemoryOp, Op, Order};
 use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type};
 
 use super::compute::{IN_ANY, spelt};
@@ -36,20 +37,24 @@ fn allowed_kinds(access: &Access, space: Space) -> u64 {
         & match access.kind {
             AccessKind::Load => IN_ANY,
             AccessKind::Store => IN_ANY & !IN_CONSTANT,
-            AccessKind::Atomic if access.instruction.modifiers.iter().any(|own| is_vector(own)) => IN_GLOBAL,
+            AccessKind::Atomic if access.bytes > access.element_bytes() => IN_GLOBAL,
             AccessKind::Atomic => IN_GLOBAL | IN_SHARED,
             AccessKind::Barrier => IN_SHARED,
         }
 }
 
-fn is_vector(modifier: &str) -> bool {
-    matches!(modifier, "v2" | "v4" | "v8")
-}
-
 /// Whether every state space takes this instruction's modifiers.
 fn is_plain(instruction: &Instruction) -> bool {
-    let is_plain = |own: &String| Type::from_name(own).is_some() || is_vector(own) || own == "volatile";
-    matches!(instruction.opcode.as_str(), "ld" | "st") && instruction.modifiers.iter().all(is_plain)
+    matches!(
+        instruction.op(),
+        Op::Memory(Memory {
+            operation: MemoryOp::Load | MemoryOp::Store,
+            space: Space::Generic,
+            order: Order::Weak | Order::Volatile,
+            has_hints: false,
+            ..
+        })
+    )
 }
 
 impl Printer<'_> {
@@ -137,8 +142,7 @@ impl Printer<'_> {
     }
 
     pub fn access(&mut self, access: &Access) {
-        // With no clusters, a cluster's shared memory is the block's own.
-        let mut space = if access.instruction.has("shared::cluster") { Space::Shared } else { access.space };
+        let mut space = access.space;
         let allowed = allowed_kinds(access, space);
         let guard = self.guard_for(access, allowed);
         match (&guard, &access.base) {
@@ -198,28 +202,22 @@ impl Printer<'_> {
     /// The instruction itself. Naming the space that a generic address is known to be in makes it faster.
     fn aimed(&mut self, original: &Instruction, (space, known_space): (Space, Space), address: &str) -> Instruction {
         let mut instruction = original.clone();
-        let mut name_space = |name: &str| {
-            instruction.modifiers.retain(|own| own != "const");
-            instruction.modifiers.insert(original.has("volatile").into(), name.into());
-        };
+        let is_volatile = matches!(original.op(), Op::Memory(Memory { order: Order::Volatile, .. }));
         match (space, known_space) {
-            (Space::Const, _) => name_space("global"),
-            (Space::Generic, Space::Global | Space::Const) if is_plain(original) => name_space("global"),
+            (Space::Const, _) => instruction.move_to(Space::Global),
+            (Space::Generic, Space::Global | Space::Const) if is_plain(original) => instruction.move_to(Space::Global),
             (Space::Generic, Space::Shared | Space::Local)
-                if is_plain(original) && !(known_space == Space::Local && original.has("volatile")) =>
+                if is_plain(original) && !(known_space == Space::Local && is_volatile) =>
             {
                 emit!(self, "cvta.to.{}.u64 {address}, {address};", known_space.name());
-                name_space(known_space.name());
+                instruction.move_to(known_space);
             }
-            (Space::Shared, _) if is_plain(original) => name_space("shared"),
+            (Space::Shared, _) if is_plain(original) => instruction.move_to(Space::Shared),
             _ => {}
         }
-        // A `try_wait` may sleep for long, and a loop around one must burn its fuel in good time.
-        if let Some(waits) = instruction.modifiers.iter_mut().find(|own| *own == "try_wait") {
-            *waits = "test_wait".into();
-            instruction.operands.truncate(3);
-        }
-        let bits = original.ty().map_or(64, Type::bits);
+        // A loop around a wait must burn its fuel in good time.
+        instruction.forbid_sleep();
+        let bits = original.op().source_type().map_or(64, Type::bits);
         for operand in &mut instruction.operands {
             *operand = match operand {
                 Operand::Address(..) => spelt(format!("[{address}]")),

@@ -1,16 +1,11 @@
 //! Ordinary instructions. One is printed as it came, known or not, unless it names something that the placement moved.
 
+use lanewise_ptx::op::{AddressOp, Op, Special, StackOp};
 use lanewise_ptx::{Base, Instruction, Operand, Space};
-use lanewise_trace::EngineError;
 
 use super::function::Printer;
 use crate::placement::Placed;
 use crate::records::{IN_CONSTANT, IN_GLOBAL, IN_LOCAL, IN_SHARED, KIND_STACK_OVERFLOW};
-
-/// The fetches that lanewise can sample have become calls by now. The rest would give the hardware handles to nothing.
-const TEXTURE_OPCODES: [&str; 7] = ["tex", "tld4", "txq", "suld", "sust", "sured", "suq"];
-/// These name an address, and touch nothing at it that a kernel can see.
-const HINT_OPCODES: [&str; 4] = ["prefetch", "prefetchu", "applypriority", "discard"];
 
 pub const IN_ANY: u64 = IN_GLOBAL | IN_CONSTANT | IN_SHARED | IN_LOCAL;
 
@@ -58,11 +53,13 @@ impl Printer<'_> {
                 Some(placed) => self.load_address(&wide, placed, *offset),
                 None => emit!(self, "mov.u64 {wide}, {};", placement.functions.get(name).copied().unwrap_or(0)),
             },
-            Operand::Special(name) => {
-                return match name.as_str() {
-                    "%dynamic_smem_size" => Operand::Int(self.build.launch.dynamic_shared_bytes.into()),
-                    "%envreg1" if placement.uses.grid_sync => Operand::Int((placement.workspace.start >> 32) as i64),
-                    "%envreg2" => Operand::Int((placement.workspace.start as u32).into()),
+            Operand::Special(_) => {
+                return match operand.special() {
+                    Some(Special::DynamicSharedBytes) => Operand::Int(self.build.launch.dynamic_shared_bytes.into()),
+                    Some(Special::GridWorkspaceHigh) if placement.uses.grid_sync => {
+                        Operand::Int((placement.workspace.start >> 32) as i64)
+                    }
+                    Some(Special::GridWorkspaceLow) => Operand::Int((placement.workspace.start as u32).into()),
                     _ => operand.clone(),
                 };
             }
@@ -97,10 +94,8 @@ impl Printer<'_> {
 
     pub fn relocated(&mut self, instruction: &Instruction) -> Instruction {
         let mut relocated = instruction.clone();
-        let bits = instruction.types().last().map_or(64, |ty| ty.bits());
-        // An instruction with two addresses, as a copy has, names their spaces in the same order.
-        let names_space = |modifier: &String| Space::from_name(modifier.split("::").next()?);
-        let mut spaces = instruction.modifiers.iter().filter_map(names_space);
+        let bits = instruction.op().source_type().map_or(64, |ty| ty.bits());
+        let mut spaces = instruction.op().spaces().into_iter();
         let (mut space, mut scratch) = (Space::Generic, 0);
         for operand in &mut relocated.operands {
             operand.visit_mut(&mut |leaf| {
@@ -118,33 +113,24 @@ impl Printer<'_> {
         relocated
     }
 
-    pub fn compute(&mut self, instruction: &Instruction) -> Result<(), EngineError> {
-        let opcode = instruction.opcode.as_str();
-        if TEXTURE_OPCODES.contains(&opcode) {
-            return Err(self.unsupported(format!("the texture instruction `{opcode}`")));
-        }
-        if HINT_OPCODES.contains(&opcode) {
-            return Ok(());
-        }
+    pub fn compute(&mut self, instruction: &Instruction) {
         self.keep_offset(instruction);
         let instruction = self.relocated(instruction);
         let placement = self.build.placement;
         let constants = &placement.constants;
-        match (opcode, instruction.space(), &instruction.operands[..]) {
+        match (instruction.op(), &instruction.operands[..]) {
             // Constants lie in global memory, which leaves the hardware's constant bank to the probes.
-            ("cvta", Space::Const, [to, from]) => {
-                emit!(
-                    self,
-                    "{}.u64 {to}, {from}, {};",
-                    if instruction.has("to") { "sub" } else { "add" },
-                    constants.start
-                );
+            (Op::Address(AddressOp::ToGeneric(Space::Const, _)), [to, from]) => {
+                emit!(self, "add.u64 {to}, {from}, {};", constants.start);
             }
-            ("isspacep", Space::Const, [holds, address]) => {
+            (Op::Address(AddressOp::FromGeneric(Space::Const, _)), [to, from]) => {
+                emit!(self, "sub.u64 {to}, {from}, {};", constants.start);
+            }
+            (Op::Address(AddressOp::IsIn(Space::Const)), [holds, address]) => {
                 emit!(self, "sub.u64 %t, {address}, {};", constants.start);
                 emit!(self, "setp.lt.u64 {holds}, %t, {};", constants.end - constants.start);
             }
-            ("alloca", _, [address, bytes, ..]) => {
+            (Op::Stack(StackOp::Allocate), [address, bytes, ..]) => {
                 emit!(self, "mov.u64 %t, {bytes};\nsub.u32 %w, {}, %top;\ncvt.u64.u32 %u, %w;", placement.stack_bytes);
                 emit!(self, "setp.gt.u64 %p, %t, %u;");
                 self.fail_if("%p", KIND_STACK_OVERFLOW);
@@ -152,10 +138,10 @@ impl Printer<'_> {
                 emit!(self, "add.u32 %w, %w, {};\nadd.u32 %top, %top, %w;", placement.stack_align - 1);
                 emit!(self, "and.b32 %top, %top, -{};", placement.stack_align);
             }
-            ("stacksave", _, [saved]) => emit!(self, "cvt.u64.u32 {saved}, %top;"),
-            ("stackrestore", _, [saved]) => emit!(self, "cvt.u32.u64 %w, {saved};\nmin.u32 %top, %top, %w;"),
+            (Op::Stack(StackOp::Save), [saved]) => emit!(self, "cvt.u64.u32 {saved}, %top;"),
+            (Op::Stack(StackOp::Restore), [saved]) => emit!(self, "cvt.u32.u64 %w, {saved};\nmin.u32 %top, %top, %w;"),
+            (Op::Hint, _) => {}
             _ => emit!(self, "{instruction}"),
         }
-        Ok(())
     }
 }

@@ -104,7 +104,7 @@ impl<'a> Printer<'a> {
             Action::Return => self.leave(),
             Action::Exit => self.end_thread(END_FINISHED),
             Action::Trap => self.fail(KIND_TRAP, "0"),
-            Action::Compute(instruction) => self.compute(instruction)?,
+            Action::Compute(instruction) => self.compute(instruction),
             Action::Access(access) => self.access(access),
             Action::Sync(sync) => self.sync(sync),
             Action::Probe(probe) => self.probe(probe),

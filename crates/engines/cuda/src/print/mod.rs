@@ -32,7 +32,6 @@ use crate::records;
 use crate::target::Target;
 
 pub use self::call::RECURSION_STACK_BYTES;
-pub use self::sync::allow_parted_warps;
 
 pub const ENTRY: &str = "lw_kernel";
 

@@ -2,6 +2,7 @@
 //! A guard then tests that offset, where it would else take the window back off a generic address in every access.
 
 use lanewise_plan::{Action, Function};
+use lanewise_ptx::op::{AddressOp, IntegerOp, Op};
 use lanewise_ptx::{Instruction, Operand, Register, Space, Type};
 use rustc_hash::FxHashMap;
 
@@ -65,14 +66,15 @@ impl Offsets {
             Some((space, format!("{offset}, {second}")))
         };
         // Only a sum of 64 bits wraps as its offset does.
-        let is_wide = instruction.ty().is_some_and(|ty| matches!(ty, Type::U64 | Type::S64));
-        match (instruction.opcode.as_str(), &instruction.modifiers[..], &instruction.operands[..]) {
-            ("mov", _, [Operand::Register(_), source]) => sum(source, &0.into()),
-            ("cvt", [to, from], [_, source]) if to == "u64" && from == "u32" => {
+        match (instruction.op(), &instruction.operands[..]) {
+            (Op::Move(_), [Operand::Register(_), source]) => sum(source, &0.into()),
+            (Op::Convert { to: Type::U64, from: Type::U32, .. }, [_, source]) => {
                 sum(source, &0.into()).filter(|(space, _)| *space == Space::Shared)
             }
-            ("add", [_], [_, left, right]) if is_wide => sum(left, right).or_else(|| sum(right, left)),
-            ("cvta", [_, _], [_, source]) if is_wide && instruction.space() == Space::Shared => sum(source, &0.into())
+            (Op::Integer(IntegerOp::Add, Type::U64 | Type::S64), [_, left, right]) => {
+                sum(left, right).or_else(|| sum(right, left))
+            }
+            (Op::Address(AddressOp::ToGeneric(Space::Shared, Type::U64)), [_, source]) => sum(source, &0.into())
                 .filter(|(space, _)| *space == Space::Shared)
                 .map(|(_, terms)| (Space::Generic, terms)),
             _ => None,

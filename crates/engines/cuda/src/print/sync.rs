@@ -1,36 +1,28 @@
 //! Barriers and warp exchanges, in forms whose misuse the hardware survives.
 
-use lanewise_plan::{Sync, SyncKind};
-use lanewise_ptx::{Instruction, Operand};
+use lanewise_plan::{BARRIERS, Sync, SyncKind};
+use lanewise_ptx::{Instruction, Op, Operand};
 
 use super::compute::spelt;
 use super::function::Printer;
-use crate::records::{HEADER_STOP, KIND_BAD_WARP_MASK, KIND_TRAP, RUN_HEADER};
-
-const BARRIERS: u32 = 16;
-
-/// `bar` can hang where a warp has parted, while `barrier` waits for each thread on its own. Leaves all else alone.
-pub fn allow_parted_warps(instruction: &mut Instruction) {
-    if matches!(instruction.opcode.as_str(), "bar" | "barrier") && !instruction.has("warp") {
-        instruction.opcode = "barrier".into();
-        instruction.modifiers.retain(|modifier| modifier != "aligned");
-    }
-}
+use crate::records::{HEADER_STOP, KIND_BAD_BARRIER, KIND_BAD_WARP_MASK, RUN_HEADER};
 
 impl Printer<'_> {
     pub fn sync(&mut self, sync: &Sync) {
         let mut instruction = self.relocated(&sync.instruction);
+        let is_aligned =
+            matches!((&sync.kind, instruction.op()), (SyncKind::Warp { .. }, Op::Matrix(_) | Op::Opaque(_)));
         match &sync.kind {
             SyncKind::Fence => return emit!(self, "{instruction}"),
             SyncKind::Barrier { id, threads, .. } => self.guard_barrier(&mut instruction, id, threads.as_ref()),
-            SyncKind::Warp { .. } if instruction.has("aligned") => {}
+            SyncKind::Warp { .. } if is_aligned => {}
             SyncKind::Warp { mask } => self.guard_mask(&mut instruction, mask),
         }
         if self.is_watchful() {
             emit!(self, "call (%real), lw_wait, ({});", self.place());
         }
         // A probe's rare path may have parted lanes that the kernel's own code keeps together.
-        if instruction.has("aligned") {
+        if is_aligned {
             emit!(self, "bar.warp.sync -1;");
         }
         emit!(self, "{instruction}");
@@ -43,19 +35,12 @@ impl Printer<'_> {
     }
 
     fn guard_barrier(&mut self, instruction: &mut Instruction, id: &Operand, threads: Option<&Operand>) {
-        allow_parted_warps(instruction);
-        if let Operand::Register(id) = id {
-            emit!(self, "setp.ge.u32 %p, {id}, {BARRIERS};");
-            self.fail_if("%p", KIND_TRAP);
-        }
-        if let Some(Operand::Register(threads)) = threads {
-            let most = self.build.launch.block.count().next_multiple_of(32);
-            emit!(
-                self,
-                "and.b32 %w, {threads}, 31;\nsetp.ne.u32 %p, %w, 0;\nsetp.gt.or.u32 %p, {threads}, {most}, %p;"
-            );
-            self.fail_if("%p", KIND_TRAP);
-        }
+        instruction.allow_parted_warps();
+        let most = self.build.launch.block.count().next_multiple_of(32);
+        emit!(self, "mov.b32 %w, {id};\nmov.b32 %x, {};", threads.unwrap_or(&Operand::Int(0)));
+        emit!(self, "mov.b64 %u, {{%w, %x}};\nsetp.ge.u32 %p, %w, {BARRIERS};\nsetp.gt.or.u32 %p, %x, {most}, %p;");
+        emit!(self, "and.b32 %x, %x, 31;\nsetp.ne.or.u32 %p, %x, 0, %p;");
+        self.rarely("%p", |printer| printer.fail(KIND_BAD_BARRIER, "%u"));
     }
 
     /// A lane that its own mask leaves out would crash the kernel, so that is a fault whatever is being checked.

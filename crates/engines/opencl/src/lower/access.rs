@@ -2,6 +2,7 @@
 //! outside a region can be touched, whatever the kernel computes.
 
 use lanewise_plan::{Access, AccessKind, Bounds};
+use lanewise_ptx::op::{AtomicOp, Order};
 use lanewise_ptx::{Base, Instruction, Register, Space, Type};
 use lanewise_trace::Owner;
 
@@ -107,9 +108,8 @@ impl Writer<'_> {
         self.line(format!("bool is_allowed = guard(s, {}, address, {bytes}, found);", self.key()));
         self.append_wide("is_allowed ? address : address | REFUSED");
 
-        let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
-        let is_volatile =
-            ["volatile", "relaxed", "acquire", "release"].iter().any(|modifier| instruction.has(modifier));
+        let ty = Some(access.element_type()).filter(|ty| ty.bits() <= 64)?;
+        let is_volatile = access.order().0 != Order::Weak;
         let accessor = format!("{}{}", if is_volatile { "_volatile" } else { "" }, ty.bits());
         let offsets = (0..).step_by(ty.bytes() as usize);
         match access.kind {
@@ -124,21 +124,26 @@ impl Writer<'_> {
                     self.line(format!("if (is_allowed) store{accessor}(s, found, {offset}, {bits});"));
                 }
             }
-            AccessKind::Atomic => self.atomic(instruction, ty)?,
+            AccessKind::Atomic => self.atomic(instruction, access.atomic_op()?, ty)?,
             AccessKind::Barrier => return None,
         }
         self.line("}");
         Some(())
     }
 
-    fn atomic(&mut self, instruction: &Instruction, ty: Type) -> Option<()> {
-        let names = ["add", "min", "max", "and", "or", "xor", "exch", "cas"];
-        let operation =
-            match names.into_iter().find(|name| instruction.has(name) && !ty.is_float() && ty.bits() >= 32)? {
-                "exch" => "xchg",
-                "cas" => "cmpxchg",
-                same => same,
-            };
+    fn atomic(&mut self, instruction: &Instruction, op: AtomicOp, ty: Type) -> Option<()> {
+        let operation = match op {
+            _ if ty.is_float() || ty.bits() < 32 => return None,
+            AtomicOp::Exchange => "xchg",
+            AtomicOp::CompareAndSwap => "cmpxchg",
+            AtomicOp::Add => "add",
+            AtomicOp::Min => "min",
+            AtomicOp::Max => "max",
+            AtomicOp::And => "and",
+            AtomicOp::Or => "or",
+            AtomicOp::Xor => "xor",
+            AtomicOp::Increment | AtomicOp::Decrement => return None,
+        };
         let values = instruction.operands[2..]
             .iter()
             .map(|operand| self.read(operand, ty))

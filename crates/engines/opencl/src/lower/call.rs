@@ -29,7 +29,7 @@ fn at(pointer: &str, offset: u64, ty: Type) -> String {
 impl Writer<'_> {
     /// `ld.param` or `st.param`, on one of the function's own.
     pub fn parameter(&mut self, instruction: &Instruction) -> Option<()> {
-        let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
+        let ty = instruction.op().source_type().filter(|ty| ty.bits() <= 64)?;
         let offsets = |first: u64| (first..).step_by(ty.bytes() as usize);
         match &instruction.operands[..] {
             [Operand::Address(_, offset), data] => {

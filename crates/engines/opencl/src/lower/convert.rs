@@ -1,24 +1,23 @@
 //! Lowers `cvt`. A float becomes an integer with saturation, as PTX has it.
 
+use lanewise_ptx::op::{Finish, Op, Rounding};
 use lanewise_ptx::{Instruction, Type};
 
 use super::function::Writer;
 use super::operand::{exact_type, to_bits};
 
-/// PTX's modifier, OpenCL's suffix, and the function that rounds to a whole number in that way.
-const ROUNDINGS: [(&str, &str, &str); 4] =
-    [("rn", "_rte", "rint"), ("rz", "_rtz", "trunc"), ("rm", "_rtn", "floor"), ("rp", "_rtp", "ceil")];
-
-fn converted(instruction: &Instruction, value: &str, to: Type, from: Type) -> Option<String> {
-    let rounding =
-        ROUNDINGS.into_iter().find(|(name, ..)| instruction.has(name)).map_or("_rte", |(_, suffix, _)| suffix);
-    let value = match ROUNDINGS.into_iter().find(|(name, ..)| instruction.has(&format!("{name}i"))) {
-        Some((.., function)) => format!("{function}({value})"),
-        None => value.to_owned(),
+fn converted(value: &str, (to, from): (Type, Type), finish: Finish, is_integral: bool) -> Option<String> {
+    let (suffix, to_whole) = match finish.rounding {
+        Rounding::Nearest => ("_rte", "rint"),
+        Rounding::Zero => ("_rtz", "trunc"),
+        Rounding::Down => ("_rtn", "floor"),
+        Rounding::Up => ("_rtp", "ceil"),
+        Rounding::NearestAway => return None,
     };
-    let (name, saturates) = (exact_type(to), instruction.has("sat"));
+    let (value, rounding) = if is_integral { (format!("{to_whole}({value})"), "_rte") } else { (value.into(), suffix) };
+    let (name, saturates) = (exact_type(to), finish.saturates);
     match (to.is_float(), from.is_float()) {
-        _ if instruction.has("relu") || instruction.has("satfinite") || (to.is_float() && saturates) => None,
+        _ if finish.rectifies || finish.stays_finite || (to.is_float() && saturates) => None,
         (true, true) if to == Type::F16 => Some(format!("TO_HALF({rounding}, {value})")),
         // An integer that a float cannot hold is past every half as well.
         (true, false) if to == Type::F16 => Some(format!("TO_HALF({rounding}, (float){value})")),
@@ -34,8 +33,8 @@ fn converted(instruction: &Instruction, value: &str, to: Type, from: Type) -> Op
 
 impl Writer<'_> {
     pub fn convert(&mut self, instruction: &Instruction) -> Option<()> {
-        let [to, from] = instruction.types().collect::<Vec<_>>()[..] else { return None };
-        let mut element = |source, to| converted(instruction, &self.read(source, from)?, to, from);
+        let Op::Convert { to, from, finish, is_integral } = instruction.op() else { return None };
+        let mut element = |source, to| converted(&self.read(source, from)?, (to, from), finish, is_integral);
         let bits = match (to, instruction.sources()) {
             (Type::F16x2, [high, low]) => {
                 format!("(uint){} << 16 | {}", element(high, Type::F16)?, element(low, Type::F16)?)

@@ -2,6 +2,7 @@
 //! A function that waits saves its place and its registers first, and goes on from there when it is called again.
 
 use lanewise_plan::{Action, Float, Function, FunctionId, Probe, Site, Sync, SyncKind};
+use lanewise_ptx::op::{Op, Shuffle, WarpOp};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
@@ -65,7 +66,7 @@ pub(super) fn lower(context: &Context, id: FunctionId) -> Result<LoweredFunction
 fn describe(action: &Action) -> String {
     match action {
         Action::Call(call) => super::call::describe(call),
-        _ => action.instruction().map_or("this step".into(), |it| format!("`{}` on an OpenCL device", it.spelling())),
+        _ => action.instruction().map_or("this step".into(), |it| format!("this form of `{}`", it.spelling())),
     }
 }
 
@@ -149,14 +150,14 @@ impl Writer<'_> {
     }
 
     fn sync(&mut self, Sync { instruction, kind, .. }: &Sync) -> Option<()> {
-        let is_shuffle = instruction.opcode == "shfl" && instruction.has("idx");
+        let is_shuffle = instruction.op() == Op::Warp(WarpOp::Shuffle(Shuffle::Index));
         let event = match kind {
             SyncKind::Fence => {
                 self.line("mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
                 return Some(());
             }
-            SyncKind::Barrier { threads: None, waits: true, .. } if !instruction.has("red") => "AtBarrier",
-            SyncKind::Warp { .. } if is_shuffle || instruction.opcode == "bar" => "AtSubGroup",
+            SyncKind::Barrier { threads: None, waits: true, .. } if !instruction.has_destination() => "AtBarrier",
+            SyncKind::Warp { .. } if is_shuffle || instruction.op() == Op::Warp(WarpOp::Sync) => "AtSubGroup",
             SyncKind::Barrier { .. } | SyncKind::Warp { .. } => return None,
         };
         if let (true, [word, lane, ..]) = (is_shuffle, instruction.sources()) {

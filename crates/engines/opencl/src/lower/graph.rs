@@ -1,9 +1,8 @@
 //! What follows from who calls whom. OpenCL has no recursion, so every frame has a fixed place in the stack.
 
 use lanewise_plan::{Action, Call, Callee, Function, FunctionId, Plan, Site, SyncKind};
-use lanewise_trace::EngineError;
 
-use super::{pack, unsupported};
+use super::pack;
 
 pub struct Graph {
     pub callees_first: Vec<FunctionId>,
@@ -24,11 +23,8 @@ fn calls(function: &Function) -> impl Iterator<Item = (Site, FunctionId)> {
 }
 
 impl Graph {
-    pub fn new(plan: &Plan) -> Result<Self, EngineError> {
+    pub fn new(plan: &Plan) -> Self {
         let all_calls = || plan.functions.iter().flat_map(calls);
-        if let Some((site, _)) = all_calls().find(|&(_, callee)| plan[callee].is_recursive) {
-            return Err(unsupported("recursion on an OpenCL device", site));
-        }
         let n_functions = plan.functions.len();
         let mut n_callers = vec![0; n_functions];
         all_calls().for_each(|(_, callee)| n_callers[callee.index()] += 1);
@@ -58,7 +54,7 @@ impl Graph {
         let mut user_calls: Vec<Site> =
             all_calls().map(|(site, _)| site).filter(|&site| plan[site].user_line.is_some()).collect();
         user_calls.sort_unstable();
-        Ok(Self { callees_first: order, waits, frames, user_calls, n_calls })
+        Self { callees_first: order, waits, frames, user_calls, n_calls }
     }
 
     /// A function that is called from one place costs nothing to inline, and then the work-item's state stays in registers.

@@ -146,7 +146,7 @@ impl Context<'_> {
 
 pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineError> {
     let Job { plan, launch, request, .. } = job;
-    let graph = Graph::new(plan)?;
+    let graph = Graph::new(plan);
     let keys = Keys::new(plan, graph.user_calls.clone())
         .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?;
     let context = Context { job, memory, graph, keys, is_gpu };

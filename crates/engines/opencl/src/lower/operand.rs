@@ -1,6 +1,7 @@
 //! Reads and writes operands. A register is an unsigned variable that holds bits; a value is read from it as `int`,
 //! `uint`, `long`, `ulong`, `float` or `double`, so that C's promotions change nothing. A half is read as a float.
 
+use lanewise_ptx::op::Special;
 use lanewise_ptx::{Operand, Type};
 use lanewise_trace::Owner;
 
@@ -71,17 +72,16 @@ impl Writer<'_> {
             .or_else(|| memory.address_of(&Owner::Variable(name.into()), generic))
     }
 
-    fn special(&self, name: &str) -> Option<String> {
+    fn special(&self, register: Special) -> Option<String> {
         let launch = self.context.job.launch;
-        let (name, axis) = name.split_once('.').unwrap_or((name, "x"));
-        let axis = ["x", "y", "z"].iter().position(|&own| own == axis)?;
-        Some(match name {
-            "%tid" | "%ctaid" => format!("s->{}[{axis}]", &name[1..]),
-            "%ntid" => format!("{}u", launch.block.0[axis]),
-            "%nctaid" => format!("{}u", launch.grid.0[axis]),
-            "%global_offset" => format!("{}ul", launch.global_offset[axis]),
-            "%work_dim" => format!("{}u", launch.dimensions),
-            "%laneid" => "(s->thread % GROUP_SIZE % 32)".into(),
+        Some(match register {
+            Special::Thread(axis) => format!("s->tid[{axis}]"),
+            Special::Block(axis) => format!("s->ctaid[{axis}]"),
+            Special::BlockSize(axis) => format!("{}u", launch.block.0[axis]),
+            Special::GridSize(axis) => format!("{}u", launch.grid.0[axis]),
+            Special::GlobalOffset(axis) => format!("{}ul", launch.global_offset[axis]),
+            Special::WorkDimensions => format!("{}u", launch.dimensions),
+            Special::Lane => "(s->thread % GROUP_SIZE % 32)".into(),
             _ => return None,
         })
     }
@@ -91,7 +91,7 @@ impl Writer<'_> {
         let literal = match operand {
             Operand::Register(register) => return Some(self.note(*register, false)),
             Operand::Not(register) => return Some(format!("(!{})", self.note(*register, false))),
-            Operand::Special(name) => return self.special(name),
+            Operand::Special(_) => return self.special(operand.special()?),
             Operand::Int(value) => *value as u64,
             Operand::F32(bits) if ty == Type::F64 => f64::from(f32::from_bits(*bits)).to_bits(),
             Operand::F32(bits) => (*bits).into(),

@@ -5,7 +5,7 @@ use lanewise_ptx::{Instruction, Operand, Register, Type};
 use lanewise_testkit::Case;
 use lanewise_trace::{Ending, EngineError, FaultKind, Match, Request, Run, Witness};
 
-use crate::{checked, devices, job, output, runs};
+use crate::{checked, devices, output, runs};
 
 fn place(case: &Case, witness: Witness) -> (u64, u32, u32) {
     (witness.block, witness.thread, case.plan[witness.caller.unwrap_or(witness.site)].user_line.unwrap().number)
@@ -197,10 +197,13 @@ fn a_device_refuses_what_it_cannot_run() {
     for device in devices() {
         let refusal = |source| {
             let case = Case::new(source, "global = [256]\nlocal = [256]\nargs = { n = 1 }");
-            lanewise_opencl_engine::run(job(&case, &Request::default()), &device, &case.program).unwrap_err()
+            case.run(&lanewise_testkit::Device::OpenCl(device.clone()), &Request::default()).unwrap_err()
         };
-        assert_eq!(refusal(recursive).to_string(), "recursion on an OpenCL device is not supported");
-        assert_eq!(refusal(bodiless).to_string(), "the function `missing`, which has no body, is not supported");
+        assert_eq!(refusal(recursive).to_string(), "kernel.cl:2: recursion is not supported on an OpenCL device");
+        assert_eq!(
+            refusal(bodiless).to_string(),
+            "kernel.cl:2: the function `missing`, which has no body, is not supported on an OpenCL device"
+        );
         assert!(matches!(refusal(huge), EngineError::Refused(reason) if reason.contains("private memory")));
     }
 }

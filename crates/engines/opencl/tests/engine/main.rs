@@ -9,7 +9,7 @@ mod textures;
 
 use lanewise_opencl_engine::Device;
 use lanewise_testkit::Case;
-use lanewise_trace::{Checks, Job, Owner, Request, Run};
+use lanewise_trace::{Checks, Owner, Request, Run};
 
 fn devices() -> Vec<Device> {
     let devices = lanewise_opencl_engine::devices();
@@ -19,19 +19,12 @@ fn devices() -> Vec<Device> {
     devices
 }
 
-fn job<'a>(case: &'a Case, request: &'a Request) -> Job<'a> {
-    Job { module: &case.module, plan: &case.plan, launch: &case.launch, request, progress: &|_| {} }
-}
-
 /// The simulator's first.
 fn runs(case: &Case, request: &Request) -> Vec<Run> {
-    let on_device = |device| {
-        let mut run = lanewise_opencl_engine::run(job(case, request), &device, &case.program).unwrap();
-        lanewise_checks::replay(&case.plan, &case.launch, &mut run, request.checks);
-        run.check(&case.plan, &case.launch, u64::MAX).unwrap();
-        run
-    };
-    [lanewise_sim::run(job(case, request)).unwrap()].into_iter().chain(devices().into_iter().map(on_device)).collect()
+    let all = [lanewise_testkit::Device::Simulator]
+        .into_iter()
+        .chain(devices().into_iter().map(lanewise_testkit::Device::OpenCl));
+    all.map(|device| case.run(&device, request).unwrap()).collect()
 }
 
 fn checked() -> Request {

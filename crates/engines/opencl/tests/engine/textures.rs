@@ -2,7 +2,7 @@
 
 use lanewise_testkit::Case;
 
-use crate::{checked, job, output};
+use crate::{checked, output};
 
 #[test]
 fn fetches_of_every_shape() {
@@ -21,7 +21,7 @@ fn fetches_of_every_shape() {
         cube = { width = 2, height = 2, depth = 2, order = 'rg', iota = 0 }
         stack = { layers = { width = 1, height = 1, layers = 2, format = 'unorm_int8', values = [0, 255] } }";
     let case = Case::new(source, launch);
-    let run = lanewise_sim::run(job(&case, &checked())).unwrap();
+    let run = lanewise_sim::run(case.job(&checked())).unwrap();
     assert_eq!(run.faults, []);
     let expected = [-6.0, 0.0, -6.0, 1.5, 4.0, 77.0 / 256.0, 2.0, 11.0, 1.0, 5.0, 6.0, 2.0, 1.0];
     assert_eq!(output::<f32>(&case, &run, "out"), expected);
@@ -37,7 +37,7 @@ fn the_hardware_departs_from_opencl_in_three_ways() {
         line = { width = 2, values = [4, 6], filter = 'linear', addressing = 'border' }
         flat = { width = 2, height = 2, iota = 0, normalized = true, addressing = 'mirror' }";
     let case = Case::new(source, launch);
-    let run = lanewise_sim::run(job(&case, &checked())).unwrap();
+    let run = lanewise_sim::run(case.job(&checked())).unwrap();
     // A line is blended with its border, a missing alpha is zero, and a mirrored gather is mirrored.
     assert_eq!(output::<f32>(&case, &run, "out"), [3.0, 0.0, 0.0, 0.0, 3.0, 2.0, 0.0, 1.0]);
 }

@@ -2,6 +2,7 @@
 
 use lanewise_checks::{Flow, Manner};
 use lanewise_plan::{self as plan, AccessKind, Bounds};
+use lanewise_ptx::op::{AtomicOp, MbarrierOp, Order};
 use lanewise_ptx::{Base, Instruction, Operand, Space, Type};
 
 use super::operand::constant;
@@ -62,8 +63,7 @@ impl Lowering<'_> {
     pub(super) fn access(&mut self, access: &plan::Access) -> Lowered {
         let instruction = &access.instruction;
         let refuse = || unsupported(instruction);
-        let ty = if access.kind == AccessKind::Barrier { Type::B64 } else { instruction.ty().ok_or_else(refuse)? };
-        let space = if instruction.has("shared::cluster") { Space::Shared } else { access.space };
+        let (ty, space) = (access.element_type(), access.space);
         let (mut ins, offset) = self.address(space, &access.base, access.offset)?;
         let (operands, count) = (after_address(instruction), (access.bytes / ty.bytes()) as usize);
         let element = |operand: usize, index: usize| operands.get(operand).and_then(|own| own.elements().get(index));
@@ -78,14 +78,16 @@ impl Lowering<'_> {
             AccessKind::Atomic => {
                 for index in 0..count {
                     let first = self.read(element(0, index).ok_or_else(refuse)?, ty)?;
-                    let second = element(1, index).filter(|_| instruction.has("cas")).unwrap_or(&Operand::Int(0));
+                    let second = element(1, index)
+                        .filter(|_| access.atomic_op() == Some(AtomicOp::CompareAndSwap))
+                        .unwrap_or(&Operand::Int(0));
                     ins.extend(first.into_iter().chain(self.read(second, ty)?));
                 }
-                Motion::Update(semantics::atomic(instruction).ok_or_else(refuse)?)
+                Motion::Update(access.atomic_op().and_then(|op| semantics::atomic(op, ty)).ok_or_else(refuse)?)
             }
             AccessKind::Barrier => {
                 ins.extend([self.read(element(0, 0).unwrap_or(&Operand::Int(1)), Type::B32)?[0], ZERO, ZERO, ZERO]);
-                Motion::Update(semantics::mbarrier_update(instruction).ok_or_else(refuse)?)
+                Motion::Update(semantics::mbarrier_update(access.mbarrier_op().ok_or_else(refuse)?))
             }
         };
         if !access.bytes.is_power_of_two() || !(ty.bytes()..=32).contains(&access.bytes) {
@@ -94,13 +96,14 @@ impl Lowering<'_> {
         if let Bounds::Lent { start, bytes } = access.bounds {
             ins.extend([self.register(start)[0], self.register(bytes)[0]]);
         }
-        let polling_modifiers: &[&str] = match access.kind {
-            AccessKind::Load => &["volatile", "relaxed", "acquire", "cv"],
-            AccessKind::Store => &[],
-            AccessKind::Atomic => &["cas", "exch", "or"],
-            AccessKind::Barrier => &["test_wait", "try_wait"],
+        let is_poll = match access.kind {
+            AccessKind::Load => access.order().0 != Order::Weak,
+            AccessKind::Store => false,
+            AccessKind::Atomic => {
+                matches!(access.atomic_op(), Some(AtomicOp::CompareAndSwap | AtomicOp::Exchange | AtomicOp::Or))
+            }
+            AccessKind::Barrier => matches!(access.mbarrier_op(), Some(MbarrierOp::Wait { .. })),
         };
-        let is_poll = polling_modifiers.iter().any(|modifier| instruction.has(modifier));
         let lowered = Access {
             motion,
             space,
@@ -120,7 +123,7 @@ impl Lowering<'_> {
         let n_outs = if access.kind == AccessKind::Store { 0 } else { count * rows_of(ty) };
         let outs = self.produce(Kind::Access(Box::new(lowered)), n_outs, &ins);
         match instruction.operands.first().filter(|_| instruction.has_destination()) {
-            Some(to) if access.kind == AccessKind::Barrier => self.mbarrier_result(instruction, to, outs),
+            Some(to) if let Some(op) = access.mbarrier_op() => self.mbarrier_result(instruction, op, to, outs),
             Some(to) => {
                 to.elements().iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, own)| self.write(to, ty, own))
             }
@@ -128,9 +131,9 @@ impl Lowering<'_> {
         }
     }
 
-    fn mbarrier_result(&mut self, instruction: &Instruction, to: &Operand, mut ins: Words) -> Lowered {
+    fn mbarrier_result(&mut self, instruction: &Instruction, op: MbarrierOp, to: &Operand, mut ins: Words) -> Lowered {
         ins.extend(self.read(after_address(instruction).first().unwrap_or(&Operand::Int(0)), Type::B64)?);
-        let formula = semantics::mbarrier_outcome(instruction);
+        let formula = semantics::mbarrier_outcome(op);
         let ty = formula.result;
         let value = self.produce(Kind::Compute(formula.into_kernel()), rows_of(ty), &ins);
         self.write(to, ty, &value)

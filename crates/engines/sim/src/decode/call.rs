@@ -2,6 +2,7 @@
 
 use lanewise_launch::Argument;
 use lanewise_plan::{Action, Call, Callee, FunctionId, Passed, Plan};
+use lanewise_ptx::op::{Op, StackOp};
 use lanewise_ptx::{Type, Variable};
 use smallvec::smallvec;
 
@@ -93,7 +94,11 @@ impl<'a> Lowering<'a> {
             }
             scope.locals.push(start as u32);
         }
-        if function.steps.iter().any(|step| matches!(&step.action, Action::Compute(own) if own.opcode == "alloca")) {
+        if function
+            .steps
+            .iter()
+            .any(|step| matches!(&step.action, Action::Compute(step) if step.op() == Op::Stack(StackOp::Allocate)))
+        {
             scope.locals.push(frame_end as u32);
             scope.stack_top = self.frame_address(frame_end as i64)[0];
             frame_end += ALLOCA_BYTES;

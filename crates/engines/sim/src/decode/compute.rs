@@ -1,104 +1,92 @@
 //! Lowers the instructions that touch neither memory nor other threads.
 
-use lanewise_ptx::{Base, Instruction, Operand, Space, Type};
+use lanewise_ptx::op::{AddressOp, AsyncCopy, Carry, Comparison, Finish, Op, StackOp};
+use lanewise_ptx::{Instruction, Operand, Space, Type};
 
 use super::{Lowered, Lowering, rows_of, unsupported};
 use crate::code::{Kind, Word, Words};
 use crate::memory::{space_of, window_start};
 use crate::semantics::{self, Formula, simd};
 
-/// Hints, and waits for copies that the plan has already made.
-fn does_nothing(instruction: &Instruction) -> bool {
-    match instruction.opcode.as_str() {
-        "cp" => ["commit_group", "wait_group", "wait_all"].iter().any(|modifier| instruction.has(modifier)),
-        opcode => [
-            "nanosleep",
-            "prefetch",
-            "prefetchu",
-            "applypriority",
-            "discard",
-            "pmevent",
-            "brkpt",
-            "griddepcontrol",
-            "setmaxnreg",
-        ]
-        .contains(&opcode),
-    }
-}
-
 impl Lowering<'_> {
     pub(super) fn compute(&mut self, instruction: &Instruction) -> Lowered {
-        if does_nothing(instruction) {
-            return Ok(());
-        }
-        let types: Vec<Type> = instruction.types().collect();
-        match (instruction.opcode.as_str(), types.as_slice(), instruction.operands.as_slice()) {
-            ("mov", &[ty], [to, from]) => {
+        match (instruction.op(), instruction.operands.as_slice()) {
+            // The plan has made every copy already.
+            (Op::Hint | Op::Timing | Op::Copy(AsyncCopy::BulkCommit | AsyncCopy::BulkWait { .. }), _) => Ok(()),
+            (Op::Move(ty), [to, from]) => {
                 let value = self.read(from, ty)?;
                 self.write(to, ty.untyped(), &value)
             }
-            ("cvt", &[ty, source], [to, from])
-                if instruction.modifiers.len() == 2 && !ty.is_float() && !source.is_float() =>
+            (Op::Convert { to: ty, from: source, finish: Finish::PLAIN, .. }, [to, from])
+                if !ty.is_float() && !source.is_float() =>
             {
                 let value = self.read(from, source)?;
                 let value = self.resize(&value, source, ty.bits());
                 self.write(to, ty, &value)
             }
-            ("cvta", &[ty], [to, from]) => {
-                let (value, start) = (self.read(from, ty)?, window_start(self.space(instruction)));
-                let value = self.add_constant(&value, if instruction.has("to") { start.wrapping_neg() } else { start });
-                self.write(to, ty, &value)
-            }
-            ("isspacep", [], [to, _]) => {
-                let space = self.space(instruction);
-                let is_in =
-                    Formula::new(Type::Pred, &[Type::U64], move |[address, ..]| (space_of(address) == space).into());
-                let value = self.evaluate(instruction, is_in, &[])?;
-                self.write(to, Type::Pred, &value)
-            }
-            ("ld", &[ty], [to, Operand::Address(Base::Symbol(name), offset)]) => {
-                let index = self.scope.function.parameters.iter().position(|parameter| parameter.name == *name);
-                let words = self.scope.parameters[index.ok_or_else(|| unsupported(instruction))?].clone();
-                for (index, element) in (0..).zip(to.elements()) {
-                    let value = self.withdraw(&words, (*offset as u32).wrapping_add(index * ty.bytes()), ty)?;
-                    self.write(element, ty, &value)?;
-                }
-                Ok(())
-            }
-            ("st", &[ty], [Operand::Address(Base::Symbol(_), offset), from]) => {
-                let (result, mut words) = (self.scope.result.clone(), self.scope.result.clone());
-                for (index, element) in (0..).zip(from.elements()) {
-                    let value = self.read(element, ty)?;
-                    self.deposit(&mut words, (*offset as u32).wrapping_add(index * ty.bytes()), ty, &value)?;
-                }
-                self.copy(&result, &words);
-                Ok(())
-            }
-            ("activemask", _, [to]) => {
+            (Op::Address(op), [to, from, ..]) => self.address_op(instruction, op, to, from),
+            (Op::Memory(_), _) => self.parameter(instruction),
+            (Op::ActiveMask, [to]) => {
                 let value = self.produce(Kind::ActiveMask, 1, &[]);
                 self.write(to, Type::B32, &value)
             }
-            ("alloca", _, [to, bytes, align @ ..]) => self.alloca(to, bytes, align.first()),
-            ("stacksave", _, [to]) => self.write(to, Type::U32, &[self.scope.stack_top]),
-            ("stackrestore", _, [from]) if self.scope.stack_top != super::ZERO => {
+            (Op::Stack(StackOp::Allocate), [to, bytes, align @ ..]) => self.alloca(to, bytes, align.first()),
+            (Op::Stack(StackOp::Save), [to]) => self.write(to, Type::U32, &[self.scope.stack_top]),
+            (Op::Stack(StackOp::Restore), [from]) if self.scope.stack_top != super::ZERO => {
                 let saved = self.read(from, Type::U32)?;
                 self.copy(&[self.scope.stack_top], &saved);
                 Ok(())
             }
-            ("createpolicy", _, [to, ..]) => self.write(to, Type::B32, &[super::ZERO]),
-            ("mbarrier", _, [to, _]) if instruction.has("pending_count") => {
-                let value = self.evaluate(instruction, semantics::mbarrier_outcome(instruction), &[])?;
+            (Op::CreatePolicy, [to, ..]) => self.write(to, Type::B32, &[super::ZERO]),
+            (Op::PendingCount, [to, _]) => {
+                let value = self.evaluate(instruction, semantics::pending_count(), &[])?;
                 self.write(to, Type::B32, &value)
             }
-            ("addc" | "subc" | "madc", ..) => self.carry_chain(instruction),
-            _ if instruction.has("cc") => self.carry_chain(instruction),
+            (Op::Carry(carry), _) => self.carry_chain(instruction, carry),
             _ => self.arithmetic(instruction),
         }
     }
 
     /// Every block is a cluster of its own.
-    pub(super) fn space(&self, instruction: &Instruction) -> Space {
-        if instruction.has("shared::cluster") { Space::Shared } else { instruction.space() }
+    fn address_op(&mut self, instruction: &Instruction, op: AddressOp, to: &Operand, from: &Operand) -> Lowered {
+        let (ty, shift) = match op {
+            AddressOp::ToGeneric(space, ty) => (ty, window_start(space)),
+            AddressOp::FromGeneric(space, ty) => (ty, window_start(space).wrapping_neg()),
+            AddressOp::InBlock(_, ty) => (ty, 0),
+            AddressOp::BlockOf(..) => return self.write(to, Type::U32, &[super::ZERO]),
+            AddressOp::IsIn(space) => return self.test_space(instruction, to, space),
+            AddressOp::IsInCluster => return self.test_space(instruction, to, Space::Shared),
+        };
+        let value = self.read(from, ty)?;
+        let value = self.add_constant(&value, shift);
+        self.write(to, ty, &value)
+    }
+
+    fn test_space(&mut self, instruction: &Instruction, to: &Operand, space: Space) -> Lowered {
+        let is_in = Formula::new(Type::Pred, &[Type::U64], move |[address, ..]| (space_of(address) == space).into());
+        let value = self.evaluate(instruction, is_in, &[])?;
+        self.write(to, Type::Pred, &value)
+    }
+
+    /// Reads one of the function's parameters, or writes its result.
+    fn parameter(&mut self, instruction: &Instruction) -> Lowered {
+        let (name, parts) = instruction.parameter_parts().ok_or_else(|| unsupported(instruction))?;
+        if instruction.op().is_store() {
+            let (result, mut words) = (self.scope.result.clone(), self.scope.result.clone());
+            for (offset, ty, element) in parts {
+                let value = self.read(element, ty)?;
+                self.deposit(&mut words, offset, ty, &value)?;
+            }
+            self.copy(&result, &words);
+            return Ok(());
+        }
+        let index = self.scope.function.parameters.iter().position(|parameter| parameter.name == name);
+        let words = self.scope.parameters[index.ok_or_else(|| unsupported(instruction))?].clone();
+        for (offset, ty, element) in parts {
+            let value = self.withdraw(&words, offset, ty)?;
+            self.write(element, ty, &value)?;
+        }
+        Ok(())
     }
 
     /// The instruction's sources, which must be one for each type.
@@ -129,12 +117,12 @@ impl Lowering<'_> {
         self.write(to, Type::U32, &[start])
     }
 
-    fn carry_chain(&mut self, instruction: &Instruction) -> Lowered {
-        let [sum, carry_out] = semantics::carrying(instruction).ok_or_else(|| unsupported(instruction))?;
+    fn carry_chain(&mut self, instruction: &Instruction, link: Carry) -> Lowered {
+        let [sum, carry_out] = semantics::carrying(link);
         let (ty, carry) = (sum.result, self.scope.carry);
-        let carry_in = if instruction.opcode.ends_with('c') { carry } else { super::ZERO };
+        let carry_in = if link.takes { carry } else { super::ZERO };
         let value = self.evaluate(instruction, sum, &[carry_in])?;
-        if instruction.has("cc") {
+        if link.gives {
             let carry_out = self.evaluate(instruction, carry_out, &[carry_in])?;
             self.copy(&[carry], &carry_out);
         }
@@ -142,19 +130,20 @@ impl Lowering<'_> {
     }
 
     fn arithmetic(&mut self, instruction: &Instruction) -> Lowered {
-        let formula = semantics::formula(instruction).ok_or_else(|| unsupported(instruction))?;
+        let sets_predicates = matches!(instruction.op(), Op::Compare(Comparison { result: Type::Pred, .. }));
+        let formula = semantics::formula(instruction.op()).ok_or_else(|| unsupported(instruction))?;
         let (ty, ins) = (formula.result, self.sources(instruction, &formula.sources)?);
         let destinations = match &instruction.operands[0] {
-            Operand::Pair(first, second) if instruction.opcode == "setp" => vec![&**first, second],
+            Operand::Pair(first, second) if sets_predicates => vec![&**first, second],
             Operand::Pair(..) => return Err(unsupported(instruction)),
             only => vec![only],
         };
-        if let ([to], Some(kernel)) = (destinations.as_slice(), simd::find(instruction)) {
+        if let ([to], Some(kernel)) = (destinations.as_slice(), simd::find(instruction.op())) {
             let value = self.produce(Kind::Compute(kernel), rows_of(ty), &ins);
-            return self.write(to, if instruction.opcode == "setp" { Type::Pred } else { ty }, &value);
+            return self.write(to, if sets_predicates { Type::Pred } else { ty }, &value);
         }
         let value = self.produce(Kind::Compute(formula.into_kernel()), rows_of(ty), &ins);
-        if instruction.opcode != "setp" {
+        if !sets_predicates {
             return self.write(destinations[0], ty, &value);
         }
         for (bit, to) in (0..).zip(destinations) {

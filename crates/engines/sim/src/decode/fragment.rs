@@ -1,23 +1,27 @@
 //! Lowers `wmma.load` and `wmma.store` to quiet accesses. The plan has guarded them, and shown the checks their bytes.
 
+use lanewise_ptx::op::{Matrix, Op};
 use lanewise_ptx::{Instruction, Operand, Type};
 use smallvec::smallvec;
 
 use super::{Lowered, Lowering, ZERO, unsupported};
 use crate::code::{Kind, Special, Word, Words};
-use crate::semantics::{Collective, Fragment, simd};
+use crate::semantics::{Collective, Layout, simd};
 
 impl Lowering<'_> {
     pub(super) fn fragment(&mut self, instruction: &Instruction) -> Lowered {
-        let (is_load, refuse) = (instruction.has("load"), || unsupported(instruction));
-        let fragment = Fragment::of(instruction).ok_or_else(refuse)?;
+        let refuse = || unsupported(instruction);
+        let Op::Matrix(Matrix::Transfer { is_store, fragment, is_row_major, space }) = instruction.op() else {
+            return Err(refuse());
+        };
+        let (is_load, layout) = (!is_store, Layout::of(fragment).ok_or_else(refuse)?);
         let operand = |index: bool| instruction.operands.get(usize::from(index));
         let (Some(Operand::Address(base, offset)), Some(data)) = (operand(is_load), operand(!is_load)) else {
             return Err(refuse());
         };
-        let in_memory = |(row, column): (u32, u32)| if instruction.has("row") { (row, column) } else { (column, row) };
-        let place = |lane: u32, index: u32| in_memory(fragment.position(lane, index));
-        let (start, window) = self.address(instruction.space(), base, *offset)?;
+        let in_memory = |(row, column): (u32, u32)| if is_row_major { (row, column) } else { (column, row) };
+        let place = |lane: u32, index: u32| in_memory(layout.position(lane, index));
+        let (start, window) = self.address(space, base, *offset)?;
         let dense = Operand::Int(in_memory(fragment.size()).1.into());
         let stride = self.read(instruction.operands.get(2).unwrap_or(&dense), Type::U32)?[0];
 

@@ -216,10 +216,5 @@ impl Lowering<'_> {
 }
 
 fn unsupported(instruction: &lanewise_ptx::Instruction) -> String {
-    match instruction.opcode.as_str() {
-        "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" => {
-            format!("the texture instruction `{}`", instruction.spelling())
-        }
-        _ => format!("the instruction `{}`", instruction.spelling()),
-    }
+    format!("this form of `{}`", instruction.spelling())
 }

@@ -1,12 +1,13 @@
 //! Reads operands into words, and writes words to registers, widening and narrowing as PTX does.
 
+use lanewise_ptx::op::{self, LaneMask};
 use lanewise_ptx::{Operand, Register, Type};
 use smallvec::smallvec;
 
 use super::{Lowered, Lowering, ZERO, rows_of};
 use crate::code::{Kind, Special, Word, Words};
 use crate::rows::split;
-use crate::semantics::{ones, simd};
+use crate::semantics::{Kernel, ones, simd};
 
 pub fn constant(value: u64) -> Words {
     split(value).into_iter().map(Word::Constant).collect()
@@ -40,7 +41,9 @@ impl Lowering<'_> {
         let (mut words, bits) = match operand {
             Operand::Register(register) => (self.register(*register), self.type_of(*register).bits()),
             Operand::Not(register) => (smallvec![self.apply(simd::not(), &self.register(*register)[..1])], 1),
-            Operand::Special(name) => (self.special(name).ok_or_else(|| format!("the register `{name}`"))?, 64),
+            Operand::Special(name) => {
+                (self.special(operand.special().ok_or_else(|| format!("the register `{name}`"))?), 64)
+            }
             Operand::Symbol(name, offset) => (self.address_of(name, *offset)?, 64),
             Operand::Vector(elements) if !elements.is_empty() => (self.packed(elements, ty)?, ty.bits()),
             _ => (constant(literal(operand, ty).ok_or("this form of operand")? & ones(ty.bits().min(64))), 0),
@@ -144,42 +147,42 @@ impl Lowering<'_> {
         Ok(constant(address.wrapping_add_signed(offset)))
     }
 
-    fn special(&mut self, name: &str) -> Option<Words> {
-        let (name, axis) = name.split_once('.').unwrap_or((name, "x"));
-        let axis = ["x", "y", "z"].iter().position(|own| *own == axis)?;
-        let varying = |special| Some(smallvec![Word::Special(special)]);
-        let lane_mask =
-            |lowering: &mut Self, mask| Some(smallvec![lowering.apply(mask, &[Word::Special(Special::Lane)])]);
-        Some(constant(match name {
-            "%tid" => return varying(Special::Thread(axis as u8)),
-            "%ctaid" | "%clusterid" => return varying(Special::Block(axis as u8)),
-            "%laneid" => return varying(Special::Lane),
-            "%warpid" => return varying(Special::Warp),
-            "%lanemask_eq" => return lane_mask(self, simd::lane_mask(1, 0)),
-            "%lanemask_lt" => return lane_mask(self, simd::lane_mask(1, u32::MAX)),
-            "%lanemask_le" => return lane_mask(self, simd::lane_mask(2, u32::MAX)),
-            "%lanemask_ge" => return lane_mask(self, simd::lane_mask(u32::MAX, 0)),
-            "%lanemask_gt" => return lane_mask(self, simd::lane_mask(u32::MAX << 1, 0)),
-            "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => {
-                return Some(self.produce(Kind::Clock, 2, &[]));
-            }
-            "%clock_hi" | "%globaltimer_hi" => return Some(smallvec![self.produce(Kind::Clock, 2, &[])[1]]),
-            "%ntid" => self.launch.block.0[axis].into(),
-            "%nctaid" | "%nclusterid" => self.launch.grid.0[axis].into(),
-            "%global_offset" => self.launch.global_offset[axis],
-            "%work_dim" => self.launch.dimensions.into(),
-            "%dynamic_smem_size" => self.launch.dynamic_shared_bytes.into(),
-            "%total_smem_size" => self.map.shared_in_use(),
-            "WARP_SZ" | "%WARP_SZ" => 32,
-            "%nwarpid" => 64,
-            "%reserved_smem_offset_1" => crate::memory::RESERVED_SHARED.start.into(),
-            "%nsmid" | "%gridid" | "%cluster_nctaid" | "%cluster_nctarank" => 1,
-            "%smid" | "%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster" => 0,
-            "%envreg1" => crate::memory::GRID_WORKSPACE >> 32,
-            "%envreg2" => (crate::memory::GRID_WORKSPACE as u32).into(),
-            _ if name.starts_with("%envreg") => 0,
-            _ => return None,
-        }))
+    fn special(&mut self, register: op::Special) -> Words {
+        use op::Special::*;
+        let varying = |special| smallvec![Word::Special(special)];
+        constant(match register {
+            Thread(axis) => return varying(Special::Thread(axis as u8)),
+            Block(axis) | Cluster(axis) => return varying(Special::Block(axis as u8)),
+            Lane => return varying(Special::Lane),
+            Warp => return varying(Special::Warp),
+            LaneMask(lanes) => return smallvec![self.apply(lane_mask(lanes), &[Word::Special(Special::Lane)])],
+            Clock => return self.produce(Kind::Clock, 2, &[]),
+            ClockHigh => return smallvec![self.produce(Kind::Clock, 2, &[])[1]],
+            BlockSize(axis) => self.launch.block.0[axis].into(),
+            GridSize(axis) | Clusters(axis) => self.launch.grid.0[axis].into(),
+            GlobalOffset(axis) => self.launch.global_offset[axis],
+            WorkDimensions => self.launch.dimensions.into(),
+            DynamicSharedBytes => self.launch.dynamic_shared_bytes.into(),
+            TotalSharedBytes => self.map.shared_in_use(),
+            WarpSize => 32,
+            MaxWarps => 64,
+            ReservedShared => crate::memory::RESERVED_SHARED.start.into(),
+            // The simulator is one multiprocessor, and admits no cluster of several blocks.
+            Multiprocessors | GridId | ClusterSize(_) | BlocksInCluster => 1,
+            Multiprocessor | BlockInCluster(_) | RankInCluster | IsExplicitCluster => 0,
+            GridWorkspaceHigh => crate::memory::GRID_WORKSPACE >> 32,
+            GridWorkspaceLow => (crate::memory::GRID_WORKSPACE as u32).into(),
+        })
+    }
+}
+
+fn lane_mask(lanes: LaneMask) -> Kernel {
+    match lanes {
+        LaneMask::Equal => simd::lane_mask(1, 0),
+        LaneMask::Below => simd::lane_mask(1, u32::MAX),
+        LaneMask::BelowOrEqual => simd::lane_mask(2, u32::MAX),
+        LaneMask::AboveOrEqual => simd::lane_mask(u32::MAX, 0),
+        LaneMask::Above => simd::lane_mask(u32::MAX << 1, 0),
     }
 }
 

@@ -1,17 +1,18 @@
 //! Lowers barriers, fences and warp exchanges.
 
 use lanewise_plan::{Sync, SyncKind};
+use lanewise_ptx::op::{Barrier, Matrix, Op};
 use lanewise_ptx::{Instruction, Operand, Type};
 
 use super::{Lowered, Lowering, ZERO, rows_of, unsupported};
 use crate::code::{Kind, Words};
-use crate::semantics::{self, Reduction};
+use crate::semantics;
 
 impl Lowering<'_> {
     pub(super) fn sync(&mut self, Sync { instruction, kind, .. }: &Sync) -> Lowered {
         match kind {
             SyncKind::Barrier { id, threads, waits } => self.barrier(instruction, id, threads.as_ref(), *waits),
-            SyncKind::Warp { .. } if instruction.opcode == "wmma" && !instruction.has("mma") => {
+            SyncKind::Warp { .. } if matches!(instruction.op(), Op::Matrix(Matrix::Transfer { .. })) => {
                 self.fragment(instruction)
             }
             SyncKind::Warp { mask } => self.exchange(instruction, mask),
@@ -23,14 +24,15 @@ impl Lowering<'_> {
     }
 
     fn barrier(&mut self, instruction: &Instruction, id: &Operand, threads: Option<&Operand>, waits: bool) -> Lowered {
-        let reduction = Reduction::of(instruction).filter(|_| instruction.has_destination());
+        let Op::Barrier(Barrier { reduction, is_aligned, .. }) = instruction.op() else {
+            return Err(unsupported(instruction));
+        };
         let vote = match instruction.operands.last().filter(|_| reduction.is_some()) {
             Some(predicate) => self.read(predicate, Type::Pred)?[0],
             None => ZERO,
         };
         let ins = [self.read(id, Type::U32)?[0], self.read(threads.unwrap_or(&Operand::Int(0)), Type::U32)?[0], vote];
-        let kind =
-            Kind::Barrier { waits, is_aligned: instruction.opcode == "bar" || instruction.has("aligned"), reduction };
+        let kind = Kind::Barrier { waits, is_aligned, reduction };
         let result = self.produce(kind, reduction.is_some().into(), &ins);
         if reduction.is_some() { self.write(&instruction.operands[0], Type::U32, &result) } else { Ok(()) }
     }

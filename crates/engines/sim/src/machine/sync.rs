@@ -1,6 +1,7 @@
 //! Barriers and warp exchanges. Lanes wait at their own instruction, and may meet lanes that wait at another.
 
 use lanewise_checks::{Arrival, Exchange, Lanes, first_lane};
+use lanewise_plan::BARRIERS;
 use lanewise_trace::FaultKind;
 
 use super::Block;
@@ -21,6 +22,12 @@ impl Block<'_, '_> {
         is_aligned: bool,
     ) -> Next {
         let [id, threads] = [0, 1].map(|index| warp.registers.get(node.ins[index])[first_lane(group.lanes)]);
+        let most_threads = self.world.job.launch.block.count().next_multiple_of(32);
+        if id >= BARRIERS || threads % 32 != 0 || u64::from(threads) > most_threads {
+            let kind = FaultKind::BadBarrier { id, threads: (threads != 0).then_some(threads) };
+            self.kill(warp, warp.party(group, self.code), kind);
+            return Next::Gone;
+        }
         let votes = if node.outs.is_empty() { 0 } else { warp.registers.get(node.ins[2]).nonzero() & group.lanes };
         let arrival = Arrival { party: warp.party(group, self.code), waits, is_aligned, votes };
         self.scratch.rendezvous.arrive(id, (threads != 0).then_some(threads), arrival);

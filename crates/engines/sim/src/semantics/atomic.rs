@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use lanewise_ptx::{Instruction, Space, Type};
+use lanewise_ptx::op::{AtomicOp, Extreme, Finish, FloatOp, MbarrierOp};
+use lanewise_ptx::{Space, Type};
 
 use super::convert::number;
 use super::softfloat::Format;
@@ -25,9 +26,9 @@ impl Update {
     }
 }
 
-fn float_update(operation: &str, ty: Type, space: Space) -> Option<Arc<Apply>> {
+fn float_update(operation: AtomicOp, ty: Type, space: Space) -> Option<Arc<Apply>> {
     // Single-precision addition flushes subnormals in global memory, and keeps them in shared memory.
-    if (operation, ty) == ("add", Type::F32) {
+    if (operation, ty) == (AtomicOp::Add, Type::F32) {
         let flushes = space == Space::Global;
         let flush = move |value: f32| if flushes && value.is_subnormal() { 0f32.copysign(value) } else { value };
         return Some(Arc::new(move |old, a, _| {
@@ -36,7 +37,7 @@ fn float_update(operation: &str, ty: Type, space: Space) -> Option<Arc<Apply>> {
         }));
     }
     // Double-precision addition passes a NaN on untouched in global memory, and quiets it in shared memory.
-    if (operation, ty) == ("add", Type::F64) {
+    if (operation, ty) == (AtomicOp::Add, Type::F64) {
         return Some(Arc::new(move |old, a, _| {
             let (operands, quiet) = if space == Space::Global { ([a, old], 0) } else { ([old, a], float::QUIET_F64) };
             match f64::from_bits(old) + f64::from_bits(a) {
@@ -47,30 +48,34 @@ fn float_update(operation: &str, ty: Type, space: Space) -> Option<Arc<Apply>> {
             }
         }));
     }
-    let formula = float::formula(&Instruction::new(&format!("{operation}.{}", ty.name()), []))?;
+    let op = match operation {
+        AtomicOp::Add => FloatOp::Add,
+        AtomicOp::Min => FloatOp::Min(Extreme::default()),
+        AtomicOp::Max => FloatOp::Max(Extreme::default()),
+        _ => return None,
+    };
+    let formula = float::formula(op, ty, Finish::PLAIN);
     Some(Arc::new(move |old, a, _| formula.apply([old, a, 0, 0])))
 }
 
-pub fn atomic(instruction: &Instruction) -> Option<Update> {
-    let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
-    let operations = ["add", "and", "or", "xor", "exch", "cas", "inc", "dec", "min", "max"];
-    let (operation, bytes) = (operations.into_iter().find(|name| instruction.has(name))?, ty.bytes());
+pub fn atomic(operation: AtomicOp, ty: Type) -> Option<Update> {
+    let bytes = Some(ty.bytes()).filter(|&bytes| bytes <= 8)?;
     let value = move |bits| number(ty, super::extend(bits, ty.bits(), ty.is_signed()));
     Some(match operation {
-        "exch" => Update::new(bytes, |_, a, _| a),
-        "cas" => Update::new(bytes, |old, a, b| if old == a { b } else { old }),
+        AtomicOp::Exchange => Update::new(bytes, |_, a, _| a),
+        AtomicOp::CompareAndSwap => Update::new(bytes, |old, a, b| if old == a { b } else { old }),
         _ if ty.is_float() => {
             let [in_shared, in_global] = [Space::Shared, Space::Global].map(|space| float_update(operation, ty, space));
             Update { element_bytes: bytes, in_shared: in_shared?, in_global: in_global? }
         }
-        "add" => Update::new(bytes, |old, a, _| old.wrapping_add(a)),
-        "and" => Update::new(bytes, |old, a, _| old & a),
-        "or" => Update::new(bytes, |old, a, _| old | a),
-        "xor" => Update::new(bytes, |old, a, _| old ^ a),
-        "inc" => Update::new(bytes, |old, a, _| if old >= a { 0 } else { old + 1 }),
-        "dec" => Update::new(bytes, |old, a, _| if old == 0 || old > a { a } else { old - 1 }),
-        "min" => Update::new(bytes, move |old, a, _| value(old).min(value(a)) as u64),
-        _ => Update::new(bytes, move |old, a, _| value(old).max(value(a)) as u64),
+        AtomicOp::Add => Update::new(bytes, |old, a, _| old.wrapping_add(a)),
+        AtomicOp::And => Update::new(bytes, |old, a, _| old & a),
+        AtomicOp::Or => Update::new(bytes, |old, a, _| old | a),
+        AtomicOp::Xor => Update::new(bytes, |old, a, _| old ^ a),
+        AtomicOp::Increment => Update::new(bytes, |old, a, _| if old >= a { 0 } else { old + 1 }),
+        AtomicOp::Decrement => Update::new(bytes, |old, a, _| if old == 0 || old > a { a } else { old - 1 }),
+        AtomicOp::Min => Update::new(bytes, move |old, a, _| value(old).min(value(a)) as u64),
+        AtomicOp::Max => Update::new(bytes, move |old, a, _| value(old).max(value(a)) as u64),
     })
 }
 
@@ -109,16 +114,14 @@ impl Mbarrier {
 }
 
 /// The operand is the instruction's count, or 1 where it has none.
-pub fn mbarrier_update(instruction: &Instruction) -> Option<Update> {
-    let (operation, expects) = (instruction.modifiers.first()?.as_str(), instruction.has("expect_tx"));
-    let (drops, completes) = (operation == "arrive_drop", operation == "complete_tx");
-    Some(match operation {
-        "init" => Update::new(8, |_, count, _| {
+pub fn mbarrier_update(operation: MbarrierOp) -> Update {
+    match operation {
+        MbarrierOp::Init => Update::new(8, |_, count, _| {
             Mbarrier { pending: count, expected: count, transactions: 0, phase: 0 }.settle()
         }),
-        "inval" => Update::new(8, |_, _, _| 0),
-        "test_wait" | "try_wait" => Update::new(8, |old, _, _| old),
-        "arrive" | "arrive_drop" => Update::new(8, move |old, count, _| {
+        MbarrierOp::Invalidate => Update::new(8, |_, _, _| 0),
+        MbarrierOp::Wait { .. } => Update::new(8, |old, _, _| old),
+        MbarrierOp::Arrive { drops, expects } => Update::new(8, move |old, count, _| {
             let mut barrier = Mbarrier::unpack(old);
             let (arrivals, transactions) = if expects { (1, count) } else { (count, 0) };
             barrier.transactions += transactions;
@@ -126,24 +129,25 @@ pub fn mbarrier_update(instruction: &Instruction) -> Option<Update> {
             barrier.expected = barrier.expected.wrapping_sub(if drops { arrivals } else { 0 });
             barrier.settle()
         }),
-        "expect_tx" | "complete_tx" => Update::new(8, move |old, count, _| {
+        MbarrierOp::ExpectBytes | MbarrierOp::CompleteBytes => Update::new(8, move |old, count, _| {
             let barrier = Mbarrier::unpack(old);
-            let change = if completes { count.wrapping_neg() } else { count };
+            let change = if operation == MbarrierOp::CompleteBytes { count.wrapping_neg() } else { count };
             Mbarrier { transactions: barrier.transactions.wrapping_add(change), ..barrier }.settle()
         }),
-        _ => return None,
-    })
+    }
 }
 
 /// The instruction's result, from the object's old bits and the state or parity that it was given.
-pub fn mbarrier_outcome(instruction: &Instruction) -> Formula {
-    let sources = [Type::B64; 2];
-    let shift = if instruction.has("parity") { 0 } else { 63 };
-    if instruction.has("pending_count") {
-        Formula::new(Type::B32, &sources[..1], |[state, ..]| state & COUNT)
-    } else if instruction.has("test_wait") || instruction.has("try_wait") {
-        Formula::new(Type::Pred, &sources, move |[old, given, ..]| (old == 0 || old >> 63 != given >> shift & 1).into())
-    } else {
-        Formula::new(Type::B64, &sources, |[old, ..]| old)
-    }
+pub fn mbarrier_outcome(operation: MbarrierOp) -> Formula {
+    let MbarrierOp::Wait { by_parity, .. } = operation else {
+        return Formula::new(Type::B64, &[Type::B64; 2], |[old, ..]| old);
+    };
+    let shift = if by_parity { 0 } else { 63 };
+    Formula::new(Type::Pred, &[Type::B64; 2], move |[old, given, ..]| {
+        (old == 0 || old >> 63 != given >> shift & 1).into()
+    })
+}
+
+pub fn pending_count() -> Formula {
+    Formula::new(Type::B32, &[Type::B64], |[state, ..]| state & COUNT)
 }

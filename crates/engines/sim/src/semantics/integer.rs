@@ -1,10 +1,10 @@
 //! Integer arithmetic, logic and bit fields.
 
-use lanewise_ptx::{Instruction, Type};
+use lanewise_ptx::Type;
+use lanewise_ptx::op::{Carry, CarryOp, IntegerOp, Part, Permutation, Video, VideoOp};
 
-use super::compare::{holds, relation};
 use super::convert::{number, saturate};
-use super::{Formula, choose, extend, ones};
+use super::{Formula, extend, ones};
 
 const U32: Type = Type::U32;
 
@@ -19,29 +19,27 @@ fn doubled(ty: Type) -> Option<Type> {
 }
 
 /// The part of a product that `mul`, `mad` and their 24-bit forms keep.
-fn product(instruction: &Instruction, ty: Type) -> impl Fn(u64, u64) -> u64 + use<> {
-    let is_short = instruction.opcode.ends_with("24");
-    let (bits, high_shift) = if is_short { (24, 16) } else { (ty.bits(), ty.bits()) };
-    let shift = if instruction.has("hi") { high_shift } else { 0 };
+fn product(ty: Type, part: Part, is_24_bit: bool) -> impl Fn(u64, u64) -> u64 {
+    let (bits, high_shift) = if is_24_bit { (24, 16) } else { (ty.bits(), ty.bits()) };
+    let shift = if part == Part::High { high_shift } else { 0 };
     let factor = move |value| number(ty, extend(value, bits, ty.is_signed()));
     move |a, b| (factor(a).wrapping_mul(factor(b)) >> shift) as u64
 }
 
 /// The result and the carry out of an instruction in a carry chain. Both take the carry in as their last operand.
 /// A subtraction adds the complement, so its flag is set where there was no borrow.
-pub fn carrying(instruction: &Instruction) -> Option<[Formula; 2]> {
-    let ty = instruction.ty()?;
-    let (opcode, takes_carry) = (instruction.opcode.get(..3)?, instruction.opcode.ends_with('c'));
-    let (multiplies, subtracts) = (opcode == "mad", opcode == "sub");
+pub fn carrying(Carry { op, ty, takes: takes_carry, .. }: Carry) -> [Formula; 2] {
+    let part = if let CarryOp::Mad(part) = op { Some(part) } else { None };
+    let (multiplies, subtracts) = (part.is_some(), op == CarryOp::Sub);
     let sources = &[ty, ty, ty, Type::Pred][usize::from(!multiplies)..];
-    Some([(ty, 0), (Type::Pred, ty.bits())].map(|(result, shift)| {
-        let product = product(instruction, ty);
+    [(ty, 0), (Type::Pred, ty.bits())].map(|(result, shift)| {
+        let product = product(ty, part.unwrap_or(Part::Low), false);
         Formula::new(result, sources, move |[a, b, c, d]| {
             let (a, b, carry) = if multiplies { (product(a, b), c, d) } else { (a, if subtracts { !b } else { b }, c) };
             let carry = if takes_carry { carry } else { subtracts.into() };
             ([a, b, carry].map(|term| u128::from(term & ones(ty.bits()))).iter().sum::<u128>() >> shift) as u64
         })
-    }))
+    })
 }
 
 fn field_extract(ty: Type, a: u64, position: u64, length: u64) -> u64 {
@@ -66,18 +64,9 @@ fn nth_set_bit(mask: u64, base: u64, offset: i64) -> u64 {
     found.unwrap_or(u64::MAX)
 }
 
-fn permute(instruction: &Instruction) -> Formula {
-    let modes = [
-        ("f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
-        ("b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
-        ("rc8", [0x0000, 0x1111, 0x2222, 0x3333]),
-        ("ecl", [0x3210, 0x3211, 0x3222, 0x3333]),
-        ("ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
-        ("rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
-    ];
-    let mode = choose(instruction, &modes);
+fn permute(mode: Option<Permutation>) -> Formula {
     Formula::new(U32, &[U32; 3], move |[a, b, c, _]| {
-        let selectors = mode.map_or(c, |selectors| selectors[c as usize & 3]);
+        let selectors = mode.map_or(c, |mode| mode.0[c as usize & 3].into());
         (0..4).fold(0, |word, index| {
             let selector = selectors >> (4 * index);
             let byte = ((b << 32 | a) >> (8 * (selector & 7))) as u8;
@@ -90,138 +79,125 @@ fn element(word: u64, index: u32, bits: u32, is_signed: bool) -> i64 {
     extend(word >> (index * bits), bits, is_signed) as i64
 }
 
-fn dot_product(instruction: &Instruction) -> Option<Formula> {
-    let [a_type, b_type] = instruction.types().collect::<Vec<_>>().try_into().ok()?;
-    let (count, first) = (if instruction.opcode == "dp4a" { 4 } else { 2 }, if instruction.has("hi") { 2 } else { 0 });
-    Some(Formula::new(U32, &[U32; 3], move |[a, b, c, _]| {
+/// Of `count` elements of the first factor, with as many bytes of the second from its `first` on.
+fn dot_product([a_type, b_type]: [Type; 2], count: u32, first: u32) -> Formula {
+    Formula::new(U32, &[U32; 3], move |[a, b, c, _]| {
         let term = |at| element(a, at, 32 / count, a_type.is_signed()) * element(b, first + at, 8, b_type.is_signed());
         c.wrapping_add_signed((0..count).map(term).sum())
-    }))
+    })
 }
 
-/// `add`, `min` and `max` on pairs of 16-bit integers.
-fn paired(instruction: &Instruction, is_signed: bool) -> Option<Formula> {
-    let combine: fn(i64, i64) -> i64 = match instruction.opcode.as_str() {
-        "add" => i64::wrapping_add,
-        "min" => i64::min,
-        "max" => i64::max,
-        _ => return None,
-    };
-    let floor = if instruction.has("relu") { 0 } else { i64::MIN };
+pub fn paired(op: IntegerOp, half: Type) -> Option<Formula> {
+    let formula = formula(op, half).filter(|formula| formula.sources.len() == 2)?;
     Some(Formula::new(U32, &[U32; 2], move |[a, b, ..]| {
-        let half = |at| combine(element(a, at, 16, is_signed), element(b, at, 16, is_signed)).max(floor) as u64;
-        half(0) & 0xffff | half(1) << 16
+        formula.apply([a, b, 0, 0]) | formula.apply([a >> 16, b >> 16, 0, 0]) << 16
     }))
 }
 
-/// The video instructions on two or four elements, such as `vabsdiff4`, with no selectors on their operands.
-fn video(instruction: &Instruction) -> Option<Formula> {
-    let (name, count) = instruction.opcode.split_at_checked(instruction.opcode.len() - 1)?;
-    let count: u32 = count.parse().ok().filter(|count| [2, 4].contains(count))?;
-    let signs: Vec<bool> = instruction.types().map(Type::is_signed).collect();
-    let (&[.., a_sign, b_sign], bits) = (signs.as_slice(), 32 / count) else { return None };
-    let combine: fn(i64, i64, u8) -> i64 = match name {
-        "vadd" => |a, b, _| a + b,
-        "vsub" => |a, b, _| a - b,
-        "vavrg" => |a, b, _| (a + b + i64::from(a + b >= 0)) >> 1,
-        "vabsdiff" => |a, b, _| (a - b).abs(),
-        "vmin" => |a, b, _| a.min(b),
-        "vmax" => |a, b, _| a.max(b),
-        "vset" => |a, b, relation| holds(relation, Some(a.cmp(&b))).into(),
-        _ => return None,
+/// With no selectors on their operands.
+pub fn video(Video { op, count, is_signed: [result_sign, a_sign, b_sign], sums, saturates }: Video) -> Formula {
+    let bits = 32 / count;
+    let combine = move |a: i64, b: i64| match op {
+        VideoOp::Add => a + b,
+        VideoOp::Sub => a - b,
+        VideoOp::Average => (a + b + i64::from(a + b >= 0)) >> 1,
+        VideoOp::AbsoluteDifference => (a - b).abs(),
+        VideoOp::Min => a.min(b),
+        VideoOp::Max => a.max(b),
+        VideoOp::Set(relation) => relation.holds(Some(a.cmp(&b))).into(),
     };
-    let (sums, saturates, relation) =
-        (instruction.has("add"), instruction.has("sat"), relation(instruction).unwrap_or(0));
-    Some(Formula::new(U32, &[U32; 3], move |[a, b, c, _]| {
-        let results =
-            (0..count).map(|at| combine(element(a, at, bits, a_sign), element(b, at, bits, b_sign), relation));
+    Formula::new(U32, &[U32; 3], move |[a, b, c, _]| {
+        let results = (0..count).map(|at| combine(element(a, at, bits, a_sign), element(b, at, bits, b_sign)));
         if sums {
             return c.wrapping_add_signed(results.sum());
         }
         let narrow =
-            |value: i64| if saturates { saturate(value.into(), bits, signs[0]) } else { value as u64 & ones(bits) };
+            |value: i64| if saturates { saturate(value.into(), bits, result_sign) } else { value as u64 & ones(bits) };
         results.rev().fold(0, |word, result| word << bits | narrow(result))
-    }))
+    })
 }
 
-fn arithmetic(instruction: &Instruction, ty: Type) -> Option<Formula> {
-    let saturates = instruction.has("sat");
+fn multiplication(ty: Type, part: Part, is_24_bit: bool) -> Option<Formula> {
+    let (wide, product) = (if part == Part::Wide { doubled(ty)? } else { ty }, product(ty, part, is_24_bit));
+    Some(Formula::new(wide, &[ty; 2], move |[a, b, ..]| product(a, b)))
+}
+
+fn multiply_add(ty: Type, part: Part, is_24_bit: bool, fit: fn(i128) -> u64) -> Option<Formula> {
+    let (wide, product) = (if part == Part::Wide { doubled(ty)? } else { ty }, product(ty, part, is_24_bit));
+    Some(Formula::new(wide, &[ty, ty, wide], move |[a, b, c, _]| fit(number(ty, product(a, b)) + number(ty, c))))
+}
+
+pub fn formula(op: IntegerOp, ty: Type) -> Option<Formula> {
+    use IntegerOp::*;
+    let bits = Some(ty.bits()).filter(|&bits| bits <= 64)?;
     let value = move |operand| number(ty, operand);
-    let fit = move |sum: i128| if saturates { saturate(sum, 32, true) } else { sum as u64 };
-    let wide = if instruction.has("wide") { doubled(ty)? } else { ty };
-    let floor = if instruction.has("relu") { 0 } else { i128::MIN };
-    let product = product(instruction, ty);
-    Some(match instruction.opcode.as_str() {
-        "add" => Formula::new(ty, &[ty; 2], move |[a, b, ..]| fit(value(a) + value(b))),
-        "sub" => Formula::new(ty, &[ty; 2], move |[a, b, ..]| fit(value(a) - value(b))),
-        "mul" | "mul24" => Formula::new(wide, &[ty; 2], move |[a, b, ..]| product(a, b)),
-        "mad" | "mad24" => {
-            Formula::new(wide, &[ty, ty, wide], move |[a, b, c, _]| fit(value(product(a, b)) + value(c)))
-        }
-        "sad" => Formula::new(ty, &[ty; 3], move |[a, b, c, _]| ((value(a) - value(b)).abs() + value(c)) as u64),
-        "div" => Formula::new(ty, &[ty; 2], move |[a, b, ..]| match b {
+    let amount = |operand: u64, clamps: bool| if clamps { operand.min(32) } else { operand & 31 };
+    let wrapped: fn(i128) -> u64 = |sum| sum as u64;
+    let saturated: fn(i128) -> u64 = |sum| saturate(sum, 32, true);
+    Some(match op {
+        Add => Formula::new(ty, &[ty; 2], |[a, b, ..]| a.wrapping_add(b)),
+        AddSaturating => Formula::new(ty, &[ty; 2], move |[a, b, ..]| saturated(value(a) + value(b))),
+        Sub => Formula::new(ty, &[ty; 2], |[a, b, ..]| a.wrapping_sub(b)),
+        SubSaturating => Formula::new(ty, &[ty; 2], move |[a, b, ..]| saturated(value(a) - value(b))),
+        Mul(part) => multiplication(ty, part, false)?,
+        Mul24(part) => multiplication(ty, part, true)?,
+        Mad(part) => multiply_add(ty, part, false, wrapped)?,
+        MadSaturating => multiply_add(ty, Part::High, false, saturated)?,
+        Mad24(part) => multiply_add(ty, part, true, wrapped)?,
+        Mad24Saturating => multiply_add(ty, Part::High, true, saturated)?,
+        Sad => Formula::new(ty, &[ty; 3], move |[a, b, c, _]| ((value(a) - value(b)).abs() + value(c)) as u64),
+        Div => Formula::new(ty, &[ty; 2], move |[a, b, ..]| match b {
             0 => u64::MAX,
             _ if ty.is_signed() => (a as i64).wrapping_div(b as i64) as u64,
             _ => a / b,
         }),
-        "rem" => Formula::new(ty, &[ty; 2], move |[a, b, ..]| match b {
+        Rem => Formula::new(ty, &[ty; 2], move |[a, b, ..]| match b {
             0 => u64::MAX,
             _ if ty.is_signed() => (a as i64).wrapping_rem(b as i64) as u64,
             _ => a % b,
         }),
-        "abs" => Formula::new(ty, &[ty], |[a, ..]| (a as i64).unsigned_abs()),
-        "neg" => Formula::new(ty, &[ty], |[a, ..]| a.wrapping_neg()),
-        "min" => Formula::new(ty, &[ty; 2], move |[a, b, ..]| value(a).min(value(b)).max(floor) as u64),
-        "max" => Formula::new(ty, &[ty; 2], move |[a, b, ..]| value(a).max(value(b)).max(floor) as u64),
-        "dp4a" | "dp2a" => dot_product(instruction)?,
-        _ => video(instruction)?,
-    })
-}
-
-pub fn formula(instruction: &Instruction) -> Option<Formula> {
-    if let Some(is_signed) = choose(instruction, &[("s16x2", true), ("u16x2", false)]) {
-        return paired(instruction, is_signed);
-    }
-    let ty = instruction.ty().filter(|ty| ty.bits() <= 64)?;
-    let (bits, clamps) = (ty.bits(), instruction.has("clamp"));
-    let amount = move |operand: u64| if clamps { operand.min(32) } else { operand & 31 };
-    Some(match instruction.opcode.as_str() {
-        "and" => Formula::new(ty, &[ty; 2], |[a, b, ..]| a & b),
-        "or" => Formula::new(ty, &[ty; 2], |[a, b, ..]| a | b),
-        "xor" => Formula::new(ty, &[ty; 2], |[a, b, ..]| a ^ b),
-        "not" => Formula::new(ty, &[ty], |[a, ..]| !a),
-        "cnot" => Formula::new(ty, &[ty], |[a, ..]| (a == 0).into()),
-        "lop3" => Formula::new(ty, &[ty; 4], |[a, b, c, table]| {
+        Abs => Formula::new(ty, &[ty], |[a, ..]| (a as i64).unsigned_abs()),
+        Neg => Formula::new(ty, &[ty], |[a, ..]| a.wrapping_neg()),
+        Min => Formula::new(ty, &[ty; 2], move |[a, b, ..]| value(a).min(value(b)) as u64),
+        Max => Formula::new(ty, &[ty; 2], move |[a, b, ..]| value(a).max(value(b)) as u64),
+        MinRelu => Formula::new(ty, &[ty; 2], move |[a, b, ..]| value(a).min(value(b)).max(0) as u64),
+        MaxRelu => Formula::new(ty, &[ty; 2], move |[a, b, ..]| value(a).max(value(b)).max(0) as u64),
+        Dp4a { second } => dot_product([ty, second], 4, 0),
+        Dp2a { second, part } => dot_product([ty, second], 2, if part == Part::High { 2 } else { 0 }),
+        And => Formula::new(ty, &[ty; 2], |[a, b, ..]| a & b),
+        Or => Formula::new(ty, &[ty; 2], |[a, b, ..]| a | b),
+        Xor => Formula::new(ty, &[ty; 2], |[a, b, ..]| a ^ b),
+        Not => Formula::new(ty, &[ty], |[a, ..]| !a),
+        Cnot => Formula::new(ty, &[ty], |[a, ..]| (a == 0).into()),
+        Lop3 => Formula::new(ty, &[ty; 4], |[a, b, c, table]| {
             let pick = |word: u64, wanted: u64| if wanted == 0 { !word } else { word };
             let terms = (0..8).filter(|row| table >> row & 1 == 1);
             terms.fold(0, |word, row| word | pick(a, row & 4) & pick(b, row & 2) & pick(c, row & 1))
         }),
-        "shl" => Formula::new(ty, &[ty, U32], |[a, b, ..]| a.unbounded_shl(b as u32)),
-        "shr" => Formula::new(ty, &[ty, U32], move |[a, b, ..]| (number(ty, a) >> b.min(64)) as u64),
-        "shf" if instruction.has("l") => {
-            Formula::new(ty, &[U32; 3], move |[a, b, c, _]| (b << 32 | a) << amount(c) >> 32)
+        Shl => Formula::new(ty, &[ty, U32], |[a, b, ..]| a.unbounded_shl(b as u32)),
+        Shr => Formula::new(ty, &[ty, U32], move |[a, b, ..]| (value(a) >> b.min(64)) as u64),
+        Shf { is_left: true, clamps } => {
+            Formula::new(ty, &[U32; 3], move |[a, b, c, _]| (b << 32 | a) << amount(c, clamps) >> 32)
         }
-        "shf" => Formula::new(ty, &[U32; 3], move |[a, b, c, _]| (b << 32 | a) >> amount(c)),
-        "popc" => Formula::new(U32, &[ty], |[a, ..]| a.count_ones().into()),
-        "clz" => Formula::new(U32, &[ty], move |[a, ..]| (a.leading_zeros() + bits - 64).into()),
-        "brev" => Formula::new(ty, &[ty], move |[a, ..]| a.reverse_bits() >> (64 - bits)),
-        "bfind" => {
-            let gives_shift = instruction.has("shiftamt");
-            Formula::new(U32, &[ty], move |[a, ..]| {
-                let highest = if number(ty, a) < 0 { !a } else { a }.checked_ilog2();
-                highest.map_or(u32::MAX, |bit| if gives_shift { bits - 1 - bit } else { bit }).into()
-            })
-        }
-        "fns" => Formula::new(U32, &[U32, U32, Type::S32], |[a, b, c, _]| nth_set_bit(a, b, c as i64)),
-        "bfe" => Formula::new(ty, &[ty, U32, U32], move |[a, b, c, _]| field_extract(ty, a, b, c)),
-        "bfi" => Formula::new(ty, &[ty, ty, U32, U32], move |[a, b, c, d]| {
+        Shf { clamps, .. } => Formula::new(ty, &[U32; 3], move |[a, b, c, _]| (b << 32 | a) >> amount(c, clamps)),
+        Popc => Formula::new(U32, &[ty], |[a, ..]| a.count_ones().into()),
+        Clz => Formula::new(U32, &[ty], move |[a, ..]| (a.leading_zeros() + bits - 64).into()),
+        Brev => Formula::new(ty, &[ty], move |[a, ..]| a.reverse_bits() >> (64 - bits)),
+        Bfind { gives_shift } => Formula::new(U32, &[ty], move |[a, ..]| {
+            let highest = if value(a) < 0 { !a } else { a }.checked_ilog2();
+            highest.map_or(u32::MAX, |bit| if gives_shift { bits - 1 - bit } else { bit }).into()
+        }),
+        Fns => Formula::new(U32, &[U32, U32, Type::S32], |[a, b, c, _]| nth_set_bit(a, b, c as i64)),
+        Bfe => Formula::new(ty, &[ty, U32, U32], move |[a, b, c, _]| field_extract(ty, a, b, c)),
+        Bfi => Formula::new(ty, &[ty, ty, U32, U32], move |[a, b, c, d]| {
             let limit = if bits == 64 { u64::MAX } else { 0xff };
             let mask = field_mask(c & limit, d & limit);
             a.unbounded_shl((c & limit) as u32) & mask | b & !mask
         }),
-        "bmsk" => Formula::new(ty, &[U32; 2], move |[a, b, ..]| field_mask(amount(a), amount(b))),
-        "szext" => Formula::new(ty, &[ty, U32], move |[a, b, ..]| field_extract(ty, a, 0, amount(b))),
-        "prmt" => permute(instruction),
-        _ => arithmetic(instruction, ty)?,
+        Bmsk { clamps } => {
+            Formula::new(ty, &[U32; 2], move |[a, b, ..]| field_mask(amount(a, clamps), amount(b, clamps)))
+        }
+        Szext { clamps } => Formula::new(ty, &[ty, U32], move |[a, b, ..]| field_extract(ty, a, 0, amount(b, clamps))),
+        Prmt(mode) => permute(mode),
     })
 }

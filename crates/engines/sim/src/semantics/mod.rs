@@ -13,29 +13,32 @@ pub mod simd;
 mod softfloat;
 mod tensor;
 
-use lanewise_ptx::{Instruction, Type};
+use lanewise_ptx::op::Op;
 
-pub use atomic::{Update, atomic, mbarrier_outcome, mbarrier_update};
-pub use collective::{Collective, Reduction, collective};
+pub use atomic::{Update, atomic, mbarrier_outcome, mbarrier_update, pending_count};
+pub use collective::{Collective, collective};
 pub use float::is_nan;
-pub use fragment::Fragment;
+pub use fragment::Layout;
 pub use integer::carrying;
 pub use kernel::{Formula, Kernel, KernelRows, Shape};
 
 /// The meaning of an instruction with one result, lane by lane. [`simd::find`] has faster forms of the common ones.
-pub fn formula(instruction: &Instruction) -> Option<Formula> {
-    match instruction.opcode.as_str() {
-        "cvt" => convert::formula(instruction),
-        "set" | "setp" | "selp" | "slct" | "testp" => compare::formula(instruction),
-        _ if instruction.ty().is_some_and(Type::is_float) => float::formula(instruction),
-        _ => integer::formula(instruction),
-    }
-}
-
-/// The first of the modifiers that `choices` has a value for.
-fn choose<T: Copy>(instruction: &Instruction, choices: &[(&str, T)]) -> Option<T> {
-    let choice = |modifier: &String| choices.iter().find(|(name, _)| name == modifier).map(|&(_, value)| value);
-    instruction.modifiers.iter().find_map(choice)
+pub fn formula(op: Op) -> Option<Formula> {
+    Some(match op {
+        Op::Integer(op, ty) => integer::formula(op, ty)?,
+        Op::IntegerPairs(op, half) => integer::paired(op, half)?,
+        Op::Video(video) => integer::video(video),
+        Op::Float(op, ty, finish) => float::formula(op, ty, finish),
+        Op::Compare(comparison) => compare::comparison(comparison),
+        Op::Select(ty) => compare::selection(ty),
+        Op::SelectBySign { ty, tested, flushes } => compare::selection_by_sign(ty, tested, flushes),
+        Op::Classify(class, ty) => compare::classification(class, ty),
+        Op::Convert { to, from, finish, is_integral } => convert::formula(to, from, finish, is_integral),
+        Op::Pack { bits, is_signed } => convert::packing(bits, is_signed),
+        Op::ToFloat8(to, from, finish) => convert::to_float8(to, from, finish),
+        Op::FromFloat8(from, to, finish) => convert::from_float8(to, from, finish),
+        _ => return None,
+    })
 }
 
 /// A word with its lowest `bits` set, for 1 to 64.

@@ -1,6 +1,7 @@
 //! Vector forms of arithmetic on halves and bfloat16, with no branch and no help from the processor.
 
 use lanewise_ptx::Type;
+use lanewise_ptx::op::FloatOp;
 
 use super::Kernel;
 use super::kernel::vector;
@@ -50,23 +51,23 @@ fn fma<const IS_HALF: bool>(a: u32, b: u32, c: u32) -> u32 {
     narrow::<IS_HALF>(f32::from_bits(nearest.to_bits().wrapping_sub(is_above) | is_above | is_below))
 }
 
-fn arithmetic<const IS_HALF: bool, const IS_PAIR: bool>(name: &str) -> Option<Kernel> {
+fn arithmetic<const IS_HALF: bool, const IS_PAIR: bool>(op: FloatOp) -> Option<Kernel> {
     #[inline(always)]
     fn both<const IS_HALF: bool, const IS_PAIR: bool>(a: u32, b: u32, c: u32) -> [u32; 1] {
         [fma::<IS_HALF>(a, b, c) | if IS_PAIR { fma::<IS_HALF>(a >> 16, b >> 16, c >> 16) << 16 } else { 0 }]
     }
     let (one, signs) = (if IS_HALF { 0x3c00_3c00 } else { 0x3f80_3f80 }, 0x8000_8000);
-    let flip = if name == "sub" { signs } else { 0 };
-    Some(match name {
-        "add" | "sub" => vector(
+    let flip = if op == FloatOp::Sub { signs } else { 0 };
+    Some(match op {
+        FloatOp::Add | FloatOp::Sub => vector(
             #[inline(always)]
             move |[a, b]| both::<IS_HALF, IS_PAIR>(a, one, b ^ flip),
         ),
-        "mul" => vector(
+        FloatOp::Mul => vector(
             #[inline(always)]
             move |[a, b]| both::<IS_HALF, IS_PAIR>(a, b, signs),
         ),
-        "fma" => vector(
+        FloatOp::Fma => vector(
             #[inline(always)]
             |[a, b, c]| both::<IS_HALF, IS_PAIR>(a, b, c),
         ),
@@ -74,12 +75,12 @@ fn arithmetic<const IS_HALF: bool, const IS_PAIR: bool>(name: &str) -> Option<Ke
     })
 }
 
-pub fn find(name: &str, ty: Type) -> Option<Kernel> {
+pub fn find(op: FloatOp, ty: Type) -> Option<Kernel> {
     match ty {
-        Type::F16 => arithmetic::<true, false>(name),
-        Type::F16x2 => arithmetic::<true, true>(name),
-        Type::Bf16 => arithmetic::<false, false>(name),
-        Type::Bf16x2 => arithmetic::<false, true>(name),
+        Type::F16 => arithmetic::<true, false>(op),
+        Type::F16x2 => arithmetic::<true, true>(op),
+        Type::Bf16 => arithmetic::<false, false>(op),
+        Type::Bf16x2 => arithmetic::<false, true>(op),
         _ => None,
     }
 }

@@ -1,9 +1,9 @@
 //! Forms of the common instructions that the compiler turns into vector code. Each gives the same bits as the
 //! instruction's [`super::formula`], and the sweep holds both to a GPU's.
 
-use lanewise_ptx::{Instruction, Type};
+use lanewise_ptx::Type;
+use lanewise_ptx::op::{Comparison, Extreme, Finish, FloatOp, IntegerOp, Op, Part, Relation, Rounding};
 
-use super::compare::{EQUAL, GREATER, LESS, UNORDERED, relation};
 use super::kernel::vector;
 use super::{Kernel, Shape, narrow};
 use crate::rows::{join, split};
@@ -109,60 +109,61 @@ fn unsigned_product(a: u32, b: u32) -> u64 {
     u64::from(a).wrapping_mul(b.into())
 }
 
-fn bitwise(opcode: &str, ty: Type) -> Option<Kernel> {
-    Some(match (opcode, ty.bits()) {
-        ("and", ..=32) => vector(|[a, b]| [a & b]),
-        ("or", ..=32) => vector(|[a, b]| [a | b]),
-        ("xor", ..=32) => vector(|[a, b]| [a ^ b]),
-        ("selp", ..=32) => vector(|[a, b, c]| [if c != 0 { a } else { b }]),
-        ("not", 1) => not(),
-        ("not", 32) => vector(|[a]| [!a]),
-        ("and", 64) => vector(|[a, b, c, d]| [a & c, b & d]),
-        ("or", 64) => vector(|[a, b, c, d]| [a | c, b | d]),
-        ("xor", 64) => vector(|[a, b, c, d]| [a ^ c, b ^ d]),
-        ("selp", 64) => vector(|[a, b, c, d, p]| [if p != 0 { a } else { c }, if p != 0 { b } else { d }]),
-        _ => return None,
-    })
+fn selection(ty: Type) -> Option<Kernel> {
+    match ty.bits() {
+        ..=32 => Some(vector(|[a, b, c]| [if c != 0 { a } else { b }])),
+        64 => Some(vector(|[a, b, c, d, p]| [if p != 0 { a } else { c }, if p != 0 { b } else { d }])),
+        _ => None,
+    }
 }
 
-fn integer(name: &str, ty: Type) -> Option<Kernel> {
-    Some(match (name, ty.bits(), ty.is_signed()) {
-        ("add", 16, _) => vector(|[a, b]| [a.wrapping_add(b) & 0xffff]),
-        ("sub", 16, _) => vector(|[a, b]| [a.wrapping_sub(b) & 0xffff]),
-        ("shl", 16, _) => vector(|[a, b]| [a.unbounded_shl(b) & 0xffff]),
-        ("add", 32, _) => add32(),
-        ("sub", 32, _) => vector(|[a, b]| [a.wrapping_sub(b)]),
-        ("neg", 32, _) => vector(|[a]| [a.wrapping_neg()]),
-        ("abs", 32, _) => vector(|[a]| [(a as i32).unsigned_abs()]),
-        ("mul.lo", 32, _) => vector(|[a, b]| [a.wrapping_mul(b)]),
-        ("mad.lo", 32, _) => vector(|[a, b, c]| [a.wrapping_mul(b).wrapping_add(c)]),
-        ("mul.hi", 32, true) => vector(|[a, b]| [(signed_product(a, b) >> 32) as u32]),
-        ("mul.hi", 32, false) => vector(|[a, b]| [(unsigned_product(a, b) >> 32) as u32]),
-        ("mul.wide", 32, true) => vector(|[a, b]| split(signed_product(a, b))),
-        ("mul.wide", 32, false) => vector(|[a, b]| split(unsigned_product(a, b))),
-        ("mad.wide", 32, true) => vector(|[a, b, low, high]| sum64(split(signed_product(a, b)), [low, high])),
-        ("mad.wide", 32, false) => vector(|[a, b, low, high]| sum64(split(unsigned_product(a, b)), [low, high])),
-        ("div", 32, true) => vector(|[a, b]| unless_zero(b, quotient(a, b, true))),
-        ("div", 32, false) => vector(|[a, b]| unless_zero(b, quotient(a, b, false))),
-        ("rem", 32, true) => vector(|[a, b]| unless_zero(b, a.wrapping_sub(quotient(a, b, true).wrapping_mul(b)))),
-        ("rem", 32, false) => vector(|[a, b]| unless_zero(b, a.wrapping_sub(quotient(a, b, false).wrapping_mul(b)))),
-        ("min", 32, true) => vector(|[a, b]| [(a as i32).min(b as i32) as u32]),
-        ("max", 32, true) => vector(|[a, b]| [(a as i32).max(b as i32) as u32]),
-        ("min", 32, false) => vector(|[a, b]| [a.min(b)]),
-        ("max", 32, false) => vector(|[a, b]| [a.max(b)]),
-        ("shl", 32, _) => vector(|[a, b]| [a.unbounded_shl(b)]),
-        ("shr", 32, true) => vector(|[a, b]| [(a as i32).wrapping_shr(b.min(31)) as u32]),
-        ("bfe", 32, false) => vector(|[a, b, c]| [a.unbounded_shr(b & 0xff) & !u32::MAX.unbounded_shl(c & 0xff)]),
-        ("shr", 16 | 32, false) => vector(|[a, b]| [a.unbounded_shr(b)]),
-        ("popc", 32, _) => vector(|[a]| [a.count_ones()]),
-        ("add", 64, _) => add64(),
-        ("sub", 64, _) => vector(|[a, b, c, d]| [a.wrapping_sub(c), b.wrapping_sub(d).wrapping_sub((a < c).into())]),
-        ("mul.lo", 64, _) => {
+fn integer(op: IntegerOp, ty: Type) -> Option<Kernel> {
+    use IntegerOp::*;
+    Some(match (op, ty.bits(), ty.is_signed()) {
+        (And, ..=32, _) => vector(|[a, b]| [a & b]),
+        (Or, ..=32, _) => vector(|[a, b]| [a | b]),
+        (Xor, ..=32, _) => vector(|[a, b]| [a ^ b]),
+        (Not, 1, _) => not(),
+        (Not, 32, _) => vector(|[a]| [!a]),
+        (And, 64, _) => vector(|[a, b, c, d]| [a & c, b & d]),
+        (Or, 64, _) => vector(|[a, b, c, d]| [a | c, b | d]),
+        (Xor, 64, _) => vector(|[a, b, c, d]| [a ^ c, b ^ d]),
+        (Add, 16, _) => vector(|[a, b]| [a.wrapping_add(b) & 0xffff]),
+        (Sub, 16, _) => vector(|[a, b]| [a.wrapping_sub(b) & 0xffff]),
+        (Shl, 16, _) => vector(|[a, b]| [a.unbounded_shl(b) & 0xffff]),
+        (Add, 32, _) => add32(),
+        (Sub, 32, _) => vector(|[a, b]| [a.wrapping_sub(b)]),
+        (Neg, 32, _) => vector(|[a]| [a.wrapping_neg()]),
+        (Abs, 32, _) => vector(|[a]| [(a as i32).unsigned_abs()]),
+        (Mul(Part::Low), 32, _) => vector(|[a, b]| [a.wrapping_mul(b)]),
+        (Mad(Part::Low), 32, _) => vector(|[a, b, c]| [a.wrapping_mul(b).wrapping_add(c)]),
+        (Mul(Part::High), 32, true) => vector(|[a, b]| [(signed_product(a, b) >> 32) as u32]),
+        (Mul(Part::High), 32, false) => vector(|[a, b]| [(unsigned_product(a, b) >> 32) as u32]),
+        (Mul(Part::Wide), 32, true) => vector(|[a, b]| split(signed_product(a, b))),
+        (Mul(Part::Wide), 32, false) => vector(|[a, b]| split(unsigned_product(a, b))),
+        (Mad(Part::Wide), 32, true) => vector(|[a, b, low, high]| sum64(split(signed_product(a, b)), [low, high])),
+        (Mad(Part::Wide), 32, false) => vector(|[a, b, low, high]| sum64(split(unsigned_product(a, b)), [low, high])),
+        (Div, 32, true) => vector(|[a, b]| unless_zero(b, quotient(a, b, true))),
+        (Div, 32, false) => vector(|[a, b]| unless_zero(b, quotient(a, b, false))),
+        (Rem, 32, true) => vector(|[a, b]| unless_zero(b, a.wrapping_sub(quotient(a, b, true).wrapping_mul(b)))),
+        (Rem, 32, false) => vector(|[a, b]| unless_zero(b, a.wrapping_sub(quotient(a, b, false).wrapping_mul(b)))),
+        (Min, 32, true) => vector(|[a, b]| [(a as i32).min(b as i32) as u32]),
+        (Max, 32, true) => vector(|[a, b]| [(a as i32).max(b as i32) as u32]),
+        (Min, 32, false) => vector(|[a, b]| [a.min(b)]),
+        (Max, 32, false) => vector(|[a, b]| [a.max(b)]),
+        (Shl, 32, _) => vector(|[a, b]| [a.unbounded_shl(b)]),
+        (Shr, 32, true) => vector(|[a, b]| [(a as i32).wrapping_shr(b.min(31)) as u32]),
+        (Bfe, 32, false) => vector(|[a, b, c]| [a.unbounded_shr(b & 0xff) & !u32::MAX.unbounded_shl(c & 0xff)]),
+        (Shr, 16 | 32, false) => vector(|[a, b]| [a.unbounded_shr(b)]),
+        (Popc, 32, _) => vector(|[a]| [a.count_ones()]),
+        (Add, 64, _) => add64(),
+        (Sub, 64, _) => vector(|[a, b, c, d]| [a.wrapping_sub(c), b.wrapping_sub(d).wrapping_sub((a < c).into())]),
+        (Mul(Part::Low), 64, _) => {
             vector(|[a, b, c, d]| split(join(a, b).wrapping_mul(join(c, d)))).shaped(Shape::Multiply64)
         }
-        ("shl", 64, _) => vector(|[a, b, c]| split(join(a, b).unbounded_shl(c))).shaped(Shape::ShiftLeft64),
-        ("shr", 64, true) => vector(|[a, b, c]| split((join(a, b) as i64).wrapping_shr(c.min(63)) as u64)),
-        ("shr", 64, false) => vector(|[a, b, c]| split(join(a, b).unbounded_shr(c))),
+        (Shl, 64, _) => vector(|[a, b, c]| split(join(a, b).unbounded_shl(c))).shaped(Shape::ShiftLeft64),
+        (Shr, 64, true) => vector(|[a, b, c]| split((join(a, b) as i64).wrapping_shr(c.min(63)) as u64)),
+        (Shr, 64, false) => vector(|[a, b, c]| split(join(a, b).unbounded_shr(c))),
         _ => return None,
     })
 }
@@ -210,38 +211,48 @@ fn exp2(a: f32) -> f32 {
     (sum * double(0, low_word(x).wrapping_add(1023) << 20)) as f32
 }
 
-fn float(name: &str, ty: Type) -> Option<Kernel> {
-    Some(match (name, ty) {
-        ("add", Type::F32) => vector(|[a, b]| canonical(single(a) + single(b))),
-        ("sub", Type::F32) => vector(|[a, b]| canonical(single(a) - single(b))),
-        ("mul", Type::F32) => vector(|[a, b]| canonical(single(a) * single(b))),
-        ("div" | "div.full", Type::F32) => vector(|[a, b]| canonical(single(a) / single(b))),
-        ("fma", Type::F32) => vector(|[a, b, c]| canonical(single(a).mul_add(single(b), single(c)))),
-        ("fma.rm", Type::F32) => vector(|[a, b, c]| fma_rounding_down(single(a), single(b), single(c))),
-        ("sqrt" | "sqrt.approx", Type::F32) => vector(|[a]| canonical(single(a).sqrt())),
-        ("rcp" | "rcp.approx", Type::F32) => vector(|[a]| canonical(1.0 / single(a))),
-        ("rsqrt.approx", Type::F32) => vector(|[a]| canonical((1.0 / f64::from(single(a)).sqrt()) as f32)),
-        ("add.ftz", Type::F32) => vector(|[a, b]| canonical(flushed((flushed(a) + flushed(b)).to_bits()))),
-        ("sub.ftz", Type::F32) => vector(|[a, b]| canonical(flushed((flushed(a) - flushed(b)).to_bits()))),
-        ("mul.ftz", Type::F32) => vector(|[a, b]| fma_flushing(flushed(a), flushed(b), -0.0)),
-        ("fma.ftz", Type::F32) => vector(|[a, b, c]| fma_flushing(flushed(a), flushed(b), flushed(c))),
-        ("rcp.approx.ftz", Type::F32) => vector(|[a]| canonical(flushed((1.0 / flushed(a)).to_bits()))),
-        ("ex2.approx", Type::F32) => vector(|[a]| canonical(exp2(single(a)))),
-        ("ex2.approx.ftz", Type::F32) => vector(|[a]| canonical(flushed(exp2(single(a)).to_bits()))),
-        ("neg", Type::F32) => vector(|[a]| canonical(-single(a))),
-        ("abs", Type::F32) => vector(|[a]| canonical(single(a).abs())),
-        ("min", Type::F32) => vector(|[a, b]| extreme(a, b, true)),
-        ("max", Type::F32) => vector(|[a, b]| extreme(a, b, false)),
-        ("add", Type::F64) => on_doubles(|a, b| with_payload(a + b, [b, a])),
-        ("sub", Type::F64) => on_doubles(|a, b| with_payload(a - b, [b, a])),
-        ("mul", Type::F64) => on_doubles(|a, b| with_payload(a * b, [b, a])),
-        ("div", Type::F64) => on_doubles(|a, b| with_payload(a / b, [a, b])),
-        ("sqrt", Type::F64) => vector(|[a, b]| with_payload(double(a, b).sqrt(), [double(a, b)])),
-        ("fma", Type::F64) => vector(|[a, a_high, b, b_high, c, c_high]| {
+/// On singles, with subnormals flushed.
+fn flushing(op: FloatOp) -> Option<Kernel> {
+    use FloatOp::*;
+    Some(match op {
+        Add => vector(|[a, b]| canonical(flushed((flushed(a) + flushed(b)).to_bits()))),
+        Sub => vector(|[a, b]| canonical(flushed((flushed(a) - flushed(b)).to_bits()))),
+        Mul => vector(|[a, b]| fma_flushing(flushed(a), flushed(b), -0.0)),
+        Fma => vector(|[a, b, c]| fma_flushing(flushed(a), flushed(b), flushed(c))),
+        RcpApprox => vector(|[a]| canonical(flushed((1.0 / flushed(a)).to_bits()))),
+        Ex2 => vector(|[a]| canonical(flushed(exp2(single(a)).to_bits()))),
+        _ => return None,
+    })
+}
+
+/// Rounding to the nearest.
+fn float(op: FloatOp, ty: Type) -> Option<Kernel> {
+    use FloatOp::*;
+    const USUAL: Extreme = Extreme { keeps_nan: false, xors_signs: false };
+    Some(match (op, ty) {
+        (Add, Type::F32) => vector(|[a, b]| canonical(single(a) + single(b))),
+        (Sub, Type::F32) => vector(|[a, b]| canonical(single(a) - single(b))),
+        (Mul, Type::F32) => vector(|[a, b]| canonical(single(a) * single(b))),
+        (Div | DivFull, Type::F32) => vector(|[a, b]| canonical(single(a) / single(b))),
+        (Fma, Type::F32) => vector(|[a, b, c]| canonical(single(a).mul_add(single(b), single(c)))),
+        (Sqrt | SqrtApprox, Type::F32) => vector(|[a]| canonical(single(a).sqrt())),
+        (Rcp | RcpApprox, Type::F32) => vector(|[a]| canonical(1.0 / single(a))),
+        (Rsqrt, Type::F32) => vector(|[a]| canonical((1.0 / f64::from(single(a)).sqrt()) as f32)),
+        (Ex2, Type::F32) => vector(|[a]| canonical(exp2(single(a)))),
+        (Neg, Type::F32) => vector(|[a]| canonical(-single(a))),
+        (Abs, Type::F32) => vector(|[a]| canonical(single(a).abs())),
+        (Min(USUAL), Type::F32) => vector(|[a, b]| extreme(a, b, true)),
+        (Max(USUAL), Type::F32) => vector(|[a, b]| extreme(a, b, false)),
+        (Add, Type::F64) => on_doubles(|a, b| with_payload(a + b, [b, a])),
+        (Sub, Type::F64) => on_doubles(|a, b| with_payload(a - b, [b, a])),
+        (Mul, Type::F64) => on_doubles(|a, b| with_payload(a * b, [b, a])),
+        (Div, Type::F64) => on_doubles(|a, b| with_payload(a / b, [a, b])),
+        (Sqrt, Type::F64) => vector(|[a, b]| with_payload(double(a, b).sqrt(), [double(a, b)])),
+        (Fma, Type::F64) => vector(|[a, a_high, b, b_high, c, c_high]| {
             let (a, b, c) = (double(a, a_high), double(b, b_high), double(c, c_high));
             with_payload(a.mul_add(b, c), [b, c, a])
         }),
-        _ => return narrow::find(name, ty),
+        _ => return narrow::find(op, ty),
     })
 }
 
@@ -254,28 +265,35 @@ fn whole(value: f32, least: f64, most: f64) -> [u32; 1] {
     [if value.is_nan() { 0 } else { low_word(f64::from(value).max(least).min(most)) }]
 }
 
-fn conversion(name: &str, to: Type, from: Type) -> Option<Kernel> {
+/// Rounding to the nearest, where it must.
+fn conversion(to: Type, from: Type) -> Option<Kernel> {
+    Some(match (to, from) {
+        (Type::F32, Type::S32) => vector(|[a]| [(a as i32 as f32).to_bits()]),
+        (Type::F32, Type::U32) => vector(|[a]| [(a as f32).to_bits()]),
+        (Type::F64, Type::S32) => vector(|[a]| split(f64::from(a as i32).to_bits())),
+        (Type::F64, Type::F32) => vector(|[a]| split(f64::from(single(a)).to_bits())),
+        (Type::F32, Type::F64) => vector(|[a, b]| [(double(a, b) as f32).to_bits()]),
+        _ => return narrow::conversion(to, from),
+    })
+}
+
+/// Of a single, to a whole number.
+fn integral(rounding: Rounding, to: Type) -> Option<Kernel> {
     let (least, most) = if to == Type::S32 { (i32::MIN.into(), i32::MAX.into()) } else { (0.0, u32::MAX.into()) };
-    Some(match (name, to, from) {
-        ("cvt", Type::F32, Type::S32) => vector(|[a]| [(a as i32 as f32).to_bits()]),
-        ("cvt", Type::F32, Type::U32) => vector(|[a]| [(a as f32).to_bits()]),
-        ("cvt", Type::F64, Type::S32) => vector(|[a]| split(f64::from(a as i32).to_bits())),
-        ("cvt", Type::F64, Type::F32) => vector(|[a]| split(f64::from(single(a)).to_bits())),
-        ("cvt", Type::F32, Type::F64) => vector(|[a, b]| [(double(a, b) as f32).to_bits()]),
-        ("cvt", ..) => return narrow::conversion(to, from),
-        ("cvt.rzi", Type::S32 | Type::U32, Type::F32) => vector(move |[a]| whole(single(a).trunc(), least, most)),
-        ("cvt.rni", Type::S32 | Type::U32, Type::F32) => vector(move |[a]| whole(single(a), least, most)),
-        ("cvt.rzi", Type::F32, Type::F32) => vector(|[a]| canonical(single(a).trunc())),
-        ("cvt.rni", Type::F32, Type::F32) => vector(|[a]| canonical(single(a).round_ties_even())),
-        ("cvt.rmi", Type::F32, Type::F32) => vector(|[a]| canonical(single(a).floor())),
-        ("cvt.sat", Type::F32, Type::F32) => vector(|[a]| [if single(a) > 0.0 { a.min(0x3f80_0000) } else { 0 }]),
+    Some(match (rounding, to) {
+        (Rounding::Zero, Type::S32 | Type::U32) => vector(move |[a]| whole(single(a).trunc(), least, most)),
+        (Rounding::Nearest, Type::S32 | Type::U32) => vector(move |[a]| whole(single(a), least, most)),
+        (Rounding::Zero, Type::F32) => vector(|[a]| canonical(single(a).trunc())),
+        (Rounding::Nearest, Type::F32) => vector(|[a]| canonical(single(a).round_ties_even())),
+        (Rounding::Down, Type::F32) => vector(|[a]| canonical(single(a).floor())),
         _ => return None,
     })
 }
 
 /// Gives only the first destination.
-fn comparison(relation: u8, ty: Type) -> Option<Kernel> {
-    let [less, equal, greater, unordered] = [LESS, EQUAL, GREATER, UNORDERED].map(|bit| u32::from(relation & bit != 0));
+fn comparison(relation: Relation, ty: Type) -> Option<Kernel> {
+    let [less, equal, greater, unordered] =
+        [relation.less, relation.equal, relation.greater, relation.unordered].map(u32::from);
     let pick = move |is_less: bool, is_equal: bool, is_greater: bool| {
         let is_unordered = !(is_less | is_equal | is_greater);
         let some = u32::from(is_less) & less | u32::from(is_equal) & equal | u32::from(is_greater) & greater;
@@ -287,7 +305,7 @@ fn comparison(relation: u8, ty: Type) -> Option<Kernel> {
         Type::F32 => vector(move |[a, b]| pick(single(a) < single(b), single(a) == single(b), single(a) > single(b))),
         Type::F64 => on_doubles(move |a, b| pick(a < b, a == b, a > b)),
         _ if ty.is_float() => return None,
-        _ if relation == EQUAL && ty.bits() <= 32 => vector(|[a, b]| [(a == b).into()]),
+        _ if relation == Relation::EQUAL && ty.bits() <= 32 => vector(|[a, b]| [(a == b).into()]),
         _ if ty.bits() <= 32 => vector(move |[a, b]| pick(a ^ flip < b ^ flip, a == b, a ^ flip > b ^ flip)),
         _ => vector(move |[a, a_high, b, b_high]| {
             let is_less = (a_high ^ flip < b_high ^ flip) | ((a_high == b_high) & (a < b));
@@ -297,14 +315,31 @@ fn comparison(relation: u8, ty: Type) -> Option<Kernel> {
     })
 }
 
-pub fn find(instruction: &Instruction) -> Option<Kernel> {
-    let ty = instruction.ty()?;
-    let options = instruction.modifiers.iter().filter(|name| *name != "rn" && Type::from_name(name).is_none());
-    let name = options.fold(instruction.opcode.clone(), |name, option| name + "." + option);
-    match instruction.opcode.as_str() {
-        "setp" if instruction.modifiers.len() == 2 => comparison(relation(instruction)?, ty),
-        "cvt" => conversion(&name, ty, instruction.types().nth(1)?),
-        _ => bitwise(&name, ty).or_else(|| if ty.is_float() { float(&name, ty) } else { integer(&name, ty) }),
+pub fn find(op: Op) -> Option<Kernel> {
+    const FLUSHING: Finish = Finish { flushes: true, ..Finish::PLAIN };
+    const ROUNDING_DOWN: Finish = Finish { rounding: Rounding::Down, ..Finish::PLAIN };
+    const SATURATING: Finish = Finish { saturates: true, ..Finish::PLAIN };
+    match op {
+        Op::Integer(op, ty) => integer(op, ty),
+        Op::Select(ty) => selection(ty),
+        Op::Float(op, ty, Finish::PLAIN) => float(op, ty),
+        Op::Float(op, Type::F32, FLUSHING) => flushing(op),
+        Op::Float(FloatOp::Fma, Type::F32, ROUNDING_DOWN) => {
+            Some(vector(|[a, b, c]| fma_rounding_down(single(a), single(b), single(c))))
+        }
+        Op::Compare(Comparison { relation, ty, result: Type::Pred, joined: None, flushes: false }) => {
+            comparison(relation, ty)
+        }
+        Op::Convert { to, from, finish: Finish::PLAIN, is_integral: false } => conversion(to, from),
+        Op::Convert { to: Type::F32, from: Type::F32, finish: SATURATING, is_integral: false } => {
+            Some(vector(|[a]| [if single(a) > 0.0 { a.min(0x3f80_0000) } else { 0 }]))
+        }
+        Op::Convert { to, from: Type::F32, finish, is_integral: true }
+            if finish == Finish { rounding: finish.rounding, ..Finish::PLAIN } =>
+        {
+            integral(finish.rounding, to)
+        }
+        _ => None,
     }
 }
 

@@ -1,40 +1,23 @@
 //! Exact arithmetic on binary floats of any width, rounded once in any direction. Uses no state of the processor.
 
-use lanewise_ptx::{Instruction, Type};
+use lanewise_ptx::Type;
+use lanewise_ptx::op::{Float8, Rounding};
 
-use super::choose;
 use super::narrow::widen;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rounding {
-    Nearest,
-    NearestAway,
-    Zero,
-    Down,
-    Up,
-}
-
-impl Rounding {
-    pub fn of(instruction: &Instruction) -> Self {
-        let to_float = [("rna", Self::NearestAway), ("rz", Self::Zero), ("rm", Self::Down), ("rp", Self::Up)];
-        let to_integer = [("rzi", Self::Zero), ("rmi", Self::Down), ("rpi", Self::Up)];
-        choose(instruction, &to_float).or(choose(instruction, &to_integer)).unwrap_or(Self::Nearest)
+/// Drops the lowest `bits` of a magnitude below 2^127.
+fn shift(rounding: Rounding, magnitude: u128, bits: i32, is_negative: bool) -> u128 {
+    if bits <= 0 {
+        return magnitude << -bits;
     }
-
-    /// Drops the lowest `bits` of a magnitude below 2^127.
-    pub fn shift(self, magnitude: u128, bits: i32, is_negative: bool) -> u128 {
-        if bits <= 0 {
-            return magnitude << -bits;
-        }
-        let (kept, dropped) = if bits < 128 { (magnitude >> bits, magnitude << (128 - bits)) } else { (0, magnitude) };
-        let goes_up = match self {
-            Self::Nearest => dropped > 1 << 127 || dropped == 1 << 127 && kept & 1 == 1,
-            Self::NearestAway => dropped >= 1 << 127,
-            Self::Zero => false,
-            Self::Down | Self::Up => dropped != 0 && is_negative == (self == Self::Down),
-        };
-        kept + u128::from(goes_up)
-    }
+    let (kept, dropped) = if bits < 128 { (magnitude >> bits, magnitude << (128 - bits)) } else { (0, magnitude) };
+    let goes_up = match rounding {
+        Rounding::Nearest => dropped > 1 << 127 || dropped == 1 << 127 && kept & 1 == 1,
+        Rounding::NearestAway => dropped >= 1 << 127,
+        Rounding::Zero => false,
+        Rounding::Down | Rounding::Up => dropped != 0 && is_negative == (rounding == Rounding::Down),
+    };
+    kept + u128::from(goes_up)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +53,13 @@ impl Format {
             Type::Bf16 | Type::Bf16x2 => Self::BF16,
             Type::F64 => Self::F64,
             _ => Self::F32,
+        }
+    }
+
+    pub fn of_float8(kind: Float8) -> Self {
+        match kind {
+            Float8::E4m3 => Self::E4M3,
+            Float8::E5m2 => Self::E5M2,
         }
     }
 
@@ -126,9 +116,9 @@ impl Format {
                 let field = (exponent + magnitude.ilog2() as i32 + self.bias()).max(1);
                 let dropped = field - self.bias() - self.fraction_bits as i32 - exponent;
                 let rest =
-                    ((field as u128 - 1) << self.fraction_bits) + rounding.shift(magnitude, dropped, is_negative);
+                    ((field as u128 - 1) << self.fraction_bits) + shift(rounding, magnitude, dropped, is_negative);
                 // An overflow is infinite in just the modes that would round three quarters up.
-                let limit = u128::from(self.largest()) + rounding.shift(3, 2, is_negative);
+                let limit = u128::from(self.largest()) + shift(rounding, 3, 2, is_negative);
                 (is_negative, rest.min(limit) as u64)
             }
         };
@@ -234,7 +224,7 @@ impl Number {
     pub fn integral(self, rounding: Rounding) -> Self {
         match self {
             Finite { is_negative, exponent: exponent @ ..0, magnitude } => {
-                Finite { is_negative, exponent: 0, magnitude: rounding.shift(magnitude, -exponent, is_negative) }
+                Finite { is_negative, exponent: 0, magnitude: shift(rounding, magnitude, -exponent, is_negative) }
             }
             _ => self,
         }

@@ -1,11 +1,12 @@
 //! Matrix products across a warp, rounded as the tensor cores of sm_90 round them.
 
 use lanewise_checks::WARP;
+use lanewise_ptx::op::{self, Element, Finish, FloatOp, Fragment, Role, Rounding, Shape};
 use lanewise_ptx::{Instruction, Type};
 
-use super::fragment::{Dimensions, Element, Fragment, Role};
-use super::softfloat::{Format, Rounding};
-use super::{Collective, Formula, extend, ones};
+use super::fragment::Layout;
+use super::softfloat::Format;
+use super::{Collective, Formula, extend, float, ones};
 use crate::rows::{Row, join, split};
 
 /// A sum keeps this many bits below the leading one of its largest term, and drops the rest of each term.
@@ -24,15 +25,15 @@ struct Places {
 }
 
 impl Places {
-    fn new(fragment: Fragment) -> Self {
+    fn new(layout @ Layout(fragment): Layout) -> Self {
         let (rows, columns) = fragment.size();
-        let index = |lane: usize, index: u32| match fragment.position(lane as u32, index) {
+        let index = |lane: usize, index: u32| match layout.position(lane as u32, index) {
             (row, column) if fragment.role == Role::B => (column * rows + row) as u16,
             (row, column) => (row * columns + column) as u16,
         };
         Self {
             element: fragment.element,
-            indices: (0..fragment.len()).map(|at| std::array::from_fn(|lane| index(lane, at))).collect(),
+            indices: (0..layout.len()).map(|at| std::array::from_fn(|lane| index(lane, at))).collect(),
         }
     }
 
@@ -62,16 +63,30 @@ impl Places {
     }
 }
 
-/// A float's value, and the exponent by which the hardware aligns it.
-fn term(element: Element, bits: u64) -> (f64, i32) {
-    let (format, bits) = match element {
+/// `None` for the elements whose sums are exact.
+fn format_of(element: Element) -> Option<Format> {
+    match element {
+        Element::F32 | Element::Tf32 => Some(Format::F32),
+        Element::F16 => Some(Format::F16),
+        Element::Bf16 => Some(Format::BF16),
+        Element::Float8(kind) => Some(Format::of_float8(kind)),
+        Element::F64 | Element::Integer { .. } => None,
+    }
+}
+
+/// An element of a factor, as [`term`] gives it.
+fn factor(element: Element, bits: u64) -> (f64, i32) {
+    let format = format_of(element).unwrap_or(Format::F32);
+    match element {
         // The hardware widens 8-bit floats to halves.
-        Element::Float(format) if format.bits() == 8 => {
-            (Format::F16, Format::F16.pack(format.unpack(bits), Rounding::Nearest))
-        }
-        Element::Float(format) => (format, bits),
-        _ => (Format::F32, bits >> 13 << 13),
-    };
+        Element::Float8(_) => term(Format::F16, Format::F16.pack(format.unpack(bits), Rounding::Nearest)),
+        Element::Tf32 => term(format, bits >> 13 << 13),
+        _ => term(format, bits),
+    }
+}
+
+/// A float's value, and the exponent by which the hardware aligns it.
+fn term(format: Format, bits: u64) -> (f64, i32) {
     let value = format.to_f64(bits);
     let field = ((bits & !format.sign()) >> format.fraction_bits).max(1);
     let exponent = if value.is_finite() { field as i32 - format.bias() } else { NOT_FINITE };
@@ -103,7 +118,7 @@ fn fused_sum(a: (&[f64], &[i32]), b: (&[f64], &[i32]), c: (f64, i32), format: Fo
 }
 
 struct Product {
-    dimensions: Dimensions,
+    shape: Shape,
     /// A, B, C and D.
     places: [Places; 4],
     /// Where the rows of A, B and C begin among the operands.
@@ -119,11 +134,9 @@ struct Product {
 impl Product {
     fn run(&self, ins: &[Row], outs: &mut [Row]) {
         let [a, b, mut sums] = [0, 1, 2].map(|index| self.places[index].gather(&ins[self.starts[index]..]));
-        let (n, k) = (self.dimensions.n as usize, self.dimensions.k as usize);
+        let (n, k) = (self.shape.n as usize, self.shape.k as usize);
         let lines = |index: usize| (index / n * k..index / n * k + k, index % n * k..index % n * k + k);
-        if let [_, _, Element::Float(from), Element::Float(to @ (Format::F32 | Format::F16))] =
-            self.places.each_ref().map(|own| own.element)
-        {
+        if let [Some(from), Some(to)] = [2, 3].map(|at| format_of(self.places[at].element)) {
             let [a, b] = [(a, 0), (b, 1)].map(|(matrix, at)| self.terms(&matrix, self.places[at].element));
             for (index, sum) in sums.iter_mut().enumerate() {
                 let (row, column) = lines(index);
@@ -142,7 +155,7 @@ impl Product {
     fn terms(&self, matrix: &[u64], element: Element) -> Terms {
         let source =
             |at: usize| if element.bits() == 8 { at & !31 | (at & 14) << 1 | at >> 3 & 2 | at & 1 } else { at };
-        (0..matrix.len()).map(|at| term(element, matrix[source(at).min(matrix.len() - 1)])).collect()
+        (0..matrix.len()).map(|at| factor(element, matrix[source(at).min(matrix.len() - 1)])).collect()
     }
 
     /// Takes each factor with the start of its line.
@@ -151,12 +164,12 @@ impl Product {
         let convert = |to: Format, from: Format, bits| {
             if from == to { bits } else { to.pack(from.unpack(bits), Rounding::Nearest) }
         };
-        let (k, step) = (self.dimensions.k as usize, self.step.min(self.dimensions.k as usize));
+        let (k, step) = (self.shape.k as usize, self.step.min(self.shape.k as usize));
         fn part((terms, start): (&Terms, usize), at: usize, step: usize) -> (&[f64], &[i32]) {
             (&terms.0[start + at..][..step], &terms.1[start + at..][..step])
         }
         let steps = (0..k).step_by(step).map(|at| (part(a, at, step), part(b, at, step)));
-        let sum = |start| steps.fold(start, |sum, (a, b)| fused_sum(a, b, term(Element::Float(format), sum), format));
+        let sum = |start| steps.fold(start, |sum, (a, b)| fused_sum(a, b, term(format, sum), format));
         // 8-bit floats go through the cores with no addend, which an ordinary addition then brings in.
         if self.places[0].element.bits() == 8 {
             return to.pack(format.unpack(sum(0)).plus(from.unpack(c), Rounding::Nearest), Rounding::Nearest);
@@ -180,15 +193,12 @@ impl Product {
 }
 
 /// `mma` and `wmma.mma`. Sparse products, and the four small ones of `m8n8k4` on halves, are left out.
-pub fn product(instruction: &Instruction) -> Option<Collective> {
-    const HALF: Element = Element::Float(Format::F16);
-    let dimensions = Dimensions::of(instruction).filter(|_| instruction.sources().len() == 3)?;
-    let [d, a, b, c] = match Element::all_of(instruction)[..] {
-        [d, c] => [d, HALF, HALF, c],
-        [d, a, b, c] => [d, a, b, c],
-        _ => return None,
-    };
-    let places = |role, element| Fragment::new(role, dimensions, element).map(Places::new);
+pub fn product(instruction: &Instruction, product: op::Product) -> Option<Collective> {
+    let op::Product { shape, a, b, c, d, is_wmma, saturates, is_xor, rounding } = product;
+    if instruction.sources().len() != 3 {
+        return None;
+    }
+    let places = |role, element| Layout::of(Fragment { role, shape, element }).map(Places::new);
     let places =
         [places(Role::A, a)?, places(Role::B, b)?, places(Role::Accumulator, c)?, places(Role::Accumulator, d)?];
     let ty = if a.bits() == 64 { Type::B64 } else { Type::B32 };
@@ -196,16 +206,14 @@ pub fn product(instruction: &Instruction) -> Option<Collective> {
     if places.iter().zip(counts).any(|(places, count)| count < places.rows()) {
         return None;
     }
-    let (saturates, is_xor) = (instruction.has("satfinite"), instruction.has("xor"));
-    let rounding = ["rz", "rm", "rp"].into_iter().find(|rounding| instruction.has(rounding)).unwrap_or("rn");
-    let fma = super::formula(&Instruction::new(&format!("fma.{rounding}.f64"), []))?;
-    let step = match (a, instruction.opcode.as_str()) {
-        (Element::Tf32, "wmma") => 4,
-        (Element::Tf32, _) => 8,
+    let fma = float::formula(FloatOp::Fma, Type::F64, Finish { rounding, ..Finish::PLAIN });
+    let step = match a {
+        Element::Tf32 if is_wmma => 4,
+        Element::Tf32 => 8,
         _ => 16,
     };
     let product =
-        Product { dimensions, places, starts: [0, counts[0], counts[0] + counts[1]], saturates, is_xor, step, fma };
+        Product { shape, places, starts: [0, counts[0], counts[0] + counts[1]], saturates, is_xor, step, fma };
     Some(Collective {
         result: ty,
         ..Collective::new(instruction, &[ty; 3], counts[3], move |ins, _, outs| product.run(ins, outs))

@@ -1,7 +1,7 @@
 //! Divergence, calls, the order of blocks, hangs, and what a request can ask for.
 
 use lanewise_testkit::Case;
-use lanewise_trace::{Checks, Ending, EngineError, FaultKind, Request};
+use lanewise_trace::{Checks, Ending, FaultKind, Request};
 
 use crate::{buffer, kinds, launch, run, try_run};
 
@@ -115,14 +115,6 @@ fn the_first_fault_is_traced_and_hits_are_counted() {
     assert_eq!((fault.witness.block, fault.witness.thread, fault.witness.pass), (3, 8, Some(0)));
     assert_eq!([trace.ending(8), trace.ending(9)], [Ending::Faulted, Ending::Finished]);
     assert!(run.hits.iter().any(|hits| (hits.threads, hits.warps) == (511, 16)), "{:?}", run.hits);
-}
-
-#[test]
-fn an_unknown_instruction_is_refused_by_name() {
-    let Err(EngineError::Unsupported { what, .. }) = try_run(&case("surface", 1, 1), &Request::default()) else {
-        panic!("a refusal")
-    };
-    assert_eq!(what, "the texture instruction `suld.b.1d.b32.trap`");
 }
 
 #[test]

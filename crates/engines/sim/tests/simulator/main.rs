@@ -1,5 +1,6 @@
 //! Runs small kernels on the simulator, and holds the results to what CUDA and OpenCL define.
 
+mod admission;
 mod cases;
 mod checks;
 mod control;
@@ -9,11 +10,11 @@ mod whole_grid;
 
 use std::collections::BTreeSet;
 
-use lanewise_testkit::Case;
-use lanewise_trace::{Checks, EngineError, Fault, FaultKind, Job, Owner, Request, Run};
+use lanewise_testkit::{Case, Device};
+use lanewise_trace::{Checks, EngineError, Fault, FaultKind, Owner, Request, Run};
 
 fn try_run(case: &Case, request: &Request) -> Result<Run, EngineError> {
-    lanewise_sim::run(Job { module: &case.module, plan: &case.plan, launch: &case.launch, request, progress: &|_| {} })
+    case.run(&Device::Simulator, request)
 }
 
 /// With every check, over the whole grid.
@@ -76,6 +77,7 @@ fn name_of(fault: &Fault) -> &'static str {
         FaultKind::StepLimit { .. } => "step-limit",
         FaultKind::Deadlock { .. } => "deadlock",
         FaultKind::DivergentBarrier { .. } => "divergent-barrier",
+        FaultKind::BadBarrier { .. } => "bad-barrier",
         FaultKind::BadWarpMask { .. } => "bad-warp-mask",
         FaultKind::Race { is_certain: true, .. } => "race",
         FaultKind::Race { is_certain: false, .. } => "possible-race",

@@ -186,7 +186,7 @@ impl<'a> Parser<'a> {
         let operands = self.list(';', |parser| parser.operand(0))?;
         let pc = self.next_pc;
         self.next_pc.0 += 1;
-        Ok(Statement::Instruction(pc, Instruction { guard, ..Instruction::new(&spelling, operands) }))
+        Ok(Statement::Instruction(pc, Instruction::new(&spelling, operands).guarded_by(guard)))
     }
 
     fn labelled(&mut self, label: String) -> Parsed<Statement> {
