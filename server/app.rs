@@ -6,7 +6,7 @@ use crate::api::{Metrics, RateLimit};
 use crate::config::Config;
 use crate::events::Events;
 use crate::jobs::{Jobs, Runner};
-use crate::sessions::Cache;
+use crate::sessions::{Cache, QuestionQueues};
 use crate::store::{Store, hash_token};
 
 pub type App = Arc<Shared>;
@@ -18,6 +18,7 @@ pub struct Shared {
     pub runner: Runner,
     pub events: Events,
     pub cache: Cache,
+    pub questions: QuestionQueues,
     pub metrics: Metrics,
     pub rate_limit: RateLimit,
     /// The hash of the daemon's own token. Its `==` takes constant time.
@@ -29,6 +30,7 @@ pub fn new(config: Config, store: Store, token: &str) -> anyhow::Result<App> {
     Ok(Arc::new(Shared {
         jobs: Jobs::new(store.clone(), events.clone(), config.jobs_per_person),
         cache: Cache::new(&config),
+        questions: QuestionQueues::new(),
         metrics: Metrics::new(&runner),
         rate_limit: RateLimit::new(config.requests_per_second),
         administrator: hash_token(token),

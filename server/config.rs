@@ -24,12 +24,16 @@ pub struct Config {
     pub max_buffer_mib: u64,
     pub max_run_mib: u64,
     pub cache_mib: u64,
+    pub question_mib: u64,
+    pub question_seconds: u64,
     pub compile_memory_mib: u64,
     pub run_memory_mib: u64,
     pub compile_seconds: u64,
     pub run_seconds: u64,
     /// How long a device's worker waits for the same session's next run.
     pub warm_seconds: u64,
+    /// Whether someone with nothing running may join a long job on its device.
+    pub share_devices: bool,
     pub requests_per_second: u32,
     pub jobs_per_person: usize,
     pub sessions_per_person: u32,
@@ -40,7 +44,7 @@ pub struct Config {
     pub slurm_partition: Option<String>,
     pub slurm_gpus: u32,
     pub slurm_compute_capability: u32,
-    /// Job folders, at the same path on every node. By default they are under `data`.
+    /// Job folders, at the same path on every node. By default they are in the user's cache folder.
     pub slurm_folder: Option<PathBuf>,
     /// This program, as the nodes see it. By default it is at the same path.
     pub slurm_binary: Option<PathBuf>,
@@ -64,11 +68,14 @@ impl Default for Config {
             max_buffer_mib: lanewise_launch::DEFAULT_MAX_BYTES >> 20,
             max_run_mib: 16384,
             cache_mib: 4096,
+            question_mib: 4096,
+            question_seconds: 120,
             compile_memory_mib: 8192,
             run_memory_mib: 49152,
             compile_seconds: 180,
             run_seconds: 600,
             warm_seconds: 300,
+            share_devices: true,
             requests_per_second: 500,
             jobs_per_person: 16,
             sessions_per_person: 10_000,
@@ -120,6 +127,11 @@ impl Config {
 
     pub fn public_url(&self) -> Option<url::Url> {
         url::Url::parse(self.public_url.as_deref()?).ok()
+    }
+
+    /// With no slash at its end.
+    pub fn public_root(&self) -> Option<String> {
+        Some(self.public_url()?.as_str().trim_end_matches('/').to_owned())
     }
 
     /// What every link starts with: empty, or as in `/lanewise`.

@@ -13,9 +13,10 @@ use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::api::SecretAddress;
 use crate::app::App;
 use crate::config::Config;
-use crate::store::{Store, make_private_folder, new_token};
+use crate::store::{ADMINISTRATOR, Store, disk, make_private_folder, new_token};
 
 /// Holds the daemon's address while it is locked.
 const LOCK_FILE: &str = "daemon";
@@ -90,6 +91,12 @@ impl Daemon {
         if crate::worker::confine::is_system(&data) {
             tracing::warn!("workers can read {}, which is among the system's files: move it", data.display());
         }
+        if disk::is_on_network(&data) {
+            tracing::warn!(
+                "{} is on a network disk, where SQLite can lose data: move it to a local one",
+                data.display()
+            );
+        }
         if address.ip().is_unspecified() {
             address = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));
         }
@@ -108,6 +115,12 @@ impl Daemon {
         Ok(Self { url, token, app, listener, tls, runtime, _lock: lock })
     }
 
+    /// For the administrator.
+    pub fn sign_in_link(&self) -> Result<String> {
+        let address = self.runtime.block_on(SecretAddress::to_sign_in(&self.app, ADMINISTRATOR))?;
+        Ok(self.app.config.public_root().unwrap_or(self.url.clone()) + &address.path)
+    }
+
     pub fn stopper(&self) -> CancellationToken {
         self.app.jobs.stopping.clone()
     }
@@ -117,6 +130,7 @@ impl Daemon {
         let Self { app, listener, tls, runtime, url, _lock, .. } = self;
         let served = runtime.block_on(async {
             tracing::info!(url, data = %app.store.folder.display(), "serving");
+            app.store.keep_reserve();
             tokio::spawn(keep_up(app.clone()));
             let handle = axum_server::Handle::new();
             let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -142,7 +156,7 @@ impl Daemon {
 }
 
 async fn keep_up(app: App) {
-    tracing::info!(devices = ?app.runner.devices().await.iter().map(|device| &device.name).collect::<Vec<_>>());
+    tracing::info!(devices = ?app.runner.devices().await.into_iter().map(|device| device.name).collect::<Vec<_>>());
     loop {
         match app.store.collect(app.config.keep_days, Store::GRACE).await {
             Ok(collected) if collected.sessions + collected.files > 0 => tracing::info!(?collected),

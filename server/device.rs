@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use lanewise_compile::Target;
+use lanewise_launch::Launch;
 use lanewise_program::{Language, Program};
 use lanewise_trace::{Engine, EngineError, Job, Run};
 use serde::{Deserialize, Serialize};
@@ -170,6 +171,11 @@ impl Device {
                 Ok(Target { compute_capability: self.compute_capability, ..Target::default() })
             }
         }
+    }
+
+    /// Refuses a launch that is too large, which may be only a rehearsal.
+    pub fn admit(&self, launch: &Launch) -> Result<(), EngineError> {
+        lanewise_kernel::Device::admit_buffers(self.engine.into(), launch)
     }
 
     /// Does the part of a run that needs no launch. The run itself reports any failure.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde_json::Value;
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, watch};
 use utoipa::ToSchema;
 
 use crate::jobs::JobStatus;
@@ -39,6 +39,8 @@ pub enum Event {
     },
     /// Events were missed, so fetch everything again.
     Resync,
+    /// The answer to `{"ping": true}`.
+    Pong,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -71,11 +73,17 @@ pub struct Events {
     sender: broadcast::Sender<Envelope>,
     peers: Arc<Mutex<BTreeMap<u64, Peer>>>,
     connections: Arc<AtomicU64>,
+    access: watch::Sender<()>,
 }
 
 impl Events {
     pub fn new() -> Self {
-        Self { sender: broadcast::Sender::new(BACKLOG), peers: Arc::default(), connections: Arc::default() }
+        Self {
+            sender: broadcast::Sender::new(BACKLOG),
+            peers: Arc::default(),
+            connections: Arc::default(),
+            access: watch::Sender::default(),
+        }
     }
 
     pub fn send(&self, owner: Option<i64>, event: Event) {
@@ -85,6 +93,15 @@ impl Events {
 
     pub fn changed(&self, session: i64, what: Change) {
         self.send(None, Event::Changed { session, what });
+    }
+
+    /// Has every socket ask again whether its caller may listen.
+    pub fn access_changed(&self) {
+        self.access.send_replace(());
+    }
+
+    pub fn access_changes(&self) -> watch::Receiver<()> {
+        self.access.subscribe()
     }
 
     /// Gives the new connection's number too.

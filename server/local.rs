@@ -50,6 +50,7 @@ impl Local {
         let target = device.target().map_err(Problem::unavailable)?;
         let compiled = Compiled::read(lanewise_compile::compile(&unit, &target, progress)?)?;
         let read_file = |name: &str| std::fs::read(folder.join(name)).map_err(|error| error.to_string());
+        device.admit(&compiled.rehearse(spec, &read_file, DEFAULT_MAX_BYTES)?)?;
         let launch = compiled.bind(spec, &read_file, DEFAULT_MAX_BYTES)?;
         Self::new(compiled, launch, device)
     }

@@ -50,9 +50,17 @@ impl Problem {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, detail)
     }
 
-    fn disk_full() -> Self {
-        let detail = "the daemon's disk is full, so this was not saved\nhelp: free some room, or delete sessions and run `lanewise gc`";
+    pub fn conflict(detail: impl Display) -> Self {
+        Self::new(StatusCode::CONFLICT, detail)
+    }
+
+    pub fn disk_full() -> Self {
+        let detail = "the daemon's disk is full, so this was not done\nhelp: delete sessions, or free some other room";
         Self::new(StatusCode::INSUFFICIENT_STORAGE, detail)
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        self.status == StatusCode::INSUFFICIENT_STORAGE
     }
 }
 
@@ -133,9 +141,10 @@ impl From<std::io::Error> for Problem {
 
 impl From<sqlx::Error> for Problem {
     fn from(error: sqlx::Error) -> Self {
-        const SQLITE_FULL: &str = "13";
+        /// `SQLITE_FULL`, and `SQLITE_IOERR_SHMSIZE`, for a log whose index cannot grow.
+        const FULL: [&str; 2] = ["13", "4874"];
         match error.as_database_error() {
-            Some(error) if error.code().as_deref() == Some(SQLITE_FULL) => Self::disk_full(),
+            Some(error) if error.code().is_some_and(|code| FULL.contains(&&*code)) => Self::disk_full(),
             Some(error) if error.is_foreign_key_violation() => Self::not_found("such session any more"),
             _ => Self::internal(format!("the database failed: {error}")),
         }

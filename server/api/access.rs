@@ -11,7 +11,7 @@ use super::Caller;
 use crate::app::App;
 use crate::jobs::Job;
 use crate::problem::{Problem, Result};
-use crate::store::{Person, Role, SessionRow, Visibility};
+use crate::store::{Author, Link, Person, Role, SessionRow, Visibility};
 
 /// Anyone with a personal token.
 pub struct Viewer(pub Person);
@@ -19,7 +19,9 @@ pub struct Member(pub Person);
 pub struct Administrator;
 /// The session in the path, for someone who may open it.
 pub struct Readable(pub SessionRow);
-/// The same, for a member, who may leave marks on it and fork it.
+/// The same, for someone who may leave marks on it.
+pub struct Markable(pub SessionRow, pub Author);
+/// The same, for a member, who may also fork it.
 pub struct Editable(pub SessionRow, pub Person);
 /// The same, for its owner or an administrator.
 pub struct Owned(pub SessionRow);
@@ -44,8 +46,27 @@ impl Caller {
         })
     }
 
+    /// The link that gives the most.
+    fn link_to(&self, session: &SessionRow) -> Option<&Link> {
+        self.links.iter().filter(|link| link.session == session.id).max_by_key(|link| link.can_mark)
+    }
+
+    /// The secret of the link without which the caller could not open the session.
+    pub fn needed_link(&self, session: &SessionRow) -> Option<String> {
+        self.link_to(session).filter(|_| !self.sees_as_person(session))?.secret.clone()
+    }
+
     pub fn may_read(&self, session: &SessionRow) -> bool {
-        self.sees_as_person(session) || self.links.iter().any(|link| link.session == session.id)
+        self.sees_as_person(session) || self.link_to(session).is_some()
+    }
+
+    /// Whose marks the caller's would be, if they may leave any.
+    pub fn author_in(&self, session: &SessionRow) -> Option<Author> {
+        let link = self.link_to(session).filter(|link| link.can_mark);
+        match &self.person {
+            Some(person) if self.may_edit(session) || link.is_some() => Some(Author { id: person.id, name: None }),
+            _ => link.map(|link| Author { id: link.maker, name: Some(self.name().to_owned()) }),
+        }
     }
 
     pub fn may_edit(&self, session: &SessionRow) -> bool {
@@ -88,10 +109,15 @@ extractors! {
     Member => |parts, _| person(parts, Role::Member, "only members may do this").map(Self);
     Administrator => |parts, _| person(parts, Role::Administrator, "only administrators may do this").map(|_| Self);
     Readable => |parts, app| readable(parts, app).await.map(Self);
+    Markable => |parts, app| {
+        let session = readable(parts, app).await?;
+        let author = caller(parts).author_in(&session);
+        Ok(Self(session, author.ok_or_else(|| Problem::forbidden("you may read this session, but not change it"))?))
+    };
     Editable => |parts, app| {
         let session = readable(parts, app).await?;
         let editor = caller(parts).person.clone().filter(|_| caller(parts).may_edit(&session));
-        Ok(Self(session, editor.ok_or_else(|| Problem::forbidden("you may read this session, but not change it"))?))
+        Ok(Self(session, editor.ok_or_else(|| Problem::forbidden("only members who can open this session may run it again"))?))
     };
     Owned => |parts, app| match readable(parts, app).await? {
         session if caller(parts).may_manage(&session) => Ok(Self(session)),

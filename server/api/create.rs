@@ -8,8 +8,9 @@ use axum::extract::{FromRequest, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::{Extension, Json};
 use base64::Engine;
+use lanewise_compile::Unit;
 use lanewise_kernel::Compiled;
-use lanewise_launch::{Signature, Spec};
+use lanewise_launch::{Signature, Spec, find_kernel};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,16 +19,16 @@ use tokio::task::spawn_blocking;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::Routes;
 use super::access::{Editable, InSession, Member};
 use super::jobs::Wait;
-use super::sessions::{LanguageName, Session, check_length};
+use super::sessions::{LanguageName, Session, check_name};
+use super::{Caller, Routes};
 use crate::app::App;
 use crate::config::mebibytes;
 use crate::device::{Choice, EngineName};
 use crate::jobs::{Job, JobStatus};
 use crate::problem::{Problem, Result};
-use crate::sessions::{Files, Maker, unit_from};
+use crate::sessions::{Asked, Files, Maker, read_launch_file, unit_from};
 use crate::store::{Person, Visibility};
 
 /// Parsed JSON takes many times the room of its text. Larger buffers come as files.
@@ -70,9 +71,13 @@ struct Placement {
 
 #[derive(Deserialize, ToSchema)]
 struct CompileRequest {
+    /// A session whose sources to start from. `files` then lists only changes, as for a fork.
+    session: Option<i64>,
     files: BTreeMap<String, FileContent>,
     /// Needed when several files are .cu or .cl.
     source: Option<String>,
+    /// As a launch would name it.
+    kernel: Option<String>,
     #[serde(default)]
     options: Vec<String>,
     engine: Option<EngineName>,
@@ -84,6 +89,23 @@ struct Kernels {
     source: String,
     language: LanguageName,
     kernels: Vec<Signature>,
+    /// The symbol of the kernel that a launch with this `kernel` would run.
+    chosen: Option<String>,
+    /// Why it would run none.
+    refusal: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct LaunchFile {
+    /// Its path among a session's files.
+    name: String,
+    content: FileContent,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ReadLaunch {
+    #[schema(value_type = BTreeMap<String, Value>)]
+    launch: Value,
 }
 
 impl FromRequest<App> for Upload {
@@ -94,7 +116,7 @@ impl FromRequest<App> for Upload {
         let refusal = || {
             Problem::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                format!("an upload must come whole, and within {} MiB", limit >> 20),
+                format!("an upload must come whole, and within {} MiB, the daemon's `max_upload_mib`", limit >> 20),
             )
         };
         let stated =
@@ -115,24 +137,28 @@ impl Upload {
     }
 }
 
+impl FileContent {
+    fn into_bytes(self, name: &str) -> Result<Vec<u8>> {
+        match self {
+            Self::Text(text) => Ok(text.into_bytes()),
+            Self::Binary { base64 } => base64::prelude::BASE64_STANDARD
+                .decode(base64)
+                .map_err(|error| Problem::invalid(format!("the file `{name}` is not valid base64: {error}"))),
+        }
+    }
+}
+
 fn decoded(files: BTreeMap<String, FileContent>) -> Result<Files> {
-    let decode = |(name, content)| match content {
-        FileContent::Text(text) => Ok((name, text.into_bytes())),
-        FileContent::Binary { base64 } => match base64::prelude::BASE64_STANDARD.decode(base64) {
-            Ok(bytes) => Ok((name, bytes)),
-            Err(error) => Err(Problem::invalid(format!("the file `{name}` is not valid base64: {error}"))),
-        },
-    };
-    files.into_iter().map(decode).collect()
+    files.into_iter().map(|(name, content)| content.into_bytes(&name).map(|bytes| (name, bytes))).collect()
+}
+
+fn check_launch_size(bytes: usize) -> Result<()> {
+    let refusal = || format!("the launch is over {} MiB: give large buffers as .npy files", MAX_LAUNCH_BYTES >> 20);
+    if bytes > MAX_LAUNCH_BYTES { Err(Problem::invalid(refusal())) } else { Ok(()) }
 }
 
 fn spec_of(launch: &RawValue) -> Result<Spec> {
-    if launch.get().len() > MAX_LAUNCH_BYTES {
-        return Err(Problem::invalid(format!(
-            "the launch is over {} MiB: give large buffers as .npy files",
-            MAX_LAUNCH_BYTES >> 20
-        )));
-    }
+    check_launch_size(launch.get().len())?;
     Ok(match serde_json::from_str(launch.get()).map_err(|error| Problem::invalid(format!("launch: {error}")))? {
         Value::String(text) => Spec::parse(&text)?,
         table => Spec::from_json(table)?,
@@ -142,7 +168,7 @@ fn spec_of(launch: &RawValue) -> Result<Spec> {
 impl Placement {
     fn maker(self, app: App, job: Arc<Job>, owner: Person) -> Result<Maker> {
         let Self { engine, device, name, visibility } = self;
-        check_length("name", name.as_deref(), 200)?;
+        check_name(name.as_deref())?;
         Ok(Maker { app, job, owner, name, visibility, choice: Choice { engine, device } })
     }
 }
@@ -156,6 +182,7 @@ async fn unpack(upload: Upload) -> Result<(Placement, Files, Option<Spec>)> {
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(compile))
+        .routes(routes!(read_launch))
         .routes(routes!(create_session))
         .routes(routes!(fork_session))
         .routes(routes!(import_session))
@@ -167,16 +194,45 @@ pub fn routes() -> Routes {
 async fn compile(
     State(app): State<App>,
     Extension(job): Extension<Arc<Job>>,
+    Extension(caller): Extension<Caller>,
     _: Member,
     upload: Upload,
 ) -> Result<Json<Kernels>> {
-    let CompileRequest { files, source, options, engine, device } = upload.json().await?;
-    let unit = unit_from(decoded(files)?, source.as_deref(), options)?;
+    let CompileRequest { session, files, source, kernel, options, engine, device } = upload.json().await?;
+    let mut sources = Files::new();
+    if let Some(id) = session {
+        let asked = Asked { app: app.clone(), job: job.clone(), session: caller.readable(&app, id).await? };
+        sources = Unit::of(&asked.open().await?.program).files;
+    }
+    sources.extend(decoded(files)?);
+    let unit = unit_from(sources, source.as_deref(), options)?.for_kernel(kernel.as_deref());
     let (source, language) = (unit.main.clone(), unit.language);
     let device = app.runner.choose(&Choice { engine, device }, language).await?;
     let program = app.runner.compile(&job, unit, &device).await?;
-    let kernels = spawn_blocking(|| Compiled::read(program).map(|compiled| compiled.signatures())).await??;
-    Ok(Json(Kernels { source, language: language.into(), kernels }))
+    let describe = move || {
+        let compiled = Compiled::read(program)?;
+        let chosen = find_kernel(&compiled.symbols, kernel.as_deref());
+        Ok(Json(Kernels {
+            source,
+            language: language.into(),
+            kernels: compiled.signatures(),
+            refusal: chosen.as_ref().err().map(ToString::to_string),
+            chosen: chosen.ok().map(|kernel| kernel.symbol.clone()),
+        }))
+    };
+    spawn_blocking(describe).await?
+}
+
+/// Reads a launch file as the command line does, and gives it as the `launch` that makes a session.
+#[utoipa::path(post, path = "/read-launch", tag = "sessions", request_body = LaunchFile, responses((status = OK, body = ReadLaunch)))]
+async fn read_launch(_: Member, upload: Upload) -> Result<Json<ReadLaunch>> {
+    let LaunchFile { name, content } = upload.json().await?;
+    let read = move || {
+        let bytes = content.into_bytes(&name)?;
+        check_launch_size(bytes.len())?;
+        Ok(Json(ReadLaunch { launch: read_launch_file(&name, &bytes)? }))
+    };
+    spawn_blocking(read).await?
 }
 
 /// Compiles a kernel, runs its launch with every check, and keeps the recording.

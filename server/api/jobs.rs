@@ -38,9 +38,12 @@ pub async fn track(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let job = app.jobs.prepare(request.extensions().get().map_or(0, Caller::key));
+    let caller: &Caller = request.extensions().get().expect("every tracked route is authenticated");
+    let job = app.jobs.prepare(caller.key(), caller.account());
     request.extensions_mut().insert(job.clone());
     let is_detached = wait == Some(false);
+    // The server drops this future when its client hangs up.
+    let _abandons = (!is_detached).then(|| job.abandonment.clone().drop_guard());
     let answer = tokio::spawn(next.run(request));
     let ending = tokio::spawn(end(job.clone(), answer, is_detached));
     tokio::select! {

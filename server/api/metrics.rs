@@ -24,6 +24,8 @@ pub struct Metrics {
     device_jobs: Family<Labels, Gauge>,
     jobs: Gauge,
     sockets: Gauge,
+    cache_bytes: Gauge,
+    long_questions: Gauge,
 }
 
 impl Metrics {
@@ -34,6 +36,8 @@ impl Metrics {
             device_jobs: Family::default(),
             jobs: Gauge::default(),
             sockets: Gauge::default(),
+            cache_bytes: Gauge::default(),
+            long_questions: Gauge::default(),
         };
         metrics.registry.register("request_seconds", "Time to answer, by route and status", metrics.requests.clone());
         metrics.registry.register(
@@ -44,6 +48,12 @@ impl Metrics {
         metrics.registry.register("kernel_seconds", "Time spent in kernels, by device", runner.kernel_seconds.clone());
         metrics.registry.register("jobs", "Jobs under way, compiles included", metrics.jobs.clone());
         metrics.registry.register("sockets", "Open WebSockets", metrics.sockets.clone());
+        metrics.registry.register("cache_bytes", "What the open sessions hold", metrics.cache_bytes.clone());
+        metrics.registry.register(
+            "long_questions",
+            "Questions that needed a turn, or wait for one",
+            metrics.long_questions.clone(),
+        );
         metrics
     }
 }
@@ -65,6 +75,8 @@ pub async fn report(State(app): State<App>, _: Viewer) -> Result<impl IntoRespon
     }
     metrics.jobs.set(app.jobs.live().len() as i64);
     metrics.sockets.set(app.events.n_listeners() as i64);
+    metrics.cache_bytes.set(app.cache.bytes() as i64);
+    metrics.long_questions.set(app.questions.load() as i64);
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &metrics.registry).map_err(Problem::internal)?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))

@@ -2,14 +2,18 @@
 
 mod access;
 mod auth;
+mod cookies;
 mod create;
 mod jobs;
 mod layers;
+mod links;
 mod marks;
 mod metrics;
 mod people;
 mod questions;
 mod sessions;
+mod sign_in;
+mod snapshots;
 mod socket;
 mod system;
 
@@ -19,6 +23,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 pub use metrics::Metrics;
+pub use sign_in::SecretAddress;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -48,9 +53,20 @@ type Routes = OpenApiRouter<App>;
 struct Document;
 
 fn guarded_routes() -> Routes {
-    let groups =
-        [create::routes(), sessions::routes(), questions::routes(), marks::routes(), jobs::routes(), people::routes()];
-    groups.into_iter().fold(system::routes().merge(socket::routes()).merge(auth::routes()), Routes::merge)
+    let groups = [
+        system::routes(),
+        socket::routes(),
+        sign_in::routes(),
+        create::routes(),
+        sessions::routes(),
+        links::routes(),
+        questions::routes(),
+        marks::routes(),
+        snapshots::routes(),
+        jobs::routes(),
+        people::routes(),
+    ];
+    groups.into_iter().fold(Routes::new(), Routes::merge)
 }
 
 pub fn document() -> OpenApi {
@@ -80,7 +96,7 @@ pub fn router(app: App) -> Router {
     let site = api
         .layer(CatchPanicLayer::new())
         .layer(from_fn(layers::as_problem))
-        .merge(crate::pages::router().layer(from_fn_with_state(app.clone(), auth::sign_in_by_link)))
+        .merge(crate::pages::router().layer(from_fn_with_state(app.clone(), sign_in::from_address)))
         .layer(from_fn(layers::with_safe_headers))
         .layer(from_fn_with_state(app.clone(), metrics::observe))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))

@@ -1,9 +1,10 @@
 //! The debugger's questions, one route each. None changes what people see of a session.
 
-use std::sync::Arc;
-
+use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::header;
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use lanewise_debugger::*;
 use lanewise_launch::Array;
@@ -15,19 +16,13 @@ use super::access::{InSession, Readable};
 use super::create::Upload;
 use super::jobs::Wait;
 use super::{Caller, Routes};
+use crate::allocator::hand_over;
 use crate::app::App;
-use crate::jobs::{Job, JobStatus};
+use crate::jobs::JobStatus;
 use crate::problem::{Problem, Result};
-use crate::sessions::{Breakpoint, SessionRecorder};
-use crate::store::SessionRow;
+use crate::sessions::{Asked, Breakpoint, SessionRecorder};
 
-/// A session that the caller may read.
-pub struct Asked {
-    pub app: App,
-    pub job: Arc<Job>,
-    pub session: SessionRow,
-}
-
+/// Of the session in the path, which the caller may read.
 impl FromRequestParts<App> for Asked {
     type Rejection = Problem;
 
@@ -41,12 +36,21 @@ impl FromRequestParts<App> for Asked {
     }
 }
 
+/// For a body that is JSON already.
+pub fn json_reply(json: impl Into<Body>) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], json.into()).into_response()
+}
+
 impl Asked {
-    pub async fn ask<T: Send + 'static>(
+    /// Stops when the client goes. An answer can be large, so it too is written off the threads that serve requests.
+    async fn answer<T: Serialize>(
         &self,
-        question: impl FnOnce(&Debugger, &dyn Recorder) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T> {
-        crate::sessions::ask(&self.app, &self.job, &self.session, question).await
+        question: impl FnOnce(&Debugger, &SessionRecorder) -> Result<T, Error> + Send + 'static,
+    ) -> Result<Response> {
+        let as_json = |debugger: &Debugger, recorder: &SessionRecorder| {
+            Ok(hand_over(serde_json::to_vec(&question(debugger, recorder)?).map_err(Problem::internal)?))
+        };
+        self.ask_until(&self.job.abandonment, as_json).await.map(json_reply)
     }
 }
 
@@ -57,8 +61,8 @@ macro_rules! questions {
             #[doc = $summary]
             #[utoipa::path(post, path = $path, tag = "debugger", params(InSession, Wait), request_body = $request,
                 responses((status = OK, body = $reply), (status = ACCEPTED, body = JobStatus)))]
-            async fn $method(asked: Asked, Json(request): Json<$request>) -> Result<Json<$reply>> {
-                asked.ask(move |debugger, recorder| debugger.$method(recorder, &request)).await.map(Json)
+            async fn $method(asked: Asked, Json(request): Json<$request>) -> Result<Response> {
+                asked.answer(move |debugger, recorder| debugger.$method(recorder, &request)).await
             }
         )*
 
@@ -112,6 +116,13 @@ struct Stretch {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+struct Sought {
+    /// Keep the lines that have this text, in any case.
+    search: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 struct BufferView {
     /// Take every so-manyth element.
     stride: Option<u64>,
@@ -148,6 +159,7 @@ pub fn routes() -> Routes {
         .routes(routes!(compare_runs))
         .routes(routes!(line_hits))
         .routes(routes!(output))
+        .routes(routes!(printed_lines))
         .routes(routes!(buffer))
         .routes(routes!(differences_from_npy))
 }
@@ -155,13 +167,15 @@ pub fn routes() -> Routes {
 /// Moves one thread forwards or backwards. `continue` stops at the session's enabled breakpoints.
 #[utoipa::path(post, path = "/sessions/{session}/step", tag = "debugger", params(InSession, Wait),
     responses((status = OK, body = Stop), (status = ACCEPTED, body = JobStatus)))]
-async fn step(asked: Asked, Json(request): Json<StepRequest>) -> Result<Json<Stop>> {
+async fn step(asked: Asked, Json(request): Json<StepRequest>) -> Result<Response> {
     let mut breakpoints = Vec::new();
     if matches!(request.action, StepAction::Continue | StepAction::BackContinue) {
         let all = asked.app.store.all_marks::<Breakpoint>(asked.session.id).await?;
-        breakpoints.extend(all.iter().filter(|breakpoint| breakpoint.enabled).map(Breakpoint::request));
+        breakpoints.extend(
+            all.iter().map(|saved| &saved.body).filter(|breakpoint| breakpoint.enabled).map(Breakpoint::request),
+        );
     }
-    asked.ask(move |debugger, recorder| debugger.step(recorder, &request, &breakpoints)).await.map(Json)
+    asked.answer(move |debugger, recorder| debugger.step(recorder, &request, &breakpoints)).await
 }
 
 /// How this session's run differs from another's, and where the two part.
@@ -171,29 +185,42 @@ async fn compare_runs(
     asked: Asked,
     Extension(caller): Extension<Caller>,
     Json(CompareSessions { other, request }): Json<CompareSessions>,
-) -> Result<Json<RunComparison>> {
+) -> Result<Response> {
     let other =
         other.or(asked.session.parent).ok_or_else(|| Problem::invalid("name the `other` session to compare with"))?;
-    let other = SessionRecorder::new(&asked.app, &asked.job, &caller.readable(&asked.app, other).await?).await?;
-    asked
-        .ask(move |debugger, recorder| debugger.compare_runs(recorder, &other.ready.debugger, &other, &request))
-        .await
-        .map(Json)
+    let other = caller.readable(&asked.app, other).await?;
+    let compare = move |debugger: &Debugger, recorder: &SessionRecorder| {
+        let other = recorder.beside(other)?;
+        debugger.compare_runs(recorder, other.debugger(), &other, &request)
+    };
+    asked.answer(compare).await
 }
 
 /// The lines that have code, and how often each ran over the whole grid.
 #[utoipa::path(get, path = "/sessions/{session}/lines", tag = "debugger", params(InSession), responses((status = OK, body = Lines)))]
-async fn line_hits(asked: Asked) -> Result<Json<Lines>> {
-    Ok(Json(Lines { files: asked.ask(|debugger, recorder| debugger.line_hits(recorder)).await? }))
+async fn line_hits(asked: Asked) -> Result<Response> {
+    asked.answer(|debugger, recorder| Ok(Lines { files: debugger.line_hits(recorder)? })).await
 }
 
 /// What the kernel printed.
 #[utoipa::path(get, path = "/sessions/{session}/output", tag = "debugger", params(InSession, Stretch), responses((status = OK, body = Output)))]
-async fn output(asked: Asked, Query(Stretch { start, count }): Query<Stretch>) -> Result<Json<Output>> {
+async fn output(asked: Asked, Query(Stretch { start, count }): Query<Stretch>) -> Result<Response> {
+    asked.answer(move |debugger, recorder| debugger.output(recorder, start.unwrap_or(0), count.unwrap_or(1000))).await
+}
+
+/// What the kernel printed, with each thread's calls joined into whole lines.
+#[utoipa::path(get, path = "/sessions/{session}/output/lines", tag = "debugger", params(InSession, Stretch, Sought), responses((status = OK, body = Output)))]
+async fn printed_lines(
+    asked: Asked,
+    Query(Stretch { start, count }): Query<Stretch>,
+    Query(Sought { search }): Query<Sought>,
+) -> Result<Response> {
+    let search = search.unwrap_or_default();
     asked
-        .ask(move |debugger, recorder| debugger.output(recorder, start.unwrap_or(0), count.unwrap_or(1000)))
+        .answer(move |debugger, recorder| {
+            debugger.printed_lines(recorder, &search, start.unwrap_or(0), count.unwrap_or(1000))
+        })
         .await
-        .map(Json)
 }
 
 /// Elements of a buffer, a device variable or a shared array.
@@ -204,7 +231,7 @@ async fn buffer(
     Path(OfBuffer { name }): Path<OfBuffer>,
     Query(stretch): Query<Stretch>,
     Query(view): Query<BufferView>,
-) -> Result<Json<BufferPage>> {
+) -> Result<Response> {
     let (start, count) = (stretch.start.unwrap_or(0) as u64, stretch.count.map(|count| count as u64));
     let request = BufferRequest {
         name,
@@ -214,7 +241,7 @@ async fn buffer(
         moment: view.moment,
         before: view.before == Some(true),
     };
-    asked.ask(move |debugger, recorder| debugger.buffer(recorder, &request)).await.map(Json)
+    asked.answer(move |debugger, recorder| debugger.buffer(recorder, &request)).await
 }
 
 /// The elements of a buffer that differ from those of the .npy file in the body.
@@ -226,9 +253,11 @@ async fn differences_from_npy(
     Query(Stretch { start, count }): Query<Stretch>,
     Query(Tolerance { absolute, relative }): Query<Tolerance>,
     Upload(file): Upload,
-) -> Result<Json<Differences>> {
-    let compare = move |debugger: &Debugger, recorder: &dyn Recorder| {
-        let array = Array::from_npy(&file)
+) -> Result<Response> {
+    // Were the question to free the upload, it would seem to have kept that much less.
+    let borrowed = file.clone();
+    let compare = move |debugger: &Debugger, recorder: &SessionRecorder| {
+        let array = Array::from_npy(&borrowed)
             .map_err(|reason| Error::Invalid(format!("cannot read the expected array: {reason}")))?;
         let expected = debugger.expected_elements(recorder, &name, &array)?;
         debugger.differences(
@@ -236,5 +265,5 @@ async fn differences_from_npy(
             &DifferencesRequest { name, expected, absolute, relative, start: start.unwrap_or(0), count },
         )
     };
-    asked.ask(compare).await.map(Json)
+    asked.answer(compare).await
 }

@@ -1,8 +1,8 @@
-//! Sessions that exist: listing, describing, sharing, exporting and deleting them.
+//! Sessions that exist: listing, describing, changing, exporting and deleting them.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
@@ -13,18 +13,20 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::access::{InSession, Item, Owned, Readable, Viewer};
+use super::access::{InSession, Owned, Readable, Viewer};
 use super::{Caller, Routes};
 use crate::app::App;
 use crate::device::EngineName;
 use crate::events::Change;
-use crate::jobs::Job;
 use crate::problem::{Problem, Result};
-use crate::sessions::{Bundle, ask, open};
-use crate::store::{Link, SessionRow, Visibility};
+use crate::sessions::{Asked, Bundle, for_browsers};
+use crate::store::{Search, SessionRow, Visibility};
 
 const DEFAULT_PAGE: u32 = 200;
 const MAX_PAGE: u32 = 1000;
+pub const MAX_NAME: usize = 200;
+/// A deletion answers once its room is free, unless a backup holds the files for longer than this.
+const FREEING_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -71,14 +73,20 @@ struct SessionDetail {
     options: Vec<String>,
     /// The launch as written. A captured launch has none.
     launch: Option<Value>,
+    /// The files that its buffers were read from.
+    data_files: Vec<String>,
     /// OpenCL's work dimension and global offset.
     dimensions: u32,
     global_offset: [u64; 3],
     shared_bytes: u32,
-    /// Whether the caller may leave marks on it and fork it.
+    /// Whether the caller may leave marks on it.
+    can_mark: bool,
+    /// Whether the caller may also fork it.
     can_edit: bool,
     /// Whether the caller may rename, share and delete it.
     can_manage: bool,
+    /// The token of the link that lets the caller in, if nothing else does.
+    link_token: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -125,9 +133,13 @@ struct SessionChange {
     visibility: Option<Visibility>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Links {
-    links: Vec<Link>,
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// Keep the sessions that have this in their number, name, kernel, owner, device or a finding's kind.
+    search: Option<String>,
+    /// Beside those, keep the sessions with a finding of one of these kinds, which commas part.
+    or_findings: Option<String>,
 }
 
 impl From<Language> for LanguageName {
@@ -185,38 +197,43 @@ pub fn check_length(field: &str, text: Option<&str>, most: usize) -> Result<()> 
     }
 }
 
+pub fn check_name(name: Option<&str>) -> Result<()> {
+    if name.is_some_and(|name| name.trim().is_empty()) {
+        return Err(Problem::invalid("a name cannot be blank"));
+    }
+    check_length("name", name, MAX_NAME)
+}
+
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_sessions))
         .routes(routes!(get_session, change_session, delete_session))
         .routes(routes!(get_source))
         .routes(routes!(export_session))
-        .routes(routes!(list_links, add_link))
-        .routes(routes!(revoke_link))
 }
 
 /// The sessions that the caller may open, newest first.
-#[utoipa::path(get, path = "/sessions", tag = "sessions", params(Page), responses((status = OK, body = Sessions)))]
+#[utoipa::path(get, path = "/sessions", tag = "sessions", params(Page, Wanted), responses((status = OK, body = Sessions)))]
 async fn list_sessions(
     State(app): State<App>,
     Viewer(person): Viewer,
     Query(page): Query<Page>,
+    Query(wanted): Query<Wanted>,
 ) -> Result<Json<Sessions>> {
-    let mut rows = app.store.sessions(&person, page.after.unwrap_or(i64::MAX), page.rows_to_read()).await?;
+    check_length("search", wanted.search.as_deref(), MAX_NAME)?;
+    let findings = wanted.or_findings.iter().flat_map(|kinds| kinds.split(',')).map(str::to_owned).collect();
+    let search = Search { text: wanted.search.unwrap_or_default(), findings };
+    let mut rows = app.store.sessions(&person, &search, page.after.unwrap_or(i64::MAX), page.rows_to_read()).await?;
     let next = page.cut(&mut rows, |row| row.id);
     Ok(Json(Sessions { sessions: rows.into_iter().map(Session::from).collect(), next }))
 }
 
 /// A session with its shape, files, buffers and findings, and what was checked.
 #[utoipa::path(get, path = "/sessions/{session}", tag = "sessions", params(InSession), responses((status = OK, body = SessionDetail)))]
-async fn get_session(
-    State(app): State<App>,
-    Extension(job): Extension<Arc<Job>>,
-    Extension(caller): Extension<Caller>,
-    Readable(session): Readable,
-) -> Result<Json<SessionDetail>> {
-    let overview = ask(&app, &job, &session, |debugger, recorder| debugger.overview(recorder)).await?;
-    let ready = open(&app, &session).await?;
+async fn get_session(asked: Asked, Extension(caller): Extension<Caller>) -> Result<Json<SessionDetail>> {
+    let overview = asked.ask(|debugger, recorder| debugger.overview(recorder)).await?;
+    let ready = asked.open().await?;
+    let Asked { app, session, .. } = asked;
     if let Err(problem) = app.store.note_opened(session.id).await {
         tracing::warn!(%problem, "cannot note that a session was opened");
     }
@@ -229,10 +246,13 @@ async fn get_session(
             .map(|file| FileName { name: file.name.clone(), is_user: file.is_user })
             .collect(),
         options: ready.program.options.clone(),
-        launch: session.spec.as_deref().and_then(|spec| serde_json::from_str(spec).ok()),
+        launch: session.spec.as_deref().and_then(|spec| serde_json::from_str(spec).ok()).map(for_browsers),
+        data_files: app.store.data_files(session.id).await?.into_iter().map(|(name, _)| name).collect(),
         dimensions: ready.launch.dimensions,
         global_offset: ready.launch.global_offset,
         shared_bytes: ready.launch.dynamic_shared_bytes,
+        can_mark: caller.author_in(&session).is_some(),
+        link_token: caller.needed_link(&session),
         can_edit: caller.may_edit(&session),
         can_manage: caller.may_manage(&session),
         head: session.into(),
@@ -246,34 +266,34 @@ async fn change_session(
     Owned(session): Owned,
     Json(change): Json<SessionChange>,
 ) -> Result<Json<Session>> {
-    check_length("name", change.name.as_deref(), 200)?;
+    check_name(change.name.as_deref())?;
     app.store.change_session(session.id, change.name.as_deref(), change.visibility).await?;
     app.events.changed(session.id, Change::Session);
+    app.events.access_changed();
     Ok(Json(app.store.session(session.id).await?.into()))
 }
 
 /// Deletes a session with its runs, marks and links. Its forks stay.
 #[utoipa::path(delete, path = "/sessions/{session}", tag = "sessions", params(InSession), responses((status = NO_CONTENT)))]
 async fn delete_session(State(app): State<App>, Owned(session): Owned) -> Result<StatusCode> {
-    app.store.delete_session(session.id).await?;
+    let blobs = app.store.delete_session(session.id).await?;
     app.jobs
         .live()
         .iter()
         .filter(|job| job.status().session == Some(session.id))
         .for_each(|job| job.cancellation.cancel());
-    app.cache.forget(session.id);
+    tokio::task::block_in_place(|| app.cache.close(session.id));
     app.events.changed(session.id, Change::Deleted);
+    // Whatever this leaves goes at the next collection.
+    let freeing = tokio::spawn(async move { app.store.free(blobs).await });
+    tokio::time::timeout(FREEING_PATIENCE, freeing).await.ok();
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// One file's text, as it was compiled.
 #[utoipa::path(get, path = "/sessions/{session}/source", tag = "sessions", params(InSession, OfFile), responses((status = OK, body = Source)))]
-async fn get_source(
-    State(app): State<App>,
-    Readable(session): Readable,
-    Query(OfFile { file }): Query<OfFile>,
-) -> Result<Json<Source>> {
-    let ready = open(&app, &session).await?;
+async fn get_source(asked: Asked, Query(OfFile { file }): Query<OfFile>) -> Result<Json<Source>> {
+    let ready = asked.open().await?;
     let found = ready.program.files.iter().find(|it| file.as_ref().is_none_or(|name| it.name == *name));
     let found =
         found.ok_or_else(|| Problem::not_found(format!("file `{}` in this session", file.unwrap_or_default())))?;
@@ -287,22 +307,4 @@ async fn export_session(State(app): State<App>, Readable(session): Readable) -> 
     let disposition = format!("attachment; filename=\"session-{}.lanewise\"", session.id);
     let bundle = Bundle::of_session(&app, session).await?;
     Ok(([(header::CONTENT_DISPOSITION, disposition)], tokio::task::spawn_blocking(move || bundle.to_bytes()).await?))
-}
-
-/// A session's read-only links, without their secrets.
-#[utoipa::path(get, path = "/sessions/{session}/links", tag = "sessions", params(InSession), responses((status = OK, body = Links)))]
-async fn list_links(State(app): State<App>, Owned(session): Owned) -> Result<Json<Links>> {
-    Ok(Json(Links { links: app.store.links(session.id).await? }))
-}
-
-/// Makes a link that lets anyone read this session and no other.
-#[utoipa::path(post, path = "/sessions/{session}/links", tag = "sessions", params(InSession), responses((status = OK, body = Link)))]
-async fn add_link(State(app): State<App>, Owned(session): Owned) -> Result<Json<Link>> {
-    app.store.add_link(session.id).await.map(Json)
-}
-
-/// Revokes a link.
-#[utoipa::path(delete, path = "/sessions/{session}/links/{id}", tag = "sessions", params(InSession, Item), responses((status = NO_CONTENT)))]
-async fn revoke_link(State(app): State<App>, Owned(session): Owned, Path(link): Path<Item>) -> Result<StatusCode> {
-    app.store.revoke_link(session.id, link.id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,6 @@
 //! The WebSocket: pushes jobs and changes, and relays people's cursors. It tells nobody more than the API would.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Extension;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
@@ -19,8 +19,10 @@ use crate::events::{Change, Event, Peer};
 use crate::problem::Result;
 
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
-/// Also how long a revoked token's socket can stay open.
+/// Also how long a socket can stay open after a command has revoked its token.
 const PING_PERIOD: Duration = Duration::from_secs(10);
+/// A socket that has answered no ping for this long is dead, though nobody closed it.
+const MAX_SILENCE: Duration = Duration::from_secs(25);
 /// Cursors that come faster than this are passed on only as the latest.
 const CURSOR_PERIOD: Duration = Duration::from_millis(25);
 
@@ -32,8 +34,10 @@ struct Subscription {
 }
 
 #[derive(Deserialize)]
-struct Sent {
-    cursor: Value,
+#[serde(untagged)]
+enum Sent {
+    Ping { ping: bool },
+    Cursor { cursor: Value },
 }
 
 struct Listener {
@@ -48,6 +52,7 @@ pub fn routes() -> Routes {
 }
 
 /// A WebSocket of `Event`s. In a session, send `{"cursor": …}` to tell the others where you are.
+/// `{"ping": true}` is answered with a `pong`, for clients that cannot see the protocol's own pings.
 #[utoipa::path(get, path = "/events", tag = "jobs", params(Subscription), responses((status = SWITCHING_PROTOCOLS)))]
 async fn events(
     State(app): State<App>,
@@ -87,19 +92,30 @@ impl Listener {
         let (mut pace, mut cursor) = (tokio::time::interval(CURSOR_PERIOD), None);
         pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
 
+        let mut access_changes = app.events.access_changes();
+        let mut last_heard = Instant::now();
         let mut is_open = send(&mut socket, text_of(&Event::Hello { connection, peers })).await;
         while is_open.is_some() {
             is_open = tokio::select! {
                 () = app.jobs.stopping.cancelled() => None,
-                _ = pings.tick() => match self.is_still_allowed().await {
+                _ = access_changes.changed() => self.is_still_allowed().await.then_some(()),
+                _ = pings.tick() => match last_heard.elapsed() < MAX_SILENCE && self.is_still_allowed().await {
                     true => send(&mut socket, Message::Ping(Default::default())).await,
                     false => None,
                 },
                 _ = pace.tick(), if cursor.is_some() => cursor.take().and_then(place).or(Some(())),
-                message = socket.recv() => message.and_then(Result::ok).map(|message| {
-                    let sent = serde_json::from_slice::<Sent>(&message.into_data());
-                    cursor = sent.ok().map(|sent| sent.cursor).or(cursor.take());
-                }),
+                message = socket.recv() => {
+                    let Some(Ok(message)) = message else { break };
+                    last_heard = Instant::now();
+                    match serde_json::from_slice(&message.into_data()) {
+                        Ok(Sent::Ping { ping: true }) => send(&mut socket, text_of(&Event::Pong)).await,
+                        Ok(Sent::Cursor { cursor: moved }) => {
+                            cursor = Some(moved);
+                            Some(())
+                        }
+                        _ => Some(()),
+                    }
+                }
                 event = events.recv() => match event {
                     Ok(event) if self.wants(connection, event.0, &event.1).await => send(&mut socket, text_of(&event.1)).await,
                     Ok(_) => Some(()),
@@ -133,7 +149,7 @@ impl Listener {
             Event::Peer { peer: Peer { session, connection, .. } } | Event::Left { session, connection } => {
                 is_here(session) && connection != own
             }
-            Event::Hello { .. } | Event::Resync => false,
+            Event::Hello { .. } | Event::Resync | Event::Pong => false,
         }
     }
 }

@@ -27,10 +27,13 @@ enum PeopleAction {
         name: String,
         #[arg(long, default_value = "member")]
         role: Role,
+        /// Bring back the removed person of this name, with their sessions
+        #[arg(long)]
+        restore: bool,
     },
     /// Change a person's role
     Role { name: String, role: Role },
-    /// Remove a person and their tokens, and keep their sessions
+    /// Remove a person, with their tokens and links, and keep their sessions
     Remove { name: String },
 }
 
@@ -103,6 +106,15 @@ async fn print_new_token(store: &Store, person: Person, label: &str) -> Result<(
     Ok(())
 }
 
+async fn add_anew(store: &Store, name: &str, role: Role) -> Result<Person> {
+    let has_namesake = store.removed_names().await?.iter().any(|removed| removed.eq_ignore_ascii_case(name.trim()));
+    let person = store.add_person(name, role).await?;
+    if has_namesake {
+        eprintln!("note: this is a new person, with none of the removed {name}'s sessions; --restore brings one back");
+    }
+    Ok(person)
+}
+
 impl People {
     pub fn run(self) -> Result<()> {
         with_store(&self.folder.config()?.data, async |store| {
@@ -112,8 +124,13 @@ impl People {
                     .await?
                     .iter()
                     .for_each(|it| println!("{}\t{}", it.name, format!("{:?}", it.role).to_lowercase())),
-                PeopleAction::Add { name, role } => {
-                    print_new_token(store, store.add_person(&name, role).await?, "first").await?
+                PeopleAction::Add { name, role, restore } => {
+                    let person = if restore {
+                        store.restore_person(&name, role).await?
+                    } else {
+                        add_anew(store, &name, role).await?
+                    };
+                    print_new_token(store, person, "first").await?
                 }
                 PeopleAction::Role { name, role } => store.set_role(named(store, &name).await?.id, Some(role)).await?,
                 PeopleAction::Remove { name } => store.set_role(named(store, &name).await?.id, None).await?,
@@ -128,7 +145,7 @@ impl Tokens {
         with_existing_store(&self.folder.config()?.data, async |store| {
             match self.action {
                 TokenAction::List { name } => {
-                    let tokens = store.tokens(named(store, &name).await?.id).await?;
+                    let tokens = store.tokens(named(store, &name).await?.id, None).await?;
                     tokens.iter().for_each(|token| println!("{}\t{}\t{}", token.id, token.created, token.label));
                 }
                 TokenAction::Add { name, label } => print_new_token(store, named(store, &name).await?, &label).await?,

@@ -29,7 +29,7 @@ pub struct Client {
     token: String,
     agent: Agent,
     /// Whether the token is the data folder's own, which the person has never seen.
-    links_sign_in: bool,
+    is_local: bool,
     own_daemon: Option<OwnDaemon>,
 }
 
@@ -52,8 +52,12 @@ impl Drop for Client {
 
 impl Client {
     pub fn connect() -> Result<Self> {
+        Self::connect_or_use(&Folder::default())
+    }
+
+    pub fn connect_or_use(folder: &Folder) -> Result<Self> {
         let Some(url) = std::env::var("LANEWISE_URL").ok().filter(|url| !url.trim().is_empty()) else {
-            return Self::local(Folder::default().config()?);
+            return Self::local(folder.config()?);
         };
         let token = given_token().context("LANEWISE_URL is set, so set LANEWISE_TOKEN to your token on that daemon")?;
         let url = url.trim().trim_end_matches('/');
@@ -74,7 +78,7 @@ impl Client {
         Ok(client)
     }
 
-    fn new(url: String, token: String, links_sign_in: bool) -> Self {
+    fn new(url: String, token: String, is_local: bool) -> Self {
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
         let config = Agent::config_builder()
             .http_status_as_error(false)
@@ -82,18 +86,35 @@ impl Client {
             .timeout_connect(Some(Duration::from_secs(20)));
         let is_loopback = ["://127.", "://localhost", "://[::1]"].iter().any(|host| url.contains(host));
         let agent = if is_loopback { config.proxy(None) } else { config }.build().into();
-        Self { url, token, agent, links_sign_in, own_daemon: None }
+        Self { url, token, agent, is_local, own_daemon: None }
     }
 
-    /// Where a browser opens a session that the API gave.
-    pub fn link(&self, session: &Value) -> String {
-        let token = url::form_urlencoded::byte_serialize(self.token.as_bytes()).collect::<String>();
-        format!(
-            "{}/sessions/{}{}",
-            self.url,
-            session["id"],
-            if self.links_sign_in { format!("?token={token}") } else { String::new() }
-        )
+    /// A link that opens a session that the API gave, and no other. What a script prints of a team's daemon may end in
+    /// a log, so that has no secret, and opens for whoever is signed in.
+    pub fn link(&self, session: &Value) -> Result<String> {
+        let path = format!("/sessions/{}", session["id"]);
+        if self.is_local || std::io::stdout().is_terminal() {
+            self.make_address(&format!("{path}/links"), &[("can_mark", "true")])
+        } else {
+            self.public_address(&path)
+        }
+    }
+
+    /// Prints a link that signs one browser in as this client's person.
+    pub fn offer_sign_in(&self) -> Result<()> {
+        let link = self.make_address("/sign-in-links", &[])?;
+        super::serve::print_sign_in_link(&link);
+        Ok(())
+    }
+
+    fn make_address(&self, route: &str, query: &[(&str, &str)]) -> Result<String> {
+        let address = self.post(route, query, "application/json", b"{}")?;
+        self.public_address(address["path"].as_str().context("the daemon is an older lanewise: upgrade it")?)
+    }
+
+    fn public_address(&self, path: &str) -> Result<String> {
+        let identity: Value = self.get("/me")?.read_json()?;
+        Ok(format!("{}{path}", identity["public_url"].as_str().unwrap_or(&self.url)))
     }
 
     pub fn get(&self, path: &str) -> Result<Body> {
@@ -173,7 +194,22 @@ impl Client {
     pub fn keep_serving(mut self) -> Result<()> {
         let Some(OwnDaemon { thread, turn, .. }) = self.own_daemon.take() else { return Ok(()) };
         drop(turn);
-        eprintln!("Serving until Ctrl+C.");
+        if std::io::stdin().is_terminal() {
+            eprintln!(
+                "Serving until Ctrl+C. To edit kernels in the browser too, press Enter for a link that signs you in."
+            );
+            std::thread::spawn(move || self.offer_sign_in_at_each_line());
+        } else {
+            eprintln!("Serving until Ctrl+C. To edit kernels in the browser too, run `lanewise sign-in`.");
+        }
         thread.join().map_err(|_| anyhow!("the daemon failed"))?
+    }
+
+    fn offer_sign_in_at_each_line(&self) {
+        // SAFETY: a plain system call. Without it, reading in the background would stop the whole daemon.
+        unsafe { libc::signal(libc::SIGTTIN, libc::SIG_IGN) };
+        for _ in std::io::stdin().lines().map_while(Result::ok) {
+            self.offer_sign_in().unwrap_or_else(|error| eprintln!("error: {error:#}"));
+        }
     }
 }

@@ -69,6 +69,8 @@ enum Command {
     Dap,
     /// Run the daemon
     Serve(serve::Serve),
+    /// Print a link that signs a browser in, once
+    SignIn(serve::SignIn),
     /// Find the compilers, or install them without root
     Setup(doctor::Setup),
     /// Say what works here, and how to mend what does not
@@ -122,6 +124,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Import(import) => import.run()?,
         Command::Dap => dap::run()?,
         Command::Serve(serve) => serve.run()?,
+        Command::SignIn(sign_in) => sign_in.run()?,
         Command::People(people) => people.run()?,
         Command::Token(tokens) => tokens.run()?,
         Command::Backup(backup) => backup.run()?,

@@ -1,4 +1,4 @@
-//! `lanewise serve`, and the options of every command that opens a data folder.
+//! `lanewise serve` and `sign-in`, and the options of every command that opens a data folder.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tracing_subscriber::EnvFilter;
 
+use super::client::Client;
 use crate::config::Config;
-use crate::daemon::{Daemon, given_token};
+use crate::daemon::Daemon;
+use crate::store::SIGN_IN_MINUTES;
 
 #[derive(Default, clap::Args)]
 pub struct Folder {
@@ -32,6 +34,26 @@ pub struct Serve {
     listen: Option<String>,
     #[command(flatten)]
     folder: Folder,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "It signs in the person of LANEWISE_TOKEN, or else the data folder's administrator.")]
+pub struct SignIn {
+    #[command(flatten)]
+    folder: Folder,
+}
+
+pub fn print_sign_in_link(link: &str) {
+    eprintln!("This link signs one browser in as you, within {SIGN_IN_MINUTES} minutes. Keep it to yourself.");
+    println!("{link}");
+}
+
+impl SignIn {
+    pub fn run(self) -> Result<()> {
+        let client = Client::connect_or_use(&self.folder)?;
+        client.offer_sign_in()?;
+        client.finish()
+    }
 }
 
 impl Folder {
@@ -61,9 +83,11 @@ impl Serve {
             logs.init()
         }
         let daemon = Daemon::bind(config)?;
-        // A log is no place for a token.
-        if std::io::stdout().is_terminal() && given_token().is_none() {
-            println!("{}/?token={}", daemon.url, daemon.token);
+        // A log is no place for a secret. With no link, as on a full disk, the token still signs in.
+        if std::io::stdout().is_terminal()
+            && let Ok(link) = daemon.sign_in_link()
+        {
+            print_sign_in_link(&link);
         }
         daemon.serve()
     }

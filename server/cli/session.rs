@@ -53,7 +53,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn announce(client: &Client, session: &Value) {
+fn announce(client: &Client, session: &Value) -> Result<()> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let findings = session["findings"].as_array().map_or(&[][..], Vec::as_slice);
     eprintln!(
@@ -66,7 +66,8 @@ fn announce(client: &Client, session: &Value) {
         .iter()
         .take(5)
         .for_each(|finding| eprintln!("  {}: {}", text(&finding["severity"]), text(&finding["message"])));
-    println!("{}", client.link(session));
+    println!("{}", client.link(session)?);
+    Ok(())
 }
 
 impl Demo {
@@ -74,7 +75,7 @@ impl Demo {
         let client = Client::local(self.serve.config()?)?;
         let (example, Choice { engine, device }) = (crate::examples::all().swap_remove(0), self.choice);
         let request = json!({ "files": example.files, "launch": example.launch, "engine": engine, "device": device });
-        announce(&client, &client.create_session(&request)?);
+        announce(&client, &client.create_session(&request)?)?;
         client.keep_serving()
     }
 }
@@ -92,7 +93,7 @@ impl Debug {
             (unit.files.into_iter().map(encode).collect::<Map<_, _>>(), self.choice);
         let client = Client::connect()?;
         let request = json!({ "files": files, "launch": spec.to_json(), "engine": engine, "device": device });
-        announce(&client, &client.create_session(&request)?);
+        announce(&client, &client.create_session(&request)?)?;
         client.finish()
     }
 }
@@ -112,7 +113,7 @@ impl Export {
 impl Import {
     pub fn run(self) -> Result<()> {
         let (bundle, client) = (read(&self.file)?, Client::connect()?);
-        announce(&client, &client.import(&bundle, &self.choice)?);
+        announce(&client, &client.import(&bundle, &self.choice)?)?;
         client.finish()
     }
 }

@@ -1,5 +1,6 @@
 //! `lanewise test`.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -184,12 +185,21 @@ fn junit(results: &[FileResult]) -> Report {
     for result in results {
         let mut suite = TestSuite::new(&result.file);
         suite.set_time(Duration::from_secs_f64(result.seconds));
-        suite.add_test_cases(
-            result.expectations.iter().map(|it| case(&it.title, NonSuccessKind::Failure, &it.failures)),
-        );
+        // Readers of JUnit keep one case of each name.
+        let mut n_namesakes = HashMap::new();
+        for Verdict { title, failures } in &result.expectations {
+            let name = match *n_namesakes.entry(title).and_modify(|count| *count += 1).or_insert(1) {
+                1 => title.clone(),
+                number => format!("{title} ({number})"),
+            };
+            suite.add_test_case(case(&name, NonSuccessKind::Failure, failures));
+        }
         suite.add_test_cases(
             result.error.is_some().then(|| case("launch", NonSuccessKind::Error, result.error.as_slice())),
         );
+        for case in &mut suite.test_cases {
+            case.set_classname(&result.file);
+        }
         report.add_test_suite(suite);
     }
     report

@@ -151,14 +151,24 @@ impl Expectation {
     /// For reports.
     pub fn title(&self) -> String {
         match self {
-            Self::Expr { place, expr, .. } => format!("`{expr}` at {}", place.line),
-            Self::Steps { place, .. } => format!("steps from {}", place.line),
+            Self::Expr { place, expr, .. } => format!("`{expr}` at {place}"),
+            Self::Steps { place, thread: None, .. } => format!("steps from {place}"),
+            Self::Steps { place, thread: Some(thread), .. } => format!("steps from {place}, thread {thread}"),
             Self::Condition { place, condition: text, .. } | Self::Assert { place, assert: text, .. } => {
-                format!("`{text}` at {}", place.line)
+                format!("`{text}` at {place}")
             }
             Self::Finding { finding, .. } => format!("finding {finding}"),
             Self::Output { output, .. } => format!("output `{output}`"),
         }
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}", self.line)?;
+        self.file.iter().try_for_each(|file| write!(f, " of {file}"))?;
+        self.hit.iter().try_for_each(|hit| write!(f, ", hit {hit}"))?;
+        self.block.iter().try_for_each(|block| write!(f, ", block {block:?}"))
     }
 }
 

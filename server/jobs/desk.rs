@@ -55,7 +55,7 @@ impl Desk {
     /// An outcome that was written whole counts even when a driver then crashed on its way out.
     pub fn collect(&self, bad_ending: Option<String>) -> Result<(Outcome, Vec<u8>)> {
         let folder = &self.folder;
-        match read_output(&folder.outcome(), u64::MAX).ok().and_then(|bytes| Outcome::from_bytes(&bytes).ok()) {
+        match read_outcome(folder) {
             Some(made @ (Outcome::Compiled | Outcome::Ran { .. })) => {
                 Ok((made, read_output(&folder.product(), u64::MAX)?))
             }
@@ -89,6 +89,11 @@ pub(super) fn drop_driver_caches(parent: &Path, unused_for: Duration) {
             fs::remove_dir_all(entry.path()).ok();
         }
     }
+}
+
+/// The worker writes it last of all.
+pub(super) fn read_outcome(folder: &Folder) -> Option<Outcome> {
+    Outcome::from_bytes(&read_output(&folder.outcome(), u64::MAX).ok()?).ok()
 }
 
 /// A worker's files are not trusted to be plain files.

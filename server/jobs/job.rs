@@ -34,6 +34,8 @@ pub struct JobStatus {
     pub stage: String,
     /// The session that the request is about, if it has one yet.
     pub session: Option<i64>,
+    /// The id of the person who began it, unless that was a guest.
+    pub person: Option<i64>,
     /// How many jobs go first, while it is queued.
     pub position: Option<usize>,
     /// From 0 to 1 within the stage, where that is known.
@@ -54,9 +56,13 @@ pub struct Jobs {
 }
 
 pub struct Job {
-    /// Whose turn it takes in queues: a person's id, or minus the id of a guest's link.
+    /// A person's id, or minus the id of a guest's link.
     pub owner: i64,
+    /// Whose turn it takes in queues.
+    pub account: i64,
     pub cancellation: CancellationToken,
+    /// Cancelled with the job, and also when nobody waits for its reply any more.
+    pub abandonment: CancellationToken,
     status: watch::Sender<JobStatus>,
     begun: OnceCell<()>,
     jobs: Arc<Jobs>,
@@ -67,9 +73,17 @@ impl Jobs {
         Arc::new(Self { live: Mutex::default(), per_person, store, events, stopping: CancellationToken::new() })
     }
 
-    pub fn prepare(self: &Arc<Self>, owner: i64) -> Arc<Job> {
-        let (cancellation, status) = (self.stopping.child_token(), watch::Sender::default());
-        Arc::new(Job { owner, cancellation, status, begun: OnceCell::new(), jobs: self.clone() })
+    pub fn prepare(self: &Arc<Self>, owner: i64, account: i64) -> Arc<Job> {
+        let cancellation = self.stopping.child_token();
+        Arc::new(Job {
+            owner,
+            account,
+            abandonment: cancellation.child_token(),
+            cancellation,
+            status: watch::Sender::new(JobStatus { person: (owner > 0).then_some(owner), ..JobStatus::default() }),
+            begun: OnceCell::new(),
+            jobs: self.clone(),
+        })
     }
 
     pub fn live(&self) -> Vec<Arc<Job>> {
@@ -143,11 +157,11 @@ impl Job {
     /// Resolves when the job must stop, with the reason.
     pub async fn cancelled(&self) -> Problem {
         self.cancellation.cancelled().await;
-        if self.jobs.stopping.is_cancelled() {
-            interrupted()
-        } else {
-            Problem::new(StatusCode::CONFLICT, "the job was cancelled")
-        }
+        self.why_cancelled()
+    }
+
+    pub fn why_cancelled(&self) -> Problem {
+        if self.jobs.stopping.is_cancelled() { interrupted() } else { Problem::conflict("the job was cancelled") }
     }
 
     pub async fn end(&self, reply: Result<Option<Value>>) {

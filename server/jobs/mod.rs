@@ -9,4 +9,5 @@ mod slurm;
 mod warm;
 
 pub use job::{Job, JobState, JobStatus, Jobs};
+pub use queue::{Queue, Room, Turn};
 pub use runner::Runner;

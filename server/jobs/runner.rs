@@ -5,38 +5,54 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lanewise_compile::{Compilation, Inquiry, Target, Unit};
 use lanewise_program::{Answer, Language, Program};
 use lanewise_stored::Stored;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
 use super::desk::{self, Desk};
 use super::process::{Ending, Process};
-use super::queue::Queue;
+use super::slurm::{self, Slurm};
 use super::warm::{WarmWorkers, Worker};
-use super::{Job, JobState, slurm};
+use super::{Job, JobState, Queue, Room, Turn};
 use crate::config::{Config, mebibytes};
 use crate::device::{Choice, Device, EngineName};
 use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
+use crate::store::disk;
 use crate::worker::{Order, Outcome, Task, Wanted};
 
 const COMPILERS: &str = "compilers";
 const DRIVER_QUESTION_SECONDS: u64 = 60;
+/// A driver may be loaded, or a GPU come back, while the daemon runs.
+const DEVICE_LIST_LIFE: Duration = Duration::from_secs(10);
+/// Short jobs end within this, and so have a device to themselves.
+const PATIENCE: Duration = Duration::from_secs(1);
+const SPARE_SLOTS: usize = 4;
+/// Less than a compiler's temporary files may need.
+const LITTLE_ROOM_BYTES: u64 = 16 << 20;
 
 pub struct Runner {
     config: Config,
     folder: PathBuf,
     queues: Mutex<HashMap<String, Queue>>,
-    devices: OnceCell<Vec<Device>>,
+    devices: Mutex<HashMap<EngineName, Listed>>,
+    /// Held while a worker lists devices.
+    listing: tokio::sync::Mutex<()>,
+    slurm: Slurm,
     targets: Mutex<HashMap<String, Target>>,
     warm: WarmWorkers,
     pub kernel_seconds: Family<[(&'static str, String); 1], Counter<f64, AtomicU64>>,
+}
+
+#[derive(Clone)]
+struct Listed {
+    devices: Vec<Device>,
+    when: Instant,
 }
 
 fn wrong_answer(outcome: Outcome) -> Problem {
@@ -56,7 +72,7 @@ async fn compiled(compilation: Compilation, outcome: (Outcome, Vec<u8>)) -> Resu
 impl Runner {
     /// Clears away what an earlier daemon left, so only the data folder's one daemon may call it.
     pub fn new(config: Config, data: &Path) -> anyhow::Result<Self> {
-        let folder = match &config.slurm_folder {
+        let folder = match slurm::shared_folder(&config, data) {
             // Several daemons may share the one folder.
             Some(shared) => shared.join(&blake3::hash(data.as_os_str().as_encoded_bytes()).to_hex()[..16]),
             None => data.join("jobs"),
@@ -66,46 +82,57 @@ impl Runner {
             slurm::cancel_in(&left.path());
             fs::remove_dir_all(left.path()).ok();
         }
-        let (queues, devices, targets, warm, kernel_seconds) = Default::default();
-        Ok(Self { config, folder, queues, devices, targets, warm, kernel_seconds })
+        let (queues, devices, listing, slurm, targets, warm, kernel_seconds) = Default::default();
+        Ok(Self { config, folder, queues, devices, listing, slurm, targets, warm, kernel_seconds })
     }
 
     pub fn drop_driver_caches(&self, unused_for: Duration) {
         desk::drop_driver_caches(&self.folder, unused_for);
     }
 
-    pub async fn devices(&self) -> &[Device] {
-        let list = async |engine| match self.work(None, Task::ListDevices(engine), None).await {
+    pub async fn devices(&self) -> Vec<Device> {
+        [vec![Device::simulator()], self.devices_of(EngineName::Cuda).await, self.devices_of(EngineName::Opencl).await]
+            .concat()
+    }
+
+    /// Having found none is believed only for a while.
+    async fn devices_of(&self, engine: EngineName) -> Vec<Device> {
+        if self.config.slurm_partition.is_some() {
+            return slurm::gpu(&self.config).into_iter().filter(|gpu| gpu.engine == engine).collect();
+        }
+        let known = || {
+            let listed = self.devices.lock().expect("no holder panics").get(&engine).cloned()?;
+            let has_gpu = listed.devices.iter().any(|device| device.is_gpu);
+            (has_gpu || listed.when.elapsed() < DEVICE_LIST_LIFE).then_some(listed.devices)
+        };
+        if let Some(devices) = known() {
+            return devices;
+        }
+        let _alone = self.listing.lock().await;
+        if let Some(devices) = known() {
+            return devices;
+        }
+        let devices = match self.work(None, Task::ListDevices(engine), None).await {
             Ok((Outcome::Devices(devices), _)) => devices,
             other => {
                 tracing::warn!(?engine, outcome = ?other.map(|(outcome, _)| outcome), "cannot list devices");
                 Vec::new()
             }
         };
-        let find = async || match &self.config.slurm_partition {
-            Some(partition) => {
-                let gpu = Device {
-                    id: "cuda:0".into(),
-                    engine: EngineName::Cuda,
-                    name: format!("a GPU of the Slurm partition {partition}"),
-                    is_gpu: true,
-                    compute_capability: Some(self.config.slurm_compute_capability),
-                };
-                [Device::simulator()].into_iter().chain((self.config.slurm_gpus > 0).then_some(gpu)).collect()
-            }
-            None => {
-                let (cuda, opencl) = tokio::join!(list(EngineName::Cuda), list(EngineName::Opencl));
-                [vec![Device::simulator()], cuda, opencl].concat()
-            }
-        };
-        self.devices.get_or_init(find).await
+        let listed = Listed { devices: devices.clone(), when: Instant::now() };
+        self.devices.lock().expect("no holder panics").insert(engine, listed);
+        devices
     }
 
     /// Of the devices that fit, the least busy.
     pub async fn choose(&self, choice: &Choice, language: Language) -> Result<Device> {
-        let simulator = [Device::simulator()];
-        let devices = if choice.engine == Some(EngineName::Sim) { &simulator } else { self.devices().await };
-        let fitting = choice.among(devices, language)?;
+        let mut devices = vec![Device::simulator()];
+        for engine in [EngineName::Cuda, EngineName::Opencl] {
+            if engine.runs(language) && choice.engine.is_none_or(|chosen| chosen == engine) {
+                devices.extend(self.devices_of(engine).await);
+            }
+        }
+        let fitting = choice.among(&devices, language)?;
         Ok(fitting.into_iter().min_by_key(|device| self.load(&device.id)).expect("at least one fits"))
     }
 
@@ -130,8 +157,9 @@ impl Runner {
             tool = spawn_blocking(move || lanewise_compile::require_tool(language, &progress)) => tool??,
             problem = job.cancelled() => return Err(problem),
         };
-        let outcome = self.queued(job, COMPILERS, stage, Task::Compile(compilation.clone(), tool), None).await?;
-        compiled(compilation, outcome).await
+        let _turn = self.compilers_turn(job, stage).await?;
+        let outcome = self.work_for(job, Task::Compile(compilation.clone(), tool), None).await?;
+        compiled(compilation, outcome).await.map_err(|problem| self.blaming_the_disk(problem))
     }
 
     /// A stored program's sources compiled afresh, or `None` where the compiler is not installed.
@@ -171,11 +199,26 @@ impl Runner {
         self.work(None, task, None).await
     }
 
-    /// Gives the run in its stored form.
-    pub async fn run(&self, job: &Arc<Job>, device: &Device, ready: &Arc<Ready>, wanted: Wanted) -> Result<Vec<u8>> {
-        let stage =
-            format!("running on {}", if device.engine == EngineName::Sim { "the simulator" } else { &device.name });
-        match self.queued(job, &device.id, stage, Task::Run(device.clone(), wanted), Some(ready)).await? {
+    /// Waits for the job's turn at work for the processors alone.
+    pub async fn compilers_turn(&self, job: &Arc<Job>, stage: String) -> Result<Turn> {
+        self.turn(job, COMPILERS, stage).await
+    }
+
+    pub async fn devices_turn(&self, job: &Arc<Job>, device: &Device) -> Result<Turn> {
+        let name = if device.engine == EngineName::Sim { "the simulator" } else { &device.name };
+        self.turn(job, &device.id, format!("running on {name}")).await
+    }
+
+    /// Gives the run in its stored form. The turn is the device's.
+    pub async fn run(
+        &self,
+        job: &Job,
+        _turn: Turn,
+        device: &Device,
+        ready: &Arc<Ready>,
+        wanted: Wanted,
+    ) -> Result<Vec<u8>> {
+        match self.work_for(job, Task::Run(device.clone(), wanted), Some(ready)).await? {
             (Outcome::EngineFailed(error), _) => Err(error.into()),
             (Outcome::Ran { kernel_seconds }, product) => {
                 self.kernel_seconds.get_or_create(&[("device", device.id.clone())]).inc_by(kernel_seconds);
@@ -193,7 +236,8 @@ impl Runner {
             return Ok(target.clone());
         }
         let stage = format!("asking {} what it supports", device.name);
-        match self.queued(job, &device.id, stage, Task::FindTarget(device.clone()), None).await?.0 {
+        let _turn = self.turn(job, &device.id, stage).await?;
+        match self.work_for(job, Task::FindTarget(device.clone()), None).await?.0 {
             Outcome::Target(target) => {
                 self.targets.lock().expect("no holder panics").insert(device.id.clone(), target.clone());
                 Ok(target)
@@ -204,41 +248,48 @@ impl Runner {
     }
 
     fn queue(&self, name: &str) -> Queue {
-        let slots = || match name {
-            COMPILERS => std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8),
-            _ if self.config.slurm_partition.is_some() => self.config.slurm_jobs,
-            // One run already uses every core, but with a second slot a short one need not wait for a long one.
-            "sim" => 2,
-            _ => 1,
+        let room = || {
+            let (slots, spare_slots) = match name {
+                COMPILERS => (std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8), SPARE_SLOTS),
+                _ if self.config.slurm_partition.is_some() => (self.config.slurm_jobs.max(1), SPARE_SLOTS),
+                // One run already uses every core, but with a second slot a short one need not wait for a long one.
+                "sim" => (2, SPARE_SLOTS),
+                _ => (1, if self.config.share_devices { SPARE_SLOTS } else { 0 }),
+            };
+            Room { slots, slots_each: slots, spare_slots, patience: PATIENCE }
         };
-        self.queues
-            .lock()
-            .expect("no holder panics")
-            .entry(name.to_owned())
-            .or_insert_with(|| Queue::new(slots()))
-            .clone()
+        let mut queues = self.queues.lock().expect("no holder panics");
+        queues.entry(name.to_owned()).or_insert_with(|| Queue::new(room())).clone()
     }
 
-    async fn queued(
-        &self,
-        job: &Arc<Job>,
-        queue: &str,
-        stage: String,
-        task: Task,
-        ready: Option<&Arc<Ready>>,
-    ) -> Result<(Outcome, Vec<u8>)> {
+    async fn turn(&self, job: &Arc<Job>, queue: &str, stage: String) -> Result<Turn> {
         job.enter(stage, JobState::Queued).await?;
-        let turn = self.queue(queue).join(job.owner);
-        let work = async {
-            turn.wait(|ahead| job.update(|status| (status.state, status.position) = (JobState::Queued, Some(ahead))))
-                .await;
-            job.update(|status| (status.state, status.position) = (JobState::Running, None));
-            self.work(Some(job), task, ready).await
-        };
+        let turn = self.queue(queue).join(job.account);
+        tokio::select! {
+            biased;
+            problem = job.cancelled() => return Err(problem),
+            () = turn.wait(|ahead| job.update(|status| status.position = Some(ahead))) => {}
+        }
+        job.update(|status| (status.state, status.position) = (JobState::Running, None));
+        Ok(turn)
+    }
+
+    async fn work_for(&self, job: &Job, task: Task, ready: Option<&Arc<Ready>>) -> Result<(Outcome, Vec<u8>)> {
         tokio::select! {
             biased;
             problem = job.cancelled() => Err(problem),
-            result = work => result,
+            result = self.work(Some(job), task, ready) => result,
+        }
+    }
+
+    /// With no room, a compiler or a worker fails in any of many ways, and may not even be able to say so.
+    fn blaming_the_disk(&self, problem: Problem) -> Problem {
+        let says_so =
+            ["No space left on device", "Disk quota exceeded"].iter().any(|words| problem.detail.contains(words));
+        if says_so || disk::has_less_room_than(&self.folder, LITTLE_ROOM_BYTES) {
+            Problem::disk_full()
+        } else {
+            problem
         }
     }
 
@@ -269,7 +320,7 @@ impl Runner {
             }
         };
         let (bad_ending, waiting) = match slurm_job {
-            Some(job) => (slurm::run(config, &desk.folder, needs_driver, job, on_tick).await?, None),
+            Some(job) => (self.slurm.run(config, &desk.folder, needs_driver, job, on_tick).await?, None),
             None => {
                 let mut process = waiting.map_or_else(|| Process::start(&desk.folder), Ok)?;
                 match process.wait(memory_bytes, seconds, on_tick).await? {
@@ -280,7 +331,8 @@ impl Runner {
         };
         // Removing a large folder blocks too, so only a waiting worker's outlives this.
         let waiting = waiting.filter(|_| may_wait).map(|process| Worker { process, desk: desk.clone() });
-        let collected = spawn_blocking(move || desk.collect(bad_ending)).await??;
+        let collected = spawn_blocking(move || desk.collect(bad_ending)).await?;
+        let collected = collected.map_err(|problem| self.blaming_the_disk(problem))?;
         if let (Some(worker), Some(device), Some(ready)) = (waiting, device, ready) {
             self.warm.leave(&device, ready, worker, Duration::from_secs(config.warm_seconds));
         }

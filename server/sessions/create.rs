@@ -7,14 +7,17 @@ use lanewise_compile::{Unit, language_of};
 use lanewise_debugger::Recording;
 use lanewise_kernel::Compiled;
 use lanewise_launch::Spec;
+use lanewise_program::{Language, Program};
 use lanewise_stored::Stored;
 use serde_json::Value;
 use sqlx::types::Json;
+use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
 use super::KeptRun;
 use super::facts::{SessionCompiler, lacks_facts};
 use super::open::unpack_run;
+use crate::allocator::Scale;
 use crate::app::App;
 use crate::config::mebibytes;
 use crate::device::{Choice, Device};
@@ -22,7 +25,7 @@ use crate::events::Change;
 use crate::jobs::Job;
 use crate::kernel::{Ready, first_request};
 use crate::problem::{Problem, Result};
-use crate::store::{MarkKind, NewRun, NewSession, Person, SessionRow, Visibility};
+use crate::store::{NewMark, NewRun, NewSession, Person, SessionRow, Visibility};
 use crate::worker::Wanted;
 
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -38,15 +41,32 @@ pub struct Maker {
     pub choice: Choice,
 }
 
+/// Something made for a session, and the memory that making it left allocated.
+pub(super) struct Weighed<T> {
+    pub value: T,
+    pub bytes: i64,
+}
+
+/// Makes the launch, which may take gigabytes, and so waits for the job's turn.
+type Build = Box<dyn FnOnce(&Files) -> Result<Weighed<Ready>> + Send>;
+
 pub(super) struct Draft {
-    pub ready: Arc<Ready>,
-    pub device: Device,
+    build: Build,
+    language: Language,
+    device: Device,
+    pub kept: Kept,
+}
+
+/// What is stored beside the launch.
+#[derive(Default)]
+pub(super) struct Kept {
     pub parent: Option<i64>,
     pub spec: Option<Value>,
     pub data_files: Files,
     /// With none, the first is made now.
     pub runs: Vec<KeptRun>,
-    pub marks: Vec<(MarkKind, Value)>,
+    /// A snapshot comes with its table, in its stored form.
+    pub marks: Vec<(NewMark, Option<Vec<u8>>)>,
 }
 
 /// The source may go unnamed where only one file could be it.
@@ -60,17 +80,32 @@ pub fn unit_from(files: Files, source: Option<&str>, options: Vec<String>) -> Re
     Ok(Unit::new(&main, files, options)?)
 }
 
+/// It blocks.
+pub(super) fn read_program(program: &Program) -> Result<Weighed<Compiled>> {
+    let scale = Scale::new();
+    Ok(Weighed { value: Compiled::read(program.clone())?, bytes: scale.bytes() })
+}
+
+fn reader(data_files: &Files) -> impl Fn(&str) -> Result<Vec<u8>, String> {
+    |name| data_files.get(name).cloned().ok_or("it is not among the files that were sent".into())
+}
+
 impl Draft {
-    pub fn new(ready: Ready, device: Device) -> Self {
-        Self {
-            ready: ready.into(),
-            device,
-            parent: None,
-            spec: None,
-            data_files: Files::new(),
-            runs: Vec::new(),
-            marks: Vec::new(),
-        }
+    /// `build` gets the data files.
+    pub fn new(
+        compiled: Weighed<Compiled>,
+        device: Device,
+        kept: Kept,
+        build: impl FnOnce(&Compiled, &Files) -> Result<Ready> + Send + 'static,
+    ) -> Self {
+        let language = compiled.value.program.language;
+        let weighing = move |data_files: &Files| {
+            let scale = Scale::new();
+            let ready = build(&compiled.value, data_files)?;
+            drop(compiled.value);
+            Ok(Weighed { value: ready, bytes: compiled.bytes + scale.bytes() })
+        };
+        Self { build: Box::new(weighing), language, device, kept }
     }
 }
 
@@ -91,20 +126,21 @@ impl Maker {
         spec.source = Some(unit.main.clone());
         let (compiled, device) = self.compile(unit).await?;
         let max_bytes = mebibytes(self.app.config.max_buffer_mib);
-        let bind = move || {
-            let read_file =
-                |name: &str| data_files.get(name).cloned().ok_or("it is not among the files that were sent".into());
-            let ready = Ready::planned(&compiled, compiled.bind(&spec, &read_file, max_bytes)?)?;
-            Ok(Draft { spec: Some(spec.to_json()), data_files, ..Draft::new(ready, device) })
+        let rehearse = move || {
+            device.admit(&compiled.value.rehearse(&spec, &reader(&data_files), max_bytes)?)?;
+            let kept = Kept { spec: Some(spec.to_json()), data_files, ..Kept::default() };
+            Ok(Draft::new(compiled, device, kept, move |compiled, data_files| {
+                Ready::planned(compiled, compiled.bind(&spec, &reader(data_files), max_bytes)?)
+            }))
         };
-        spawn_blocking(bind).await?
+        spawn_blocking(rehearse).await?
     }
 
-    pub(super) async fn compile(&self, unit: Unit) -> Result<(Compiled, Device)> {
+    pub(super) async fn compile(&self, unit: Unit) -> Result<(Weighed<Compiled>, Device)> {
         self.begin(format!("reading {}", unit.main)).await?;
         let device = self.app.runner.choose(&self.choice, unit.language).await?;
         let program = self.app.runner.compile(&self.job, unit, &device).await?;
-        Ok((spawn_blocking(|| Compiled::read(program)).await??, device))
+        Ok((spawn_blocking(move || read_program(&program)).await??, device))
     }
 
     /// Quotas are checked here, before anything large is made.
@@ -116,63 +152,81 @@ impl Maker {
         self.job.begin(stage).await
     }
 
-    pub(super) async fn finish(&self, mut draft: Draft) -> Result<SessionRow> {
-        if draft.runs.is_empty() {
+    pub(super) async fn finish(&self, draft: Draft) -> Result<SessionRow> {
+        let Draft { build, language, mut device, kept } = draft;
+        let runner = &self.app.runner;
+        let turn = if kept.runs.is_empty() {
             // Others may have chosen the same device while this was compiling.
-            let freest = self.app.runner.choose(&self.choice, draft.ready.program.language).await?;
-            if freest.name == draft.device.name {
-                draft.device = freest;
+            let freest = runner.choose(&self.choice, language).await?;
+            if freest.name == device.name {
+                device = freest;
             }
-            let request = first_request(draft.device.engine, &draft.ready.launch);
-            let wanted = Wanted::Recording(request.clone());
-            let bytes = self.app.runner.run(&self.job, &draft.device, &draft.ready, wanted).await?;
-            draft.runs.push(KeptRun { request, bytes });
+            runner.devices_turn(&self.job, &device).await?
+        } else {
+            runner.compilers_turn(&self.job, "reading the launch".into()).await?
+        };
+        let (built, mut kept) = spawn_blocking(move || build(&kept.data_files).map(|built| (built, kept))).await??;
+        let ready = Arc::new(built.value);
+        if kept.runs.is_empty() {
+            device.admit(&ready.launch)?;
+            let request = first_request(device.engine, &ready.launch);
+            let bytes = runner.run(&self.job, turn, &device, &ready, Wanted::Recording(request.clone())).await?;
+            kept.runs.push(KeptRun { request, bytes });
         }
         self.job.begin("saving the recording".into()).await?;
-        let (maker, runtime) = (self.clone(), tokio::runtime::Handle::current());
-        let session = spawn_blocking(move || maker.save(draft, runtime)).await??;
+        let _writing = self.app.store.writing_blobs().await;
+        let maker = self.clone();
+        let save = move || {
+            let session = maker.save(&ready, device, kept)?;
+            // Opening it afresh gets it its facts.
+            if !lacks_facts(&ready.program) {
+                ready.debugger.set_compiler(SessionCompiler::new(&maker.app, &session, Handle::current()));
+                maker.app.cache.keep(session.id, ready, built.bytes);
+            }
+            Ok::<_, Problem>(session)
+        };
+        let session = spawn_blocking(save).await??;
         self.app.events.changed(session.id, Change::Created);
         Ok(session)
     }
 
-    fn save(&self, draft: Draft, runtime: tokio::runtime::Handle) -> Result<SessionRow> {
-        let (app, blobs, ready) = (&self.app, &self.app.store.blobs, &draft.ready);
-        let (mut runs, mut first) = (Vec::new(), None);
-        for KeptRun { request, bytes } in draft.runs {
+    fn save(&self, ready: &Ready, device: Device, kept: Kept) -> Result<SessionRow> {
+        let app = &self.app;
+        let blobs = &app.store.blobs;
+        let mut runs = Vec::new();
+        let mut first = None;
+        for KeptRun { request, bytes } in kept.runs {
             let run = Arc::new(unpack_run(app, &bytes)?);
             run.check(&ready.plan, &ready.launch, mebibytes(app.config.max_run_mib)).map_err(Problem::invalid)?;
-            first.get_or_insert_with(|| run.clone());
-            let run_blob = blobs.put(&bytes)?;
-            runs.push(NewRun { blocks: ready.whole_blocks(&request, &run), request, run_blob: run_blob.clone() });
-            app.cache.keep_run(run_blob, run, bytes.len());
+            runs.push(NewRun { blocks: ready.whole_blocks(&request, &run), request, run_blob: blobs.put(&bytes)? });
+            first.get_or_insert(run);
+        }
+        let mut marks = Vec::new();
+        for (mut mark, table) in kept.marks {
+            mark.table_blob = table.map(|table| blobs.put(&table)).transpose()?;
+            marks.push(mark);
         }
         let first = first.expect("a draft has a run by now");
         let findings = ready.debugger.findings(&[Recording { number: 1, run: first.clone() }]);
-        let data_files = draft.data_files.into_iter().map(|(name, bytes)| Ok((name, blobs.put(&bytes)?)));
+        let data_files = kept.data_files.into_iter().map(|(name, bytes)| Ok((name, blobs.put(&bytes)?)));
         let data_files: Vec<_> = data_files.collect::<Result<_>>()?;
         let (launch_blob, buffers) = blobs.put_launch(&ready.launch)?;
         let new = NewSession {
             owner: self.owner.id,
-            parent: draft.parent,
+            parent: kept.parent,
             name: self.name.clone().unwrap_or_else(|| ready.kernel_name().to_owned()),
             visibility: self.visibility.unwrap_or(app.config.default_visibility),
             kernel: ready.kernel_name().to_owned(),
             language: Json(ready.program.language),
             engine: first.engine.into(),
-            device: draft.device.id,
+            device: device.id,
             device_name: first.device.clone(),
             program_blob: blobs.put(&ready.program.to_bytes())?,
             launch_blob,
             plan_blob: blobs.put(&ready.plan.to_bytes())?,
-            spec: draft.spec.map(|spec| spec.to_string()),
+            spec: kept.spec.map(|spec| spec.to_string()),
             findings: serde_json::to_string(&findings).map_err(Problem::internal)?,
         };
-        let session = runtime.block_on(app.store.add_session(&new, &buffers, &runs, &data_files, &draft.marks))?;
-        // Opening it afresh gets it its facts.
-        if !lacks_facts(&ready.program) {
-            ready.debugger.set_compiler(SessionCompiler::new(app, &session, runtime));
-            app.cache.keep_session(session.id, draft.ready);
-        }
-        Ok(session)
+        Handle::current().block_on(app.store.add_session(&new, &buffers, &runs, &data_files, &marks))
     }
 }

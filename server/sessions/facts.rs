@@ -19,6 +19,7 @@ pub(super) fn lacks_facts(program: &Program) -> bool {
 }
 
 async fn keep(app: &App, session: i64, program: Program) -> Result<()> {
+    let _writing = app.store.writing_blobs().await;
     let blobs = app.store.blobs.clone();
     let blob = spawn_blocking(move || blobs.put(&program.to_bytes())).await??;
     app.store.set_program(session, &blob).await

@@ -1,5 +1,7 @@
 //! Runs a session's launch again as a new session, with edited sources, another launch or another device.
 
+use std::sync::Arc;
+
 use lanewise_compile::Unit;
 use lanewise_debugger::BreakpointCount;
 use lanewise_kernel::Compiled;
@@ -8,13 +10,12 @@ use lanewise_program::Program;
 use similar::{DiffTag, TextDiff};
 use tokio::task::spawn_blocking;
 
-use super::create::Draft;
-use super::transfer::bodies;
-use super::{Breakpoint, Files, Maker, Watch, ask, open};
+use super::create::{Draft, Kept, read_program};
+use super::{Asked, Breakpoint, Files, Maker, Watch};
 use crate::device::Choice;
 use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
-use crate::store::SessionRow;
+use crate::store::{NewMark, SessionRow};
 
 impl Maker {
     /// Files that are not in `edited` stay as they were.
@@ -24,66 +25,91 @@ impl Maker {
         }
         self.name = self.name.or(Some(parent.name.clone()));
         self.visibility = self.visibility.or(Some(parent.visibility));
-        let (store, before) = (&self.app.store, open(&self.app, parent).await?);
-        let (mut unit, is_edited) = (Unit::of(&before.program), !edited.is_empty());
-
-        let draft = match spec.map(Ok).or_else(|| parent.spec.as_deref().map(Spec::parse)).transpose()? {
-            Some(mut spec) => {
-                let (blobs, names) = (store.blobs.clone(), store.data_files(parent.id).await?);
-                let wanted: Vec<_> =
-                    names.into_iter().filter(|(name, _)| spec.data_files().contains(&name.as_str())).collect();
-                let read = move || {
-                    wanted.into_iter().map(|(name, hash)| Ok((name, blobs.get(&hash)?))).collect::<Result<Files>>()
-                };
-                unit.files.extend(spawn_blocking(read).await??.into_iter().chain(edited));
-                spec.source = spec.source.or(Some(unit.main));
-                self.draft(spec, unit.files).await?
-            }
-            None => {
-                unit.files.extend(edited);
-                let (compiled, device) = if is_edited {
-                    self.compile(unit.for_kernel(Some(before.kernel_name()))).await?
-                } else {
-                    self.begin(format!("reading {}", unit.main)).await?;
-                    let program = Program::clone(&before.program);
-                    (
-                        spawn_blocking(|| Compiled::read(program)).await??,
-                        self.app.runner.choose(&self.choice, unit.language).await?,
-                    )
-                };
-                let before = before.clone();
-                Draft::new(
-                    spawn_blocking(move || Ready::planned(&compiled, carried(&before, &compiled)?)).await??,
-                    device,
-                )
-            }
+        let before = self.asking(parent).open().await?;
+        let mut draft = match spec.map(Ok).or_else(|| parent.spec.as_deref().map(Spec::parse)).transpose()? {
+            Some(spec) => self.draft_as_written(parent, &before, edited, spec).await?,
+            None => self.draft_as_captured(before.clone(), edited).await?,
         };
-        let (after, marks) =
-            (draft.ready.program.clone(), bodies(store.all_marks::<Watch>(parent.id).await?).collect());
-        let session = self.finish(Draft { parent: Some(parent.id), marks, ..draft }).await?;
+        let watches = self.app.store.all_marks::<Watch>(parent.id).await?;
+        draft.kept.marks = watches.iter().map(|watch| (NewMark::copy_of(watch, self.owner.id), None)).collect();
+        draft.kept.parent = Some(parent.id);
+        let session = self.finish(draft).await?;
+        self.carry_breakpoints(parent, &before.program, &session).await?;
+        Ok(session)
+    }
 
-        for mut breakpoint in store.all_marks::<Breakpoint>(parent.id).await? {
-            let text =
-                |program: &Program| program.files.iter().find(|file| file.name == breakpoint.count.file)?.text.clone();
-            if let Some((old, new)) = text(&before.program).zip(text(&after)) {
-                breakpoint.count.line = moved_line(&old, &new, breakpoint.count.line);
+    fn asking(&self, session: &SessionRow) -> Asked {
+        Asked { app: self.app.clone(), job: self.job.clone(), session: session.clone() }
+    }
+
+    async fn draft_as_written(
+        &self,
+        parent: &SessionRow,
+        before: &Ready,
+        edited: Files,
+        mut spec: Spec,
+    ) -> Result<Draft> {
+        let blobs = self.app.store.blobs.clone();
+        let mut wanted = self.app.store.data_files(parent.id).await?;
+        wanted.retain(|(name, _)| spec.data_files().contains(&name.as_str()));
+        let read =
+            move || wanted.into_iter().map(|(name, hash)| Ok((name, blobs.get(&hash)?))).collect::<Result<Files>>();
+        let mut unit = Unit::of(&before.program);
+        unit.files.extend(spawn_blocking(read).await??.into_iter().chain(edited));
+        spec.source = spec.source.or(Some(unit.main));
+        // A mangled name changes with the parameters' types, so it serves only where it tells overloads apart.
+        let name = before.kernel_name();
+        if spec.kernel.as_ref() == Some(&before.launch.kernel) && find_kernel(&before.symbols, Some(name)).is_ok() {
+            spec.kernel = Some(name.to_owned());
+        }
+        self.draft(spec, unit.files).await
+    }
+
+    async fn draft_as_captured(&self, before: Arc<Ready>, edited: Files) -> Result<Draft> {
+        let mut unit = Unit::of(&before.program);
+        let (compiled, device) = if edited.is_empty() {
+            self.begin(format!("reading {}", unit.main)).await?;
+            let device = self.app.runner.choose(&self.choice, unit.language).await?;
+            let program = before.program.clone();
+            (spawn_blocking(move || read_program(&program)).await??, device)
+        } else {
+            unit.files.extend(edited);
+            self.compile(unit.for_kernel(Some(before.kernel_name()))).await?
+        };
+        device.admit(&before.launch)?;
+        Ok(Draft::new(compiled, device, Kept::default(), move |compiled, _| {
+            Ready::planned(compiled, carried(&before, compiled)?)
+        }))
+    }
+
+    async fn carry_breakpoints(&self, parent: &SessionRow, before: &Program, session: &SessionRow) -> Result<()> {
+        let fork = self.asking(session);
+        let after = fork.open().await?.program.clone();
+        for mut saved in self.app.store.all_marks::<Breakpoint>(parent.id).await? {
+            let count = &mut saved.body.count;
+            let text = |program: &Program| program.files.iter().find(|file| file.name == count.file)?.text.clone();
+            if let Some((old, new)) = text(before).zip(text(&after)) {
+                count.line = moved_line(&old, &new, count.line);
             }
-            let request = breakpoint.request();
-            let counted = ask(&self.app, &self.job, &session, move |debugger, recorder| {
-                debugger.count_breakpoint(recorder, &request)
-            });
-            let breakpoint = match counted.await {
-                Ok(count) => Breakpoint { count, ..breakpoint },
+            let request = saved.body.request();
+            saved.body = match fork.ask(move |debugger, recorder| debugger.count_breakpoint(recorder, &request)).await {
+                Ok(count) => Breakpoint { count, ..saved.body },
                 Err(problem) => {
-                    let (note, blocks) = (Some(format!("not counted after the edit: {problem}")), Vec::new());
-                    let count =
-                        BreakpointCount { threads: 0, first: None, blocks, n_blocks: 0, note, ..breakpoint.count };
+                    let note = Some(format!("not counted after the edit: {problem}"));
+                    let count = BreakpointCount {
+                        threads: 0,
+                        first: None,
+                        blocks: Vec::new(),
+                        n_blocks: 0,
+                        note,
+                        ..saved.body.count
+                    };
                     Breakpoint { count, enabled: false }
                 }
             };
-            store.add_mark(session.id, self.owner.id, &breakpoint).await?;
+            self.app.store.add_mark::<Breakpoint>(session.id, &NewMark::copy_of(&saved, self.owner.id)).await?;
         }
-        Ok(session)
+        Ok(())
     }
 }
 

@@ -1,20 +1,22 @@
 //! Opens a stored session for the debugger, and gets it the runs that it asks for.
-//! The caches hold only what never changes, so they need no invalidating.
 
 use std::sync::Arc;
 
-use lanewise_debugger::{Debugger, Error, Recorder, Recording};
+use lanewise_debugger::{Debugger, Error, Recorder, Recording, interruptible};
 use lanewise_kernel::Compiled;
 use lanewise_plan::Plan;
 use lanewise_stored::Stored;
 use lanewise_trace::{Matches, Request, Run};
-use quick_cache::{OptionsBuilder, Weighter, sync};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
+use super::budget::{Budget, wait_for_turn};
+use super::cache::OpenSession;
 use super::facts::{SessionCompiler, with_facts};
+use crate::allocator::{Scale, return_freed_memory, take_over};
 use crate::app::App;
-use crate::config::{Config, mebibytes};
+use crate::config::mebibytes;
 use crate::device::{Choice, Device};
 use crate::events::Change;
 use crate::jobs::Job;
@@ -23,111 +25,104 @@ use crate::problem::{Problem, Result};
 use crate::store::{Hash, NewRun, SessionRow};
 use crate::worker::Wanted;
 
-/// A debugger also keeps indices of the blocks that it has shown, whose size it does not tell.
-const DEBUGGER_BYTES: u64 = 64 << 20;
-/// Roughly how much a run grows when it is unpacked.
-const RUN_EXPANSION: u64 = 8;
-const REMEMBERED_ANSWERS: usize = 256;
+/// After a question that took more than this, the daemon hands its free memory back to the system.
+const MUCH_MEMORY_BYTES: i64 = 64 << 20;
 
-/// Values are kept with their size in bytes.
+/// A session, and the request that asks about it.
 #[derive(Clone)]
-struct BySize {
-    /// Even the largest value must stay, or every step would load it again.
-    most: u64,
+pub struct Asked {
+    pub app: App,
+    /// Shows the progress of any run that is needed.
+    pub job: Arc<Job>,
+    pub session: SessionRow,
 }
 
-type Sized<K, V> = sync::Cache<K, (Arc<V>, u64), BySize>;
-
-pub struct Cache {
-    sessions: Sized<i64, Ready>,
-    runs: Sized<Hash, Run>,
-    /// These two also make people who ask the same thing at once share one run.
-    numbers: sync::Cache<(i64, String), u32>,
-    searches: sync::Cache<(i64, Hash), Matches>,
-}
-
-impl<K, V> Weighter<K, (V, u64)> for BySize {
-    fn weight(&self, _: &K, (_, bytes): &(V, u64)) -> u64 {
-        (*bytes).clamp(1, self.most)
-    }
-}
-
-fn sized<K: Eq + std::hash::Hash, V>(capacity: u64) -> Sized<K, V> {
-    let options = OptionsBuilder::new().shards(1).estimated_items_capacity(256).weight_capacity(capacity).build();
-    sync::Cache::with_options(
-        options.expect("valid options"),
-        BySize { most: capacity / 4 },
-        Default::default(),
-        Default::default(),
-    )
-}
-
-impl Cache {
-    pub fn new(config: &Config) -> Self {
-        let half = mebibytes(config.cache_mib.max(1)) / 2;
-        let (numbers, searches) = (sync::Cache::new(REMEMBERED_ANSWERS), sync::Cache::new(REMEMBERED_ANSWERS));
-        Self { sessions: sized(half), runs: sized(half), numbers, searches }
-    }
-
-    pub(super) fn keep_session(&self, id: i64, ready: Arc<Ready>) {
-        self.sessions.insert(id, with_size(ready));
-    }
-
-    pub(super) fn keep_run(&self, hash: Hash, run: Arc<Run>, stored_bytes: usize) {
-        self.runs.insert(hash, (run, stored_bytes as u64 * RUN_EXPANSION));
-    }
-
-    pub fn forget(&self, session: i64) {
-        self.sessions.remove(&session);
-    }
-}
-
-fn with_size(ready: Arc<Ready>) -> (Arc<Ready>, u64) {
-    let buffers: usize = ready.launch.allocations.iter().map(|allocation| allocation.bytes.len()).sum();
-    (ready, buffers as u64 + DEBUGGER_BYTES)
-}
-
-pub async fn open(app: &App, session: &SessionRow) -> Result<Arc<Ready>> {
-    let load = async {
-        let (blobs, made) = (app.store.blobs.clone(), session.made.clone());
-        let program = spawn_blocking(move || blobs.load(&made.program_blob)).await??;
-        let program = with_facts(app, session, program).await;
-        let (blobs, made) = (app.store.blobs.clone(), session.made.clone());
-        let read = move || {
-            let compiled = Compiled::read(program)?;
-            Ready::new(&compiled.kernel_with(blobs.load(&made.plan_blob)?)?, blobs.launch(&made.launch_blob)?)
-        };
-        let ready = spawn_blocking(read).await??;
-        ready.debugger.set_compiler(SessionCompiler::new(app, session, Handle::current()));
-        Ok::<_, Problem>(with_size(Arc::new(ready)))
-    };
-    Ok(app.cache.sessions.get_or_insert_async(&session.id, load).await?.0)
-}
-
-/// Asks a session's debugger one question, off the threads that serve requests.
-pub async fn ask<T: Send + 'static>(
-    app: &App,
-    job: &Arc<Job>,
-    session: &SessionRow,
-    question: impl FnOnce(&Debugger, &dyn Recorder) -> Result<T, Error> + Send + 'static,
-) -> Result<T> {
-    let recorder = SessionRecorder::new(app, job, session).await?;
-    Ok(spawn_blocking(move || question(&recorder.ready.debugger, &recorder)).await??)
-}
-
-/// Serves one request, whose job shows the progress of any run that it needs.
+/// Serves one question, on one thread. Whatever that thread has allocated and kept when it is dropped counts as its
+/// session's.
 pub struct SessionRecorder {
-    pub ready: Arc<Ready>,
+    ready: Arc<Ready>,
+    open: Arc<OpenSession>,
     app: App,
     job: Arc<Job>,
     session: SessionRow,
+    budget: Arc<Budget>,
+    scale: Scale,
     runtime: Handle,
 }
 
+impl Asked {
+    pub async fn open(&self) -> Result<Arc<Ready>> {
+        self.ask(|_, recorder| Ok(recorder.ready.clone())).await
+    }
+
+    /// Asks the session's debugger one question, off the threads that serve requests.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Debugger, &SessionRecorder) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T> {
+        self.ask_until(&self.job.cancellation, question).await
+    }
+
+    /// `stop` ends the question, but not a run that it began, which the next one will want.
+    pub async fn ask_until<T: Send + 'static>(
+        &self,
+        stop: &CancellationToken,
+        question: impl FnOnce(&Debugger, &SessionRecorder) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T> {
+        let _turn = wait_for_turn(&self.app.questions.all, &self.job, stop).await?;
+        let asked = self.clone();
+        let stop = stop.clone();
+        spawn_blocking(move || asked.answer_here(stop, question)).await?
+    }
+
+    fn answer_here<T>(
+        self,
+        stop: CancellationToken,
+        question: impl FnOnce(&Debugger, &SessionRecorder) -> Result<T, Error>,
+    ) -> Result<T> {
+        let budget = Arc::new(Budget::new(self.app.clone(), self.job.clone(), stop));
+        let recorder = SessionRecorder::new(self, budget.clone())?;
+        let checked = budget.clone();
+        let answer = interruptible(move || Ok(checked.check()?), || question(recorder.debugger(), &recorder));
+        drop(recorder);
+        if budget.peak_bytes() > MUCH_MEMORY_BYTES {
+            return_freed_memory();
+        }
+        Ok(answer?)
+    }
+}
+
+impl Drop for SessionRecorder {
+    fn drop(&mut self) {
+        self.app.cache.charge(self.session.id, &self.open, self.scale.bytes());
+    }
+}
+
 impl SessionRecorder {
-    pub async fn new(app: &App, job: &Arc<Job>, session: &SessionRow) -> Result<Self> {
-        let ready = open(app, session).await?;
-        Ok(Self { ready, app: app.clone(), job: job.clone(), session: session.clone(), runtime: Handle::current() })
+    fn new(Asked { app, job, session }: Asked, budget: Arc<Budget>) -> Result<Self> {
+        let scale = Scale::new();
+        let open = app.cache.session(session.id);
+        let blobs = &app.store.blobs;
+        let runtime = Handle::current();
+        let load = || {
+            let program = runtime.block_on(with_facts(&app, &session, blobs.load(&session.program_blob)?));
+            let compiled = Compiled::read(program)?;
+            let kernel = compiled.kernel_with(blobs.load(&session.plan_blob)?)?;
+            let ready = Ready::new(&kernel, blobs.launch(&session.launch_blob)?)?;
+            ready.debugger.set_compiler(SessionCompiler::new(&app, &session, runtime.clone()));
+            Ok(Arc::new(ready))
+        };
+        let ready = budget.excuse(|| open.ready.get_or_load(load))?;
+        Ok(Self { ready, open, app, job, session, budget, scale, runtime })
+    }
+
+    /// For a second session in the same question.
+    pub fn beside(&self, session: SessionRow) -> Result<Self> {
+        Self::new(Asked { app: self.app.clone(), job: self.job.clone(), session }, self.budget.clone())
+    }
+
+    pub fn debugger(&self) -> &Debugger {
+        &self.ready.debugger
     }
 
     /// The session's own device, unless that is not of the model that made the first run and another here is.
@@ -143,8 +138,14 @@ impl SessionRecorder {
 
     /// Gives the run, and its stored form.
     fn run(&self, wanted: Wanted) -> Result<(Run, Vec<u8>)> {
-        let device = self.runtime.block_on(self.device())?;
-        let bytes = self.runtime.block_on(self.app.runner.run(&self.job, &device, &self.ready, wanted))?;
+        self.budget.give_up_turn();
+        let runner = &self.app.runner;
+        let bytes = self.runtime.block_on(async {
+            let device = self.device().await?;
+            let turn = runner.devices_turn(&self.job, &device).await?;
+            runner.run(&self.job, turn, &device, &self.ready, wanted).await
+        })?;
+        let bytes = take_over(bytes);
         Ok((unpack_run(&self.app, &bytes)?, bytes))
     }
 
@@ -155,9 +156,10 @@ impl SessionRecorder {
         }
         let (run, bytes) = self.run(Wanted::Recording(request.clone()))?;
         let blocks = self.ready.whole_blocks(request, &run);
+        let _writing = self.runtime.block_on(store.writing_blobs());
         let new = NewRun { request: request.clone(), blocks, run_blob: store.blobs.put(&bytes)? };
         let number = self.runtime.block_on(store.add_run(id, &new))?;
-        self.app.cache.keep_run(new.run_blob, run.into(), bytes.len());
+        self.open.run(number).get_or_load(|| Ok(run.into()))?;
         self.app.events.changed(id, Change::Runs);
         Ok(number)
     }
@@ -171,11 +173,8 @@ impl Recorder for SessionRecorder {
     fn recording(&self, number: u32) -> Result<Option<Recording>, Error> {
         let runs = self.runtime.block_on(self.app.store.runs(self.session.id))?;
         let Some(row) = runs.into_iter().find(|run| run.number == number) else { return Ok(None) };
-        let load = || {
-            let bytes = self.app.store.blobs.get(&row.made.run_blob)?;
-            Ok::<_, Problem>((Arc::new(unpack_run(&self.app, &bytes)?), bytes.len() as u64 * RUN_EXPANSION))
-        };
-        Ok(Some(Recording { number, run: self.app.cache.runs.get_or_insert_with(&row.made.run_blob, load)?.0 }))
+        let load = || Ok(Arc::new(unpack_run(&self.app, &self.app.store.blobs.get(&row.made.run_blob)?)?));
+        Ok(Some(Recording { number, run: self.budget.excuse(|| self.open.run(number).get_or_load(load))? }))
     }
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
@@ -185,13 +184,14 @@ impl Recorder for SessionRecorder {
 
     fn record(&self, request: &Request) -> Result<Recording, Error> {
         let key = (self.session.id, format!("{request:?}"));
-        let number = self.app.cache.numbers.get_or_insert_with(&key, || self.add_run(request))?;
+        let number =
+            self.budget.excuse(|| self.app.cache.numbers.get_or_insert_with(&key, || self.add_run(request)))?;
         self.recording(number)?.ok_or_else(|| Problem::not_found("such session any more").into())
     }
 
     fn search(&self, plan: &Plan) -> Result<Matches, Error> {
         let key = (self.session.id, Hash::of(&plan.to_bytes()));
         let search = || self.run(Wanted::Matches(plan.clone().into())).map(|(run, _)| run.matches);
-        Ok(self.app.cache.searches.get_or_insert_with(&key, search)?)
+        Ok(self.budget.excuse(|| self.app.cache.searches.get_or_insert_with(&key, search))?)
     }
 }

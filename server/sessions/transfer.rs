@@ -1,38 +1,56 @@
 //! Sessions to and from bundles. An import needs no compiler, and no device for what was recorded.
 
-use lanewise_kernel::Compiled;
 use lanewise_launch::Launch;
 use lanewise_plan::Plan;
 use lanewise_program::Program;
 use lanewise_stored::Stored;
-use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use super::create::Draft;
-use super::{Bundle, KeptRun, Maker};
+use super::bundle::{PackedSnapshot, Signed};
+use super::create::{Draft, Kept, read_program};
+use super::{Bundle, KeptRun, Maker, SnapshotOutline};
+use crate::allocator::take_over;
 use crate::app::App;
 use crate::config::mebibytes;
 use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
-use crate::store::{Mark, MarkKind, SessionRow};
+use crate::store::{Author, Mark, NewMark, Saved, SessionRow};
 
 const MAX_PROGRAM_BYTES: u64 = 1 << 30;
+/// What a launch holds beside its buffers.
+const LAUNCH_OVERHEAD_BYTES: u64 = 64 << 20;
 
-pub(super) fn bodies<T: Mark>(marks: Vec<T>) -> impl Iterator<Item = (MarkKind, Value)> {
-    marks.into_iter().map(|mark| (T::KIND, serde_json::to_value(mark).expect("a mark is plain data")))
+impl<T> From<Saved<T>> for Signed<T> {
+    fn from(saved: Saved<T>) -> Self {
+        Self { author: Some(saved.author), created: Some(saved.created), body: saved.body }
+    }
+}
+
+impl<T: Mark> Signed<T> {
+    fn imported_by(self, importer: i64) -> NewMark {
+        let mut mark = NewMark::new(&self.body, Author { id: importer, name: self.author });
+        mark.created = self.created;
+        mark
+    }
 }
 
 impl Bundle {
     pub async fn of_session(app: &App, session: SessionRow) -> Result<Self> {
         let (store, id) = (app.store.clone(), session.id);
         // Runs are listed last, so that every run that a mark names is among them.
-        let marks = (store.all_marks(id).await?, store.all_marks(id).await?, store.all_marks(id).await?);
+        let breakpoints = store.all_marks(id).await?;
+        let watches = store.all_marks(id).await?;
+        let snapshots = store.all_marks::<SnapshotOutline>(id).await?;
         let (data_files, runs) = (store.data_files(id).await?, store.runs(id).await?);
         let gather = move || {
             let blobs = &store.blobs;
             let mut bundle =
                 Self::new(blobs.get(&session.program_blob)?, blobs.launch(&session.launch_blob)?.to_bytes());
-            (bundle.breakpoints, bundle.watches, bundle.snapshots) = marks;
+            bundle.breakpoints = breakpoints.into_iter().map(Signed::from).collect();
+            bundle.watches = watches.into_iter().map(Signed::from).collect();
+            for snapshot in snapshots {
+                bundle.snapshots.push(PackedSnapshot { table: snapshot.table_bytes(blobs)?, outline: snapshot.into() });
+            }
             (bundle.name, bundle.plan) = (Some(session.name.clone()), Some(blobs.get(&session.plan_blob)?));
             bundle.spec = session.spec.as_deref().and_then(|spec| serde_json::from_str(spec).ok());
             for run in runs {
@@ -50,31 +68,38 @@ impl Bundle {
 impl Maker {
     /// The device that is chosen makes any run that the file lacks.
     pub async fn import(mut self, file: axum::body::Bytes) -> Result<SessionRow> {
-        self.begin("reading the file".into()).await?;
-        let max_bytes = mebibytes(self.app.config.max_buffer_mib);
+        const STAGE: &str = "reading the file";
+        self.begin(STAGE.into()).await?;
+        let turn = self.app.runner.compilers_turn(&self.job, STAGE.into()).await?;
+        // A snapshot was made within this, and they are unpacked one at a time.
+        let spare_bytes = mebibytes(self.app.config.question_mib);
         let read = move || {
-            let mut bundle = Bundle::from_bytes(&file)?;
+            let bundle = Bundle::from_bytes(&file, spare_bytes)?;
             let program = Program::from_bytes_within(&bundle.program, MAX_PROGRAM_BYTES).map_err(Problem::invalid)?;
-            let launch = Launch::from_bytes_within(&bundle.launch, max_bytes).map_err(Problem::invalid)?;
-            let plan = bundle.plan.take().map(|plan| Plan::from_bytes_within(&plan, MAX_PROGRAM_BYTES)).transpose();
-            let compiled = Compiled::read(program)?;
-            let kernel = match plan.map_err(Problem::invalid)? {
+            Ok::<_, Problem>((read_program(&program)?, bundle))
+        };
+        let (compiled, bundle) = spawn_blocking(read).await??;
+        drop(turn);
+        let device = self.app.runner.choose(&self.choice, compiled.value.program.language).await?;
+        self.name = self.name.or(bundle.name.filter(|name| !name.trim().is_empty()));
+
+        let importer = self.owner.id;
+        let mut kept = Kept { spec: bundle.spec, data_files: bundle.data_files, runs: bundle.runs, ..Kept::default() };
+        kept.marks.extend(bundle.breakpoints.into_iter().map(|mark| (mark.imported_by(importer), None)));
+        kept.marks.extend(bundle.watches.into_iter().map(|mark| (mark.imported_by(importer), None)));
+        kept.marks
+            .extend(bundle.snapshots.into_iter().map(|mark| (mark.outline.imported_by(importer), Some(mark.table))));
+
+        let max_bytes = mebibytes(self.app.config.max_buffer_mib).saturating_add(LAUNCH_OVERHEAD_BYTES);
+        let draft = Draft::new(compiled, device, kept, move |compiled, _| {
+            let launch = Launch::from_bytes_within(&take_over(bundle.launch), max_bytes).map_err(Problem::invalid)?;
+            let plan = bundle.plan.map(|plan| Plan::from_bytes_within(&take_over(plan), MAX_PROGRAM_BYTES));
+            let kernel = match plan.transpose().map_err(Problem::invalid)? {
                 Some(plan) => compiled.kernel_with(plan)?,
                 None => compiled.kernel(&launch.kernel)?,
             };
-            Ok::<_, Problem>((Ready::new(&kernel, launch)?, bundle))
-        };
-        let (ready, bundle) = spawn_blocking(read).await??;
-        let device = self.app.runner.choose(&self.choice, ready.program.language).await?;
-        self.name = self.name.or(bundle.name);
-        let marks = bodies(bundle.breakpoints).chain(bodies(bundle.watches)).chain(bodies(bundle.snapshots)).collect();
-        self.finish(Draft {
-            spec: bundle.spec,
-            data_files: bundle.data_files,
-            runs: bundle.runs,
-            marks,
-            ..Draft::new(ready, device)
-        })
-        .await
+            Ready::new(&kernel, launch)
+        });
+        self.finish(draft).await
     }
 }

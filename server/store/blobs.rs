@@ -32,6 +32,17 @@ struct SplitLaunch {
 #[derive(Serialize, Deserialize)]
 struct Buffer(#[serde(with = "serde_bytes")] Vec<u8>);
 
+/// A snapshot's table, as the JSON that the API gives.
+#[derive(Serialize, Deserialize)]
+pub struct TableFile {
+    pub json: String,
+}
+
+impl Stored for TableFile {
+    const NAME: &'static str = "table";
+    const VERSION: u32 = 1;
+}
+
 impl Stored for SplitLaunch {
     const NAME: &'static str = "split launch";
     const VERSION: u32 = Launch::VERSION;

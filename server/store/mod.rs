@@ -2,22 +2,28 @@
 //! A file is on disk before the row that names it, so whatever was acknowledged reads back after a crash.
 
 mod blobs;
+pub mod disk;
 mod jobs;
+mod links;
 mod marks;
 mod people;
 mod sessions;
+mod upgrade;
 mod upkeep;
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-pub use blobs::{Blobs, Hash};
-pub use marks::{Mark, MarkKind, Saved};
-pub use people::{ADMINISTRATOR, Link, Person, Role, Token, hash_token, new_token};
-pub use sessions::{NewRun, NewSession, SessionRow, Visibility};
+pub use blobs::{Blobs, Hash, TableFile};
+pub use links::Link;
+pub use marks::{Author, Mark, MarkKind, NewMark, Saved};
+pub use people::{ADMINISTRATOR, Person, Role, SIGN_IN_MINUTES, Token, hash_token, new_token};
+pub use sessions::{NewRun, NewSession, Search, SessionRow, Visibility};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 const DATABASE: &str = "lanewise.db";
 
@@ -26,6 +32,8 @@ pub struct Store {
     pub folder: PathBuf,
     pub blobs: Blobs,
     pool: SqlitePool,
+    /// Read-locked from the writing of a file to that of the row that names it.
+    unnamed_blobs: Arc<RwLock<()>>,
 }
 
 impl Store {
@@ -37,6 +45,8 @@ impl Store {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            // A short log fits in the reserve, and so can be emptied on a full disk.
+            .pragma("wal_autocheckpoint", "128")
             .busy_timeout(Duration::from_secs(30));
         let pool = SqlitePoolOptions::new().max_connections(8).test_before_acquire(false).connect_with(options).await;
         let pool = pool.with_context(|| format!("cannot open the database in {}", folder.display()))?;
@@ -44,7 +54,15 @@ impl Store {
         migrated.with_context(|| {
             format!("cannot use the database in {}, which a later lanewise may have made", folder.display())
         })?;
-        Ok(Self { blobs: Blobs(make_private_folder(&folder.join("blobs"))?), folder, pool })
+        let blobs = Blobs(make_private_folder(&folder.join("blobs"))?);
+        let store = Self { blobs, folder, pool, unnamed_blobs: Arc::default() };
+        store.move_tables_to_files().await?;
+        Ok(store)
+    }
+
+    /// While this is held, deleting a session deletes no file, since an equal one may be about to get a new row.
+    pub async fn writing_blobs(&self) -> OwnedRwLockReadGuard<()> {
+        self.unnamed_blobs.clone().read_owned().await
     }
 
     /// Takes the write lock at once: a reader that later wants it would fail in place of waiting.

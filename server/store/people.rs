@@ -1,4 +1,4 @@
-//! People, their tokens, and sessions' read-only links. Only a token's hash is ever stored.
+//! People, their tokens and their sign-in codes. Only a secret's hash is ever stored.
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use crate::problem::{Problem, Result};
 /// The person whom the daemon's own token names.
 pub const ADMINISTRATOR: i64 = 1;
 const MAX_NAME_CHARACTERS: usize = 100;
+pub const SIGN_IN_MINUTES: u32 = 10;
 
 /// Each may do all that the one before may.
 #[derive(
@@ -39,17 +40,10 @@ pub struct Token {
     pub id: i64,
     pub label: String,
     pub created: String,
+    /// Whether this request came with it, so that revoking it locks the caller out.
+    #[sqlx(default)]
+    pub is_in_use: bool,
     /// The token itself, given only when it is made.
-    #[sqlx(skip)]
-    pub secret: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema, FromRow)]
-pub struct Link {
-    pub id: i64,
-    pub session: i64,
-    pub created: String,
-    /// The link's token, given only when it is made. The link is `/sessions/ID?token=SECRET`.
     #[sqlx(skip)]
     pub secret: Option<String>,
 }
@@ -80,38 +74,59 @@ impl Store {
         person.fetch_optional(&self.pool).await?.ok_or_else(|| Problem::not_found(format!("person {id}")))
     }
 
-    /// Someone who was removed gets their sessions back with their name.
-    pub async fn add_person(&self, name: &str, role: Role) -> Result<Person> {
-        check_name("a name", name)?;
-        let added = sqlx::query_as(
-            "INSERT INTO people (name, role) VALUES (?, ?)
-             ON CONFLICT (name) DO UPDATE SET role = excluded.role WHERE role IS NULL RETURNING *",
-        );
-        let added: Vec<Person> = added.bind(name.trim()).bind(role).fetch_all(&self.pool).await?;
-        let taken =
-            || Problem::new(axum::http::StatusCode::CONFLICT, format!("there is already someone called {name}"));
-        added.into_iter().next().ok_or_else(taken)
+    pub async fn removed_names(&self) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar("SELECT name FROM people WHERE role IS NULL ORDER BY name").fetch_all(&self.pool).await?)
     }
 
-    /// No role removes the person and their tokens. Their sessions stay.
+    /// Always a new person. A removed namesake's work stays theirs, under a name that says so.
+    pub async fn add_person(&self, name: &str, role: Role) -> Result<Person> {
+        check_name("a name", name)?;
+        let mut change = self.write().await?;
+        let step_aside =
+            sqlx::query("UPDATE people SET name = name || ' (removed, #' || id || ')' WHERE name = ? AND role IS NULL");
+        step_aside.bind(name.trim()).execute(&mut *change).await?;
+        let insert = sqlx::query_as("INSERT INTO people (name, role) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING *");
+        let added = insert.bind(name.trim()).bind(role).fetch_optional(&mut *change).await?;
+        change.commit().await?;
+        added.ok_or_else(|| Problem::conflict(format!("there is already someone called {name}")))
+    }
+
+    /// Brings a removed person back, with their sessions.
+    pub async fn restore_person(&self, name: &str, role: Role) -> Result<Person> {
+        let mut change = self.write().await?;
+        let update = sqlx::query_as("UPDATE people SET role = ? WHERE name = ? AND role IS NULL RETURNING *");
+        let restored = update.bind(role).bind(name.trim()).fetch_optional(&mut *change).await?;
+        change.commit().await?;
+        restored.ok_or_else(|| Problem::not_found(format!("removed person called {name}")))
+    }
+
+    /// No role removes the person, with every token, code and link of theirs. Their sessions stay.
     pub async fn set_role(&self, id: i64, role: Option<Role>) -> Result<()> {
+        const REVOCATIONS: [&str; 3] = [
+            "DELETE FROM tokens WHERE person = ?",
+            "DELETE FROM sign_in_codes WHERE person = ?",
+            "DELETE FROM links WHERE maker = ?",
+        ];
         if self.person(id).await?.id == ADMINISTRATOR {
             return Err(Problem::invalid("the daemon's own administrator cannot be changed or removed"));
         }
-        let mut change = self.write().await?;
-        sqlx::query("UPDATE people SET role = ? WHERE id = ?").bind(role).bind(id).execute(&mut *change).await?;
-        if role.is_none() {
-            sqlx::query("DELETE FROM tokens WHERE person = ?").bind(id).execute(&mut *change).await?;
-        }
-        Ok(change.commit().await?)
+        let update = || async {
+            let mut change = self.write().await?;
+            sqlx::query("UPDATE people SET role = ? WHERE id = ?").bind(role).bind(id).execute(&mut *change).await?;
+            if role.is_none() {
+                for revocation in REVOCATIONS {
+                    sqlx::query(revocation).bind(id).execute(&mut *change).await?;
+                }
+            }
+            Ok(change.commit().await?)
+        };
+        self.even_when_full(update).await
     }
 
-    pub async fn tokens(&self, person: i64) -> Result<Vec<Token>> {
+    pub async fn tokens(&self, person: i64, in_use: Option<blake3::Hash>) -> Result<Vec<Token>> {
         self.person(person).await?;
-        Ok(sqlx::query_as("SELECT * FROM tokens WHERE person = ? ORDER BY id")
-            .bind(person)
-            .fetch_all(&self.pool)
-            .await?)
+        let select = sqlx::query_as("SELECT *, hash IS ? AS is_in_use FROM tokens WHERE person = ? ORDER BY id");
+        Ok(select.bind(in_use.map(|hash| hash.to_string())).bind(person).fetch_all(&self.pool).await?)
     }
 
     pub async fn add_token(&self, person: i64, label: &str) -> Result<Token> {
@@ -126,8 +141,11 @@ impl Store {
     }
 
     pub async fn revoke_token(&self, person: i64, id: i64) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM tokens WHERE person = ? AND id = ?").bind(person).bind(id);
-        found(delete.execute(&self.pool).await?, "token", id)
+        let delete = || async {
+            let delete = sqlx::query("DELETE FROM tokens WHERE person = ? AND id = ?").bind(person).bind(id);
+            found(delete.execute(&self.pool).await?, "token", id)
+        };
+        self.even_when_full(delete).await
     }
 
     pub async fn person_with(&self, token: &str) -> Result<Option<Person>> {
@@ -137,29 +155,22 @@ impl Store {
         Ok(select.bind(hash_token(token).to_string()).fetch_optional(&self.pool).await?)
     }
 
-    pub async fn links(&self, session: i64) -> Result<Vec<Link>> {
-        Ok(sqlx::query_as("SELECT * FROM links WHERE session = ? ORDER BY id")
-            .bind(session)
-            .fetch_all(&self.pool)
-            .await?)
+    /// A secret that is safe in an address, since it works once and not for long.
+    pub async fn add_sign_in_code(&self, person: i64) -> Result<String> {
+        let code = new_token();
+        let insert = sqlx::query("INSERT INTO sign_in_codes VALUES (?, ?, unixepoch() + 60 * ?)");
+        insert.bind(hash_token(&code).to_string()).bind(person).bind(SIGN_IN_MINUTES).execute(&self.pool).await?;
+        Ok(code)
     }
 
-    pub async fn add_link(&self, session: i64) -> Result<Link> {
-        let (secret, mut change) = (new_token(), self.write().await?);
-        let insert = sqlx::query_as("INSERT INTO links (session, hash) VALUES (?, ?) RETURNING *");
-        let link = insert.bind(session).bind(hash_token(&secret).to_string()).fetch_one(&mut *change).await?;
-        change.commit().await?;
-        Ok(Link { secret: Some(secret), ..link })
-    }
-
-    pub async fn revoke_link(&self, session: i64, id: i64) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM links WHERE session = ? AND id = ?").bind(session).bind(id);
-        found(delete.execute(&self.pool).await?, "link", id)
-    }
-
-    pub async fn link_with(&self, token: &str) -> Result<Option<Link>> {
-        let select = sqlx::query_as("SELECT * FROM links WHERE hash = ?").bind(hash_token(token).to_string());
-        Ok(select.fetch_optional(&self.pool).await?)
+    /// Spends a code on a new token, which its person can revoke like any other.
+    pub async fn redeem_sign_in_code(&self, code: &str) -> Result<Option<String>> {
+        let spend =
+            sqlx::query_scalar("DELETE FROM sign_in_codes WHERE hash = ? AND expires > unixepoch() RETURNING person");
+        match spend.bind(hash_token(code).to_string()).fetch_all(&self.pool).await?[..] {
+            [person] => Ok(self.add_token(person, "browser").await?.secret),
+            _ => Ok(None),
+        }
     }
 }
 

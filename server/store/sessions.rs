@@ -2,13 +2,12 @@
 
 use lanewise_trace::Request;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use sqlx::FromRow;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::people::found;
-use super::{Hash, MarkKind, Person, Role, Store};
+use super::{Hash, NewMark, Person, Role, Store};
 use crate::device::EngineName;
 use crate::problem::{Problem, Result};
 
@@ -68,6 +67,25 @@ pub struct RunRow {
     pub made: NewRun,
 }
 
+/// A session is found by either part.
+pub struct Search {
+    /// Part of its number, name, kernel, owner or device, or of the kind of a finding.
+    pub text: String,
+    pub findings: Vec<String>,
+}
+
+impl Search {
+    /// `LIKE` would ignore the case of ASCII letters alone.
+    fn pattern(&self) -> String {
+        let class = |letter: char| match letter {
+            '*' | '?' | '[' => format!("[{letter}]"),
+            _ if letter.is_alphabetic() => format!("[{}{}]", letter.to_lowercase(), letter.to_uppercase()),
+            _ => letter.to_string(),
+        };
+        format!("*{}*", self.text.trim().chars().map(class).collect::<String>())
+    }
+}
+
 impl std::ops::Deref for SessionRow {
     type Target = NewSession;
 
@@ -83,7 +101,7 @@ impl Store {
         buffers: &[Hash],
         runs: &[NewRun],
         data_files: &[(String, Hash)],
-        marks: &[(MarkKind, Value)],
+        marks: &[NewMark],
     ) -> Result<SessionRow> {
         let mut change = self.write().await?;
         let id: i64 = sqlx::query_scalar(
@@ -125,8 +143,8 @@ impl Store {
                 .execute(&mut *change)
                 .await?;
         }
-        for (kind, body) in marks {
-            super::marks::insert(&mut change, id, *kind, session.owner, body).await?;
+        for mark in marks {
+            mark.insert(&mut change, id).await?;
         }
         change.commit().await?;
         self.session(id).await
@@ -150,13 +168,17 @@ impl Store {
     }
 
     /// Those that `person` may open, newest first.
-    pub async fn sessions(&self, person: &Person, before: i64, limit: u32) -> Result<Vec<SessionRow>> {
+    pub async fn sessions(&self, person: &Person, search: &Search, before: i64, limit: u32) -> Result<Vec<SessionRow>> {
         let select = sqlx::query_as(
             "SELECT sessions.*, people.name AS owner_name FROM sessions JOIN people ON people.id = owner
-             WHERE sessions.id < ? AND (? OR owner = ? OR visibility = 'team') ORDER BY sessions.id DESC LIMIT ?",
+             WHERE sessions.id < ?1 AND (?2 OR owner = ?3 OR visibility = 'team')
+             AND (concat_ws(char(10), '#' || sessions.id, sessions.name, kernel, people.name, device_name) GLOB ?4
+                  OR EXISTS (SELECT 1 FROM json_each(findings) WHERE value ->> 'kind' GLOB ?4
+                             OR value ->> 'kind' IN (SELECT value FROM json_each(?5))))
+             ORDER BY sessions.id DESC LIMIT ?6",
         );
-        let select = select.bind(before).bind(person.role == Role::Administrator).bind(person.id).bind(limit);
-        Ok(select.fetch_all(&self.pool).await?)
+        let select = select.bind(before).bind(person.role == Role::Administrator).bind(person.id);
+        Ok(select.bind(search.pattern()).bind(Json(&search.findings)).bind(limit).fetch_all(&self.pool).await?)
     }
 
     pub async fn count_sessions(&self, owner: i64) -> Result<u32> {
@@ -167,10 +189,13 @@ impl Store {
     }
 
     pub async fn change_session(&self, id: i64, name: Option<&str>, visibility: Option<Visibility>) -> Result<()> {
-        let update = sqlx::query(
-            "UPDATE sessions SET name = coalesce(?, name), visibility = coalesce(?, visibility) WHERE id = ?",
-        );
-        found(update.bind(name).bind(visibility).bind(id).execute(&self.pool).await?, "session", id)
+        let update = || async {
+            let update = sqlx::query(
+                "UPDATE sessions SET name = coalesce(?, name), visibility = coalesce(?, visibility) WHERE id = ?",
+            );
+            found(update.bind(name).bind(visibility).bind(id).execute(&self.pool).await?, "session", id)
+        };
+        self.even_when_full(update).await
     }
 
     /// Retention counts in days, so this writes at most once a day.
@@ -180,9 +205,14 @@ impl Store {
         Ok(update.bind(id).execute(&self.pool).await.map(drop)?)
     }
 
-    /// Its files go at the next collection.
-    pub async fn delete_session(&self, id: i64) -> Result<()> {
-        found(sqlx::query("DELETE FROM sessions WHERE id = ?").bind(id).execute(&self.pool).await?, "session", id)
+    /// Gives its files, to be [freed](Self::free).
+    pub async fn delete_session(&self, id: i64) -> Result<Vec<Hash>> {
+        let blobs = sqlx::query_scalar("SELECT blob FROM named_blobs WHERE session = ?").bind(id);
+        let blobs = blobs.fetch_all(&self.pool).await?;
+        let delete = || async {
+            found(sqlx::query("DELETE FROM sessions WHERE id = ?").bind(id).execute(&self.pool).await?, "session", id)
+        };
+        self.even_when_full(delete).await.map(|()| blobs)
     }
 
     pub async fn data_files(&self, session: i64) -> Result<Vec<(String, Hash)>> {

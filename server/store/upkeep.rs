@@ -23,12 +23,7 @@ impl Store {
     /// Deletes sessions with no snapshot that nobody opened for `keep_days`, then the files that no row names.
     pub async fn collect(&self, keep_days: u32, grace: Duration) -> Result<Collected> {
         let _no_backup = self.lock_blobs().await?;
-        sqlx::query("DELETE FROM jobs WHERE created < date('now', '-7 days')").execute(&self.pool).await?;
-        let expire = sqlx::query(
-            "DELETE FROM sessions WHERE ?1 > 0 AND opened < date('now', -?1 || ' days')
-             AND id NOT IN (SELECT session FROM marks WHERE kind = 'snapshots')",
-        );
-        let sessions = expire.bind(keep_days).execute(&self.pool).await?.rows_affected();
+        let sessions = self.even_when_full(|| self.expire(keep_days)).await?;
         let (named, folder) = (self.named_blobs().await?, self.blobs.0.clone());
         let sweep = move || {
             let mut collected = Collected { sessions, ..Collected::default() };
@@ -42,7 +37,33 @@ impl Store {
             }
             Ok(collected)
         };
-        tokio::task::spawn_blocking(sweep).await?
+        let collected = tokio::task::spawn_blocking(sweep).await?;
+        self.keep_reserve();
+        collected
+    }
+
+    /// Gives the number of sessions that went.
+    async fn expire(&self, keep_days: u32) -> crate::problem::Result<u64> {
+        sqlx::query("DELETE FROM jobs WHERE created < date('now', '-7 days')").execute(&self.pool).await?;
+        sqlx::query("DELETE FROM sign_in_codes WHERE expires < unixepoch()").execute(&self.pool).await?;
+        let expire = sqlx::query(
+            "DELETE FROM sessions WHERE ?1 > 0 AND opened < date('now', -?1 || ' days')
+             AND id NOT IN (SELECT session FROM marks WHERE kind = 'snapshots')",
+        );
+        Ok(expire.bind(keep_days).execute(&self.pool).await?.rows_affected())
+    }
+
+    /// Deletes those of a deleted session's files that no other needs. Only the folder's daemon may call it.
+    pub async fn free(&self, blobs: Vec<Hash>) -> Result<()> {
+        let _no_backup = self.lock_blobs().await?;
+        let _no_writer = self.unnamed_blobs.write().await;
+        let select = sqlx::query_scalar("SELECT value FROM json_each(?) EXCEPT SELECT blob FROM named_blobs");
+        let unnamed: Vec<Hash> = select.bind(sqlx::types::Json(blobs)).fetch_all(&self.pool).await?;
+        for hash in unnamed {
+            tokio::fs::remove_file(self.blobs.0.join(hash.0)).await.ok();
+        }
+        self.keep_reserve();
+        Ok(())
     }
 
     /// Makes `destination` a data folder with the rows of one instant. Gives the files that were too damaged to copy.
@@ -83,10 +104,7 @@ impl Store {
     }
 
     async fn named_blobs(&self) -> Result<HashSet<Hash>> {
-        let select = sqlx::query_scalar(
-            "SELECT program_blob FROM sessions UNION SELECT launch_blob FROM sessions UNION SELECT plan_blob FROM sessions
-             UNION SELECT run_blob FROM runs UNION SELECT data_blob FROM data_files UNION SELECT buffer_blob FROM buffers",
-        );
+        let select = sqlx::query_scalar("SELECT DISTINCT blob FROM named_blobs");
         Ok(select.fetch_all(&self.pool).await?.into_iter().collect())
     }
 }

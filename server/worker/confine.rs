@@ -10,6 +10,7 @@ use landlock::{
 };
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
 };
 
 use super::{Folder, Order, Task};
@@ -47,6 +48,8 @@ const DENIED_CALLS: &[libc::c_long] = &[
     libc::SYS_finit_module,
     libc::SYS_kexec_load,
 ];
+
+const X32_CALL_BIT: u32 = 0x4000_0000;
 
 pub struct Enforced {
     pub files: bool,
@@ -139,7 +142,19 @@ fn restrict_system_calls(allow_unix_sockets: bool) -> Result<bool> {
     );
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
-    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?).is_ok())
+    let program = [refusing_x32(), BpfProgram::try_from(filter)?].concat();
+    Ok(seccompiler::apply_filter(&program).is_ok())
+}
+
+/// The x32 calls have x86-64's architecture and numbers of their own, so they would pass every rule.
+fn refusing_x32() -> BpfProgram {
+    const NUMBER_OFFSET: u32 = std::mem::offset_of!(libc::seccomp_data, nr) as u32;
+    let instruction = |code: u32, k: u32| sock_filter { code: code as u16, jt: 0, jf: 0, k };
+    vec![
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, NUMBER_OFFSET),
+        sock_filter { jf: 1, ..instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_CALL_BIT) },
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+    ]
 }
 
 fn limit(resource: libc::__rlimit_resource_t, most: u64) -> std::io::Result<()> {
@@ -171,6 +186,9 @@ mod tests {
             assert!(std::fs::read(other.path().join("theirs")).is_err());
             assert!(std::os::unix::fs::symlink(other.path(), own.path().join("link")).is_err());
             assert!(std::net::TcpListener::bind("127.0.0.1:0").is_err());
+            // SAFETY: `getpid` takes nothing. A kernel with no x32 would itself answer ENOSYS.
+            assert_eq!(unsafe { libc::syscall(libc::SYS_getpid | libc::c_long::from(X32_CALL_BIT)) }, -1);
+            assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::EPERM));
         };
         std::thread::scope(|scope| scope.spawn(confined).join().unwrap());
     }

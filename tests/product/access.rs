@@ -22,7 +22,8 @@ fn least_allowed(method: &str, path: &str) -> Who {
         (_, ["health"]) => Who::Nobody,
         (_, ["me" | "sign-in" | "sign-out" | "openapi.json" | "events"] | ["jobs"] | ["snapshots", _]) => Who::Guest,
         ("GET", ["sessions" | "devices" | "examples"]) => Who::Viewer,
-        ("POST", ["sessions" | "compile" | "import"] | ["sessions", _, "fork"]) => Who::Member,
+        ("POST", ["sign-in-links"]) => Who::Viewer,
+        ("POST", ["sessions" | "compile" | "import" | "read-launch"] | ["sessions", _, "fork"]) => Who::Member,
         ("PATCH" | "DELETE", ["sessions", _])
         | (_, ["sessions", _, "links", ..] | ["jobs", _] | ["people", _, "tokens", ..]) => Who::Owner,
         ("POST" | "PATCH" | "DELETE", ["sessions", _, "breakpoints" | "watches" | "snapshots", ..]) => Who::Member,
@@ -136,4 +137,84 @@ fn one_person_past_a_limit_does_not_hold_back_another() {
         eventually("a refusal", || Some(eager.call("GET", "/me", Value::Null)).filter(|reply| reply.status != 200));
     refusal.assert_problem(429, "3 requests a second");
     calm.session(squares());
+}
+
+#[test]
+fn a_printed_link_opens_its_session_alone_and_can_be_revoked() {
+    let daemon = Daemon::start();
+    let other = daemon.session(squares());
+    let link = succeed(
+        daemon.command(&["debug", "--engine", "sim", "examples/matmul/launch.toml"]).env_remove("LANEWISE_URL"),
+    );
+    assert!(!link.contains(TOKEN));
+    let (guest, landing) = daemon.following(link.trim());
+    assert_eq!((landing.as_str(), guest.get("/me")["person"].clone()), ("/sessions/2", Value::Null));
+    assert!(link.trim().ends_with(guest.get("/sessions/2")["link_token"].as_str().unwrap()));
+    assert_eq!(guest.post("/sessions/2/watches", json!({ "expression": "row" }))["author"], "guest");
+    guest.call("GET", &other, Value::Null).assert_problem(404, "no session 1");
+    for route in ["/sessions", "/sessions/2/fork", "/sessions/2/links", "/sign-in-links", "/people"] {
+        assert_eq!(guest.call("POST", route, squares()).status, 403, "{route}");
+    }
+
+    let mut socket = guest.socket("?session=2").unwrap();
+    socket.send(json!({ "ping": true }));
+    socket.event(|event| event["type"] == "pong");
+    daemon.call("DELETE", "/sessions/2/links/1", Value::Null).ok();
+    socket.wait_until_closed();
+    guest.call("GET", "/sessions/2", Value::Null).assert_problem(401, "no longer works");
+    assert_eq!(daemon.following(link.trim()).1, "/sessions/2?refused=token");
+}
+
+#[test]
+fn a_sign_in_link_works_once_and_leaves_a_token_that_can_be_revoked() {
+    let daemon = Daemon::start();
+    let link = succeed(&mut daemon.command(&["sign-in"]));
+    let browser = daemon.following(link.trim()).0;
+    assert_eq!(browser.get("/me")["person"]["name"], "admin");
+    assert_eq!(daemon.following(link.trim()).1, "/?refused=sign-in");
+    let is_in_use = |api: &Api| api.get("/people/1/tokens")["tokens"][0]["is_in_use"].clone();
+    assert_eq!([is_in_use(&browser), is_in_use(&daemon)], [true, false]);
+    daemon.call("DELETE", "/people/1/tokens/1", Value::Null).ok();
+    assert_eq!(browser.call("GET", "/me", Value::Null).status, 401);
+}
+
+#[test]
+fn the_oldest_links_give_way_in_a_browser_that_follows_many() {
+    let daemon = Daemon::start();
+    let path = daemon.post(&format!("{}/links", daemon.session(squares())), json!({}))["path"].clone();
+    let port = daemon.url.rsplit(':').next().unwrap();
+    let cookies = Vec::from_iter((100..140).map(|link| format!("lanewise-{port}.link{link}=old"))).join("; ");
+    let landing = daemon.with_headers(&[("Cookie", &cookies)]).fetch("GET", path.as_str().unwrap(), b"").unwrap();
+    let set: Vec<&str> = landing.headers.get_all("set-cookie").iter().map(|cookie| cookie.to_str().unwrap()).collect();
+    assert!(set.len() == 2 && set[1].contains(".link100=;") && set[1].contains("Max-Age=0"), "{set:?}");
+}
+
+#[test]
+fn links_end_with_their_makers_right_to_share() {
+    let daemon = Daemon::start();
+    let (owner, deputy) = (daemon.person("owner", "member"), daemon.person("deputy", "administrator"));
+    let session = owner.session(squares());
+    let guests = [&owner, &deputy, &daemon]
+        .map(|maker| daemon.with_token(maker.post(&format!("{session}/links"), json!({}))["secret"].as_str().unwrap()));
+    let statuses =
+        || guests.each_ref().map(|guest| guest.call("GET", &format!("{session}/export"), Value::Null).status);
+    assert_eq!(statuses(), [200, 200, 200]);
+    succeed(&mut daemon.command(&["people", "role", "deputy", "member"]));
+    succeed(&mut daemon.command(&["people", "remove", "owner"]));
+    assert_eq!(statuses(), [401, 401, 200]);
+    succeed(&mut daemon.command(&["people", "add", "owner", "--restore"]));
+    assert_eq!(statuses(), [401, 401, 200]);
+}
+
+#[test]
+fn a_namesake_inherits_nothing_unless_restored() {
+    let daemon = Daemon::start();
+    let session = daemon.person("Tester", "member").session(squares());
+    let remove = || succeed(&mut daemon.command(&["people", "remove", "tester"]));
+    remove();
+    let restored = daemon.with_token(succeed(&mut daemon.command(&["people", "add", "tester", "--restore"])).trim());
+    assert_eq!(restored.get(&session)["can_manage"], true);
+    remove();
+    daemon.person("tester", "member").call("GET", &session, Value::Null).assert_problem(404, "no session");
+    assert_eq!(daemon.get(&session)["owner"], "Tester (removed, #2)");
 }

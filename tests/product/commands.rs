@@ -114,6 +114,16 @@ fn a_failure_leaves_reports_and_a_recording() {
 }
 
 #[test]
+fn every_expectation_has_a_name_of_its_own_in_junit() {
+    let table = |rest: &str| format!("[[expect]]\nline = 4\nexpr = 'i < 99'\nlanes = {{ 0 = true }}\n{rest}\n");
+    let folder = project(&["block = [1]", "block = [2]", "hit = 1", "hit = 1"].map(table).concat());
+    assert_eq!(run_in(&folder, "test launch.toml --junit report.xml").0, 0);
+    let junit = fs::read_to_string(folder.path().join("report.xml")).unwrap();
+    let names: Vec<&str> = junit.split("at line 4, ").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+    assert_eq!(names, ["block [1]", "block [2]", "hit 1", "hit 1 (2)"]);
+}
+
+#[test]
 fn print_gives_the_lane_table() {
     let folder = project("");
     let text = "thread  square\n0       16\n1       25\n2       36\n3       49\n";
@@ -154,9 +164,10 @@ fn debug_keeps_a_session_with_no_daemon_running_and_the_demo_serves_it() {
     let (url, token) = link.split_once("/sessions/2?token=").unwrap();
     assert!(succeed(&mut own(&["debug", "launch.toml"])).starts_with(&format!("{url}/sessions/3")));
     daemon.api.url = url.to_owned();
-    let api = daemon.with_token(token);
-    assert_eq!(api.get("/sessions/1/buffers/out?start=31")["values"], json!([961]));
-    assert_eq!(api.get("/sessions/2")["findings"][0]["severity"], "error");
+    assert_eq!(daemon.with_token(token).get("/sessions/2")["findings"][0]["severity"], "error");
+    daemon.with_token(token).call("GET", "/sessions/1", Value::Null).assert_problem(404, "no session");
+    let administrator = daemon.with_token(fs::read_to_string(daemon.data().join("token")).unwrap().trim());
+    assert_eq!(administrator.get("/sessions/1/buffers/out?start=31")["values"], json!([961]));
 }
 
 #[test]

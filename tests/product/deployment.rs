@@ -36,9 +36,7 @@ fn tls_works_directly() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
-    let [certificate, key] = ["certificate", "key"].map(|name| folder.path().join(name).display().to_string());
-    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
-    succeed(command("openssl").args(request.split(' ')).args(["-out", &certificate, "-keyout", &key]));
+    let [certificate, key] = certificate_in(folder.path());
     let daemon = Daemon::with(&[("LANEWISE_TLS_CERTIFICATE", &certificate), ("LANEWISE_TLS_KEY", &key)]);
     let mut debug = daemon.command(&["debug", "--engine", "sim", "examples/matmul/launch.toml"]);
     assert_eq!(run(&mut debug).0, 2, "nobody vouches for the certificate");

@@ -107,12 +107,25 @@ fn a_full_disk_is_a_clear_error_and_spoils_nothing() {
     daemon
         .call("POST", "/sessions", with_input(json!({ "len": 4_000_000, "random": 1, "max": i32::MAX })))
         .assert_problem(507, "disk is full");
+    // The daemon's own mount, seen through its process.
+    let disk = format!("/proc/{}/root{}", daemon.process.as_ref().unwrap().0.id(), daemon.data().display());
+    fs::write(format!("{disk}/filler"), vec![1; 3 << 19]).unwrap();
     let note = json!({ "moment": "r1.b0.t0.1", "note": "x".repeat(60_000) });
     let add = || daemon.call("POST", &format!("{session}/snapshots"), note.clone());
     let (n_kept, refusal) = (0..).map(|count| (count, add())).find(|(_, reply)| reply.status != 200).unwrap();
     refusal.assert_problem(507, "disk is full");
     assert_eq!(daemon.get(&format!("{session}/snapshots"))["snapshots"].as_array().unwrap().len(), n_kept);
     daemon.get(&session);
+
+    fs::write(format!("{disk}/last bytes"), vec![1; 4 << 20]).unwrap_err();
+    daemon.call("DELETE", &session, Value::Null).ok();
+    assert_eq!(fs::read_dir(format!("{disk}/blobs")).unwrap().count(), 0);
+    let source = format!("// {:?}\n{SQUARES}", SystemTime::now());
+    daemon
+        .call("POST", "/compile", json!({ "files": { "never compiled.cu": source } }))
+        .assert_problem(507, "disk is full");
+    fs::remove_file(format!("{disk}/filler")).unwrap();
+    daemon.session(squares());
 }
 
 #[test]
@@ -124,26 +137,22 @@ fn equal_buffers_are_stored_once_and_last_as_long_as_any_of_their_sessions() {
     request["launch"]["block"] = json!([16]);
     let second = daemon.session(request);
     assert_eq!(large(&daemon), 1);
-    let collect = |daemon: &Daemon, session: &str| {
-        daemon.call("DELETE", session, Value::Null).ok();
-        blobs(daemon).iter().for_each(|path| File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap());
-        succeed(&mut daemon.command(&["gc"]));
-    };
-    collect(&daemon, &first);
+    daemon.call("DELETE", &first, Value::Null).ok();
     let backup = daemon.folder.path().join("backup");
     succeed(daemon.command(&["backup"]).arg(&backup));
     assert_eq!(fs::read_dir(backup.join("blobs")).unwrap().count(), blobs(&daemon).len());
     daemon.restart();
     daemon.get(&second);
-    collect(&daemon, &second);
+    daemon.call("DELETE", &second, Value::Null).ok();
     assert_eq!(large(&daemon), 0);
 }
 
 #[test]
 fn retention_spares_snapshots_and_a_backup_has_everything() {
     let mut daemon = Daemon::start();
-    let (kept, its_files) = (daemon.session(squares()), blobs(&daemon).len());
+    let kept = daemon.session(squares());
     daemon.post(&format!("{kept}/snapshots"), json!({ "moment": "r1.b0.t0.1" }));
+    let its_files = blobs(&daemon).len();
     let old = daemon.session(with_input(json!({ "len": 32, "fill": 2 })));
     let backup = daemon.folder.path().join("backup");
     succeed(daemon.command(&["backup"]).arg(&backup));

@@ -9,6 +9,13 @@ fn signal(process: i32, signal: i32) {
     assert_eq!(unsafe { libc::kill(process, signal) }, 0);
 }
 
+fn endless_in_opencl() -> Value {
+    let mut request = endless();
+    let source = "kernel void spin(global uint *n) { for (uint x = *n; x != 1; x = x * 2 + 2) *n = x; }";
+    (request["files"], request["engine"]) = (json!({ "spin.cl": source }), json!("opencl"));
+    request
+}
+
 /// Gives the job, and the one worker once it is running.
 fn start_endless(daemon: &Daemon) -> (String, i32) {
     daemon.get("/devices");
@@ -33,7 +40,7 @@ fn a_request_that_does_not_wait_gets_its_reply_through_a_job() {
 }
 
 #[test]
-fn people_take_turns_and_can_cancel() {
+fn one_persons_long_jobs_hold_back_nobody_else_and_can_be_cancelled() {
     let daemon = Daemon::with(&[("LANEWISE_JOBS_PER_PERSON", "3"), ("RAYON_NUM_THREADS", "1")]);
     let (busy, other) = (daemon.person("busy", "member"), daemon.person("other", "member"));
     let start = |api: &Api, request, state| {
@@ -43,15 +50,40 @@ fn people_take_turns_and_can_cancel() {
     };
     let jobs = ["running", "running", "queued"].map(|state| start(&busy, endless(), state));
     busy.call("POST", "/sessions", endless()).assert_problem(429, "already have 3 jobs");
-    let newcomer = start(&other, squares(), "queued");
-    assert_eq!(eventually("a position", || other.get(&newcomer)["position"].as_u64()), 2);
-    busy.call("DELETE", &jobs[0], Value::Null).ok();
-    other.job_when(&newcomer, "done", "");
+    assert_eq!(eventually("a position", || busy.get(&jobs[2])["position"].as_u64()), 2);
+    other.session(squares());
+    assert_eq!(jobs.each_ref().map(|job| busy.get(job)["state"].clone()), ["running", "running", "queued"]);
     for job in &jobs {
         busy.call("DELETE", job, Value::Null).ok();
         busy.job_when(job, "cancelled", "");
     }
     eventually("the workers to end", || daemon.workers().is_empty().then_some(()));
+}
+
+#[test]
+fn a_device_is_shared_with_someone_who_has_nothing_running() {
+    let daemon = Daemon::start();
+    let devices = daemon.get("/devices")["devices"].as_array().unwrap().clone();
+    let Some(device) = devices.iter().find(|device| device["engine"] == "opencl") else {
+        return lanewise_testkit::skip("there is no OpenCL device");
+    };
+    let hog = daemon.start_job(endless_in_opencl());
+    daemon.job_when(&hog, "running", "running on");
+    daemon.person("other", "member").session(squares_on(device));
+    assert_eq!(daemon.get(&hog)["state"], "running");
+}
+
+#[test]
+fn a_device_that_comes_late_is_found_with_no_restart() {
+    let Some(vendor) = std::fs::read_dir("/etc/OpenCL/vendors").into_iter().flatten().flatten().next() else {
+        return lanewise_testkit::skip("there is no OpenCL driver");
+    };
+    let vendors = tempfile::tempdir().unwrap();
+    let daemon = Daemon::with(&[("OCL_ICD_VENDORS", vendors.path().to_str().unwrap())]);
+    let has_opencl = || daemon.get("/devices").to_string().contains("opencl:0");
+    assert!(!has_opencl());
+    std::fs::copy(vendor.path(), vendors.path().join(vendor.file_name())).unwrap();
+    eventually("the device", || has_opencl().then_some(()));
 }
 
 #[test]
@@ -133,10 +165,7 @@ fn devices_work_side_by_side_and_one_crashing_harms_no_other() {
     let [first, second] = devices.iter().filter(|device| device["engine"] == "opencl").collect::<Vec<_>>()[..] else {
         return lanewise_testkit::skip("PoCL is not the only OpenCL platform");
     };
-    let mut hog = endless();
-    let source = "kernel void spin(global uint *n) { for (uint x = *n; x != 1; x = x * 2 + 2) *n = x; }";
-    (hog["files"], hog["engine"]) = (json!({ "spin.cl": source }), json!("opencl"));
-    let hog = daemon.start_job(hog);
+    let hog = daemon.start_job(endless_in_opencl());
     daemon.job_when(&hog, "running", "running on");
     let hogs_worker = eventually("a worker", || daemon.workers().pop());
 

@@ -184,3 +184,35 @@ fn an_import_goes_on_naming_the_device_that_recorded_it() {
     assert_eq!(table["columns"][0]["values"], json!([8, 9, 10, 11]));
     assert_eq!(daemon.post("/sessions/2/fork", json!({}))["engine"], "sim");
 }
+
+#[test]
+fn a_search_covers_every_session_and_takes_its_text_as_text() {
+    let daemon = Daemon::start();
+    for name in ["Été [old]", "100% *", "plain"] {
+        let mut request = squares();
+        request["name"] = name.into();
+        daemon.session(request);
+    }
+    succeed(&mut daemon.command(&["debug", "--engine", "sim", "examples/blur/launch.toml"]));
+    for (query, id) in
+        [("%C3%A9t%C3%89", 1), ("[old", 1), ("*", 2), ("%233", 3), ("RACE", 4), ("zzz&or_findings=nan,race", 4)]
+    {
+        let found = daemon.get(&format!("/sessions?limit=1&search={}", query.replace('[', "%5B")));
+        assert_eq!((&found["sessions"][0]["id"], &found["next"]), (&json!(id), &Value::Null), "{query}");
+    }
+}
+
+#[test]
+fn printed_lines_are_whole_and_can_be_searched() {
+    let daemon = Daemon::start();
+    let source = r#"__global__ void talk() { printf("T%d:", threadIdx.x); for (int i = 0; i < 2; i++) printf(" %d", i); printf("\nend\n"); }"#;
+    let files = json!({ "talk.cu": format!("#include <cstdio>\n{source}") });
+    let session = daemon.session(json!({ "files": files, "launch": { "grid": 1, "block": 2 }, "engine": "sim" }));
+    let texts = |query: &str| {
+        let lines = daemon.get(&format!("{session}/output/lines?{query}"));
+        Vec::from_iter(lines["printed"].as_array().unwrap().iter().map(|line| line["text"].clone()))
+    };
+    assert_eq!(texts("search=:%200"), ["T0: 0 1\n", "T1: 0 1\n"]);
+    assert_eq!(texts("search=t1"), ["T1: 0 1\n"]);
+    assert_eq!(texts("").len(), 4);
+}

@@ -80,3 +80,40 @@ fn runs_queue_in_slurm_and_their_endings_come_back() {
     daemon.restart();
     eventually("the crashed daemon's job to be cancelled", is_drained);
 }
+
+/// Stands in for Slurm's commands on a site with several clusters. It notes each call, and starts nothing.
+const PENDING_FOR_EVER: &str = r#"#!/bin/sh
+calls="$(dirname "$0")/calls"
+name="$(basename "$0")"
+echo "$name $*" >> "$calls"
+case $name in
+sbatch) echo "$$;gpu" | tee -a "$calls.ids" ;;
+squeue) echo "CLUSTER: gpu"; sed 's/;gpu/|PENDING|Priority/' "$calls.ids" ;;
+esac
+"#;
+
+#[test]
+fn slurm_is_asked_seldom_and_of_the_right_cluster() {
+    let folder = tempfile::tempdir().unwrap();
+    for program in ["sbatch", "squeue", "scancel"].map(|name| folder.path().join(name)) {
+        std::fs::write(&program, PENDING_FOR_EVER).unwrap();
+        succeed(command("chmod").arg("+x").arg(program));
+    }
+    let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
+    let shared = folder.path().to_str().unwrap();
+    let daemon =
+        Daemon::with(&[("PATH", &path), ("LANEWISE_SLURM_PARTITION", "any"), ("LANEWISE_SLURM_FOLDER", shared)]);
+    let start = std::time::Instant::now();
+    let jobs = [(); 4].map(|()| daemon.start_job(squares()));
+    for job in &jobs {
+        daemon.job_when(job, "queued", "is pending (Priority)");
+    }
+    let calls = |program: &str| {
+        let all = std::fs::read_to_string(folder.path().join("calls")).unwrap();
+        Vec::from_iter(all.lines().filter(|call| call.starts_with(program)).map(str::to_owned))
+    };
+    assert!(calls("squeue").len() as u64 <= 1 + start.elapsed().as_secs() / 10, "{:?}", calls("squeue"));
+    daemon.call("DELETE", &jobs[0], Value::Null).ok();
+    let cancellation = eventually("scancel", || calls("scancel").pop());
+    assert!([cancellation, calls("squeue").remove(0)].iter().all(|call| call.contains(" --clusters=gpu ")));
+}

@@ -56,6 +56,14 @@ pub fn npy(numbers: &[i32]) -> Vec<u8> {
     start.into_iter().chain(numbers.iter().flat_map(|number| number.to_le_bytes())).collect()
 }
 
+/// A certificate for 127.0.0.1 that vouches for itself, and its key.
+pub fn certificate_in(folder: &Path) -> [String; 2] {
+    let [certificate, key] = ["certificate", "key"].map(|name| folder.join(name).display().to_string());
+    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
+    succeed(command("openssl").args(request.split(' ')).args(["-out", &certificate, "-keyout", &key]));
+    [certificate, key]
+}
+
 /// Says so when one is missing.
 pub fn has_programs(names: &[&str]) -> bool {
     let is_there =
@@ -194,6 +202,19 @@ impl Daemon {
         self.with_token(succeed(&mut self.command(&["people", "add", name, "--role", role])).trim())
     }
 
+    /// A gauge of `/metrics`.
+    pub fn gauge(&self, name: &str) -> u64 {
+        let metrics = String::from_utf8(self.fetch("GET", "/metrics", b"").unwrap().bytes).unwrap();
+        metrics.lines().find_map(|line| line.strip_prefix(&format!("lanewise_{name} "))?.parse().ok()).unwrap()
+    }
+
+    /// The most that it has had resident.
+    pub fn peak_mib(&self) -> u64 {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().0.id())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap() >> 10
+    }
+
     /// The processes whose working folder is one of this daemon's jobs.
     pub fn workers(&self) -> Vec<i32> {
         let jobs = self.data().canonicalize().unwrap().join("jobs");
@@ -243,6 +264,14 @@ impl Api {
 
     pub fn with_token(&self, token: &str) -> Self {
         self.with_headers(&[("Authorization", &format!("Bearer {token}"))])
+    }
+
+    /// A browser that follows a link, and sends back the cookie that it got. Also gives where it was sent.
+    pub fn following(&self, link: &str) -> (Self, String) {
+        let landing = self.with_headers(&[]).fetch("GET", link.strip_prefix(&self.url).unwrap(), b"").unwrap();
+        let cookie = landing.headers.get("set-cookie").and_then(|cookie| cookie.to_str().unwrap().split(';').next());
+        let browser = self.with_headers(&[("Cookie", cookie.unwrap_or("none=")), ("Origin", &self.url)]);
+        (browser, landing.headers["location"].to_str().unwrap().to_owned())
     }
 
     /// `path` is from the daemon's root. Gives `None` when the daemon has gone.
@@ -312,6 +341,10 @@ impl Api {
 impl Socket {
     pub fn send(&mut self, message: Value) {
         self.0.send(message.to_string().into()).unwrap();
+    }
+
+    pub fn wait_until_closed(&mut self) {
+        eventually("the socket to close", || self.0.read().err());
     }
 
     /// The daemon's pings keep this from waiting for ever.

@@ -1,6 +1,6 @@
 //! One compile, in steps, so that a daemon can own the cache while a confined worker runs the compiler.
 
-use lanewise_program::Program;
+use lanewise_program::{Program, is_utf16};
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,7 @@ impl Compilation {
             let ptx = match ptx? {
                 Ok(ptx) => frontend.finish(ptx, &workspace)?,
                 Err(log) => {
+                    self.check_encodings(&log)?;
                     adaptation.mend(&log)?;
                     continue;
                 }
@@ -69,6 +70,15 @@ impl Compilation {
             let macros = facts::macros::read(&preprocessed?.map_err(Error::rejected)?, &program, folder, folder);
             facts::add(&mut program, macros, tool);
             return Ok(program);
+        }
+    }
+
+    /// What a compiler says of UTF-16 is no help. A file that it did not read may be in any encoding.
+    fn check_encodings(&self, log: &str) -> Result<(), Error> {
+        let was_read = |name: &str| name == self.unit.main || log.contains(name);
+        match self.unit.files.iter().find(|(name, bytes)| is_utf16(bytes) && was_read(name)) {
+            Some((name, _)) => Err(Error::Invalid(format!("`{name}` is saved as UTF-16: save it as UTF-8"))),
+            None => Ok(()),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Evaluates a list of expressions in many threads, compiling each once for every place that they are at.
 
-use lanewise_expr::{Error, Expression, Format, Missing, Shown, compile, holds, show_or_cut};
+use lanewise_expr::{Error, Expression, Format, Missing, Notation, Shown, compile, holds, show_or_cut};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
 use rustc_hash::FxHashMap;
@@ -13,6 +13,7 @@ pub struct Compiled<'a> {
     pub scope: Scope<'a>,
     pub expressions: Vec<Result<Expression, Error>>,
     searches: Searches,
+    notation: Notation,
 }
 
 pub struct Evaluator<'a> {
@@ -20,6 +21,7 @@ pub struct Evaluator<'a> {
     texts: &'a [String],
     /// The line that the expressions were taken from, if their names are to mean what they do there.
     written_at: Option<Line>,
+    notation: Notation,
     places: FxHashMap<(ScopeId, Pc), Compiled<'a>>,
 }
 
@@ -38,7 +40,7 @@ impl<T: Into<Shown>> From<T> for Cell {
 
 impl Compiled<'_> {
     fn cells(&self, machine: &Thread, max_scalars: usize) -> Vec<Cell> {
-        let format = Format { symbols: &self.scope.subject.symbols, max_scalars };
+        let format = Format { symbols: &self.scope.subject.symbols, max_scalars, notation: self.notation };
         let cell = |expression: &Result<Expression, Error>| match expression {
             Ok(expression) => {
                 let (shown, is_cut) = show_or_cut(expression, machine, format);
@@ -59,7 +61,11 @@ impl Block {
 
 impl<'a> Evaluator<'a> {
     pub fn new(block: &'a Block, texts: &'a [String]) -> Self {
-        Self { block, texts, written_at: None, places: FxHashMap::default() }
+        Self { block, texts, written_at: None, notation: Notation::Natural, places: FxHashMap::default() }
+    }
+
+    pub fn in_notation(self, notation: Notation) -> Self {
+        Self { notation, ..self }
     }
 
     pub fn written_at(self, line: Option<Line>) -> Self {
@@ -85,12 +91,14 @@ impl<'a> Evaluator<'a> {
         point: Point,
         read: impl FnOnce(&Compiled, &Thread) -> T,
     ) -> T {
+        crate::interrupt::checkpoint();
         let compiled = self.places.entry((frame.scope, frame.pc)).or_insert_with(|| {
             let scope = self.block.scope(thread, frame).seen_from(self.written_at);
             Compiled {
                 expressions: self.texts.iter().map(|text| compile(text, &scope)).collect(),
                 scope,
                 searches: Searches::default(),
+                notation: self.notation,
             }
         });
         read(compiled, &Thread::new(self.block, &compiled.scope, &compiled.searches, thread, point, frame.activation))

@@ -9,6 +9,7 @@ mod error;
 mod evaluator;
 mod explain;
 mod facts;
+mod interrupt;
 mod machine;
 mod moment;
 mod naming;
@@ -27,6 +28,7 @@ mod witness;
 pub use debugger::Debugger;
 pub use error::Error;
 pub use facts::Compiler;
+pub use interrupt::interruptible;
 pub use questions::breakpoints::{BlockMatches, BreakpointCount, BreakpointRequest, FirstMatch};
 pub use questions::compare::{
     BufferChange, CompareRunsRequest, CompareThreadsRequest, Parting, PartingSide, RunComparison, ThreadComparison,
@@ -40,7 +42,9 @@ pub use questions::overview::{CheckCoverage, Extent, FileHits, LineHits, Output,
 pub use questions::picture::{Picture, PictureRequest, Tile, TileMark};
 pub use questions::standing::ThreadState;
 pub use questions::stepping::{FocusRequest, Frame, LocateRequest, StepAction, StepRequest, Stop};
-pub use questions::table::{At, Column, ColumnKind, EvaluateRequest, HitRow, Hits, HitsRequest, SourceLine, Table};
+pub use questions::table::{
+    At, Column, ColumnKind, EvaluateRequest, HitRow, Hits, HitsRequest, Notation, SourceLine, Table,
+};
 pub use questions::timeline::{Timeline, TimelineMark, TimelineRequest, Track};
 pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
 pub use recorder::{Recorder, Recording};

@@ -78,7 +78,7 @@ struct Moved<'a> {
 impl Moved<'_> {
     fn show(&self, symbols: &Symbols) -> Shown {
         let start = Location::Memory(self.address - self.named.offset);
-        show_at(&self.named.ty, start, self, Format { symbols, max_scalars: 64 })
+        show_at(&self.named.ty, start, self, Format::natural(symbols, 64))
     }
 }
 

@@ -6,6 +6,7 @@ mod check;
 mod eval;
 mod expand;
 mod lower;
+mod notation;
 mod parse;
 mod show;
 mod spell;
@@ -17,6 +18,7 @@ pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, fin
 pub use eval::{Location, Machine, Missing, Reading, holds, locate};
 pub use expand::Definition;
 pub use lower::{Storage, Target, lower_condition};
+pub use notation::Notation;
 pub use show::{Format, Shown, show, show_at, show_bits, show_or_cut};
 pub use typed::{Expression, Special, VariableId};
 

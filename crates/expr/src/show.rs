@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::arithmetic::{Number, decode, mask};
 use crate::eval::{if_certain, locate, read_scalar, scalar};
 use crate::typed::Kind;
-use crate::{Expression, Location, Machine, Missing, Reading};
+use crate::{Expression, Location, Machine, Missing, Notation, Reading};
 
 /// The type of `threadIdx` and its kin.
 pub(crate) const DIM3: &str = "uint3";
@@ -41,6 +41,18 @@ pub struct Format<'a> {
     pub symbols: &'a Symbols,
     /// An array ends early, with `…` in its text, once the value has this many scalars.
     pub max_scalars: usize,
+    pub notation: Notation,
+}
+
+impl<'a> Format<'a> {
+    pub fn natural(symbols: &'a Symbols, max_scalars: usize) -> Self {
+        Self { symbols, max_scalars, notation: Notation::Natural }
+    }
+
+    fn scalar(self, ty: &Type, bits: u64) -> Shown {
+        let Shown { value, text } = show_bits(ty, bits);
+        Shown { value, text: self.notation.write(ty, bits).unwrap_or(text) }
+    }
 }
 
 fn integer_json(value: i128) -> Value {
@@ -168,7 +180,7 @@ impl<'a> Walker<'a> {
     }
 
     fn scalar(&self, ty: &Type, bits: u64) -> Shown {
-        let Shown { value, text } = show_bits(ty, bits);
+        let Shown { value, text } = self.format.scalar(ty, bits);
         let with_string = || Some(format!("{text} {:?}", self.string(ty, bits)?));
         Shown { value, text: self.machine.describe_handle(ty, bits).or_else(with_string).unwrap_or(text) }
     }
@@ -300,7 +312,7 @@ pub fn show_or_cut(expression: &Expression, machine: &dyn Machine, format: Forma
         }
         (_, Some(Ok((location, bits)))) => walker.value(&expression.ty, location, bits, 0),
         (_, Some(Err(missing))) => missing.into(),
-        (_, None) => scalar(expression, machine).map_or_else(Shown::from, |bits| show_bits(&expression.ty, bits)),
+        (_, None) => scalar(expression, machine).map_or_else(Shown::from, |bits| format.scalar(&expression.ty, bits)),
     };
     (shown, walker.is_cut)
 }

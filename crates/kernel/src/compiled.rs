@@ -63,6 +63,12 @@ impl Compiled {
         spec.bind(Binding { language: program.language, module, symbols, read_file, max_bytes })
     }
 
+    /// As [`Spec::rehearse`] does.
+    pub fn rehearse(&self, spec: &Spec, read_file: ReadFile, max_bytes: u64) -> Result<Launch, lanewise_launch::Error> {
+        let Self { program, module, symbols } = self;
+        spec.rehearse(Binding { language: program.language, module, symbols, read_file, max_bytes })
+    }
+
     /// `symbol` is the entry's name in the PTX.
     pub fn kernel(&self, symbol: &str) -> Result<Kernel, Error> {
         let plan = Plan::new(self.program.language, &self.module, &self.symbols, symbol).map_err(|error| {

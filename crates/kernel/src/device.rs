@@ -2,6 +2,7 @@
 //! Listing devices loads a driver, which commands and workers may do, and the daemon never does.
 
 use lanewise_compile::Target;
+use lanewise_launch::Launch;
 use lanewise_plan::Feature;
 use lanewise_program::Program;
 use lanewise_trace::{Engine, EngineError, Job, Run};
@@ -21,6 +22,15 @@ impl Device {
             Engine::Sim => vec![Self::Simulator],
             Engine::Cuda => lanewise_cuda_engine::devices().into_iter().map(Self::Cuda).collect(),
             Engine::OpenCl => lanewise_opencl_engine::devices().into_iter().map(Self::OpenCl).collect(),
+        }
+    }
+
+    /// Refuses what no device of the engine has room for. It loads no driver, and reads no buffer.
+    pub fn admit_buffers(engine: Engine, launch: &Launch) -> Result<(), EngineError> {
+        let mut sizes = launch.allocations.iter().map(|allocation| allocation.bytes.len() as u64);
+        match engine {
+            Engine::Sim => sizes.try_for_each(|bytes| lanewise_sim::buffer_size(bytes).map(drop)),
+            Engine::Cuda | Engine::OpenCl => Ok(()),
         }
     }
 

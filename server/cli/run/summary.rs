@@ -38,7 +38,8 @@ pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>, again: &[S
         let mut bundle = Bundle::of_launch(&kept.program, &ledger.launch(kept)?);
         bundle.name = Some(format!("{}, launch {}", shortened(name), kept.number));
         let bytes = bundle.to_bytes();
-        let opened = client.as_ref().map(|client| client.import(&bytes, choice).map(|it| (client.link(&it), it)));
+        let opened =
+            client.as_ref().map(|client| client.import(&bytes, choice).and_then(|it| Ok((client.link(&it)?, it))));
         let (found, link, details) = match opened {
             Some(Ok((link, session))) => {
                 let (found, details) = findings(&session);

@@ -42,7 +42,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** A WebSocket of `Event`s. In a session, send `{"cursor": …}` to tell the others where you are. */
+        /**
+         * A WebSocket of `Event`s. In a session, send `{"cursor": …}` to tell the others where you are.
+         *     `{"ping": true}` is answered with a `pong`, for clients that cannot see the protocol's own pings.
+         */
         get: operations["events"];
         put?: never;
         post?: never;
@@ -200,7 +203,7 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Removes a person and their tokens. Their sessions stay. */
+        /** Removes a person, with their tokens and the links that they made. Their sessions stay. */
         delete: operations["remove_person"];
         options?: never;
         head?: never;
@@ -238,6 +241,23 @@ export interface paths {
         post?: never;
         /** Revokes a token, which also signs out the browsers that hold it. */
         delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/read-launch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Reads a launch file as the command line does, and gives it as the `launch` that makes a session. */
+        post: operations["read_launch"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -290,7 +310,7 @@ export interface paths {
         /** Lists them, oldest first. */
         get: operations["list_breakpoints"];
         put?: never;
-        /** Sets a breakpoint, and counts it over the whole grid. */
+        /** Sets a breakpoint, and counts it over the whole grid. One with the same line and condition is not set twice. */
         post: operations["add_breakpoint"];
         delete?: never;
         options?: never;
@@ -528,7 +548,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** A session's read-only links, without their secrets. */
+        /** A session's links, without their secrets. */
         get: operations["list_links"];
         put?: never;
         /** Makes a link that lets anyone read this session and no other. */
@@ -607,6 +627,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session}/output/lines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the kernel printed, with each thread's calls joined into whole lines. */
+        get: operations["printed_lines"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session}/picture": {
         parameters: {
             query?: never;
@@ -624,6 +661,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session}/snapshot-outlines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Lists them without their tables, oldest first. */
+        get: operations["list_snapshot_outlines"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session}/snapshots": {
         parameters: {
             query?: never;
@@ -631,7 +685,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Lists them, oldest first. */
+        /** Lists them with their tables, oldest first. */
         get: operations["list_snapshots"];
         put?: never;
         /** Saves the table at a moment. */
@@ -657,8 +711,25 @@ export interface paths {
         delete: operations["delete_snapshot"];
         options?: never;
         head?: never;
-        /** Changes a snapshot's name or note. Its table never changes. */
+        /** Changes a snapshot's name, or replaces its note. Its table never changes. */
         patch: operations["change_snapshot"];
+        trace?: never;
+    };
+    "/sessions/{session}/snapshots/{id}/note": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Edits a snapshot's note, and keeps what others have written in it meanwhile. */
+        post: operations["edit_note"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/sessions/{session}/source": {
@@ -811,6 +882,23 @@ export interface paths {
         put?: never;
         /** Gives a browser a cookie in place of the bearer token that it sent. */
         post: operations["sign_in"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sign-in-links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Makes a link that signs one browser in as the caller, once, within ten minutes. */
+        post: operations["add_sign_in_link"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1014,7 +1102,14 @@ export interface components {
             files: {
                 [key: string]: components["schemas"]["FileContent"];
             };
+            /** @description As a launch would name it. */
+            kernel?: string | null;
             options?: string[];
+            /**
+             * Format: int64
+             * @description A session whose sources to start from. `files` then lists only changes, as for a fork.
+             */
+            session?: number | null;
             /** @description Needed when several files are .cu or .cl. */
             source?: string | null;
         };
@@ -1091,6 +1186,7 @@ export interface components {
             max_scalars?: number | null;
             /** @description The same as `at.moment`. */
             moment?: string | null;
+            notation?: components["schemas"]["Notation"] | null;
             /** @description Give the columns rows for only these threads, in this order. `states` and `lines` still cover the block. */
             threads?: number[] | null;
             /** @description Before the expressions, add a column for every variable of the frame. */
@@ -1127,6 +1223,9 @@ export interface components {
         } | {
             /** @enum {string} */
             type: "resync";
+        } | {
+            /** @enum {string} */
+            type: "pong";
         };
         Example: {
             description: string;
@@ -1267,6 +1366,12 @@ export interface components {
             /** Format: int32 */
             line?: number | null;
         };
+        FramePlace: {
+            file?: string | null;
+            function: string;
+            /** Format: int32 */
+            line?: number | null;
+        };
         Health: {
             version: string;
         };
@@ -1311,12 +1416,19 @@ export interface components {
         };
         Identity: {
             person?: components["schemas"]["Person"] | null;
+            /** @description What links to this daemon begin with, where that is set. */
+            public_url?: string | null;
             /** @description The sessions that the caller has links to. */
             shared_sessions: number[];
         };
         Job: {
             /** Format: int64 */
             id: number;
+            /**
+             * Format: int64
+             * @description The id of the person who began it, unless that was a guest.
+             */
+            person?: number | null;
             /** @description How many jobs go first, while it is queued. */
             position?: number | null;
             problem?: components["schemas"]["Problem"] | null;
@@ -1342,12 +1454,21 @@ export interface components {
         /** @enum {string} */
         JobState: "queued" | "running" | "done" | "failed" | "cancelled";
         Kernels: {
+            /** @description The symbol of the kernel that a launch with this `kernel` would run. */
+            chosen?: string | null;
             kernels: components["schemas"]["Signature"][];
             language: components["schemas"]["LanguageName"];
+            /** @description Why it would run none. */
+            refusal?: string | null;
             source: string;
         };
         /** @enum {string} */
         LanguageName: "cuda" | "opencl" | "amp";
+        LaunchFile: {
+            content: components["schemas"]["FileContent"];
+            /** @description Its path among a session's files. */
+            name: string;
+        };
         LineHits: {
             /**
              * Format: double
@@ -1366,6 +1487,8 @@ export interface components {
             files: components["schemas"]["FileHits"][];
         };
         Link: {
+            /** @description Whether its holders may also leave breakpoints, watches and snapshots. */
+            can_mark: boolean;
             created: string;
             /** Format: int64 */
             id: number;
@@ -1394,8 +1517,11 @@ export interface components {
              */
             thread?: number | null;
         };
+        NewLink: components["schemas"]["Link"] & components["schemas"]["SecretAddress"];
         NewPerson: {
             name: string;
+            /** @description Bring back the removed person of this name, with their sessions, in place of adding a new one. */
+            restore?: boolean | null;
             role: components["schemas"]["Role"];
         };
         NewSession: {
@@ -1414,17 +1540,28 @@ export interface components {
         };
         NewSnapshot: {
             expressions?: string[];
+            /** @description A condition that chooses the threads to show. */
+            filter?: string | null;
             frame?: number;
             moment: string;
             /** @description By default, its file and line. */
             name?: string | null;
             note?: string | null;
+            /** @description Any text of your own. A request that is sent again with the same one makes no second snapshot. */
+            request_id?: string | null;
             /** @description Also keep every variable of the frame. It is the default when there are no expressions. */
             variables?: boolean | null;
         };
         NewToken: {
             /** @description What it is for: `laptop`, `ci`. */
             label: string;
+        };
+        /** @enum {string} */
+        Notation: "natural" | "hex" | "fixed" | "scientific";
+        NoteEdit: {
+            edited: string;
+            /** @description The note as it was when the edit began. */
+            original: string;
         };
         Operand: {
             element?: components["schemas"]["WriterRequest"] | null;
@@ -1523,6 +1660,8 @@ export interface components {
         };
         People: {
             people: components["schemas"]["Person"][];
+            /** @description The names of those who were removed, and can be restored. */
+            removed: string[];
         };
         Person: {
             /** Format: int64 */
@@ -1577,6 +1716,11 @@ export interface components {
             status: number;
             title: string;
         };
+        ReadLaunch: {
+            launch: {
+                [key: string]: unknown;
+            };
+        };
         /**
          * @description Each may do all that the one before may.
          * @enum {string}
@@ -1608,11 +1752,21 @@ export interface components {
             /** Format: int64 */
             session: number;
         };
-        Saved_Snapshot: {
+        Saved_Snapshot: (components["schemas"]["SnapshotOutline"] & components["schemas"]["SnapshotTable"]) & {
+            author: string;
+            created: string;
+            /** Format: int64 */
+            id: number;
+            /** Format: int64 */
+            session: number;
+        };
+        Saved_SnapshotOutline: {
             block: number[];
-            columns: components["schemas"]["Column"][];
+            caller?: components["schemas"]["FramePlace"] | null;
             expressions: string[];
             file: string;
+            /** @description The condition that chose the threads on show. */
+            filter?: string | null;
             frame: number;
             /** Format: int32 */
             hit: number;
@@ -1621,7 +1775,8 @@ export interface components {
             moment: string;
             name: string;
             note: string;
-            states: components["schemas"]["ThreadState"][];
+            /** @description As it was given when the snapshot was taken. */
+            request_id?: string | null;
         } & {
             author: string;
             created: string;
@@ -1642,6 +1797,11 @@ export interface components {
             /** Format: int64 */
             session: number;
         };
+        /** @description An address with a secret in it. */
+        SecretAddress: {
+            /** @description From the daemon's root. */
+            path: string;
+        };
         Session: components["schemas"]["SessionHead"] & {
             device: string;
             /** @description Those of its first run. */
@@ -1653,10 +1813,14 @@ export interface components {
             visibility?: components["schemas"]["Visibility"] | null;
         };
         SessionDetail: components["schemas"]["SessionHead"] & components["schemas"]["Overview"] & {
-            /** @description Whether the caller may leave marks on it and fork it. */
+            /** @description Whether the caller may also fork it. */
             can_edit: boolean;
             /** @description Whether the caller may rename, share and delete it. */
             can_manage: boolean;
+            /** @description Whether the caller may leave marks on it. */
+            can_mark: boolean;
+            /** @description The files that its buffers were read from. */
+            data_files: string[];
             /**
              * Format: int32
              * @description OpenCL's work dimension and global offset.
@@ -1667,6 +1831,8 @@ export interface components {
             global_offset: number[];
             /** @description The launch as written. A captured launch has none. */
             launch?: unknown;
+            /** @description The token of the link that lets the caller in, if nothing else does. */
+            link_token?: string | null;
             options: string[];
             /** Format: int32 */
             shared_bytes: number;
@@ -1709,11 +1875,19 @@ export interface components {
             symbol: string;
         };
         /** @description A table as it was when someone saved it. */
-        Snapshot: {
+        Snapshot: components["schemas"]["SnapshotOutline"] & components["schemas"]["SnapshotTable"];
+        SnapshotChange: {
+            name?: string | null;
+            note?: string | null;
+        };
+        /** @description All of a snapshot but its table. */
+        SnapshotOutline: {
             block: number[];
-            columns: components["schemas"]["Column"][];
+            caller?: components["schemas"]["FramePlace"] | null;
             expressions: string[];
             file: string;
+            /** @description The condition that chose the threads on show. */
+            filter?: string | null;
             frame: number;
             /** Format: int32 */
             hit: number;
@@ -1722,11 +1896,22 @@ export interface components {
             moment: string;
             name: string;
             note: string;
-            states: components["schemas"]["ThreadState"][];
+            /** @description As it was given when the snapshot was taken. */
+            request_id?: string | null;
         };
-        SnapshotChange: {
-            name?: string | null;
-            note?: string | null;
+        SnapshotOutlines: {
+            /**
+             * Format: int64
+             * @description The `after` of the next page, if there is one.
+             */
+            next?: number | null;
+            snapshots: components["schemas"]["Saved_SnapshotOutline"][];
+        };
+        SnapshotTable: {
+            columns: components["schemas"]["Column"][];
+            /** @description The threads that passed the filter, if there was one. The columns have every thread. */
+            passing?: number[] | null;
+            states: components["schemas"]["ThreadState"][];
         };
         Snapshots: {
             /**
@@ -1872,6 +2057,8 @@ export interface components {
             created: string;
             /** Format: int64 */
             id: number;
+            /** @description Whether this request came with it, so that revoking it locks the caller out. */
+            is_in_use: boolean;
             label: string;
             /** @description The token itself, given only when it is made. */
             secret?: string | null;
@@ -2538,6 +2725,38 @@ export interface operations {
             };
         };
     };
+    read_launch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LaunchFile"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReadLaunch"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_sessions: {
         parameters: {
             query?: {
@@ -2545,6 +2764,10 @@ export interface operations {
                 after?: number;
                 /** @description 200 by default, and 1,000 at most. */
                 limit?: number;
+                /** @description Keep the sessions that have this in their number, name, kernel, owner, device or a finding's kind. */
+                search?: string;
+                /** @description Beside those, keep the sessions with a finding of one of these kinds, which commas part. */
+                or_findings?: string;
             };
             header?: never;
             path?: never;
@@ -3435,7 +3658,10 @@ export interface operations {
     };
     add_link: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Also let its holders leave breakpoints, watches and snapshots. */
+                can_mark?: boolean;
+            };
             header?: never;
             path: {
                 session: number;
@@ -3449,7 +3675,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Link"];
+                    "application/json": components["schemas"]["NewLink"];
                 };
             };
             /** @description What went wrong */
@@ -3615,6 +3841,41 @@ export interface operations {
             };
         };
     };
+    printed_lines: {
+        parameters: {
+            query?: {
+                start?: number;
+                count?: number;
+                /** @description Keep the lines that have this text, in any case. */
+                search?: string;
+            };
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Output"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     picture: {
         parameters: {
             query?: {
@@ -3647,6 +3908,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_snapshot_outlines: {
+        parameters: {
+            query?: {
+                /** @description The `next` of the page before. */
+                after?: number;
+                /** @description 200 by default, and 1,000 at most. */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SnapshotOutlines"];
                 };
             };
             /** @description What went wrong */
@@ -3822,6 +4118,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Saved_Snapshot"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    edit_note: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: number;
+                id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NoteEdit"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Saved_SnapshotOutline"];
                 };
             };
             /** @description What went wrong */
@@ -4271,6 +4602,34 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_sign_in_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SecretAddress"];
+                };
             };
             /** @description What went wrong */
             default: {

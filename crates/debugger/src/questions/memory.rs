@@ -161,7 +161,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn element(&self, subject: &Subject, array: &Array, index: u64) -> Shown {
-        let format = Format { symbols: &subject.symbols, max_scalars: 256 };
+        let format = Format::natural(&subject.symbols, 256);
         show_at(&array.element, Location::Memory(array.address_of(index)), self, format)
     }
 }

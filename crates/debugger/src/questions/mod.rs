@@ -7,6 +7,7 @@ pub mod memory;
 pub mod origin;
 pub mod overview;
 pub mod picture;
+mod printed;
 pub mod standing;
 pub mod stepping;
 pub mod table;

@@ -59,6 +59,29 @@ pub struct EvaluateRequest {
     pub max_scalars: Option<usize>,
     /// Give the columns rows for only these threads, in this order. `states` and `lines` still cover the block.
     pub threads: Option<Vec<u32>>,
+    /// How the texts write numbers. The values stay exact.
+    pub notation: Option<Notation>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Notation {
+    #[default]
+    Natural,
+    Hex,
+    Fixed,
+    Scientific,
+}
+
+impl From<Notation> for lanewise_expr::Notation {
+    fn from(notation: Notation) -> Self {
+        match notation {
+            Notation::Natural => Self::Natural,
+            Notation::Hex => Self::Hex,
+            Notation::Fixed => Self::Fixed,
+            Notation::Scientific => Self::Scientific,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
@@ -271,7 +294,9 @@ impl Debugger {
             known.entry(key).or_insert_with(|| Standing::of(&block, thread, position, cursor.as_ref(), frame)).clone()
         };
         let standings: Vec<Standing> = (0..).zip(&positions).map(standing).collect();
-        let mut evaluator = Evaluator::new(&block, &texts).written_at(written_at);
+        let mut evaluator = Evaluator::new(&block, &texts)
+            .written_at(written_at)
+            .in_notation(request.notation.unwrap_or_default().into());
         let mut rows = Vec::new();
         for thread in threads {
             rows.push(match standings[self.check_thread(thread)? as usize].place.clone() {

@@ -110,7 +110,7 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
         .into_iter()
         .flat_map(|start| (start..start.saturating_add(bytes)).step_by(if is_in_words { 4 } else { 1 }))
         .collect();
-    let shown = show(expression, machine, Format { symbols: &machine.block.subject.symbols, max_scalars: 64 });
+    let shown = show(expression, machine, Format::natural(&machine.block.subject.symbols, 64));
     Ok(Place { activation: machine.activation, registers, addresses, shown })
 }
 

@@ -75,6 +75,13 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     Ok(run)
 }
 
+/// Offsets within a buffer are 32 bits wide.
+pub fn buffer_size(bytes: u64) -> Result<u32, EngineError> {
+    let too_large =
+        |_| EngineError::Refused(format!("a buffer has {bytes} bytes, and the simulator takes less than 4 GiB"));
+    bytes.try_into().map_err(too_large)
+}
+
 fn check_residency(Job { launch, .. }: Job) -> Result<(), EngineError> {
     let (n_blocks, most) = (launch.grid.count(), MAX_RESIDENT_WARPS / launch.block.count().div_ceil(32));
     if n_blocks <= most {

@@ -32,9 +32,18 @@ pub struct Binding<'a> {
 
 impl Spec {
     pub fn bind(&self, binding: Binding) -> Result<Launch, Error> {
+        self.bind_with(Encoder::new(binding))
+    }
+
+    /// Binds at little cost in time or memory, to learn whether the launch fits. Its large buffers are left zero.
+    pub fn rehearse(&self, binding: Binding) -> Result<Launch, Error> {
+        self.bind_with(Encoder { is_rehearsal: true, ..Encoder::new(binding) })
+    }
+
+    fn bind_with(&self, mut encoder: Encoder) -> Result<Launch, Error> {
+        let binding = encoder.binding;
         let kernel = find_kernel(binding.symbols, self.kernel.as_deref())?;
         let shape = shape::read(self, binding.language, binding.module.function(&kernel.symbol))?;
-        let mut encoder = Encoder::new(binding);
         let with_help = |error: Error| Error(format!("{error}\nhelp: the kernel is {}", declaration(kernel)));
         let arguments = self.arguments(&kernel.parameters, &mut encoder).map_err(with_help)?;
         let variables = self.variables(binding.symbols, &mut encoder)?;

@@ -15,6 +15,7 @@ const ALIGNMENT: u64 = 2 << 20;
 /// A wild index lands between buffers, not in a neighbour.
 const GAP: u64 = 1 << 30;
 const MAX_BUFFERS: usize = 4096;
+const MAX_REHEARSED_BYTES: u64 = 64 << 10;
 const KEYS: &[&str] =
     &["len", "shape", "type", "fill", "values", "iota", "step", "random", "min", "max", "file", "alias"];
 
@@ -181,6 +182,10 @@ impl Encoder<'_> {
             fail!("`{name}` is too large: a launch's buffers may take {} MiB in all", self.binding.max_bytes >> 20);
         };
         self.bytes_left = left;
+        if self.is_rehearsal && length * stride > MAX_REHEARSED_BYTES {
+            // Zeros take no memory until they are touched.
+            return Ok((vec![0; (length * stride) as usize], Vec::new()));
+        }
 
         let mut bytes = match (array, table.get("fill")) {
             (Some(array), _) => array.bytes,

@@ -16,6 +16,7 @@ pub(crate) struct Encoder<'a> {
     pub binding: Binding<'a>,
     pub allocations: Vec<Allocation>,
     pub bytes_left: u64,
+    pub is_rehearsal: bool,
 }
 
 /// A record's members, with those of its bases and anonymous parts in their place.
@@ -76,7 +77,7 @@ pub(crate) fn put(out: &mut [u8], bytes: u64, bits: Option<Bits>, value: u64) {
 
 impl<'a> Encoder<'a> {
     pub fn new(binding: Binding<'a>) -> Self {
-        Self { binding, allocations: Vec::new(), bytes_left: binding.max_bytes }
+        Self { binding, allocations: Vec::new(), bytes_left: binding.max_bytes, is_rehearsal: false }
     }
 
     /// A functor or a tag, which needs no value.

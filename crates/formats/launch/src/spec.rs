@@ -43,7 +43,15 @@ pub struct Spec {
 impl Spec {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let bytes = std::fs::read(path).map_err(|error| Error(format!("cannot read {}: {error}", path.display())))?;
-        let text = String::from_utf8_lossy(&bytes);
+        Self::from_file(path, &bytes)
+    }
+
+    /// The ending of `path` tells an Oclgrind file from the others.
+    pub fn from_file(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        if lanewise_program::is_utf16(bytes) {
+            fail!("{} is saved as UTF-16: save it as UTF-8", path.display());
+        }
+        let text = String::from_utf8_lossy(bytes);
         let spec = match path.extension().is_some_and(|ending| ending == "sim") {
             true => crate::oclgrind::parse(text.trim_start_matches('\u{feff}')).and_then(Self::from_json),
             false => Self::parse(&text),

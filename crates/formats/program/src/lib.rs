@@ -88,3 +88,8 @@ impl Stored for Program {
         (version == 1).then(|| decode::<upgrade::Program1>(Self::NAME, plain).map(Self::from))
     }
 }
+
+/// By the mark that editors put first. No compiler here reads such a file.
+pub fn is_utf16(file: &[u8]) -> bool {
+    matches!(file, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+}

@@ -193,13 +193,11 @@ impl AddressMap {
     }
 
     fn add(&mut self, owner: Owner, space: Space, start: u64, bytes: u64) -> Result<(), EngineError> {
-        let too_large =
-            |_| EngineError::Refused(format!("a buffer has {bytes} bytes, and the simulator takes less than 4 GiB"));
         let (store, at) = match space {
             Space::Shared => (Store::Shared, (start - SHARED) as u32),
             _ => (Store::Global(self.targets.len() as u32), 0),
         };
-        self.targets.push(Target { store, space, start, bytes: bytes.try_into().map_err(too_large)?, at });
+        self.targets.push(Target { store, space, start, bytes: crate::buffer_size(bytes)?, at });
         self.layout.regions.push(Region { owner, space, addresses: start..start + bytes, before: None, after: None });
         Ok(())
     }
