@@ -1,7 +1,10 @@
 <!-- Chooses the page for the address, once it is known who is asking. -->
 <script lang="ts">
-  import { answer, api, ApiError } from './api/client';
-  import { notice } from './lib/notices.svelte';
+  import { untrack } from 'svelte';
+  import { answer, api, statusOf } from './api/client';
+  import { identity, isMember } from './api/identity.svelte';
+  import { unsaved } from './api/unsaved.svelte';
+  import { notice, tell } from './lib/notices.svelte';
   import { savePreferences, theme } from './lib/preferences.svelte';
   import { resource } from './lib/resource.svelte';
   import { router } from './lib/router.svelte';
@@ -16,12 +19,38 @@
   import Await from './ui/Await.svelte';
   import Empty from './ui/Empty.svelte';
   import Prose from './ui/Prose.svelte';
+  import SaveStatus from './ui/SaveStatus.svelte';
 
-  const identity = resource(() => answer(api.GET('/me')));
+  const REFUSALS: Record<string, string> = {
+    token: 'That link no longer works. It was revoked, or its session was deleted.',
+    'sign-in': 'That sign-in link was used already, or is too old. `lanewise sign-in` prints another.',
+  };
+  const me = resource(() => answer(api.GET('/me')));
   const [, session, snapshot] = $derived(
     /^sessions\/(\d+)(?:\/snapshots\/(\d+))?$/.exec(router.path)?.map(Number) ?? [],
   );
-  const isStranger = $derived(identity.error instanceof ApiError && identity.error.status === 401);
+  const isStranger = $derived(statusOf(me.error) === 401);
+  /** Why someone who expected to be let in was not. */
+  let refusal = $state(REFUSALS[router.get('refused') ?? '']);
+  router.set({ refused: null });
+
+  $effect.pre(() => {
+    const { value } = me;
+    if (value || isStranger) untrack(() => learn(value));
+  });
+  $effect(() => {
+    if (identity.doubts) void untrack(me.refresh);
+  });
+
+  function learn(found: typeof me.value): void {
+    if (identity.person && !found?.person)
+      refusal = 'You were signed out: your token was revoked, or you were removed.';
+    else if (identity.isKnown && !found) refusal = REFUSALS.token;
+    else if (refusal && found?.person && !identity.isKnown) tell(refusal);
+    if (found?.person) refusal = undefined;
+    Object.assign(identity, { person: found?.person, isKnown: Boolean(found) });
+    if (found) unsaved.resume(found.person?.id ?? 0);
+  }
 
   $effect.pre(() => void (document.documentElement.dataset.theme = theme()));
   $effect(savePreferences);
@@ -29,26 +58,30 @@
 
 <svelte:document onclick={(event) => router.follow(event)} />
 
-{#if isStranger || (identity.value && !identity.value.person && !session)}
-  <SignIn onsignin={identity.refresh} />
+{#if isStranger || (me.value && !me.value.person && !session)}
+  <Page title="Sign in"><SignIn reason={refusal} /></Page>
 {:else}
-  <Await of={identity}>
+  <Await of={me}>
     {#snippet children({ person })}
-      {#key router.path}
+      {#key `${router.path} ${person?.id}`}
         {#if session && snapshot}
-          <Page {person} title="Snapshot" isWide><SnapshotPage {session} id={snapshot} /></Page>
+          <Page title="Snapshot" isWide><SnapshotPage {session} id={snapshot} /></Page>
         {:else if session}
-          <SessionPage id={session} {person} />
-        {:else if router.path === '' && person}
-          <Page {person} title="Sessions"><SessionList {person} /></Page>
+          <SessionPage id={session} />
+        {:else if router.path === ''}
+          <Page title="Sessions"><SessionList /></Page>
+        {:else if router.path === 'new' && !isMember()}
+          <Page title="New session">
+            <Empty title="Viewers cannot make sessions">An administrator can make you a member.</Empty>
+          </Page>
         {:else if router.path === 'new'}
-          <Page {person} title="New session" isWide><NewSession /></Page>
+          <Page title="New session" isWide><NewSession /></Page>
         {:else if router.path === 'api'}
-          <Page {person} title="REST API"><ApiReference /></Page>
+          <Page title="REST API"><ApiReference /></Page>
         {:else if router.path === 'people' && person}
-          <Page {person} title="People"><People me={person} /></Page>
+          <Page title="People"><People me={person} /></Page>
         {:else}
-          <Page {person} title="Not found">
+          <Page title="Not found">
             <Empty title="There is no such page"><a href="./">See the sessions</a></Empty>
           </Page>
         {/if}
@@ -58,8 +91,13 @@
 {/if}
 
 <div role="status">
-  {#if notice.text}<p class={notice.kind}><Prose text={notice.text} /></p>{/if}
+  {#if notice.text}
+    <p class={notice.kind}>
+      <Prose text={notice.text} />{#if notice.undo}<button onclick={notice.undo}>Undo</button>{/if}
+    </p>
+  {/if}
 </div>
+<SaveStatus />
 
 <style>
   div {
@@ -77,6 +115,12 @@
     color: var(--surface);
     box-shadow: var(--shadow);
     white-space: pre-line;
+  }
+  button {
+    margin-left: 12px;
+    font-weight: 700;
+    text-decoration: underline;
+    pointer-events: auto;
   }
   .error {
     background: var(--error);

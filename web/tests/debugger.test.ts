@@ -128,8 +128,8 @@ test('the lane table explains, watches, filters, sorts, formats, expands, transp
   await button(page, 'Export as CSV').click();
   const [head, row] = readFileSync(await (await download).path(), 'utf8').split('\r\n');
   expect([head, row]).toEqual([
-    expect.stringContaining("thread,state,'-sum,i,pair,pair.low"),
-    expect.stringContaining('1021,here,-6126,1021,'),
+    expect.stringContaining("block,thread,state,'-sum,i,pair,pair.low"),
+    expect.stringContaining('0,1021,here,-6126,1021,'),
   ]);
 
   await page.getByLabel('Number format').selectOption('hex');
@@ -139,6 +139,50 @@ test('the lane table explains, watches, filters, sorts, formats, expands, transp
   await shows(pane(page, 'Variables'), 'thread 1017');
   await enter(page, 'Filter, as in isnan(x)', 'nothing > 1');
   await shows(pane(page, 'Details'), 'The filter is off here');
+});
+
+test('a number format covers typedefs, members and Variables, and leaves the keys working', async () => {
+  const source = `typedef short level;
+struct Reading { level low; float tiny; };
+__global__ void read(int *out)
+{
+    level floor = -2;
+    Reading reading = {floor, 3e-7f};
+    *out = reading.low;
+}`;
+  const page = await visit(
+    await daemon.session({ 'read.cu': source }, { grid: 1, block: [16, 2], args: { out: [0] } }),
+  );
+  await page.getByLabel('Number format').focus();
+  await page.getByLabel('Number format').selectOption('hex');
+  await press(page, 'n', 'n');
+  await shows(pane(page, 'Variables'), '{low = 0xfffe, tiny = 0x34a10fb0}');
+  expect(await laneTexts(page, 'floor')).toContain('0xfffe');
+  await page.getByLabel('Number format').selectOption('fixed');
+  await shows(pane(page, 'Variables'), '{low = -2, tiny = 0.0000003000}');
+
+  const download = page.waitForEvent('download');
+  await button(page, 'Export as CSV').click();
+  expect(readFileSync(await (await download).path(), 'utf8').split('\r\n')[29]).toMatch(/^0,"\(12,1\)",here/);
+});
+
+test('at 1024 pixels no control of a toolbar lies over another, or outside the window', async () => {
+  const page = await visit(await daemon.example('blur'), { width: 1024 });
+  for (const tab of ['Lanes', 'Memory', 'All hits', 'Compare']) {
+    await openTab(page, tab);
+    await settled(page);
+    const clashes = await page.evaluate(() => {
+      const rows = '.bar, [aria-label=Details] > .row';
+      const controls = [...document.querySelectorAll(`:is(${rows}) :is(button, select, input:not(.unseen), a)`)];
+      const isHidden = (control: Element): boolean => {
+        const { left, right, top, height } = control.getBoundingClientRect();
+        const isOnTop = (x: number): boolean => control.contains(document.elementFromPoint(x, top + height / 2));
+        return !isOnTop(left + 2) || !isOnTop(right - 2);
+      };
+      return controls.filter(isHidden).map((control) => control.ariaLabel ?? control.textContent);
+    });
+    expect(clashes, tab).toEqual([]);
+  }
 });
 
 test('a condition is counted over the grid, and its first match is recorded and opened', async () => {
@@ -174,6 +218,9 @@ test('printed text and hits lead to their moments, and snapshots compare', async
   await button(page, 'Save').click();
 
   await openTab(page, 'Output');
+  await page.getByLabel('Search the output').fill('absent');
+  await shows(pane(page, 'Details'), 'No line has');
+  await page.getByLabel('Search the output').fill('SUM');
   await button(page, /=sum <i>12000<\/i>/).click();
   await shows(pane(page, 'Source'), 'i = 2000');
 

@@ -35,7 +35,7 @@ describe.each([
 
   test('nothing yet, not yet, and not there', async () => {
     const page = await visit('/', { ...how, token: await daemon.person(`${how.theme} newcomer`) });
-    await page.route('**/api/v1/sessions', (route) => route.fulfill({ json: { sessions: [] } }));
+    await page.route(/\/api\/v1\/sessions(\?|$)/, (route) => route.fulfill({ json: { sessions: [] } }));
     await page.reload();
     await shows(page.getByRole('main'), 'No sessions yet');
     await look(page, 'no-sessions');

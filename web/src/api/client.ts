@@ -2,6 +2,7 @@
 
 import createClient from 'openapi-fetch';
 import { baseName } from '../lib/words';
+import { doubtIdentity } from './identity.svelte';
 import type { paths } from './schema';
 import type { Diagnostic, Problem } from './types';
 
@@ -27,12 +28,23 @@ export function diagnosticsOf(error: Error | undefined, file?: string): Diagnost
 
 type Reply<T> = Promise<{ data?: T; error?: Problem; response: Response }>;
 
+/** How a proxy says that the daemon behind it is away. */
+const GATEWAY_STATUSES = [502, 503, 504];
+
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof ApiError ? error.status : undefined;
+}
+
 /** No request of ours says `wait=false`, so none is answered with a job. */
 export async function answer<T>(reply: Reply<T>): Promise<Exclude<T, { stage: string }>> {
-  const { data, error, response } = await reply.catch(() => {
-    throw new ApiError('The daemon does not answer. Is it still running?', 0);
-  });
+  const away = new ApiError('The daemon does not answer. Is it still running?', 0);
+  const { data, error, response } = await reply.catch(() => Promise.reject(away));
   if (response.ok) return data as Exclude<T, { stage: string }>;
+  if (GATEWAY_STATUSES.includes(response.status) && !error?.detail) throw away;
+  if (response.status === 401) {
+    if (!response.url.endsWith('/me')) doubtIdentity();
+    throw new ApiError('You are not signed in.', response.status);
+  }
   throw new ApiError(
     error?.detail ?? `The daemon answered with status ${response.status}.`,
     response.status,

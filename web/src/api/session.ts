@@ -41,8 +41,8 @@ export function sessionApi(session: number) {
     compareThreads: (body: Schemas['CompareThreadsRequest']) =>
       answer(api.POST('/sessions/{session}/compare-threads', { params, body })),
     compareRuns: (other: number) => answer(api.POST('/sessions/{session}/compare-runs', { params, body: { other } })),
-    output: (start: number, count: number) =>
-      answer(api.GET('/sessions/{session}/output', { params: { ...params, query: { start, count } } })),
+    printedLines: (search: string, start: number, count: number) =>
+      answer(api.GET('/sessions/{session}/output/lines', { params: { ...params, query: { search, start, count } } })),
     buffer: (name: string, query: BufferQuery) =>
       answer(api.GET('/sessions/{session}/buffers/{name}', { params: { path: { session, name }, query } })),
     picture: (body: Schemas['PictureRequest']) => answer(api.POST('/sessions/{session}/picture', { params, body })),
@@ -63,10 +63,10 @@ export function sessionApi(session: number) {
     watches: async () => (await answer(api.GET('/sessions/{session}/watches', { params: all }))).watches,
     addWatch: (expression: string) => answer(api.POST('/sessions/{session}/watches', { params, body: { expression } })),
     removeWatch: (id: number) => answer(api.DELETE('/sessions/{session}/watches/{id}', { params: one(id) })),
-    snapshots: async () => (await answer(api.GET('/sessions/{session}/snapshots', { params: all }))).snapshots,
+    snapshots: async () => (await answer(api.GET('/sessions/{session}/snapshot-outlines', { params: all }))).snapshots,
     addSnapshot: (body: Schemas['NewSnapshot']) => answer(api.POST('/sessions/{session}/snapshots', { params, body })),
-    changeSnapshot: (id: number, body: Schemas['SnapshotChange']) =>
-      answer(api.PATCH('/sessions/{session}/snapshots/{id}', { params: one(id), body })),
+    editNote: (id: number, body: Schemas['NoteEdit']) =>
+      answer(api.POST('/sessions/{session}/snapshots/{id}/note', { params: one(id), body })),
     removeSnapshot: (id: number) => answer(api.DELETE('/sessions/{session}/snapshots/{id}', { params: one(id) })),
     links: async () => (await answer(api.GET('/sessions/{session}/links', { params }))).links,
     addLink: () => answer(api.POST('/sessions/{session}/links', { params })),

@@ -1,8 +1,9 @@
 <!-- One parameter or member, asked for in the way that its type calls for. -->
 <script lang="ts">
   import type { Field } from '../api/types';
-  import Argument from './Argument.svelte';
   import BufferFields from './BufferFields.svelte';
+  import Fields from './Fields.svelte';
+  import { suits } from './fit';
   import { isTable, scalarOf, textOf, valueOf } from './typed';
 
   interface Props {
@@ -10,33 +11,26 @@
     /** `box.width` */
     path: string;
     value: unknown;
-    arrays: string[];
+    dataFiles: string[];
     onchange: (value: unknown) => void;
   }
-  const { field, path, value, arrays, onchange }: Props = $props();
+  const { field, path, value, dataFiles, onchange }: Props = $props();
   const { form } = $derived(field);
   // svelte-ignore state_referenced_locally (Rewriting the text as it is typed would turn `1.` into `1`.)
   const first = textOf(field.form.kind === 'local' && isTable(value) ? value.local_len : value);
-  const isStruct = $derived(form.kind === 'struct' && isTable(value));
+  // svelte-ignore state_referenced_locally (A value that has no boxes of its own keeps its plain one while it is typed.)
+  const hasBoxes = suits(value, field.form);
 </script>
 
-<div class={{ tall: form.kind === 'buffer' || isStruct }}>
+<div class={{ tall: hasBoxes && (form.kind === 'buffer' || form.kind === 'struct') }}>
   <span class="mono clip" title={field.type}><span class="tok-typeName">{field.type}</span> <b>{field.name}</b></span>
-  {#if form.kind === 'buffer'}
-    <BufferFields name={path} {value} needsType={!form.element} {arrays} {onchange} />
-  {:else if form.kind === 'struct' && isTable(value)}
+  {#if hasBoxes && form.kind === 'buffer'}
+    <BufferFields name={path} {value} needsType={!form.element} {dataFiles} {onchange} />
+  {:else if hasBoxes && form.kind === 'struct' && isTable(value)}
     <section class="stack">
-      {#each form.members as member (member.name)}
-        <Argument
-          field={member}
-          path="{path}.{member.name}"
-          value={value[member.name] ?? member.example}
-          {arrays}
-          onchange={(own) => onchange({ ...value, [member.name]: own })}
-        />
-      {/each}
+      <Fields fields={form.members} table={value} prefix="{path}." {dataFiles} {onchange} />
     </section>
-  {:else if form.kind === 'bool'}
+  {:else if hasBoxes && form.kind === 'bool'}
     <input
       type="checkbox"
       aria-label={path}
@@ -47,14 +41,14 @@
     <select aria-label={path} {value} onchange={(event) => onchange(event.currentTarget.value)}>
       {#each form.names as name (name)}<option>{name}</option>{/each}
     </select>
-  {:else if form.kind === 'local'}
+  {:else if hasBoxes && form.kind === 'local'}
     <label class="row muted">
       <input
         class="mono grow"
         required
         aria-label="Length of {path}"
         value={first}
-        oninput={(event) => onchange({ local_len: scalarOf(event.currentTarget.value) })}
+        oninput={(event) => onchange({ local_len: scalarOf(event.currentTarget.value) ?? '' })}
       />elements
     </label>
   {:else}
@@ -64,7 +58,7 @@
       aria-label={path}
       value={first}
       spellcheck="false"
-      oninput={(event) => onchange(valueOf(event.currentTarget.value))}
+      oninput={(event) => onchange(valueOf(event.currentTarget.value) ?? '')}
     />
   {/if}
 </div>

@@ -1,5 +1,6 @@
 <!-- A pointer argument: how large its buffer is, and what is in it. -->
 <script lang="ts">
+  import { capitalised } from '../lib/words';
   import Box from './Box.svelte';
   import { isTable, listOf, valueOf } from './typed';
 
@@ -8,10 +9,10 @@
     value: unknown;
     /** A `void *` does not say what it points at. */
     needsType: boolean;
-    arrays: string[];
+    dataFiles: string[];
     onchange: (value: unknown) => void;
   }
-  const { name, value, needsType, arrays, onchange }: Props = $props();
+  const { name, value, needsType, dataFiles, onchange }: Props = $props();
 
   const CONTENTS = {
     unwritten: 'Unwritten',
@@ -19,7 +20,7 @@
     iota: 'Counting',
     random: 'Random',
     values: 'Listed',
-    file: '.npy file',
+    file: 'A file',
     alias: 'Same as',
     null: 'Null',
   };
@@ -43,15 +44,24 @@
   // svelte-ignore state_referenced_locally (The choice must outlast a box that is emptied for a moment.)
   let contents = $state(value === 'null' ? 'null' : (Object.keys(CONTENTS).find((key) => key in table) ?? 'unwritten'));
   const isSized = (own: string): boolean => !['values', 'file', 'alias', 'null'].includes(own);
+  /** The keys that a launch file gave, beyond those that its contents have boxes for. */
+  const otherKeys = $derived.by(() => {
+    const boxed = [
+      contents,
+      ...(KEYS[contents] ?? []).map(([key]) => key),
+      ...(isSized(contents) ? ['len', 'shape'] : []),
+    ];
+    return Object.keys(table).filter((key) => !boxed.includes(key) && !(needsType && key === 'type'));
+  });
 
   function choose(own: string): void {
     contents = own;
     const size = isSized(own) ? (table.shape ? { shape: table.shape } : { len: table.len ?? 256 }) : {};
     const firsts =
       own === 'file'
-        ? { file: arrays[0] }
+        ? { file: dataFiles[0] }
         : Object.fromEntries((KEYS[own] ?? []).map(([key, , first]) => [key, first]));
-    onchange(own === 'null' ? 'null' : { ...size, type: table.type, ...firsts });
+    onchange(own === 'null' ? 'null' : { ...size, ...('type' in table && { type: table.type }), ...firsts });
   }
 
   function resize(extents: unknown): void {
@@ -96,6 +106,14 @@
         onchange={(own) => onchange({ ...table, [key]: own })}
       />
     {/each}
+    {#each otherKeys as key (key)}
+      <Box
+        label={capitalised(key)}
+        name="{capitalised(key)} of {name}"
+        value={Array.isArray(table[key]) ? JSON.stringify(table[key]) : table[key]}
+        onchange={(own) => onchange({ ...table, [key]: own })}
+      />
+    {/each}
     {#if contents === 'file'}
       <label class="field grow">
         File
@@ -104,8 +122,11 @@
           value={table.file ?? ''}
           onchange={(event) => onchange({ ...table, file: event.currentTarget.value })}
         >
-          <option value="" hidden>{arrays.length ? 'choose' : 'add a .npy file first'}</option>
-          {#each arrays as array (array)}<option>{array}</option>{/each}
+          {#if table.file && !dataFiles.includes(String(table.file))}
+            <option value={table.file}>{table.file} (not added)</option>
+          {/if}
+          <option value="" hidden>{dataFiles.length ? 'choose' : 'add a .npy or raw file first'}</option>
+          {#each dataFiles as file (file)}<option>{file}</option>{/each}
         </select>
       </label>
     {/if}

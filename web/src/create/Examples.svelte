@@ -18,7 +18,7 @@
   <div class="bar"><h1>Start from</h1></div>
   <Await of={found}>
     {#snippet children({ examples })}
-      {const chosen = $derived(examples.find(({ launch }) => launch.source === draft.launch.source) ?? blank)}
+      {const chosen = $derived(examples.find(({ launch }) => launch.source === draft.source) ?? blank)}
       {#each [blank, ...examples] as example (example.name)}
         <button class="item" aria-current={example === chosen} onclick={() => start(example)}>
           <b class="mono">{example.name}</b><span class="muted">{example.description}</span>

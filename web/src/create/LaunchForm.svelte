@@ -1,27 +1,39 @@
-<!-- The kernel, the device, the shape, and arguments from the kernel's own signature. -->
+<!-- The kernel, the device, the shape, and arguments from the kernel's own signature. It hides nothing that is sent. -->
 <script lang="ts">
   import { devicesFor } from '../api/devices';
   import { resource } from '../lib/resource.svelte';
-  import Argument from './Argument.svelte';
+  import { capitalised } from '../lib/words';
+  import Prose from '../ui/Prose.svelte';
   import Box from './Box.svelte';
-  import { draft } from './draft.svelte';
-  import { listOf } from './typed';
+  import Fields from './Fields.svelte';
+  import type { LaunchDraft } from './launch.svelte';
+  import { isTable, lineOf, listOf, wordsOf } from './typed';
 
+  const { draft, dataFiles }: { draft: LaunchDraft; dataFiles: string[] } = $props();
+  const TYPING_PAUSE_MS = 600;
+  const SHAPE_BOXES = [
+    { key: 'grid', label: 'Grid', isOpenCl: false },
+    { key: 'block', label: 'Block', isOpenCl: false },
+    { key: 'shared_bytes', label: 'Shared bytes', isOpenCl: false, placeholder: '0' },
+    { key: 'global', label: 'Global size', isOpenCl: true },
+    { key: 'local', label: 'Local size', isOpenCl: true, placeholder: 'automatic' },
+    { key: 'offset', label: 'Offset', isOpenCl: true, placeholder: '0' },
+  ];
   const devices = resource(() => devicesFor(draft.isOpenCl));
-  const { launch, kernel, compiled, isOpenCl } = $derived(draft);
-  const shapes = $derived(
-    isOpenCl
-      ? [
-          ['global', 'Global size', '256'],
-          ['local', 'Local size', '64'],
-          ['offset', 'Offset', '0'],
-        ]
-      : [
-          ['grid', 'Grid', '4'],
-          ['block', 'Block', '64'],
-          ['shared_bytes', 'Shared bytes', '0'],
-        ],
-  );
+  const { launch, kernel, compiled, args } = $derived(draft);
+  // A launch file may give its shape in either language's words.
+  const isByItems = $derived('global' in launch || (draft.isOpenCl && !('grid' in launch)));
+
+  $effect(() => {
+    void [draft.request, draft.generation];
+    const timer = setTimeout(() => draft.compile(), TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  });
+
+  function choose(symbol: string): void {
+    const chosen = compiled?.kernels.find((own) => own.symbol === symbol);
+    launch.kernel = chosen && draft.nameFor(chosen);
+  }
 </script>
 
 <div class="row">
@@ -31,15 +43,17 @@
       class="mono"
       disabled={!compiled?.kernels.length}
       value={kernel?.symbol ?? ''}
-      onchange={(event) => (launch.kernel = event.currentTarget.value)}
+      onchange={(event) => choose(event.currentTarget.value)}
     >
       <option value="" hidden>{launch.kernel ?? ''}</option>
-      {#each compiled?.kernels ?? [] as { symbol, name } (symbol)}<option value={symbol}>{name}</option>{/each}
+      {#each compiled?.kernels ?? [] as own (own.symbol)}
+        <option value={own.symbol}>{draft.nameFor(own) === own.name ? own.name : own.declaration}</option>
+      {/each}
     </select>
   </label>
   <label class="field grow">
     Device
-    <select bind:value={draft.device}>
+    <select value={draft.device} onchange={(event) => (draft.device = event.currentTarget.value)}>
       <option value="">Automatic</option>
       {#each devices.value ?? [] as { id, name, jobs } (id)}
         <option value={id}>{name}{jobs ? ' (busy)' : ''}</option>
@@ -47,54 +61,56 @@
     </select>
   </label>
 </div>
-<div class="row">
-  {#each shapes as [key = '', label = '', placeholder] (key)}
+{#key draft.generation}
+  <div class="row">
+    {#each SHAPE_BOXES.filter(({ key, isOpenCl }) => isOpenCl === isByItems || key in launch) as box (box.key)}
+      <Box
+        label={box.label}
+        placeholder={box.placeholder}
+        value={launch[box.key]}
+        read={box.key === 'shared_bytes' ? undefined : listOf}
+        onchange={(value) => (launch[box.key] = value)}
+      />
+    {/each}
+  </div>
+  <div class="row options">
     <Box
-      {label}
-      {placeholder}
-      value={launch[key]}
-      read={key === 'shared_bytes' ? undefined : listOf}
-      onchange={(value) => (launch[key] = value)}
+      label="Compiler options"
+      placeholder="-DTILE=16"
+      value={lineOf(launch.options ?? [])}
+      read={wordsOf}
+      onchange={(options) => (launch.options = options as string[])}
     />
-  {/each}
-</div>
-<div class="row">
-  <Box
-    label="Compiler options"
-    placeholder="-DTILE=16"
-    value={launch.options?.join(' ')}
-    read={(text) => text.match(/\S+/g) ?? []}
-    onchange={(options) => (launch.options = options as string[])}
-  />
-</div>
+    <Box label="Fuel" placeholder="default" value={launch.fuel} onchange={(fuel) => (launch.fuel = fuel)} />
+  </div>
+  {#if 'variables' in launch}
+    <div class="row">
+      <Box label="Variables" value={launch.variables} onchange={(variables) => (launch.variables = variables)} />
+    </div>
+  {/if}
 
-<h2>Arguments</h2>
-{#if kernel}
-  {#each kernel.parameters as field (`${field.type} ${field.name}`)}
-    <Argument
-      {field}
-      path={field.name}
-      value={launch.args[field.name] ?? field.example}
-      arrays={Object.keys(draft.arrays)}
-      onchange={(value) => (launch.args[field.name] = value)}
-    />
+  <h2>Arguments</h2>
+  {#if !isTable(args)}
+    <div class="row">
+      <Box label="In order" value={JSON.stringify(args)} onchange={(list) => (launch.args = list)} />
+    </div>
+  {:else if kernel}
+    <Fields fields={kernel.parameters} table={args} {dataFiles} onchange={(table) => (launch.args = table)} />
+    {#if !kernel.parameters.length}<p class="muted">This kernel takes none.</p>{/if}
+  {:else if compiled}
+    <p class="warning"><Prose text={capitalised(compiled.refusal ?? 'Choose a kernel.')} /></p>
   {:else}
-    <p class="muted">This kernel takes none.</p>
-  {/each}
-{:else if compiled}
-  <p class="warning">
-    {compiled.kernels.length
-      ? 'Choose a kernel.'
-      : 'This source has no kernel. A template needs an explicit instantiation.'}
-  </p>
-{:else}
-  <p class="muted">Once the source compiles, a form for its kernel’s parameters appears here.</p>
-{/if}
+    <p class="muted">Once the source compiles, a form for its kernel’s parameters appears here.</p>
+  {/if}
+{/key}
 
 <style>
   h2 {
     margin-top: 4px;
     padding-top: 12px;
     border-top: 1px solid var(--border);
+  }
+  .options > :global(:first-child) {
+    flex-grow: 3;
   }
 </style>

@@ -1,169 +1,140 @@
-// A session that is being filled in: its files, its launch, and what the compiler last said of them.
+// A session that is being filled in: its files and its launch.
 
-import { parse } from 'smol-toml';
 import { answer, api } from '../api/client';
-import type { Example, Kernels } from '../api/types';
+import type { Example, FileContent } from '../api/types';
+import { listed } from '../lib/words';
+import {
+  contentOf,
+  inProject,
+  isCode,
+  isKernelSource,
+  launchAmong,
+  readFile,
+  type DraftFile,
+  type Picked,
+} from './files';
+import { LaunchDraft } from './launch.svelte';
 
-export interface Launch {
-  source?: string;
-  kernel?: string;
-  options?: string[];
-  args: Record<string, unknown>;
-  [key: string]: unknown;
+const CUDA_SHAPE = { grid: [4], block: [64] };
+const OPENCL_SHAPE = { global: [256] };
+const SHAPE_KEYS = ['grid', 'block', 'shared_bytes', 'global', 'local', 'offset'];
+
+export const BLANK = { files: { 'kernel.cu': '' }, launch: { source: 'kernel.cu', ...CUDA_SHAPE } };
+
+function mapped<From, To>(table: Record<string, From>, convert: (value: From) => To): Record<string, To> {
+  return Object.fromEntries(Object.entries(table).map(([name, value]) => [name, convert(value)]));
 }
-
-const SOURCE = /\.(cu|cl)$/i;
-
-/** What JSON cannot hold exactly goes as a string, which launches accept. */
-function exact(_: string, value: unknown): unknown {
-  if (typeof value === 'bigint') return String(value);
-  return typeof value === 'number' && !Number.isFinite(value)
-    ? String(value).replace('Infinity', 'inf').toLowerCase()
-    : value;
-}
-
-function base64Of(file: File): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).replace(/^[^,]*,/, ''));
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
-}
-
-export const BLANK = { files: { 'kernel.cu': '' }, launch: { source: 'kernel.cu' } };
 
 class Draft {
-  texts = $state<Record<string, string>>({ ...BLANK.files });
-  arrays = $state.raw<Record<string, { base64: string }>>({});
-  launch = $state<Launch>({ ...BLANK.launch, args: {} });
+  files = $state.raw<Record<string, DraftFile>>({});
   /** The file in the editor. */
-  shown = $state(BLANK.launch.source);
-  device = $state('');
-  compiled = $state.raw<Kernels>();
-  problem = $state.raw<Error>();
-  /** Counts the times that the whole launch was replaced, so that its form starts afresh. */
-  generation = $state(0);
+  shown = $state('');
+  readonly form = new LaunchDraft(() => (this.isBlank ? undefined : { files: this.#sources() }));
   /** Its files and launch as they were when nothing in them was the person's own work. */
-  #pristine = this.#contents();
-  #isCompiling = false;
-  /** What the last run was asked to compile. Its refusal says more than a compile of the same text can. */
-  #submitted?: string;
+  #pristine = { files: this.files, launch: '' };
 
-  readonly isOpenCl = $derived(/\.cl$/i.test(this.launch.source ?? ''));
-  readonly isBlank = $derived(!this.texts[this.launch.source ?? '']?.trim());
-  readonly request = $derived(
-    JSON.stringify({
-      files: this.texts,
-      source: this.launch.source,
-      options: this.launch.options,
-      device: this.device || undefined,
-    }),
-  );
-  readonly kernel = $derived.by(() => {
-    const [kernels, wanted] = [this.compiled?.kernels ?? [], this.launch.kernel?.replaceAll(' ', '')];
-    return (
-      kernels.find(({ name, symbol }) => wanted === symbol || wanted === name.replaceAll(' ', '')) ??
-      (wanted && kernels.length > 1 ? undefined : kernels[0])
-    );
-  });
+  constructor() {
+    this.useExample(BLANK);
+  }
+
+  get source(): string {
+    return this.form.launch.source ?? '';
+  }
+
+  get isBlank(): boolean {
+    const main = this.files[this.source];
+    return !main?.base64 && !main?.text?.trim();
+  }
 
   /** Whether it holds work that would be lost with it. */
   get isChanged(): boolean {
-    return this.#contents() !== this.#pristine;
+    return this.files !== this.#pristine.files || this.form.json !== this.#pristine.launch;
   }
 
-  #contents(): string {
-    return JSON.stringify([this.texts, Object.keys(this.arrays), this.launch]);
-  }
-
-  #replaceLaunch(launch: object): void {
-    this.launch = {
-      args: {},
-      source: this.launch.source,
-      ...JSON.parse(JSON.stringify(launch, exact)),
-      expect: undefined,
-    };
-    if (typeof this.launch.options === 'string') this.launch.options = [this.launch.options];
-    this.generation += 1;
+  #sources(): Record<string, FileContent> {
+    const sources = Object.entries(this.files).filter(([name, { text }]) => text !== undefined || isCode(name));
+    return mapped(Object.fromEntries(sources), contentOf);
   }
 
   useExample({ files, launch }: Pick<Example, 'files' | 'launch'>): void {
-    [this.texts, this.arrays, this.compiled, this.problem, this.device] = [{ ...files }, {}, undefined, undefined, ''];
-    this.#replaceLaunch(launch);
-    this.shown = this.launch.source ?? this.shown;
-    this.#pristine = this.#contents();
+    this.files = mapped(files, (text) => ({ text }));
+    this.form.replace(launch);
+    this.form.device = '';
+    this.shown = this.source;
+    this.#pristine = { files: this.files, launch: this.form.json };
   }
 
-  /** Renames a lone source, to say which language it is in. */
-  setLanguage(extension: string): void {
-    const old = this.launch.source ?? '';
-    const name = old.replace(SOURCE, `.${extension}`);
-    this.texts = Object.fromEntries(Object.entries(this.texts).map(([own, text]) => [own === old ? name : own, text]));
-    [this.shown, this.launch.source, this.device] = [name, name, ''];
+  write(name: string, text: string): void {
+    this.files = { ...this.files, [name]: { text } };
+  }
+
+  /** A source in the other language starts with a shape in that language's words. */
+  setSource(name: string): void {
+    const { form } = this;
+    const wasOpenCl = form.isOpenCl;
+    this.shown = form.launch.source = name;
+    if (form.isOpenCl === wasOpenCl) return;
+    const rest = Object.entries(form.launch).filter(([key]) => !SHAPE_KEYS.includes(key));
+    form.replace({ ...Object.fromEntries(rest), ...(form.isOpenCl ? OPENCL_SHAPE : CUDA_SHAPE) });
+    form.device = '';
+  }
+
+  /** With no `old` name, makes an empty file. */
+  name(path: string, old?: string): void {
+    if (!path) throw new Error('A file needs a name.');
+    if (path !== old && Object.hasOwn(this.files, path)) throw new Error(`There is a file \`${path}\` already.`);
+    if (old === undefined) this.write(path, '');
+    this.files = Object.fromEntries(Object.entries(this.files).map(([own, file]) => [own === old ? path : own, file]));
+    if (old === this.source) this.setSource(path);
+    this.shown = path;
   }
 
   remove(name: string): void {
-    this.arrays = Object.fromEntries(Object.entries(this.arrays).filter(([own]) => own !== name));
-    Reflect.deleteProperty(this.texts, name);
-    if (this.shown === name) this.shown = this.launch.source ?? '';
+    this.files = Object.fromEntries(Object.entries(this.files).filter(([own]) => own !== name));
+    if (this.shown === name) this.shown = this.source;
   }
 
-  async add(files: File[]): Promise<void> {
-    const isLaunch = ({ name }: File): boolean => /\.(toml|json)$/i.test(name);
-    for (const file of files.filter((own) => !isLaunch(own))) {
-      if (/\.npy$/i.test(file.name)) {
-        this.arrays = { ...this.arrays, [file.name]: { base64: await base64Of(file) } };
-        continue;
-      }
-      const text = await file.text();
-      if (SOURCE.test(file.name)) {
-        if (this.isBlank) Reflect.deleteProperty(this.texts, this.launch.source ?? '');
-        this.shown = this.launch.source = file.name;
-      }
-      this.texts[file.name] = text;
-    }
-    for (const file of files.filter(isLaunch)) {
-      const text = await file.text();
-      this.#replaceLaunch(
-        /\.json$/i.test(file.name) ? JSON.parse(text) : parse(text, { integersAsBigInt: 'asNeeded' }),
-      );
-      this.texts[this.launch.source ?? this.shown] ??= '';
-    }
-  }
+  async add(given: Picked[]): Promise<void> {
+    const files = inProject(given);
+    const launchFile = launchAmong(
+      files,
+      given.some(({ path }) => path.includes('/')),
+    );
+    const others = files.filter((own) => own !== launchFile);
+    const added = await Promise.all(others.map(async ({ path, file }) => [path, await readFile(file)] as const));
+    const edited = added.map(([path]) => path).filter((path) => this.files[path]?.text && !this.files[path].base64);
+    const mayReplace = !edited.length || confirm(`Replace ${listed(edited)}? What was typed here would be lost.`);
 
-  /** One compile at a time, and an answer counts only if nothing has changed since it was asked for. */
-  async compile(): Promise<void> {
-    if (this.#isCompiling || this.isBlank) return;
-    const asked = this.request;
-    if (asked !== this.#submitted) this.#submitted = undefined;
-    this.#isCompiling = true;
-    const outcome = await answer(api.POST('/compile', { body: JSON.parse(asked) })).catch((error: Error) => error);
-    this.#isCompiling = false;
-    if (asked !== this.request) return this.compile();
-    if (!(outcome instanceof Error)) this.compiled = outcome;
-    if (asked !== this.#submitted) this.problem = outcome instanceof Error ? outcome : undefined;
-  }
-
-  /** The new session's id. */
-  async submit(): Promise<number> {
-    const { kernel, launch, isOpenCl } = this;
-    this.#submitted = this.request;
-    const [shape, otherShape] = isOpenCl
-      ? [{ global: [256], local: [64] }, ['grid', 'block', 'shared_bytes']]
-      : [{ grid: [4], block: [64] }, ['global', 'local', 'offset']];
-    const args = kernel
-      ? Object.fromEntries(kernel.parameters.map(({ name, example }) => [name, launch.args[name] ?? example]))
-      : launch.args;
-    const own = Object.entries(launch).filter(([key, value]) => !otherShape.includes(key) && value !== undefined);
-    const body = {
-      files: { ...this.texts, ...this.arrays },
-      launch: { ...shape, ...Object.fromEntries(own), kernel: kernel?.symbol ?? launch.kernel, args },
-      device: this.device || undefined,
+    const before = this.source;
+    const wasBlank = this.isBlank;
+    this.files = {
+      ...this.files,
+      ...Object.fromEntries(added.filter(([path]) => mayReplace || !edited.includes(path))),
     };
-    const { id } = await answer(api.POST('/sessions', { body }));
-    this.#pristine = this.#contents();
-    return id;
+    const sources = added.map(([path]) => path).filter(isKernelSource);
+    if (sources[0] && !sources.includes(before)) this.setSource(sources[0]);
+    try {
+      if (launchFile) await this.#readLaunch(launchFile);
+    } finally {
+      if (wasBlank && before !== this.source && !this.files[before]?.base64) this.remove(before);
+    }
+  }
+
+  async #readLaunch({ path, file }: Picked): Promise<void> {
+    const body = { name: path, content: contentOf(await readFile(file)) };
+    const { launch } = await answer(api.POST('/read-launch', { body }));
+    this.form.replace({ source: this.source, ...launch });
+    if (!this.files[this.source]) this.write(this.source, '');
+    this.shown = this.source;
+  }
+
+  /** The new session's id, unless it was refused. */
+  async submit(): Promise<number | undefined> {
+    const sent = { files: this.files, launch: this.form.json };
+    const files = mapped(sent.files, contentOf);
+    const session = await this.form.run((placed) => answer(api.POST('/sessions', { body: { files, ...placed } })));
+    if (session) this.#pristine = sent;
+    return session?.id;
   }
 }
 

@@ -8,7 +8,8 @@ export function scalarOf(text: string): unknown {
   const isExact = /^[-+]?\d+$/.test(trimmed)
     ? Number.isSafeInteger(Number(trimmed))
     : /^[-+.\de]+$/i.test(trimmed) && Number.isFinite(Number(trimmed));
-  return isExact ? Number(trimmed) : trimmed;
+  // JSON would drop the sign of a zero.
+  return isExact && !Object.is(Number(trimmed), -0) ? Number(trimmed) : trimmed;
 }
 
 /** `1, 2, 3` */
@@ -38,4 +39,16 @@ export function textOf(value: unknown): string {
 
 export function isTable(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** A line of options, parted and unquoted as a shell would. A quote that is still open runs to the end. */
+export function wordsOf(line: string): string[] {
+  const words = line.match(/(?:"(?:\\.|[^"])*"?|'[^']*'?|\\.|[^\s"'])+/g) ?? [];
+  const unquote = (_: string, double?: string, single?: string, escaped?: string): string =>
+    double?.replace(/\\(["\\])/g, '$1') ?? single ?? escaped ?? '';
+  return words.map((word) => word.replace(/"((?:\\.|[^"])*)"?|'([^']*)'?|\\([\s"'\\])/g, unquote));
+}
+
+export function lineOf(words: string[]): string {
+  return words.map((word) => (/[\s"'\\]/.test(word) ? `"${word.replace(/["\\]/g, '\\$&')}"` : word)).join(' ');
 }

@@ -3,6 +3,7 @@
   import type { SessionApi } from '../api/session';
   import { preferences } from '../lib/preferences.svelte';
   import { capitalised } from '../lib/words';
+  import NoAccess from '../pages/NoAccess.svelte';
   import Empty from '../ui/Empty.svelte';
   import Splitter from '../ui/Splitter.svelte';
   import BreakpointDialog from './dialogs/BreakpointDialog.svelte';
@@ -22,6 +23,8 @@
   import Stack from './panes/Stack.svelte';
   import Variables from './panes/Variables.svelte';
   import { OpenSession, provideSession, type Opened } from './session.svelte';
+  import { editOf } from './source/edit.svelte';
+  import EditLaunch from './source/EditLaunch.svelte';
   import Source from './source/Source.svelte';
   import Toolbar from './Toolbar.svelte';
 
@@ -29,6 +32,7 @@
   // svelte-ignore state_referenced_locally (Another session mounts another debugger.)
   const session = provideSession(new OpenSession(api, opened));
   const { cursor } = session;
+  const edit = editOf(session.api.id);
   const sizes = $derived({
     overview: innerWidth > 1500 ? 19 : 21,
     variables: innerWidth > 1500 ? 30 : 35,
@@ -47,6 +51,8 @@
   <Header />
   {#if session.isDeleted}
     <main class="fill"><Empty title="This session was deleted"><a href="./">See the other sessions</a></Empty></main>
+  {:else if session.connection.isRefused}
+    <main class="fill"><NoAccess what="session {api.id}" wasOpen /></main>
   {:else}
     <main
       class="across"
@@ -67,7 +73,9 @@
           <Source />
           <Splitter pane="variables" side="right" size={sizes.variables} />
           <div class="side" style:width="{sizes.variables}%">
-            {#if cursor.view}
+            {#if edit.isOpen}
+              <EditLaunch {edit} />
+            {:else if cursor.view}
               {#if session.origin}{#key session.origin}<OriginChain start={session.origin} />{/key}{/if}
               <Variables view={cursor.view} />
             {/if}
@@ -92,7 +100,7 @@
 </div>
 
 {#if modal?.kind === 'breakpoint'}
-  <BreakpointDialog file={modal.file} line={modal.line} />
+  <BreakpointDialog file={modal.file} line={modal.line} id={modal.id} />
 {:else if modal}
   {const Modal = $derived(
     { help: HelpDialog, snapshot: SnapshotDialog, share: ShareDialog, checks: ChecksDialog }[modal.kind],
@@ -104,7 +112,7 @@
   .screen {
     display: flex;
     flex-direction: column;
-    min-width: 960px;
+    min-width: 860px;
     height: 100vh;
     overflow: hidden;
   }

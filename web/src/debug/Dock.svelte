@@ -15,6 +15,9 @@
 
   const { view }: { view: View } = $props();
   const session = useSession();
+  /** Below this, a tab's controls get a row of their own. */
+  const NARROW_PX = 940;
+  let width = $state(Infinity);
   const hasSides = $derived(session.info.findings.some((finding) => finding.places.length > 1));
   const tabs: { id: string; title: string; pane: Component<{ view: View }>; count?: number }[] = $derived([
     { id: 'lanes', title: 'Lanes', pane: LaneTable },
@@ -29,7 +32,7 @@
   const Pane = $derived(tab?.pane ?? LaneTable);
 </script>
 
-<section aria-label="Details">
+<section aria-label="Details" class={{ isNarrow: width < NARROW_PX }} bind:clientWidth={width}>
   <div class="bar">
     <Tabs
       label="Views"
@@ -47,6 +50,12 @@
     flex: 1;
     grid-template: 'tabs tools' 35px 'note note' auto 'body body' minmax(0, 1fr) / auto minmax(0, 1fr);
     min-height: 0;
+  }
+  .isNarrow {
+    grid-template: 'tabs' 35px 'tools' auto 'note' auto 'body' minmax(0, 1fr) / minmax(0, 1fr);
+  }
+  .isNarrow::before {
+    display: none;
   }
   section::before {
     content: '';

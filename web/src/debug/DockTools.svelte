@@ -12,6 +12,7 @@
     grid-area: tools;
     justify-content: flex-end;
     gap: 6px;
+    min-height: 35px;
     padding-right: 8px;
     border-bottom: 1px solid var(--border);
     white-space: nowrap;

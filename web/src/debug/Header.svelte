@@ -1,5 +1,7 @@
 <!-- What ran, where, and what was checked; and who else is here. -->
 <script lang="ts">
+  import { API_ROOT } from '../api/client';
+  import { identity } from '../api/identity.svelte';
   import { copy } from '../lib/notices.svelte';
   import { router } from '../lib/router.svelte';
   import { shapeName, volume } from '../lib/shape';
@@ -14,6 +16,12 @@
   const session = useSession();
   const { cursor } = session;
   const { info } = $derived(session);
+
+  function copyLink(): void {
+    const isShut = info.visibility === 'private' && !info.link_token;
+    const remark = isShut ? '. This session is private: see Share to let others in.' : '';
+    void copy(router.hrefWith(info.link_token), 'Link', remark);
+  }
 </script>
 
 <header class="bar">
@@ -27,11 +35,12 @@
   </span>
   <Badge />
   {#if info.parent}<a href="sessions/{info.parent}">fork of #{info.parent}</a>{/if}
-  {#if !info.can_edit}<span class="chip">read-only</span>{/if}
+  {#if !info.can_mark}<span class="chip">read-only</span>{/if}
   <span class="grow"></span>
 
   <Peers />
-  {#if info.can_edit}
+  {#if !identity.person}<a class="button" href="./?then={info.id}">Sign in</a>{/if}
+  {#if info.can_mark}
     <button
       class="button"
       aria-keyshortcuts="p"
@@ -41,20 +50,21 @@
       <Icon name="camera" />Snapshot
     </button>
   {/if}
-  <button
-    class="button"
-    onclick={() =>
-      copy(
-        router.href,
-        'Link',
-        info.visibility === 'private' ? '. This session is private: see Share to let others in.' : '',
-      )}
-  >
+  <button class="button" onclick={copyLink}>
     <Icon name="link" />Copy link
   </button>
   {#if info.can_manage}<button class="button" onclick={() => (session.modal = { kind: 'share' })}>
       <Icon name="people" />Share
     </button>{/if}
+  <a
+    class="tool"
+    title="Export as a file"
+    aria-label="Export as a file"
+    href="{API_ROOT}/sessions/{info.id}/export"
+    download="session-{info.id}.lanewise"
+  >
+    <Icon name="download" />
+  </a>
   <ThemeSwitch />
   <Tool icon="help" label="Help (?)" onclick={() => (session.modal = { kind: 'help' })} />
 </header>

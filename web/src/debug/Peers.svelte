@@ -1,13 +1,17 @@
 <!-- The others in the session, any of whom a click follows. -->
 <script lang="ts">
+  import { MediaQuery } from 'svelte/reactivity';
   import type { SharedCursor } from './cursor.svelte';
   import { useSession } from './session.svelte';
 
-  const MAX_SHOWN = 5;
   const { cursor, connection } = useSession();
+  const isWide = new MediaQuery('min-width: 1400px');
+  const nButtons = $derived(isWide.current ? 5 : 2);
+  const others = $derived(connection.peers.slice(nButtons));
+  const followed = $derived(others.find((peer) => peer.connection === cursor.leader?.connection));
 </script>
 
-{#each connection.peers.slice(0, MAX_SHOWN) as peer (peer.connection)}
+{#each connection.peers.slice(0, nButtons) as peer (peer.connection)}
   {const place = $derived(peer.cursor as SharedCursor | null)}
   {const isFollowed = $derived(cursor.leader?.connection === peer.connection)}
   <button
@@ -21,12 +25,30 @@
     <span class="clip">{peer.name}</span>
   </button>
 {/each}
-{#if connection.peers.length > MAX_SHOWN}<span class="muted">+{connection.peers.length - MAX_SHOWN}</span>{/if}
+{#if others.length}
+  <select
+    aria-label="Follow someone else"
+    bind:value={
+      () => followed?.connection ?? 0,
+      (chosen) => (cursor.following = others.find((peer) => peer.connection === chosen))
+    }
+  >
+    <option value={0}>+{others.length}</option>
+    {#each others as peer (peer.connection)}
+      <option value={peer.connection}>{peer === followed ? 'Following' : 'Follow'} {peer.name}</option>
+    {/each}
+  </select>
+{/if}
 
 <style>
   button {
     flex-shrink: 1;
     gap: 4px;
+  }
+  select {
+    min-width: 44px;
+    max-width: 130px;
+    field-sizing: content;
   }
   .avatar {
     flex: none;

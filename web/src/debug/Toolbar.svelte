@@ -71,15 +71,23 @@
       note="of {stop.hits}"
     />
   {/if}
-  <span class="grow"></span>
-  <Activity connection={session.connection} />
+  <div class="activity"><Activity connection={session.connection} /></div>
 </div>
 
 <style>
   .bar {
-    gap: 18px;
-    height: 38px;
-    padding: 0 12px 0 6px;
+    flex-wrap: wrap;
+    gap: 4px 18px;
+    height: auto;
+    min-height: 38px;
+    padding: 5px 12px 5px 6px;
+  }
+  /* Its width does not follow its text, so that a job never moves the panes below. */
+  .activity {
+    display: flex;
+    flex: 1 1 110px;
+    justify-content: flex-end;
+    min-width: 0;
   }
   .steps {
     display: flex;

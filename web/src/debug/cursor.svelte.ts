@@ -2,6 +2,7 @@
 
 import { tick, untrack } from 'svelte';
 import type { FocusRequest, Peer, StepAction, Stop } from '../api/types';
+import { unsaved } from '../api/unsaved.svelte';
 import { attempt, tell } from '../lib/notices.svelte';
 import { router } from '../lib/router.svelte';
 import { capitalised } from '../lib/words';
@@ -53,7 +54,9 @@ export class Cursor {
       untrack(() => this.#restore());
     });
 
-    const asked = $derived(JSON.stringify([session.watched, session.expanded, router.get('filter')]));
+    const asked = $derived(
+      JSON.stringify([session.watched, session.expanded, router.get('filter'), router.get('format')]),
+    );
     $effect(() => {
       void asked;
       untrack(() => this.view && this.#askAgain());
@@ -79,14 +82,22 @@ export class Cursor {
   step(action: StepAction): void {
     if (/over|into|out/.test(action)) return this.#nudge(action);
     const { api } = this.#session;
-    const to: Move['to'] = (from) =>
-      from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
+    const to: Move['to'] = async (from) => {
+      // It must stop at a breakpoint that was set a moment ago.
+      if (action.endsWith('continue')) await unsaved.sent();
+      return from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
+    };
     if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'jump', to }, true);
   }
 
   /** Goes to a moment, or sees the present one from another thread, block, pass or time. */
   focus(request: FocusRequest, kind: Move['kind'] = 'jump'): void {
     this.#own({ kind, to: (from) => this.#session.api.focus({ moment: from?.stop.moment, ...request }) });
+  }
+
+  /** Goes to a moment, with a frame of its stack selected. */
+  visit(moment: string, frame: number): void {
+    this.#own({ kind: 'jump', frame, to: () => this.#session.api.focus({ moment }) });
   }
 
   /** Moves among the threads of the block, or the passes of the line, from wherever the cursor has got to. */
@@ -125,7 +136,8 @@ export class Cursor {
   /** After the daemon comes back. */
   recover(): void {
     if (!this.view) this.#restore();
-    else if (this.view.isGlimpse) this.#askAgain();
+    // The watches may have changed while no table could be had.
+    else this.#askAgain();
   }
 
   #nudge(nudge: Nudge): void {

@@ -21,6 +21,11 @@ export function titleOf(finding: Pick<Finding, 'kind'>): string {
   return TITLES[finding.kind] ?? finding.kind;
 }
 
+/** The kinds whose titles have this text in them. */
+export function kindsTitled(text: string): string[] {
+  return Object.keys(TITLES).filter((kind) => titleOf({ kind }).toLowerCase().includes(text.trim().toLowerCase()));
+}
+
 export function linesOf({ places }: Finding): string {
   const lines = [...new Set(places.map(({ line }) => line))];
   return lines.length ? `line${lines.length > 1 ? 's' : ''} ${lines.join(', ')}` : '';

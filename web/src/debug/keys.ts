@@ -2,6 +2,7 @@
 
 import { tick } from 'svelte';
 import type { StepAction } from '../api/types';
+import { tell } from '../lib/notices.svelte';
 import { router } from '../lib/router.svelte';
 import { isAt } from './findings';
 import type { OpenSession } from './session.svelte';
@@ -10,6 +11,8 @@ interface Binding {
   keys: string[];
   text: string;
   run: (session: OpenSession, key: string) => void;
+  /** What someone must be allowed, for the key to do anything. */
+  needs?: 'can_mark' | 'can_edit';
 }
 
 const step = (action: StepAction, text: string, ...keys: string[]): Binding => ({
@@ -28,6 +31,15 @@ const here = (keys: string[], text: string, run: Binding['run']): Binding => ({
   text,
   run: (session, key) => session.cursor.inTurn(() => run(session, key)),
 });
+
+const marking = (keys: string[], text: string, run: Binding['run']): Binding => ({
+  ...here(keys, text, run),
+  needs: 'can_mark',
+});
+const atCaret =
+  (act: (session: OpenSession, file: string, line: number) => void): Binding['run'] =>
+  (session) =>
+    session.caret ? act(session, session.caret.file, session.caret.line) : tell('Click a line of this file first');
 
 /** Some controls are their own shortcut's meaning. */
 async function reach(key: string, tab?: null): Promise<void> {
@@ -83,26 +95,40 @@ export const BINDINGS: Record<string, Binding[]> = {
     { keys: ['/'], text: 'Filter the lanes', run: (_, key) => reach(key, null) },
   ],
   Session: [
-    here(['b', 'F9'], 'Set or clear a breakpoint', (session) => {
-      if (session.caret) void session.toggleBreakpoint(session.caret.file, session.caret.line);
-    }),
-    here(['B'], 'Give it a condition', (session) => {
-      if (session.caret) session.modal = { kind: 'breakpoint', ...session.caret };
-    }),
+    marking(
+      ['b', 'F9'],
+      'Set or clear a breakpoint',
+      atCaret((session, file, line) => session.toggleBreakpoint(file, line)),
+    ),
+    marking(
+      ['B'],
+      'Give it a condition',
+      atCaret((session, file, line) => session.editBreakpoint(file, line)),
+    ),
     {
       keys: ['r'],
       text: 'Run to the caret’s line',
-      run: ({ cursor, caret }) => caret && cursor.goToLine(caret.file, caret.line),
+      run: atCaret(({ cursor }, file, line) => cursor.goToLine(file, line)),
     },
-    { keys: ['e'], text: 'Edit the source; Ctrl+Enter runs it', run: (_, key) => reach(key) },
-    here(['p'], 'Take a snapshot', (_, key) => reach(key)),
+    {
+      keys: ['e'],
+      text: 'Edit the source and launch; Ctrl+Enter runs',
+      run: (_, key) => reach(key),
+      needs: 'can_edit',
+    },
+    marking(['p'], 'Take a snapshot', (_, key) => reach(key)),
     { keys: ['?'], text: 'This help', run: (session) => (session.modal = { kind: 'help' }) },
   ],
 };
 
+export function isAllowed({ info }: OpenSession, { needs }: Binding): boolean {
+  return !needs || info[needs];
+}
+
 export function handleKey(session: OpenSession, event: KeyboardEvent): void {
+  // A toolbar's list keeps the focus after a choice, and needs no letters.
   const isTyping = (event.target as Element).closest(
-    'input:not([type=checkbox]), textarea, select, dialog, .cm-content:not([aria-readonly])',
+    'input:not([type=checkbox]), textarea, form, dialog, .cm-content:not([aria-readonly])',
   );
   // Some keyboards need AltGr, which comes as Ctrl and Alt, for brackets.
   const isChord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState('AltGraph');
@@ -111,7 +137,7 @@ export function handleKey(session: OpenSession, event: KeyboardEvent): void {
   const binding = Object.values(BINDINGS)
     .flat()
     .find(({ keys }) => keys.includes(key));
-  if (!binding) return;
+  if (!binding || !isAllowed(session, binding)) return;
   event.preventDefault();
   binding.run(session, key);
 }

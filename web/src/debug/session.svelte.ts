@@ -2,11 +2,15 @@
 
 import { createContext, untrack } from 'svelte';
 import { Connection } from '../api/connection.svelte';
+import type { BreakpointEdit, Edit, Part } from '../api/edits';
 import type { SessionApi } from '../api/session';
-import type { Breakpoint, DaemonEvent, FileHits, SessionInfo, Snapshot, Watch } from '../api/types';
-import { attempt } from '../lib/notices.svelte';
+import type { Breakpoint, DaemonEvent, FileHits, SessionInfo, SnapshotOutline, Watch } from '../api/types';
+import { unsaved } from '../api/unsaved.svelte';
+import { attempt, tellWithUndo } from '../lib/notices.svelte';
 import { router } from '../lib/router.svelte';
 import { coordinates, placeName, volume } from '../lib/shape';
+import { steady } from '../lib/steady';
+import { withEdit, type ShownBreakpoint } from './breakpoints';
 import { Cursor } from './cursor.svelte';
 import { basesOf, type Basis } from './lanes/summary';
 import type { OriginQuestion } from './origin/question';
@@ -29,8 +33,7 @@ export async function open(api: SessionApi): Promise<Opened> {
   return { info, hits, breakpoints, watches };
 }
 
-type Changing = 'info' | 'breakpoints' | 'watches' | 'snapshots';
-const CHANGES: Record<string, Changing> = {
+const CHANGES: Record<string, Part> = {
   session: 'info',
   runs: 'info',
   breakpoints: 'breakpoints',
@@ -39,13 +42,16 @@ const CHANGES: Record<string, Changing> = {
 };
 
 export type Modal =
-  { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number };
+  { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number; id?: number };
+
+function textsIn(value: unknown): string[] {
+  return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];
+}
 
 export class OpenSession {
-  info: SessionInfo;
-  breakpoints: Breakpoint[];
-  watches: Watch[];
-  snapshots = $state.raw<Snapshot[]>([]);
+  readonly info: SessionInfo;
+  readonly breakpoints: ShownBreakpoint[];
+  readonly snapshots: SnapshotOutline[];
   readonly hits: FileHits[];
   readonly connection: Connection;
   readonly views: Views;
@@ -60,21 +66,23 @@ export class OpenSession {
   origin = $state.raw<OriginQuestion>();
   /** The line that keys act on: the cursor’s, until the caret is put somewhere else. */
   caret = $state.raw<{ file: string; line: number }>();
-  /** The parts of each expanded struct or array. */
-  expanded = $state.raw<Record<string, string[]>>({});
-  /** The watches of someone who may not change the session. */
-  #ownWatches = $state.raw<string[]>([]);
+  /** As the daemon last gave it. People see it with their unsaved edits on top. */
+  #saved: Omit<Opened, 'hits'> & { snapshots: SnapshotOutline[] };
+  readonly #steadyExpanded = steady<Record<string, string[]>>();
   /** The files fetched so far. One whose text was not kept has no lines. */
   #lines = $state.raw<Record<string, string[]>>({});
-  readonly #asked: Partial<Record<Changing, Promise<unknown>>> = {};
+  readonly #asked: Partial<Record<Part, Promise<unknown>>> = {};
 
   constructor(
     readonly api: SessionApi,
     opened: Opened,
   ) {
-    this.info = $state.raw(opened.info);
-    this.breakpoints = $state.raw(opened.breakpoints);
-    this.watches = $state.raw(opened.watches);
+    this.#saved = $state.raw({ ...opened, snapshots: [] });
+    this.info = $derived(this.#saved.info);
+    this.breakpoints = $derived(unsaved.editsOf(api.id, 'breakpoint').reduce(withEdit, this.#saved.breakpoints));
+    this.snapshots = $derived(
+      this.#saved.snapshots.filter(({ id }) => unsaved.editsOf(api.id, 'no-snapshot').every((edit) => edit.id !== id)),
+    );
 
     this.hits = opened.hits;
     this.nThreads = volume(opened.info.block);
@@ -82,12 +90,31 @@ export class OpenSession {
     this.connection = new Connection(api.id, (event) => this.#hear(event));
     this.views = new Views(this);
     this.cursor = new Cursor(this);
-    // They hold whole tables, so the screen does not wait for them.
-    void attempt(() => this.refresh('snapshots'));
+    unsaved.refreshWith(api.id, (part) => this.#refresh(part));
+    void attempt(() => this.#refresh('snapshots'));
   }
 
   get watched(): string[] {
-    return [...this.watches.map((watch) => watch.expression), ...this.#ownWatches];
+    let shared = this.#saved.watches.map((watch) => watch.expression);
+    for (const { expression, isWatched } of unsaved.editsOf(this.api.id, 'watch')) {
+      shared = isWatched ? [...shared, expression] : shared.filter((other) => other !== expression);
+    }
+    return [...new Set([...shared, ...this.#ownWatches])];
+  }
+
+  /** The watches of someone who may not change the session. */
+  get #ownWatches(): string[] {
+    return textsIn(router.getFromFragment('watch'));
+  }
+
+  /** The parts of each expanded struct or array. */
+  get expanded(): Record<string, string[]> {
+    const given = Object.entries(router.getFromFragment('expand') ?? {});
+    return this.#steadyExpanded(Object.fromEntries(given.map(([key, parts]) => [key, textsIn(parts)])));
+  }
+
+  set expanded(parts: Record<string, string[]>) {
+    router.setInFragment('expand', parts);
   }
 
   linesOf(file: string): string[] {
@@ -113,40 +140,67 @@ export class OpenSession {
     return `${thread_word} ${this.threadName(thread)}${place}`;
   }
 
-  async refresh(what: Changing): Promise<void> {
+  async #refresh(what: Part): Promise<void> {
     const asked = (this.#asked[what] = this.api[what]());
     const value = await asked;
-    if (asked === this.#asked[what]) Object.assign(this, { [what]: value });
-  }
-
-  breakpointAt(file: string, line: number): Breakpoint | undefined {
-    return this.breakpoints.find((known) => known.file === file && known.line === line);
+    if (asked === this.#asked[what]) this.#saved = { ...this.#saved, [what]: value };
+    // Whoever waits for this wants the list to be current, and a later request has overtaken it.
+    else await this.#asked[what];
   }
 
   /** Makes a change that the others see too. */
-  change(what: Changing, action: () => Promise<unknown>): Promise<void> {
-    return attempt(() => action().then(() => this.refresh(what)));
+  save(edit: Edit): void {
+    unsaved.save(this.api.id, edit);
   }
 
-  toggleBreakpoint(file: string, line: number): Promise<void> {
-    // A breakpoint on a line with no code moves to the next that has some.
-    const withCode = this.hits.find((own) => own.file === file)?.lines.find((own) => own.line >= line)?.line ?? line;
-    const known = this.breakpointAt(file, withCode);
-    return this.change('breakpoints', () =>
-      known ? this.api.removeBreakpoint(known.id) : this.api.addBreakpoint({ file, line }),
-    );
+  /** A breakpoint on a line with no code moves to the next that has some. */
+  lineWithCode(file: string, line: number): number {
+    return this.hits.find((own) => own.file === file)?.lines.find((own) => own.line >= line)?.line ?? line;
   }
 
-  async watch(expression: string): Promise<void> {
+  breakpointsAt(file: string, line: number): ShownBreakpoint[] {
+    return this.breakpoints.filter((known) => known.file === file && known.line === this.lineWithCode(file, line));
+  }
+
+  editBreakpoint(file: string, line: number, id = this.breakpointsAt(file, line)[0]?.id): void {
+    if (this.info.can_mark) this.modal = { kind: 'breakpoint', file, line: this.lineWithCode(file, line), id };
+  }
+
+  toggleBreakpoint(file: string, line: number): void {
+    if (!this.info.can_mark) return;
+    const place = { file, line: this.lineWithCode(file, line) };
+    if (this.breakpointsAt(file, line).length) this.removeBreakpoints(place);
+    else this.save({ kind: 'breakpoint', ...place, to: {} });
+  }
+
+  /** The one with the id, or else all of the line's. A condition took thought, so it can be had back. */
+  removeBreakpoints({ file, line, id }: Pick<BreakpointEdit, 'file' | 'line' | 'id'>): void {
+    const conditional = this.breakpointsAt(file, line).filter((known) => known.condition && (!id || known.id === id));
+    this.save({ kind: 'breakpoint', file, line, id, to: null });
+    if (!conditional.length) return;
+    tellWithUndo(`Removed the breakpoint on line ${line}, if \`${conditional[0]?.condition}\``, () => {
+      for (const { condition, enabled } of conditional) {
+        this.save({ kind: 'breakpoint', file, line, to: { condition: condition ?? undefined, enabled } });
+      }
+    });
+  }
+
+  watch(expression: string): void {
     if (!expression || this.watched.includes(expression)) return;
-    if (this.info.can_edit) await this.change('watches', () => this.api.addWatch(expression));
-    else this.#ownWatches = [...this.#ownWatches, expression];
+    if (this.info.can_mark) this.save({ kind: 'watch', expression, isWatched: true });
+    else router.setInFragment('watch', [...this.#ownWatches, expression]);
   }
 
-  async unwatch(expression: string): Promise<void> {
-    const shared = this.watches.find((watch) => watch.expression === expression);
-    if (shared) await this.change('watches', () => this.api.removeWatch(shared.id));
-    else this.#ownWatches = this.#ownWatches.filter((own) => own !== expression);
+  mayUnwatch(expression: string): boolean {
+    return this.info.can_mark || this.#ownWatches.includes(expression);
+  }
+
+  unwatch(expression: string): void {
+    if (this.info.can_mark) this.save({ kind: 'watch', expression, isWatched: false });
+    router.setInFragment(
+      'watch',
+      this.#ownWatches.filter((own) => own !== expression),
+    );
   }
 
   /** Runs the launch again as a fork, and opens that on what differs. */
@@ -165,7 +219,7 @@ export class OpenSession {
     // The socket may open after the first fetch, so its greeting counts as a change too.
     const isResync = event.type === 'resync' || event.type === 'hello';
     const changed = isResync ? Object.values(CHANGES) : event.type === 'changed' ? [CHANGES[event.what]] : [];
-    for (const what of changed) if (what) void attempt(() => this.refresh(what));
+    for (const what of changed) if (what) void attempt(() => this.#refresh(what));
     if (event.type === 'changed' && event.what === 'deleted') this.isDeleted = true;
     if (event.type === 'resync') this.cursor.recover();
   }

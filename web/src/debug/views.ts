@@ -7,6 +7,7 @@ import { router } from '../lib/router.svelte';
 import { range } from '../lib/shape';
 import { lanesOf, summaryOf, type Lanes, type Question } from './lanes/columns';
 import { sharingWith, spread } from './lanes/tables';
+import { notationNamed } from './lanes/values';
 import { recordingOf } from './moments';
 import type { OpenSession } from './session.svelte';
 import { accessesIn } from './source/reading';
@@ -34,7 +35,7 @@ export interface View extends Place, Lanes {
 }
 
 function requestFor({ stop, frame, question }: Place): EvaluateRequest {
-  const { filter = [], watches, accesses, expanded } = question;
+  const { filter = [], watches, accesses, expanded, notation } = question;
   // The parts that were expanded longest ago are the ones to give way.
   const expressions = [filter, watches, accesses, ...Object.values(expanded).reverse()].flat();
   return {
@@ -43,6 +44,7 @@ function requestFor({ stop, frame, question }: Place): EvaluateRequest {
     variables: true,
     expressions: expressions.slice(0, MAX_EXPRESSIONS),
     max_scalars: CELL_SCALARS,
+    notation,
   };
 }
 
@@ -55,8 +57,8 @@ function previousFor(place: Place, from: View | undefined): Table | undefined {
 }
 
 /** Places with the same one have the same cells, whichever thread is focused. A caller's frame is that thread's own. */
-function arrivalOf({ stop, frame }: Place): string {
-  return `${recordingOf(stop)} ${stop.file}:${stop.line} ${stop.hit} ${frame && `${frame} ${stop.thread}`}`;
+function arrivalOf({ stop, frame, question }: Place): string {
+  return `${recordingOf(stop)} ${stop.file}:${stop.line} ${stop.hit} ${frame && `${frame} ${stop.thread}`} ${question.notation}`;
 }
 
 export class Views {
@@ -66,8 +68,8 @@ export class Views {
   readonly #glimpses: Remembered<EvaluateRequest, Table>;
 
   constructor(private readonly session: OpenSession) {
-    this.#tables = new Remembered(session.api.evaluate);
-    this.#glimpses = new Remembered(session.api.evaluate);
+    this.#tables = new Remembered((request) => this.#evaluate(request));
+    this.#glimpses = new Remembered((request) => this.#evaluate(request));
   }
 
   /** The first view of a stop, which may be a glimpse. */
@@ -111,6 +113,17 @@ export class Views {
     return this.#isLarge(from) && !router.get('filter') && !router.get('sort');
   }
 
+  /** A format may round, so summaries and changes go by the natural texts, which tell any two values apart. */
+  async #evaluate({ notation, ...request }: EvaluateRequest): Promise<Table> {
+    const { evaluate } = this.session.api;
+    const [table, other] = await Promise.all([evaluate(request), notation && evaluate({ ...request, notation })]);
+    if (!other) return table;
+    return {
+      ...table,
+      columns: table.columns.map((column, at) => ({ ...column, formatted: other.columns[at]?.texts })),
+    };
+  }
+
   #isLarge({ table }: View): boolean {
     return table.columns.length * this.session.nThreads > QUICK_CELLS;
   }
@@ -119,7 +132,13 @@ export class Views {
     const { session } = this;
     const [file, line] = [stop.stack[frame]?.file ?? stop.file, stop.stack[frame]?.line ?? stop.line];
     const accesses = accessesIn((await session.load(file))[line - 1] ?? '');
-    const question = { watches: session.watched, accesses, expanded: session.expanded, filter: router.get('filter') };
+    const question = {
+      watches: session.watched,
+      accesses,
+      expanded: session.expanded,
+      filter: router.get('filter'),
+      notation: notationNamed(router.get('format')),
+    };
     return { stop, frame, file, line, question };
   }
 

@@ -4,7 +4,7 @@
   import { bracketMatching, indentUnit, syntaxHighlighting } from '@codemirror/language';
   import { setDiagnostics } from '@codemirror/lint';
   import { searchKeymap } from '@codemirror/search';
-  import { Compartment, EditorState, type Extension } from '@codemirror/state';
+  import { Compartment, EditorState, Transaction, type Extension } from '@codemirror/state';
   import { EditorView, keymap, lineNumbers } from '@codemirror/view';
   import { onMount } from 'svelte';
   import type { Diagnostic } from '../api/types';
@@ -57,7 +57,10 @@
         // Ctrl+Enter runs the kernel, which is the page's business.
         keymap.of([{ key: 'Mod-Enter', run: () => true }, ...defaultKeymap, ...historyKeymap, ...searchKeymap]),
         EditorView.contentAttributes.of({ 'aria-label': label, tabindex: '0' }),
-        EditorView.updateListener.of(({ docChanged, state }) => docChanged && onchange((shown = state.doc.toString()))),
+        EditorView.updateListener.of(({ docChanged, state, transactions }) => {
+          const isOurs = transactions.some((transaction) => transaction.annotation(Transaction.remote));
+          if (docChanged && !isOurs) onchange((shown = state.doc.toString()));
+        }),
       ],
     });
     view = own;
@@ -73,7 +76,10 @@
   });
 
   $effect(() => {
-    if (text !== shown) view?.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: text } });
+    if (text === shown || !view) return;
+    shown = text;
+    const changes = { from: 0, to: view.state.doc.length, insert: text };
+    view.dispatch({ changes, annotations: Transaction.remote.of(true) });
   });
 
   $effect(() => {
@@ -89,8 +95,6 @@
       };
     });
     view.dispatch(setDiagnostics(view.state, marks));
-    if (marks[0])
-      view.dispatch({ effects: EditorView.scrollIntoView(doc.lineAt(marks[0].from).from, { y: 'center' }) });
   });
 </script>
 

@@ -3,9 +3,13 @@
 const NUMBER = /^-?\d+(\.\d*)?(e[-+]?\d+)?$/i;
 // A spreadsheet keeps 15 digits, and would round a longer integer without a word.
 const LONG_INTEGER = /^-?\d{16,}$/;
+// A spreadsheet reads the thread (12,100) as an accountant's -12100.
+const ACCOUNTING = /^\(\d+(,\d{3})+\)$/;
 
 function field(text: string): string {
-  const needsGuard = NUMBER.test(text) ? LONG_INTEGER.test(text) : /^\s*[=+\-@]|^[\t\r]/.test(text);
+  const needsGuard = NUMBER.test(text)
+    ? LONG_INTEGER.test(text)
+    : ACCOUNTING.test(text) || /^\s*[=+\-@]|^[\t\r]/.test(text);
   const guarded = needsGuard ? `'${text}` : text;
   return /[",;\t\r\n]/.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { scalarOf } from '../create/typed';
+import { lineOf, scalarOf, wordsOf } from '../create/typed';
 import { toCsv } from './csv';
 import { coordinates, linear, range, runsOf, subscripts } from './shape';
 
@@ -25,4 +25,10 @@ test('a typed value becomes a number only where JSON holds it exactly', () => {
     '9007199254740993',
     undefined,
   ]);
+});
+
+test('options are parted as in a shell, and are written back so that they read the same', () => {
+  const words = ['-DSCALE=(1 + 2)', '-DNAME="a b"', '-Imy folder', '-Isrc\\inc'];
+  expect(wordsOf(`-DSCALE="(1 + 2)"  '-DNAME="a b"' -Imy\\ folder -Isrc\\inc`)).toEqual(words);
+  expect(wordsOf(lineOf(words))).toEqual(words);
 });

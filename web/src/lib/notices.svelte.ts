@@ -1,12 +1,26 @@
 // Short messages about something that a person just did.
 
-const SECONDS = { info: 4, error: 12 };
+const SECONDS = { info: 4, error: 12, undoable: 20 };
 
-export const notice = $state<{ text: string; kind: keyof typeof SECONDS }>({ text: '', kind: 'info' });
+interface Notice {
+  text: string;
+  kind: keyof typeof SECONDS;
+  undo?: () => void;
+}
+
+export const notice = $state<Notice>({ text: '', kind: 'info' });
 let timer: ReturnType<typeof setTimeout> | undefined;
 
-export function tell(text: string, kind: keyof typeof SECONDS = 'info'): void {
-  Object.assign(notice, { text, kind });
+export function tellWithUndo(text: string, undo: () => void): void {
+  tell(text, 'undoable');
+  notice.undo = () => {
+    notice.text = '';
+    undo();
+  };
+}
+
+export function tell(text: string, kind: Notice['kind'] = 'info'): void {
+  Object.assign(notice, { text, kind, undo: undefined });
   clearTimeout(timer);
   timer = setTimeout(() => (notice.text = ''), SECONDS[kind] * 1000);
 }

@@ -1,7 +1,7 @@
 // An answer that follows the state that its question reads. It is never the answer to an earlier question.
 // While the daemon is away, it asks again by itself.
 
-import { ApiError } from '../api/client';
+import { statusOf } from '../api/client';
 
 const RETRY_MS = 1500;
 
@@ -9,7 +9,7 @@ export interface Resource<T> {
   readonly value: T | undefined;
   readonly error: Error | undefined;
   /** Asks the same question again, keeping the answer until the new one comes. */
-  refresh(): void;
+  refresh(): Promise<void>;
 }
 
 /** `ask` gives undefined when there is nothing to ask. Call this while a component is being set up. */
@@ -17,21 +17,23 @@ export function resource<T>(ask: () => Promise<T> | undefined): Resource<T> {
   let outcome = $state.raw<{ value?: T; error?: Error }>({});
   let latest: Promise<T> | undefined;
 
-  function refresh(): void {
+  async function refresh(): Promise<void> {
     const own = (latest = ask());
-    own?.then(
+    await own?.then(
       (value) => own === latest && (outcome = { value }),
-      (error: Error) => own === latest && (outcome = { error }),
+      // What is on the screen stays there while the daemon is away.
+      (error: Error) =>
+        own === latest && (outcome = { error, value: statusOf(error) === 0 ? outcome.value : undefined }),
     );
   }
 
   $effect.pre(() => {
     outcome = {};
-    refresh();
+    void refresh();
   });
 
   $effect(() => {
-    if (!(outcome.error instanceof ApiError && outcome.error.status === 0)) return undefined;
+    if (statusOf(outcome.error) !== 0) return undefined;
     const timer = setTimeout(refresh, RETRY_MS);
     return () => clearTimeout(timer);
   });

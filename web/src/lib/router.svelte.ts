@@ -26,6 +26,31 @@ class Router {
     return this.#url.searchParams.get(key) ?? undefined;
   }
 
+  /** The fragment holds what may be too long for a proxy, which is never sent it. Anyone may have typed it. */
+  getFromFragment(key: string): unknown {
+    try {
+      return JSON.parse(new URLSearchParams(this.#url.hash.slice(1)).get(key) ?? 'null');
+    } catch {
+      return null;
+    }
+  }
+
+  setInFragment(key: string, value: object): void {
+    const url = new URL(this.href);
+    const values = new URLSearchParams(url.hash.slice(1));
+    if (Object.keys(value).length) values.set(key, JSON.stringify(value));
+    else values.delete(key);
+    url.hash = String(values);
+    this.go(url, 'replace');
+  }
+
+  /** This address, for someone who would need the token of a session's link to open it. */
+  hrefWith(token: string | null | undefined): string {
+    const url = new URL(this.href);
+    if (token) url.searchParams.set('token', token);
+    return url.href;
+  }
+
   go(address: string | URL, entry: 'push' | 'replace' = 'push'): void {
     const { href } = new URL(address, document.baseURI);
     if (href === this.href) return;

@@ -1,23 +1,26 @@
-<!-- A shared note, saved as it is typed. What is being typed is never replaced by what the daemon last said. -->
+<!-- A snapshot's note, saved as it is typed. The daemon merges what several people type at once. -->
 <script lang="ts">
-  import { attempt } from '../lib/notices.svelte';
+  import { unsaved } from '../api/unsaved.svelte';
 
-  const { saved, onsave }: { saved: string; onsave: (text: string) => Promise<unknown> } = $props();
-  const TYPING_PAUSE_MS = 300;
-  let typed = $state<string>();
-  let timer: ReturnType<typeof setTimeout> | undefined;
+  const { session, id, saved }: { session: number; id: number; saved: string } = $props();
+  const text = $derived(unsaved.editsOf(session, 'note').findLast((edit) => edit.id === id)?.edited ?? saved);
 
-  $effect(() => {
-    if (typed === saved) typed = undefined;
-  });
-
-  // The timer outlives the page, so that leaving at once loses nothing.
-  function type(text: string): void {
-    typed = text;
-    clearTimeout(timer);
-    timer = setTimeout(() => attempt(() => onsave(text)), TYPING_PAUSE_MS);
+  /** Replaces only the stretch that differs, so that the caret stays with its word. */
+  function show(box: HTMLTextAreaElement): void {
+    const old = box.value;
+    const shortest = Math.min(old.length, text.length);
+    let start = 0;
+    while (start < shortest && old[start] === text[start]) start += 1;
+    let tail = 0;
+    while (start + tail < shortest && old.at(-1 - tail) === text.at(-1 - tail)) tail += 1;
+    if (old !== text) box.setRangeText(text.slice(start, text.length - tail), start, old.length - tail, 'preserve');
   }
 </script>
 
-<textarea rows="2" aria-label="Note" placeholder="Add a note for the others" bind:value={() => typed ?? saved, type}
+<textarea
+  rows="3"
+  aria-label="Note"
+  placeholder="Add a note for the others"
+  {@attach show}
+  oninput={(event) => unsaved.save(session, { kind: 'note', id, original: text, edited: event.currentTarget.value })}
 ></textarea>

@@ -2,21 +2,17 @@
 <script lang="ts">
   import type { Snippet } from 'svelte';
   import { answer, api } from '../api/client';
-  import type { Person } from '../api/types';
+  import { identity, isMember } from '../api/identity.svelte';
   import { attempt } from '../lib/notices.svelte';
   import { router } from '../lib/router.svelte';
   import Logo from '../ui/Logo.svelte';
   import ThemeSwitch from '../ui/ThemeSwitch.svelte';
 
-  const {
-    person,
-    title,
-    isWide = false,
-    children,
-  }: { person?: Person | null; title: string; isWide?: boolean; children: Snippet } = $props();
+  const { title, isWide = false, children }: { title: string; isWide?: boolean; children: Snippet } = $props();
+  const { person } = $derived(identity);
   const places = $derived([
     ['', 'Sessions'],
-    ...(person?.role === 'viewer' ? [] : [['new', 'New session']]),
+    ...(isMember() ? [['new', 'New session']] : []),
     ['people', person?.role === 'administrator' ? 'People' : 'Tokens'],
     ['api', 'API'],
   ]);

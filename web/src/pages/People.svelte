@@ -12,13 +12,18 @@
   const { me }: { me: Person } = $props();
   const ROLES: Role[] = ['viewer', 'member', 'administrator'];
   const isAdministrator = $derived(me.role === 'administrator');
-  const people = resource(async () => (isAdministrator ? (await answer(api.GET('/people'))).people : [me]));
+  const people = resource(async () => (isAdministrator ? answer(api.GET('/people')) : { people: [me], removed: [] }));
   let added = $state<{ name: string; role: Role }>({ name: '', role: 'member' });
+  let restore = $state(false);
+  const namesake = $derived(
+    people.value?.removed.find((name) => name.toLowerCase() === added.name.trim().toLowerCase()),
+  );
 
   async function add(): Promise<void> {
-    await answer(api.POST('/people', { body: added }));
+    await answer(api.POST('/people', { body: { ...added, restore: restore && Boolean(namesake) } }));
     added.name = '';
-    people.refresh();
+    restore = false;
+    await people.refresh();
   }
 
   async function setRole({ id, role: old }: Person, select: HTMLSelectElement): Promise<void> {
@@ -30,7 +35,7 @@
   }
 
   async function remove({ id, name }: Person): Promise<void> {
-    if (!confirm(`Remove ${name} and revoke their tokens? Their sessions stay.`)) return;
+    if (!confirm(`Remove ${name} and revoke their tokens and links? Their sessions stay.`)) return;
     await attempt(() =>
       answer(api.DELETE('/people/{person}', { params: { path: { person: id } } })).then(people.refresh),
     );
@@ -49,9 +54,15 @@
     <label class="field">Name<input required bind:value={added.name} /></label>
     <label class="field">Role<select bind:value={added.role}>{@render roles()}</select></label>
   </Form>
+  {#if namesake}
+    <label class="row">
+      <input type="checkbox" bind:checked={restore} />
+      Someone called {namesake} was removed. Tick this if it is the same person, to give them their sessions back.
+    </label>
+  {/if}
 {/if}
 <Await of={people}>
-  {#snippet children(all)}
+  {#snippet children({ people: all })}
     {#each all as person (person.id)}
       <section class="card" aria-label={person.name}>
         <div class="bar">

@@ -2,49 +2,57 @@
 <script lang="ts">
   import { answer, api } from '../api/client';
   import { Connection } from '../api/connection.svelte';
-  import type { Person, Session } from '../api/types';
-  import { titleOf } from '../debug/findings';
+  import { isMember } from '../api/identity.svelte';
+  import type { Session } from '../api/types';
+  import { importSession } from '../create/import';
+  import { kindsTitled, titleOf } from '../debug/findings';
   import { resource } from '../lib/resource.svelte';
+  import { router } from '../lib/router.svelte';
   import { ago } from '../lib/words';
   import Activity from '../ui/Activity.svelte';
   import Await from '../ui/Await.svelte';
   import Empty from '../ui/Empty.svelte';
+  import FileButton from '../ui/FileButton.svelte';
   import Icon from '../ui/Icon.svelte';
 
-  const { person }: { person: Person } = $props();
   const LANGUAGES = { cuda: 'CUDA', opencl: 'OpenCL', amp: 'C++ AMP' };
-  let after = $state<number>();
-  let search = $state('');
-  const page = resource(() => answer(api.GET('/sessions', { params: { query: { after } } })));
+  const after = $derived(Number(router.get('after')) || undefined);
+  const search = $derived(router.get('search'));
+  const page = resource(() => {
+    const query = { after, search, or_findings: search && kindsTitled(search).join() };
+    return answer(api.GET('/sessions', { params: { query } }));
+  });
   const connection = new Connection(undefined, ({ type }) => type !== 'job' && page.refresh());
 
   const kindsOf = ({ findings }: Session): Session['findings'] =>
     findings.filter(({ kind }, index) => findings.findIndex((own) => own.kind === kind) === index);
-  const matches = (session: Session): boolean =>
-    [session.name, session.kernel, session.owner, session.device, ...session.findings.map(titleOf)]
-      .join('\n')
-      .toLowerCase()
-      .includes(search.toLowerCase());
 </script>
 
 <div class="row">
   <h1 class="grow">Sessions</h1>
   <Activity {connection} />
-  <input type="search" aria-label="Search" placeholder="Search" bind:value={search} />
-  {#if person.role !== 'viewer'}<a class="button primary" href="new"><Icon name="plus" size={13} />New session</a>{/if}
+  <input
+    type="search"
+    aria-label="Search"
+    placeholder="Search"
+    bind:value={() => search ?? '', (text) => router.set({ search: text, after: null })}
+  />
+  {#if isMember()}
+    <FileButton label="Import" accept=".lanewise" onpick={([file]) => file && importSession(file)} />
+    <a class="button primary" href="new"><Icon name="plus" size={13} />New session</a>
+  {/if}
 </div>
 
-<Await of={page}>
+<Await of={page} lingers>
   {#snippet children({ sessions, next })}
-    {const shown = $derived(sessions.filter(matches))}
     <div class="card">
-      {#if shown.length}
+      {#if sessions.length}
         <table>
           <thead>
             <tr><th>Session</th><th>Findings</th><th>Language</th><th>Ran on</th><th>Owner</th><th>Made</th></tr>
           </thead>
           <tbody>
-            {#each shown as session (session.id)}
+            {#each sessions as session (session.id)}
               <tr>
                 <td>
                   <a class="mono" href="sessions/{session.id}">{session.name}</a>
@@ -71,8 +79,10 @@
             {/each}
           </tbody>
         </table>
-      {:else if sessions.length}
-        <Empty title="No session on this page matches “{search}”" />
+      {:else if search}
+        <Empty title="No session matches “{search}”" />
+      {:else if !isMember()}
+        <Empty title="No sessions yet">Those that are opened to the team will be here.</Empty>
       {:else}
         <div class="first">
           <Empty title="No sessions yet">
@@ -84,9 +94,9 @@
         </div>
       {/if}
     </div>
-    <div class="row">
-      {#if after}<button class="button" onclick={() => (after = undefined)}>Newest</button>{/if}
-      {#if next}<button class="button" onclick={() => (after = next)}>Older</button>{/if}
+    <div class="row pager">
+      {#if after}<button class="button" onclick={() => router.set({ after: null }, 'push')}>Newest</button>{/if}
+      {#if next}<button class="button" onclick={() => router.set({ after: next }, 'push')}>Older</button>{/if}
     </div>
   {/snippet}
 </Await>
@@ -115,6 +125,12 @@
   .chip {
     margin-right: 4px;
     vertical-align: middle;
+  }
+  .card {
+    flex: none;
+  }
+  .pager {
+    padding: 16px 0;
   }
   .first {
     padding: 56px 0;

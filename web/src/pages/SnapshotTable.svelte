@@ -13,7 +13,14 @@
   import VirtualGrid from '../ui/VirtualGrid.svelte';
   import { compare } from './differences';
 
-  const { info, snapshot, against }: { info: SessionInfo; snapshot: Snapshot; against?: Snapshot } = $props();
+  interface Props {
+    info: SessionInfo;
+    snapshot: Snapshot;
+    against?: Snapshot;
+    /** The threads to show, if not all. */
+    only?: number[] | null;
+  }
+  const { info, snapshot, against, only }: Props = $props();
   let isOnlyDifferences = $state(false);
   const nameOf = (thread: number): string => placeName(coordinates(thread, info.block), info.block);
   const lastName = $derived(nameOf(snapshot.states.length - 1));
@@ -30,7 +37,7 @@
   const isNarrowed = $derived(against && isOnlyDifferences);
   const columns = $derived(all.filter(({ differing }) => !isNarrowed || differing.size));
   const threads = $derived(
-    range(0, snapshot.states.length).filter(
+    (only ?? range(0, snapshot.states.length)).filter(
       (thread) => !isNarrowed || all.some(({ differing }) => differing.has(thread)),
     ),
   );

@@ -15,13 +15,16 @@
   async function add(): Promise<void> {
     made = await answer(api.POST('/people/{person}/tokens', { params: { path: { person } }, body: { label } }));
     label = '';
-    tokens.refresh();
+    await tokens.refresh();
   }
 
-  const revoke = (id: number): Promise<void> =>
-    attempt(() =>
+  async function revoke(id: number, isInUse: boolean): Promise<void> {
+    const warning = 'This browser is signed in with that token. Revoke it, and be signed out until you have another?';
+    if (isInUse && !confirm(warning)) return;
+    await attempt(() =>
       answer(api.DELETE('/people/{person}/tokens/{id}', { params: { path: { person, id } } })).then(tokens.refresh),
     );
+  }
 </script>
 
 <div class="stack">
@@ -29,12 +32,15 @@
   {#each tokens.value?.tokens ?? [] as token (token.id)}
     <div class="row">
       <b>{token.label}</b>
+      {#if token.is_in_use}<span class="chip">this browser</span>{/if}
       {#if made?.id === token.id && made.secret}
         <span class="warning">shown only this once</span><Secret what="Token" text={made.secret} />
       {:else}
         <span class="muted grow">made {ago(token.created)}</span>
       {/if}
-      <button class="button" aria-label="Revoke {token.label}" onclick={() => revoke(token.id)}>Revoke</button>
+      <button class="button" aria-label="Revoke {token.label}" onclick={() => revoke(token.id, token.is_in_use)}>
+        Revoke
+      </button>
     </div>
   {/each}
   <Form verb="Make a token" isInline onsubmit={add}>

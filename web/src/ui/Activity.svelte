@@ -2,11 +2,15 @@
 <script lang="ts">
   import { answer, api } from '../api/client';
   import type { Connection } from '../api/connection.svelte';
+  import { identity } from '../api/identity.svelte';
   import { attempt } from '../lib/notices.svelte';
   import { capitalised, counted } from '../lib/words';
 
   const { connection }: { connection: Connection } = $props();
   const job = $derived(connection.jobs[0]);
+  const mayCancel = $derived(
+    identity.person?.role === 'administrator' || (job?.person ?? 0) === (identity.person?.id ?? 0),
+  );
   const cancel = (id: number): Promise<void> =>
     attempt(() => answer(api.DELETE('/jobs/{id}', { params: { path: { id } } })));
 </script>
@@ -20,7 +24,7 @@
     </span>
     {#if job.progress == null}<span class="spinner"></span>{:else}<progress value={job.progress} aria-label="Progress"
       ></progress>{/if}
-    <button type="button" class="link" onclick={() => cancel(job.id)}>Cancel</button>
+    {#if mayCancel}<button type="button" class="link" onclick={() => cancel(job.id)}>Cancel</button>{/if}
   {/if}
 </div>
 

@@ -6,8 +6,15 @@
     label,
     accept,
     multiple = false,
+    isFolder = false,
     onpick,
-  }: { label: string; accept?: string; multiple?: boolean; onpick: (files: File[]) => void } = $props();
+  }: {
+    label: string;
+    accept?: string;
+    multiple?: boolean;
+    isFolder?: boolean;
+    onpick: (files: File[]) => void;
+  } = $props();
 
   function onchange({ currentTarget }: { currentTarget: HTMLInputElement }): void {
     onpick([...(currentTarget.files ?? [])]);
@@ -16,5 +23,12 @@
 </script>
 
 <label class="button">
-  <Icon name="upload" size={14} />{label}<input class="unseen" type="file" {accept} {multiple} {onchange} />
+  <Icon name="upload" size={14} />{label}<input
+    class="unseen"
+    type="file"
+    {accept}
+    {multiple}
+    webkitdirectory={isFolder}
+    {onchange}
+  />
 </label>

@@ -76,6 +76,12 @@ export class Daemon {
     return devices.find(({ engine }) => engine === 'opencl');
   }
 
+  /** Every GPU, and any other OpenCL device. */
+  async realDevices(): Promise<Device[]> {
+    const { devices } = await this.ask<{ devices: Device[] }>('GET', '/devices');
+    return devices.filter(({ engine }) => engine !== 'sim');
+  }
+
   /** Adds a person, and gives their token. */
   async person(name: string, role = 'member'): Promise<string> {
     const { id } = await this.ask('POST', '/people', { name, role });

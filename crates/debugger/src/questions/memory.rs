@@ -282,7 +282,7 @@ impl Debugger {
         }
         let view = View::of_run(subject, &array, false)?;
         let page = request.start..request.start.saturating_add(request.count.unwrap_or(100).min(MAX_COUNT as usize));
-        let whole = Format { symbols: &subject.symbols, max_scalars: MAX_COUNT as usize };
+        let whole = Format::natural(&subject.symbols, MAX_COUNT as usize);
         let mut found = Differences { compared, total: 0, differences: Vec::new(), runs: Vec::new() };
         for (index, expected) in (0..).zip(&request.expected) {
             let value = show_at(&array.element, Location::Memory(array.address_of(index)), &view, whole).value;

@@ -1,24 +1,22 @@
 <!-- A breakpoint's condition, which saving counts over the whole grid. -->
 <script lang="ts">
+  import type { Breakpoint } from '../../api/types';
+  import { unsaved } from '../../api/unsaved.svelte';
   import Code from '../../editor/Code.svelte';
   import Dialog from '../../ui/Dialog.svelte';
   import Form from '../../ui/Form.svelte';
   import { useSession } from '../session.svelte';
 
-  const { file, line }: { file: string; line: number } = $props();
+  const { file, line, id }: { file: string; line: number; id?: number } = $props();
   const session = useSession();
   const { api, cursor, info } = session;
   // svelte-ignore state_referenced_locally (The dialog is mounted for one line.)
-  const known = session.breakpointAt(file, line);
-  let condition = $state(known?.condition ?? '');
+  let condition = $state(session.breakpointsAt(file, line).find((known) => known.id === id)?.condition ?? '');
   let jumps = $state(true);
 
   async function save(): Promise<void> {
-    const saved = await (known
-      ? api.changeBreakpoint(known.id, { condition })
-      : api.addBreakpoint({ file, line, condition }));
-    await session.refresh('breakpoints');
-    if (jumps && saved.first) cursor.jump(() => api.locate({ file: saved.file, line: saved.line, ...saved.first }));
+    const saved = await unsaved.submit<Breakpoint>(api.id, { kind: 'breakpoint', file, line, id, to: { condition } });
+    if (jumps && saved?.first) cursor.jump(() => api.locate({ file: saved.file, line: saved.line, ...saved.first }));
     session.modal = undefined;
   }
 </script>

@@ -42,7 +42,9 @@
   {#each info.caveats as caveat, index (index)}<p class="warning"><Prose text={caveat} /></p>{/each}
   {#if coverageOf(info).hasUncheckedBlocks}
     <p class="muted">
-      Click a {info.block_word} in the grid to record and check it too, or run on the simulator from the Compare tab.
+      Click a {info.block_word} in the grid to record and check it too{info.can_edit
+        ? ', or run on the simulator from the Compare tab'
+        : ''}.
     </p>
   {/if}
 </Dialog>

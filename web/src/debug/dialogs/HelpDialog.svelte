@@ -1,7 +1,7 @@
 <!-- The idea, the keys and the marks. -->
 <script lang="ts">
   import Dialog from '../../ui/Dialog.svelte';
-  import { BINDINGS } from '../keys';
+  import { BINDINGS, isAllowed } from '../keys';
   import Value from '../lanes/Value.svelte';
   import { useSession } from '../session.svelte';
 
@@ -18,7 +18,7 @@
     {#each Object.entries(BINDINGS) as [group, bindings] (group)}
       <section>
         <h3>{group}</h3>
-        {#each bindings as { keys, text } (text)}
+        {#each bindings.filter((binding) => isAllowed(session, binding)) as { keys, text } (text)}
           <div class="row">
             <span class="grow">{text}</span>{#each keys as key (key)}<kbd>
                 {key.replace(/^[A-Z]$/, 'Shift+$&')}

@@ -1,6 +1,6 @@
-<!-- What a session's owner may do: name it, say who sees it, export it and delete it. -->
+<!-- What a session's owner may do: name it, say who sees it, and delete it. -->
 <script lang="ts">
-  import { API_ROOT } from '../../api/client';
+  import { unsaved } from '../../api/unsaved.svelte';
   import { attempt } from '../../lib/notices.svelte';
   import { resource } from '../../lib/resource.svelte';
   import { router } from '../../lib/router.svelte';
@@ -20,10 +20,8 @@
 
   async function addLink(): Promise<void> {
     const { id, secret } = await api.addLink();
-    const url = new URL(router.href);
-    url.searchParams.set('token', secret ?? '');
-    made = { id, address: url.href };
-    links.refresh();
+    made = { id, address: router.hrefWith(secret) };
+    await links.refresh();
   }
 
   async function remove(): Promise<void> {
@@ -34,7 +32,7 @@
 </script>
 
 <Dialog title="Sharing and settings" width={500} onclose={() => (session.modal = undefined)}>
-  <Form verb="Rename" isInline onsubmit={() => api.change({ name }).then(() => session.refresh('info'))}>
+  <Form verb="Rename" isInline onsubmit={() => unsaved.submit(api.id, { kind: 'session', change: { name } })}>
     <label class="field grow">Name<input required bind:value={name} /></label>
   </Form>
   <div class="row">
@@ -43,29 +41,26 @@
       label="Who can open it"
       options={{ private: 'Its owner', team: 'The whole team' }}
       bind:value={
-        () => session.info.visibility, (visibility) => session.change('info', () => api.change({ visibility }))
+        () => session.info.visibility, (visibility) => session.save({ kind: 'session', change: { visibility } })
       }
     />
   </div>
   <div class="row">
     <div class="grow">
-      <h3>Read-only links</h3>
-      <p class="muted">Anyone who has one sees this session, and no other.</p>
+      <h3>Links</h3>
+      <p class="muted">Anyone who has one sees this session, and no other. Those made here are read-only.</p>
     </div>
     <button class="button" onclick={() => attempt(addLink)}><Icon name="link" />Make a link</button>
   </div>
-  {#each links.value ?? [] as { id, created } (id)}
+  {#each links.value ?? [] as { id, created, can_mark } (id)}
     <div class="row">
       {#if made?.id === id}<Secret what="Link" text={made.address} />{:else}<span class="grow">
-          Made {ago(created)}
+          Made {ago(created)}{can_mark ? ' by a command. Its holders can leave marks.' : ''}
         </span>{/if}
       <button class="button" onclick={() => attempt(() => api.removeLink(id).then(links.refresh))}>Revoke</button>
     </div>
   {/each}
   <div class="row foot">
-    <a class="button" href="{API_ROOT}/sessions/{api.id}/export" download="session-{api.id}.lanewise">
-      <Icon name="download" />Export as a file
-    </a>
     <button class="button" onclick={() => attempt(remove)}>
       <span class="row error"><Icon name="trash" />Delete the session</span>
     </button>
@@ -74,7 +69,7 @@
 
 <style>
   .foot {
-    justify-content: space-between;
+    justify-content: flex-end;
     padding-top: 14px;
     border-top: 1px solid var(--border);
   }

@@ -1,5 +1,7 @@
 <!-- Names a snapshot of the table as it was when the dialog opened. -->
 <script lang="ts">
+  import { unsaved } from '../../api/unsaved.svelte';
+  import { freshId } from '../../lib/ids';
   import { tell } from '../../lib/notices.svelte';
   import Dialog from '../../ui/Dialog.svelte';
   import Form from '../../ui/Form.svelte';
@@ -7,23 +9,27 @@
 
   const session = useSession();
   const view = session.cursor.view;
-  let name = $state(view ? `Line ${view.stop.line}, pass ${view.stop.hit}` : '');
+  let name = $state(
+    view ? `Line ${view.line}${view.frame ? `, above line ${view.stop.line}` : ''}, pass ${view.stop.hit}` : '',
+  );
   let note = $state('');
 
   async function save(): Promise<void> {
     if (!view) return;
     const expressions = view.columns.filter(({ role }) => role !== 'variable').map(({ data }) => data.expression);
-    await session.api.addSnapshot({
+    const snapshot = {
       name,
       note,
       moment: view.stop.moment,
       frame: view.frame,
       expressions,
       variables: true,
-    });
-    await session.refresh('snapshots');
+      filter: view.filter?.error ? undefined : view.filter?.expression,
+      request_id: freshId(),
+    };
+    const saved = await unsaved.submit(session.api.id, { kind: 'snapshot', snapshot });
     session.modal = undefined;
-    tell('Saved under Snapshots');
+    if (saved) tell('Saved under Snapshots');
   }
 </script>
 

@@ -13,7 +13,7 @@
 <span class="name" style:padding-left="{isIndented ? column.depth * 30 : 0}px" title={error ?? `${type} ${expression}`}>
   <Expander {column} />
   <span class={['clip', column.role, { error }]}>{expression}</span>
-  {#if column.role === 'watch'}<Tool
+  {#if column.role === 'watch' && session.mayUnwatch(expression)}<Tool
       small
       icon="close"
       label="Stop watching {expression}"

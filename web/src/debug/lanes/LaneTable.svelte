@@ -21,7 +21,7 @@
   import ThreadLabel from './ThreadLabel.svelte';
   import Value from './Value.svelte';
   import { laneRows } from './rows';
-  import { FORMATS, isTrue, sortedBy, type Format } from './values';
+  import { isTrue, sortedBy } from './values';
   import { laneWidths, threadsWidth } from './widths';
   import type { View } from '../views';
 
@@ -31,7 +31,6 @@
   const lastName = session.threadName(session.nThreads - 1);
 
   const { columns, filter, table, stop } = $derived(view);
-  const format = $derived((Object.keys(FORMATS).find((name) => name === router.get('format')) ?? 'natural') as Format);
   const isTransposed = $derived(Boolean(router.get('transpose')));
   const [sortName, isDescending] = $derived([router.get('sort'), Boolean(router.get('descending'))]);
   const sortKey = $derived(columns.find((column) => column.data.expression === sortName)?.data);
@@ -54,7 +53,7 @@
     steadily(
       isTransposed
         ? [320, ...threads.map(() => 132)]
-        : [threadsWidth(lastName), ...columns.map((column) => widthOf(column, format, Boolean(sortOf(column))))],
+        : [threadsWidth(lastName), ...columns.map((column) => widthOf(column, Boolean(sortOf(column))))],
     ),
   );
 
@@ -74,15 +73,15 @@
   const threadAt = (row: number, at: number): number | undefined => threads[isTransposed ? at - 1 : row];
   const columnAt = (row: number, at: number): LaneColumn | undefined => columns[isTransposed ? row : at - 1];
   const cellAt = (row: number, at: number): Cell =>
-    columnAt(row, at)?.cell(threadAt(row, at) ?? 0, format) ?? { value: null, text: '' };
+    columnAt(row, at)?.cell(threadAt(row, at) ?? 0) ?? { value: null, text: '' };
 
   async function exportCsv(): Promise<void> {
     const [name, rows] = [`line-${stop.line}-pass-${stop.hit}`, threads];
     const { table, columns } = await session.views.whole(view);
     const texts = columns.map(
-      (column) => [column.data.expression, (thread: number) => column.cell(thread, format).text] as const,
+      (column) => [column.data.expression, (thread: number) => column.cell(thread).text] as const,
     );
-    downloadCsv(name, laneRows(word, table.states, rows, texts));
+    downloadCsv(name, laneRows(session.info, table.block, table.states, rows, texts));
   }
 
   const noteDrawn = (rows: number[], across: number[]): number[] =>
@@ -113,7 +112,7 @@
   {/if}
 {/snippet}
 
-<LaneTools {format} {isTransposed} isFilterInvalid={Boolean(filter?.error)} onexport={() => attempt(exportCsv)} />
+<LaneTools {isTransposed} isFilterInvalid={Boolean(filter?.error)} onexport={() => attempt(exportCsv)} />
 
 {#if filter?.error}<p class="problem warning" role="status">
     The filter is off here: <Prose text={filter.error} />

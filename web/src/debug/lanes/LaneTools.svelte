@@ -5,15 +5,14 @@
   import DockTools from '../DockTools.svelte';
   import { useSession } from '../session.svelte';
   import ExpressionBox from './ExpressionBox.svelte';
-  import { FORMATS, type Format } from './values';
+  import { FORMATS, notationNamed } from './values';
 
   interface Props {
-    format: Format;
     isTransposed: boolean;
     isFilterInvalid: boolean;
     onexport: () => void;
   }
-  const { format, isTransposed, isFilterInvalid, onexport }: Props = $props();
+  const { isTransposed, isFilterInvalid, onexport }: Props = $props();
   const session = useSession();
 </script>
 
@@ -29,7 +28,7 @@
   />
   <select
     aria-label="Number format"
-    value={format}
+    value={notationNamed(router.get('format')) ?? 'natural'}
     onchange={({ currentTarget: { value } }) => router.set({ format: value === 'natural' ? null : value })}
   >
     {#each Object.entries(FORMATS) as [value, text] (value)}<option {value}>{text}</option>{/each}

@@ -1,10 +1,10 @@
 // From the daemon's table to the columns on screen: their order, their parts, and what is said about each.
 
-import type { Column, Table } from '../../api/types';
+import type { Column, Notation, Table } from '../../api/types';
 import type { Cell } from './cell';
 import { summarise, type Basis, type Summary } from './summary';
 import { isPartial } from './tables';
-import { formatted, numberOf, partsOf, type Format } from './values';
+import { numberOf, partsOf } from './values';
 
 /** What a table was asked for, besides the frame's variables. */
 export interface Question {
@@ -13,6 +13,7 @@ export interface Question {
   accesses: string[];
   expanded: Record<string, string[]>;
   filter?: string;
+  notation?: Notation;
 }
 
 type Columns = Pick<Table, 'columns'>;
@@ -58,7 +59,7 @@ export class LaneColumn {
     return partsOf(this.data);
   }
 
-  cell(thread: number, format: Format = 'natural'): Cell {
+  cell(thread: number): Cell {
     const [value, text] = [this.data.values[thread] ?? null, this.data.texts[thread] ?? ''];
     const before = this.previous?.texts[thread];
     // A thread that was elsewhere had no value to compare with.
@@ -66,8 +67,8 @@ export class LaneColumn {
     const [number, fences] = [numberOf(value), this.summary?.fences];
     return {
       value,
-      text: formatted(value, text, this.data.type, format),
-      was: value !== null && hadValue && before !== text ? before : undefined,
+      text: this.data.formatted?.[thread] ?? text,
+      was: value !== null && hadValue && before !== text ? (this.previous?.formatted?.[thread] ?? before) : undefined,
       isOutlier: number !== undefined && fences !== undefined && (number < fences[0] || number > fences[1]),
       isUnordered: this.#unordered.has(thread),
     };

@@ -6,7 +6,7 @@ import { LaneColumn } from './columns';
 import { expectationOf } from './expectation';
 import { basesOf, summarise } from './summary';
 import { spread } from './tables';
-import { formatted, partsOf, sortedBy } from './values';
+import { partsOf, sortedBy } from './values';
 
 function column(values: unknown[], type = 'int', expression = 'x'): Column {
   return {
@@ -65,21 +65,6 @@ test('only a rare and distant value is an outlier', () => {
   expect(outliers(lanes((thread) => (thread === 9 ? 1e6 : thread % 5)))).toEqual([9]);
   expect(outliers(lanes((thread) => (thread === 9 ? 1 : 0)))).toEqual([9]);
   expect(outliers(lanes((thread) => (thread < 10 ? 1 : 0)))).toEqual([]);
-});
-
-test.each([
-  [-1, '-1', 'int', 'hex', '0xffffffff'],
-  [-1, '-1', 'my_int', 'hex', '-0x1'],
-  ['18446744073709551615', '18446744073709551615', 'size_t', 'hex', '0xffffffffffffffff'],
-  [0.1, '0.1', 'const float', 'hex', '0x3dcccccd'],
-  [1, '1.0', 'double', 'hex', '0x3ff0000000000000'],
-  [1.5, '1.5', '__half', 'hex', '1.5'],
-  ['nan', 'nan', 'float', 'hex', 'nan'],
-  [1234.5, '1234.5', 'float', 'scientific', '1.2345e+3'],
-  [12, '12', 'int', 'fixed', '12'],
-  [null, 'out of scope', 'int', 'hex', 'out of scope'],
-] as const)('%s (%s) of type %s in %s is %s', (value, text, type, format, expected) => {
-  expect(formatted(value, text, type, format)).toBe(expected);
 });
 
 test('sorting puts NaN and empty cells last, and keeps long integers apart', () => {

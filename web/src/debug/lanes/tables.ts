@@ -23,7 +23,8 @@ export function spread(table: Table, threads: number[], known: Column[]): Table 
   };
   const withHoles = (column: Column): Column => {
     const [values, texts] = [placed(column.values), placed(column.texts)];
-    const own = { ...column, values, texts, unordered: column.unordered.map((row) => threads[row] ?? -1) };
+    const formatted = column.formatted && placed(column.formatted);
+    const own = { ...column, values, texts, formatted, unordered: column.unordered.map((row) => threads[row] ?? -1) };
     partial.add(own);
     return own;
   };
@@ -41,6 +42,7 @@ export function sharingWith(old: Table | undefined, table: Table): Table {
       !isPartial(known) &&
       known.error === column.error &&
       isSameList(known.texts, column.texts) &&
+      isSameList(known.formatted ?? [], column.formatted ?? []) &&
       isSameList(known.values, column.values) &&
       isSameList(known.unordered, column.unordered);
     return isEqual ? known : column;

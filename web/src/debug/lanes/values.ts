@@ -1,10 +1,19 @@
-// Reading the cells of a column: as numbers, in another format, and as parts that can be asked for by name.
+// Reading the cells of a column: as numbers, and as parts that can be asked for by name.
 
-import type { Column } from '../../api/types';
+import type { Column, Notation } from '../../api/types';
 import { range } from '../../lib/shape';
 
-export const FORMATS = { natural: 'Natural', hex: 'Hex', fixed: 'Fixed', scientific: 'Scientific' };
-export type Format = keyof typeof FORMATS;
+export const FORMATS: Record<Notation, string> = {
+  natural: 'Natural',
+  hex: 'Hex',
+  fixed: 'Fixed',
+  scientific: 'Scientific',
+};
+
+/** Undefined for the natural one. */
+export function notationNamed(name: string | undefined): Notation | undefined {
+  return name && name !== 'natural' && Object.hasOwn(FORMATS, name) ? (name as Notation) : undefined;
+}
 
 const SPECIAL: Record<string, number> = { nan: NaN, inf: Infinity, '-inf': -Infinity };
 const MAX_ELEMENTS = 32;
@@ -37,38 +46,6 @@ export function isTrue(value: unknown): boolean {
 
 export function isPointer(type: string): boolean {
   return /\*[\s\w]*$/.test(type);
-}
-
-function bareType(type: string): string {
-  return type.replace(/\b(const|volatile)\b|&/g, '').trim();
-}
-
-function hex(value: number | string, type: string, isFloat: boolean): string | undefined {
-  const bytes = new DataView(new ArrayBuffer(8));
-  if (type === 'float') bytes.setFloat32(4, Number(value));
-  else if (type === 'double') bytes.setFloat64(0, Number(value));
-  else if (isFloat) return undefined;
-  else {
-    // A typedef hides the width that two's complement needs, so a negative number then keeps its sign.
-    const bits = { int: 32, short: 16, 'long long': 64, long: 64 }[type];
-    const integer = bits ? BigInt.asUintN(bits, BigInt(value)) : BigInt(value);
-    return integer < 0 ? `-0x${(-integer).toString(16)}` : `0x${integer.toString(16)}`;
-  }
-  return `0x${bytes
-    .getBigUint64(0)
-    .toString(16)
-    .padStart(type === 'float' ? 8 : 16, '0')}`;
-}
-
-/** Falls back on the daemon's own text wherever the format does not apply. */
-export function formatted(value: unknown, text: string, type: string, format: Format): string {
-  if (format === 'natural' || !(typeof value === 'number' || (typeof value === 'string' && /^-?\d+$/.test(value))))
-    return text;
-  const bare = bareType(type);
-  const isFloat = /float|double|half/.test(bare) || /^-?\d+[.e]/.test(text) || !Number.isInteger(Number(value));
-  if (format === 'hex') return hex(value, bare, isFloat) ?? text;
-  if (!isFloat) return text;
-  return format === 'fixed' ? Number(value).toFixed(4) : Number(value).toExponential(4);
 }
 
 /** Expressions for the members or first elements of a column. Empty for a number. */

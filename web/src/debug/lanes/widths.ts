@@ -2,7 +2,7 @@
 
 import { clamp } from '../../lib/shape';
 import type { LaneColumn } from './columns';
-import { briefly, formatted, type Format } from './values';
+import { briefly } from './values';
 
 const CHARACTER = 7.25;
 /** Reasons are set in a narrower face. */
@@ -37,17 +37,16 @@ export function cellsWidth(values: readonly unknown[], texts: readonly string[],
 }
 
 /** For one table's columns. They move in strides, and a glimpse narrows none, so that the table does not shiver. */
-export function laneWidths(): (column: LaneColumn, format: Format, isSorted: boolean) => number {
+export function laneWidths(): (column: LaneColumn, isSorted: boolean) => number {
   const last = new Map<string, number>();
-  return ({ data, key, role, parts, summary }, format, isSorted) => {
-    const { values, texts, type, expression, unordered } = data;
+  return ({ data, key, role, parts, summary }, isSorted) => {
+    const { values, texts, formatted, expression, unordered } = data;
     const name =
       textWidth(expression) + 20 * (Number(role === 'watch') + Number(parts.length > 0)) + (isSorted ? 14 : 0);
     const below = summary
       ? (summary.text.length + summary.alarm.length) * 6 + (summary.sparkline ? 60 : 20)
       : (last.get(key) ?? 0);
-    const shown = format === 'natural' ? texts : texts.map((text, row) => formatted(values[row], text, type, format));
-    const cells = cellsWidth(values, shown, 0) + (unordered.length ? UNORDERED_MARK : 0);
+    const cells = cellsWidth(values, formatted ?? texts, 0) + (unordered.length ? UNORDERED_MARK : 0);
     const width = Math.ceil(Math.max(name, below, cells) / STRIDE) * STRIDE;
     // One stride of slack saves a column from going to and fro.
     const old = last.get(key);

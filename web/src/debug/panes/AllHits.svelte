@@ -4,6 +4,7 @@
   import { downloadCsv } from '../../lib/csv';
   import { attempt } from '../../lib/notices.svelte';
   import { resource } from '../../lib/resource.svelte';
+  import { router } from '../../lib/router.svelte';
   import { placeName } from '../../lib/shape';
   import { counted } from '../../lib/words';
   import Await from '../../ui/Await.svelte';
@@ -25,8 +26,8 @@
   const PAGE = 1024;
   const EXPORT_PAGE = 4096;
 
-  let scope = $state<'thread' | 'block'>('thread');
-  let condition = $state('');
+  const scope = $derived(router.get('hits') === 'block' ? 'block' : 'thread');
+  const condition = $derived(router.get('where') ?? '');
   const isPlain = ({ values }: Column): boolean => values.every((value) => value === null || typeof value !== 'object');
   /** As text, so that a move to another pass of the same line asks nothing again. */
   const question = $derived(
@@ -68,14 +69,14 @@
   <Choice
     label="Whose hits"
     options={{ thread: `This ${thread_word}`, block: `Whole ${block_word}` }}
-    bind:value={scope}
+    bind:value={() => scope, (chosen) => router.set({ hits: chosen === 'block' ? chosen : null })}
   />
   <ExpressionBox
     icon="filter"
     label="Only where…"
     value={condition}
     isInvalid={Boolean(condition && hits.error)}
-    onsubmit={(text) => (condition = text)}
+    onsubmit={(text) => router.set({ where: text })}
   />
   {#if starts.length > 1 || hits.value?.next}
     <Tool

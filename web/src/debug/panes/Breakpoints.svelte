@@ -14,16 +14,16 @@
 
 <Section title="Breakpoints">
   <ul>
-    {#each session.breakpoints as breakpoint (breakpoint.id)}
-      {const { id, file, line, condition, threads, note, author, enabled } = $derived(breakpoint)}
+    {#each session.breakpoints as breakpoint (breakpoint.id || `${breakpoint.file}:${breakpoint.line}`)}
+      {const { id, file, line, condition, threads, note, author, enabled, isUnsaved } = $derived(breakpoint)}
       <li>
         <div class="row">
           <input
             type="checkbox"
             checked={enabled}
-            disabled={!session.info.can_edit}
+            disabled={!session.info.can_mark || !id}
             aria-label="Stop at line {line}"
-            onchange={() => session.change('breakpoints', () => api.changeBreakpoint(id, { enabled: !enabled }))}
+            onchange={() => session.save({ kind: 'breakpoint', file, line, id, to: { enabled: !enabled } })}
           />
           <button
             class="row grow"
@@ -31,20 +31,24 @@
             onclick={() => goToFirst(breakpoint)}
           >
             <span class="clip grow">{file === session.info.file ? 'line ' : `${baseName(file)}:`}{line}</span>
-            <span class={threads ? 'link' : 'muted'}>{counted(threads, session.info.thread_word)}</span>
+            {#if isUnsaved}
+              <span class="muted">not saved yet</span>
+            {:else}
+              <span class={threads ? 'link' : 'muted'}>{counted(threads, session.info.thread_word)}</span>
+            {/if}
           </button>
-          {#if session.info.can_edit}
+          {#if session.info.can_mark}
             <Tool
               small
               icon="edit"
               label="Edit the condition on line {line}"
-              onclick={() => (session.modal = { kind: 'breakpoint', file, line })}
+              onclick={() => session.editBreakpoint(file, line, id)}
             />
             <Tool
               small
               icon="close"
               label="Remove the breakpoint on line {line}"
-              onclick={() => session.change('breakpoints', () => api.removeBreakpoint(id))}
+              onclick={() => session.removeBreakpoints({ file, line, id })}
             />
           {/if}
         </div>
@@ -58,7 +62,7 @@
   </ul>
   {#if !session.breakpoints.length}
     <p class="hint">
-      {session.info.can_edit
+      {session.info.can_mark
         ? 'Click a line number for one. Right-click for a condition, which is counted over the whole grid.'
         : 'None.'}
     </p>

@@ -1,5 +1,7 @@
 <!-- The session's snapshots, newest first. -->
 <script lang="ts">
+  import type { SnapshotOutline } from '../../api/types';
+  import { router } from '../../lib/router.svelte';
   import { ago } from '../../lib/words';
   import Empty from '../../ui/Empty.svelte';
   import Tool from '../../ui/Tool.svelte';
@@ -9,28 +11,34 @@
   const { api, cursor } = session;
 
   function remove(id: number, name: string): void {
-    if (confirm(`Delete the snapshot “${name}”?`)) void session.change('snapshots', () => api.removeSnapshot(id));
+    if (confirm(`Delete the snapshot “${name}”?`)) session.save({ kind: 'no-snapshot', id });
+  }
+
+  function goTo({ moment, frame, filter }: SnapshotOutline): void {
+    router.set({ filter });
+    cursor.visit(moment, frame);
   }
 </script>
 
 {#if session.snapshots.length}
   <ul class="scroll">
-    {#each session.snapshots.toReversed() as { id, name, note, moment, line, hit, author, created } (id)}
+    {#each session.snapshots.toReversed() as snapshot (snapshot.id)}
+      {const { id, name, note, line, caller, hit, author, created } = $derived(snapshot)}
       <li class="row">
         <div class="grow">
           <a href="sessions/{api.id}/snapshots/{id}">{name}</a>
           <span class="muted">{author}, {ago(created)}</span>
           <p>{note}</p>
         </div>
-        <button class="button" onclick={() => cursor.focus({ moment })}>Go to line {line}, pass {hit}</button>
-        {#if session.info.can_edit}<Tool icon="trash" label="Delete {name}" onclick={() => remove(id, name)} />{/if}
+        <button class="button" onclick={() => goTo(snapshot)}>Go to line {caller?.line ?? line}, pass {hit}</button>
+        {#if session.info.can_mark}<Tool icon="trash" label="Delete {name}" onclick={() => remove(id, name)} />{/if}
       </li>
     {/each}
   </ul>
 {:else}
   <Empty title="No snapshots yet">
-    A snapshot keeps the lane table with a note, for others to read or to compare with another. Press <kbd>p</kbd> to take
-    one.
+    A snapshot keeps the lane table with a note, for others to read or to compare with another.
+    {#if session.info.can_mark}Press <kbd>p</kbd> to take one.{/if}
   </Empty>
 {/if}
 

@@ -35,7 +35,7 @@
   const extensions = $derived([
     debuggerMarks({
       toggleBreakpoint: (line) => session.toggleBreakpoint(name, line),
-      editBreakpoint: (line) => (session.modal = { kind: 'breakpoint', file: name, line }),
+      editBreakpoint: (line) => session.editBreakpoint(name, line),
       goTo: (line) => cursor.goToLine(name, line),
     }),
     valuesOnHover(session, name),
@@ -49,6 +49,11 @@
     if (place) untrack(() => !isEditing && (name = cursor.view?.file ?? name));
   });
 
+  // Keys act on the caret, which must never be in a file that is out of sight.
+  $effect.pre(() => {
+    if (session.caret && session.caret.file !== name) session.caret = undefined;
+  });
+
   const breakpoints = $derived(session.breakpoints.filter((own) => own.file === name));
   const [steadyCurrent, steadyRemarks] = [steady<Marks['current']>(), steady<Remark[]>()];
   const current = $derived(
@@ -58,7 +63,10 @@
   $effect(() => {
     // Any move closes the hover card, even one that changes no mark.
     void place;
-    if (!isEditing) editor?.dispatch({ effects: setMarks.of({ current, hits, breakpoints, remarks }) });
+    if (!isEditing)
+      editor?.dispatch({
+        effects: setMarks.of({ current, hits, breakpoints, remarks, canMark: session.info.can_mark }),
+      });
   });
 
   $effect(() => {
@@ -76,8 +84,9 @@
   });
 
   async function editAt(path: string, line?: number): Promise<void> {
-    edit.isOpen = true;
-    if (baseName(path) !== baseName(name))
+    edit.open(session.info);
+    if (files.some((own) => own.name === path)) name = path;
+    else if (baseName(path) !== baseName(name))
       name = files.find((own) => baseName(own.name) === baseName(path))?.name ?? name;
     await tick();
     if (line) pane?.typeAt(line);

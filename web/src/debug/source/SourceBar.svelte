@@ -1,6 +1,5 @@
 <!-- The program's files, and the way into and out of an edit. -->
 <script lang="ts">
-  import { router } from '../../lib/router.svelte';
   import { baseName } from '../../lib/words';
   import Icon from '../../ui/Icon.svelte';
   import Tabs from '../../ui/Tabs.svelte';
@@ -17,24 +16,17 @@
       .map((own) => ({ id: own.name, title: baseName(own.name) + (own.name in edit.files ? ' •' : '') })),
   );
 
-  async function run(): Promise<void> {
-    const fork = await router.stayingFor(edit.run(session.api));
-    if (fork) router.go(`sessions/${fork}?tab=compare`);
-  }
-
   function discard(): void {
     if (!edit.isChanged || confirm('Discard your edit? It has not been run.')) edit.close();
   }
 </script>
-
-<svelte:window onkeydown={({ key, ctrlKey, metaKey }) => key === 'Enter' && (ctrlKey || metaKey) && run()} />
 
 <div class="bar">
   <Tabs label="Files" {tabs} selected={name} onselect={(id) => (name = id)} />
   <span class="grow"></span>
   {#if edit.isOpen}
     <button class="tool" onclick={discard}>{edit.isChanged ? 'Discard' : 'Stop editing'}</button>
-    <button class="button primary" disabled={edit.isRunning} onclick={run}>
+    <button class="button primary" form="edit-launch" disabled={edit.isRunning}>
       Run as a fork <span class="keys">Ctrl+Enter</span>
     </button>
   {:else}

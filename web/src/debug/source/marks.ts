@@ -27,6 +27,7 @@ export interface Marks {
   hits: Map<number, LineHits>;
   breakpoints: Breakpoint[];
   remarks: Remark[];
+  canMark?: boolean;
 }
 
 export interface GutterActions {
@@ -113,22 +114,27 @@ function hitsMarker({ hits }: Marks, line: number): Marker | null {
   );
 }
 
-function breakpointMarker({ breakpoints, hits }: Marks, line: number): Marker | null {
+function breakpointMarker({ breakpoints, hits, canMark }: Marks, line: number): Marker | null {
   const own = breakpoints.find((breakpoint) => breakpoint.line === line);
   if (!own)
-    return hits.has(line)
+    return canMark && hits.has(line)
       ? new Marker('breakpoint unset', '', 'Click for a breakpoint; right-click for one with a condition')
       : null;
   const style = `breakpoint set ${own.condition ? 'conditional' : ''} ${own.threads && own.enabled ? '' : 'unmatched'}`;
-  return new Marker(style, '', `Breakpoint by ${own.author}. Click to remove it; right-click to edit it.`);
+  return new Marker(
+    style,
+    '',
+    `Breakpoint by ${own.author}.${canMark ? ' Click to remove it; right-click to edit it.' : ''}`,
+  );
 }
 
 export function debuggerMarks(actions: GutterActions): Extension {
   const numberOf = (view: EditorView, block: BlockInfo): number => view.state.doc.lineAt(block.from).number;
-  const on = (action: keyof GutterActions) => (view: EditorView, block: BlockInfo) => (
-    actions[action](numberOf(view, block)),
-    true
-  );
+  const on = (action: keyof GutterActions) => (view: EditorView, block: BlockInfo, event: Event) => {
+    // The second click of a double click would undo the first.
+    if ((event as MouseEvent).detail < 2) actions[action](numberOf(view, block));
+    return true;
+  };
   const breakpointEvents = { click: on('toggleBreakpoint'), contextmenu: on('editBreakpoint') };
   const column = (
     name: string,

@@ -24,11 +24,11 @@ function values({ columns, line, stop }: View, lines: string[]): Remark[] {
     line,
     shown.map(({ data }) => data.expression),
   );
-  return shown.flatMap(({ role, data: { expression, values, texts } }): Remark[] => {
+  return shown.flatMap(({ role, data: { expression, values, texts, formatted } }): Remark[] => {
     const above = assigned.get(expression);
     const isNamed = role === 'access' || named.includes(expression);
     const at = isNamed && (!above || line - above > NEARBY_LINES) ? line : above;
-    const text = texts[stop.thread] ?? '';
+    const text = (formatted ?? texts)[stop.thread] ?? '';
     const style = isNonFinite(values[stop.thread]) ? 'alarm' : 'value';
     return at && text.length <= MAX_CHARACTERS
       ? [{ line: at, text: `${expression} = ${text}`, style, title: `Its value now, just before line ${line}` }]
@@ -50,9 +50,9 @@ export function remarksFor(session: OpenSession, file: string): Remark[] {
   );
   const conditions = breakpoints
     .filter((breakpoint) => breakpoint.file === file && breakpoint.condition)
-    .map(({ line, condition, threads }): Remark => ({
+    .map(({ line, condition, threads, isUnsaved }): Remark => ({
       line,
-      text: `if ${condition}: ${counted(threads, info.thread_word)}`,
+      text: `if ${condition}: ${isUnsaved ? 'not saved yet' : counted(threads, info.thread_word)}`,
       style: 'condition',
     }));
   const peers = connection.peers.flatMap(({ name, cursor }): Remark[] => {
