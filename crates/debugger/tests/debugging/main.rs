@@ -13,5 +13,6 @@ mod kit;
 mod memory;
 mod oracle;
 mod origins;
+mod questions;
 mod stepping;
 mod values;
