@@ -133,7 +133,12 @@ fn move_default_arguments(symbols: &Symbols, candidates: &mut BTreeMap<usize, Pl
             let (owner, name) = kind.name().rsplit_once("::").unwrap_or_default();
             !name.is_empty() && owner.split("::").any(|part| part.split('<').next() == name.split('<').next())
         };
-        if kind.declared().is_some_and(|start| start.file == line.file && *line < start) && !is_constructor() {
+        // A line of another of the user's files may be part of the function, by way of an `#include`.
+        let is_outside = |start: Line| match start.file == line.file {
+            true => *line < start,
+            false => !symbols.is_user(*line) || symbols.scopes.iter().any(|scope| scope.kind.declared() == Some(*line)),
+        };
+        if kind.declared().is_some_and(is_outside) && !is_constructor() {
             *line = next_own.get(frame).copied().unwrap_or(*line);
         } else {
             next_own.insert(*frame, *line);
