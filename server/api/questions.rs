@@ -148,6 +148,27 @@ struct CompareSessions {
     request: CompareRunsRequest,
 }
 
+#[derive(Deserialize, ToSchema)]
+struct Follow {
+    /// A session with a good run. The chain then goes through the operands that differ from that one's.
+    against: Option<i64>,
+    #[serde(flatten)]
+    request: FollowRequest,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SessionLink {
+    pub session: i64,
+    #[serde(flatten)]
+    pub link: Link,
+}
+
+/// From the symptom to where it began.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Chain {
+    pub chain: Vec<SessionLink>,
+}
+
 #[derive(Serialize, ToSchema)]
 struct Lines {
     files: Vec<FileHits>,
@@ -156,6 +177,7 @@ struct Lines {
 pub fn routes() -> Routes {
     plain_routes()
         .routes(routes!(step))
+        .routes(routes!(follow))
         .routes(routes!(compare_runs))
         .routes(routes!(line_hits))
         .routes(routes!(output))
@@ -194,6 +216,28 @@ async fn compare_runs(
         debugger.compare_runs(recorder, other.debugger(), &other, &request)
     };
     asked.answer(compare).await
+}
+
+/// Follows a NaN, an infinity, an unwritten value, a bad index or a mismatch back to where it began.
+#[utoipa::path(post, path = "/sessions/{session}/follow", tag = "debugger", params(InSession, Wait),
+    responses((status = OK, body = Chain), (status = ACCEPTED, body = JobStatus)))]
+async fn follow(
+    asked: Asked,
+    Extension(caller): Extension<Caller>,
+    Json(Follow { against, request }): Json<Follow>,
+) -> Result<Json<Chain>> {
+    let good = match against {
+        Some(good) => {
+            Some(SessionRecorder::new(&asked.app, &asked.job, &caller.readable(&asked.app, good).await?).await?)
+        }
+        None => None,
+    };
+    let follow = move |debugger: &Debugger, recorder: &dyn Recorder| match good {
+        Some(good) => debugger.follow_mismatch(recorder, &good.ready.debugger, &good, &request),
+        None => debugger.follow(recorder, &request),
+    };
+    let links = asked.ask(follow).await?;
+    Ok(Json(Chain { chain: links.into_iter().map(|link| SessionLink { session: asked.session.id, link }).collect() }))
 }
 
 /// The lines that have code, and how often each ran over the whole grid.

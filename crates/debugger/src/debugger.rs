@@ -170,7 +170,7 @@ impl Debugger {
         }
     }
 
-    /// A recording of just this thread's warp, where that would reach further than `block` does.
+    /// A recording that reaches further in one thread than `block` does: of just its warp, and then of it alone.
     pub(crate) fn deeper(
         &self,
         recorder: &dyn Recorder,
@@ -178,12 +178,47 @@ impl Debugger {
         thread: u32,
     ) -> Result<Option<Arc<Block>>, Error> {
         let n_traced = block.threads().filter(|&other| block.trace().ending(other) != Ending::NotTraced).count();
-        let would_help = match block.trace().ending(thread) {
-            Ending::Cut => n_traced > 32,
-            ending => ending == Ending::NotTraced,
+        let warp = thread - thread % 32..thread - thread % 32 + 32;
+        let threads = match block.trace().ending(thread) {
+            Ending::NotTraced => warp,
+            Ending::Cut if n_traced > 32 => warp,
+            Ending::Cut if n_traced > 1 || block.threads().len() == 1 => thread..thread + 1,
+            _ => return Ok(None),
         };
-        let first = thread - thread % 32;
-        would_help.then(|| self.record(recorder, block.index(), first..first + 32)).transpose()
+        let deeper = self.record(recorder, block.index(), threads)?;
+        Ok(Some(deeper).filter(|deeper| deeper.path(thread).len() > block.path(thread).len() || n_traced > 1))
+    }
+
+    /// The first of `block` and the deeper recordings of a thread that is enough, or else the deepest.
+    pub(crate) fn reaching(
+        &self,
+        recorder: &dyn Recorder,
+        mut block: Arc<Block>,
+        thread: u32,
+        mut is_enough: impl FnMut(&Arc<Block>) -> bool,
+    ) -> Result<Arc<Block>, Error> {
+        while !is_enough(&block)
+            && let Some(deeper) = self.deeper(recorder, &block, thread)?
+        {
+            block = deeper;
+        }
+        Ok(block)
+    }
+
+    /// The same stop, in the first recording that is enough, or else the deepest that has it.
+    pub(crate) fn extended(
+        &self,
+        recorder: &dyn Recorder,
+        mut cursor: Cursor,
+        mut is_enough: impl FnMut(&Cursor) -> bool,
+    ) -> Result<Cursor, Error> {
+        while !is_enough(&cursor)
+            && let Some(block) = self.deeper(recorder, &cursor.block, cursor.thread)?
+            && let Some(position) = block.arrival(cursor.thread, cursor.stop().line, cursor.hit())
+        {
+            cursor = Cursor { block, position, thread: cursor.thread };
+        }
+        Ok(cursor)
     }
 
     pub(crate) fn block_index(&self, coordinates: Option<&[u32]>) -> Result<u64, Error> {
@@ -261,15 +296,10 @@ impl Debugger {
         witness: Witness,
         fault: Option<(&Fault, usize)>,
     ) -> Result<(Arc<Block>, u32, Point), Error> {
-        let mut block = self.block(recorder, witness.block, Some(run))?;
-        let mut found = block.find_witness(witness, fault);
-        if found.is_none()
-            && let Some(deeper) = self.deeper(recorder, &block, witness.thread)?
-        {
-            found = deeper.find_witness(witness, fault);
-            block = deeper;
-        }
-        let point = found.or_else(|| block.nearest_to(witness));
+        let block = self.block(recorder, witness.block, Some(run))?;
+        let block =
+            self.reaching(recorder, block, witness.thread, |block| block.find_witness(witness, fault).is_some())?;
+        let point = block.find_witness(witness, fault).or_else(|| block.nearest_to(witness));
         let point = point.ok_or_else(|| {
             Error::NotFound(format!("{} did not start in this recording", self.subject.thread_name(witness.thread)))
         })?;

@@ -37,6 +37,8 @@ pub struct Input {
     pub point: Point,
     /// It only chose an address.
     pub is_index: bool,
+    /// It is a load that its guard refused.
+    pub is_refused: bool,
     pub from: From,
 }
 
@@ -156,7 +158,8 @@ impl Walk<'_> {
     }
 
     fn found(&mut self, at: Use, name: String, shown: Shown, from: From) {
-        self.inputs.push(Input { name, shown, thread: at.thread, point: at.point, is_index: at.is_index, from });
+        let Use { thread, point, is_index, .. } = at;
+        self.inputs.push(Input { name, shown, thread, point, is_index, is_refused: false, from });
     }
 
     fn follow(&mut self, used: Use) {
@@ -243,6 +246,7 @@ impl Walk<'_> {
         let index = access.instruction.sources().first().map(Operand::registers).unwrap_or_default();
         if start & REFUSED != 0 {
             self.found(at, "a refused load".to_owned(), Missing::Unreadable(start & !REFUSED).into(), From::Nowhere);
+            self.inputs.last_mut()?.is_refused = true;
             self.also(Use { is_index: true, ..at }, index);
             return Some(());
         }

@@ -51,7 +51,7 @@ pub struct Block {
     /// For each warp.
     schedules: Vec<OnceLock<schedule::Schedule>>,
     /// Whether any thread did more than its trace tells.
-    has_partial_threads: bool,
+    pub has_partial_threads: bool,
 }
 
 impl Block {
@@ -87,6 +87,11 @@ impl Block {
 
     pub fn threads(&self) -> std::ops::Range<u32> {
         0..self.trace().n_threads()
+    }
+
+    /// Whether a thread did more than its trace tells.
+    pub fn is_cut(&self, thread: u32) -> bool {
+        matches!(self.trace().ending(thread), Ending::Cut | Ending::NotTraced)
     }
 
     pub fn path(&self, thread: u32) -> &Path {

@@ -3,6 +3,7 @@
 pub mod breakpoints;
 pub mod compare;
 pub mod findings;
+pub mod follow;
 pub mod memory;
 pub mod origin;
 pub mod overview;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lanewise_expr::{Missing, Shown};
 use lanewise_plan::{AccessKind, Action, Plan};
 use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
-use lanewise_trace::{FaultKind, Owner};
+use lanewise_trace::{FaultKind, Matches, Owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -122,46 +122,67 @@ fn operand(block: &Block, input: Input) -> Operand {
     Operand { name, value, text, thread, is_index, source: kind(from), step, element }
 }
 
-fn without_assignment(name: String, shown: Shown, from: From) -> Origin {
-    Origin {
-        name,
-        value: shown.value,
-        text: shown.text,
-        source: kind(from),
-        at: None,
-        statement: None,
-        operands: Vec::new(),
-        note: None,
+/// A value and where it is from, before its statement is looked into.
+pub(super) struct Lead {
+    pub block: Arc<Block>,
+    pub name: String,
+    pub shown: Shown,
+    pub from: From,
+    notes: Vec<String>,
+}
+
+impl Lead {
+    /// A step speaks for itself, since it may have assigned more or less than was asked about.
+    pub fn new(block: Arc<Block>, name: String, shown: Shown, from: From) -> Self {
+        match from {
+            From::Step(thread, point) => Self::of_step(block, thread, point),
+            _ => Self { block, name, shown, from, notes: Vec::new() },
+        }
+    }
+
+    pub fn of_step(block: Arc<Block>, thread: u32, point: Point) -> Self {
+        let unnamed = || ("this operation".to_owned(), Missing::NotRecorded.into());
+        let (name, shown) = block.assignment(thread, point).unwrap_or_else(unnamed);
+        Self { block, name, shown, from: From::Step(thread, point), notes: Vec::new() }
+    }
+
+    pub fn add_note(&mut self, note: Option<&str>) {
+        self.notes.extend(note.map(str::to_owned));
+    }
+
+    /// Whether its step only gives a kernel's parameter its argument.
+    pub fn is_argument(&self, inputs: &[Input]) -> bool {
+        matches!(inputs, [Input { from: From::Argument, name, .. }] if *name == self.name)
+    }
+
+    pub fn origin(mut self) -> Result<Origin, Error> {
+        let (mut at, mut statement, mut operands) = (None, None, Vec::new());
+        if let From::Step(thread, point) = self.from {
+            let (mut inputs, is_whole) = self.block.inputs(thread, point);
+            self.add_note((!is_whole).then_some("the statement does so much that these are only some of its operands"));
+            if self.is_argument(&inputs) {
+                self.from = From::Argument;
+            } else {
+                let cursor = Cursor::of_step(self.block.clone(), thread, point)?;
+                let text = self.block.subject.text_of(cursor.stop().line);
+                sort_as_mentioned(&mut inputs, text.unwrap_or_default());
+                at = Some(cursor.answer(None));
+                statement = text.map(str::to_owned);
+                operands = inputs.into_iter().map(|input| operand(&self.block, input)).collect();
+            }
+        }
+        let Self { name, shown: Shown { value, text }, from, notes, .. } = self;
+        let note = (!notes.is_empty()).then(|| notes.join("; "));
+        Ok(Origin { name, value, text, source: kind(from), at, statement, operands, note })
     }
 }
 
-fn assignment(block: &Arc<Block>, thread: u32, point: Point) -> Result<Origin, Error> {
-    let (name, shown) =
-        block.assignment(thread, point).unwrap_or_else(|| ("this operation".to_owned(), Missing::NotRecorded.into()));
-    let (mut inputs, is_whole) = block.inputs(thread, point);
-    if matches!(&inputs[..], [Input { from: From::Argument, name: argument, .. }] if *argument == name) {
-        return Ok(without_assignment(name, shown, From::Argument));
-    }
-    let cursor = Cursor::of_step(block.clone(), thread, point)?;
-    let statement = block.subject.text_of(cursor.stop().line);
-    // In the order in which the line mentions them.
-    let words: Vec<&str> = statement
-        .iter()
-        .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
-        .collect();
+fn sort_as_mentioned(inputs: &mut [Input], statement: &str) {
+    let words: Vec<&str> = statement.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
     inputs.sort_by_key(|input| {
-        (
-            input.is_index,
-            words.iter().position(|word| input.name.split(['.', '[']).next() == Some(word)).unwrap_or(usize::MAX),
-        )
+        let variable = input.name.split(['.', '[']).next();
+        (input.is_index, words.iter().position(|word| variable == Some(word)).unwrap_or(usize::MAX))
     });
-    Ok(Origin {
-        at: Some(cursor.answer(None)),
-        statement: statement.map(str::to_owned),
-        operands: inputs.into_iter().map(|input| operand(block, input)).collect(),
-        note: (!is_whole).then(|| "the statement does so much that these are only some of its operands".to_owned()),
-        ..without_assignment(name, shown, From::Step(thread, point))
-    })
 }
 
 /// The last branch that a statement took before one of its steps.
@@ -221,28 +242,22 @@ fn last_write(block: &Block, array: &Array, index: u64) -> Option<(u32, Point, b
 }
 
 impl Debugger {
-    fn origin_from(
-        &self,
-        recorder: &dyn Recorder,
-        block: &Arc<Block>,
-        name: String,
-        shown: Shown,
-        from: From,
-    ) -> Result<Origin, Error> {
-        match from {
-            From::Step(thread, point) => assignment(block, thread, point),
-            From::OtherBlock(address) if let Some(element) = element_at(block, address) => {
-                let last = self.writer(recorder, &element)?;
-                let note =
-                    format!("another {} wrote it; this is the last write of the whole run", self.subject.words().1);
-                Ok(Origin { note: Some(note), ..last })
-            }
-            _ => Ok(without_assignment(name, shown, from)),
-        }
+    /// A value that another block wrote leads on to that block's store.
+    pub(super) fn across_blocks(&self, recorder: &dyn Recorder, lead: Lead) -> Result<Lead, Error> {
+        let From::OtherBlock(address) = lead.from else { return Ok(lead) };
+        let Some(element) = element_at(&lead.block, address) else { return Ok(lead) };
+        let mut last = self.writer_lead(recorder, &element)?;
+        last.notes =
+            vec![format!("another {} wrote it; this is the last write of the whole run", self.subject.words().1)];
+        Ok(last)
     }
 
     /// The assignment that gave a variable the value that it has at a moment, with that statement's operands.
     pub fn origin(&self, recorder: &dyn Recorder, request: &OriginRequest) -> Result<Origin, Error> {
+        self.origin_lead(recorder, request)?.origin()
+    }
+
+    pub(super) fn origin_lead(&self, recorder: &dyn Recorder, request: &OriginRequest) -> Result<Lead, Error> {
         let Some(expression) = &request.expression else {
             let (block, thread, point) = self.point(recorder, &request.moment)?;
             let is_assertion = match request.moment.parse()? {
@@ -255,7 +270,7 @@ impl Debugger {
                 _ => false,
             };
             let test = is_assertion.then(|| last_test(&block, thread, point)).flatten();
-            return assignment(&block, thread, test.unwrap_or(point));
+            return Ok(Lead::of_step(block, thread, test.unwrap_or(point)));
         };
         let mut cursor = self.cursor(recorder, &request.moment)?;
         let written_at = self.source_line(request.written_at.as_ref())?;
@@ -286,11 +301,15 @@ impl Debugger {
             None if watched.shown.value.is_null() => From::Unknown,
             newest => newest.unwrap_or(From::Argument),
         };
-        self.origin_from(recorder, block, expression.clone(), watched.shown, from)
+        self.across_blocks(recorder, Lead::new(block.clone(), expression.clone(), watched.shown, from))
     }
 
     /// The store that made an element, in whichever block that was.
     pub fn writer(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Origin, Error> {
+        self.writer_lead(recorder, request)?.origin()
+    }
+
+    pub(super) fn writer_lead(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Lead, Error> {
         let (subject, index) = (&*self.subject, request.index);
         let (cursor, run) = self.run_at(recorder, request.moment.as_deref())?;
         let array = subject.array_named(&run.layout, &request.name)?;
@@ -305,27 +324,27 @@ impl Debugger {
         if let Some(Cursor { block, thread, position }) = &cursor {
             let (thread, point) = (*thread, Point::start_of(*position));
             let shown = View::of_thread(block, thread, point).element(subject, &array, index);
-            return self.origin_from(
-                recorder,
-                block,
-                name,
-                shown,
-                block.source_of(thread, point, array.address_of(index)),
-            );
+            let from = block.source_of(thread, point, array.address_of(index));
+            return self.across_blocks(recorder, Lead::new(block.clone(), name, shown, from));
         }
 
         let shown = View::of_run(subject, &array, false)?.element(subject, &array, index);
-        let blocks = match array.region.space {
-            Space::Global if subject.launch.grid.count() > 1 => {
-                recorder.search(&plan_watching(&subject.plan, &array, index))?.blocks
-            }
-            _ => vec![(0, 1)],
+        let needs_search = subject.launch.grid.count() > 1 || self.block(recorder, 0, None)?.has_partial_threads;
+        let matches = match array.region.space {
+            Space::Global if needs_search => recorder.search(&plan_watching(&subject.plan, &array, index))?,
+            _ => Matches { first: None, blocks: vec![(0, 1)] },
+        };
+        let write_in = |block: &Block| {
+            last_write(block, &subject.array_named(&block.recording.run.layout, &request.name).ok()?, index)
         };
         let mut best = None;
-        for &(candidate, _) in blocks.iter().rev().take(MAX_CANDIDATES) {
-            let block = self.block(recorder, candidate, None)?;
-            let found = last_write(&block, &subject.array_named(&block.recording.run.layout, &request.name)?, index);
-            if let Some((thread, point, lasted)) = found
+        for &(candidate, _) in matches.blocks.iter().rev().take(MAX_CANDIDATES) {
+            let mut block = self.block(recorder, candidate, None)?;
+            if let Some(first) = matches.first.filter(|first| first.block == candidate) {
+                block =
+                    self.reaching(recorder, block, first.thread, |block| matches!(write_in(block), Some((.., true))))?;
+            }
+            if let Some((thread, point, lasted)) = write_in(&block)
                 && (lasted || best.is_none())
             {
                 best = Some((block, thread, point, lasted));
@@ -334,23 +353,30 @@ impl Debugger {
                 break;
             }
         }
+        let (thread_word, block_word) = subject.words();
         let Some((block, thread, point, lasted)) = best else {
             let was_written = !matches!(array.region.owner, Owner::Allocation(at) if !subject.launch.allocations[at as usize].is_written);
             let is_unchanged = shown == View::of_run(subject, &array, true)?.element(subject, &array, index);
-            let (from, note) = match (is_unchanged, was_written) {
-                (true, true) => (From::Launch, format!("no {} writes it", subject.words().0)),
+            let (from, note) = match (is_unchanged && matches.first.is_none(), was_written) {
+                (true, true) => (From::Launch, format!("no {thread_word} writes it")),
                 (true, false) => {
-                    (From::Nowhere, format!("no {} writes it, and nothing did before the launch", subject.words().0))
+                    (From::Nowhere, format!("no {thread_word} writes it, and nothing did before the launch"))
                 }
-                (false, _) => (From::Unknown, "it is written past the end of the trace".to_owned()),
+                (false, _) => {
+                    (From::Unknown, "it is written past the end of the longest trace that can be had".to_owned())
+                }
             };
-            return Ok(Origin { note: Some(note), ..without_assignment(name, shown, from) });
+            return Ok(Lead { notes: vec![note], ..Lead::new(self.any_block(recorder)?, name, shown, from) });
         };
-        let others = (blocks.len() > 1).then(|| format!("{} {}s write it", blocks.len(), subject.words().1));
+        let n_blocks = matches.blocks.len();
+        let others = (n_blocks > 1).then(|| format!("{n_blocks} {block_word}s write it"));
         let later = (!lasted).then(|| format!("a write that is not in this trace came later, and left {}", shown.text));
-        let origin = assignment(&block, thread, point)?;
-        let note =
-            [others, later, origin.note.clone()].into_iter().flatten().reduce(|first, then| format!("{first}; {then}"));
-        Ok(Origin { note, ..origin })
+        Ok(Lead { notes: [others, later].into_iter().flatten().collect(), ..Lead::of_step(block, thread, point) })
+    }
+
+    /// One that is recorded already, if there is one.
+    fn any_block(&self, recorder: &dyn Recorder) -> Result<Arc<Block>, Error> {
+        let recorded = recorder.traced_blocks()?.into_iter().flat_map(|(_, blocks)| blocks).next();
+        self.block(recorder, recorded.unwrap_or(0), None)
     }
 }

@@ -90,6 +90,8 @@ pub struct Stop {
     /// Which of the thread's arrivals at this line it is, and how many its trace has.
     pub hit: u32,
     pub hits: u32,
+    /// The thread goes on past the end of this trace, so it may have more hits. Going there records it again.
+    pub is_cut: bool,
     /// Where it is on the timeline.
     pub time: u32,
     /// The innermost 256 frames, innermost first, out of `n_frames`.
@@ -123,6 +125,7 @@ impl Cursor {
             thread,
             hit: self.hit(),
             hits: block.arrivals(thread, line).len() as u32,
+            is_cut: block.is_cut(thread),
             time: block.timeline_time(thread, self.position),
             stack: block.stack(thread, self.position).take(MAX_FRAMES).map(frame).collect(),
             n_frames: block.stack(thread, self.position).count(),
@@ -259,23 +262,20 @@ impl Debugger {
         thread: u32,
     ) -> Result<(Cursor, Option<String>), Error> {
         let is_recorded = block == from.block.index() && from.block.trace().ending(thread) != Ending::NotTraced;
-        let mut block = if is_recorded {
+        let block = if is_recorded {
             from.block.clone()
         } else {
             self.block(recorder, block, Some(from.block.recording.number))?
         };
-        if block.arrival(thread, from.stop().line, from.hit()).is_none() {
-            block = self.deeper(recorder, &block, thread)?.unwrap_or(block);
-        }
+        let block = self
+            .reaching(recorder, block, thread, |block| block.arrival(thread, from.stop().line, from.hit()).is_some())?;
         let name = self.subject.thread_name(thread);
         let (position, is_here) =
             from.counterpart(&block, thread).ok_or_else(|| Error::NotFound(format!("{name} reached no line")))?;
-        let note = (!is_here).then(|| {
-            format!(
-                "{name} does not get to hit {} of line {}; it goes this way instead",
-                from.hit(),
-                from.stop().line.number
-            )
+        let arrival = format!("hit {} of line {}", from.hit(), from.stop().line.number);
+        let note = (!is_here).then(|| match block.is_cut(thread) {
+            true => format!("{} before any {arrival}", block.why_it_ends(thread)),
+            false => format!("{name} does not get to {arrival}; it goes this way instead"),
         });
         Ok((Cursor { block, thread, position }, note))
     }
@@ -336,19 +336,25 @@ impl Debugger {
             request.action,
             StepAction::BackOver | StepAction::BackInto | StepAction::BackOut | StepAction::BackContinue
         );
-        let mut found =
-            next_stop(&cursor, request, &lines, &conditions).map(|position| Cursor { position, ..cursor.clone() });
-        if found.is_none()
-            && !goes_back
-            && let Some(block) = self.deeper(recorder, &cursor.block, cursor.thread)?
-            && let Some(position) = block.arrival(cursor.thread, cursor.stop().line, cursor.hit())
-        {
-            let deeper = Cursor { block, position, thread: cursor.thread };
-            found = next_stop(&deeper, request, &lines, &conditions).map(|position| Cursor { position, ..deeper });
-        }
+        let mut found = None;
+        let is_enough = |from: &Cursor| {
+            found = next_stop(from, request, &lines, &conditions).map(|position| Cursor { position, ..from.clone() });
+            match request.action {
+                StepAction::Last => !from.block.is_cut(from.thread),
+                StepAction::Out
+                    if from.block.stack(from.thread, from.position).skip(1).nth(request.frame).is_none() =>
+                {
+                    true
+                }
+                _ => found.is_some() || goes_back,
+            }
+        };
+        let deepest = self.extended(recorder, cursor.clone(), is_enough)?;
+        let stops_short = (request.action == StepAction::Last && deepest.block.is_cut(cursor.thread))
+            .then(|| format!("{} here, and it goes on", deepest.block.why_it_ends(cursor.thread)));
         let why = || match (request.action, goes_back) {
             (StepAction::Continue, _) => {
-                format!("{} before it hits a breakpoint", cursor.block.why_it_ends(cursor.thread))
+                format!("{} before it hits a breakpoint", deepest.block.why_it_ends(cursor.thread))
             }
             (StepAction::BackContinue, _) => "no breakpoint was hit before this".to_owned(),
             (StepAction::Out | StepAction::BackOut, _)
@@ -357,8 +363,8 @@ impl Debugger {
                 "this is the outermost frame".to_owned()
             }
             (_, true) => "this is the first line".to_owned(),
-            (_, false) => format!("{} here", cursor.block.why_it_ends(cursor.thread)),
+            (_, false) => format!("{} here", deepest.block.why_it_ends(cursor.thread)),
         };
-        Ok(found.map_or_else(|| Stop { end: true, ..cursor.answer(Some(why())) }, |found| found.answer(None)))
+        Ok(found.map_or_else(|| Stop { end: true, ..cursor.answer(Some(why())) }, |found| found.answer(stops_short)))
     }
 }

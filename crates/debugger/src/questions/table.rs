@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use lanewise_expr::{Environment, Meaning};
 use lanewise_symbols::Line;
-use lanewise_trace::Ending;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -258,6 +257,15 @@ impl Debugger {
         check_count(&request.expressions)?;
         let Arrival { block, line, hit, cursor, note } =
             self.arrival(recorder, &request.at, request.moment.as_ref())?;
+        let is_reached = |block: &Arc<Block>| match request.threads.as_deref() {
+            Some(&[thread, ..]) if cursor.is_none() => {
+                !block.threads().contains(&thread) || block.arrival(thread, line, hit).is_some()
+            }
+            _ => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
+        };
+        let mut wanted = request.threads.clone().unwrap_or_else(|| block.threads().collect()).into_iter();
+        let first_cut = wanted.find(|thread| block.threads().contains(thread) && block.is_cut(*thread));
+        let block = first_cut.map_or(Ok(block.clone()), |thread| self.reaching(recorder, block, thread, is_reached))?;
         let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
         let written_at = self.source_line(request.written_at.as_ref())?;
         let first = || {
@@ -304,6 +312,12 @@ impl Debugger {
                 Err(missing) => evaluator.without_values(missing),
             });
         }
+        let unrecorded = standings.iter().any(|standing| standing.state == ThreadState::NotRecorded).then(|| {
+            let word = self.subject.words().0;
+            format!(
+                "some traces end before this; go to such a {word}, or put it first in `threads`, to record it further"
+            )
+        });
         Ok(Table {
             file: self.subject.file_name(line.file).to_owned(),
             line: line.number,
@@ -312,7 +326,7 @@ impl Debugger {
             columns: columns(&evaluator, named, rows),
             states: standings.iter().map(|standing| standing.state).collect(),
             lines: standings.iter().map(|standing| standing.line).collect(),
-            note: [note, left_out].into_iter().flatten().reduce(|first, then| format!("{first}; {then}")),
+            note: [note, left_out, unrecorded].into_iter().flatten().reduce(|first, then| format!("{first}; {then}")),
         })
     }
 
@@ -321,11 +335,17 @@ impl Debugger {
         check_count(&request.expressions)?;
         let (line, note) = self.subject.line_with_code(request.file.as_deref(), request.line)?;
         let block = self.block(recorder, self.block_index(request.block.as_deref())?, None)?;
-        let threads = request
-            .thread
-            .map(|thread| self.check_thread(thread))
-            .transpose()?
-            .map_or(block.threads(), |own| own..own + 1);
+        let (block, threads) = match request.thread {
+            Some(thread) => {
+                let end = request.start.saturating_add(request.count.unwrap_or(100).min(MAX_ROWS));
+                let has_page = |block: &Arc<Block>| {
+                    request.condition.as_ref().is_none_or(|text| text.trim().is_empty())
+                        && block.arrivals(thread, line).len() > end
+                };
+                (self.reaching(recorder, block, self.check_thread(thread)?, has_page)?, thread..thread + 1)
+            }
+            None => (block.clone(), block.threads()),
+        };
         let arrivals: Vec<_> = threads.clone().map(|thread| (thread, block.arrivals(thread, line))).collect();
         let condition: Vec<String> = request.condition.iter().filter(|text| !text.trim().is_empty()).cloned().collect();
         let (mut filter, mut evaluator) =
@@ -357,7 +377,7 @@ impl Debugger {
                 .map(|&(thread, hit, position)| HitRow { thread, hit, moment: block.moment(thread, position) })
                 .collect(),
             columns: columns(&evaluator, named, cells),
-            is_complete: threads.into_iter().all(|thread| block.trace().ending(thread) != Ending::Cut),
+            is_complete: threads.into_iter().all(|thread| !block.is_cut(thread)),
             note,
         })
     }

@@ -54,6 +54,8 @@ pub struct Timeline {
     pub tracks: Vec<Track>,
     /// The findings in this block.
     pub marks: Vec<TimelineMark>,
+    /// False where some thread goes on past the end of its trace, or has none.
+    pub is_complete: bool,
 }
 
 fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
@@ -104,6 +106,7 @@ impl Debugger {
             tracks: (0..block.threads().end.div_ceil(32)).map(|warp| track(&block, warp, &times)).collect(),
             times,
             marks,
+            is_complete: !block.has_partial_threads,
         })
     }
 }

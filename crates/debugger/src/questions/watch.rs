@@ -60,6 +60,8 @@ pub struct Writes {
     /// How many come before the moment.
     pub earlier: usize,
     pub writes: Vec<Write>,
+    /// False where a trace was cut, so that there may be later writes.
+    pub is_complete: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -182,20 +184,27 @@ impl Debugger {
         Ok(Writes {
             total: all.len(),
             earlier,
+            is_complete: !cursor.block.has_partial_threads,
             writes: page.map(|&(_, thread, point)| cursor.write(thread, point)).collect::<Result<_, _>>()?,
         })
     }
 
     pub fn watch(&self, recorder: &dyn Recorder, request: &WatchRequest) -> Result<Watched, Error> {
-        let cursor = self.cursor(recorder, &request.moment)?;
+        let has_write = |cursor: &Cursor| {
+            let place = cursor.watched(&request.expression, request.frame, None);
+            request.backwards
+                || place.map(|place| cursor.writes(&place)).map_or(true, |(all, earlier)| earlier < all.len())
+        };
+        let cursor = self.extended(recorder, self.cursor(recorder, &request.moment)?, has_write)?;
         let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame, None)?);
         let found = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
         let Some(&(_, thread, point)) = found else {
             let note = format!(
-                "nothing in this {} writes `{}` {} this",
+                "nothing in this {} writes `{}` {} this{}",
                 self.subject.words().1,
                 request.expression,
-                if request.backwards { "before" } else { "after" }
+                if request.backwards { "before" } else { "after" },
+                if cursor.block.has_partial_threads { ", as far as the traces go" } else { "" }
             );
             return Ok(Watched { stop: Stop { end: true, ..cursor.answer(Some(note)) }, write: None });
         };

@@ -8,6 +8,7 @@ mod constants;
 mod damage;
 mod damaged_files;
 mod findings;
+mod following;
 mod frames;
 mod kit;
 mod memory;

@@ -209,7 +209,7 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
     }";
     let session =
         Session::with_budget(Case::new(source, "grid = [1]\nblock = [128]\n[args]\nout = { len = 128 }"), 128 * 500);
-    assert_eq!(session.column("read", 50, "i").texts[0], "not recorded");
+    assert_eq!(session.column("read", 50, "i").texts[31..33], ["49", "not recorded"]);
     assert!(session.debugger.overview(&session).unwrap().caveats[0].contains("cut short"));
 
     let moment = Some(session.locate(session.line("read"), 50, 40).moment);
@@ -219,6 +219,36 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
     let row = |thread: usize| json!(table.columns.iter().map(|column| &column.texts[thread]).collect::<Vec<_>>());
     assert_eq!(row(40), json!(["49", "49", "not recorded"]));
     assert_eq!(row(0), json!(["not recorded", "not recorded", "not recorded"]));
+}
+
+#[test]
+fn every_question_records_as_far_as_it_needs() {
+    let source = "__global__ void kernel(int *out) {
+        int sum = threadIdx.x, late = 0; //@ first
+        for (int i = 0; i < 1000; ++i) {
+            sum += i; //@ add
+        }
+        late = 1;
+        out[threadIdx.x] = sum; //@ store
+    }";
+    let case = || Case::new(source, "grid = [1]\nblock = [64]\n[args]\nout = { len = 64 }");
+    let session = Session::with_budget(case(), 64 * 1000);
+    let (debugger, first) = (&session.debugger, session.locate(session.line("first"), 1, 40));
+    assert!(first.is_cut);
+    let last = session.step(&first, StepAction::Last, &[]);
+    assert_eq!((last.line, last.is_cut, last.note), (session.line("store") + 1, false, None));
+    let written = debugger.writer(&session, &WriterRequest { name: "out".into(), index: 40, moment: None }).unwrap();
+    assert_eq!((&*written.text, written.at.unwrap().thread), ("499540", 40));
+    let moment = session.locate(session.line("add"), 1, 40).moment;
+    let request = WatchRequest { moment, expression: "late".into(), ..Default::default() };
+    assert_eq!(debugger.watch(&session, &request).unwrap().stop.line, session.line("store"));
+    let request = HitsRequest { line: session.line("add"), thread: Some(40), start: 990, ..Default::default() };
+    let hits = debugger.hits(&session, &request).unwrap();
+    assert_eq!((hits.rows.len(), hits.is_complete), (10, true));
+
+    let short = Session::with_budget(case(), 64 * 50);
+    let last = short.step(&short.locate(short.line("first"), 1, 0), StepAction::Last, &[]);
+    assert_eq!(last.note.unwrap(), "the trace of thread (0,0,0) is full here, and it goes on");
 }
 
 #[test]

@@ -54,11 +54,14 @@ impl Default for Request {
 
 impl Request {
     /// No thread gets more, so that a hang in a small block does not fill the whole budget.
-    pub(crate) const MAX_THREAD_WORDS: u64 = 1 << 22;
+    const USUAL_THREAD_WORDS: u64 = 1 << 22;
+    /// For a thread that is asked for alone.
+    pub(crate) const MAX_THREAD_WORDS: u64 = 1 << 26;
 
     pub fn words_per_thread(&self, n_threads: u32) -> usize {
         let traced = self.traced_threads.end.min(n_threads).saturating_sub(self.traced_threads.start);
-        (self.trace_words / u64::from(traced.max(1))).min(Self::MAX_THREAD_WORDS) as usize
+        let most = if self.traced_threads.len() == 1 { Self::MAX_THREAD_WORDS } else { Self::USUAL_THREAD_WORDS };
+        (self.trace_words / u64::from(traced.max(1))).min(most) as usize
     }
 }
 
