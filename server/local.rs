@@ -61,6 +61,23 @@ impl Local {
         Ok(Self { ready, device, compiled, runs: Mutex::default() })
     }
 
+    /// The chosen device makes any run that the file lacks.
+    pub fn of_export(file: &[u8], choice: &Choice) -> Result<Self> {
+        let bundle = Bundle::from_bytes(file)?;
+        let compiled = Compiled::read(Stored::from_bytes(&bundle.program).map_err(Problem::invalid)?)?;
+        let launch = Launch::from_bytes(&bundle.launch).map_err(Problem::invalid)?;
+        let device = choice.find_here(compiled.program.language)?;
+        let Some(plan) = &bundle.plan else { return Self::new(compiled, launch, device) };
+        let ready = Ready::new(&compiled.kernel_with(Plan::from_bytes(plan).map_err(Problem::invalid)?)?, launch)?;
+        let recorded = |(kept, number): (KeptRun, u32)| {
+            let run = Run::from_bytes(&kept.bytes).map_err(Problem::invalid)?;
+            run.check(&ready.plan, &ready.launch, u64::MAX).map_err(Problem::invalid)?;
+            Ok((kept.request, Recording { number, run: run.into() }))
+        };
+        let runs = bundle.runs.into_iter().zip(1..).map(recorded).collect::<Result<_>>()?;
+        Ok(Self { ready, device, compiled, runs: Mutex::new(runs) })
+    }
+
     /// With its runs so far.
     pub fn bundle(&self) -> Bundle {
         let runs = self.runs.lock().expect("no holder panics");

@@ -24,6 +24,7 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 pub use metrics::Metrics;
 pub use sign_in::SecretAddress;
+pub use questions::Chain;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};

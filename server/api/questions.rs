@@ -160,7 +160,7 @@ struct Follow {
 pub struct SessionLink {
     pub session: i64,
     #[serde(flatten)]
-    pub link: Link,
+    pub link: ChainLink,
 }
 
 /// From the symptom to where it began.

@@ -130,6 +130,11 @@ impl Client {
         self.post("/sessions", &[], "application/json", &serde_json::to_vec(request)?)
     }
 
+    /// Asks one of the debugger's questions.
+    pub fn ask(&self, path: &str, request: &impl serde::Serialize) -> Result<Value> {
+        self.post(path, &[], "application/json", &serde_json::to_vec(request)?)
+    }
+
     /// Makes a session from a bundle's bytes.
     pub fn import(&self, bundle: &[u8], choice: &Choice) -> Result<Value> {
         let choice = serde_json::to_value(choice)?;

@@ -13,6 +13,7 @@ mod serve;
 mod session;
 pub mod spinner;
 mod test;
+mod why;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -60,6 +61,10 @@ enum Command {
     Test(test::Test),
     /// Print expressions at a line, for every thread of a block
     Print(print::Print),
+    /// Follow an element of a session's output back to where its value began
+    Why(why::Why),
+    /// List the sessions, newest first
+    Sessions(why::Sessions),
     /// Save a session as one file
     Export(session::Export),
     /// Make a session from an exported file, and print its link
@@ -120,6 +125,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Init(init) => init.run()?,
         Command::Debug(debug) => debug.run()?,
         Command::Print(print) => print.run()?,
+        Command::Why(why) => why.run()?,
+        Command::Sessions(sessions) => sessions.run()?,
         Command::Export(export) => export.run()?,
         Command::Import(import) => import.run()?,
         Command::Dap => dap::run()?,

@@ -3,11 +3,13 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use lanewise_debugger::{At, EvaluateRequest, Recorder, Table};
 use lanewise_launch::Spec;
 use lanewise_trace::Request;
+use serde_json::Value;
 
+use super::client::Client;
 use super::print_json;
 use super::spinner::Spinner;
 use crate::device::Choice;
@@ -24,8 +26,10 @@ enum Format {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lanewise print launch.toml 29                       Every variable at line 29
-  lanewise print launch.toml 29 sum 'tile[t]' --hit 3 --block 1,0 --format csv")]
+  lanewise print launch.toml 29 sum 'tile[t]' --hit 3 --block 1,0 --format csv
+  lanewise print 7 29 sum                             In session 7; an exported file works too")]
 pub struct Print {
+    /// A launch file, an exported file, or the number in a session's link
     launch: PathBuf,
     /// A line's number or its comment's @label, perhaps after FILE:
     line: String,
@@ -39,39 +43,69 @@ pub struct Print {
     block: Option<Vec<u32>>,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
     #[command(flatten)]
     choice: Choice,
 }
 
 impl Print {
+    fn request(&self, (file, line): (Option<String>, u32)) -> EvaluateRequest {
+        EvaluateRequest {
+            at: At { moment: None, file, line: Some(line), hit: self.hit, block: self.block.clone() },
+            variables: self.expressions.is_empty(),
+            expressions: self.expressions.clone(),
+            ..Default::default()
+        }
+    }
+
+    fn table_of_session(&self, session: i64, file: Option<&str>, line: &Line) -> Result<Table> {
+        let (client, path) = (Client::connect()?, format!("/sessions/{session}"));
+        let mut sources = Vec::new();
+        if matches!(line, Line::Label(_)) {
+            let detail: Value = client.get(&path)?.read_json()?;
+            let files = detail["files"].as_array().into_iter().flatten().filter(|file| file["is_user"] == true);
+            for name in files.filter_map(|file| file["name"].as_str()) {
+                let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("file", name).finish();
+                let source: Value = client.get(&format!("{path}/source?{query}"))?.read_json()?;
+                sources.push((name.to_owned(), source["text"].as_str().unwrap_or_default().to_owned()));
+            }
+        }
+        let place = line.resolve_in(sources.iter().map(|(name, text)| (&**name, &**text)), file)?;
+        Ok(serde_json::from_value(client.ask(&format!("{path}/evaluate"), &self.request(place))?)?)
+    }
+
+    fn table_of_file(&self, file: Option<&str>, line: &Line) -> Result<Table> {
+        let local = if self.launch.extension().is_some_and(|extension| extension == "lanewise") {
+            let bytes =
+                std::fs::read(&self.launch).with_context(|| format!("cannot read {}", self.launch.display()))?;
+            Local::of_export(&bytes, &self.choice)?
+        } else {
+            let spinner = Spinner::default();
+            Local::open(&Spec::read(&self.launch)?, folder_of(&self.launch), &self.choice, &|line| spinner.say(line))?
+        };
+        let place = line.resolve(&local.ready.program, file)?;
+        if local.recording(1)?.is_none() {
+            let coordinates = [0, 1, 2].map(|axis| self.block.iter().flatten().nth(axis).copied().unwrap_or(0));
+            let traced_blocks = Vec::from_iter(local.ready.launch.grid.linear(coordinates));
+            local.record(&Request { traced_blocks, ..Request::default() })?;
+        }
+        Ok(local.ready.debugger.evaluate(&local, &self.request(place))?)
+    }
+
     pub fn run(self) -> Result<()> {
         let (file, line) = self.line.rsplit_once(':').map_or((None, &*self.line), |(file, line)| (Some(file), line));
         let line = line.parse().map_or_else(|_| Line::Label(line.to_owned()), Line::Number);
-        let spinner = Spinner::default();
-        let local =
-            Local::open(&Spec::read(&self.launch)?, folder_of(&self.launch), &self.choice, &|line| spinner.say(line))?;
-        drop(spinner);
-        let (file, line) = line.resolve(&local.ready.program, file)?;
-        let coordinates =
-            [0, 1, 2].map(|axis| self.block.as_ref().and_then(|block| block.get(axis).copied()).unwrap_or(0));
-        local.record(&Request {
-            traced_blocks: Vec::from_iter(local.ready.launch.grid.linear(coordinates)),
-            ..Request::default()
-        })?;
-
-        let at = At { moment: None, file, line: Some(line), hit: self.hit, block: self.block };
-        let request = EvaluateRequest {
-            at,
-            variables: self.expressions.is_empty(),
-            expressions: self.expressions,
-            ..Default::default()
+        let table = match self.launch.to_str().and_then(|text| text.parse().ok()).filter(|_| !self.launch.is_file()) {
+            Some(session) => self.table_of_session(session, file, &line)?,
+            None => self.table_of_file(file, &line)?,
         };
-        let table = local.ready.debugger.evaluate(&local, &request)?;
         if let Some((column, error)) = table.columns.iter().find_map(|column| Some((column, column.error.as_ref()?))) {
             bail!("`{}`: {error}", column.expression);
         }
         table.note.iter().for_each(|note| eprintln!("note: {note}"));
-        match self.format {
+        match if self.json { Format::Json } else { self.format } {
             Format::Text => Ok(write_text(&mut std::io::stdout().lock(), &rows(&table))?),
             Format::Csv => {
                 let mut csv = csv::Writer::from_writer(Vec::new());
@@ -99,7 +133,7 @@ fn as_text(cell: &str) -> String {
     format!("{}{cell}", if is_formula { "'" } else { "" })
 }
 
-fn write_text(out: &mut impl Write, rows: &[Vec<String>]) -> std::io::Result<()> {
+pub fn write_text(out: &mut impl Write, rows: &[Vec<String>]) -> std::io::Result<()> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
     rows.iter().try_for_each(|row| {

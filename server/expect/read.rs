@@ -184,6 +184,16 @@ impl std::fmt::Display for Line {
 impl Line {
     /// The file, where one is given or a label is in it, and the number.
     pub fn resolve(&self, program: &Program, file: Option<&str>) -> Result<(Option<String>, u32)> {
+        let files = program.files.iter().filter(|file| file.is_user);
+        self.resolve_in(files.map(|file| (&*file.name, file.text.as_deref().unwrap_or_default())), file)
+    }
+
+    /// `files` are the names and texts of the user's own.
+    pub fn resolve_in<'a>(
+        &self,
+        files: impl Iterator<Item = (&'a str, &'a str)>,
+        file: Option<&str>,
+    ) -> Result<(Option<String>, u32)> {
         if let Self::Number(number) = self {
             return Ok((file.map(str::to_owned), *number));
         }
@@ -193,10 +203,8 @@ impl Line {
                 ["//", "/*"].iter().filter_map(|opening| line.find(opening)).min().map_or("", |at| &line[at..]);
             comment.split(|c: char| !c.is_alphanumeric() && !"@_-".contains(c)).any(|word| word == label)
         };
-        let files = program.files.iter().filter(|it| it.is_user && file.is_none_or(|name| it.name.ends_with(name)));
-        let places = files.flat_map(|it| {
-            let lines = it.text.as_deref().unwrap_or_default().lines().zip(1..);
-            lines.filter(|(line, _)| has_label(line)).map(|(_, number)| (Some(it.name.clone()), number))
+        let places = files.filter(|(name, _)| file.is_none_or(|file| name.ends_with(file))).flat_map(|(name, text)| {
+            text.lines().zip(1..).filter(|(line, _)| has_label(line)).map(|(_, number)| (Some(name.to_owned()), number))
         });
         match &places.collect::<Vec<_>>()[..] {
             [only] => Ok(only.clone()),

@@ -15,3 +15,4 @@ mod sessions;
 mod slurm;
 mod stories;
 mod support;
+mod terminal;

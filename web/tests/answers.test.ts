@@ -104,3 +104,18 @@ test('the keys go through findings that share a line, and both sides of a race s
   }
   expect(opened.size).toBe(4);
 });
+
+test('one click on a NaN in the output leads to the input that made it', async () => {
+  const source = `__global__ void soft(const float *in, float *out) {
+    float total = 0;
+    for (int k = 0; k < 8; k++) {
+      total += expf(in[k]);
+    }
+    out[0] = total / total;
+  }`;
+  const launch = { grid: [1], block: [1], args: { in: [1, 100, 1, 1, 1, 1, 1, 1], out: { len: 1 } } };
+  const page = await visit(`${await daemon.session({ 'kernel.cu': source }, launch)}?tab=memory`);
+  await page.getByRole('gridcell').getByText('NaN').click();
+  await shows(pane(page, 'Where it came from'), 'Through 5 more steps in a loop');
+  await shows(pane(page, 'Where it came from'), 'in[1] = 100.0 in memory at the launch');
+});

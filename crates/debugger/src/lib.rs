@@ -34,7 +34,7 @@ pub use questions::compare::{
     BufferChange, CompareRunsRequest, CompareThreadsRequest, Parting, PartingSide, RunComparison, ThreadComparison,
 };
 pub use questions::findings::{Finding, FindingPlace, Severity};
-pub use questions::follow::{FollowRequest, Link};
+pub use questions::follow::{ChainLink, FollowRequest};
 pub use questions::memory::{
     BufferInfo, BufferPage, BufferRequest, Difference, Differences, DifferencesRequest, values_match,
 };

@@ -490,6 +490,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session}/follow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Follows a NaN, an infinity, an unwritten value, a bad index or a mismatch back to where it began. */
+        post: operations["follow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session}/fork": {
         parameters: {
             query?: never;
@@ -1048,6 +1065,16 @@ export interface components {
             unordered: number[];
             values: unknown[];
         };
+        /** @description From the symptom to where it began. */
+        Chain: {
+            chain: components["schemas"]["SessionLink"][];
+        };
+        ChainLink: components["schemas"]["Origin"] & {
+            /** @description How many links are left out after this one. Of a statement in a loop, only the first and the last are listed. */
+            folded: number;
+            /** @description The index of the operand that the chain goes on through. */
+            via?: number | null;
+        };
         /** @enum {string} */
         Change: "created" | "session" | "deleted" | "runs" | "breakpoints" | "watches" | "snapshots";
         CheckCoverage: {
@@ -1318,6 +1345,27 @@ export interface components {
              */
             time?: number | null;
         };
+        Follow: components["schemas"]["FollowRequest"] & {
+            /**
+             * Format: int64
+             * @description A session with a good run. The chain then goes through the operands that differ from that one's.
+             */
+            against?: number | null;
+        };
+        /** @description An element after the run, or else a value at a moment. */
+        FollowRequest: {
+            /** @description Without a moment, an element such as `out[4][37]`. */
+            expression?: string | null;
+            frame?: number;
+            /**
+             * Format: int64
+             * @description Flat, whatever the shape.
+             */
+            index?: number | null;
+            /** @description Without an expression, a finding's place or the `step` of an operand. */
+            moment?: string | null;
+            name?: string | null;
+        };
         /** @description How a value is written in a launch. */
         Form: {
             /** @enum {string} */
@@ -1587,6 +1635,8 @@ export interface components {
             operands: components["schemas"]["Operand"][];
             source: components["schemas"]["SourceKind"];
             statement?: string | null;
+            /** @description For an assignment, the moment to follow back from. */
+            step?: string | null;
             text: string;
             value: unknown;
         };
@@ -1854,6 +1904,10 @@ export interface components {
             parent?: number | null;
             visibility: components["schemas"]["Visibility"];
         };
+        SessionLink: components["schemas"]["ChainLink"] & {
+            /** Format: int64 */
+            session: number;
+        };
         Sessions: {
             /**
              * Format: int64
@@ -1963,6 +2017,8 @@ export interface components {
             hit: number;
             /** Format: int32 */
             hits: number;
+            /** @description The thread goes on past the end of this trace, so it may have more hits. Going there records it again. */
+            is_cut: boolean;
             /** Format: int32 */
             line: number;
             moment: string;
@@ -2021,6 +2077,8 @@ export interface components {
             barriers: number[];
             /** Format: int32 */
             duration: number;
+            /** @description False where some thread goes on past the end of its trace, or has none. */
+            is_complete: boolean;
             /** @description The findings in this block. */
             marks: components["schemas"]["TimelineMark"][];
             /** @description When each sample is. */
@@ -2145,6 +2203,8 @@ export interface components {
         Writes: {
             /** @description How many come before the moment. */
             earlier: number;
+            /** @description False where a trace was cut, so that there may be later writes. */
+            is_complete: boolean;
             total: number;
             writes: components["schemas"]["Write"][];
         };
@@ -3485,6 +3545,51 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Stop"];
+                };
+            };
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    follow: {
+        parameters: {
+            query?: {
+                /** @description When false, a request that needs a compile or a run answers 202 with a job at once. */
+                wait?: boolean;
+            };
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Follow"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Chain"];
                 };
             };
             202: {

@@ -36,6 +36,8 @@ export function sessionApi(session: number) {
     hits: (body: Schemas['HitsRequest']) => answer(api.POST('/sessions/{session}/hits', { params, body })),
     origin: (body: Schemas['OriginRequest']) => answer(api.POST('/sessions/{session}/origin', { params, body })),
     writer: (body: Schemas['WriterRequest']) => answer(api.POST('/sessions/{session}/writer', { params, body })),
+    follow: async (body: Schemas['Follow']) =>
+      (await answer(api.POST('/sessions/{session}/follow', { params, body }))).chain,
     watchpoint: (body: Schemas['WatchRequest']) => answer(api.POST('/sessions/{session}/watch', { params, body })),
     timeline: (body: Schemas['TimelineRequest']) => answer(api.POST('/sessions/{session}/timeline', { params, body })),
     compareThreads: (body: Schemas['CompareThreadsRequest']) =>

@@ -15,6 +15,7 @@ export type BufferInfo = Schemas['BufferInfo'];
 export type BufferPage = Schemas['BufferPage'];
 /** The page adds `formatted`: the texts in the number format that is chosen, if one is. */
 export type Column = Schemas['Column'] & { formatted?: string[] };
+export type ChainLink = Schemas['ChainLink'];
 export type Diagnostic = Schemas['Diagnostic'];
 export type Differences = Schemas['Differences'];
 export type EvaluateRequest = Schemas['EvaluateRequest'];

@@ -11,11 +11,14 @@
     at: Dim3;
     /** What people count from. */
     first?: number;
+    /** There may be places past the shape's end, so the daemon is asked. */
+    isOpenEnded?: boolean;
     key?: string;
     note: string;
     onpick: (at: number[]) => void;
   }
-  const { label, shape, at, first = 0, key, note, onpick }: Props = $props();
+  const { label, shape: known, at, first = 0, isOpenEnded, key, note, onpick }: Props = $props();
+  const shape = $derived(isOpenEnded ? [2 ** 32 - 1] : known);
   const written = (place: Dim3): string =>
     place
       .slice(0, rank(shape))
@@ -51,7 +54,7 @@
       class="mono"
       aria-label={capitalised(label)}
       aria-keyshortcuts={key}
-      style:width="{Math.max(2, last.length) + 1}ch"
+      style:width="{Math.max(2, written(known).length) + 1}ch"
       value={written(at)}
       onchange={(event) => submit(event.currentTarget)}
       onkeydown={(event) => event.key === 'Escape' && event.currentTarget.blur()}

@@ -66,9 +66,10 @@
       label="pass"
       first={1}
       shape={[stop.hits]}
+      isOpenEnded={stop.is_cut}
       at={[stop.hit - 1]}
       onpick={([index = 0]) => cursor.focus({ hit: index + 1 })}
-      note="of {stop.hits}"
+      note="of {stop.hits}{stop.is_cut ? ' or more' : ''}"
     />
   {/if}
   <div class="activity"><Activity connection={session.connection} /></div>

@@ -24,13 +24,14 @@ export class Nudges {
     this.#focuses = new Remembered(session.api.focus);
   }
 
-  from({ moment, thread, hit, hits }: Stop, nudge: Nudge): Promise<Stop> {
+  from({ moment, thread, hit, hits, is_cut }: Stop, nudge: Nudge): Promise<Stop> {
     const { cursor, nThreads } = this.session;
     if (typeof nudge === 'string') {
       const frame = nudge.endsWith('out') ? cursor.view?.frame : undefined;
       return this.#steps.ask({ moment, action: nudge, toolchain: cursor.entersToolchain, frame });
     }
-    if (nudge.across === 'hit') return this.#focuses.ask({ moment, hit: clamp(hit + nudge.by, 1, hits) });
+    if (nudge.across === 'hit')
+      return this.#focuses.ask({ moment, hit: clamp(hit + nudge.by, 1, is_cut ? Infinity : hits) });
     return this.#toThread(moment, (thread + nudge.by + nThreads) % nThreads);
   }
 

@@ -36,7 +36,7 @@ pub struct FollowRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
-pub struct Link {
+pub struct ChainLink {
     #[serde(flatten)]
     pub origin: Origin,
     /// The index of the operand that the chain goes on through.
@@ -138,11 +138,11 @@ fn is_refused(block: &Block, thread: u32, point: Point) -> bool {
 }
 
 /// Keeps each statement's first and last visit.
-fn folded(visits: Vec<Visit>) -> Result<Vec<Link>, Error> {
+fn folded(visits: Vec<Visit>) -> Result<Vec<ChainLink>, Error> {
     let site = |visit: &Visit| if let From::Step(_, point) = visit.lead.from { Some(point.site) } else { None };
     let last_visits: FxHashMap<Option<Site>, usize> = visits.iter().map(site).zip(0..).collect();
     let mut seen = FxHashSet::default();
-    let mut links: Vec<Link> = Vec::new();
+    let mut links: Vec<ChainLink> = Vec::new();
     for (index, visit) in visits.into_iter().enumerate() {
         let is_repeat = !seen.insert(site(&visit)) && last_visits[&site(&visit)] != index;
         match links.last_mut().filter(|_| is_repeat) {
@@ -152,7 +152,7 @@ fn folded(visits: Vec<Visit>) -> Result<Vec<Link>, Error> {
                 let is_next = |(name, thread): (String, u32)| {
                     origin.operands.iter().position(|operand| operand.name == name && operand.thread == thread)
                 };
-                links.push(Link { via: visit.via.and_then(is_next), origin, folded: 0 });
+                links.push(ChainLink { via: visit.via.and_then(is_next), origin, folded: 0 });
             }
         }
     }
@@ -207,7 +207,7 @@ impl Debugger {
     }
 
     /// The chain from a NaN, an infinity, an unwritten value or a bad index back to where it began.
-    pub fn follow(&self, recorder: &dyn Recorder, request: &FollowRequest) -> Result<Vec<Link>, Error> {
+    pub fn follow(&self, recorder: &dyn Recorder, request: &FollowRequest) -> Result<Vec<ChainLink>, Error> {
         let mut lead = self.start_of(recorder, request)?;
         let mut symptom = Symptom::of(&lead.shown.value);
         let mut way = VecDeque::new();
@@ -269,7 +269,7 @@ impl Debugger {
         good: &Self,
         good_recorder: &dyn Recorder,
         request: &FollowRequest,
-    ) -> Result<Vec<Link>, Error> {
+    ) -> Result<Vec<ChainLink>, Error> {
         if request.moment.is_some() {
             return Err(Error::Invalid(
                 "a moment is of one run, so name an element to follow against another".to_owned(),

@@ -90,6 +90,8 @@ pub struct Origin {
     /// For an assignment, its statement and that line's text.
     pub at: Option<Stop>,
     pub statement: Option<String>,
+    /// For an assignment, the moment to follow back from.
+    pub step: Option<String>,
     pub operands: Vec<Operand>,
     pub note: Option<String>,
 }
@@ -171,9 +173,13 @@ impl Lead {
                 operands = inputs.into_iter().map(|input| operand(&self.block, input)).collect();
             }
         }
+        let step = match self.from {
+            From::Step(thread, point) => Some(self.block.step_moment(thread, point)),
+            _ => None,
+        };
         let Self { name, shown: Shown { value, text }, from, notes, .. } = self;
         let note = (!notes.is_empty()).then(|| notes.join("; "));
-        Ok(Origin { name, value, text, source: kind(from), at, statement, operands, note })
+        Ok(Origin { name, value, text, source: kind(from), at, statement, step, operands, note })
     }
 }
 

@@ -4,8 +4,8 @@ use lanewise_debugger::*;
 
 use crate::kit::Session;
 
-fn told(chain: &[Link]) -> Vec<String> {
-    let link = |Link { origin, folded, .. }: &Link| {
+fn told(chain: &[ChainLink]) -> Vec<String> {
+    let link = |ChainLink { origin, folded, .. }: &ChainLink| {
         let place = origin.at.as_ref().map_or(format!("{:?}", origin.source), |at| at.line.to_string());
         format!(
             "{place}: {} = {}{}",

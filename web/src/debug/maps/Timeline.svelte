@@ -70,7 +70,9 @@
 <Section
   title="Timeline"
   isStrip
-  detail={timeline.error?.message ?? (pointed || `${counted(nWarps, 'warp')}; drag to scrub`)}
+  detail={timeline.error?.message ??
+    (pointed ||
+      `${counted(nWarps, 'warp')}${timeline.value?.is_complete === false ? ', as far as recorded' : ''}; drag to scrub`)}
 >
   {#snippet tools()}
     <Legend

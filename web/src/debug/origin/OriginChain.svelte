@@ -1,9 +1,9 @@
 <!-- A value, the statement that made it, and that statement's operands, any of which leads one link further back. -->
 <script lang="ts">
   import { onMount, tick } from 'svelte';
-  import type { Operand, Origin, Stop } from '../../api/types';
+  import type { ChainLink, Operand, Origin, Stop } from '../../api/types';
   import Code from '../../editor/Code.svelte';
-  import { baseName, capitalised } from '../../lib/words';
+  import { baseName, capitalised, counted } from '../../lib/words';
   import Icon from '../../ui/Icon.svelte';
   import Prose from '../../ui/Prose.svelte';
   import Section from '../../ui/Section.svelte';
@@ -26,20 +26,23 @@
     unknown: 'the trace cannot tell',
   };
 
-  /** `via` is the index of the operand, in the link before, that led here. */
-  let links = $state.raw<{ origin: Origin; via: number }[]>([]);
+  let links = $state.raw<ChainLink[]>([]);
   let error = $state.raw<Error>();
   let list = $state<HTMLElement>();
   let latest: OriginQuestion | undefined;
 
-  async function extend(kept: number, via: number, question: OriginQuestion): Promise<void> {
+  /** Puts an answer after the first `kept` links, the last of which leads to it through its operand `via`. */
+  async function extend(kept: number, via: number | null | undefined, question: OriginQuestion): Promise<void> {
     [latest, error] = [question, undefined];
-    const origin = await question.ask().catch((failure: Error) => void (latest === question && (error = failure)));
-    if (!origin || latest !== question || session.origin !== start) return;
-    links = [...links.slice(0, kept), { origin, via }];
-    if (question.jumps && origin.at) cursor.focus({ moment: origin.at.moment });
+    const answer = await question.ask().catch((failure: Error) => void (latest === question && (error = failure)));
+    if (!answer || latest !== question || session.origin !== start) return;
+    const added = Array.isArray(answer) ? answer : [{ ...answer, folded: 0 }];
+    const leadsOn = (link: ChainLink): ChainLink => (via === link.via ? link : { ...link, via, folded: 0 });
+    links = [...links.slice(0, kept).map((link, depth) => (depth === kept - 1 ? leadsOn(link) : link)), ...added];
+    const moment = added.findLast(({ at }) => at)?.at?.moment;
+    if (question.jumps && moment) cursor.focus({ moment });
     await tick();
-    (kept ? list?.lastElementChild : list?.parentElement)?.scrollIntoView({ block: 'nearest' });
+    (links.length > 1 ? list?.lastElementChild : list?.parentElement)?.scrollIntoView({ block: 'nearest' });
   }
 
   function questionOf({ step, element }: Operand): OriginQuestion | undefined {
@@ -49,7 +52,7 @@
 
   const isInBlock = ({ block }: Stop): boolean => String(block) === String(cursor.view?.stop.block);
 
-  onMount(() => void extend(0, 0, start));
+  onMount(() => void extend(0, undefined, start));
 </script>
 
 <Section title="Where it came from">
@@ -60,7 +63,7 @@
       onclick={() => (session.origin = undefined)}
     />{/snippet}
   <ol bind:this={list}>
-    {#each links as { origin }, depth (depth)}
+    {#each links as origin, depth (depth)}
       {const at = $derived(origin.at)}
       {const heading = $derived(
         (depth === 0 && origin.value === null && start.title) || `${origin.name} = ${origin.text}`,
@@ -103,7 +106,7 @@
             {#if question}
               <button
                 class="operand"
-                aria-pressed={links[depth + 1]?.via === index}
+                aria-pressed={origin.via === index}
                 title="Follow {operand.name} back"
                 onclick={() => extend(depth + 1, index, question)}
               >
@@ -114,6 +117,13 @@
             {/if}
           {/each}
         </div>
+        {#if origin.folded}<p class="muted">Through {counted(origin.folded, 'more step')} in a loop</p>{/if}
+        {#if depth === links.length - 1 && origin.step && origin.operands.length}
+          {const ask = $derived(() => api.follow({ moment: origin.step }))}
+          <button class="link" onclick={() => extend(depth, links[depth - 1]?.via, { ask, jumps: true })}>
+            Follow it back
+          </button>
+        {/if}
       </li>
     {/each}
   </ol>

@@ -1,10 +1,12 @@
 // The ways into a chain of origins.
 
-import type { Origin, OriginRequest } from '../../api/types';
+import type { ChainLink, Origin, OriginRequest } from '../../api/types';
+import { isNonFinite } from '../lanes/values';
 import type { OpenSession } from '../session.svelte';
 
 export interface OriginQuestion {
-  ask: () => Promise<Origin>;
+  /** Gives one link, or a whole chain. */
+  ask: () => Promise<Origin | ChainLink[]>;
   /** Take the cursor to the answer. */
   jumps: boolean;
   /** What to call a step that made no value. */
@@ -28,6 +30,16 @@ export function askOperands(session: OpenSession, moment: string, title: string)
   session.origin = { ask: () => session.api.origin({ moment }), jumps: true, title };
 }
 
+/** A NaN or an infinity is followed all the way, since nobody wants only its last store. */
 export function askWriter(session: OpenSession, name: string, index: number, moment?: string): void {
-  session.origin = { ask: () => session.api.writer({ name, index, moment }), jumps: true };
+  const ask: OriginQuestion['ask'] = async () => {
+    const origin = await session.api.writer({ name, index, moment });
+    return origin.step && isNonFinite(origin.value) ? session.api.follow({ moment: origin.step }) : origin;
+  };
+  session.origin = { ask, jumps: true };
+}
+
+/** Where an element's difference from another session began. */
+export function askMismatch(session: OpenSession, name: string, index: number, against: number): void {
+  session.origin = { ask: () => session.api.follow({ name, index, against }), jumps: true };
 }

@@ -12,7 +12,7 @@
   import Prose from '../../ui/Prose.svelte';
   import { coverageOf } from '../coverage';
   import { titleOf } from '../findings';
-  import { askWriter } from '../origin/question';
+  import { askMismatch } from '../origin/question';
   import { useSession } from '../session.svelte';
   import PartingView from './PartingView.svelte';
 
@@ -88,8 +88,8 @@
               {#if first_index != null}
                 <br /><button
                   class="link mono"
-                  title="Go to its writer"
-                  onclick={() => askWriter(session, name, first_index)}
+                  title="Follow the difference back"
+                  onclick={() => askMismatch(session, name, first_index, other)}
                 >
                   {first_element}
                 </button>
