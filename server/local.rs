@@ -63,7 +63,7 @@ impl Local {
 
     /// The chosen device makes any run that the file lacks.
     pub fn of_export(file: &[u8], choice: &Choice) -> Result<Self> {
-        let bundle = Bundle::from_bytes(file)?;
+        let bundle = Bundle::from_bytes(file, DEFAULT_MAX_BYTES)?;
         let compiled = Compiled::read(Stored::from_bytes(&bundle.program).map_err(Problem::invalid)?)?;
         let launch = Launch::from_bytes(&bundle.launch).map_err(Problem::invalid)?;
         let device = choice.find_here(compiled.program.language)?;

@@ -225,19 +225,20 @@ async fn follow(
     asked: Asked,
     Extension(caller): Extension<Caller>,
     Json(Follow { against, request }): Json<Follow>,
-) -> Result<Json<Chain>> {
+) -> Result<Response> {
     let good = match against {
-        Some(good) => {
-            Some(SessionRecorder::new(&asked.app, &asked.job, &caller.readable(&asked.app, good).await?).await?)
-        }
+        Some(good) => Some(caller.readable(&asked.app, good).await?),
         None => None,
     };
-    let follow = move |debugger: &Debugger, recorder: &dyn Recorder| match good {
-        Some(good) => debugger.follow_mismatch(recorder, &good.ready.debugger, &good, &request),
-        None => debugger.follow(recorder, &request),
+    let session = asked.session.id;
+    let follow = move |debugger: &Debugger, recorder: &SessionRecorder| {
+        let links = match good.map(|good| recorder.beside(good)).transpose()? {
+            Some(good) => debugger.follow_mismatch(recorder, good.debugger(), &good, &request)?,
+            None => debugger.follow(recorder, &request)?,
+        };
+        Ok(Chain { chain: links.into_iter().map(|link| SessionLink { session, link }).collect() })
     };
-    let links = asked.ask(follow).await?;
-    Ok(Json(Chain { chain: links.into_iter().map(|link| SessionLink { session: asked.session.id, link }).collect() }))
+    asked.answer(follow).await
 }
 
 /// The lines that have code, and how often each ran over the whole grid.

@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::mem::{Discriminant, discriminant};
+use std::ops::Range;
 
 use lanewise_trace::{Fault, FaultKind, Witness};
 use rustc_hash::FxHashMap;
@@ -14,6 +15,8 @@ type Key = (Discriminant<FaultKind>, bool, Place, Place);
 #[derive(Debug, Default)]
 pub struct Tally {
     faults: FxHashMap<Key, Fault>,
+    /// The blocks that each of the errors has happened in, with repeats.
+    error_blocks: FxHashMap<Key, Vec<u64>>,
 }
 
 impl Tally {
@@ -21,6 +24,14 @@ impl Tally {
         let place = Place::of(&fault.witness);
         let other = if let FaultKind::Race { other, .. } = &fault.kind { Place::of(other) } else { place };
         let key = (discriminant(&fault.kind), fault.kind.is_error(), place.min(other), place.max(other));
+        if fault.kind.is_error() {
+            let blocks = self.error_blocks.entry(key).or_default();
+            for witness in fault.all_witnesses() {
+                blocks.extend(
+                    (!blocks.iter().rev().take(2).any(|&block| block == witness.block)).then_some(witness.block),
+                );
+            }
+        }
         match self.faults.entry(key) {
             Entry::Vacant(entry) => drop(entry.insert(fault)),
             Entry::Occupied(entry) => {
@@ -38,12 +49,23 @@ impl Tally {
         self.add(Fault { kind, witness, count: 1 });
     }
 
-    pub(crate) fn retain(&mut self, keeps: impl Fn(&Fault) -> bool) {
+    pub fn retain(&mut self, keeps: impl Fn(&Fault) -> bool) {
         self.faults.retain(|_, fault| keeps(fault));
     }
 
     pub fn merge(&mut self, other: Self) {
         self.extend(other.faults.into_values());
+        for (key, blocks) in other.error_blocks {
+            self.error_blocks.entry(key).or_default().extend(blocks);
+        }
+    }
+
+    /// In order.
+    pub fn error_blocks(&self) -> Vec<Range<u64>> {
+        let kept = self.faults.keys().filter_map(|key| self.error_blocks.get(key));
+        let mut blocks: Vec<u64> = kept.flatten().copied().collect();
+        blocks.sort_unstable();
+        blocks.chunk_by(|block, next| next - block <= 1).map(|run| run[0]..run[run.len() - 1] + 1).collect()
     }
 
     /// One fault for each lane.

@@ -39,8 +39,9 @@ impl Block {
         Moment::Stop { run: self.recording.number, block: self.index(), thread, position }.to_string()
     }
 
-    pub fn step_moment(&self, thread: u32, Point { position, site }: Point) -> String {
-        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0 }.to_string()
+    pub fn step_moment(&self, thread: u32, Point { position, site }: Point, offset: u8) -> String {
+        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0, offset }
+            .to_string()
     }
 }
 
@@ -242,7 +243,7 @@ impl Debugger {
         let unknown = || Error::NotFound(format!("this session has no moment `{text}`"));
         let (run, index, thread, position, site) = match text.parse()? {
             Moment::Stop { run, block, thread, position } => (run, block, thread, position, None),
-            Moment::Step { run, block, thread, position, site } => (run, block, thread, position, Some(Site(site))),
+            Moment::Step { run, block, thread, position, site, .. } => (run, block, thread, position, Some(Site(site))),
             Moment::Fault { run, fault, place } => {
                 let recording = self.recording(recorder, run)?;
                 let fault = recording.run.faults.get(fault).ok_or_else(unknown)?;

@@ -11,6 +11,7 @@ mod explain;
 mod facts;
 mod interrupt;
 mod machine;
+mod matrix;
 mod moment;
 mod naming;
 mod parting;

@@ -10,7 +10,8 @@ pub enum Moment {
     /// `r1.b2.t33.412`: a stop, by its position in a thread's path.
     Stop { run: u32, block: u64, thread: u32, position: u32 },
     /// `r1.b2.t33.412.s90`: one step, such as an assignment. As a cursor it means the step's statement.
-    Step { run: u32, block: u64, thread: u32, position: u32, site: u32 },
+    /// `s90o8` is the element that a store of several puts 8 bytes in.
+    Step { run: u32, block: u64, thread: u32, position: u32, site: u32, offset: u8 },
     /// `r1.f0.1`: one of the places of one of a run's faults, whose block may not be recorded yet.
     Fault { run: u32, fault: usize, place: usize },
     /// `r1.p7`: one `printf` of a run.
@@ -21,8 +22,9 @@ impl Display for Moment {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
             Self::Stop { run, block, thread, position } => write!(f, "r{run}.b{block}.t{thread}.{position}"),
-            Self::Step { run, block, thread, position, site } => {
-                write!(f, "r{run}.b{block}.t{thread}.{position}.s{site}")
+            Self::Step { run, block, thread, position, site, offset } => {
+                write!(f, "r{run}.b{block}.t{thread}.{position}.s{site}")?;
+                if *offset == 0 { Ok(()) } else { write!(f, "o{offset}") }
             }
             Self::Fault { run, fault, place } => write!(f, "r{run}.f{fault}.{place}"),
             Self::Printed { run, index } => write!(f, "r{run}.p{index}"),
@@ -44,7 +46,10 @@ fn parse(text: &str) -> Option<Moment> {
             let (block, thread, position) = (field(block, "b")?, field(thread, "t")?, field(position, "")?);
             match rest {
                 [] => Moment::Stop { run, block, thread, position },
-                [site] => Moment::Step { run, block, thread, position, site: field(site, "s")? },
+                [step] => {
+                    let (site, offset) = step.split_once('o').unwrap_or((step, "0"));
+                    Moment::Step { run, block, thread, position, site: field(site, "s")?, offset: field(offset, "")? }
+                }
                 _ => return None,
             }
         }

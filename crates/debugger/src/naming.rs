@@ -233,6 +233,18 @@ impl Block {
         Some(slots.iter().map(element).collect::<Option<Vec<_>>>()?.concat()).filter(|bytes| !bytes.is_empty())
     }
 
+    /// For a store that echoes a whole warp's, the one element at an offset in it.
+    pub fn stored_element(&self, thread: u32, point: Point, offset: u8) -> Option<(String, Shown)> {
+        let ((_, size), access) = (self.stored_from(thread, point, offset.into())?, self.subject.access(point.site)?);
+        let start = u64::from(offset) / size * size;
+        let address = self.logged(thread, point.position, access.address)? + start;
+        let named = self.name_memory(thread, point, address, size)?;
+        let chunk = self.logged_bytes(thread, point, &access.written)?;
+        let shown =
+            self.show_access(thread, point, &named, address, chunk.get(start as usize..(start + size) as usize)?);
+        Some((named.name, shown))
+    }
+
     /// What a step assigned, and the value.
     pub fn assignment(&self, thread: u32, point: Point) -> Option<(String, Shown)> {
         let subject = &*self.subject;

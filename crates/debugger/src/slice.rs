@@ -10,6 +10,7 @@ use lanewise_symbols::Scalar;
 use rustc_hash::FxHashSet;
 
 use crate::block::{Block, Found, Point, Source, Touch};
+use crate::matrix::{Echo, Holder};
 use crate::naming::Named;
 
 /// A library call can hide any amount of work, so the walk is bounded.
@@ -19,7 +20,8 @@ const MAX_INPUTS: usize = 256;
 /// Where an input got its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum From {
-    Step(u32, Point),
+    /// A thread's step, and for a store how many bytes into it the value is.
+    Step(u32, Point, u8),
     Argument,
     /// `threadIdx` and its kin.
     Position,
@@ -27,6 +29,12 @@ pub enum From {
     OtherBlock(u64),
     Nowhere,
     Unknown,
+}
+
+impl From {
+    pub fn write(write: &Touch, address: u64) -> Self {
+        Self::Step(write.thread, write.point, address.saturating_sub(write.address()) as u8)
+    }
 }
 
 pub struct Input {
@@ -51,6 +59,12 @@ struct Use {
     is_index: bool,
 }
 
+impl Use {
+    fn holder(self) -> Holder {
+        Holder { thread: self.thread, point: self.point, register: self.register }
+    }
+}
+
 struct Walk<'a> {
     block: &'a Block,
     pending: VecDeque<Use>,
@@ -60,10 +74,10 @@ struct Walk<'a> {
 impl Block {
     pub fn source_of(&self, thread: u32, point: Point, address: u64) -> From {
         match self.find(thread, point, address, 0).map(|found| found.source) {
-            Ok(Source::Write(touch)) => From::Step(touch.thread, touch.point),
+            Ok(Source::Write(touch)) => From::write(&touch, address),
             Ok(Source::Launch) => From::Launch,
             Ok(Source::Load(load)) if let Some(write) = self.write_seen_by(&load, address) => {
-                From::Step(write.thread, write.point)
+                From::write(&write, address)
             }
             Ok(Source::Load(_)) | Err(Missing::OtherBlock) => self.foreign_source(address),
             Err(Missing::NotAssigned | Missing::NotWritten) => From::Nowhere,
@@ -100,7 +114,7 @@ impl Block {
             return ordered;
         }
         match self.write_seen_by(load, address) {
-            Some(write) => From::Step(write.thread, write.point),
+            Some(write) => From::write(&write, address),
             None if matches!(ordered, From::Step(..) | From::Launch) => self.foreign_source(address),
             None => ordered,
         }
@@ -114,12 +128,14 @@ impl Block {
     }
 
     /// The named things that went into what a step wrote or used, and whether those are all.
-    pub fn inputs(&self, thread: u32, point: Point) -> (Vec<Input>, bool) {
+    pub fn inputs(&self, thread: u32, point: Point, offset: u8) -> (Vec<Input>, bool) {
         let mut walk = Walk { block: self, pending: VecDeque::new(), inputs: Vec::new() };
         let action = &self.subject.plan.step(point.site).action;
         let at = |register| Use { thread, point, register, is_index: false };
         match (action, action.writes().first()) {
-            (Action::Access(access), _) if access.kind != AccessKind::Load => walk.stored(thread, point, access, true),
+            (Action::Access(access), _) if access.kind != AccessKind::Load => {
+                walk.stored(thread, point, offset, access, true)
+            }
             (_, Some(&result)) => _ = walk.written(at(result)),
             (_, None) => walk.pending.extend(action.reads().into_iter().map(at)),
         }
@@ -157,6 +173,31 @@ impl Walk<'_> {
         self.pending.extend(registers.into_iter().map(|register| Use { register, ..at }));
     }
 
+    fn held(&mut self, Holder { thread, point, register }: Holder, is_index: bool) {
+        self.pending.push_back(Use { thread, point, register, is_index });
+    }
+
+    /// An element that a warp's load gave one lane, which another lane's echo has the record of.
+    fn echoed(&mut self, at: Use, Echo { thread, point, offset, bytes }: Echo) -> Option<()> {
+        let (block, access) = (self.block, self.block.subject.access(point.site)?);
+        let address = block.logged(thread, point.position, access.address)? + offset;
+        let named = block.name_memory(thread, point, address, bytes)?;
+        let chunk = block.logged_bytes(thread, point, &access.read)?;
+        let from = block.source_of_load(thread, point, address);
+        let shown = match from {
+            From::Nowhere => Missing::NotWritten.into(),
+            _ => block.show_access(
+                thread,
+                point,
+                &named,
+                address,
+                chunk.get(offset as usize..(offset + bytes) as usize)?,
+            ),
+        };
+        self.found(at, named.name, shown, from);
+        Some(())
+    }
+
     fn found(&mut self, at: Use, name: String, shown: Shown, from: From) {
         let Use { thread, point, is_index, .. } = at;
         self.inputs.push(Input { name, shown, thread, point, is_index, is_refused: false, from });
@@ -173,7 +214,7 @@ impl Walk<'_> {
             (Some(variable), Some(write)) => {
                 let bits = block.last_logged(thread, activation, register, point).and_then(|logged| logged.1);
                 let shown = block.show_register(thread, point, variable, bits);
-                self.found(used, variable.0.name.clone(), shown, From::Step(thread, write));
+                self.found(used, variable.0.name.clone(), shown, From::Step(thread, write, 0));
             }
             (Some((named, _)), None) => {
                 self.found(used, named.name.clone(), Missing::NotAssigned.into(), From::Nowhere)
@@ -197,6 +238,13 @@ impl Walk<'_> {
                 self.returned(at, call)
             }
             Action::Sync(sync) if sync.shuffle().is_some() => self.shuffled(at, sync),
+            Action::Sync(_) if let Some(factors) = block.factors_of(at.holder()) => {
+                factors.into_iter().for_each(|factor| self.held(factor, at.is_index));
+                Some(())
+            }
+            Action::Sync(_) if let Some(echoes) = block.loaded_into(at.holder()) => {
+                echoes.into_iter().try_for_each(|echo| self.echoed(at, echo))
+            }
             Action::Compute(instruction) if instruction.op().is_load() => self.passed(at, instruction),
             Action::Compute(Instruction { operands, .. }) if let [_, source @ Operand::Special(_)] = &operands[..] => {
                 self.special(at, source.special()?)
@@ -225,7 +273,10 @@ impl Walk<'_> {
         Some(())
     }
 
-    fn stored(&mut self, thread: u32, point: Point, access: &Access, with_index: bool) {
+    fn stored(&mut self, thread: u32, point: Point, offset: u8, access: &Access, with_index: bool) {
+        if let Some((holder, _)) = self.block.stored_from(thread, point, offset.into()) {
+            return self.held(holder, false);
+        }
         let at = |register, is_index| Use { thread, point, register, is_index };
         for operand in
             access.instruction.sources().iter().filter(|operand| with_index || !matches!(operand, Operand::Address(..)))
@@ -263,8 +314,8 @@ impl Walk<'_> {
                 self.found(at, named.name, shown, from);
                 self.also(Use { is_index: true, ..at }, index);
             }
-            (_, From::Step(writer, write)) if !at.is_index => {
-                self.stored(writer, write, block.subject.access(write.site)?, false)
+            (_, From::Step(writer, write, offset)) if !at.is_index => {
+                self.stored(writer, write, offset, block.subject.access(write.site)?, false)
             }
             _ => {}
         }
@@ -283,13 +334,7 @@ impl Walk<'_> {
         };
         let lane = sync.shuffle()?.source(at.thread as usize % 32, logged(b)?, logged(c)?);
         let source = lane.map_or(at.thread, |lane| at.thread / 32 * 32 + lane as u32);
-        // Lanes that have met know of one another up to that very step.
-        let after = Point::start_of(at.point.position + 1);
-        let theirs =
-            block.threads().contains(&source).then(|| block.order().unordered(at.thread, after, source).start)?;
-        let has_met = theirs != Point::END && block.order().unordered(source, theirs, at.thread).start == after;
-        let position = theirs.position.checked_sub(1).filter(|_| has_met)?;
-        let site = block.subject.last_site(block.path(source).at(position));
+        let Point { position, site } = block.partner(at.thread, at.point, source)?;
         let theirs = self
             .block
             .subject

@@ -91,14 +91,14 @@ impl Block {
 
     /// The name of something never written that a step's operands come from.
     pub fn unwritten_input(&self, thread: u32, point: Point) -> Option<String> {
-        let mut pending = std::collections::VecDeque::from([(thread, point)]);
+        let mut pending = std::collections::VecDeque::from([(thread, point, 0)]);
         // Only a few copies back: further than that, a name would not be what the line uses.
         for _ in 0..8 {
-            let (thread, point) = pending.pop_front()?;
-            for input in self.inputs(thread, point).0 {
+            let (thread, point, offset) = pending.pop_front()?;
+            for input in self.inputs(thread, point, offset).0 {
                 match input.from {
                     From::Nowhere => return Some(input.name),
-                    From::Step(thread, point) => pending.push_back((thread, point)),
+                    From::Step(thread, point, offset) => pending.push_back((thread, point, offset)),
                     _ => {}
                 }
             }

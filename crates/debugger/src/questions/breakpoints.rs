@@ -6,7 +6,6 @@ use lanewise_plan::{Action, Plan, Probe};
 use lanewise_symbols::Line;
 use lanewise_trace::{Ending, Match, Matches};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::block::Block;
 use crate::condition::plan_with_condition;
@@ -19,7 +18,8 @@ const MAX_BLOCKS: usize = 4096;
 const MAX_CONFIRMED: usize = 8;
 const MAX_ARRIVALS: usize = 1 << 18;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BreakpointRequest {
     pub file: Option<String>,
     pub line: u32,
@@ -32,20 +32,23 @@ impl BreakpointRequest {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FirstMatch {
     pub block: [u32; 3],
     pub thread: u32,
     pub hit: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BlockMatches {
     pub block: [u32; 3],
     pub threads: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BreakpointCount {
     pub file: String,
     /// The next line with code, if the one asked for has none.

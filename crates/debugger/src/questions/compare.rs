@@ -5,7 +5,6 @@ use std::sync::Arc;
 use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use super::findings::Finding;
 use super::memory::View;
@@ -18,7 +17,8 @@ use crate::parting::{Pair, Parted, SharedLines, Subjects, Valued, Writes, first_
 use crate::subject::Subject;
 use crate::{Debugger, Error, Recorder};
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct CompareThreadsRequest {
     /// Any moment of the first thread.
     pub moment: String,
@@ -31,13 +31,15 @@ pub struct CompareThreadsRequest {
     pub variables: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct CompareRunsRequest {
     /// By default the block that writes the first element that differs, or else the first block.
     pub block: Option<Vec<u32>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct PartingSide {
     /// The statement that gives the different value, or the first that only this side runs.
     pub stop: Stop,
@@ -47,7 +49,8 @@ pub struct PartingSide {
     pub text: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Parting {
     pub message: String,
     pub own: PartingSide,
@@ -56,7 +59,8 @@ pub struct Parting {
     pub decided_at: Option<Stop>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ThreadComparison {
     /// Null where the traces agree for as long as both go on.
     pub parting: Option<Parting>,
@@ -64,7 +68,8 @@ pub struct ThreadComparison {
     pub caveats: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BufferChange {
     pub name: String,
     /// How many elements were compared, and how many of them differ.
@@ -77,7 +82,8 @@ pub struct BufferChange {
     pub other: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct RunComparison {
     /// The buffers that both launches have.
     pub buffers: Vec<BufferChange>,

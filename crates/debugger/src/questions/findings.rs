@@ -3,21 +3,22 @@
 use lanewise_symbols::Line;
 use lanewise_trace::{Fault, FaultKind, Witness};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::explain::{Explainer, Label};
 use crate::moment::Moment;
 use crate::subject::Subject;
 use crate::{Debugger, Recording};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FindingPlace {
     pub file: String,
     pub line: u32,
@@ -30,7 +31,8 @@ pub struct FindingPlace {
     pub moment: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Finding {
     /// `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
     /// `step-limit`, `nan`, `possible-race` or `unwritten-output`.

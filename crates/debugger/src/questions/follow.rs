@@ -8,7 +8,6 @@ use lanewise_plan::{REFUSED, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use super::origin::{Lead, Origin, OriginRequest, WriterRequest};
 use crate::block::{Block, Point};
@@ -22,7 +21,8 @@ const MAX_SEARCHED: usize = 1 << 10;
 const HUGE: f64 = 1e15;
 
 /// An element after the run, or else a value at a moment.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FollowRequest {
     pub name: Option<String>,
     /// Flat, whatever the shape.
@@ -35,7 +35,8 @@ pub struct FollowRequest {
     pub frame: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ChainLink {
     #[serde(flatten)]
     pub origin: Origin,
@@ -114,16 +115,18 @@ struct Visit {
 }
 
 /// The operands by which a value goes back to something that nothing wrote, nearest first.
-fn way_to_unwritten(block: &Block, thread: u32, point: Point) -> Option<VecDeque<(String, u32)>> {
-    let mut pending = VecDeque::from([(thread, point, VecDeque::new())]);
+fn way_to_unwritten(block: &Block, thread: u32, point: Point, offset: u8) -> Option<VecDeque<(String, u32)>> {
+    let mut pending = VecDeque::from([((thread, point, offset), VecDeque::new())]);
     let mut seen = FxHashSet::default();
-    while let Some((thread, point, way)) = pending.pop_front().filter(|_| seen.len() < MAX_SEARCHED) {
-        for input in block.inputs(thread, point).0 {
+    while let Some(((thread, point, offset), way)) = pending.pop_front().filter(|_| seen.len() < MAX_SEARCHED) {
+        for input in block.inputs(thread, point, offset).0 {
             let mut way = way.clone();
             way.push_back((input.name, input.thread));
             match input.from {
                 From::Nowhere => return Some(way),
-                From::Step(thread, point) if seen.insert((thread, point)) => pending.push_back((thread, point, way)),
+                From::Step(thread, point, offset) if seen.insert((thread, point, offset)) => {
+                    pending.push_back(((thread, point, offset), way))
+                }
                 _ => {}
             }
         }
@@ -139,7 +142,7 @@ fn is_refused(block: &Block, thread: u32, point: Point) -> bool {
 
 /// Keeps each statement's first and last visit.
 fn folded(visits: Vec<Visit>) -> Result<Vec<ChainLink>, Error> {
-    let site = |visit: &Visit| if let From::Step(_, point) = visit.lead.from { Some(point.site) } else { None };
+    let site = |visit: &Visit| if let From::Step(_, point, _) = visit.lead.from { Some(point.site) } else { None };
     let last_visits: FxHashMap<Option<Site>, usize> = visits.iter().map(site).zip(0..).collect();
     let mut seen = FxHashSet::default();
     let mut links: Vec<ChainLink> = Vec::new();
@@ -211,15 +214,15 @@ impl Debugger {
         let mut lead = self.start_of(recorder, request)?;
         let mut symptom = Symptom::of(&lead.shown.value);
         let mut way = VecDeque::new();
-        if let (Symptom::Plain, From::Step(thread, point)) = (symptom, lead.from) {
-            way = way_to_unwritten(&lead.block, thread, point).unwrap_or_default();
+        if let (Symptom::Plain, From::Step(thread, point, offset)) = (symptom, lead.from) {
+            way = way_to_unwritten(&lead.block, thread, point, offset).unwrap_or_default();
         }
         let mut visits = Vec::new();
         let mut seen = FxHashSet::default();
-        while let From::Step(thread, point) = lead.from
+        while let From::Step(thread, point, offset) = lead.from
             && seen.insert((lead.block.index(), thread, point))
         {
-            let (inputs, _) = lead.block.inputs(thread, point);
+            let (inputs, _) = lead.block.inputs(thread, point, offset);
             let has_bad_index =
                 is_refused(&lead.block, thread, point) || inputs.iter().any(|input| input.is_refused) && way.len() <= 1;
             let operands: Vec<&Input> = inputs.iter().filter(|input| input.is_index == has_bad_index).collect();
@@ -284,11 +287,13 @@ impl Debugger {
                 true => "the other run has the same value".to_owned(),
                 false => format!("the other run has {} = {}", twin.name, twin.shown.text),
             }));
-            let (From::Step(thread, point), From::Step(their_thread, their_point)) = (lead.from, twin.from) else {
+            let (From::Step(thread, point, offset), From::Step(their_thread, their_point, their_offset)) =
+                (lead.from, twin.from)
+            else {
                 break;
             };
-            let (ours, _) = lead.block.inputs(thread, point);
-            let (theirs, _) = twin.block.inputs(their_thread, their_point);
+            let (ours, _) = lead.block.inputs(thread, point, offset);
+            let (theirs, _) = twin.block.inputs(their_thread, their_point, their_offset);
             // Each operand's value is compared with its namesake's, which an element that a wrong index chose lacks.
             let namesake =
                 |input: &Input| theirs.iter().find(|other| other.name == input.name && other.thread == input.thread);

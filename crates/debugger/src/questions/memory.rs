@@ -5,7 +5,6 @@ use lanewise_ptx::Space;
 use lanewise_trace::Run;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use crate::arrays::{Array, space_name};
 use crate::block::{Block, Point};
@@ -14,7 +13,8 @@ use crate::{Debugger, Error, Recorder};
 
 const MAX_COUNT: u64 = 1 << 20;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BufferInfo {
     /// Unique in its session. Arrays that share a name go by `function::name`.
     pub name: String,
@@ -35,7 +35,8 @@ pub struct BufferInfo {
     pub is_changed: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BufferRequest {
     pub name: String,
     #[serde(default)]
@@ -51,7 +52,8 @@ pub struct BufferRequest {
     pub before: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct BufferPage {
     pub buffer: BufferInfo,
     pub start: u64,
@@ -61,7 +63,8 @@ pub struct BufferPage {
     pub unordered: Vec<u32>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct DifferencesRequest {
     pub name: String,
     /// The buffer's first elements: numbers, or `"nan"`, `"inf"` and `"-inf"`, or arrays and objects of them.
@@ -75,7 +78,8 @@ pub struct DifferencesRequest {
     pub count: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Difference {
     pub index: u64,
     /// `out[3][7]`
@@ -84,7 +88,8 @@ pub struct Difference {
     pub expected: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Differences {
     pub compared: u64,
     pub total: usize,

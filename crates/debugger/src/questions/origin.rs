@@ -9,7 +9,6 @@ use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
 use lanewise_trace::{FaultKind, Matches, Owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use super::memory::View;
 use super::stepping::Stop;
@@ -24,7 +23,8 @@ use crate::{Debugger, Error, Recorder};
 /// Of the blocks that write an element, this many are recorded in search of the write that lasted.
 const MAX_CANDIDATES: usize = 8;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct OriginRequest {
     /// With no expression, the `step` of an operand, to follow that operand back.
     pub moment: String,
@@ -38,7 +38,8 @@ pub struct OriginRequest {
     pub written_at: Option<SourceLine>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct WriterRequest {
     /// The buffer or array.
     pub name: String,
@@ -48,7 +49,8 @@ pub struct WriterRequest {
     pub moment: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum SourceKind {
     Assignment,
@@ -64,7 +66,8 @@ pub enum SourceKind {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Operand {
     pub name: String,
     pub value: Value,
@@ -80,7 +83,8 @@ pub struct Operand {
     pub element: Option<WriterRequest>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Origin {
     /// What got the value: `total`, `tile[3][1]`.
     pub name: String,
@@ -116,7 +120,7 @@ fn element_at(block: &Block, address: u64) -> Option<WriterRequest> {
 
 fn operand(block: &Block, input: Input) -> Operand {
     let (step, element) = match input.from {
-        From::Step(thread, point) => (Some(block.step_moment(thread, point)), None),
+        From::Step(thread, point, offset) => (Some(block.step_moment(thread, point, offset)), None),
         From::OtherBlock(address) => (None, element_at(block, address)),
         _ => (None, None),
     };
@@ -137,15 +141,18 @@ impl Lead {
     /// A step speaks for itself, since it may have assigned more or less than was asked about.
     pub fn new(block: Arc<Block>, name: String, shown: Shown, from: From) -> Self {
         match from {
-            From::Step(thread, point) => Self::of_step(block, thread, point),
+            From::Step(thread, point, offset) => Self::of_step(block, thread, point, offset),
             _ => Self { block, name, shown, from, notes: Vec::new() },
         }
     }
 
-    pub fn of_step(block: Arc<Block>, thread: u32, point: Point) -> Self {
+    pub fn of_step(block: Arc<Block>, thread: u32, point: Point, offset: u8) -> Self {
         let unnamed = || ("this operation".to_owned(), Missing::NotRecorded.into());
-        let (name, shown) = block.assignment(thread, point).unwrap_or_else(unnamed);
-        Self { block, name, shown, from: From::Step(thread, point), notes: Vec::new() }
+        let (name, shown) = block
+            .stored_element(thread, point, offset)
+            .or_else(|| block.assignment(thread, point))
+            .unwrap_or_else(unnamed);
+        Self { block, name, shown, from: From::Step(thread, point, offset), notes: Vec::new() }
     }
 
     pub fn add_note(&mut self, note: Option<&str>) {
@@ -159,12 +166,14 @@ impl Lead {
 
     pub fn origin(mut self) -> Result<Origin, Error> {
         let (mut at, mut statement, mut operands) = (None, None, Vec::new());
-        if let From::Step(thread, point) = self.from {
-            let (mut inputs, is_whole) = self.block.inputs(thread, point);
+        if let From::Step(thread, point, offset) = self.from {
+            let (mut inputs, is_whole) = self.block.inputs(thread, point, offset);
             self.add_note((!is_whole).then_some("the statement does so much that these are only some of its operands"));
             if self.is_argument(&inputs) {
                 self.from = From::Argument;
             } else {
+                let holder = self.block.stored_from(thread, point, offset.into());
+                let (thread, point) = holder.map_or((thread, point), |(holder, _)| (holder.thread, holder.point));
                 let cursor = Cursor::of_step(self.block.clone(), thread, point)?;
                 let text = self.block.subject.text_of(cursor.stop().line);
                 sort_as_mentioned(&mut inputs, text.unwrap_or_default());
@@ -174,7 +183,7 @@ impl Lead {
             }
         }
         let step = match self.from {
-            From::Step(thread, point) => Some(self.block.step_moment(thread, point)),
+            From::Step(thread, point, offset) => Some(self.block.step_moment(thread, point, offset)),
             _ => None,
         };
         let Self { name, shown: Shown { value, text }, from, notes, .. } = self;
@@ -233,7 +242,7 @@ fn plan_watching(plan: &Plan, array: &Array, index: u64) -> Plan {
 }
 
 /// The block's write that left an element as it was after the run, or else its last one, and whether it did.
-fn last_write(block: &Block, array: &Array, index: u64) -> Option<(u32, Point, bool)> {
+fn last_write(block: &Block, array: &Array, index: u64) -> Option<(From, bool)> {
     let (address, launch) = (array.address_of(index), &block.subject.launch);
     let after = array.region.bytes_after(launch)?;
     let bytes = (address..address + array.element.bytes().min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
@@ -244,7 +253,7 @@ fn last_write(block: &Block, array: &Array, index: u64) -> Option<(u32, Point, b
         written.zip(kept).is_some_and(|(written, kept)| kept.starts_with(&written))
     };
     let best = writes.max_by_key(|write| (lasted(write), block.time(write.thread, write.point), write.point.site))?;
-    Some((best.thread, best.point, lasted(best)))
+    Some((From::write(best, address), lasted(best)))
 }
 
 impl Debugger {
@@ -266,7 +275,8 @@ impl Debugger {
     pub(super) fn origin_lead(&self, recorder: &dyn Recorder, request: &OriginRequest) -> Result<Lead, Error> {
         let Some(expression) = &request.expression else {
             let (block, thread, point) = self.point(recorder, &request.moment)?;
-            let is_assertion = match request.moment.parse()? {
+            let moment = request.moment.parse()?;
+            let is_assertion = match moment {
                 Moment::Stop { .. } => {
                     return Err(Error::Invalid("at a line, `expression` must say which value to follow".to_owned()));
                 }
@@ -276,7 +286,8 @@ impl Debugger {
                 _ => false,
             };
             let test = is_assertion.then(|| last_test(&block, thread, point)).flatten();
-            return Ok(Lead::of_step(block, thread, test.unwrap_or(point)));
+            let offset = if let Moment::Step { offset, .. } = moment { offset } else { 0 };
+            return Ok(Lead::of_step(block, thread, test.unwrap_or(point), offset));
         };
         let mut cursor = self.cursor(recorder, &request.moment)?;
         let written_at = self.source_line(request.written_at.as_ref())?;
@@ -295,10 +306,10 @@ impl Debugger {
             .iter()
             .filter_map(|&register| block.last_write(thread, watched.activation, register, now));
         let sources = in_registers
-            .map(|point| From::Step(thread, point))
+            .map(|point| From::Step(thread, point, 0))
             .chain(watched.addresses.iter().map(|&address| block.source_of(thread, now, address)));
         let newest = sources.max_by_key(|from| match *from {
-            From::Step(writer, point) => (2, block.time(writer, point), point.site.0),
+            From::Step(writer, point, _) => (2, block.time(writer, point), point.site.0),
             From::Nowhere => (0, 0, 0),
             _ => (1, 0, 0),
         });
@@ -350,17 +361,17 @@ impl Debugger {
                 block =
                     self.reaching(recorder, block, first.thread, |block| matches!(write_in(block), Some((.., true))))?;
             }
-            if let Some((thread, point, lasted)) = write_in(&block)
+            if let Some((from, lasted)) = write_in(&block)
                 && (lasted || best.is_none())
             {
-                best = Some((block, thread, point, lasted));
+                best = Some((block, from, lasted));
             }
             if matches!(best, Some((.., true))) {
                 break;
             }
         }
         let (thread_word, block_word) = subject.words();
-        let Some((block, thread, point, lasted)) = best else {
+        let Some((block, from, lasted)) = best else {
             let was_written = !matches!(array.region.owner, Owner::Allocation(at) if !subject.launch.allocations[at as usize].is_written);
             let is_unchanged = shown == View::of_run(subject, &array, true)?.element(subject, &array, index);
             let (from, note) = match (is_unchanged && matches.first.is_none(), was_written) {
@@ -377,7 +388,7 @@ impl Debugger {
         let n_blocks = matches.blocks.len();
         let others = (n_blocks > 1).then(|| format!("{n_blocks} {block_word}s write it"));
         let later = (!lasted).then(|| format!("a write that is not in this trace came later, and left {}", shown.text));
-        Ok(Lead { notes: [others, later].into_iter().flatten().collect(), ..Lead::of_step(block, thread, point) })
+        Ok(Lead { notes: [others, later].into_iter().flatten().collect(), ..Lead::new(block, name, shown, from) })
     }
 
     /// One that is recorded already, if there is one.

@@ -2,7 +2,6 @@
 
 use lanewise_trace::{Checks, Ending, Engine, Run, Unprobed};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::findings::Finding;
 use super::memory::BufferInfo;
@@ -10,7 +9,8 @@ use crate::arrays::array_at;
 use crate::moment::Moment;
 use crate::{Debugger, Error, Recorder, Recording};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Extent {
     WholeGrid,
@@ -18,14 +18,16 @@ pub enum Extent {
     NotChecked,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct CheckCoverage {
     /// `bounds`, `nan`, `races`, `uninitialized` or `sync`.
     pub check: String,
     pub extent: Extent,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Overview {
     /// As the source spells it.
     pub kernel: String,
@@ -41,6 +43,9 @@ pub struct Overview {
     pub findings: Vec<Finding>,
     pub checks: Vec<CheckCoverage>,
     pub recorded_blocks: Vec<[u32; 3]>,
+    /// Every block in which an error happens, as runs of linear indices: each one's first, and the one after its last.
+    /// Null where the engine tells only the first block of each finding.
+    pub error_blocks: Option<Vec<[u64; 2]>>,
     /// Whether the output is the same without probes. Null on the simulator, and after a run with errors.
     pub matches_unprobed: Option<bool>,
     /// What limits the run's word: a hang, a cut trace, a difference from the unprobed kernel.
@@ -49,7 +54,8 @@ pub struct Overview {
     pub n_printed: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct LineHits {
     pub line: u32,
     /// Arrivals over the whole grid. Null if the run did not count them.
@@ -58,7 +64,8 @@ pub struct LineHits {
     pub active: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FileHits {
     pub file: String,
     pub is_user: bool,
@@ -66,7 +73,8 @@ pub struct FileHits {
     pub lines: Vec<LineHits>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct PrintedText {
     pub text: String,
     pub block: [u32; 3],
@@ -75,7 +83,8 @@ pub struct PrintedText {
     pub moment: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Output {
     pub total: usize,
     /// How many more calls there was no room for.
@@ -165,6 +174,7 @@ impl Debugger {
             findings: self.findings(&recordings),
             checks: coverage(&run),
             recorded_blocks: blocks.into_iter().map(|block| launch.grid.coordinates(block)).collect(),
+            error_blocks: run.error_blocks.as_ref().map(|runs| runs.iter().map(|run| [run.start, run.end]).collect()),
             matches_unprobed: (run.unprobed != Unprobed::NotTried).then_some(run.unprobed == Unprobed::Same),
             caveats: self.caveats(&run),
             buffers: self.buffers(&run),

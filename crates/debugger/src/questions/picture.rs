@@ -2,7 +2,6 @@
 
 use lanewise_expr::{Location, Machine, Number, decode};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::memory::View;
 use crate::block::Point;
@@ -11,7 +10,8 @@ use crate::{Debugger, Error, Recorder};
 const MAX_ROWS: u64 = 128;
 const MAX_COLUMNS: u64 = 256;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct PictureRequest {
     pub name: String,
     /// As this moment's thread can know it, rather than after the run.
@@ -24,7 +24,8 @@ pub struct PictureRequest {
 }
 
 /// What a tile is marked for, the most notable last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum TileMark {
     Plain,
@@ -33,7 +34,8 @@ pub enum TileMark {
     NotFinite,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Tile {
     /// The least, the mean and the greatest of its finite elements, if it has any.
     pub range: Option<[f64; 3]>,
@@ -43,7 +45,8 @@ pub struct Tile {
     pub text: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Picture {
     /// In elements.
     pub row_length: u64,

@@ -4,12 +4,12 @@ use lanewise_expr::Missing;
 use lanewise_plan::{Action, Probe, Step};
 use lanewise_trace::Ending;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::block::Block;
 use crate::debugger::Cursor;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum ThreadState {
     Here,

@@ -4,7 +4,6 @@ use lanewise_plan::Stop as PlannedStop;
 use lanewise_symbols::{Line, ScopeKind};
 use lanewise_trace::Ending;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::breakpoints::BreakpointRequest;
 use crate::block::Block;
@@ -15,7 +14,8 @@ use crate::{Debugger, Error, Recorder};
 /// A stack deeper than this is listed only so far.
 const MAX_FRAMES: usize = 256;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct LocateRequest {
     /// The kernel's own by default.
     pub file: Option<String>,
@@ -27,7 +27,8 @@ pub struct LocateRequest {
     pub thread: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum StepAction {
     Over,
@@ -44,7 +45,8 @@ pub enum StepAction {
     Last,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct StepRequest {
     pub moment: String,
     /// The moment's own by default. Another thread starts from its arrival of the same number.
@@ -59,7 +61,8 @@ pub struct StepRequest {
 }
 
 /// A moment as it is, or seen from another thread or block, or at another pass of its line.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct FocusRequest {
     /// By default the first finding, or else the kernel's first line.
     pub moment: Option<String>,
@@ -70,7 +73,8 @@ pub struct FocusRequest {
     pub time: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Frame {
     pub function: String,
     pub file: Option<String>,
@@ -80,7 +84,8 @@ pub struct Frame {
 }
 
 /// One thread, just before it runs a line.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Stop {
     pub moment: String,
     pub file: String,

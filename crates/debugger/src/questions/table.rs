@@ -7,7 +7,6 @@ use lanewise_symbols::Line;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use super::standing::{Standing, ThreadState};
 use crate::block::Block;
@@ -23,7 +22,8 @@ const DEFAULT_SCALARS: usize = 1024;
 const MAX_SCALARS: usize = 1 << 21;
 
 /// A moment, or else a line.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct At {
     pub moment: Option<String>,
     pub file: Option<String>,
@@ -32,14 +32,16 @@ pub struct At {
     pub block: Option<Vec<u32>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct SourceLine {
     /// The kernel's own by default.
     pub file: Option<String>,
     pub line: u32,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct EvaluateRequest {
     #[serde(default)]
     pub at: At,
@@ -83,7 +85,8 @@ impl From<Notation> for lanewise_expr::Notation {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum ColumnKind {
     Parameter,
@@ -93,7 +96,8 @@ pub enum ColumnKind {
     Expression,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Column {
     pub expression: String,
     pub kind: ColumnKind,
@@ -112,7 +116,8 @@ pub struct Column {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Table {
     pub file: String,
     pub line: u32,
@@ -126,7 +131,8 @@ pub struct Table {
     pub note: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct HitsRequest {
     pub file: Option<String>,
     pub line: u32,
@@ -143,7 +149,8 @@ pub struct HitsRequest {
     pub count: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct HitRow {
     pub thread: u32,
     pub hit: u32,
@@ -151,7 +158,8 @@ pub struct HitRow {
 }
 
 /// A page of the arrivals at a line, by thread and then by hit.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Hits {
     pub file: String,
     pub line: u32,

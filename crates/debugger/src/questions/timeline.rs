@@ -1,7 +1,6 @@
 //! A block's history as one track for each warp. Its clock lines the barriers up, and means nothing finer.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::findings::witnesses;
 use crate::block::Block;
@@ -10,7 +9,8 @@ use crate::{Debugger, Error, Recorder};
 
 const MAX_SAMPLES: u32 = 2048;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct TimelineRequest {
     /// Any moment of the block.
     pub moment: String,
@@ -21,7 +21,8 @@ pub struct TimelineRequest {
     pub to: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Track {
     pub warp: u32,
     /// The warp's busiest thread.
@@ -35,7 +36,8 @@ pub struct Track {
     pub masks: Vec<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct TimelineMark {
     pub time: u32,
     pub thread: u32,
@@ -44,7 +46,8 @@ pub struct TimelineMark {
     pub moment: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Timeline {
     pub duration: u32,
     /// When each sample is.

@@ -5,7 +5,6 @@ use lanewise_ptx::Register;
 use lanewise_symbols::Line;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use super::stepping::Stop;
 use crate::block::{Activation, Point};
@@ -17,7 +16,8 @@ use crate::{Debugger, Error, Recorder};
 
 const MAX_WATCHED_BYTES: u64 = 1 << 16;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct WatchRequest {
     pub moment: String,
     /// A variable, a member, an element, or an address such as `*(float *)0x600000000040`. It is located once, here.
@@ -28,7 +28,8 @@ pub struct WatchRequest {
     pub backwards: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct WritesRequest {
     pub moment: String,
     pub expression: String,
@@ -40,7 +41,8 @@ pub struct WritesRequest {
     pub count: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Write {
     /// The part that it wrote.
     pub name: String,
@@ -54,7 +56,8 @@ pub struct Write {
 }
 
 /// A page of the writes in the moment's block, in the order of the timeline.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Writes {
     pub total: usize,
     /// How many come before the moment.
@@ -64,7 +67,8 @@ pub struct Writes {
     pub is_complete: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Watched {
     /// Just after the write going forwards, and on its statement going backwards. It is in the thread that wrote.
     pub stop: Stop,
@@ -171,7 +175,7 @@ impl Cursor {
             self.block.assignment(thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
         let line = Cursor::of_step(self.block.clone(), thread, point)?.stop().line;
         let (file, moment) =
-            (self.block.subject.file_name(line.file).to_owned(), self.block.step_moment(thread, point));
+            (self.block.subject.file_name(line.file).to_owned(), self.block.step_moment(thread, point, 0));
         Ok(Write { name, value: shown.value, text: shown.text, thread, file, line: line.number, moment })
     }
 }

@@ -43,3 +43,24 @@ fn indices_are_tuples_and_views_can_be_indexed() {
         session.line("load")
     );
 }
+
+#[test]
+fn a_capture_is_followed_back_in_its_own_type() {
+    let source = "#include <amp.h>
+    using namespace concurrency;
+    void shift(array_view<float, 1> all, float offset, int n) {
+        parallel_for_each(all.extent, [=](index<1> i) restrict(amp) {
+            all[i] = offset * n;
+        });
+    }";
+    let launch = "source = 'app.cpp'\ngrid = [1]\nblock = [1]\nargs.domain.__coordinates = [1]\n[args.body]\noffset = -5.0\nn = 3\n\
+                  all = { __data = { len = 1 }, extent = { __coordinates = [1] }, __strides = [1], __owner = 'null' }";
+    let session = Session::of(Case::new(source, launch));
+    let request = lanewise_debugger::FollowRequest { expression: Some("all[0]".into()), ..Default::default() };
+    let chain = session.debugger.follow(&session, &request).unwrap();
+    let operands = chain[0].origin.operands.iter().filter(|operand| !operand.is_index);
+    assert_eq!(
+        operands.map(|it| format!("{} = {}", it.name, it.text)).collect::<Vec<_>>(),
+        ["body.offset = -5.0", "body.n = 3"]
+    );
+}

@@ -150,3 +150,14 @@ fn an_element_goes_by_its_source_name() {
         ]
     );
 }
+
+#[test]
+fn every_block_with_an_error_is_named() {
+    let source = "__global__ void kernel(int *out) {
+        __shared__ int winner;
+        if (blockIdx.x == 1 || blockIdx.x == 2) winner = threadIdx.x;
+        if (blockIdx.x >= 5 && threadIdx.x == 0) *out = blockIdx.x;
+    }";
+    let session = Session::new(source, "grid = 9\nblock = 2\n[args]\nout = { len = 1 }");
+    assert_eq!(session.debugger.overview(&session).unwrap().error_blocks, Some(vec![[1, 3], [5, 9]]));
+}

@@ -1,5 +1,7 @@
 //! From a symptom back to its cause.
 
+use std::collections::BTreeSet;
+
 use lanewise_debugger::*;
 use lanewise_testkit::Case;
 
@@ -217,4 +219,44 @@ fn a_step_that_moves_a_piece_shows_it_in_the_sources_types() {
     let moment = session.locate(session.line("call"), 1, 0).moment;
     let request = OriginRequest { moment, expression: Some("add".into()), ..Default::default() };
     assert_eq!(session.debugger.origin(&session, &request).unwrap().text, "7");
+}
+
+#[test]
+fn a_matrix_element_leads_to_its_lane_and_to_the_row_and_column_that_made_it() {
+    let source = "#include <mma.h>
+    using namespace nvcuda;
+    __global__ void kernel(const half *left, const half *right, float *out) {
+        wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> a;
+        wmma::fragment<wmma::matrix_b, 16, 16, 16, half, wmma::col_major> b;
+        wmma::fragment<wmma::accumulator, 16, 16, 16, float> c;
+        wmma::fill_fragment(c, 0.5f);
+        wmma::load_matrix_sync(a, left, 16);
+        wmma::load_matrix_sync(b, right, 16);
+        wmma::mma_sync(c, a, b, c);
+        wmma::store_matrix_sync(out, c, 16, wmma::mem_row_major);
+    }";
+    let matrix = |values| format!("{{ shape = [16, 16], {values} }}");
+    let [left, right, out] = ["iota = 0", "iota = 1000", "fill = 0"].map(matrix);
+    let session =
+        Session::new(source, &format!("grid = 1\nblock = 32\n[args]\nleft = {left}\nright = {right}\nout = {out}"));
+    for (row, column) in [(0, 2), (9, 15), (15, 4)] {
+        let stored = writer(&session, "out", 16 * row + column);
+        let [held] = &stored.operands[..] else { panic!("{}", told(&stored)) };
+        assert_eq!((&stored.name, &held.value), (&format!("out[{row}][{column}]"), &stored.value));
+        assert_eq!(stored.at.as_ref().unwrap().thread as u64, row % 8 * 4 + column % 8 / 2);
+        let product = follow(&session, &stored, &held.name);
+        let mut loaded = Vec::new();
+        for factor in product.operands.iter().filter(|operand| !operand.name.starts_with('c')) {
+            let request = OriginRequest { moment: factor.step.clone().unwrap(), ..Default::default() };
+            loaded.extend(session.debugger.origin(&session, &request).unwrap().operands);
+        }
+        let found: BTreeSet<_> = loaded.iter().map(|element| format!("{} = {}", element.name, element.text)).collect();
+        let expected = (0..16).flat_map(|k| {
+            [
+                format!("left[{row}][{k}] = {}.0", 16 * row + k),
+                format!("right[{column}][{k}] = {}.0", 1000 + 16 * column + k),
+            ]
+        });
+        assert_eq!(found, expected.collect(), "{}", told(&product));
+    }
 }

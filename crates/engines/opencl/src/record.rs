@@ -133,6 +133,7 @@ impl<'a> Recorder<'a> {
             printed: outcome.print_calls().iter().map(|call| printed(call, &layout, launch)).collect(),
             printed_lost: outcome.printed_lost(),
             unprobed: Unprobed::NotTried,
+            error_blocks: None,
             kernel_seconds,
             traces: self.traces(&directory, &directory_words, &streams)?,
             layout,

@@ -12,7 +12,7 @@ mod semantics;
 
 use std::time::Instant;
 
-use lanewise_checks::Suspects;
+use lanewise_checks::{Suspects, Tally};
 use lanewise_plan::Feature;
 use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, FaultKind, Job, Request, Run, Unprobed};
 
@@ -45,13 +45,14 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     let layout = grid.global.into_layout(plan, launch, &map, &total.heap);
     let suspects = std::mem::take(&mut grid.between).suspects;
     if !suspects.is_empty() {
-        total.faults.extend(races_between_blocks(job, &map, schedule, &suspects)?);
+        total.faults.merge(races_between_blocks(job, &map, schedule, &suspects)?);
     }
     let mut run = Run {
         engine: Engine::Sim,
         device: "simulator".into(),
         kernel_seconds: started.elapsed().as_secs_f64(),
         layout,
+        error_blocks: Some(total.faults.error_blocks()),
         faults: total.faults.into_faults(),
         coverage: Coverage { whole_grid: checks, traced_blocks: checks },
         is_complete,
@@ -98,17 +99,12 @@ fn races_between_blocks(
     map: &AddressMap,
     schedule: Schedule,
     suspects: &Suspects,
-) -> Result<Vec<Fault>, EngineError> {
+) -> Result<Tally, EngineError> {
     let request = Request { checks: Checks { races: true, ..Checks::default() }, ..Request::default() };
     let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, schedule, Some(suspects))?;
     grid.run(job.launch.grid.count())?;
-    Ok(grid
-        .total
-        .faults
-        .into_faults()
-        .into_iter()
-        .filter(|fault| matches!(fault.kind, FaultKind::Race { .. }))
-        .collect())
+    grid.total.faults.retain(|fault| matches!(fault.kind, FaultKind::Race { .. }));
+    Ok(grid.total.faults)
 }
 
 /// Runs the grid as far as a block once more, to trace it and to learn on which pass each of its faults came.

@@ -91,6 +91,8 @@ pub struct Run {
     pub unprobed: Unprobed,
     pub kernel_seconds: f64,
     pub traces: Vec<Trace>,
+    /// Every block with a fault that is an error, where the engine can tell.
+    pub error_blocks: Option<Vec<std::ops::Range<u64>>>,
 }
 
 impl Run {
@@ -103,8 +105,8 @@ impl Stored for Run {
     const NAME: &'static str = "run";
     const VERSION: u32 = 2;
 
-    /// Version 2 only adds kinds of fault, after those of version 1.
+    /// Version 2 adds kinds of fault after those of version 1, and a last field, which a zero byte leaves absent.
     fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
-        (version == 1).then(|| lanewise_stored::decode(Self::NAME, plain))
+        (version == 1).then(|| lanewise_stored::decode(Self::NAME, &[plain, &[0]].concat()))
     }
 }

@@ -1,6 +1,6 @@
 <!-- The grid's blocks. In a large grid a cell stands for a run or a rectangle of them, and shows the most notable. -->
 <script lang="ts">
-  import { placeName } from '../../lib/shape';
+  import { coordinates, placeName } from '../../lib/shape';
   import CellMap from '../../ui/CellMap.svelte';
   import type { Look } from '../../ui/looks';
   import Legend from '../../ui/Legend.svelte';
@@ -23,8 +23,19 @@
   const { grid, block_word } = session.info;
   const { count, nColumns, span, cellOf, firstIn } = tilingOf(grid);
 
+  function firstInEachCell(runs: number[][]): number[][] {
+    const firsts: number[][] = [];
+    for (const [start = 0, end = 0] of runs) {
+      for (let index = start; index < end; index++) {
+        const block = coordinates(index, grid);
+        firsts[cellOf(block)] ??= block;
+      }
+    }
+    return Object.values(firsts);
+  }
+
   const cells = $derived.by(() => {
-    const { recorded_blocks, findings } = session.info;
+    const { recorded_blocks, findings, error_blocks } = session.info;
     const notable: [Kind, number[][]][] = [
       ['recorded', recorded_blocks],
       [
@@ -33,6 +44,7 @@
           .filter(({ condition }) => condition)
           .flatMap(({ blocks }) => blocks.map(({ block }) => block)),
       ],
+      ['finding', firstInEachCell(error_blocks ?? [])],
       ['finding', findings.flatMap(({ places }) => places.map(({ block }) => block))],
     ];
     return new Map(
@@ -69,6 +81,11 @@
       onpick={(index) => cursor.focus({ block: cellAt(index).block })}
     />
     <Legend entries={legend} />
+    {#if count > 1 && session.info.findings.some(({ count, severity }) => count > 1 && (severity === 'warning' || !session.info.error_blocks))}
+      <span class="muted">
+        Of each {session.info.error_blocks ? 'warning' : 'finding'}, only the first {block_word} is marked.
+      </span>
+    {/if}
   </div>
 </Section>
 

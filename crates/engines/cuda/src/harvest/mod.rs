@@ -57,6 +57,7 @@ pub fn run(recorder: &Recorder, memory: &Memory, outcome: Outcome) -> Result<Run
         printed: printed::read(recorder, header.at(HEADER_PRINTED_BYTES), &streams)?,
         printed_lost: header.at(HEADER_PRINTED_LOST),
         unprobed: Unprobed::NotTried,
+        error_blocks: None,
         kernel_seconds: seconds,
         traces: streams.into_traces()?,
     })

@@ -5,7 +5,6 @@ mod collective;
 mod compare;
 mod convert;
 mod float;
-mod fragment;
 mod integer;
 mod kernel;
 mod narrow;
@@ -18,9 +17,9 @@ use lanewise_ptx::op::Op;
 pub use atomic::{Update, atomic, mbarrier_outcome, mbarrier_update, pending_count};
 pub use collective::{Collective, collective};
 pub use float::is_nan;
-pub use fragment::Layout;
 pub use integer::carrying;
 pub use kernel::{Formula, Kernel, KernelRows, Shape};
+pub use lanewise_ptx::op::Layout;
 
 /// The meaning of an instruction with one result, lane by lane. [`simd::find`] has faster forms of the common ones.
 pub fn formula(op: Op) -> Option<Formula> {

@@ -4,7 +4,7 @@ use lanewise_checks::WARP;
 use lanewise_ptx::op::{self, Element, Finish, FloatOp, Fragment, Role, Rounding, Shape};
 use lanewise_ptx::{Instruction, Type};
 
-use super::fragment::Layout;
+use super::Layout;
 use super::softfloat::Format;
 use super::{Collective, Formula, extend, float, ones};
 use crate::rows::{Row, join, split};

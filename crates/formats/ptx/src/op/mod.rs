@@ -4,6 +4,7 @@
 mod copy;
 mod float;
 mod integer;
+mod layout;
 mod matrix;
 mod memory;
 mod special;
@@ -13,6 +14,7 @@ mod words;
 pub use copy::{AsyncCopy, BulkCopy, Completion};
 pub use float::{Class, Comparison, Extreme, Finish, Float8, FloatOp, Logic, Relation, Rounding};
 pub use integer::{Carry, CarryOp, IntegerOp, Part, Permutation, Video, VideoOp};
+pub use layout::Layout;
 pub use matrix::{Element, Fragment, GroupMatrix, Matrix, Product, Role, Shape};
 pub use memory::{AddressOp, AtomicOp, Mbarrier, MbarrierOp, Memory, MemoryOp, Order, Scope};
 pub use special::{LaneMask, Special};

@@ -2,7 +2,7 @@
 //!
 //! Fragments are made of tiles of eight lines. Each group of four lanes holds one line, a few elements in each lane.
 
-use lanewise_ptx::op::{Fragment, Role, Shape};
+use super::{Fragment, Role, Shape};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout(pub Fragment);
@@ -16,6 +16,7 @@ impl Layout {
     }
 
     /// How many elements each lane holds. A `wmma` fragment of halves repeats them until it has 16.
+    #[expect(clippy::len_without_is_empty, reason = "no fragment is empty")]
     pub fn len(self) -> u32 {
         self.0.size().0 * self.0.size().1 / 32
     }
