@@ -195,3 +195,19 @@ fn the_first_releases_data_folder_still_opens() {
     assert_eq!(table(json!({ "moment": snapshot["moment"] })), snapshot["columns"][0]["values"]);
     assert_eq!(table(json!({ "line": 4, "block": [1] })), json!([16, 25, 36, 49]));
 }
+
+/// These too were made by the first release, from the cases of the same names.
+#[test]
+fn the_first_releases_exports_still_import() {
+    let daemon = Daemon::start();
+    for name in ["cu-branchy-locals", "bug-cl-break-skips-barrier"] {
+        succeed(daemon.command(&["import"]).arg(repository().join(format!("tests/exports/{name}.lanewise"))));
+    }
+    let table = daemon.post("/sessions/1/evaluate", json!({ "at": { "line": 22 }, "expressions": ["score"] }));
+    assert_eq!(table["columns"][0]["values"], json!([109, 104, 104, 117, 113, 114, 4, 112]));
+    assert_eq!(daemon.get("/sessions/1/snapshots")["snapshots"][0]["name"], "start");
+    // A condition runs the released plan again.
+    assert_eq!(daemon.post("/sessions/1/count", json!({ "line": 22, "condition": "score == 104" }))["threads"], 2);
+    let findings = daemon.get("/sessions/2")["findings"].take();
+    assert!(findings.as_array().unwrap().iter().any(|finding| finding["kind"] == "divergent-barrier"), "{findings}");
+}

@@ -12,6 +12,7 @@ mod load;
 mod marks;
 mod proxy;
 mod sessions;
+mod shapes;
 mod slurm;
 mod stories;
 mod support;
