@@ -173,7 +173,10 @@ fn passing_threads(mut table: Table) -> Result<Vec<u32>, Error> {
     if let Some(error) = column.error {
         return Err(Error::Invalid(format!("in the filter, {error}")));
     }
-    let holds = |value: &serde_json::Value| !(value.is_null() || value == false || value == 0.0 || value == "0x0");
+    let holds = |value: &lanewise_debugger::Value| match value {
+        lanewise_debugger::Value::Address(address) => *address != 0,
+        other => !other.is_missing() && other.number() != Some(0.0),
+    };
     Ok((0..).zip(&column.values).filter(|(_, value)| holds(value)).map(|(thread, _)| thread).collect())
 }
 

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use lanewise_debugger::{
     At, BreakpointCount, BreakpointRequest, Debugger, DifferencesRequest, Error, EvaluateRequest, LocateRequest,
-    Recorder, Severity, StepAction, StepRequest, values_match,
+    Recorder, Severity, StepAction, StepRequest, Value, values_match,
 };
 use lanewise_launch::Array;
-use serde_json::Value;
 
 use super::Expectation;
 use super::read::{Line, Place, Tolerance};
@@ -96,7 +95,7 @@ impl Judge<'_> {
                 Wanted::Value(expected, Tolerance { absolute, relative }) => {
                     let matches =
                         values_match(value, expected, absolute.unwrap_or(0.0), relative.unwrap_or(DEFAULT_RELATIVE));
-                    (value.is_null() || !matches).then(|| format!("thread {thread} has {text}, expected {expected}"))
+                    (value.is_missing() || !matches).then(|| format!("thread {thread} has {text}, expected {expected}"))
                 }
                 Wanted::Words(words) => {
                     let missing = words.iter().find(|&word| !text.contains(word))?;

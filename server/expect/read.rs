@@ -65,7 +65,7 @@ pub enum Expectation {
         place: Place,
         expr: String,
         #[serde(default)]
-        lanes: BTreeMap<String, Value>,
+        lanes: BTreeMap<String, lanewise_debugger::Value>,
         #[serde(default)]
         text: BTreeMap<String, Vec<String>>,
         #[serde(flatten)]
@@ -99,7 +99,7 @@ pub enum Expectation {
     },
     Output {
         output: String,
-        values: Option<Vec<Value>>,
+        values: Option<Vec<lanewise_debugger::Value>>,
         file: Option<String>,
         #[serde(flatten)]
         tolerance: Tolerance,

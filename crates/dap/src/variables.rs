@@ -1,7 +1,7 @@
 //! Frames and values as the numbered trees that an editor expands. The numbers last until the next stop.
 
 use anyhow::{Context, Result, bail};
-use lanewise_debugger::{Column, EvaluateRequest};
+use lanewise_debugger::{Column, EvaluateRequest, Value as Held};
 use serde_json::{Value, json};
 
 use crate::Target;
@@ -78,13 +78,13 @@ impl Handles {
     fn variable(&mut self, frame: &Frame, name: &str, column: &Column) -> Value {
         let whole = &column.expression;
         let parts: Vec<_> = match &column.values[frame.thread as usize] {
-            Value::Object(members) => {
-                members.keys().map(|member| (member.clone(), format!("({whole}).{member}"))).collect()
+            Held::Record(members) => {
+                members.iter().map(|(member, _)| (member.clone(), format!("({whole}).{member}"))).collect()
             }
-            Value::Array(elements) => {
+            Held::List(elements) => {
                 (0..elements.len()).map(|index| (format!("[{index}]"), format!("({whole})[{index}]"))).collect()
             }
-            Value::String(_) if column.ty.contains('*') && !column.ty.contains("void") => {
+            Held::Address(_) if !column.ty.contains("void") => {
                 vec![("[0]".to_owned(), format!("({whole})[0]"))]
             }
             _ => Vec::new(),

@@ -1,6 +1,6 @@
 //! Evaluates a list of expressions in many threads, compiling each once for every place that they are at.
 
-use lanewise_expr::{Error, Expression, Format, Missing, Notation, Shown, compile, holds, show_or_cut};
+use lanewise_expr::{Error, Expression, Format, Missing, Notation, Shown, Value, compile, holds, show_or_cut};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
 use rustc_hash::FxHashMap;
@@ -47,7 +47,7 @@ impl Compiled<'_> {
                 Cell { shown, is_cut, is_unordered: machine.is_unordered.take() }
             }
             Err(Error::Unavailable(_, missing)) => missing.clone().into(),
-            Err(Error::Invalid(text)) => Shown { value: serde_json::Value::Null, text: text.clone() }.into(),
+            Err(Error::Invalid(text)) => Shown { value: Value::Missing, text: text.clone() }.into(),
         };
         self.expressions.iter().map(cell).collect()
     }

@@ -30,6 +30,7 @@ pub use debugger::Debugger;
 pub use error::Error;
 pub use facts::Compiler;
 pub use interrupt::interruptible;
+pub use lanewise_expr::Value;
 pub use questions::breakpoints::{BlockMatches, BreakpointCount, BreakpointRequest, FirstMatch};
 pub use questions::compare::{
     BufferChange, CompareRunsRequest, CompareThreadsRequest, Parting, PartingSide, RunComparison, ThreadComparison,

@@ -12,6 +12,7 @@ mod show;
 mod spell;
 mod token;
 mod typed;
+mod value;
 
 pub use arithmetic::{Number, decode};
 pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, find_member};
@@ -21,6 +22,7 @@ pub use lower::{Storage, Target, lower_condition};
 pub use notation::Notation;
 pub use show::{Format, Shown, show, show_at, show_bits, show_or_cut};
 pub use typed::{Expression, Special, VariableId};
+pub use value::Value;
 
 /// Why an expression means nothing where it was asked.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

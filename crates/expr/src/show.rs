@@ -1,15 +1,14 @@
-//! A value as JSON and as text. Each scalar is read by itself, so one that is missing spoils no neighbour.
+//! A value as data and as text. Each scalar is read by itself, so one that is missing spoils no neighbour.
 
 use std::collections::BTreeSet;
 
 use lanewise_ptx::Space;
 use lanewise_symbols::{Bits, Enum, Member, Scalar, Symbols, Type};
-use serde_json::{Map, Value};
 
 use crate::arithmetic::{Number, decode, mask};
 use crate::eval::{if_certain, locate, read_scalar, scalar};
 use crate::typed::Kind;
-use crate::{Expression, Location, Machine, Missing, Notation, Reading};
+use crate::{Expression, Location, Machine, Missing, Notation, Reading, Value};
 
 /// The type of `threadIdx` and its kin.
 pub(crate) const DIM3: &str = "uint3";
@@ -25,14 +24,14 @@ const MAX_DEPTH: u32 = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shown {
-    /// Null where there is none, and then the text says why.
+    /// Where it is missing, the text says why.
     pub value: Value,
     pub text: String,
 }
 
 impl From<Missing> for Shown {
     fn from(missing: Missing) -> Self {
-        Self { value: Value::Null, text: missing.to_string() }
+        Self { value: Value::Missing, text: missing.to_string() }
     }
 }
 
@@ -55,18 +54,10 @@ impl<'a> Format<'a> {
     }
 }
 
-fn integer_json(value: i128) -> Value {
-    if value.unsigned_abs() <= 1 << 53 { (value as i64).into() } else { value.to_string().into() }
-}
-
 fn float(value: f64, ty: Scalar) -> Shown {
-    if !value.is_finite() {
-        let text = value.to_string();
-        return Shown { value: text.to_lowercase().into(), text };
-    }
-    // The text has the fewest digits that tell the value from its neighbours; the JSON is exact.
+    // The text has the fewest digits that tell the value from its neighbours.
     let text = if ty == Scalar::F64 { format!("{value:?}") } else { format!("{:?}", value as f32) };
-    Shown { value: value.into(), text }
+    Shown { value: Value::Float(value), text }
 }
 
 /// `__nv_fp8_e5m2` is the top of a half. `__nv_fp8_e4m3` has no infinity, and one NaN of each sign.
@@ -119,9 +110,9 @@ pub fn show_bits(ty: &Type, bits: u64) -> Shown {
         Number::Integer(number) => number,
     };
     let text = match ty.plain() {
-        Type::Pointer { .. } => return Shown { value: format!("{bits:#x}").into(), text: format!("{bits:#x}") },
+        Type::Pointer { .. } => return Shown { value: Value::Address(bits), text: format!("{bits:#x}") },
         Type::Scalar(Scalar::Bool) if number <= 1 => {
-            return Shown { value: (number == 1).into(), text: (number == 1).to_string() };
+            return Shown { value: Value::Bool(number == 1), text: (number == 1).to_string() };
         }
         Type::Enum(definition) => enumerator(definition, bits & mask(scalar), number),
         Type::Scalar(Scalar::I8)
@@ -131,16 +122,16 @@ pub fn show_bits(ty: &Type, bits: u64) -> Shown {
         }
         _ => number.to_string(),
     };
-    Shown { value: integer_json(number), text }
+    Shown { value: Value::Integer(number), text }
 }
 
 fn inner_text(part: &Shown) -> String {
-    if part.value.is_null() { format!("<{}>", part.text) } else { part.text.clone() }
+    if part.value.is_missing() { format!("<{}>", part.text) } else { part.text.clone() }
 }
 
 /// The reason that every part gives, where none has a value.
 fn all_missing<'a>(mut parts: impl Iterator<Item = &'a Shown>) -> Option<Shown> {
-    let first = parts.next().filter(|first| first.value.is_null())?;
+    let first = parts.next().filter(|first| first.value.is_missing())?;
     parts.all(|part| part == first).then(|| first.clone())
 }
 
@@ -150,20 +141,20 @@ fn sequence(parts: Vec<Shown>, is_whole: bool, [open, close]: [char; 2]) -> Show
         texts.extend((!is_whole || parts.len() > TEXT_ELEMENTS).then(|| "…".to_owned()));
         Shown {
             text: format!("{open}{}{close}", texts.join(", ")),
-            value: parts.into_iter().map(|part| part.value).collect(),
+            value: Value::List(parts.into_iter().map(|part| part.value).collect()),
         }
     })
 }
 
 fn record(mut parts: Vec<(String, Shown)>) -> Shown {
-    let is_untouched = |part: &Shown| part.value.is_null() && *part == Missing::Untouched.into();
+    let is_untouched = |part: &Shown| part.value.is_missing() && *part == Missing::Untouched.into();
     if !parts.iter().all(|(_, part)| is_untouched(part)) {
         parts.retain(|(_, part)| !is_untouched(part));
     }
     all_missing(parts.iter().map(|part| &part.1)).unwrap_or_else(|| {
         let texts: Vec<_> = parts.iter().map(|(name, part)| format!("{name} = {}", inner_text(part))).collect();
-        let members: Map<_, _> = parts.into_iter().map(|(name, part)| (name, part.value)).collect();
-        Shown { text: format!("{{{}}}", texts.join(", ")), value: members.into() }
+        let members = parts.into_iter().map(|(name, part)| (name, part.value)).collect();
+        Shown { text: format!("{{{}}}", texts.join(", ")), value: Value::Record(members) }
     })
 }
 
@@ -206,7 +197,7 @@ impl<'a> Walker<'a> {
         let (low, high) = (self.machine.read(location, 8)?, self.machine.read(location.plus(8), 8)?);
         let bits = u128::from(high) << 64 | u128::from(low);
         let text = if name.contains("unsigned") { bits.to_string() } else { (bits as i128).to_string() };
-        Ok(Shown { value: text.parse().map_or_else(|_| text.clone().into(), integer_json), text })
+        Ok(Shown { value: text.parse().map_or_else(|_| Value::Text(text.clone()), Value::Integer), text })
     }
 
     fn elements(&mut self, of: &Type, length: Option<u64>, start: Location, depth: u32, brackets: [char; 2]) -> Shown {
@@ -257,7 +248,7 @@ impl<'a> Walker<'a> {
         let is_too_much = depth > MAX_DEPTH || self.n_scalars > self.format.max_scalars + 4096;
         self.is_cut |= is_too_much;
         let shown: Reading<Shown> = match (ty.plain(), ty.scalar()) {
-            _ if is_too_much => Ok(Shown { value: Value::Null, text: "too large to show here".to_owned() }),
+            _ if is_too_much => Ok(Shown { value: Value::Missing, text: "too large to show here".to_owned() }),
             (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| self.scalar(ty, bits)),
             (Type::Opaque { name, bytes: 16 }, _) if name.contains("int128") => self.wide_integer(name, location),
             (Type::Record { name, .. }, _) if matches!(&**name, "__nv_fp8_e4m3" | "__nv_fp8_e5m2") => {

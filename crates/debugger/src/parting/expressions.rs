@@ -1,8 +1,7 @@
 //! Compares expressions in two threads of one program, after each statement that both run.
 
-use lanewise_expr::{Missing, Shown};
+use lanewise_expr::{Missing, Shown, Value};
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 
 use super::{Pair, Valued};
 use crate::Error;
@@ -15,12 +14,12 @@ const MAX_SCALARS: usize = 1 << 16;
 /// The path to the first member or element in which two values differ. Empty where they are numbers.
 fn first_unequal_part(ours: &Value, theirs: &Value) -> String {
     let parts: Vec<(String, &Value, &Value)> = match (ours, theirs) {
-        (Value::Array(ours), Value::Array(theirs)) => (0..)
+        (Value::List(ours), Value::List(theirs)) => (0..)
             .zip(ours.iter().zip(theirs))
             .map(|(index, (ours, theirs))| (format!("[{index}]"), ours, theirs))
             .collect(),
-        (Value::Object(ours), Value::Object(theirs)) => {
-            ours.iter().zip(theirs.values()).map(|((name, ours), theirs)| (format!(".{name}"), ours, theirs)).collect()
+        (Value::Record(ours), Value::Record(theirs)) => {
+            ours.iter().zip(theirs).map(|((name, ours), (_, theirs))| (format!(".{name}"), ours, theirs)).collect()
         }
         _ => Vec::new(),
     };
@@ -31,7 +30,7 @@ fn first_unequal_part(ours: &Value, theirs: &Value) -> String {
 /// The trace cannot tell what it holds, so it is no evidence either way.
 fn is_unknown(shown: &Shown) -> bool {
     let reasons = [Missing::NotRecorded, Missing::Removed, Missing::OtherBlock, Missing::Unordered];
-    shown.value.is_null() && reasons.into_iter().any(|reason| *shown == reason.into())
+    shown.value.is_missing() && reasons.into_iter().any(|reason| *shown == reason.into())
 }
 
 /// The first statement after which an expression differs, and the expressions that could not be compared everywhere.
@@ -67,7 +66,7 @@ pub fn first_unequal(pair: &Pair, texts: &[String]) -> Result<(Option<[Valued; 2
             let [ours, theirs] = [0, 1].map(|side| row(&mut evaluators[side], side));
             for (index, (ours, theirs)) in ours.into_iter().zip(theirs).enumerate() {
                 let is_in_doubt = [&ours, &theirs].iter().any(|cell| cell.is_unordered || is_unknown(&cell.shown));
-                has_value[index] |= !ours.shown.value.is_null();
+                has_value[index] |= !ours.shown.value.is_missing();
                 has_gaps[index] |= is_in_doubt || ours.is_cut;
                 if is_in_doubt || ours.shown.value == theirs.shown.value {
                     continue;
@@ -77,7 +76,7 @@ pub fn first_unequal(pair: &Pair, texts: &[String]) -> Result<(Option<[Valued; 2
                 found = Some([0, 1].map(|side| {
                     let shown = row(&mut Evaluator::new(pair.blocks[side], &part), side).remove(0).shown;
                     // Some parts have no expression of their own.
-                    let assigned = match shown.value.is_null() {
+                    let assigned = match shown.value.is_missing() {
                         true => (texts[index].clone(), wholes[side].clone()),
                         false => (part[0].clone(), shown),
                     };

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use lanewise_expr::Value;
 use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::findings::Finding;
 use super::memory::View;

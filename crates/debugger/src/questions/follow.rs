@@ -4,10 +4,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use lanewise_expr::Value;
 use lanewise_plan::{REFUSED, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::origin::{Lead, Origin, OriginRequest, WriterRequest};
 use crate::block::{Block, Point};
@@ -61,12 +61,7 @@ enum Symptom {
 
 /// The numbers in a value, which may be a vector or a struct.
 fn numbers(value: &Value) -> Vec<f64> {
-    match value {
-        Value::Array(parts) => parts.iter().flat_map(numbers).collect(),
-        Value::Object(parts) => parts.values().flat_map(numbers).collect(),
-        Value::String(text) => text.parse().into_iter().collect(),
-        other => other.as_f64().into_iter().collect(),
-    }
+    value.number().into_iter().chain(value.parts().into_iter().flat_map(numbers)).collect()
 }
 
 fn magnitude(input: &Input) -> f64 {
@@ -235,7 +230,7 @@ impl Debugger {
                 Some(input) => Some((input, symptom)),
                 None if has_bad_index => Symptom::Negative.choose(&operands).or(Symptom::Large.choose(&operands)),
                 // A step that names no result, such as a finding's, goes by its operands.
-                None if visits.is_empty() && lead.shown.value.is_null() => {
+                None if visits.is_empty() && lead.shown.value.is_missing() => {
                     worst.unwrap_or(Symptom::Nan).choose(&operands)
                 }
                 None => symptom.choose(&operands),

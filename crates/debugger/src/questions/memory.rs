@@ -1,10 +1,9 @@
 //! Buffers and arrays, typed and shaped: after the run, at a moment, or against what was expected.
 
-use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at};
+use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, Value, VariableId, show_at};
 use lanewise_ptx::Space;
 use lanewise_trace::Run;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::arrays::{Array, space_name};
 use crate::block::{Block, Point};
@@ -186,36 +185,25 @@ fn info(subject: &Subject, array: &Array) -> BufferInfo {
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_bool().map(f64::from)).or_else(|| value.as_str()?.parse().ok())
-}
-
 /// An integer has no relative tolerance, whatever is expected of it, and NaN matches NaN. An expected object need not
 /// name every member, and a list gives them all in order.
 pub fn values_match(value: &Value, expected: &Value, absolute: f64, relative: f64) -> bool {
-    let integer = |value: &Value| {
-        value.as_i64().map(i128::from).or(value.as_u64().map(i128::from)).or_else(|| value.as_str()?.parse().ok())
-    };
+    let matches = |part, wanted| values_match(part, wanted, absolute, relative);
     match (value, expected) {
-        (Value::Array(own), Value::Array(wanted)) => {
-            own.len() == wanted.len()
-                && own.iter().zip(wanted).all(|(own, wanted)| values_match(own, wanted, absolute, relative))
+        (Value::List(_) | Value::Record(_), Value::List(wanted)) => {
+            let parts = value.parts();
+            parts.len() == wanted.len() && parts.into_iter().zip(wanted).all(|(part, wanted)| matches(part, wanted))
         }
-        (Value::Object(own), Value::Object(wanted)) => wanted
-            .iter()
-            .all(|(name, wanted)| own.get(name).is_some_and(|own| values_match(own, wanted, absolute, relative))),
-        (Value::Object(own), Value::Array(wanted)) => {
-            own.len() == wanted.len()
-                && own.values().zip(wanted).all(|(own, wanted)| values_match(own, wanted, absolute, relative))
+        (Value::Record(_), Value::Record(wanted)) => {
+            wanted.iter().all(|(name, wanted)| value.member(name).is_some_and(|member| matches(member, wanted)))
         }
-        _ => match (integer(value).zip(integer(expected)), number(value).zip(number(expected))) {
-            (Some((own, wanted)), _) => own.abs_diff(wanted) as f64 <= absolute,
-            (_, Some((own, wanted))) if integer(value).is_some() => (own - wanted).abs() <= absolute,
-            (_, Some((own, wanted))) if own.is_finite() && wanted.is_finite() => {
-                (own - wanted).abs() <= absolute + relative * wanted.abs()
+        (Value::Integer(number), Value::Integer(wanted)) => number.abs_diff(*wanted) as f64 <= absolute,
+        _ => match value.number().zip(expected.number()) {
+            Some((number, wanted)) if matches!(value, Value::Integer(_)) => (number - wanted).abs() <= absolute,
+            Some((number, wanted)) if number.is_finite() && wanted.is_finite() => {
+                (number - wanted).abs() <= absolute + relative * wanted.abs()
             }
-            (_, Some((own, wanted))) => own == wanted || own.is_nan() && wanted.is_nan(),
-            _ => !value.is_null() && value == expected,
+            _ => !value.is_missing() && value == expected,
         },
     }
 }
@@ -270,7 +258,9 @@ impl Debugger {
     ) -> Result<Vec<Value>, Error> {
         let run = self.recording(recorder, 1)?.run;
         let array = self.subject.array_named(&run.layout, name)?;
-        file.expected(&self.subject.symbols, &array.element, &array.shape).map_err(|error| Error::Invalid(error.0))
+        let elements = file.expected(&self.subject.symbols, &array.element, &array.shape);
+        let as_value = |element| Value::deserialize(element).unwrap_or_default();
+        Ok(elements.map_err(|error| Error::Invalid(error.0))?.into_iter().map(as_value).collect())
     }
 
     /// The elements of a buffer that differ, after the run, from what was expected.

@@ -3,12 +3,11 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use lanewise_expr::{Missing, Shown};
+use lanewise_expr::{Missing, Shown, Value};
 use lanewise_plan::{AccessKind, Action, Plan};
 use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
 use lanewise_trace::{FaultKind, Matches, Owner};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::memory::View;
 use super::stepping::Stop;
@@ -315,7 +314,7 @@ impl Debugger {
         });
         let from = match newest {
             _ if watched.shown == Missing::NotAssigned.into() => From::Nowhere,
-            None if watched.shown.value.is_null() => From::Unknown,
+            None if watched.shown.value.is_missing() => From::Unknown,
             newest => newest.unwrap_or(From::Argument),
         };
         self.across_blocks(recorder, Lead::new(block.clone(), expression.clone(), watched.shown, from))

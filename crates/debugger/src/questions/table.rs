@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use lanewise_expr::{Environment, Meaning};
+use lanewise_expr::{Environment, Meaning, Value};
 use lanewise_symbols::Line;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::standing::{Standing, ThreadState};
 use crate::block::Block;
@@ -64,7 +63,8 @@ pub struct EvaluateRequest {
     pub notation: Option<Notation>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Notation {
     #[default]

@@ -1,10 +1,9 @@
 //! Watchpoints: every write to a variable or an address, and the next or the previous one.
 
-use lanewise_expr::{Format, Location, Missing, Shown, locate, show};
+use lanewise_expr::{Format, Location, Missing, Shown, Value, locate, show};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::stepping::Stop;
 use crate::block::{Activation, Point};

@@ -105,7 +105,9 @@ fn generated_conditions_agree_with_tables() {
         for (block, hit) in (0..2).flat_map(|block| (1..=3).map(move |hit| (block, hit))) {
             let column = session.table(line, hit, block, &[&condition]).columns.remove(0);
             assert_eq!(column.error, None, "{condition}");
-            for (thread, _) in (0..).zip(&column.values).filter(|(_, value)| **value == true) {
+            for (thread, _) in
+                (0..).zip(&column.values).filter(|(_, value)| **value == lanewise_debugger::Value::Bool(true))
+            {
                 matched.entry((block, thread)).or_insert(hit);
             }
         }

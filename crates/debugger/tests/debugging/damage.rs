@@ -57,7 +57,7 @@ fn damaged_expressions_never_panic() {
     let mut n_values = 0;
     for round in 0..4 * n_rounds() {
         let text = damaged(&originals[round % 4].split_inclusive(' ').collect::<Vec<_>>(), &mut random);
-        n_values += usize::from(!session.table(25, 1, 0, &[&text]).columns[0].values[0].is_null());
+        n_values += usize::from(!session.table(25, 1, 0, &[&text]).columns[0].values[0].is_missing());
         if round % 8 < 4 {
             session.count(25, &text).ok();
         }

@@ -178,6 +178,6 @@ fn every_variable_is_listed_and_arrays_of_one_name_are_told_apart() {
     assert_eq!((&*columns[301].expression, &columns[301].cut), ("big", &Some(vec![0])));
     for (name, value) in [("first::tile", 1), ("second::tile", 2)] {
         let request = BufferRequest { name: name.into(), moment: moment.clone(), ..Default::default() };
-        assert_eq!(session.debugger.buffer(&session, &request).unwrap().values[0], json!(value));
+        assert_eq!(json!(session.debugger.buffer(&session, &request).unwrap().values[0]), json!(value));
     }
 }

@@ -6,7 +6,7 @@ use lanewise_debugger::*;
 use lanewise_plan::Plan;
 use lanewise_testkit::Case;
 use lanewise_trace::{Checks, Job, Matches, Request, Run};
-use serde_json::Value;
+use serde_json::json;
 
 pub struct Session {
     pub debugger: Debugger,
@@ -61,8 +61,8 @@ impl Session {
         self.table(self.line(label), hit, 0, &[expression]).columns.remove(0)
     }
 
-    pub fn values(&self, label: &str, expression: &str) -> Value {
-        self.column(label, 1, expression).values.into()
+    pub fn values(&self, label: &str, expression: &str) -> serde_json::Value {
+        json!(self.column(label, 1, expression).values)
     }
 
     /// Checks each expression's text in thread 0, and reports all that are wrong at once.

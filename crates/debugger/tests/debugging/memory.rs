@@ -103,7 +103,7 @@ fn a_racing_read_shows_what_it_got() {
     let session = mirrored("", "");
     let column = session.column("load", 1, "tile[63 - t]");
     assert_eq!(json!(column.values), session.values("after", "got"));
-    assert!(column.values.contains(&json!(-1)) && column.values.contains(&json!(100)));
+    assert!(column.values.contains(&Value::Integer(-1)) && column.values.contains(&Value::Integer(100)));
     assert_eq!(column.unordered.len(), 64);
 }
 
@@ -153,11 +153,14 @@ fn buffers_read_before_at_and_after_the_run() {
 
     let request = DifferencesRequest {
         name: "cells".into(),
-        expected: vec![json!(11), json!(99), json!(13.0)],
+        expected: vec![Value::Integer(11), Value::Integer(99), Value::Float(13.0)],
         ..Default::default()
     };
     let found = session.debugger.differences(&session, &request).unwrap();
-    assert_eq!((found.total, &*found.differences[0].element, &found.differences[0].value), (1, "cells[1]", &json!(12)));
+    assert_eq!(
+        (found.total, &*found.differences[0].element, &found.differences[0].value),
+        (1, "cells[1]", &Value::Integer(12))
+    );
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn a_nan_in_the_output_leads_to_its_subtraction() {
     let session = Session::of(Case::named("cu-softmax-masked-nan"));
     let mut origin = writer(&session, "out", 8);
     let mut story = vec![told(&origin)];
-    while let Some(nan) = origin.operands.iter().find(|operand| operand.value == "nan") {
+    while let Some(nan) = origin.operands.iter().find(|operand| operand.text == "NaN") {
         origin = follow(&session, &origin, &nan.name);
         story.push(told(&origin));
     }

@@ -125,7 +125,7 @@ fn each_frame_of_a_stack_has_its_own_variables() {
     };
     assert_eq!([0, 1, 3].map(n_in), ["n = 1", "n = 2, rest = not yet assigned", "n = 4, rest = not yet assigned"]);
     assert_eq!(n_in(4), "out = 0x600000000000, t = 2, both = 18, f = not yet assigned");
-    assert_eq!(session.column("product", 2, "n * 100 + rest").values[2], 302);
+    assert_eq!(session.column("product", 2, "n * 100 + rest").texts[2], "302");
 }
 
 #[test]
@@ -263,7 +263,7 @@ fn all_hits_pages_through_a_line_and_the_timeline_lines_barriers_up() {
     };
     let first = session.debugger.hits(&session, &request).unwrap();
     let second = session.debugger.hits(&session, &HitsRequest { start: first.next.unwrap_or(999), ..request }).unwrap();
-    assert_eq!((first.total, &first.columns[0].values, second.rows.len()), (172, &vec![json!(0)], 0));
+    assert_eq!((first.total, &first.columns[0].values, second.rows.len()), (172, &vec![Value::Integer(0)], 0));
 
     let hits = session.debugger.line_hits(&session).unwrap();
     let of_line = |number| hits[0].lines.iter().find(|line| line.line == number).unwrap();

@@ -228,7 +228,7 @@ fn images_samplers_and_textures_show_in_a_launch_files_words() {
         ["read_only image2d_t", "sampler_t"]
     );
     let request = lanewise_debugger::BufferRequest { name: "result".into(), ..Default::default() };
-    assert_eq!(session.debugger.buffer(&session, &request).unwrap().values, [0.0, 2.0, 0.0, 0.0]);
+    assert_eq!(json!(session.debugger.buffer(&session, &request).unwrap().values), json!([0.0, 2.0, 0.0, 0.0]));
 
     let source =
         "__global__ void look(cudaTextureObject_t field, float *out) {\n*out = tex2D<float>(field, 0, 0); //@ here\n}";

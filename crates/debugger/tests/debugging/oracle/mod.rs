@@ -146,7 +146,7 @@ fn a_plain_g_build_shows_the_right_value_or_none() {
                     for (column, value) in session.table(line, hit, 0, &names).columns.iter().zip(values) {
                         match &column.texts[thread as usize] {
                             text if text == value => n_right += 1,
-                            _ if column.values[thread as usize].is_null() => n_missing += 1,
+                            _ if column.values[thread as usize].is_missing() => n_missing += 1,
                             text => wrong.push(format!(
                                 "seed {seed} line {line} hit {hit} thread {thread}: {} is {text}, not {value}",
                                 column.expression

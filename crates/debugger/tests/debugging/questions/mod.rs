@@ -58,7 +58,7 @@ impl Trial {
                     let frames = thread.at(line, hit).into_iter().flat_map(|arrival| thread.frames(arrival));
                     let Some(same) = frames.filter(|other| other.function == wanted.function).nth(n_inner) else {
                         assert_eq!(table.states[index], ThreadState::Diverged, "{place}");
-                        assert!(table.columns.iter().all(|column| column.values[index].is_null()), "{place}");
+                        assert!(table.columns.iter().all(|column| column.values[index].is_missing()), "{place}");
                         n_answers += 1;
                         continue;
                     };
