@@ -31,6 +31,19 @@ static TILE_STATIC: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static SHAPE_BY_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"([(,]\s*)((?:\w+::)?(?:extent|index)<\w+>\s*&\s*(?<name>\w+))"));
+
+/// Microsoft's compiler binds a temporary to any reference. One that is never assigned to may as well be const.
+fn with_const_shapes(text: &str) -> String {
+    let with_const = |found: &Captures| {
+        let assignment =
+            pattern(&format!(r"\b{0}\s*(?:\[[^\]]*\]\s*)?(?:[-+*/%]?=[^=]|\+\+|--)|(?:\+\+|--){0}\b", &found["name"]));
+        format!("{}{}{}", &found[1], if assignment.is_match(text) { "" } else { "const " }, &found[2])
+    };
+    SHAPE_BY_REFERENCE.replace_all(text, with_const).into_owned()
+}
+
 /// Whether the sources define a class of this name with a constructor or a member's initializer.
 fn is_constructed(class: &str, unit: &Unit) -> bool {
     let definition =
@@ -39,7 +52,7 @@ fn is_constructed(class: &str, unit: &Unit) -> bool {
 }
 
 pub(super) fn respelled(source: &[u8], unit: &Unit) -> String {
-    let mut text = as_shown(source);
+    let mut text = with_const_shapes(&as_shown(source));
     let includes: Vec<_> = included(text.as_bytes()).filter(|include| include.name.contains('\\')).collect();
     for Include { place, .. } in includes {
         text.replace_range(place.clone(), &text[place].replace('\\', "/"));

@@ -11,9 +11,9 @@ pub const DEVICE_ONLY: &str = "--cuda-device-only";
 /// PTX for the oldest target runs on every GPU. `__declspec(property)` is how swizzles and `accelerator` are spelt.
 /// A constexpr function stays the host's, or `std::sqrt` would collide with `fast_math::sqrt`.
 const SHARED: &str = "-x cuda -std=c++17 -nocudainc -nocudalib --cuda-gpu-arch=sm_75 --cuda-feature=+ptx78 -fdeclspec \
-    -Xclang -fno-cuda-host-device-constexpr -w -Wno-c++11-narrowing -Wno-register";
+    -Xclang -fno-cuda-host-device-constexpr -ffp-contract=off -w -Wno-c++11-narrowing -Wno-register";
 /// Templates are read only when they are used, as Microsoft's compiler did. glibc's headers must still see GNU C.
-const MICROSOFT: &str = "-fms-extensions -fdelayed-template-parsing -fms-compatibility -fms-compatibility-version=19.30 -fgnuc-version=4.2.1";
+const MICROSOFT: &str = "-fms-extensions -fdelayed-template-parsing -fms-compatibility -fms-compatibility-version=19.30 -fgnuc-version=4.2.1 -D_M_X64=100 -D_M_AMD64=100";
 const OVERLAY: &str = "any-case.yaml";
 /// By default clang describes a class only where its constructor is emitted, and ours are always inlined.
 const DEVICE: &str = "-S -O0 -g -fno-dwarf-directory-asm -Xclang -debug-info-kind=limited";

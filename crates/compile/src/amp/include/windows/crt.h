@@ -1,9 +1,11 @@
 // The names of Microsoft's C runtime that console programs use without a thought.
 #pragma once
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <cwchar>
 #include <iterator>
 #include <stdexcept>
@@ -18,6 +20,7 @@ typedef int errno_t;
 #define _ASSERTE assert
 #define _MAX_PATH 260
 #define _TRUNCATE (size_t(-1))
+#define UNALIGNED
 #define _In_
 #define _In_opt_
 #define _Inout_
@@ -41,6 +44,26 @@ typedef int errno_t;
 
 inline void *_aligned_malloc(size_t bytes, size_t alignment) { return aligned_alloc(alignment, bytes); }
 inline int _wtoi(const wchar_t *text) { return wcstol(text, nullptr, 10); }
+
+// Programs count on these numbers being small, as in `RAND_MAX + 1`.
+inline thread_local unsigned __windows_seed = 1;
+inline void __windows_srand(unsigned seed) { __windows_seed = seed; }
+inline int __windows_rand() { return (__windows_seed = __windows_seed * 214013 + 2531011) >> 16 & 0x7fff; }
+
+inline FILE *__windows_fopen(std::string name, const char *mode) {
+    std::replace(name.begin(), name.end(), '\\', '/');
+    return fopen(name.c_str(), mode);
+}
+
+namespace std {
+using ::__windows_fopen, ::__windows_rand, ::__windows_srand;
+}
+#undef RAND_MAX
+#define RAND_MAX 0x7fff
+#define rand __windows_rand
+#define srand __windows_srand
+#define fopen __windows_fopen
+
 inline errno_t fopen_s(FILE **file, const char *name, const char *mode) { return (*file = fopen(name, mode)) ? 0 : errno; }
 
 inline errno_t memcpy_s(void *to, size_t room, const void *from, size_t bytes) {
