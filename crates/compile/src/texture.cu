@@ -3,9 +3,16 @@
 namespace lanewise {
 
 // As `texture.rs` numbers them.
-enum : unsigned { AXES = 3, LAYERED = 4, WHOLE_COORDINATES = 8, GATHERS = 16, COMPONENT_SHIFT = 5 };
+enum : unsigned { AXES = 3, LAYERED = 4, WHOLE_COORDINATES = 8, GATHERS = 16, COMPONENT_SHIFT = 5, CUBE = 128 };
+enum : unsigned { CLAMPS = 8, GIVES_ZERO = 16, BYTES_SHIFT = 8 };
 // As `lanewise_capture`'s `textures.rs` places descriptors.
-constexpr unsigned long long DESCRIPTORS = 0x3c0000000000, DESCRIPTOR_STEP = 256;
+constexpr unsigned long long TEXTURES = 0x3c0000000000, SURFACES = 0x3c8000000000, DESCRIPTOR_STEP = 256;
+
+// A program that was captured on a GPU holds the driver's handles, which are small numbers.
+INLINE const Image *described(const Image *handle, unsigned long long descriptors) {
+    unsigned long long number = (unsigned long long)handle;
+    return number >> 32 ? handle : (const Image *)(descriptors + number * DESCRIPTOR_STEP);
+}
 
 INLINE Span texture_span(const Image *image, unsigned form, int axis, int layer, unsigned bits) {
     int axes = form & AXES, size = image->size[axis];
@@ -28,9 +35,35 @@ INLINE Texel as_cuda(const Image *image, Texel texel) {
     return texel;
 }
 
+// A direction falls on the face of its largest component. Each cube is six layers, and a filter stops at a face's edge.
+INLINE Texel on_cube(const Image *image, int cube, float x, float y, float z) {
+    float m = fmaxf(fabsf(x), fmaxf(fabsf(y), fabsf(z)));
+    int face = fabsf(z) == m ? 4 + (z < 0) : fabsf(y) == m ? 2 + (y < 0) : x < 0;
+    float s = face == 0 ? -z : face == 1 ? z : face == 5 ? -x : x, t = face == 2 ? z : face == 3 ? -z : -y;
+    Span spans[2];
+#pragma unroll
+    for (int axis = 0; axis < 2; ++axis) {
+        unsigned sampler = (image->sampler[axis] & LINEAR) | NORMALIZED | CLAMP_TO_EDGE;
+        spans[axis] = at_coordinate(((axis ? t : s) / m + 1.0f) / 2.0f, image->size[axis], sampler);
+        spans[axis].share = round_down(spans[axis].share * 256.0f + 0.5f) / 256.0f;
+    }
+    int layer = 6 * clamped(cube, 0, image->size[2] / 6 - 1) + face;
+    return as_cuda(image, sample(image, spans[0], spans[1], at_index(layer, image->size[2], CLAMP_TO_EDGE)));
+}
+
+// The address that a surface's access goes to, or zero where it is outside and is to do nothing. `x` counts bytes.
+extern "C" __device__ char *__lanewise_surface(const Image *image, unsigned form, int layer, int x, int y, int z) {
+    image = described(image, SURFACES);
+    int bytes = form >> BYTES_SHIFT, last_x = image->size[0] * image->pixel_bytes - bytes;
+    if (form & LAYERED) ((form & AXES) == 1 ? y : z) = layer;
+    if (form & CLAMPS) x = clamped(x, 0, last_x), y = clamped(y, 0, image->size[1] - 1), z = clamped(z, 0, image->size[2] - 1);
+    if (x >= 0 && x <= last_x && is_inside(image, 0, y, z)) return pixel_at(image, 0, y, z) + x;
+    return form & GIVES_ZERO ? nullptr : pixel_at(image, -1, 0, 0);
+}
+
 extern "C" __device__ Texel __lanewise_texture(const Image *image, unsigned form, int layer, unsigned s, unsigned t, unsigned r) {
-    // A program that was captured on a GPU holds the driver's handles, which are small numbers.
-    if ((unsigned long long)image >> 32 == 0) image = (const Image *)(DESCRIPTORS + (unsigned long long)image * DESCRIPTOR_STEP);
+    image = described(image, TEXTURES);
+    if (form & CUBE) return on_cube(image, layer, as_float(s), as_float(t), as_float(r));
     Span x = texture_span(image, form, 0, layer, s), y = texture_span(image, form, 1, layer, t);
     if (!(form & GATHERS)) return as_cuda(image, sample(image, x, y, texture_span(image, form, 2, layer, r)));
     Texel gathered;

@@ -10,11 +10,11 @@ fn refusal(source: &str) -> String {
 }
 
 #[test]
-fn a_surface_is_refused_at_the_users_own_line() {
-    let source = "__global__ void k(int *out) {\n*out = surf1Dread<int>(out[1], 0);\n}";
+fn a_surfaces_reduction_is_refused_at_the_users_own_line() {
+    let source = "__global__ void k(int *out) {\nasm(\"sured.b.add.1d.u32.trap [%0, {%1}], %1;\" :: \"l\"(out), \"r\"(*out));\n}";
     assert_eq!(
         refusal(source),
-        "kernel.cu:2: the texture instruction `suld.b.1d.b32.trap` is not supported on the simulator"
+        "kernel.cu:2: the texture instruction `sured.b.add.1d.u32.trap` is not supported on the simulator"
     );
 }
 
