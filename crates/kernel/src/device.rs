@@ -7,6 +7,7 @@ use lanewise_plan::Feature;
 use lanewise_program::Program;
 use lanewise_trace::{Engine, EngineError, Job, Run};
 
+use crate::Residence;
 use crate::admit::{admit, refusal};
 
 #[derive(Clone, Debug)]
@@ -59,6 +60,14 @@ impl Device {
     pub fn warm_up(&self) {
         if let Self::Cuda(device) = self {
             lanewise_cuda_engine::warm_up(device);
+        }
+    }
+
+    /// `None` on a device that keeps no memory between launches.
+    pub fn residence(&self) -> Option<Result<Residence, EngineError>> {
+        match self {
+            Self::Cuda(device) => Some(Residence::new(device)),
+            Self::Simulator | Self::OpenCl(_) => None,
         }
     }
 

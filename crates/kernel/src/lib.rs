@@ -9,6 +9,7 @@ mod device;
 
 pub use compiled::{Compiled, Error, Kernel};
 pub use device::Device;
+pub use lanewise_cuda_engine::Residence;
 use lanewise_program::Program;
 use lanewise_symbols::Line;
 

@@ -10,6 +10,7 @@ mod placement;
 mod print;
 mod recorder;
 mod records;
+mod residence;
 mod target;
 mod unprobed;
 
@@ -18,6 +19,7 @@ use lanewise_trace::{EngineError, Job};
 
 pub use driver::{Device, devices, is_spent};
 pub use execute::{run, warm_up};
+pub use residence::Residence;
 pub use target::Target;
 
 use crate::effort::Effort;

@@ -47,8 +47,7 @@ impl Context {
             Some(index) => warm.swap_remove(index),
             None => Self::new(ordinal as i32)?,
         };
-        // SAFETY: only live contexts are kept.
-        unsafe { result::ctx::set_current(context.raw) }.doing("use the GPU")?;
+        context.make_current()?;
         let result = work(&context);
         if context.is_alive() {
             warm.push(context);
@@ -56,7 +55,12 @@ impl Context {
         result
     }
 
-    fn new(ordinal: i32) -> Result<Self, EngineError> {
+    pub fn make_current(&self) -> Result<(), EngineError> {
+        // SAFETY: no context is ever destroyed.
+        unsafe { result::ctx::set_current(self.raw) }.doing("use the GPU")
+    }
+
+    pub fn new(ordinal: i32) -> Result<Self, EngineError> {
         super::start()?;
         let device = result::device::get(ordinal).doing("find the GPU")?;
         let (target, mut raw) = (super::target(device)?, null_mut());

@@ -11,7 +11,7 @@ use lanewise_trace::EngineError;
 use super::{Context, Doing};
 use crate::Effort;
 
-const KEPT_MODULES: usize = 24;
+pub const KEPT_MODULES: usize = 24;
 const LOG_BYTES: usize = 4096;
 /// The driver's own default.
 const USUAL_STACK_BYTES: u64 = 1024;
