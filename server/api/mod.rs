@@ -11,6 +11,7 @@ mod marks;
 mod metrics;
 mod people;
 mod questions;
+mod results;
 mod sessions;
 mod sign_in;
 mod snapshots;
@@ -62,6 +63,7 @@ fn guarded_routes() -> Routes {
         sessions::routes(),
         links::routes(),
         questions::routes(),
+        results::routes(),
         marks::routes(),
         snapshots::routes(),
         jobs::routes(),

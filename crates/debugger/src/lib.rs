@@ -43,6 +43,7 @@ pub use questions::memory::{
 pub use questions::origin::{Operand, Origin, OriginRequest, SourceKind, WriterRequest};
 pub use questions::overview::{CheckCoverage, Extent, FileHits, LineHits, Output, Overview, PrintedText};
 pub use questions::picture::{Picture, PictureRequest, Tile, TileMark};
+pub use questions::results::{BufferResult, ResultDifference, ResultsComparison};
 pub use questions::standing::ThreadState;
 pub use questions::stepping::{FocusRequest, Frame, LocateRequest, StepAction, StepRequest, Stop};
 pub use questions::table::{

@@ -36,6 +36,7 @@ fn no_stored_type_changes_shape_unnoticed() {
     let complaints = [
         complaint::<lanewise_program::Program>(),
         complaint::<lanewise_launch::Launch>(),
+        complaint::<lanewise_launch::Results>(),
         complaint::<lanewise_plan::Plan>(),
         complaint::<lanewise_trace::Run>(),
     ];

@@ -678,6 +678,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** How the replay differs from what the captured program's own kernel wrote. */
+        get: operations["results"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session}/snapshot-outlines": {
         parameters: {
             query?: never;
@@ -1064,6 +1081,20 @@ export interface components {
             /** @description The entries of `values` that some thread writes with nothing to order it and the moment. */
             unordered: number[];
             values: unknown[];
+        };
+        BufferResult: {
+            /**
+             * Format: int64
+             * @description Elements whose floats differ by at most 0.01%, or 1% for halves.
+             */
+            close: number;
+            /** Format: int64 */
+            compared: number;
+            /** @description The first hundred that differ. */
+            differences: components["schemas"]["ResultDifference"][];
+            /** Format: int64 */
+            differing: number;
+            name: string;
         };
         /** @description From the symptom to where it began. */
         Chain: {
@@ -1670,6 +1701,11 @@ export interface components {
             caveats: string[];
             checks: components["schemas"]["CheckCoverage"][];
             device: string;
+            /**
+             * @description Every block in which an error happens, as runs of linear indices: each one's first, and the one after its last.
+             *     Null where the engine tells only the first block of each finding.
+             */
+            error_blocks?: number[][] | null;
             /** @description The file that the kernel is in. */
             file: string;
             findings: components["schemas"]["Finding"][];
@@ -1770,6 +1806,19 @@ export interface components {
             launch: {
                 [key: string]: unknown;
             };
+        };
+        ResultDifference: {
+            /** @description `out[3][7]` */
+            element: string;
+            program: string;
+            /** @description Its text in this session, and in the program. */
+            replay: string;
+        };
+        ResultsComparison: {
+            /** @description Empty where the program's results were not read. */
+            buffers: components["schemas"]["BufferResult"][];
+            /** @description The buffers that could not be read after the program's kernel. */
+            not_compared: string[];
         };
         /**
          * @description Each may do all that the one before may.
@@ -4013,6 +4062,36 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    results: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ResultsComparison"];
                 };
             };
             /** @description What went wrong */

@@ -43,6 +43,7 @@ export function sessionApi(session: number) {
     compareThreads: (body: Schemas['CompareThreadsRequest']) =>
       answer(api.POST('/sessions/{session}/compare-threads', { params, body })),
     compareRuns: (other: number) => answer(api.POST('/sessions/{session}/compare-runs', { params, body: { other } })),
+    results: () => answer(api.GET('/sessions/{session}/results', { params })),
     printedLines: (search: string, start: number, count: number) =>
       answer(api.GET('/sessions/{session}/output/lines', { params: { ...params, query: { search, start, count } } })),
     buffer: (name: string, query: BufferQuery) =>

@@ -9,6 +9,7 @@ pub mod origin;
 pub mod overview;
 pub mod picture;
 mod printed;
+pub mod results;
 pub mod standing;
 pub mod stepping;
 pub mod table;

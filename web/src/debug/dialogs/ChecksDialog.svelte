@@ -5,6 +5,7 @@
   import { CHECKS, coverageOf, recordedShare } from '../coverage';
   import { brief } from '../lanes/summary';
   import { useSession } from '../session.svelte';
+  import ProgramResults from './ProgramResults.svelte';
 
   const session = useSession();
   const { info } = $derived(session);
@@ -39,6 +40,7 @@
     </table>
   </div>
   {#if info.matches_unprobed}<p class="good">The output is the same, bit for bit, without probes.</p>{/if}
+  <ProgramResults />
   {#each info.caveats as caveat, index (index)}<p class="warning"><Prose text={caveat} /></p>{/each}
   {#if coverageOf(info).hasUncheckedBlocks}
     <p class="muted">
