@@ -32,6 +32,8 @@ pub struct Config {
     pub run_seconds: u64,
     /// How long a device's worker waits for the same session's next run.
     pub warm_seconds: u64,
+    /// How many runs a GPU or an OpenCL device takes at once.
+    pub device_jobs: usize,
     /// Whether someone with nothing running may join a long job on its device.
     pub share_devices: bool,
     pub requests_per_second: u32,
@@ -75,6 +77,7 @@ impl Default for Config {
             compile_seconds: 180,
             run_seconds: 600,
             warm_seconds: 300,
+            device_jobs: 1,
             share_devices: true,
             requests_per_second: 500,
             jobs_per_person: 16,

@@ -127,16 +127,27 @@ impl Daemon {
 
     /// Until SIGINT, SIGTERM or its [stopper](Self::stopper). Then jobs end with a reason, and other requests get time to finish.
     pub fn serve(self) -> Result<()> {
+        self.serve_heeding_signals_after(async {})
+    }
+
+    /// Until the cue, signals do to this process what they would with no daemon in it.
+    pub fn serve_heeding_signals_after(self, cue: impl Future<Output = ()> + Send + 'static) -> Result<()> {
         let Self { app, listener, tls, runtime, url, _lock, .. } = self;
         let served = runtime.block_on(async {
             tracing::info!(url, data = %app.store.folder.display(), "serving");
             app.store.keep_reserve();
             tokio::spawn(keep_up(app.clone()));
             let handle = axum_server::Handle::new();
-            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let (stopper, jobs) = (handle.clone(), app.jobs.clone());
+            let signalled = async {
+                cue.await;
+                let mut interrupt = signal(SignalKind::interrupt())?;
+                let mut terminate = signal(SignalKind::terminate())?;
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                std::io::Result::Ok(())
+            };
             tokio::spawn(async move {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, () = jobs.stopping.cancelled() => {} }
+                tokio::select! { Ok(()) = signalled => {}, () = jobs.stopping.cancelled() => {} }
                 tracing::info!("stopping");
                 jobs.stopping.cancel();
                 stopper.graceful_shutdown(Some(SHUTDOWN_GRACE));

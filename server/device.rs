@@ -157,7 +157,7 @@ impl Device {
         }
     }
 
-    fn open(&self) -> Result<lanewise_kernel::Device, EngineError> {
+    pub fn open(&self) -> Result<lanewise_kernel::Device, EngineError> {
         let gone = || EngineError::Unavailable(format!("the device {} ({}) is not there", self.id, self.name));
         let mut devices = lanewise_kernel::Device::list(self.engine.into()).into_iter();
         devices.find(|device| Self::describing(device).id == self.id).ok_or_else(gone)

@@ -38,6 +38,8 @@ struct OwnDaemon {
     stopper: CancellationToken,
     /// Other commands wait while this is held.
     turn: File,
+    /// Cancelling it lets a signal stop the daemon.
+    heeding: CancellationToken,
 }
 
 impl Drop for Client {
@@ -50,21 +52,54 @@ impl Drop for Client {
     }
 }
 
+fn given_url() -> Option<String> {
+    std::env::var("LANEWISE_URL").ok().filter(|url| !url.trim().is_empty())
+}
+
+fn is_at_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
 impl Client {
     pub fn connect() -> Result<Self> {
         Self::connect_or_use(&Folder::default())
     }
 
     pub fn connect_or_use(folder: &Folder) -> Result<Self> {
-        let Some(url) = std::env::var("LANEWISE_URL").ok().filter(|url| !url.trim().is_empty()) else {
-            return Self::local(folder.config()?);
-        };
+        match given_url() {
+            Some(url) => Self::remote(&url),
+            None => Self::local(folder.config()?),
+        }
+    }
+
+    /// Ctrl+C is then meant for the program, so a daemon of this process's own goes on until [`Self::finish`].
+    pub fn connect_beside_program(device_jobs: usize) -> Result<Self> {
+        if let Some(url) = given_url() {
+            return Self::remote(&url);
+        }
+        let config = Folder::default().config()?;
+        let config = Config { device_jobs: config.device_jobs.max(device_jobs), ..config };
+        let client = Self::local_and_deaf(config)?;
+        // It will go on serving, so other commands need not wait for the program to end.
+        if let Some(daemon) = client.own_daemon.as_ref().filter(|_| is_at_terminal()) {
+            daemon.turn.unlock()?;
+        }
+        Ok(client)
+    }
+
+    fn remote(url: &str) -> Result<Self> {
         let token = given_token().context("LANEWISE_URL is set, so set LANEWISE_TOKEN to your token on that daemon")?;
         let url = url.trim().trim_end_matches('/');
         Ok(Self::new(if url.contains("://") { url.to_owned() } else { format!("http://{url}") }, token, false))
     }
 
     pub fn local(config: Config) -> Result<Self> {
+        let client = Self::local_and_deaf(config)?;
+        client.own_daemon.iter().for_each(|daemon| daemon.heeding.cancel());
+        Ok(client)
+    }
+
+    fn local_and_deaf(config: Config) -> Result<Self> {
         let turn = wait_for_turn(&config.data)?;
         if let Some(url) = running_in(&config.data) {
             return Ok(Self::new(url, own_token(&config.data)?, true));
@@ -74,7 +109,10 @@ impl Client {
             config.listen == Config::default().listen && std::net::TcpListener::bind(&config.listen).is_err();
         let daemon = Daemon::bind(if is_taken { Config { listen: "127.0.0.1:0".into(), ..config } } else { config })?;
         let (mut client, stopper) = (Self::new(daemon.url.clone(), daemon.token.clone(), true), daemon.stopper());
-        client.own_daemon = Some(OwnDaemon { thread: std::thread::spawn(|| daemon.serve()), stopper, turn });
+        let heeding = CancellationToken::new();
+        let cue = heeding.clone().cancelled_owned();
+        let thread = std::thread::spawn(|| daemon.serve_heeding_signals_after(cue));
+        client.own_daemon = Some(OwnDaemon { thread, stopper, turn, heeding });
         Ok(client)
     }
 
@@ -108,7 +146,7 @@ impl Client {
     }
 
     fn make_address(&self, route: &str, query: &[(&str, &str)]) -> Result<String> {
-        let address = self.post(route, query, "application/json", b"{}")?;
+        let address = self.post_telling(route, query, "application/json", b"{}", &|_| {})?;
         self.public_address(address["path"].as_str().context("the daemon is an older lanewise: upgrade it")?)
     }
 
@@ -136,17 +174,28 @@ impl Client {
     }
 
     /// Makes a session from a bundle's bytes.
-    pub fn import(&self, bundle: &[u8], choice: &Choice) -> Result<Value> {
+    pub fn import(&self, bundle: &[u8], choice: &Choice, progress: &dyn Fn(&str)) -> Result<Value> {
         let choice = serde_json::to_value(choice)?;
         let query: Vec<_> =
             ["engine", "device"].into_iter().filter_map(|key| Some((key, choice[key].as_str()?))).collect();
-        self.post("/import", &query, "application/octet-stream", bundle)
+        self.post_telling("/import", &query, "application/octet-stream", bundle, progress)
     }
 
     /// Shows the job's progress until its result comes.
     fn post(&self, path: &str, query: &[(&str, &str)], content_type: &str, body: &[u8]) -> Result<Value> {
         let spinner = Spinner::default();
-        spinner.say("sending");
+        self.post_telling(path, query, content_type, body, &|line| spinner.say(line))
+    }
+
+    fn post_telling(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        content_type: &str,
+        body: &[u8],
+        progress: &dyn Fn(&str),
+    ) -> Result<Value> {
+        progress("sending");
         let request = self
             .agent
             .post(format!("{}{PREFIX}{path}", self.url))
@@ -160,7 +209,7 @@ impl Client {
         }
         let (mut job, mut period): (JobStatus, _) = (response.body_mut().read_json()?, Duration::from_millis(5));
         while matches!(job.state, JobState::Queued | JobState::Running) {
-            spinner.say(&match (job.position, job.progress) {
+            progress(&match (job.position, job.progress) {
                 (Some(ahead), _) => format!("waiting behind {}", super::counted(ahead, "job")),
                 (_, Some(progress)) => format!("{} ({:.0}%)", job.stage, progress * 100.0),
                 _ => job.stage.clone(),
@@ -187,7 +236,7 @@ impl Client {
 
     /// A daemon of this process's own goes on serving for a person at a terminal.
     pub fn finish(self) -> Result<()> {
-        if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+        if is_at_terminal() {
             return self.keep_serving();
         }
         if self.own_daemon.is_some() {
@@ -197,7 +246,8 @@ impl Client {
     }
 
     pub fn keep_serving(mut self) -> Result<()> {
-        let Some(OwnDaemon { thread, turn, .. }) = self.own_daemon.take() else { return Ok(()) };
+        let Some(OwnDaemon { thread, turn, heeding, .. }) = self.own_daemon.take() else { return Ok(()) };
+        heeding.cancel();
         drop(turn);
         if std::io::stdin().is_terminal() {
             eprintln!(

@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod admin;
+mod build;
 mod check;
 pub mod client;
 mod dap;
@@ -16,8 +17,9 @@ mod test;
 mod why;
 
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -55,6 +57,8 @@ enum Command {
     Debug(session::Debug),
     /// Run a whole program, and make a session of the launches that it keeps
     Run(run::Run),
+    /// Run any build, and record its nvcc commands for `lanewise run`
+    Build(build::Build),
     /// Run every check on a launch, and print the findings
     Check(check::Check),
     /// Check the [[expect]] tables of launch files
@@ -118,6 +122,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(check) => return check.run(),
         Command::Run(run) => return run.run(),
+        Command::Build(build) => return build.run(),
         Command::Test(test) => return test.run(),
         Command::Setup(setup) => return setup.run(),
         Command::Doctor => return doctor::doctor(),
@@ -150,6 +155,11 @@ fn run(command: Command) -> Result<ExitCode> {
 
 fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// A shell gives a death by a signal the same number.
+fn exit_code_of(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
 /// `1 error`, `2 errors`

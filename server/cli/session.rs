@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::client::Client;
 use super::serve::Serve;
+use super::spinner::Spinner;
 use crate::device::Choice;
 use crate::local::{folder_of, unit_of};
 
@@ -113,7 +114,10 @@ impl Export {
 impl Import {
     pub fn run(self) -> Result<()> {
         let (bundle, client) = (read(&self.file)?, Client::connect()?);
-        announce(&client, &client.import(&bundle, &self.choice)?)?;
+        let spinner = Spinner::default();
+        let session = client.import(&bundle, &self.choice, &|line| spinner.say(line))?;
+        drop(spinner);
+        announce(&client, &session)?;
         client.finish()
     }
 }

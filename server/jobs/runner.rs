@@ -254,7 +254,7 @@ impl Runner {
                 _ if self.config.slurm_partition.is_some() => (self.config.slurm_jobs.max(1), SPARE_SLOTS),
                 // One run already uses every core, but with a second slot a short one need not wait for a long one.
                 "sim" => (2, SPARE_SLOTS),
-                _ => (1, if self.config.share_devices { SPARE_SLOTS } else { 0 }),
+                _ => (self.config.device_jobs.max(1), if self.config.share_devices { SPARE_SLOTS } else { 0 }),
             };
             Room { slots, slots_each: slots, spare_slots, patience: PATIENCE }
         };

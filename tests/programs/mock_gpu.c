@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 typedef struct { unsigned x, y, z; } Size;
+typedef struct { void *function; Size grid, block; unsigned shared_bytes; void *stream, **arguments, **extra; } Launch;
 typedef struct {
     int is_exit;
     const char *function;
@@ -38,7 +39,8 @@ static int call(int which, const void *parameters) {
     int before = status;
     Call it = {0, NAMES[which], parameters, &before, kernel, 0, 0, &correlation};
     hear(0, 1, which, &it);
-    n_launches += which == LAUNCH;
+    // So that each launch has memory of its own.
+    if (which == LAUNCH) **(float **)((const Launch *)parameters)->arguments[1] = ++n_launches;
     if (n_launches && n_launches == setting("FAULT")) status = 700;
     if (n_launches == setting("HANG")) puts("hanging"), fflush(stdout), pause();
     it.is_exit = 1;
@@ -79,12 +81,7 @@ int __cudaPushCallConfiguration(Size its_grid, Size its_block) { return grid = i
 int __cudaPopCallConfiguration(void) { return 0; }
 
 int __cudaLaunchKernel(void *function, Size unused_grid, Size unused_block, void **arguments) {
-    struct { void *function; Size grid, block; unsigned shared_bytes; void *stream, **arguments, **extra; } launch =
-        {&kernel, grid, block, 0, 0, arguments, 0};
-    int result = call(LAUNCH, &launch);
-    // So that each launch has memory of its own.
-    **(float **)arguments[1] = n_launches;
-    return result;
+    return call(LAUNCH, &(Launch){&kernel, grid, block, 0, 0, arguments, 0});
 }
 
 int cudaMalloc(void **pointer, size_t bytes) {

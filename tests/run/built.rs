@@ -11,22 +11,27 @@ use tempfile::TempDir;
 
 use crate::{Ran, programs, run_in};
 
-/// Leaves `heat.cu`, and `build/heat` made from it with these flags.
 fn build(flags: &str, is_recorded: bool) -> TempDir {
+    build_with(flags, "MIDDLE", is_recorded)
+}
+
+/// Leaves `heat.cu`, with `middle` in place of a 2, and `build/heat` made from it by `build/make.sh` with these flags.
+fn build_with(flags: &str, middle: &str, is_recorded: bool) -> TempDir {
     let (folder, nvcc) =
         (tempfile::tempdir().unwrap(), lanewise_compile::require_tool(Language::Cuda, &|_| {}).unwrap().path);
     let build = folder.path().join("build");
     std::fs::create_dir(&build).unwrap();
     let source =
         std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/programs/heat.cu")).unwrap();
-    std::fs::write(folder.path().join("heat.cu"), source.replace("2 * before", "MIDDLE * before")).unwrap();
+    std::fs::write(folder.path().join("heat.cu"), source.replace("2 * before", &format!("{middle} * before"))).unwrap();
     let compile = format!("'{}' {flags} -DMIDDLE=2 -c ../heat.cu -o heat.o", nvcc.display());
     let mock = programs().join("mock_gpu.c");
     let script = format!(
         "{compile} && cc -shared -fPIC '{}' -o libcuda.so.1 -Wl,-soname,libcuda.so.1 && g++ heat.o libcuda.so.1 -Wl,-rpath,\"$PWD\" -o heat",
         mock.display()
     );
-    assert!(Command::new("sh").args(["-c", &script]).current_dir(&build).status().unwrap().success());
+    std::fs::write(build.join("make.sh"), script).unwrap();
+    assert!(Command::new("sh").arg("make.sh").current_dir(&build).status().unwrap().success());
     if is_recorded {
         let record = serde_json::json!([{ "directory": build, "file": "../heat.cu", "command": compile }]);
         std::fs::write(build.join("compile_commands.json"), record.to_string()).unwrap();
@@ -57,12 +62,17 @@ fn assert_replays(ran: &Ran) {
 }
 
 #[test]
-fn a_release_build_is_compiled_again_until_its_parameters_change() {
+fn a_release_build_is_compiled_again_until_its_code_changes() {
     let folder = build("-O3 -arch=sm_90", true);
     assert_replays(&run(&folder, &[], "FAULT=0"));
 
     let source = folder.path().join("heat.cu");
-    std::fs::write(&source, std::fs::read_to_string(&source).unwrap().replace(", int n)", ", long n)")).unwrap();
+    let edit = |old, new| std::fs::write(&source, std::fs::read_to_string(&source).unwrap().replace(old, new)).unwrap();
+    edit("int main(", "/* Only a remark. */ int main(");
+    assert_replays(&run(&folder, &[], "FAULT=0"));
+    edit("MIDDLE * before", "3 * before");
+    run(&folder, &[], "FAULT=0").assert_says("and gives other code\nhelp: build the program again");
+    edit(", int n)", ", long n)");
     let ran = run(&folder, &[], "FAULT=0");
     assert!(ran.kept().is_empty());
     ran.assert_says(
@@ -71,12 +81,44 @@ fn a_release_build_is_compiled_again_until_its_parameters_change() {
 }
 
 #[test]
-fn with_no_record_of_its_build_a_kernel_is_listed_until_its_source_is_named() {
+fn with_no_record_of_its_build_a_source_is_found_and_held_to_the_programs_code() {
+    for flags in ["-O3 -arch=sm_90", "--use_fast_math -gencode arch=compute_80,code=sm_80"] {
+        let folder = build_with(flags, "2", false);
+        assert_replays(&run(&folder, &[], "FAULT=0"));
+
+        let source = folder.path().join("heat.cu");
+        std::fs::write(&source, std::fs::read_to_string(&source).unwrap().replace("2 * before", "3 * before")).unwrap();
+        let ran = run(&folder, &[], "FAULT=0");
+        assert!(ran.kept().is_empty());
+        ran.assert_says("heat.cu does not give the program's code");
+    }
+}
+
+#[test]
+fn flags_that_cannot_be_guessed_are_given_or_recorded() {
     let folder = build("-O3", false);
-    run(&folder, &[], "FAULT=0").assert_says("heat has no debug information for it, and no build nearby compiles it");
+    run(&folder, &[], "FAULT=0").assert_says("heat.cu does not compile without its build's flags");
     run(&folder, &["--source", "heat.cu"], "FAULT=0")
         .assert_says("help: give its flags with --source and --source-flags");
     assert_replays(&run(&folder, &["--source", "heat.cu", "--source-flags", "-DMIDDLE=2"], "FAULT=0"));
+
+    let mut recorded = Command::new(env!("CARGO_BIN_EXE_lanewise"));
+    let output =
+        recorded.current_dir(folder.path().join("build")).args(["build", "--", "sh", "make.sh"]).output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && said.contains("lanewise-build.json has the commands for 1 CUDA file"), "{said}");
+    assert_replays(&run(&folder, &[], "FAULT=0"));
+}
+
+#[test]
+fn a_replay_is_held_to_what_the_programs_own_kernel_wrote() {
+    let folder = build("-G", false);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
+    command.current_dir(&folder).env("LANEWISE_DATA", folder.path().join("data")).env_remove("LANEWISE_URL");
+    command.args(["run", "--engine", "sim", "--", "env", "LD_LIBRARY_PATH=build", "build/heat"]);
+    let said = String::from_utf8(command.stdin(Stdio::null()).output().unwrap().stderr).unwrap();
+    assert!(said.contains("  differs  http://"), "{said}");
+    assert!(said.contains("the program's own kernel left after[0] = 1.0, and the replay 20.0; 200 of"), "{said}");
 }
 
 #[test]

@@ -37,3 +37,10 @@ fn a_launch_past_the_cap_is_listed_and_still_runs() {
     assert!(ran.kept().is_empty());
     ran.assert_says("Not kept, since the kept launches would take over 0 MiB\nhelp: raise --max-mib");
 }
+
+#[test]
+fn stop_ends_the_program_once_the_chosen_launches_are_kept() {
+    let ran = run("steps.cu --stop --kernel mark --launch-count 2 -- wild lacking");
+    assert_eq!((ran.code, ran.stdout.as_str(), ran.kept()), (Some(0), "", vec!["mark-1".into(), "mark-2".into()]));
+    ran.assert_says("the program was stopped, since the chosen launches are kept");
+}

@@ -24,6 +24,7 @@ programs! {
     dispatch: 1,
     graphs: 4,
     histogram: 4,
+    limits: 6,
     matrix_mul: 2,
     monte_carlo: 2,
     objects: 5,
@@ -31,6 +32,7 @@ programs! {
     reduction: 4,
     scan: 4,
     streams: 3,
+    surfaces: 3,
     textures: 3,
     thrust_sort: 3,
     unified: 5,
@@ -47,6 +49,13 @@ fn amp_kernels_are_listed_and_chosen_by_their_places() {
     let ran = check("amp_bodies.cpp --kernel amp_bodies.cpp:55", 5);
     assert_eq!(ran.kept(), ["parallel_for_each_at_amp_bodies_cpp_55-1"]);
     ran.assert_says("Not chosen:\n  parallel_for_each at amp_bodies.cpp:34 (2 launches)");
+}
+
+#[test]
+fn with_no_gpu_a_library_sets_up_and_its_work_is_named() {
+    let ran = check("vendor.cu -lcurand", 3);
+    assert_eq!(ran.kept(), ["fill-1"]);
+    ran.assert_says("the program called curandGenerateUniform, whose library needs a GPU");
 }
 
 #[test]

@@ -66,11 +66,28 @@ fn a_built_program_keeps_its_textures() {
 }
 
 #[test]
-fn a_built_program_lists_the_kernels_in_its_graphs() {
-    let Some((ran, _)) = run_built("graphs.cu", &["--", "./app"]) else { return };
+fn a_built_program_keeps_the_launches_in_its_graphs() {
+    let Some((ran, _)) = run_built("graphs.cu", &["--kernel=accumulate", "--launch-count=4", "--", "./app"]) else {
+        return;
+    };
     ran.assert_ok(4);
-    ran.assert_says("Not kept inside a CUDA graph");
-    ran.assert_says("  accumulate (4 launches)");
+    assert_eq!(ran.kept(), ["accumulate-1", "accumulate-2", "accumulate-3", "accumulate-4"]);
+    ran.assert_replays_cleanly();
+}
+
+#[test]
+fn a_built_program_keeps_every_kind_of_memory() {
+    let Some((ran, _)) = run_built("memories.cu", &["--launch-count=9", "--", "./app"]) else { return };
+    ran.assert_ok(4);
+    assert_eq!(ran.kept().len(), 4);
+    ran.assert_replays_cleanly();
+}
+
+#[test]
+fn many_launches_leave_their_memory_on_the_gpu_and_compute_the_same() {
+    if has_gpu() {
+        run_in(&programs(), &["--engine", "cuda", "many_launches.cu"]).assert_ok(3);
+    }
 }
 
 #[test]

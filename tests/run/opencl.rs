@@ -31,6 +31,18 @@ fn each_launch_replays_to_what_the_device_printed() {
     }
 }
 
+#[test]
+fn options_keep_their_quotes_and_their_own_parts_and_only_a_real_launch_counts() {
+    let Some(folder) = build("opencl_options.c") else { return };
+    let ran = run_in(folder.path(), &["--", "./app"]);
+    assert_eq!(ran.stdout, "quoted 97\nlinked 12\n", "{}", ran.stderr);
+    assert_eq!(ran.kept(), ["linked-1", "quoted-1"]);
+    for (name, value) in [("quoted-1", 97), ("linked-1", 12)] {
+        assert_eq!(ran.open(name).1.grid.count(), 2);
+        assert_eq!(ran.replay(name).layout.regions[0].after.as_ref().unwrap()[0], value, "{name}");
+    }
+}
+
 /// Whether the first run has a copy depends on how fast this machine is.
 #[test]
 fn a_late_fault_is_kept_or_else_named_with_the_command_that_keeps_it() {

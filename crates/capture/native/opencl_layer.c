@@ -279,11 +279,20 @@ static uint64_t *unasked(const char *name) {
     return &kernels[hash].launches;
 }
 
+// Whether lanewise has counted the launch that this thread is making.
+static __thread int is_offered;
+
 // Says whether lanewise wants the launch waited for.
 static uint64_t offer(Handle queue, Handle kernel, unsigned axes, const size_t *offset, const size_t *global,
                       const size_t *local, unsigned n_events, const Handle *events) {
     char name[1024];
+    is_offered = 0;
     if (axes < 1 || axes > 3 || !global || ((GetInfo *)next[GET_KERNEL_INFO])(kernel, 0x1190, sizeof name, name, NULL)) return 0;
+    // An empty range runs nothing.
+    for (unsigned at = 0; at < axes; ++at) {
+        if (!global[at]) return 0;
+    }
+    is_offered = 1;
     link_begin("launch");
     uint64_t *n_unasked = unasked(name);
     put_text(name), put_word((uint64_t)queue), put_word(*n_unasked);
@@ -302,6 +311,7 @@ static uint64_t offer(Handle queue, Handle kernel, unsigned axes, const size_t *
 }
 
 static int launched(uint64_t is_awaited, Handle queue, const Handle *event, int status) {
+    if (status && is_offered) tell("rejected", queue, status);
     if (status) return status;
     last_queue = queue, last_event = event ? *event : NULL;
     if (is_awaited) finish_and_tell(queue);

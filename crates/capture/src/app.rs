@@ -1,5 +1,6 @@
 //! A program that is ready to run: one built here against lanewise's own CUDA runtime, or any command as it is.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,12 +10,19 @@ use lanewise_compile::{Tool, require_tool};
 use lanewise_program::{Language, Program};
 use tempfile::TempDir;
 
+use crate::cuda::builds::Step;
+use crate::cuda::system_toolkits;
 use crate::nvcc::{Flags, compile};
+use crate::vendor::Library;
 use crate::{Host, runtime};
 
 pub struct App {
     pub command: Command,
     pub(crate) built: Option<Built>,
+    /// How its sources were compiled, where that was here and against NVIDIA's runtime.
+    pub(crate) steps: Vec<Step>,
+    /// It holds the executable, where that was built here.
+    pub(crate) folder: Option<TempDir>,
 }
 
 /// What the runtime must know to make programs of the fat binaries that the executable registers.
@@ -27,7 +35,6 @@ pub struct Built {
     pub joined: Option<PathBuf>,
     /// C++ AMP's, which are in no fat binary.
     pub programs: Vec<Program>,
-    _folder: TempDir,
 }
 
 /// Whether a word of a command line names a file that [`App::build`] compiles.
@@ -37,7 +44,7 @@ pub fn is_source(word: &str) -> bool {
 
 impl App {
     pub fn of_command(program: &OsString) -> Self {
-        Self { command: Command::new(program), built: None }
+        Self { command: Command::new(program), built: None, steps: Vec::new(), folder: None }
     }
 
     /// `words` are files and compiler flags, with paths that start at `base`. With no `.cu` file, it is C++ AMP.
@@ -49,10 +56,24 @@ impl App {
         let (base, flags) = (std::path::absolute(base.join("."))?, Flags::read(words));
         let capability = host.target(Language::Cuda, None)?.compute_capability;
         let nvcc = require_tool(Language::Cuda, &|line| host.progress(Some(line)))?;
-        let library = runtime::library(&nvcc, host)?;
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let executable = folder.path().join(Path::new(first).file_stem().unwrap_or_default());
+        let vendors: Vec<&Library> = flags.passed.iter().filter_map(|word| Library::linked_by(word)).collect();
+        let on_gpu = |folder| Self::on_real_runtime(words, &base, &nvcc, &executable, folder, host);
+        // Kernels use cuRAND's headers without its library, so linking to that says little.
+        if capability.is_some() && vendors.iter().any(|library| library.name != "curand") {
+            return on_gpu(folder);
+        }
+        let library = runtime::library(&nvcc, host)?;
         let (mut programs, mut joined) = (Vec::new(), None);
+        let mut flags = flags;
+        flags.passed.retain(|word| Library::linked_by(word).is_none());
+        let mut stand_ins = Vec::new();
+        for library in vendors.iter().filter(|_| capability.is_none()) {
+            let headers = library.headers(&nvcc, host)?;
+            stand_ins.push(library.stand_ins(&headers)?);
+            flags.passed.extend(["-isystem".into(), headers.to_string_lossy().into()]);
+        }
 
         host.progress(Some(&format!("compiling {first}")));
         let mut link = if flags.sources.is_empty() {
@@ -79,18 +100,66 @@ impl App {
             } else {
                 link.args(&flags.sources);
             }
-            link.args(["-cudart=none", "-cudadevrt=none", "-lpthread"]).args(library);
+            link.args(["-cudart=none", "-cudadevrt=none", "-lpthread"]).args(stand_ins).args(library);
             link
         };
-        let warnings = compile(link.arg("-o").arg(&executable)).map_err(|log| with_help(&format!("{log:#}")))?;
+        let warnings = match compile(link.arg("-o").arg(&executable)).map_err(|log| format!("{log:#}")) {
+            Err(log) if capability.is_some() && log.contains("reference to `cu") => return on_gpu(folder),
+            linked => linked.map_err(|log| with_help(&log))?,
+        };
         host.progress(None);
         ensure!(executable.is_file(), "these flags build no program\n{warnings}");
         if !warnings.is_empty() {
             eprintln!("{warnings}");
         }
         let architecture = flags.architecture(capability).0;
-        let built = Built { nvcc, options: flags.passed, base, architecture, joined, programs, _folder: folder };
-        Ok(Self { command: Command::new(executable), built: Some(built) })
+        let built = Built { nvcc, options: flags.passed, base, architecture, joined, programs };
+        Ok(Self { command: Command::new(executable), built: Some(built), steps: Vec::new(), folder: Some(folder) })
+    }
+
+    /// An ordinary build, for a program that needs NVIDIA's libraries or its driver.
+    fn on_real_runtime(
+        words: &[String],
+        base: &Path,
+        nvcc: &Tool,
+        executable: &Path,
+        folder: TempDir,
+        host: &dyn Host,
+    ) -> Result<Self> {
+        host.progress(Some("compiling against NVIDIA's own runtime"));
+        let mut words: Vec<String> = words.iter().filter(|it| !it.starts_with("--library-folder=")).cloned().collect();
+        if !words
+            .iter()
+            .any(|word| ["-arch", "--gpu-arch", "-gencode", "--generate-code"].iter().any(|it| word.starts_with(it)))
+        {
+            words.extend(host.target(Language::Cuda, None)?.compute_capability.map(|it| format!("-arch=sm_{it}")));
+        }
+        let toolkits = words.iter().filter_map(|word| Library::linked_by(word)?.toolkit(nvcc));
+        let toolkits: BTreeSet<PathBuf> = toolkits.chain(system_toolkits().filter(|it| it.is_dir())).collect();
+        let mut command = Command::new(&nvcc.path);
+        for toolkit in &toolkits {
+            words.extend(["-isystem".into(), toolkit.join("include").to_string_lossy().into()]);
+            for folder in ["lib64", "lib"].map(|name| toolkit.join(name)) {
+                command.arg("-L").arg(&folder).arg("-L").arg(folder.join("stubs"));
+                command.arg("-Xlinker").arg(format!("-rpath={}", folder.display()));
+            }
+        }
+        command.current_dir(base).arg("-L").arg(nvcc.folder("lib")).args(&words).arg("-o").arg(executable);
+        let warnings = compile(&mut command).map_err(|log| anyhow!("the program does not build\n{log:#}"))?;
+        host.progress(None);
+        if !warnings.is_empty() {
+            eprintln!("{warnings}");
+        }
+        let flags = Flags::read(&words);
+        let step = |source: PathBuf| Step {
+            folder: base.to_owned(),
+            source: base.join(source),
+            object: Some(executable.to_owned()),
+            flags: flags.clone().without_other_files(),
+            compiler: None,
+        };
+        let steps = flags.cuda_sources().into_iter().map(step).collect();
+        Ok(Self { command: Command::new(executable), built: None, steps, folder: Some(folder) })
     }
 }
 
@@ -106,10 +175,7 @@ fn compile_as_one(
     let (source, object) = (folder.join("joined.cu"), folder.join("joined.o"));
     let includes = flags.sources.iter().map(|source| format!("#include \"{}\"\n", base.join(source).display()));
     std::fs::write(&source, includes.collect::<String>())?;
-    let mut alone = flags.clone();
-    let is_linked =
-        |word: &str| !word.starts_with('-') && [".c", ".o", ".a", ".so"].iter().any(|it| word.ends_with(it));
-    alone.passed.retain(|word| !is_source(word) && !is_linked(word));
+    let alone = flags.clone().without_other_files();
     compile(alone.command(nvcc, capability, base).arg("-dc").arg(source).arg("-o").arg(&object))
         .map_err(|log| with_help(&format!("{log:#}")))?;
     let (bytes, pattern) = (std::fs::read(&object)?, regex::bytes::Regex::new(r"(?-u)__cudaRegisterLinkedBinary\w+")?);
@@ -125,7 +191,6 @@ fn compile_as_one(
 fn with_help(log: &str) -> anyhow::Error {
     let libraries = ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nvrtc", "nccl"];
     let needs_vendor = log.contains("reference to `cu") || libraries.iter().any(|name| log.contains(name));
-    let help = "\nhelp: lanewise's own runtime has none of NVIDIA's libraries, nor the driver's API. \
-        On a GPU, build the program as usual and use `lanewise run -- ./PROGRAM`";
+    let help = "\nhelp: name each of NVIDIA's libraries that it uses, as in -lcublas. The driver's API needs a GPU";
     anyhow!("the program does not build\n{log}{}", if needs_vendor { help } else { "" })
 }

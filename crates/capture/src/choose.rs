@@ -58,6 +58,11 @@ impl Want {
 }
 
 impl Choosing {
+    /// Whether other launches than each kernel's first may be chosen.
+    pub(crate) fn is_selective(&self) -> bool {
+        self.skip > 0 || self.count.is_some() || self.when.is_some()
+    }
+
     /// A name may leave out namespaces and template arguments, and that of a C++ AMP kernel may be its place alone.
     pub(crate) fn names(&self, symbol: &str, name: &str) -> bool {
         let full = name.replace(' ', "");

@@ -22,6 +22,10 @@ pub struct Extent {
 pub trait Memory {
     /// The allocation that a pointer with these bits would be into.
     fn find(&self, pointer: u64) -> Option<Extent>;
+    /// For a pointer that `find` does not know, where there is a driver to ask.
+    fn ask_about(&mut self, _pointer: u64, _is_surely_pointer: bool) -> Option<Extent> {
+        None
+    }
     fn read(&mut self, extent: Extent) -> Result<Vec<u8>>;
 }
 
@@ -69,7 +73,7 @@ struct Holder<'a> {
 }
 
 impl Holder<'_> {
-    fn pointers(&self, symbols: &Symbols, memory: &dyn Memory) -> Vec<Pointer> {
+    fn pointers(&self, symbols: &Symbols, memory: &mut dyn Memory) -> Vec<Pointer> {
         let fields = self.ty.map(|ty| symbols.pointers_in(ty)).unwrap_or_default();
         let stride = self.ty.map_or(8, |ty| ty.bytes().max(1)) as i64;
         let packed = fields.iter().filter(|(offset, ..)| self.first.is_none() && offset % 8 != 0);
@@ -78,15 +82,19 @@ impl Holder<'_> {
         let mut seen = BTreeSet::new();
         let pointer = |(offset, bits): (u64, u64)| {
             // No allocation lies in the first 4 GiB or past the address space, where most numbers do.
-            let extent = (1 << 32..1 << 57).contains(&bits).then(|| memory.find(bits))??;
+            if !(1 << 32..1 << 57).contains(&bits) {
+                return None;
+            }
+            let distance = self.first.map(|first| offset as i64 - first as i64);
+            let inside = distance.map_or(offset, |distance| distance.rem_euclid(stride) as u64);
+            let field = fields.iter().find(|(at, ..)| *at == inside);
+            let is_worth_asking = field.is_some() || self.first.is_none();
+            let extent =
+                memory.find(bits).or_else(|| is_worth_asking.then(|| memory.ask_about(bits, field.is_some()))?)?;
             if self.first.is_some() && !seen.insert(extent.address) {
                 return None;
             }
-            let (index, inside) = match self.first.map(|first| offset as i64 - first as i64) {
-                Some(distance) => (format!("[{}]", distance.div_euclid(stride)), distance.rem_euclid(stride) as u64),
-                None => (String::new(), offset),
-            };
-            let field = fields.iter().find(|(at, ..)| *at == inside);
+            let index = distance.map(|distance| format!("[{}]", distance.div_euclid(stride))).unwrap_or_default();
             let path = field.map_or(if inside == 0 { String::new() } else { format!("+{inside}") }, |it| it.1.clone());
             let to = field.and_then(|(.., ty)| ty.pointee().cloned());
             Some(Pointer { bits, name: format!("{}{index}{path}", self.name), to, extent })

@@ -1,6 +1,6 @@
 //! A planned kernel, with what a capture must know to copy its launches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -17,6 +17,8 @@ pub struct Kernel {
     planned: lanewise_kernel::Kernel,
     /// The global and constant variables that its code names, or that their initializers do.
     pub variables: Vec<Variable>,
+    /// The symbols that its code names, through any depth of calls. The plan has inlined many of them away.
+    symbols: BTreeSet<String>,
 }
 
 impl Deref for Kernel {
@@ -30,8 +32,14 @@ impl Deref for Kernel {
 impl Kernel {
     pub fn new(compiled: &Compiled, symbol: &str) -> Result<Arc<Self>> {
         let planned = compiled.kernel(symbol)?;
-        let variables = named_variables(&planned.plan, &compiled.module);
-        Ok(Arc::new(Self { planned, variables }))
+        let symbols = symbols_named(&planned.plan, &compiled.module);
+        let is_named = |variable: &&Variable| variable.space != Space::Shared && symbols.contains(&variable.name);
+        let variables = planned.plan.variables.iter().filter(is_named).cloned().collect();
+        Ok(Arc::new(Self { planned, variables, symbols }))
+    }
+
+    pub fn reaches(&self, function: &str) -> bool {
+        self.symbols.contains(function)
     }
 
     pub fn names(&self, variable: &str) -> bool {
@@ -70,24 +78,26 @@ impl Kernel {
     }
 }
 
-fn named_variables(plan: &Plan, module: &Module) -> Vec<Variable> {
-    let functions = plan.functions.iter().filter_map(|function| module.function(&function.name));
-    let operands = functions.flat_map(Function::instructions).flat_map(|(_, instruction)| &instruction.operands);
-    let mut named: Vec<&String> = operands
-        .filter_map(|operand| match operand {
+fn symbols_named(plan: &Plan, module: &Module) -> BTreeSet<String> {
+    let functions: HashMap<&String, &Function> = module.functions.iter().map(|it| (&it.name, it)).collect();
+    let variables: HashMap<&String, &Variable> = plan.variables.iter().map(|it| (&it.name, it)).collect();
+    let mut pending: Vec<&String> = plan.functions.iter().map(|function| &function.name).collect();
+    let mut named = BTreeSet::new();
+    while let Some(name) = pending.pop() {
+        if !named.insert(name.clone()) {
+            continue;
+        }
+        let instructions = functions.get(name).into_iter().flat_map(|function| function.instructions());
+        pending.extend(instructions.flat_map(|(_, it)| &it.operands).filter_map(|operand| match operand {
             Operand::Symbol(name, _) | Operand::Address(Base::Symbol(name), _) => Some(name),
             _ => None,
-        })
-        .collect();
-    let mut unnamed: BTreeMap<_, _> = plan.variables.iter().map(|it| (&it.name, it)).collect();
-    let mut variables = Vec::new();
-    while let Some(name) = named.pop() {
-        let Some(variable) = unnamed.remove(name).filter(|it| it.space != Space::Shared) else { continue };
-        variables.push(variable.clone());
-        named.extend(variable.initial.iter().filter_map(|element| match element {
-            Initializer::Address { symbol, .. } => Some(symbol),
-            Initializer::Bits(_) => None,
         }));
+        pending.extend(variables.get(name).into_iter().flat_map(|it| &it.initial).filter_map(
+            |element| match element {
+                Initializer::Address { symbol, .. } => Some(symbol),
+                Initializer::Bits(_) => None,
+            },
+        ));
     }
-    variables
+    named
 }

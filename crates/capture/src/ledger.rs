@@ -1,17 +1,16 @@
 //! The account of a program's run: every kernel that it launched, and what became of each.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use lanewise_launch::Launch;
-use lanewise_program::Program;
 
 use crate::choose::{Choosing, Want};
+use crate::kept::Kept;
 use crate::kernel::Kernel;
 use crate::places;
-use crate::spool::{Spool, Spooled};
+use crate::spool::Spool;
 
 #[derive(Default)]
 pub struct Tally {
@@ -19,8 +18,6 @@ pub struct Tally {
     pub name: String,
     pub symbol: String,
     pub launches: u64,
-    /// Those inside a built program's CUDA graphs, which have no numbers and are never kept.
-    pub graph_launches: u64,
     pub missed: Option<Missed>,
     /// Why a chosen launch was not kept, with the remedy.
     pub refusal: Option<String>,
@@ -38,21 +35,6 @@ pub struct Missed {
     pub reason: String,
 }
 
-pub struct Kept {
-    /// An index into the ledger's kernels.
-    pub kernel: usize,
-    /// Among its kernel's launches, from 1.
-    pub number: u64,
-    pub program: Arc<Program>,
-    spooled: Spooled,
-}
-
-impl Kept {
-    pub fn memory_bytes(&self) -> u64 {
-        self.spooled.bytes
-    }
-}
-
 /// One launch, and what to do about it.
 #[derive(Clone, Copy)]
 pub struct Ticket {
@@ -61,12 +43,22 @@ pub struct Ticket {
     pub want: Want,
 }
 
+impl Ticket {
+    pub fn is_of(&self, kept: &Kept) -> bool {
+        (kept.kernel, kept.number) == (self.kernel, self.number)
+    }
+}
+
 pub struct Ledger {
     /// In order of first launch.
     pub kernels: Vec<Tally>,
     pub kept: Vec<Kept>,
     choosing: Choosing,
     spool: Spool,
+    /// The program's own results have room of their own, so that they never cost a launch its place.
+    results: Spool,
+    /// The kept launches that the host has been given, by kernel and number.
+    settled: HashSet<(usize, u64)>,
     by_symbol: HashMap<String, usize>,
     n_named: u64,
     n_chosen: u64,
@@ -74,16 +66,21 @@ pub struct Ledger {
 
 impl Ledger {
     pub(crate) fn new(choosing: Choosing, max_bytes: u64) -> Result<Self> {
-        let (kernels, kept, by_symbol) = Default::default();
-        Ok(Self { kernels, kept, choosing, spool: Spool::new(max_bytes)?, by_symbol, n_named: 0, n_chosen: 0 })
-    }
-
-    pub fn launch(&self, kept: &Kept) -> Result<Launch> {
-        self.spool.get(&kept.spooled)
+        Ok(Self {
+            kernels: Vec::new(),
+            kept: Vec::new(),
+            choosing,
+            spool: Spool::new(max_bytes)?,
+            results: Spool::new(max_bytes)?,
+            settled: HashSet::new(),
+            by_symbol: HashMap::new(),
+            n_named: 0,
+            n_chosen: 0,
+        })
     }
 
     /// The index of a kernel's tally. `name` is asked for only the first time.
-    pub(crate) fn index(&mut self, symbol: &str, name: impl FnOnce() -> String) -> usize {
+    fn index(&mut self, symbol: &str, name: impl FnOnce() -> String) -> usize {
         *self.by_symbol.entry(symbol.to_owned()).or_insert_with(|| {
             let (name, symbol) = (name(), symbol.to_owned());
             self.kernels.push(Tally {
@@ -96,17 +93,42 @@ impl Ledger {
         })
     }
 
-    pub(crate) fn arrive(&mut self, symbol: &str, name: impl FnOnce() -> String) -> Ticket {
-        let kernel = self.index(symbol, name);
-        let tally = &mut self.kernels[kernel];
-        let want = match self.choosing.want(self.n_named, self.n_chosen, tally.has_chosen) {
+    /// For the kernel's next launch.
+    pub(crate) fn want_of(&self, kernel: usize) -> Want {
+        let tally = &self.kernels[kernel];
+        match self.choosing.want(self.n_named, self.n_chosen, tally.has_chosen) {
             _ if !tally.is_named => Want::Leave,
             Want::Watch { is_for_good: true } if tally.has_kept_fault => Want::Leave,
             want => want,
-        };
+        }
+    }
+
+    /// The ticket that a launch would get now.
+    pub(crate) fn peek(&mut self, symbol: &str, name: impl FnOnce() -> String) -> Ticket {
+        let kernel = self.index(symbol, name);
+        Ticket { kernel, number: self.kernels[kernel].launches + 1, want: self.want_of(kernel) }
+    }
+
+    pub(crate) fn arrive(&mut self, symbol: &str, name: impl FnOnce() -> String) -> Ticket {
+        let ticket = self.peek(symbol, name);
+        let tally = &mut self.kernels[ticket.kernel];
         tally.launches += 1;
         self.n_named += u64::from(tally.is_named);
-        Ticket { kernel, number: tally.launches, want }
+        ticket
+    }
+
+    /// For a launch that the driver has turned down. It never ran, and the next takes its place.
+    pub(crate) fn withdraw(&mut self, ticket: Ticket) {
+        let was_kept = self.is_kept(ticket);
+        self.kept.retain(|kept| !ticket.is_of(kept));
+        self.n_chosen -= u64::from(was_kept && ticket.want.is_chosen());
+        let tally = &mut self.kernels[ticket.kernel];
+        tally.launches -= 1;
+        self.n_named -= u64::from(tally.is_named);
+        if ticket.want.is_chosen() {
+            tally.has_chosen = self.kept.iter().any(|kept| kept.kernel == ticket.kernel);
+            tally.refusal = None;
+        }
     }
 
     /// For launches that went by without asking.
@@ -118,18 +140,50 @@ impl Ledger {
 
     pub(crate) fn keep(&mut self, ticket: Ticket, kernel: &Kernel, mut launch: Launch) {
         places::drop_if_unused(kernel, &mut launch);
-        match launch.check(&kernel.compiled.module).map_err(Into::into).and_then(|()| self.spool.put(launch)) {
-            Ok(spooled) => {
-                let program = kernel.compiled.program.clone();
-                self.kept.push(Kept { kernel: ticket.kernel, number: ticket.number, program, spooled });
-                self.settle(ticket);
+        let checked = launch.check(&kernel.compiled.module).map_err(Into::into);
+        let tally = (ticket.kernel, self.kernels[ticket.kernel].name.as_str());
+        let program = kernel.compiled.program.clone();
+        match checked.and_then(|()| Kept::new(tally, ticket.number, program, launch, &mut self.spool)) {
+            Ok(kept) => {
+                self.kept.push(kept);
+                self.kernels[ticket.kernel].has_chosen |= ticket.want.is_chosen();
+                self.n_chosen += u64::from(ticket.want.is_chosen());
             }
             Err(reason) => self.refuse(ticket, &reason),
         }
     }
 
     pub(crate) fn is_kept(&self, ticket: Ticket) -> bool {
-        self.kept.iter().any(|kept| (kept.kernel, kept.number) == (ticket.kernel, ticket.number))
+        self.kept.iter().any(|kept| ticket.is_of(kept))
+    }
+
+    /// The address and size of each allocation of a launch, if it was kept.
+    pub(crate) fn extents_of(&self, ticket: Ticket) -> Vec<(u64, u64)> {
+        self.kept.iter().filter(|kept| ticket.is_of(kept)).flat_map(Kept::extents).collect()
+    }
+
+    pub(crate) fn add_result(&mut self, ticket: Ticket, address: u64, bytes: &[u8]) {
+        if let Some(kept) = self.kept.iter_mut().find(|kept| ticket.is_of(kept)) {
+            kept.add_result(address, bytes, &mut self.results);
+        }
+    }
+
+    /// The kept launches among those meant that the host has not been given yet. It must be given them now.
+    pub(crate) fn settle(&mut self, is_meant: impl Fn(&Kept) -> bool) -> Vec<Kept> {
+        let meant = self.kept.iter().filter(|kept| is_meant(kept));
+        meant.filter(|kept| self.settled.insert((kept.kernel, kept.number))).cloned().collect()
+    }
+
+    /// Whether all that was asked for is kept: so many launches, or one for each name, or else any one.
+    pub(crate) fn has_all(&self) -> bool {
+        let has_kept = |name: &String| {
+            let alone = Choosing { kernels: vec![name.clone()], ..Choosing::default() };
+            self.kept.iter().any(|kept| alone.names(&self.kernels[kept.kernel].symbol, &kept.name))
+        };
+        match self.choosing.count {
+            Some(count) => self.n_chosen >= count,
+            None => self.n_chosen > 0 && self.choosing.kernels.iter().all(has_kept),
+        }
     }
 
     /// Whether a launch of this kernel is worth a session unless it faults.
@@ -147,12 +201,5 @@ impl Ledger {
     pub(crate) fn refuse(&mut self, ticket: Ticket, reason: &anyhow::Error) {
         self.kernels[ticket.kernel].refusal.get_or_insert_with(|| format!("{reason:#}"));
         self.kernels[ticket.kernel].has_chosen |= ticket.want.is_chosen();
-    }
-
-    fn settle(&mut self, ticket: Ticket) {
-        if ticket.want.is_chosen() {
-            self.kernels[ticket.kernel].has_chosen = true;
-            self.n_chosen += 1;
-        }
     }
 }

@@ -7,15 +7,18 @@ mod choose;
 mod cuda;
 mod fatbin;
 mod gather;
+mod kept;
 mod kernel;
 mod ledger;
 mod libraries;
 mod nvcc;
 mod opencl;
 mod places;
+mod record;
 mod runtime;
 mod spool;
 mod supervise;
+mod vendor;
 mod watch;
 mod wire;
 
@@ -23,12 +26,15 @@ use std::path::PathBuf;
 
 pub use app::{App, is_source};
 pub use choose::{Choosing, When};
-pub use cuda::recorded_options;
+pub use cuda::builds::{BUILD_RECORD, recorded_options};
+pub use kept::Kept;
 use lanewise_compile::Target;
+use lanewise_kernel::Residence;
 use lanewise_program::{Language, Program};
 use lanewise_trace::{EngineError, Job, Run};
-pub use ledger::{Kept, Ledger, Missed, Tally};
-pub use supervise::capture;
+pub use ledger::{Ledger, Missed, Tally};
+pub use record::record_build;
+pub use supervise::{Captured, capture};
 
 /// The engines and the terminal of the command that captures.
 pub trait Host: Sync {
@@ -36,6 +42,8 @@ pub trait Host: Sync {
     fn target(&self, language: Language, device: Option<&str>) -> anyhow::Result<Target>;
     /// Runs a job on the chosen device.
     fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError>;
+    /// Room for a program's memory on the chosen device, if that is an NVIDIA GPU.
+    fn residence(&self) -> Option<Result<Residence, EngineError>>;
     /// What keeps the program waiting, or `None` when it goes on.
     fn progress(&self, line: Option<&str>);
     fn warn(&self, message: &str);
@@ -51,13 +59,21 @@ pub struct Options {
     /// The most for one launch's memory, and for all kept launches once compressed.
     pub max_bytes: u64,
     pub fuel: u32,
+    /// Whether to end the program once the chosen launches are kept.
+    pub stops: bool,
 }
 
 pub const DEFAULT_MAX_MIB: u64 = 2048;
 
 impl Default for Options {
     fn default() -> Self {
-        let (choosing, sources, source_flags) = Default::default();
-        Self { choosing, sources, source_flags, max_bytes: DEFAULT_MAX_MIB << 20, fuel: lanewise_launch::DEFAULT_FUEL }
+        Self {
+            choosing: Choosing::default(),
+            sources: Vec::new(),
+            source_flags: Vec::new(),
+            max_bytes: DEFAULT_MAX_MIB << 20,
+            fuel: lanewise_launch::DEFAULT_FUEL,
+            stops: false,
+        }
     }
 }

@@ -16,10 +16,11 @@ pub fn unpack(files: &[(&str, &[u8])], finish: impl FnOnce(&Path) -> Result<()>)
         let failed = || format!("cannot write in {}\nhelp: set LANEWISE_CACHE to another folder", parent.display());
         let staging =
             std::fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent)).with_context(failed)?;
-        files
-            .iter()
-            .try_for_each(|(name, bytes)| std::fs::write(staging.path().join(name), bytes))
-            .with_context(failed)?;
+        for (name, bytes) in files {
+            let path = staging.path().join(name);
+            let folder = path.parent().unwrap_or(staging.path());
+            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, bytes)).with_context(failed)?;
+        }
         finish(staging.path())?;
         // Another process may have been quicker.
         std::fs::rename(&staging, &folder)

@@ -6,19 +6,26 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use lanewise_compile::{Tool, nvcc_debug_flags};
 
+use crate::is_source;
+
 const DEFAULT_ARCHITECTURE: u32 = 90;
 const OLDEST_ARCHITECTURE: u32 = 75;
 
 /// They choose what is written or optimised, which lanewise decides. Names are without their leading dashes.
 const DROPPED: &str = "c compile G device-debug lineinfo generate-line-info dlto run ptx cubin MD MMD MP lcudart \
-    lcudart_static lcudadevrt lcuda lcurand lnvToolsExt generate-dependencies-with-compile \
+    lcudart_static lcudadevrt lcuda lnvToolsExt generate-dependencies-with-compile \
     generate-nonsystem-dependencies-with-compile no-compress keep";
 const DROPPED_WITH_VALUE: &str = "MF MT dependency-output dependency-target-name code gpu-code cudart cudadevrt dopt \
     Xfatbin fatbin-options compress-mode Werror Xptxas ptxas-options maxrregcount split-compile Ofc Ofast-compile";
 
+const ABOUT_OUTPUT: &str = "c compile o output-file run ptx cubin keep MD MMD MP MF MT dependency-output \
+    dependency-target-name generate-dependencies-with-compile generate-nonsystem-dependencies-with-compile";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Flags {
     pub passed: Vec<String>,
+    /// All that was given, but for sources and for the options that say what is written where.
+    pub original: Vec<String>,
     /// The `.cu` files.
     pub sources: Vec<PathBuf>,
     pub output: Option<PathBuf>,
@@ -29,9 +36,11 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn read(words: &[String]) -> Self {
-        let (mut flags, mut words) = (Self::default(), words.iter());
+    pub fn read(given: &[String]) -> Self {
+        let mut flags = Self::default();
+        let mut words = given.iter();
         while let Some(word) = words.next() {
+            let from_word = given.len() - words.len() - 1;
             let bare = word.trim_start_matches('-');
             let (name, joined) = bare.split_once('=').map_or((bare, None), |(name, value)| (name, Some(value)));
             let mut value = || joined.or_else(|| words.next().map(String::as_str)).unwrap_or_default();
@@ -53,8 +62,28 @@ impl Flags {
                 _ if is_in(DROPPED) => {}
                 _ => flags.passed.push(word.clone()),
             }
+            if !(if bare == word { word.ends_with(".cu") } else { is_in(ABOUT_OUTPUT) }) {
+                flags.original.extend_from_slice(&given[from_word..given.len() - words.len()]);
+            }
         }
         flags
+    }
+
+    /// With those of other endings, where `-x cu` makes them CUDA.
+    pub fn cuda_sources(&self) -> Vec<PathBuf> {
+        let is_all_cuda = self.passed.windows(2).any(|pair| pair == ["-x", "cu"]);
+        let others = self.passed.iter().filter(|word| is_all_cuda && is_source(word)).map(PathBuf::from);
+        self.sources.iter().cloned().chain(others).collect()
+    }
+
+    /// For compiling one file of a command that has several, and may link them.
+    pub fn without_other_files(mut self) -> Self {
+        let is_linked =
+            |word: &str| !word.starts_with('-') && [".c", ".o", ".a", ".so"].iter().any(|it| word.ends_with(it));
+        for words in [&mut self.passed, &mut self.original] {
+            words.retain(|word| !is_source(word) && !is_linked(word));
+        }
+        self
     }
 
     /// The newest that the build names and the device has, as the driver would choose.

@@ -3,30 +3,52 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::net::Shutdown;
+use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 
 use crate::app::{App, Built};
-use crate::ledger::Ledger;
+use crate::cuda::Sources;
+use crate::ledger::{Ledger, Ticket};
 use crate::wire::Wire;
-use crate::{Host, Options, cuda, libraries, opencl, runtime};
+use crate::{Host, Kept, Options, cuda, libraries, opencl, runtime};
 
 const OPENCL_LAYER: (&str, &[u8]) = ("opencl_layer.so", include_bytes!(concat!(env!("OUT_DIR"), "/opencl_layer.so")));
-const CUDA_HOOK: (&str, &[u8]) = ("cuda_hook.so", include_bytes!(concat!(env!("OUT_DIR"), "/cuda_hook.so")));
 
 /// What all of a program's processes share.
 pub struct Shared<'a> {
     pub host: &'a dyn Host,
     pub options: &'a Options,
+    deliver: &'a (dyn Fn(Kept) + Sync),
     /// Where the program started.
     pub folder: PathBuf,
+    pub sources: Sources,
     ledger: Mutex<Ledger>,
     warned: Mutex<HashSet<String>>,
+    /// The program's own, and those of its processes that are on the line.
+    process_ids: Mutex<Vec<u32>>,
+    has_stopped: AtomicBool,
+}
+
+pub struct Captured {
+    /// `None` where lanewise ended the program, as it was asked to.
+    pub status: Option<ExitStatus>,
+    pub ledger: Ledger,
+}
+
+fn process_at(stream: &UnixStream) -> u32 {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut bytes = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: the pointers are to one live record and its size.
+    unsafe {
+        libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut bytes)
+    };
+    peer.pid as u32
 }
 
 impl Shared<'_> {
@@ -41,23 +63,58 @@ impl Shared<'_> {
         }
     }
 
+    fn process_ids(&self) -> MutexGuard<'_, Vec<u32>> {
+        self.process_ids.lock().expect("no holder panics")
+    }
+
+    fn forget_process(&self, id: u32) {
+        let mut ids = self.process_ids();
+        ids.iter().position(|&other| other == id).map(|at| ids.swap_remove(at));
+    }
+
+    /// Nothing more will be learnt of this launch, so if it was kept the host may have it.
+    pub fn settle(&self, ticket: Ticket) {
+        let mut ledger = self.ledger();
+        let settled = ledger.settle(|kept| ticket.is_of(kept));
+        let is_time_to_stop = self.options.stops && !settled.is_empty() && ledger.has_all();
+        drop(ledger);
+        settled.into_iter().for_each(self.deliver);
+        if is_time_to_stop {
+            self.has_stopped.store(true, Ordering::SeqCst);
+            for &id in self.process_ids().iter().filter(|&&id| id > 0) {
+                // SAFETY: a plain system call, on the program that this started or on a process of that program's.
+                unsafe { libc::kill(id as i32, libc::SIGKILL) };
+            }
+        }
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.has_stopped.load(Ordering::SeqCst)
+    }
+
     fn answer(&self, stream: UnixStream, built: Option<&Built>) -> Result<()> {
+        let process_id = process_at(&stream);
         let (wire, role) = Wire::open(stream)?;
-        match (role.as_str(), built) {
+        self.process_ids().push(process_id);
+        let outcome = match (role.as_str(), built) {
             ("runtime", Some(built)) => runtime::serve(wire, self, built),
             ("opencl", _) => opencl::serve(wire, self),
-            ("cuda", _) => cuda::serve(wire, self),
-            _ => bail!("the program has an unknown library of lanewise's, `{role}`"),
-        }
+            ("cuda", _) => cuda::serve(wire, self, process_id),
+            _ => Err(anyhow!("the program has an unknown library of lanewise's, `{role}`")),
+        };
+        self.forget_process(process_id);
+        outcome
     }
 }
 
 /// Runs the program to its end, with the standard streams and the folder that its command has.
-pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Host) -> Result<(ExitStatus, Ledger)> {
+/// `deliver` gets each kept launch as soon as that is whole, while the program waits.
+pub fn capture(app: App, options: &Options, host: &dyn Host, deliver: &(dyn Fn(Kept) + Sync)) -> Result<Captured> {
+    let App { mut command, built, steps, folder: _folder } = app;
     let private = tempfile::tempdir().context("cannot make a temporary folder")?;
     let socket = private.path().join("s");
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
-    let libraries = libraries::unpack(&[OPENCL_LAYER, CUDA_HOOK], |_| Ok(()))?;
+    let libraries = libraries::unpack(&[OPENCL_LAYER], |_| Ok(()))?;
     let mut layers = std::env::var_os("OPENCL_LAYERS").map_or_else(OsString::new, |mut others| {
         others.push(":");
         others
@@ -66,21 +123,36 @@ pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Ho
     // pyopencl's cache makes programs from binaries, which have no source.
     command.env("LANEWISE_SOCKET", &socket).env("OPENCL_LAYERS", layers).env("PYOPENCL_NO_CACHE", "1");
     if built.is_none() {
-        command.env("CUDA_INJECTION64_PATH", libraries.join(CUDA_HOOK.0));
+        match cuda::hook_library(host) {
+            Ok(hook) => drop(command.envs(hook.map(|hook| ("CUDA_INJECTION64_PATH", hook)))),
+            Err(reason) => host.warn(&format!("no CUDA launch is captured, since {reason:#}")),
+        }
+        host.progress(None);
         opencl::put_layered_loader_first(&mut command, private.path())?;
     }
     let folder = std::path::absolute(command.get_current_dir().unwrap_or(".".as_ref()).join("."))?;
     let ledger = Mutex::new(Ledger::new(options.choosing.clone(), options.max_bytes)?);
-    let shared = Shared { host, options, folder, ledger, warned: Mutex::default() };
     let mut child = command.spawn().with_context(|| {
         let name = command.get_program().display();
         format!("cannot run {name}, which is neither a .cu or .cpp file to build nor a program")
     })?;
+    let shared = Shared {
+        host,
+        options,
+        deliver,
+        folder,
+        sources: Sources::new(steps),
+        ledger,
+        warned: Mutex::default(),
+        process_ids: Mutex::new(vec![child.id()]),
+        has_stopped: AtomicBool::new(false),
+    };
 
     let (has_ended, shield) = (AtomicBool::new(false), Shield::raise());
     let status = std::thread::scope(|scope| {
         let waiting = scope.spawn(|| {
             let status = child.wait();
+            shared.forget_process(child.id());
             has_ended.store(true, Ordering::SeqCst);
             UnixStream::connect(&socket).and(status)
         });
@@ -109,7 +181,10 @@ pub fn capture(App { mut command, built }: App, options: &Options, host: &dyn Ho
         waiting.join().expect("waiting does not panic")
     })?;
     host.progress(None);
-    Ok((status, shared.ledger.into_inner().expect("no holder panics")))
+    let status = (!shared.has_stopped()).then_some(status);
+    let mut ledger = shared.ledger.into_inner().expect("no holder panics");
+    ledger.settle(|_| true).into_iter().for_each(deliver);
+    Ok(Captured { status, ledger })
 }
 
 /// While it lives, Ctrl+C ends the program alone, so that what was captured from it is still kept.

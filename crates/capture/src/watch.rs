@@ -65,5 +65,7 @@ impl Shared<'_> {
             }
         }
         self.warn(&format!("launch {last} of {} was running when {event}", ledger.kernels[ticket.kernel].name));
+        drop(ledger);
+        self.settle(ticket);
     }
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use lanewise_launch::Dim3;
 
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 pub struct Wire {
     from: BufReader<UnixStream>,
@@ -41,6 +41,12 @@ impl Wire {
             std::thread::yield_now();
         }
         self.call()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        let mut line = libc::pollfd { fd: self.to.get_ref().as_raw_fd(), events: libc::POLLRDHUP, revents: 0 };
+        // SAFETY: the pointer is to one live record.
+        unsafe { libc::poll(&mut line, 1, 0) > 0 }
     }
 
     pub fn word(&mut self) -> Result<u64> {

@@ -25,7 +25,7 @@ mod workspace;
 
 pub use adopt::{Build, adopt, shaping_options};
 pub use compilation::Compilation;
-pub use cuda::{Release, nvcc_debug_flags};
+pub use cuda::{Release, install_headers, nvcc_debug_flags};
 pub use diagnostic::{Diagnostic, DiagnosticLevel};
 pub use error::Error;
 pub use facts::{Inquiry, answer, take_facts};

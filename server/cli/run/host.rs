@@ -7,6 +7,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use lanewise_capture::Host;
 use lanewise_compile::Target;
+use lanewise_kernel::Residence;
 use lanewise_program::{Language, Program};
 use lanewise_trace::{EngineError, Job, Run};
 
@@ -74,6 +75,10 @@ impl Host for Terminal {
 
     fn run(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
         self.device(program.language)?.run(program, job)
+    }
+
+    fn residence(&self) -> Option<Result<Residence, EngineError>> {
+        self.device(Language::Cuda).and_then(Device::open).ok()?.residence()
     }
 
     fn progress(&self, line: Option<&str>) {

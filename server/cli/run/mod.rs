@@ -1,5 +1,6 @@
 //! `lanewise run`. Standard output and the exit status are the program's own.
 
+mod delivery;
 mod host;
 mod summary;
 mod tested;
@@ -8,14 +9,17 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::{Mutex, mpsc};
 
 use anyhow::{Context, Result};
 use clap::{Args, FromArgMatches};
-use lanewise_capture::{App, Choosing, DEFAULT_MAX_MIB, Options, is_source};
+use lanewise_capture::{App, Captured, Choosing, DEFAULT_MAX_MIB, Options, is_source};
 use lanewise_launch::DEFAULT_FUEL;
 
+use self::delivery::{AT_ONCE, Delivery};
 use self::host::Terminal;
 pub use self::tested::first_launch;
+use super::exit_code_of;
 use crate::device::Choice;
 
 #[derive(clap::Args)]
@@ -44,6 +48,9 @@ pub struct Run {
     /// Check every launch, and keep those in which this is found
     #[arg(long, value_enum)]
     when: Option<When>,
+    /// End the program once the chosen launches are kept, and exit with 0
+    #[arg(long)]
+    stop: bool,
     /// A kernel's .cu file, or the folder or compile_commands.json of its build
     #[arg(long = "source", value_name = "PATH")]
     sources: Vec<PathBuf>,
@@ -105,10 +112,12 @@ impl Run {
         while let Some(word) = given.next_if(|word| word != "--") {
             let text = word.to_string_lossy().into_owned();
             let name = text.split('=').next().and_then(|name| name.strip_prefix("--"));
-            if name.is_some() && command.get_arguments().any(|it| it.get_long() == name) {
-                own.extend([word].into_iter().chain(given.next_if(|_| !text.contains('='))));
-            } else {
-                others.push(word);
+            match command.get_arguments().find(|option| name.is_some() && option.get_long() == name) {
+                Some(option) => {
+                    let has_value_next = option.get_action().takes_values() && !text.contains('=');
+                    own.extend([word].into_iter().chain(given.next_if(|_| has_value_next)));
+                }
+                None => others.push(word),
             }
         }
         let mut this = Self::from_arg_matches(&command.get_matches_from(own.into_iter().chain(["FILE".into()])))?;
@@ -152,13 +161,32 @@ impl Run {
             source_flags: shlex::split(&self.source_flags).context("--source-flags has a quote that is not closed")?,
             max_bytes: self.max_mib << 20,
             fuel: self.fuel,
+            stops: self.stop,
         };
-        let (status, ledger) = lanewise_capture::capture(app, &options, host)?;
-        if status.signal().is_some() {
-            eprintln!("lanewise: the program ended with {status}");
+        let delivery = Delivery::new(host, &self.choice, self.save.as_deref());
+        let (sender, queue) = mpsc::channel();
+        let queue = Mutex::new(queue);
+        let captured = std::thread::scope(|scope| {
+            for _ in 0..AT_ONCE {
+                scope.spawn(|| delivery.work_through(&queue));
+            }
+            let deliver = move |kept| sender.send(kept).expect("the queue outlives the capture");
+            let captured = lanewise_capture::capture(app, &options, host, &deliver);
+            delivery.hear_of_end();
+            captured
+        });
+        let (delivered, client) = delivery.finish();
+        let Captured { status, ledger } = captured?;
+        match status {
+            Some(status) if status.signal().is_some() => eprintln!("lanewise: the program ended with {status}"),
+            Some(_) => {}
+            None => eprintln!("lanewise: the program was stopped, since the chosen launches are kept"),
         }
-        summary::deliver(&ledger, &self.choice, self.save.as_deref(), &self.words_to_run_again())?;
-        // A shell gives a death by a signal the same number.
-        Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+        summary::print(&ledger, delivered, &self.words_to_run_again())?;
+        // A deadlocked kernel holds the GPU until this process ends.
+        if let Some(client) = client.filter(|_| !lanewise_kernel::Device::is_process_spent()) {
+            client.finish()?;
+        }
+        Ok(status.map_or(ExitCode::SUCCESS, exit_code_of))
     }
 }

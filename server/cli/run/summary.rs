@@ -1,117 +1,129 @@
-//! Makes a session of each kept launch, and ends the command with a table of them. A launch that no daemon takes is
-//! saved as a file.
+//! Ends the command with a table of the kept launches, and the reasons for those that were left out.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::HumanBytes;
 use lanewise_capture::{Kept, Ledger, Missed, Tally};
+use lanewise_debugger::{BufferResult, ResultsComparison};
 use serde_json::Value;
 
-use crate::cli::client::Client;
+use super::delivery::Fate;
 use crate::cli::counted;
-use crate::device::Choice;
-use crate::sessions::Bundle;
 
-const FALLBACK_FOLDER: &str = "lanewise-launches";
 const MAX_NAME_CHARS: usize = 48;
 const MAX_LISTED: usize = 8;
-const MAX_FINDINGS: usize = 3;
-const IN_GRAPHS: &str = "Not kept inside a CUDA graph, since memory cannot be read between a graph's nodes\n\
-    help: give `lanewise run` the program's .cu files instead, or launch the kernel once outside the graph";
+const MAX_DETAILS: usize = 3;
+const HEADINGS: [&str; 6] = ["kernel", "launch", "memory", "findings", "replay", "open"];
 
 struct Row {
-    cells: [String; 5],
+    cells: [String; 6],
     /// Lines to show under it.
     details: Vec<String>,
 }
 
-/// `again` is the command's words after `run`, without those that choose launches.
-pub fn deliver(ledger: &Ledger, choice: &Choice, save: Option<&Path>, again: &[String]) -> Result<()> {
-    let mut client = None;
-    if save.is_none() && !ledger.kept.is_empty() {
-        client = Client::connect().inspect_err(|error| eprintln!("lanewise: {error:#}")).ok();
-    }
+/// `again` is the command's words after `run`, without those that choose launches. The error is that of a launch that
+/// could be neither opened nor saved.
+pub fn print(ledger: &Ledger, mut delivered: Vec<(Kept, Result<Fate>)>, again: &[String]) -> Result<()> {
+    let is_same = |one: &Kept, other: &Kept| (one.kernel, one.number) == (other.kernel, other.number);
+    delivered.sort_by_key(|(kept, _)| ledger.kept.iter().position(|other| is_same(kept, other)));
     let mut rows = Vec::new();
-    for kept in &ledger.kept {
-        let Tally { name, launches, .. } = &ledger.kernels[kept.kernel];
-        let mut bundle = Bundle::of_launch(&kept.program, &ledger.launch(kept)?);
-        bundle.name = Some(format!("{}, launch {}", shortened(name), kept.number));
-        let bytes = bundle.to_bytes();
-        let opened =
-            client.as_ref().map(|client| client.import(&bytes, choice).and_then(|it| Ok((client.link(&it)?, it))));
-        let (found, link, details) = match opened {
-            Some(Ok((link, session))) => {
-                let (found, details) = findings(&session);
-                (found, link, details)
-            }
-            unopened => {
-                let file = write(save.unwrap_or(FALLBACK_FOLDER.as_ref()), kept, name, &bytes)?;
-                let reason = unopened.and_then(Result::err).map(|error| format!("{error:#}")).unwrap_or_default();
-                let command = format!("lanewise import {}", shlex::try_quote(&file.to_string_lossy())?);
-                ("not checked".into(), command, reason.lines().map(str::to_owned).collect())
-            }
-        };
-        let (number, memory) = (format!("{} of {launches}", kept.number), HumanBytes(kept.memory_bytes()).to_string());
-        rows.push(Row { cells: [shortened(name), number, memory, found, link], details });
+    let mut outcome = Ok(());
+    for (kept, fate) in delivered {
+        match fate.and_then(|fate| row(&kept, ledger.kernels[kept.kernel].launches, fate)) {
+            Ok(row) => rows.push(row),
+            Err(error) => outcome = Err(error),
+        }
     }
     eprint!("{}{}{}", table(rows), left_out(ledger), missed(ledger, again));
-    match client {
-        // A deadlocked kernel holds the GPU until this process ends.
-        Some(_) if lanewise_kernel::Device::is_process_spent() => Ok(()),
-        Some(client) => client.finish(),
-        None => Ok(()),
+    outcome
+}
+
+fn row(kept: &Kept, launches: u64, fate: Fate) -> Result<Row> {
+    let mut details = Vec::new();
+    let [found, replay, open] = match fate {
+        Fate::Opened { link, session, results } => {
+            details.extend(findings_of(&session).iter().take(MAX_DETAILS).map(finding_line));
+            let replay = match results {
+                Some(Ok(results)) => {
+                    details.extend(results.buffers.iter().filter_map(difference_line).take(MAX_DETAILS));
+                    replay_verdict(&results)
+                }
+                Some(Err(error)) => {
+                    details.push(format!("not compared with the program's own results: {error:#}"));
+                    ""
+                }
+                None => "",
+            };
+            [findings_count(&session), replay.to_owned(), link]
+        }
+        Fate::Saved { file, refusal } => {
+            details.extend(refusal.map(|error| format!("{error:#}")).unwrap_or_default().lines().map(str::to_owned));
+            let command = format!("lanewise import {}", shlex::try_quote(&file.to_string_lossy())?);
+            ["not checked".into(), String::new(), command]
+        }
+    };
+    let number = format!("{} of {launches}", kept.number);
+    let memory = HumanBytes(kept.memory_bytes()).to_string();
+    Ok(Row { cells: [shortened(&kept.name), number, memory, found, replay, open], details })
+}
+
+fn replay_verdict(ResultsComparison { buffers, not_compared }: &ResultsComparison) -> &'static str {
+    if buffers.iter().any(|buffer| buffer.differing > 0) {
+        "differs"
+    } else if !not_compared.is_empty() {
+        "partly compared"
+    } else if buffers.iter().any(|buffer| buffer.close > 0) {
+        "close"
+    } else {
+        "same"
     }
 }
 
-/// Never over an earlier run's file.
-fn write(folder: &Path, kept: &Kept, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-    let stem = shortened(name).replace(|c: char| !c.is_alphanumeric(), "_");
-    let file = |copy: u32| {
-        folder.join(format!(
-            "{stem}-{}{}.lanewise",
-            kept.number,
-            if copy > 1 { format!("-{copy}") } else { String::new() }
-        ))
-    };
-    let path = (1..).map(file).find(|path| !path.exists()).expect("names never run out");
-    let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, bytes));
-    written.with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(path)
+fn difference_line(buffer: &BufferResult) -> Option<String> {
+    let first = buffer.differences.first()?;
+    Some(format!(
+        "the program's own kernel left {} = {}, and the replay {}; {} of the buffer's {} elements differ",
+        first.element, first.program, first.replay, buffer.differing, buffer.compared
+    ))
 }
 
-fn findings(session: &Value) -> (String, Vec<String>) {
-    let all = session["findings"].as_array().map_or(&[][..], Vec::as_slice);
+fn findings_of(session: &Value) -> &[Value] {
+    session["findings"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// `1 error, 2 warnings`
+pub fn findings_count(session: &Value) -> String {
+    let all = findings_of(session);
     let errors = all.iter().filter(|finding| finding["severity"] == "error").count();
-    let counts = [(errors, "error"), (all.len() - errors, "warning")];
-    let counts: Vec<String> =
-        counts.into_iter().filter(|it| it.0 > 0).map(|(count, noun)| counted(count, noun)).collect();
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let line = |finding: &Value| {
-        let place = &finding["places"][0];
-        format!("{}:{}: {}: {}", text(&place["file"]), place["line"], text(&finding["kind"]), text(&finding["message"]))
-    };
-    (if all.is_empty() { "none".into() } else { counts.join(", ") }, all.iter().take(MAX_FINDINGS).map(line).collect())
+    let counts = [(errors, "error"), (all.len() - errors, "warning")].into_iter().filter(|(count, _)| *count > 0);
+    let counts: Vec<String> = counts.map(|(count, noun)| counted(count, noun)).collect();
+    if all.is_empty() { "none".into() } else { counts.join(", ") }
 }
 
-fn shortened(name: &str) -> String {
+fn finding_line(finding: &Value) -> String {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let place = &finding["places"][0];
+    format!("{}:{}: {}: {}", text(&place["file"]), place["line"], text(&finding["kind"]), text(&finding["message"]))
+}
+
+pub fn shortened(name: &str) -> String {
     match name.char_indices().nth(MAX_NAME_CHARS) {
         Some((end, _)) => format!("{}…", &name[..end]),
         None => name.to_owned(),
     }
 }
 
+/// A column with nothing in it is left out.
 fn table(mut rows: Vec<Row>) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    rows.insert(
-        0,
-        Row { cells: ["kernel", "launch", "memory", "findings", "open"].map(String::from), details: Vec::new() },
-    );
+    let columns = (0..HEADINGS.len()).filter(|&column| rows.iter().any(|row| !row.cells[column].is_empty()));
+    let columns: Vec<usize> = columns.collect();
+    rows.insert(0, Row { cells: HEADINGS.map(String::from), details: Vec::new() });
     let width = |column: usize| rows.iter().map(|row| row.cells[column].chars().count()).max().unwrap_or(0);
     let lines = rows.iter().map(|row| {
-        let cells: String = (0..).zip(&row.cells).map(|(column, cell)| format!("{cell:0$}  ", width(column))).collect();
+        let cells: String =
+            columns.iter().map(|&column| format!("{:1$}  ", row.cells[column], width(column))).collect();
         let details: String = row.details.iter().map(|line| format!("  {line}\n")).collect();
         format!("{}\n{details}", cells.trim_end())
     });
@@ -128,19 +140,16 @@ fn left_out(ledger: &Ledger) -> String {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for (index, tally) in ledger.kernels.iter().enumerate() {
         let heading = match &tally.refusal {
-            Some(reason) => Some(format!("Not kept, since {reason}")),
-            None if ledger.kept.iter().any(|kept| kept.kernel == index) => None,
-            None => Some("Not chosen:".into()),
+            _ if tally.launches == 0 => continue,
+            Some(reason) => format!("Not kept, since {reason}"),
+            None if ledger.kept.iter().any(|kept| kept.kernel == index) => continue,
+            None => "Not chosen:".into(),
         };
-        let entries =
-            heading.map(|it| (it, tally.launches)).into_iter().chain([(IN_GRAPHS.into(), tally.graph_launches)]);
-        for (heading, launches) in entries.filter(|(_, launches)| *launches > 0) {
-            let noun = if launches == 1 { "launch" } else { "launches" };
-            let line = format!("  {} ({launches} {noun})\n", shortened(&tally.name));
-            match groups.iter_mut().find(|(own, _)| *own == heading) {
-                Some((_, lines)) => lines.push(line),
-                None => groups.push((heading, vec![line])),
-            }
+        let noun = if tally.launches == 1 { "launch" } else { "launches" };
+        let line = format!("  {} ({} {noun})\n", shortened(&tally.name), tally.launches);
+        match groups.iter_mut().find(|(known, _)| *known == heading) {
+            Some((_, lines)) => lines.push(line),
+            None => groups.push((heading, vec![line])),
         }
     }
     let paragraph = |(heading, lines): &(String, Vec<String>)| {

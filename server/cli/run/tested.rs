@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use lanewise_capture::{App, Choosing, Options};
+use lanewise_capture::{App, Captured, Choosing, Options};
 use lanewise_kernel::Compiled;
 use lanewise_launch::Spec;
 
@@ -39,12 +39,13 @@ pub fn first_launch(spec: &Spec, program: &str, folder: &Path, choice: &Choice) 
     app.command.current_dir(if spec.build.is_some() { scratch.path() } else { &folder });
     app.command.stdin(Stdio::null()).stdout(stdout.try_clone()?);
     let choosing = Choosing { kernels: spec.kernel.iter().cloned().collect(), ..Choosing::default() };
-    let (status, ledger) = lanewise_capture::capture(app, &Options { choosing, ..Options::default() }, &host)?;
+    let options = Options { choosing, ..Options::default() };
+    let Captured { status, ledger } = lanewise_capture::capture(app, &options, &host, &drop)?;
 
     let mut printed = Vec::new();
     stdout.rewind().and_then(|()| stdout.read_to_end(&mut printed)).context("cannot read the program's output")?;
     let (printed, mut failures) = (String::from_utf8_lossy(&printed), Vec::new());
-    failures.extend((!status.success()).then(|| format!("it ended with {status}")));
+    failures.extend(status.filter(|status| !status.success()).map(|status| format!("it ended with {status}")));
     let expected = spec.stdout.as_ref().filter(|expected| expected.replace("\r\n", "\n") != printed);
     failures.extend(expected.map(|expected| format!("it printed {printed:?}, not {expected:?}")));
     let Some(kept) = ledger.kept.first() else {
@@ -54,5 +55,5 @@ pub fn first_launch(spec: &Spec, program: &str, folder: &Path, choice: &Choice) 
         }
     };
     let device = host.device(kept.program.language)?.clone();
-    Ok((Local::new(Compiled::read((*kept.program).clone())?, ledger.launch(kept)?, device)?, failures))
+    Ok((Local::new(Compiled::read((*kept.program).clone())?, kept.launch()?, device)?, failures))
 }

@@ -15,7 +15,7 @@ static pthread_mutex_t lane_locks[LANES];
 
 // A stream that one thread has to itself, from before a launch's copy until the mark after it.
 typedef struct {
-    Handle stream;
+    CUstream stream;
     unsigned long long id;
     // Where the device writes its marks, or zero where it cannot.
     uint64_t word;
@@ -28,9 +28,9 @@ static void open_board(const char *path, size_t bytes) {
     close(file);
 }
 
-static Lane enter_lane(Handle stream) {
+static Lane enter_lane(CUstream stream) {
     Lane lane = {stream, 0, 0};
-    if (!board || DRIVER(cuStreamGetId, Handle, unsigned long long *)(stream, &lane.id)) return lane;
+    if (!board || DRIVER(cuStreamGetId)(stream, &lane.id)) return lane;
     uint64_t words = pin(board, 8 * LANES);
     if (!words) return lane;
     lane.word = words + 8 * (lane.id % LANES);
@@ -44,7 +44,7 @@ static void leave_lane(Lane *lane) {
 }
 
 static void put_mark(Lane lane, uint64_t mark) {
-    if (lane.word) DRIVER(cuStreamWriteValue64_v2, Handle, uint64_t, uint64_t, unsigned)(lane.stream, lane.word, mark, 0);
+    if (lane.word) DRIVER(cuStreamWriteValue64)(lane.stream, lane.word, mark, 0);
 }
 
 // Reads an order for copies, one after another into a slot, and queues them. Says whether all were queued.

@@ -48,6 +48,10 @@ size_t attribute_of(const cudaDeviceProp &it, cudaDeviceAttr attribute) {
     case cudaDevAttrMaxBlocksPerMultiprocessor: return it.maxBlocksPerMultiProcessor;
     case cudaDevAttrTextureAlignment: return it.textureAlignment;
     case cudaDevAttrTexturePitchAlignment: return it.texturePitchAlignment;
+    case cudaDevAttrMaxTexture1DWidth: return it.maxTexture1D;
+    case cudaDevAttrMaxTexture2DWidth: return it.maxTexture2D[0];
+    case cudaDevAttrMaxTexture2DHeight: return it.maxTexture2D[1];
+    case cudaDevAttrMaxTexture3DWidth ... cudaDevAttrMaxTexture3DDepth: return it.maxTexture3D[attribute - cudaDevAttrMaxTexture3DWidth];
     case cudaDevAttrGlobalMemoryBusWidth: return it.memoryBusWidth;
     case cudaDevAttrL2CacheSize: return it.l2CacheSize;
     case cudaDevAttrAsyncEngineCount: return it.asyncEngineCount;
@@ -117,7 +121,7 @@ cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) {
     return guarded([&] { return give(value, the<Settings>().limits[limit]); });
 }
 
-cudaError_t cudaDeviceSynchronize() { return synchronize(); }
+cudaError_t cudaDeviceSynchronize() { return refuse_during_capture() ?: synchronize(); }
 
 cudaError_t cudaDeviceReset() {
     Turn turn;

@@ -31,8 +31,10 @@ ErrorWords words_for(cudaError_t code) {
         WORDS(cudaErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region"),
         WORDS(cudaErrorMisalignedAddress, "misaligned address"),
         WORDS(cudaErrorLaunchFailure, "unspecified launch failure"),
+        WORDS(cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"),
         WORDS(cudaErrorNotSupported, "operation not supported"),
         WORDS(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"),
+        WORDS(cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture"),
         WORDS(cudaErrorUnknown, "unknown error"),
     };
     for (ErrorWords words : all) {

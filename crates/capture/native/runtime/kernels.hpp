@@ -3,10 +3,9 @@
 struct CUkern_st {
     uint64_t module;
     std::string name;
-    size_t max_dynamic_shared_bytes = 48 << 10;
     // The rest is asked of lanewise at the first use.
     bool is_described = false;
-    size_t shared_bytes, max_threads;
+    size_t shared_bytes, max_dynamic_shared_bytes, max_threads;
     std::vector<size_t> parameter_bytes;
 };
 
@@ -15,7 +14,7 @@ namespace {
 // lanewise looks for the kernel in every program that it built.
 constexpr uint64_t ANY_MODULE = ~uint64_t(0);
 constexpr int MULTIPROCESSORS = 4, MULTIPROCESSOR_THREADS = 2048, MULTIPROCESSOR_BLOCKS = 32;
-constexpr size_t MULTIPROCESSOR_SHARED_BYTES = 228 << 10, MAX_SHARED_BYTES = 227 << 10;
+constexpr size_t MULTIPROCESSOR_SHARED_BYTES = 228 << 10, MAX_SHARED_BYTES = 227 << 10, USUAL_SHARED_BYTES = 48 << 10;
 
 using Kernels = std::map<const void *, cudaKernel_t>;
 
@@ -43,6 +42,8 @@ bool describe(cudaKernel_t kernel) {
     Call call("describe", kernel->module, kernel->name);
     if (!call.word()) return false;
     kernel->shared_bytes = call.word();
+    // Until the program asks for more, static and dynamic shared memory have this much between them.
+    kernel->max_dynamic_shared_bytes = USUAL_SHARED_BYTES - std::min(kernel->shared_bytes, USUAL_SHARED_BYTES);
     kernel->max_threads = call.word();
     kernel->parameter_bytes.resize(call.word());
     for (size_t &bytes : kernel->parameter_bytes) bytes = call.word();
@@ -160,16 +161,25 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void *
 
 cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
                                         cudaStream_t stream) {
+    // All of its blocks must be on the device at once.
+    int per_multiprocessor = 0;
+    bool is_known = !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, function, block.x * block.y * block.z, shared_bytes);
+    if (is_known && per_multiprocessor && uint64_t(grid.x) * grid.y * grid.z > uint64_t(per_multiprocessor) * MULTIPROCESSORS) {
+        return noted(cudaErrorCooperativeLaunchTooLarge);
+    }
     return cudaLaunchKernel(function, grid, block, arguments, shared_bytes, stream);
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *how, const void *function, void **arguments) {
+    bool is_cooperative = false;
     for (const cudaLaunchAttribute *it = how->attrs; it != how->attrs + how->numAttrs; ++it) {
+        is_cooperative |= it->id == cudaLaunchAttributeCooperative && it->val.cooperative;
         auto cluster = it->val.clusterDim;
         if (it->id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1) {
             return __lanewiseLacks("clusters of blocks");
         }
     }
+    if (is_cooperative) return cudaLaunchCooperativeKernel(function, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes, how->stream);
     return cudaLaunchKernel(function, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes, how->stream);
 }
 

@@ -23,6 +23,7 @@ struct Call {
     template <class... Arguments> explicit Call(const char *name, const Arguments &...arguments) {
         link_begin(name);
         (put(arguments), ...);
+        if (!strcmp(name, "launch")) link_expect();
         link_await();
         if (link_is_lost()) {
             fputs("lanewise: this program runs only while `lanewise run` does\n", stderr);
@@ -106,4 +107,10 @@ template <class Work> cudaError_t blocking(Work work) {
 extern "C" cudaError_t __lanewiseLacks(const char *what) {
     Call("lacks", std::string(what));
     return noted(cudaErrorNotSupported);
+}
+
+// In each of NVIDIA's libraries, 1 is some failure.
+extern "C" int __lanewiseNeedsGpu(const char *what) {
+    Call("needs-gpu", std::string(what));
+    return 1;
 }

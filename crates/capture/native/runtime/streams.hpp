@@ -9,6 +9,7 @@ struct CUgraphNode_st {
 
 struct CUgraph_st {
     std::deque<CUgraphNode_st> nodes;
+    bool is_spoiled = false;
 
     void append(Work work) {
         nodes.push_back({work});
@@ -35,6 +36,13 @@ struct Streams {
     std::set<cudaEvent_t> events;
     std::map<cudaStream_t, cudaGraph_t> capturing;
 };
+
+// Gives an error if a graph is being captured, and spoils that graph.
+cudaError_t refuse_during_capture() {
+    Turn turn;
+    for (auto [stream, graph] : the<Streams>().capturing) graph->is_spoiled = true;
+    return noted(the<Streams>().capturing.empty() ? cudaSuccess : cudaErrorStreamCaptureUnsupported);
+}
 
 cudaGraph_t graph_of(cudaStream_t stream) {
     auto found = the<Streams>().capturing.find(stream);
@@ -162,6 +170,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *result) {
         for (cudaEvent_t event : the<Streams>().events) {
             if (event->graph == graph) event->graph = nullptr;
         }
+        if (graph->is_spoiled) return give(result, nullptr), delete graph, cudaErrorStreamCaptureInvalidated;
         return give(result, graph);
     });
 }

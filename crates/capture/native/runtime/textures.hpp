@@ -128,3 +128,11 @@ cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texture) {
     if (auto packed = the<PackedTextures>().extract(texture)) cudaFree(packed.mapped().pixels);
     return cudaFree((void *)texture);
 }
+
+// A surface has a texture's descriptor, of which it uses only the layout.
+cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *surface, const cudaResourceDesc *resource) {
+    const cudaTextureDesc how = {};
+    if (resource && resource->resType != cudaResourceTypeArray) return noted(cudaErrorInvalidValue);
+    return cudaCreateTextureObject(surface, resource, &how, nullptr);
+}
+cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surface) { return cudaDestroyTextureObject(surface); }

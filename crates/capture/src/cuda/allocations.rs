@@ -1,8 +1,11 @@
 //! Follows a program's allocations from the hook's news of them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+
+use crate::gather::words;
 
 /// Sizes, by address.
 pub type Allocations = BTreeMap<u64, u64>;
@@ -38,6 +41,17 @@ pub fn follow(allocations: &mut Allocations, news: &str, address: u64, bytes: u6
     Ok(())
 }
 
+/// With a pool's blocks in place of the pool. `blocks` has three words for each: its address, its size, and how much
+/// of it was asked for.
+pub fn with_pools<'a>(allocations: &'a Allocations, blocks: &[u8]) -> Result<Cow<'a, Allocations>> {
+    let mut carved = Cow::Borrowed(allocations);
+    for &[address, bytes, requested] in Vec::from_iter(words(blocks)).as_chunks().0 {
+        follow(carved.to_mut(), "freed", address, bytes)?;
+        follow(carved.to_mut(), "allocated", address, requested)?;
+    }
+    Ok(carved)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -56,5 +70,12 @@ mod tests {
         assert_eq!(after(&[("allocated", 10, 10), ("allocated", 15, 10)]), [(15, 10)]);
         assert_eq!(after(&[("mapped", 10, 10), ("mapped", 30, 10), ("mapped", 20, 10)]), [(10, 30)]);
         assert_eq!(after(&[("mapped", 10, 10), ("mapped", 20, 20), ("freed", 20, 10)]), [(10, 10), (30, 10)]);
+    }
+
+    #[test]
+    fn a_tensor_ends_where_its_own_bytes_do() {
+        let blocks = [1024u64, 512, 400, 1536, 512, 512].map(u64::to_le_bytes).concat();
+        let pool = Allocations::from([(16, 8), (1024, 1024)]);
+        assert_eq!(*with_pools(&pool, &blocks).unwrap(), Allocations::from([(16, 8), (1024, 400), (1536, 512)]));
     }
 }

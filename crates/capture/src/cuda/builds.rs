@@ -6,11 +6,13 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use lanewise_compile::shaping_options;
 use lanewise_program::options::{Word, words};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::nvcc::{Flags, compile};
 
-const RECORDS: [&str; 2] = ["compile_commands.json", "build.ninja"];
+/// What `lanewise build` writes.
+pub const BUILD_RECORD: &str = "lanewise-build.json";
+const RECORDS: [&str; 3] = [BUILD_RECORD, "compile_commands.json", "build.ninja"];
 
 /// One run of nvcc on one file.
 #[derive(Clone, Debug)]
@@ -19,14 +21,17 @@ pub struct Step {
     pub source: PathBuf,
     pub object: Option<PathBuf>,
     pub flags: Flags,
+    /// The nvcc that a record names.
+    pub compiler: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
-struct Entry {
-    directory: PathBuf,
-    file: String,
-    command: Option<String>,
-    arguments: Option<Vec<String>>,
+#[derive(Deserialize, Serialize)]
+pub struct Entry {
+    pub directory: PathBuf,
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    pub arguments: Option<Vec<String>>,
 }
 
 /// The record of each build in or above a folder, or in a folder there whose name has `build` in it.
@@ -88,7 +93,8 @@ pub fn recorded_options(source: &Path) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let records = records_near(source.parent().unwrap_or(&source)).into_iter().filter(|it| it.ends_with(RECORDS[0]));
+    let records =
+        records_near(source.parent().unwrap_or(&source)).into_iter().filter(|it| !it.ends_with("build.ninja"));
     let mut steps = records.filter_map(|record| read(&record).ok()).flatten();
     let Some(step) = steps.find(|step| step.source.canonicalize().is_ok_and(|it| it == source)) else {
         return Vec::new();
@@ -107,16 +113,15 @@ pub fn recorded_options(source: &Path) -> Vec<String> {
 fn step(Entry { directory, file, command, arguments }: Entry) -> Option<Step> {
     let words = arguments.or_else(|| shlex::split(&command?))?;
     // A wrapper such as ccache may come before the compiler, and further commands after it.
-    let words = words.into_iter().skip_while(|word| !Path::new(word).ends_with("nvcc")).skip(1);
+    let mut words = words.into_iter().skip_while(|word| !Path::new(word).ends_with("nvcc"));
+    let compiler = words.next().map(PathBuf::from);
     let mut words = with_option_files(words.take_while(|word| word != "&&"), &directory);
     let source = directory.join(&file);
-    words.remove(words.iter().position(|word| directory.join(word) == source)?);
     let is_cuda = file.ends_with(".cu") || words.windows(2).any(|pair| pair == ["-x", "cu"]);
-    let flags = Flags::read(&words);
-    is_cuda.then(|| Step {
-        object: flags.output.as_ref().map(|it| directory.join(it)),
-        folder: directory,
-        source,
-        flags,
-    })
+    let is_linking = !words.iter().any(|word| ["-c", "--compile", "-dc", "--device-c"].contains(&word.as_str()));
+    words.remove(words.iter().position(|word| directory.join(word) == source)?);
+    let flags = Flags::read(&words).without_other_files();
+    let usual = if is_linking { "a.out".into() } else { Path::new(source.file_name()?).with_extension("o") };
+    let object = Some(directory.join(flags.output.as_ref().unwrap_or(&usual)));
+    is_cuda.then_some(Step { object, folder: directory, source, flags, compiler })
 }

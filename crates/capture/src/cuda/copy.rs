@@ -36,22 +36,45 @@ impl Offer {
 pub struct Device<'a> {
     pub wire: &'a mut Wire,
     pub allocations: &'a Allocations,
+    /// Those that the hook never heard of, such as another process's, and that the driver has told of since.
+    located: Allocations,
+    n_questions: u32,
     /// The bytes and the time of each copy so far.
     pub timings: Vec<(u64, Duration)>,
 }
 
+/// A table of pointers into unknown memory would otherwise cost a question for each.
+const MAX_QUESTIONS: u32 = 4096;
+
 impl<'a> Device<'a> {
+    pub fn new(wire: &'a mut Wire, allocations: &'a Allocations) -> Self {
+        Self { wire, allocations, located: Allocations::new(), n_questions: 0, timings: Vec::new() }
+    }
+
     /// Waits for all that comes before the launch in its stream.
     pub fn settled(wire: &'a mut Wire, allocations: &'a Allocations) -> Result<Self> {
         let status = wire.order("settle", &[])?.word()?;
         ensure!(status == 0, "an earlier launch had failed with CUDA error {status}");
-        Ok(Self { wire, allocations, timings: Vec::new() })
+        Ok(Self::new(wire, allocations))
     }
 }
 
 impl Memory for Device<'_> {
     fn find(&self, pointer: u64) -> Option<Extent> {
-        extent_at(self.allocations, pointer)
+        extent_at(self.allocations, pointer).or_else(|| extent_at(&self.located, pointer))
+    }
+
+    fn ask_about(&mut self, pointer: u64, is_surely_pointer: bool) -> Option<Extent> {
+        self.n_questions = Some(self.n_questions + 1).filter(|&count| count <= MAX_QUESTIONS)?;
+        let [mut start, bytes] = self.wire.order("locate", &[pointer, is_surely_pointer.into()]).ok()?.words().ok()?;
+        let mut end = start + bytes;
+        // What the driver knows as one allocation may have known parts, as a pool has.
+        for known in [self.allocations, &self.located] {
+            start = start.max(known.range(..=pointer).next_back().map_or(0, |(address, bytes)| address + bytes));
+            end = end.min(known.range(pointer..).next().map_or(u64::MAX, |(address, _)| *address));
+        }
+        self.located.extend((start < end).then_some((start, end.wrapping_sub(start))));
+        self.find(pointer)
     }
 
     fn read(&mut self, Extent { address, bytes, .. }: Extent) -> Result<Vec<u8>> {

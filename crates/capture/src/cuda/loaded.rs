@@ -13,6 +13,7 @@ use lanewise_trace::{Checks, FaultKind};
 use super::allocations::{Allocations, follow};
 use super::copy::{Device, Offer};
 use super::lookup::Found;
+use super::textures::Use;
 use crate::Host;
 use crate::gather::{Extent, Memory, extent_at, gather, holds, words};
 use crate::kernel::Kernel;
@@ -39,7 +40,7 @@ impl Loaded {
         wire: &mut Wire,
         allocations: &mut Allocations,
     ) -> Result<Self> {
-        let reads_textures = kernel.plan.functions.iter().any(|function| function.name == "__lanewise_texture");
+        let reads_textures = [Use::Texture, Use::Surface].iter().any(|usage| usage.is_in(&kernel));
         let (mut variables, mut addresses) = (BTreeMap::new(), BTreeMap::new());
         for variable in kernel.compiled.variables() {
             let Some(own_name) = names.get(&variable.name) else { continue };

@@ -1,33 +1,37 @@
 //! The far side of the hook in a program that runs on an NVIDIA GPU: it follows allocations, and copies launches.
 
 mod allocations;
+mod binary;
 mod board;
-mod builds;
+pub mod builds;
+mod confirm;
 mod copy;
+mod hook;
 mod loaded;
 mod lookup;
+mod search;
 mod shadow;
+mod sources;
 mod textures;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use lanewise_compile::Release;
-use lanewise_program::Language;
 use lanewise_symbols::demangle;
 
-use self::allocations::{Allocations, follow};
+use self::allocations::{Allocations, follow, with_pools};
 use self::board::{BOARD_BYTES, Mark};
-pub use self::builds::recorded_options;
 use self::copy::{Device, Offer};
+pub use self::hook::{library as hook_library, system_toolkits};
 use self::loaded::Loaded;
 use self::lookup::Lookup;
 use self::shadow::{Saved, Shadows};
-use self::textures::Textures;
+pub use self::sources::Sources;
+use self::textures::{Textures, Use};
 use crate::choose::Want;
+use crate::gather::{Extent, Memory};
 use crate::ledger::Ticket;
 use crate::supervise::Shared;
 use crate::watch::PROGRAM_ENDED;
@@ -39,91 +43,122 @@ const CUPTI_IS_TAKEN: &str =
     "no CUDA launch is captured, since another tool is using CUPTI\nhelp: switch off the profiler";
 const CUPTI_IS_ABSENT: &str = "no CUDA launch is captured, since NVIDIA's CUPTI library was not found\n\
     help: install the CUDA toolkit or `pip install nvidia-cuda-cupti`, and set LANEWISE_CUPTI to its libcupti.so";
+const LAUNCHED_BY_DEVICE: &str = "it is in a graph that the device may launch, where nothing can be held back";
+/// The `CUresult`s with which a driver turns one launch down and goes on: a bad value, too many registers or threads,
+/// and a cooperative launch that is too large.
+const REJECTIONS: [u64; 3] = [1, 701, 720];
 
 struct Process<'a> {
     shared: &'a Shared<'a>,
     wire: Wire,
     /// Each shadow keeps those of its own time.
     allocations: Arc<Allocations>,
+    /// What PyTorch's allocator has just said of its blocks, for the launch that is offered next.
+    pools: Vec<u8>,
     textures: Textures,
     lookup: Lookup<'a>,
     /// By context, handle and name.
     kernels: HashMap<(u64, u64, String), Result<Arc<Loaded>, String>>,
-    /// The ledger's index of the kernel of each node, by the graph's handle.
-    graphs: HashMap<u64, Vec<usize>>,
+    graph: Graph,
     shadows: Shadows,
+    /// The chosen launches that the hook is waiting for, by their marks.
+    awaited: HashMap<u64, Ticket>,
     /// Whether some kernel so far could call `malloc`.
     has_heap: bool,
+}
+
+/// The one whose nodes the hook is listing.
+#[derive(Default)]
+struct Graph {
+    may_have_gates: bool,
+    /// The ledger's indices of the kernels that have a gate in it.
+    gated: HashSet<usize>,
 }
 
 /// How the hook is to go on with a launch.
 #[derive(Default)]
 struct Answer {
     mark: u64,
+    /// For a graph's node, whether it gets a gate.
     is_awaited: bool,
     /// Whether to offer none of the kernel's later launches.
     is_last: bool,
 }
 
-pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
-    let (allocations, textures, kernels, graphs) = Default::default();
-    let (lookup, shadows) = (Lookup::new(shared), Shadows::new()?);
-    let mut process =
-        Process { shared, wire, allocations, textures, lookup, kernels, graphs, shadows, has_heap: false };
-    let outcome = process.listen();
-    // A launch that is still running when its process is ended may have hung.
-    if !matches!(outcome, Ok(true)) {
-        process.shadows.blame_running(shared, PROGRAM_ENDED, process.has_heap);
-    }
-    outcome.map(drop)
+pub fn serve(wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
+    let mut process = Process {
+        shared,
+        wire,
+        allocations: Arc::default(),
+        pools: Vec::new(),
+        textures: Textures::default(),
+        lookup: Lookup::new(shared),
+        kernels: HashMap::new(),
+        graph: Graph::default(),
+        shadows: Shadows::new()?,
+        awaited: HashMap::new(),
+        has_heap: false,
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| std::fs::read_link(format!("/proc/{process_id}/exe")).map(|path| shared.compile_ahead(&path)));
+        let outcome = process.listen();
+        // A launch that is still running when its process is ended may have hung.
+        if !matches!(outcome, Ok(true)) && !shared.has_stopped() {
+            process.shadows.blame_running(shared, PROGRAM_ENDED, process.has_heap);
+        }
+        outcome.map(drop)
+    })
 }
 
 impl Process<'_> {
     /// Says whether the process left of its own accord.
     fn listen(&mut self) -> Result<bool> {
-        let (shared, mut has_exited) = (self.shared, false);
+        let shared = self.shared;
+        let mut has_exited = false;
         let mut awake_until = Instant::now();
         while let Some(call) = self.wire.call_soon(awake_until)? {
             let wire = &mut self.wire;
             match call.as_str() {
                 "start" => {
                     wire.order("done", &[BOARD_BYTES])?.put_bytes(self.shadows.board.path().as_bytes())?;
-                    wire.put_bytes(find_cupti().unwrap_or_default().as_os_str().as_encoded_bytes())?;
+                    wire.put_bytes(hook::find_cupti().unwrap_or_default().as_os_str().as_encoded_bytes())?;
                 }
                 "problem" => shared.warn(if wire.text()? == "taken" { CUPTI_IS_TAKEN } else { CUPTI_IS_ABSENT }),
-                "launch" => {
+                "launch" | "held" | "node" | "recorded" => {
                     let offer = Offer::read(wire)?;
-                    let Answer { mark, is_awaited, is_last } = self.consider(offer);
+                    let Answer { mark, is_awaited, is_last } = match call.as_str() {
+                        "launch" => self.consider(offer),
+                        "held" => self.consider_held(offer),
+                        _ => self.consider_node(&offer, call == "node"),
+                    };
                     self.wire.done(&[mark, is_awaited.into(), is_last.into()])?;
                     if mark != 0 && !is_last {
                         awake_until = Instant::now() + AWAKE_TIME;
                     }
                 }
+                "ended" => {
+                    let [mark, status, outcome] = wire.words()?;
+                    self.hear_of_end(mark, status, outcome);
+                    self.wire.done(&[])?;
+                }
+                "wanted" => {
+                    let symbol = wire.text()?;
+                    wire.done(&[shared.ledger().peek(&symbol, || demangle(&symbol)).want.is_chosen().into()])?;
+                }
+                "pools" => self.pools = wire.bytes()?,
                 "count" => {
                     let (symbol, launches) = (wire.text()?, wire.word()?);
                     shared.ledger().count(&symbol, launches);
                 }
                 "ptx" => self.lookup.loaded.push(wire.text()?),
-                "texture" => self.textures.add(wire.words()?),
-                "graph" => {
-                    let (graph, mut kernels) = (wire.word()?, Vec::new());
-                    while let Some(symbol) = Some(wire.text()?).filter(|symbol| !symbol.is_empty()) {
-                        kernels.push(shared.ledger().index(&symbol, || demangle(&symbol)));
-                    }
-                    self.graphs.insert(graph, kernels);
-                }
+                "texture" => self.textures.add(Use::Texture, wire.words()?),
+                "surface" => self.textures.add(Use::Surface, wire.words()?),
                 news => match (news, wire.words()?) {
                     ("exit", _) => has_exited = true,
                     ("fault", [status, _]) => self.hear_of_fault(status),
-                    ("graph-launch", [graph, _]) => {
-                        let mut ledger = shared.ledger();
-                        self.graphs
-                            .get(&graph)
-                            .into_iter()
-                            .flatten()
-                            .for_each(|&it| ledger.kernels[it].graph_launches += 1);
-                    }
-                    ("texture-end", [context, handle]) => self.textures.remove(context, handle),
+                    ("graph", [may, _]) => self.graph = Graph { may_have_gates: may != 0, gated: HashSet::new() },
+                    ("texture-end", [context, handle]) => self.textures.remove(context, Use::Texture, handle),
+                    ("surface-end", [context, handle]) => self.textures.remove(context, Use::Surface, handle),
                     ("array-end", [array, _]) => self.textures.remove_all_of(array),
                     (_, [address, bytes]) => follow(Arc::make_mut(&mut self.allocations), news, address, bytes)?,
                 },
@@ -140,11 +175,57 @@ impl Process<'_> {
         }
     }
 
+    /// `status` is the call's own, and `outcome` the stream's once the kernel has had some time.
+    fn hear_of_end(&mut self, mark: u64, status: u64, outcome: u64) {
+        let Some(ticket) = self.awaited.remove(&mark) else { return };
+        if REJECTIONS.contains(&status) {
+            return self.shared.ledger().withdraw(ticket);
+        }
+        let extents = if outcome == 0 { self.shared.ledger().extents_of(ticket) } else { Vec::new() };
+        let mut device = Device::new(&mut self.wire, &self.allocations);
+        // A texture's pixels are at addresses of lanewise's own.
+        for (address, bytes) in extents.into_iter().filter(|(address, _)| !textures::is_copy(*address)) {
+            if let Ok(contents) = device.read(Extent { address, bytes, is_written: true }) {
+                self.shared.ledger().add_result(ticket, address, &contents);
+            }
+        }
+        self.shared.settle(ticket);
+    }
+
+    /// Finds a kernel's code before its graph runs. Unless particular launches are sought, one gate is enough for it.
+    fn consider_node(&mut self, offer: &Offer, is_instantiated: bool) -> Answer {
+        let ticket = self.shared.ledger().peek(&offer.symbol, || demangle(&offer.symbol));
+        if matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true }) {
+            return Answer::default();
+        }
+        let loaded = match is_instantiated && !self.graph.may_have_gates {
+            true => Err(anyhow!(LAUNCHED_BY_DEVICE)),
+            false => self.load(offer),
+        };
+        let has_code = self.shared.decided(ticket, loaded).is_some();
+        let needs_gate =
+            |graph: &mut Graph| graph.gated.insert(ticket.kernel) || self.shared.options.choosing.is_selective();
+        Answer { is_awaited: is_instantiated && has_code && needs_gate(&mut self.graph), ..Answer::default() }
+    }
+
+    fn consider_held(&mut self, offer: Offer) -> Answer {
+        let ticket = self.shared.ledger().arrive(&offer.symbol, || demangle(&offer.symbol));
+        if ticket.want.is_chosen() {
+            let followed = self.follow(ticket, offer);
+            self.shared.decided(ticket, followed);
+            self.shared.settle(ticket);
+        }
+        let next = self.shared.ledger().want_of(ticket.kernel);
+        Answer { is_last: matches!(next, Want::Leave | Want::Watch { is_for_good: true }), ..Answer::default() }
+    }
+
     fn consider(&mut self, offer: Offer) -> Answer {
         let ticket = self.shared.ledger().arrive(&offer.symbol, || demangle(&offer.symbol));
         let is_last = matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true });
         let followed = (ticket.want != Want::Leave).then(|| self.follow(ticket, offer));
+        self.pools.clear();
         let answer = followed.and_then(|outcome| self.shared.decided(ticket, outcome));
+        self.awaited.extend(answer.as_ref().filter(|it| it.is_awaited).map(|it| (it.mark, ticket)));
         answer.map_or(Answer { is_last, ..Answer::default() }, |it| Answer { is_last: is_last && it.is_last, ..it })
     }
 
@@ -156,12 +237,13 @@ impl Process<'_> {
             return Ok(Answer { mark: mark.0, is_awaited: false, is_last });
         }
         let spare = self.shared.take_chosen(ticket, loaded.kernel.clone(), || {
-            let mut device = Device::settled(&mut self.wire, &self.allocations)?;
+            let allocations = with_pools(&self.allocations, &self.pools)?;
+            let mut device = Device::settled(&mut self.wire, &allocations)?;
             let max_bytes = self.shared.options.max_bytes;
             let mut launch = loaded.copy(&offer, &mut device, self.shared)?;
             self.shadows.learn(mark, &offer, &launch, &device);
             if loaded.reads_textures {
-                self.textures.add_to(&mut launch, offer.context, &mut device, max_bytes)?;
+                self.textures.add_to(&mut launch, offer.context, &loaded.kernel, &mut device, max_bytes)?;
             }
             loaded.check_pointers(&launch, self.has_heap, self.shared.host).map(|()| launch)
         })?;
@@ -187,19 +269,4 @@ impl Process<'_> {
         self.has_heap |= found.kernel.compiled.module.function("malloc").is_some();
         Loaded::new(found, &mut self.wire, Arc::make_mut(&mut self.allocations))
     }
-}
-
-fn find_cupti() -> Option<PathBuf> {
-    if let Some(path) = std::env::var_os("LANEWISE_CUPTI") {
-        return Some(path.into());
-    }
-    let nvcc = lanewise_compile::find_tool(Language::Cuda).ok().flatten();
-    let toolkits = nvcc.iter().map(|nvcc| nvcc.folders[0].clone());
-    let toolkits = toolkits.chain(std::env::var_os("CUDA_HOME").map(PathBuf::from)).chain(["/usr/local/cuda".into()]);
-    let places = ["lib", "lib64", "extras/CUPTI/lib64", "../cuda_cupti/lib"];
-    let folders: Vec<PathBuf> = toolkits.flat_map(|toolkit| places.map(|it| toolkit.join(it))).collect();
-    // It must be no newer than the driver.
-    let own = format!("libcupti.so.{}", Release::of_driver().map_or(13, |release| release.0));
-    let mut paths = [&own, "libcupti.so"].into_iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
-    paths.find(|path| path.exists())
 }

@@ -1,17 +1,18 @@
-//! Copies a built program's texture objects. Handles keep their values, and lanewise's sampler finds a descriptor by its
+//! Copies a built program's texture and surface objects. Handles keep their values, and lanewise's sampler finds a descriptor by its
 //! handle, so a handle may be anywhere in a launch.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use lanewise_launch::{Allocation, Image, Launch};
 use lanewise_symbols::{Scalar, Type};
 
 use super::copy::Device;
 use crate::gather::{Extent, Memory, ensure_fits, holds};
+use crate::kernel::Kernel;
 
 /// As `lanewise_compile`'s `texture.cu` looks for them.
-const DESCRIPTORS: u64 = 0x3c00_0000_0000;
+const DESCRIPTORS: [u64; 2] = [0x3c00_0000_0000, 0x3c80_0000_0000];
 const DESCRIPTOR_STEP: u64 = 256;
 const PIXELS: u64 = 0x3d00_0000_0000;
 const GAP_BYTES: u64 = 1 << 20;
@@ -22,7 +23,6 @@ const LINEAR: u64 = 2;
 const PITCHED: u64 = 3;
 /// Of an array.
 const LAYERED: u64 = 1;
-const CUBE: u64 = 4;
 /// Of a texture.
 const READS_INTEGERS: u64 = 1;
 const NORMALIZED: u64 = 2;
@@ -57,17 +57,39 @@ struct Texture {
     has_border_or_view: bool,
 }
 
-/// By context and handle.
+/// The driver numbers the two kinds of handle apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    Texture,
+    Surface,
+}
+
+impl Use {
+    fn noun(self) -> &'static str {
+        ["texture", "surface"][self as usize]
+    }
+
+    pub fn is_in(self, kernel: &Kernel) -> bool {
+        kernel.reaches(&format!("__lanewise_{}", self.noun()))
+    }
+}
+
+/// Whether an allocation of a launch is one that was made here.
+pub fn is_copy(address: u64) -> bool {
+    (DESCRIPTORS[0]..PIXELS + (1 << 40)).contains(&address)
+}
+
+/// By context, use and handle.
 #[derive(Default)]
-pub struct Textures(BTreeMap<(u64, u64), Texture>);
+pub struct Textures(BTreeMap<(u64, Use, u64), Texture>);
 
 impl Textures {
-    pub fn add(&mut self, words: [u64; 18]) {
+    pub fn add(&mut self, usage: Use, words: [u64; 18]) {
         let [context, handle, kind, source, pitch, x, y, z, format, channels, array_flags, rest @ ..] = words;
         let [s, t, r, filter, flags, border, view] = rest;
         let (size, addressing, has_border_or_view) = ([x, y, z], [s, t, r], border | view != 0);
         self.0.insert(
-            (context, handle),
+            (context, usage, handle),
             Texture {
                 kind,
                 source,
@@ -84,8 +106,8 @@ impl Textures {
         );
     }
 
-    pub fn remove(&mut self, context: u64, handle: u64) {
-        self.0.remove(&(context, handle));
+    pub fn remove(&mut self, context: u64, usage: Use, handle: u64) {
+        self.0.remove(&(context, usage, handle));
     }
 
     pub fn remove_all_of(&mut self, array: u64) {
@@ -93,19 +115,27 @@ impl Textures {
     }
 
     /// Each texture whose handle the launch holds gets a packed copy of its pixels, and a descriptor.
-    pub fn add_to(&self, launch: &mut Launch, context: u64, device: &mut Device, max_bytes: u64) -> Result<()> {
+    pub fn add_to(
+        &self,
+        launch: &mut Launch,
+        context: u64,
+        kernel: &Kernel,
+        device: &mut Device,
+        max_bytes: u64,
+    ) -> Result<()> {
         let is_live = |it: &Texture| ![LINEAR, PITCHED].contains(&it.kind) || device.find(it.source).is_some();
-        let own = self.0.range((context, 0)..(context, 1 << 32));
+        let uses = [Use::Texture, Use::Surface].into_iter().filter(|usage| usage.is_in(kernel));
+        let own = uses.flat_map(|usage| self.0.range((context, usage, 0)..(context, usage, 1 << 32)));
         let held: Vec<_> =
-            own.filter(|((_, handle), it)| is_live(it) && holds(launch, |word| word == *handle)).collect();
+            own.filter(|((.., handle), it)| is_live(it) && holds(launch, |word| word == *handle)).collect();
         let mut address = PIXELS;
-        for (&(_, handle), texture) in held {
+        for (&(_, usage, handle), texture) in held {
             let (image, scalar) = texture.describe(address)?;
             let bytes = image.size.iter().fold(image.pixel_bytes.into(), |bytes: u64, &size| bytes * u64::from(size));
             ensure_fits(launch.allocations.iter().map(|it| it.bytes.len() as u64).sum::<u64>() + bytes, max_bytes)?;
             let axes = image.size.iter().rev().map(|&size| u64::from(size)).chain([texture.channels]);
             let pixels = Allocation {
-                name: format!("texture{handle}"),
+                name: format!("{}{handle}", usage.noun()),
                 address,
                 bytes: texture.pixels(&image, device)?,
                 is_written: true,
@@ -113,8 +143,8 @@ impl Textures {
                 shape: axes.filter(|&length| length > 1).collect(),
             };
             let descriptor = Allocation {
-                name: format!("texture{handle}.descriptor"),
-                address: DESCRIPTORS + handle * DESCRIPTOR_STEP,
+                name: format!("{}{handle}.descriptor", usage.noun()),
+                address: DESCRIPTORS[usage as usize] + handle * DESCRIPTOR_STEP,
                 bytes: image.to_bytes(),
                 is_written: true,
                 element: None,
@@ -131,9 +161,7 @@ impl Textures {
 impl Texture {
     fn describe(&self, pixels: u64) -> Result<(Image, Scalar)> {
         let lacks = |what| format!("it reads a texture with {what}, which lanewise's sampler lacks");
-        if ![ARRAY, LINEAR, PITCHED].contains(&self.kind) || self.array_flags & CUBE != 0 {
-            bail!(lacks("mipmaps or the faces of a cube"));
-        }
+        ensure!([ARRAY, LINEAR, PITCHED].contains(&self.kind), lacks("mipmaps"));
         ensure!(!self.has_border_or_view && self.flags & SRGB == 0, lacks("a border colour, a view or sRGB"));
         let &(_, scalar, names) = FORMATS.iter().find(|it| it.0 == self.format).context(lacks("a packed format"))?;
         let size = match self.size {

@@ -35,7 +35,7 @@ pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
     let mut queues = Queues::new(shared);
     let outcome = listen(wire, shared, &mut queues);
     // On a processor, a kernel's fault is its process's crash.
-    if !matches!(outcome, Ok(true)) {
+    if !matches!(outcome, Ok(true)) && !shared.has_stopped() {
         queues.blame_unwaited(PROGRAM_ENDED);
     }
     outcome.map(drop)
@@ -44,11 +44,19 @@ pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
 /// Says whether the process left of its own accord.
 fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> {
     let (mut objects, mut has_exited) = (Objects::default(), false);
+    // The driver may yet turn it down, which would be the next news.
+    let mut latest = None;
     while let Some(call) = wire.call()? {
+        match (latest.take(), call.as_str()) {
+            (Some(ticket), "rejected") => shared.ledger().withdraw(ticket),
+            (Some(ticket), _) => shared.settle(ticket),
+            (None, _) => {}
+        }
         match call.as_str() {
             "launch" => {
                 let (name, [queue, n_unasked]) = (wire.text()?, wire.words()?);
                 let ticket = shared.ledger().arrive(&name, || name.clone());
+                latest = Some(ticket);
                 if n_unasked > 0 {
                     queues.add(queue, ticket, None);
                     continue;
@@ -75,6 +83,7 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
                 wire.done(&[is_awaited.into(), n_unasked])?;
             }
             "waited" => wire.words().map(|[queue, status]| queues.waited(queue, status as i32))?,
+            "rejected" => wire.words().map(|[queue, _]| queues.withdraw(queue))?,
             "exit" => has_exited = true,
             news => objects.hear(news, &mut wire)?,
         }

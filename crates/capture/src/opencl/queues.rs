@@ -73,6 +73,13 @@ impl<'a> Queues<'a> {
         unwaited.kernels.entry(ticket.kernel).or_insert((ticket, 0)).1 = ticket.number;
     }
 
+    /// For the latest launch, which the driver has turned down.
+    pub fn withdraw(&mut self, queue: u64) {
+        if self.unwaited.get(&queue).is_some_and(|unwaited| unwaited.count == 1) {
+            self.unwaited.remove(&queue);
+        }
+    }
+
     fn take(&mut self, ticket: Ticket, offer: &mut Enqueued) -> Result<Option<Spare>> {
         let (kernel, max_bytes) = (offer.kernel()?, self.shared.options.max_bytes);
         if ticket.want.is_chosen() {

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use lanewise_compile::{Target, Unit};
 use lanewise_kernel::Compiled;
+use lanewise_program::options::{Word, words};
+use regex::Regex;
 
 use crate::Host;
 use crate::kernel::Kernel;
@@ -23,8 +25,21 @@ pub struct Source {
     folder: PathBuf,
     /// Those that it gave as programs of their own.
     headers: BTreeMap<String, Vec<u8>>,
+    /// Those on which the linked parts of a program differ.
+    disputed_macros: Vec<String>,
     code: Option<Result<Compiled, String>>,
     kernels: HashMap<String, Arc<Kernel>>,
+}
+
+/// As drivers do: double quotes hold a word together, and single ones are a character's, as in `-DV='a'`.
+fn split(options: &str) -> Vec<String> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?:'(?:\\.|[^'])'|\\.|"(?:\\.|[^"])*"|\S)+"#).expect("a valid pattern"));
+    let unquoted = |word: &str| match word.contains('\'') {
+        true => word.to_owned(),
+        false => shlex::split(word).map_or_else(|| word.to_owned(), |parts| parts.concat()),
+    };
+    WORD.find_iter(options).map(|word| unquoted(word.as_str())).collect()
 }
 
 impl Source {
@@ -33,23 +48,68 @@ impl Source {
     }
 
     pub fn build(&mut self, options: &str, folder: PathBuf, headers: BTreeMap<String, Vec<u8>>) {
-        let options = shlex::split(options).unwrap_or_else(|| options.split_whitespace().map(String::from).collect());
+        let options = split(options);
         *self = Self { options, folder, headers, ..Self::new(std::mem::take(&mut self.text)) };
     }
 
-    /// As one text that includes them all.
+    /// As one text that includes them all, each under its own macros.
     pub fn linked(inputs: &[&Self]) -> Self {
+        if let [only] = inputs {
+            let Self { text, options, folder, headers, .. } = only;
+            return Self {
+                options: options.clone(),
+                folder: folder.clone(),
+                headers: headers.clone(),
+                ..Self::new(text.clone())
+            };
+        }
         let mut linked = Self::default();
+        let mut text = String::new();
         for (input, number) in inputs.iter().zip(1..) {
+            let mut names = input.defined_in_text();
+            for word in words(&input.options).unwrap_or_default() {
+                let Word::Define(definition) = word else {
+                    linked.options.extend(word.spelled());
+                    continue;
+                };
+                let (head, value) = definition.split_once('=').unwrap_or((&definition, "1"));
+                text += &format!("#define {head} {value}\n");
+                names.push(head.split('(').next().unwrap_or(head).to_owned());
+                if inputs.iter().any(|other| !other.has_option(&definition)) {
+                    linked.disputed_macros.extend(names.last().cloned());
+                }
+            }
             let name = format!("part{number}.cl");
-            let text = if inputs.len() == 1 { input.text.clone() } else { format!("#include \"{name}\"\n").into() };
-            linked.text.extend(text);
-            linked.headers.extend((inputs.len() > 1).then(|| (name, input.text.clone())));
+            text += &format!("#include \"{name}\"\n");
+            text.extend(names.iter().map(|name| format!("#undef {name}\n")));
+            linked.headers.insert(name, input.text.clone());
             linked.headers.extend(input.headers.clone());
-            linked.options.extend(input.options.clone());
             linked.folder.clone_from(&input.folder);
         }
-        linked
+        Self { text: text.into(), ..linked }
+    }
+
+    fn has_option(&self, definition: &str) -> bool {
+        words(&self.options).unwrap_or_default().contains(&Word::Define(definition.to_owned()))
+    }
+
+    fn defined_in_text(&self) -> Vec<String> {
+        static DEFINE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)").expect("a valid pattern"));
+        DEFINE.captures_iter(&String::from_utf8_lossy(&self.text)).map(|found| found[1].to_owned()).collect()
+    }
+
+    /// In one text, a guarded header is read once, and so under one part's macros only.
+    fn check_headers(&self, unit: &Unit) -> Result<()> {
+        let is_part = |name: &str| name == unit.main || name.starts_with("part") && self.headers.contains_key(name);
+        for (name, bytes) in unit.files.iter().filter(|(name, _)| !is_part(name)) {
+            let text = String::from_utf8_lossy(bytes);
+            let mut spelt = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            if let Some(disputed) = spelt.find(|word| self.disputed_macros.iter().any(|it| it == word)) {
+                bail!("its parts were compiled with different meanings of `{disputed}`, which {name} uses");
+            }
+        }
+        Ok(())
     }
 
     pub fn is_compiled(&self) -> bool {
@@ -107,6 +167,6 @@ impl Source {
         };
         unit.files.insert(unit.main.clone(), self.text.clone());
         unit.files.extend(self.headers.clone());
-        Ok(unit)
+        self.check_headers(&unit).map(|()| unit)
     }
 }

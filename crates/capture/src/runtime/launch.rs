@@ -1,6 +1,7 @@
 //! Runs one of the program's launches on the chosen engine, and writes what it did back into the program's memory.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use anyhow::Result;
 use lanewise_launch::{Argument, Dim3, Launch};
@@ -40,10 +41,8 @@ impl Runtime<'_> {
         })
     }
 
-    fn copy(&mut self, module: usize, kernel: &Kernel, request: Request) -> Result<Launch> {
-        let mut launch = kernel.launch(request.grid, request.block, self.shared.options.fuel);
-        launch.dynamic_shared_bytes = request.shared_bytes;
-        launch.arguments = request.arguments.into_iter().map(Argument::Bytes).collect();
+    /// Gives a launch its variables and its memory.
+    fn copy(&mut self, module: usize, kernel: &Kernel, mut launch: Launch) -> Result<Launch> {
         let homes = &self.modules[module].homes;
         let globals = kernel.plan.variables.iter().filter(|it| it.space == Space::Global).map(|it| &it.name);
         let functions = kernel.plan.functions.iter().filter(|it| it.is_address_taken).map(|it| &it.name);
@@ -67,7 +66,16 @@ impl Runtime<'_> {
         request: Request,
         ticket: Ticket,
     ) -> Result<(u64, String)> {
-        let (shared, launch) = (self.shared, self.copy(module, kernel, request)?);
+        let shared = self.shared;
+        let mut launch = kernel.launch(request.grid, request.block, shared.options.fuel);
+        launch.dynamic_shared_bytes = request.shared_bytes;
+        launch.arguments = request.arguments.into_iter().map(Argument::Bytes).collect();
+        if let Some(status) = self.launch_unguarded(module, kernel, &launch, ticket) {
+            return Ok((status, String::new()));
+        }
+        let begun = Instant::now();
+        self.memory.bring_home()?;
+        let launch = self.copy(module, kernel, launch)?;
         let when = if let Want::KeepIf(when) = ticket.want { Some(when) } else { None };
         let mut run = kernel.run(&launch, when.map_or(Checks::default(), When::checks), shared.host)?;
         // The program may have been interrupted meanwhile, and its launch is still worth keeping.
@@ -75,6 +83,11 @@ impl Runtime<'_> {
         run.faults.iter().filter_map(|fault| verdict::remark(fault, kernel, &launch)).for_each(|it| shared.warn(&it));
         if run.printed_lost > 0 {
             shared.warn(&format!("there was no room for {} of the kernel's printf calls", run.printed_lost));
+        }
+
+        self.paces.note_guarded(ticket, kernel, begun.elapsed());
+        if When::Fault.is_met_by(&run) {
+            self.paces.keep_guarded(ticket);
         }
 
         let mut ledger = shared.ledger();
@@ -87,6 +100,8 @@ impl Runtime<'_> {
                 Err(reason) => ledger.refuse(ticket, &reason),
             }
         }
+        drop(ledger);
+        shared.settle(ticket);
         let status = if is_heard { verdict::status(&run) } else { verdict::NOT_SUPPORTED };
         Ok((status, run.printed.into_iter().map(|printed| printed.text).collect()))
     }

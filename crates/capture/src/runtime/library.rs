@@ -51,6 +51,7 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
     ]
     .to_vec();
     files.push(("link.h", include_bytes!("../../native/link.h")));
+    files.push(("version", nvcc.version.as_bytes()));
     // A linker reads any input that is no object as a script, and nvcc passes on only the endings that it knows.
     files.extend([("lacking.c", stand_ins.as_bytes()), ("aliases.a", aliases.as_bytes())]);
     let folder = libraries::unpack(&files, |folder| {

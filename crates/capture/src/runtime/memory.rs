@@ -1,10 +1,11 @@
 //! A program's allocations. Device memory is here, at addresses that the program has not mapped, so that using it
 //! from the host crashes as it would with a GPU. Every other kind is in the program. No address is given out twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::Result;
+use lanewise_kernel::Residence;
 
 use crate::gather::{Extent, Memory};
 use crate::wire::Wire;
@@ -41,7 +42,7 @@ pub struct Block {
     pub bytes: u64,
     pub is_written: bool,
     pub is_variable: bool,
-    /// Device memory's.
+    /// Device memory's. They are out of date while it is resident.
     contents: Vec<u8>,
 }
 
@@ -64,12 +65,22 @@ pub struct Blocks {
     pub wire: Wire,
     pub blocks: BTreeMap<u64, Block>,
     pub heap: Range<u64>,
+    pub residence: Option<Residence>,
+    /// The addresses of the blocks whose bytes are on the GPU.
+    residents: BTreeSet<u64>,
     next_address: u64,
 }
 
 impl Blocks {
     pub fn new(wire: Wire) -> Self {
-        Self { wire, blocks: BTreeMap::new(), heap: HEAP_ADDRESS..HEAP_ADDRESS, next_address: FIRST_ADDRESS }
+        Self {
+            wire,
+            blocks: BTreeMap::new(),
+            heap: HEAP_ADDRESS..HEAP_ADDRESS,
+            residence: None,
+            residents: BTreeSet::new(),
+            next_address: FIRST_ADDRESS,
+        }
     }
 
     /// `None` when there is no room.
@@ -113,7 +124,48 @@ impl Blocks {
         }
     }
 
+    /// Leaves these device blocks on the GPU for a kernel to write, with those that are there. Says whether it could.
+    pub fn make_resident(&mut self, wanted: &BTreeSet<u64>) -> Result<bool> {
+        if !wanted.is_subset(&self.residents) {
+            let all = wanted | &self.residents;
+            self.bring_home()?;
+            let contents: Vec<(u64, &[u8])> =
+                all.iter().map(|address| (*address, &self.blocks[address].contents[..])).collect();
+            let Some(residence) = &mut self.residence else { return Ok(false) };
+            if !residence.move_in(&contents)? {
+                return Ok(false);
+            }
+            self.residents = all;
+        }
+        for &address in wanted {
+            self.blocks.entry(address).and_modify(|block| block.is_written = true);
+        }
+        Ok(true)
+    }
+
+    pub fn bring_home(&mut self) -> Result<()> {
+        let Some(residence) = &mut self.residence else { return Ok(()) };
+        for (address, block) in self.blocks.iter_mut().filter(|(address, _)| self.residents.contains(address)) {
+            block.contents = residence.read(*address, block.bytes)?;
+        }
+        self.residents.clear();
+        Ok(residence.move_out()?)
+    }
+
+    /// After a crash, which the program's every later call reports.
+    pub fn lose_residents(&mut self) {
+        self.residents.clear();
+        self.residence = None;
+    }
+
+    fn residence_of(&self, address: u64) -> Option<&Residence> {
+        self.residence
+            .as_ref()
+            .filter(|_| self.holding(address).is_some_and(|(start, _)| self.residents.contains(&start)))
+    }
+
     pub fn free(&mut self, address: u64) -> Result<()> {
+        self.residents.remove(&address);
         if let Some(Block { home: Home::Pinned | Home::Managed, bytes, .. }) = self.blocks.remove(&address) {
             self.wire.order("unmap", &[address, bytes])?;
         }
@@ -146,6 +198,9 @@ impl Blocks {
 
     /// The range is inside one block, or in none.
     pub fn load(&mut self, address: u64, bytes: u64) -> Result<Vec<u8>> {
+        if let Some(residence) = self.residence_of(address) {
+            return Ok(residence.read(address, bytes)?);
+        }
         match self.holding(address) {
             Some((start, block @ Block { home: Home::Device, .. })) => {
                 Ok(block.contents[(address - start) as usize..][..bytes as usize].to_vec())
@@ -155,6 +210,9 @@ impl Blocks {
     }
 
     pub fn store(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        if let Some(residence) = self.residence_of(address) {
+            return Ok(residence.write(address, bytes)?);
+        }
         let start = self.holding(address).map(|(start, _)| start);
         match start.and_then(|start| Some((start, self.blocks.get_mut(&start)?))) {
             Some((start, block @ Block { home: Home::Device, .. })) => {
@@ -172,7 +230,7 @@ impl Memory for Blocks {
     fn find(&self, pointer: u64) -> Option<Extent> {
         let is_ours = (FIRST_ADDRESS - GAP_BYTES..self.next_address).contains(&pointer);
         let slack = if is_ours { GAP_BYTES / 2 } else { 0 };
-        let (&address, block) = self.blocks.range(..=pointer + slack).next_back()?;
+        let (&address, block) = self.blocks.range(..=pointer.saturating_add(slack)).next_back()?;
         let extent = Extent { address, bytes: block.bytes, is_written: block.is_written };
         (pointer <= address + block.bytes + slack).then_some(extent)
     }

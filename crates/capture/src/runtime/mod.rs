@@ -3,11 +3,13 @@
 mod launch;
 mod library;
 mod memory;
+mod unguarded;
 mod verdict;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use lanewise_compile::Build;
@@ -18,6 +20,7 @@ use lanewise_symbols::demangle;
 use self::launch::Request;
 pub use self::library::{headers, library};
 use self::memory::{Blocks, Home, Rows};
+use self::unguarded::Paces;
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::app::Built;
 use crate::fatbin;
@@ -26,6 +29,8 @@ use crate::places::first_bytes;
 use crate::supervise::Shared;
 use crate::wire::Wire;
 
+/// For the next call, once launches are so quick that the time to wake up matters.
+const AWAKE_TIME: Duration = Duration::from_micros(500);
 const MAX_BLOCK_THREADS: u64 = 1024;
 /// Each module's functions have addresses from a multiple of 4 GiB past this.
 const FUNCTIONS: u64 = 0x3e00_0000_0000;
@@ -42,15 +47,21 @@ struct Runtime<'a> {
     built: &'a Built,
     memory: Blocks,
     modules: Vec<Module>,
+    paces: Paces,
 }
 
 pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
-    let mut runtime = Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new() };
+    let mut runtime =
+        Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new(), paces: Paces::default() };
     for program in &built.programs {
         runtime.add(Compiled::read(program.clone())?)?;
     }
-    while let Some(call) = runtime.wire().call()? {
+    let mut awake_until = Instant::now();
+    while let Some(call) = runtime.wire().call_soon(awake_until)? {
         runtime.answer(&call)?;
+        if runtime.memory.residence.is_some() {
+            awake_until = Instant::now() + AWAKE_TIME;
+        }
     }
     Ok(())
 }
@@ -99,6 +110,13 @@ impl Runtime<'_> {
                 self.shared.warn(&format!(
                     "lanewise's CUDA runtime lacks {}, so the program got cudaErrorNotSupported\n\
                      help: on a GPU, build the program as usual and use `lanewise run -- ./PROGRAM`",
+                    wire.text()?
+                ));
+                Vec::new()
+            }
+            "needs-gpu" => {
+                self.shared.warn(&format!(
+                    "the program called {}, whose library needs a GPU, so the call failed",
                     wire.text()?
                 ));
                 Vec::new()

@@ -61,3 +61,9 @@ pub fn remark(fault: &Fault, kernel: &Kernel, launch: &Launch) -> Option<String>
         _ => None,
     }
 }
+
+/// For a kernel that ran with no guards, from the driver's words for its end.
+pub fn status_of_crash(words: &str) -> u64 {
+    let known = [("illegal memory access", ILLEGAL_ADDRESS), ("assert", ASSERT), ("misaligned", MISALIGNED_ADDRESS)];
+    known.into_iter().find(|(sign, _)| words.contains(sign)).map_or(LAUNCH_FAILURE, |(_, status)| status)
+}

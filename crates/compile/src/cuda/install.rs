@@ -116,6 +116,18 @@ pub(super) fn install(progress: Progress) -> Result<Tool, Error> {
     with_host_compiler(tool?)
 }
 
+/// The folder with `header`, from a wheel of one of NVIDIA's libraries. Only its headers are kept.
+pub fn install_headers(wheel: &str, header: &str, progress: Progress) -> Result<PathBuf, Error> {
+    install_folder(&format!("{}-headers", wheel.replace("==", "-")), |folder| {
+        progress(&format!("installing the headers of {wheel}"));
+        let unpacked = folder.with_file_name("wheel");
+        install_wheels(&[wheel], &unpacked, progress)?;
+        let found = walkdir::WalkDir::new(unpacked).into_iter().flatten().find(|entry| entry.file_name() == header);
+        let found = found.ok_or_else(|| Error::Unavailable(format!("{wheel} has no {header}")))?;
+        fs::rename(found.path().with_file_name(""), folder).map_err(Error::while_trying("keep the headers"))
+    })
+}
+
 /// Gives a folder that an earlier release installed the wheels that it lacks.
 pub(super) fn complete(tool: &Tool, progress: Progress) -> Result<(), Error> {
     let folder = toolchain_folder().join(FOLDER);

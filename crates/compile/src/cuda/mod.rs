@@ -13,6 +13,7 @@ use std::process::Command;
 
 pub(crate) use adaptation::{Adaptation, depends_on_kernel};
 pub use flags::nvcc_debug_flags;
+pub use install::install_headers;
 pub use release::Release;
 
 use crate::frontend::{Frontend, Recipe};

@@ -1,0 +1,50 @@
+// PyTorch carves its tensors out of a few large allocations. Its allocator says where each one ends.
+
+#pragma once
+
+#include "driver.h"
+
+#define PYTHON(Result, name, ...) ((Result(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
+
+// For each block: its address, its size, and how much of it is the tensor. A free one may still be in a launch.
+static const char BLOCKS[] =
+    "__import__('array').array('Q', [word for segment in __import__('torch').cuda.memory_snapshot()"
+    " for block in segment['blocks'] for word in (block['address'], block['size'],"
+    " block['requested_size' if block['state'] == 'active_allocated' else 'size'])]).tobytes()";
+
+// A thread that Python does not know might never be given the interpreter.
+static int has_pools(void) {
+    void *allocator = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (!allocator) return 0;
+    dlclose(allocator);
+    __auto_type is_initialized = PYTHON(int, Py_IsInitialized, void);
+    return is_initialized && is_initialized() && PYTHON(void *, PyGILState_GetThisThreadState, void)();
+}
+
+static int is_wanted(const char *kernel) {
+    link_begin("wanted");
+    put_text(kernel);
+    link_await();
+    int answer = get_word();
+    link_end();
+    return answer;
+}
+
+// The line is taken only after the interpreter, since another thread may hold that and wait for the line.
+static void tell_pools(void) {
+    enum { EXPRESSION = 258 };
+    int state = PYTHON(int, PyGILState_Ensure, void)();
+    void *pending[3];
+    PYTHON(void, PyErr_Fetch, void **, void **, void **)(&pending[0], &pending[1], &pending[2]);
+    void *names = PYTHON(void *, PyDict_New, void)();
+    void *blocks = PYTHON(void *, PyRun_String, const char *, int, void *, void *)(BLOCKS, EXPRESSION, names, names);
+    if (blocks) {
+        link_begin("pools");
+        put_bytes(PYTHON(char *, PyBytes_AsString, void *)(blocks), PYTHON(ssize_t, PyBytes_Size, void *)(blocks));
+        link_end();
+    }
+    PYTHON(void, Py_DecRef, void *)(blocks);
+    PYTHON(void, Py_DecRef, void *)(names);
+    PYTHON(void, PyErr_Restore, void *, void *, void *)(pending[0], pending[1], pending[2]);
+    PYTHON(void, PyGILState_Release, int)(state);
+}

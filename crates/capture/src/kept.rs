@@ -1,0 +1,79 @@
+//! A launch that was kept. It needs nothing else of the capture, so a session can be made of it while the program runs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use lanewise_launch::{Launch, Results};
+use lanewise_program::Program;
+
+use crate::spool::{Spool, Spooled};
+
+#[derive(Clone)]
+pub struct Kept {
+    /// An index into the ledger's kernels.
+    pub kernel: usize,
+    /// The kernel's, as the source spells it.
+    pub name: String,
+    /// Among its kernel's launches, from 1.
+    pub number: u64,
+    pub program: Arc<Program>,
+    /// Without its allocations' bytes.
+    launch: Launch,
+    before: Vec<Spooled>,
+    /// By address, what the program's own kernel left in each allocation, where that was read.
+    after: BTreeMap<u64, Spooled>,
+}
+
+impl Kept {
+    pub(crate) fn new(
+        (kernel, name): (usize, &str),
+        number: u64,
+        program: Arc<Program>,
+        mut launch: Launch,
+        spool: &mut Spool,
+    ) -> Result<Self> {
+        let contents = launch.allocations.iter_mut().map(|it| spool.put(&std::mem::take(&mut it.bytes)));
+        let before = contents.collect::<Result<_>>()?;
+        Ok(Self { kernel, name: name.to_owned(), number, program, launch, before, after: BTreeMap::new() })
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.before.iter().map(|contents| contents.bytes).sum()
+    }
+
+    pub fn launch(&self) -> Result<Launch> {
+        let mut launch = self.launch.clone();
+        for (allocation, contents) in launch.allocations.iter_mut().zip(&self.before) {
+            allocation.bytes = contents.get()?;
+        }
+        Ok(launch)
+    }
+
+    /// The address and the size of each allocation.
+    pub(crate) fn extents(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.launch
+            .allocations
+            .iter()
+            .zip(&self.before)
+            .map(|(allocation, contents)| (allocation.address, contents.bytes))
+    }
+
+    /// `None` unless the program's own kernel was seen to finish on a device.
+    pub fn results(&self) -> Result<Option<Results>> {
+        let mut results = Results::default();
+        for (allocation, before) in self.launch.allocations.iter().zip(&self.before) {
+            let Some(after) = self.after.get(&allocation.address) else { continue };
+            let changed = (after.hash != before.hash).then(|| after.get()).transpose()?;
+            results.0.insert(allocation.address, changed.map(Into::into));
+        }
+        Ok((!results.0.is_empty()).then_some(results))
+    }
+
+    /// Bytes that there is no room for are only not compared.
+    pub(crate) fn add_result(&mut self, address: u64, bytes: &[u8], spool: &mut Spool) {
+        let hash = blake3::hash(bytes);
+        let unchanged = self.before.iter().find(|before| before.hash == hash).cloned();
+        self.after.extend(unchanged.or_else(|| spool.put(bytes).ok()).map(|contents| (address, contents)));
+    }
+}
