@@ -61,7 +61,7 @@ impl SessionCompiler {
         let app = self.app.upgrade().ok_or_else(|| Problem::unavailable("the daemon is stopping"))?;
         let inquiry = Inquiry::new(program, question.clone())?;
         let answer = self.runtime.block_on(app.runner.inquire(self.owner, inquiry))?;
-        if !answer.0.is_empty() {
+        if !answer.instances.is_empty() {
             let mut answers = self.answers.lock().expect("no holder panics");
             answers.push((question.clone(), answer.clone()));
             let mut program = program.clone();

@@ -23,7 +23,7 @@ fn with_large_locals(n_words: u32) -> Value {
 
 /// It would take long, since the condition is tried at every arrival.
 fn long_question() -> Value {
-    json!({ "line": 4, "condition": vec!["cells[i / 2] < 0"; 12].join(" || "), "expressions": vec!["cells"; 256] })
+    json!({ "line": 4, "condition": (["cells[i / 2] < 0"; 12]).join(" || "), "expressions": vec!["cells"; 256] })
 }
 
 #[test]

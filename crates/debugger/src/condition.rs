@@ -76,7 +76,8 @@ fn flags(compiled: &Compiled, is_here: impl Fn(&Scope) -> bool, text: &str, code
 }
 
 /// The condition must make sense at one of the line's stops at least. At the others it does not hold.
-pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<Plan, Error> {
+/// `None` where it calls the program's own code, which only traces can be asked about.
+pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<Option<Plan>, Error> {
     let plan = &subject.plan;
     let compile_at = |&id: &StopId| {
         let stop = plan[id];
@@ -87,6 +88,9 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
     let compiled: Compiled = subject.stops_by_line.get(&line).into_iter().flatten().map(compile_at).collect();
     if compiled.values().all(|(_, expression)| expression.is_err()) {
         compiled.values().try_for_each(|(_, expression)| expression.clone().map(drop))?;
+    }
+    if compiled.values().flat_map(|(_, expression)| expression).any(|it| it.has_call() && it.ty.scalar().is_some()) {
+        return Ok(None);
     }
     let words: Vec<&str> = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
     let mut locals = compiled
@@ -125,4 +129,5 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
         }
         Ok(())
     })
+    .map(Some)
 }

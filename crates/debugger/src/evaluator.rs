@@ -40,14 +40,16 @@ impl<T: Into<Shown>> From<T> for Cell {
 
 impl Compiled<'_> {
     fn cells(&self, machine: &Thread, max_scalars: usize) -> Vec<Cell> {
-        let format = Format { symbols: &self.scope.subject.symbols, max_scalars, notation: self.notation };
+        let format = Format { notation: self.notation, ..Format::natural(&self.scope.subject.symbols, max_scalars) };
         let cell = |expression: &Result<Expression, Error>| match expression {
             Ok(expression) => {
                 let (shown, is_cut) = show_or_cut(expression, machine, format);
                 Cell { shown, is_cut, is_unordered: machine.is_unordered.take() }
             }
             Err(Error::Unavailable(_, missing)) => missing.clone().into(),
-            Err(Error::Invalid(text)) => Shown { value: Value::Missing, text: text.clone() }.into(),
+            Err(Error::Invalid(text) | Error::NeedsCode(text)) => {
+                Shown { value: Value::Missing, text: text.clone() }.into()
+            }
         };
         self.expressions.iter().map(cell).collect()
     }

@@ -1,8 +1,9 @@
-//! The compiler's answers about constants and types: those that the program has, and those asked for since.
+//! The compiler's answers about constants, types and calls: those that the program has, and those asked for since.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use lanewise_expr::Library;
 use lanewise_program::{Answer, Program, Question};
 use rustc_hash::FxHashSet;
 
@@ -18,11 +19,14 @@ impl<F: Fn(&Program, &Question) -> Result<Answer, String> + Send + Sync> Compile
     }
 }
 
+type Slot = Mutex<Option<Arc<Answer>>>;
+
 #[derive(Default)]
 pub struct Facts {
     pub compiler: OnceLock<Box<dyn Compiler>>,
     /// Each has a lock of its own, so that people who ask the same thing at once share one compile.
-    answers: Mutex<BTreeMap<Question, Arc<Mutex<Option<Arc<Answer>>>>>>,
+    answers: Mutex<BTreeMap<Question, Arc<Slot>>>,
+    libraries: Mutex<BTreeMap<Question, Arc<Library>>>,
     /// Every word in the sources and the options.
     words: OnceLock<FxHashSet<Box<str>>>,
 }
@@ -45,6 +49,16 @@ impl Facts {
             None => self.compiler.get().ok_or("no compiler can be asked here")?.answer(program, &question)?,
         };
         Ok(slot.insert(Arc::new(answer)).clone())
+    }
+
+    /// The code of a question's answer, read once.
+    pub fn library(&self, question: Question, answer: &Answer) -> Result<Arc<Library>, String> {
+        let mut libraries = self.libraries.lock().expect("no holder panics");
+        if let Some(known) = libraries.get(&question) {
+            return Ok(known.clone());
+        }
+        let library = Library::parse(&answer.code).map_err(|error| format!("its code cannot be read: {error}"))?;
+        Ok(libraries.entry(question).or_insert(library.into()).clone())
     }
 
     /// Spares a slip of the keyboard a compile.

@@ -171,6 +171,23 @@ impl Machine for Thread<'_> {
         })
     }
 
+    fn address_of_symbol(&self, symbol: &str) -> Option<Reading<u64>> {
+        let variables = || {
+            self.block.recording.run.layout.regions.iter().filter_map(|region| match &region.owner {
+                Owner::Variable(name) => Some((name, region.addresses.start)),
+                _ => None,
+            })
+        };
+        // Each compile makes up its own namespace for internal names.
+        let namesakes = || variables().filter(|(name, _)| demangle(name) == demangle(symbol)).collect();
+        let found: Vec<_> = variables().find(|(name, _)| *name == symbol).map_or_else(namesakes, |same| vec![same]);
+        match found[..] {
+            [] => None,
+            [(_, address)] => Some(Ok(address)),
+            _ => Some(Err(Missing::Uncallable(format!("several variables are called `{}`", demangle(symbol))))),
+        }
+    }
+
     fn window(&self, space: Space) -> u64 {
         self.block.recording.run.layout.generic(space, 0)
     }

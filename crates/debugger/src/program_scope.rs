@@ -4,7 +4,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
-use lanewise_expr::{Definition, Error, Meaning, VariableId, builtin_type};
+use lanewise_expr::{Definition, Error, Meaning, Routine, VariableId, builtin_type};
 use lanewise_program::{Fact, Language, Question, TypeName, Wanted};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Location, ScopeId, Type};
@@ -67,16 +67,22 @@ impl<'a> ProgramScope<'a> {
         lines.any(|text| words_in(text).any(|other| other == word))
     }
 
+    /// With the number of the line that it is for. `None` outside the sources that can be compiled again.
+    fn question(&self, text: &str, wanted: Wanted) -> Option<(Question, u32)> {
+        let line = self.line.filter(|line| self.subject.program.files[line.file.0 as usize].is_source)?;
+        let lines = self.lines().chunks(LINES_AT_ONCE).find(|lines| lines.contains(&line.number))?.to_vec();
+        Some((Question { text: text.to_owned(), wanted, file: line.file.0, lines }, line.number))
+    }
+
     fn ask(&self, text: &str, wanted: Wanted) -> Option<Fact> {
         let Subject { program, facts, .. } = self.subject;
-        let line = self.line.filter(|line| program.files[line.file.0 as usize].is_source)?;
         let is_known = |word| matches!(word, "const" | "void" | "unsigned" | "sizeof") || facts.has_word(program, word);
         if self.failures.borrow().contains_key(text) || !words_in(text).all(is_known) {
             return None;
         }
-        let lines = self.lines().chunks(LINES_AT_ONCE).find(|lines| lines.contains(&line.number))?.to_vec();
-        match facts.answer(program, Question { text: text.to_owned(), wanted, file: line.file.0, lines }) {
-            Ok(answer) => answer.at(self.function(), line.number).cloned(),
+        let (question, line) = self.question(text, wanted)?;
+        match facts.answer(program, question) {
+            Ok(answer) => answer.at(self.function(), line).cloned(),
             Err(reason) => self.failures.borrow_mut().insert(text.to_owned(), reason).and(None),
         }
     }
@@ -105,6 +111,26 @@ impl<'a> ProgramScope<'a> {
     pub fn asked_type(&self, name: &str) -> Option<Type> {
         let Fact::Type(name) = self.ask(name, Wanted::Type)? else { return None };
         self.type_of(&name)
+    }
+
+    pub fn routine(&self, text: &str, parameters: &[String]) -> Result<Routine, String> {
+        let Subject { program, facts, .. } = self.subject;
+        let asked = self.question(text, Wanted::Code(parameters.to_vec()));
+        let (question, line) = asked.ok_or("a call can be evaluated only on a line of your own sources")?;
+        let answer = facts.answer(program, question.clone());
+        let answer = answer.map_err(|reason| format!("only the compiler can tell what this calls, and {reason}"))?;
+        let Some(Fact::Code { symbol, captures, result }) = answer.at(self.function(), line) else {
+            let words = answer.refusals.get(&line).map_or("it has no code for it on this line", String::as_str);
+            return Err(format!("the compiler refuses this: {words}"));
+        };
+        let unknown = || format!("it gives a `{}`, which the program never holds; ask for a part of it", result.name);
+        let result = self.type_of(result).ok_or_else(unknown)?;
+        Ok(Routine {
+            library: facts.library(question, &answer)?,
+            symbol: symbol.clone(),
+            captures: captures.clone(),
+            result,
+        })
     }
 
     /// `Color::Red` needs no compiler, where the program has one `Color`.

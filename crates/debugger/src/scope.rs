@@ -2,7 +2,9 @@
 
 use std::cell::OnceCell;
 
-use lanewise_expr::{Definition, Dialect, Environment, Error, Meaning, Missing, Shape, VariableId, find_member};
+use lanewise_expr::{
+    Definition, Dialect, Environment, Error, Meaning, Missing, Routine, Shape, VariableId, find_member,
+};
 use lanewise_plan::{FunctionId, Site};
 use lanewise_program::Language;
 use lanewise_ptx::Pc;
@@ -269,6 +271,10 @@ impl Environment for Scope<'_> {
 
     fn asked_constant(&self, text: &str) -> Option<Meaning> {
         (!self.names_a_variable(text)).then(|| self.outer.constant(text))?
+    }
+
+    fn asked_routine(&self, text: &str, parameters: &[String]) -> Result<Routine, String> {
+        self.outer.routine(text, parameters)
     }
 
     fn asked_type(&self, name: &str) -> Option<Type> {

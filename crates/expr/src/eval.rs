@@ -4,6 +4,7 @@ use lanewise_ptx::Space;
 use lanewise_symbols::{Bits, Scalar, Type};
 
 use crate::arithmetic::{self, mask};
+use crate::call::is_scratch;
 use crate::typed::{Kind, Place, Root};
 use crate::{Expression, Special, VariableId};
 
@@ -40,6 +41,10 @@ pub enum Missing {
     UnknownSign(u64),
     #[error("division by zero")]
     DivisionByZero,
+    #[error("the call would change memory or print")]
+    SideEffect,
+    #[error("the call cannot be evaluated: {0}")]
+    Uncallable(String),
     #[error("a value of type {0} cannot be shown")]
     Opaque(String),
 }
@@ -70,6 +75,10 @@ pub trait Machine {
     fn read(&self, location: Location, bytes: u64) -> Reading<u64>;
     /// A variable's generic address.
     fn address_of(&self, variable: VariableId) -> Reading<u64>;
+    /// The generic address of a variable of the module, by its name in another compile's PTX.
+    fn address_of_symbol(&self, _: &str) -> Option<Reading<u64>> {
+        None
+    }
     /// The generic address of a space's address zero.
     fn window(&self, space: Space) -> u64;
     /// What the bits stand for, where the type is an image, a sampler, a texture or a function's address.
@@ -78,16 +87,32 @@ pub trait Machine {
     }
 }
 
-fn location(place: &Place, machine: &dyn Machine) -> Reading<Location> {
+/// Gives `read` the place's location, and the machine that has it.
+pub fn at_place<T>(
+    place: &Place,
+    machine: &dyn Machine,
+    read: &mut dyn FnMut(&dyn Machine, Location) -> T,
+) -> Reading<T> {
+    let offset = || {
+        place.indices.iter().try_fold(place.offset, |offset, (index, stride)| {
+            Ok(offset.wrapping_add(scalar(index, machine)?.wrapping_mul(*stride) as i64))
+        })
+    };
     let start = match &place.root {
         Root::Variable(id) => Location::Variable(*id, 0),
         Root::Pointer(pointer, space) => {
             Location::Memory(scalar(pointer, machine)?.wrapping_add(machine.window(*space)))
         }
+        Root::Call(call) => return call.run(machine, |after, start| Ok(read(after, start.plus(offset()?))))?,
     };
-    place.indices.iter().try_fold(start.plus(place.offset), |location, (index, stride)| {
-        Ok(location.plus(scalar(index, machine)?.wrapping_mul(*stride) as i64))
-    })
+    Ok(read(machine, start.plus(offset()?)))
+}
+
+fn location(place: &Place, machine: &dyn Machine) -> Reading<Location> {
+    match at_place(place, machine, &mut |_, location| location)? {
+        Location::Memory(address) if is_scratch(address) => Err(Missing::NoAddress),
+        location => Ok(location),
+    }
 }
 
 /// Where the value is, for an expression that names a variable, a member or an element.
@@ -106,12 +131,13 @@ pub fn read_scalar(machine: &dyn Machine, location: Location, ty: Scalar, bits: 
     Ok(mask(ty) & if ty.is_signed() { (at_top as i64 >> (64 - width)) as u64 } else { at_top >> (64 - width) })
 }
 
-/// Refuses the bits of an enumeration that could stand for either of two numbers.
+/// Refuses the bits of an enumeration that could stand for either of two numbers, and an address that a call made up.
 pub fn if_certain(ty: &Type, bits: u64) -> Reading<u64> {
     match ty.plain() {
         Type::Enum(definition) if !definition.is_sign_known && bits > mask(definition.base) >> 1 => {
             Err(Missing::UnknownSign(bits))
         }
+        Type::Pointer { .. } if is_scratch(bits) => Err(Missing::NoAddress),
         _ => Ok(bits),
     }
 }
@@ -123,11 +149,13 @@ pub fn scalar(expression: &Expression, machine: &dyn Machine) -> Reading<u64> {
         Kind::Constant(bits) => *bits,
         Kind::Special(which) => machine.special(*which).into(),
         Kind::Read(place) => {
-            if_certain(&expression.ty, read_scalar(machine, location(place, machine)?, ty, place.bits)?)?
+            let bits =
+                at_place(place, machine, &mut |machine, location| read_scalar(machine, location, ty, place.bits))??;
+            if_certain(&expression.ty, bits)?
         }
         Kind::AddressOf(place) => match (location(place, machine)?, &place.root) {
             (Location::Memory(address), Root::Pointer(_, space)) => address.wrapping_sub(machine.window(*space)),
-            (Location::Memory(address), Root::Variable(_)) => address,
+            (Location::Memory(address), Root::Variable(_) | Root::Call(_)) => address,
             (Location::Variable(id, offset), _) => machine.address_of(id)?.wrapping_add_signed(offset),
         },
         Kind::Generic(pointer, space) => of(pointer)?.wrapping_add(machine.window(*space)),

@@ -2,9 +2,11 @@
 //! thread or lowered to PTX as a breakpoint's condition. Neither can change anything.
 
 mod arithmetic;
+mod call;
 mod check;
 mod eval;
 mod expand;
+mod library;
 mod lower;
 mod notation;
 mod parse;
@@ -15,6 +17,7 @@ mod typed;
 mod value;
 
 pub use arithmetic::{Number, decode};
+pub use call::{Library, Routine};
 pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, find_member};
 pub use eval::{Location, Machine, Missing, Reading, holds, locate};
 pub use expand::Definition;
@@ -32,6 +35,9 @@ pub enum Error {
     /// It names a variable that exists, though not here or not yet.
     #[error("`{0}`: {1}")]
     Unavailable(String, Missing),
+    /// Only the program's own code can give it a meaning. [`compile`] asks for that code, and so never gives this.
+    #[error("{0}")]
+    NeedsCode(String),
 }
 
 pub(crate) fn invalid<T>(message: impl Into<String>) -> Result<T, Error> {

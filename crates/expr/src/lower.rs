@@ -269,6 +269,7 @@ impl Lowering<'_, '_> {
     fn load(&mut self, place: &Place, offset: Value, bytes: u64) -> Value {
         let id = match &place.root {
             Root::Variable(id) => *id,
+            Root::Call(_) => return self.unreadable(),
             Root::Pointer(pointer, space) => {
                 let pointer = self.value(pointer);
                 let address = self.binary(Operator::Add, Scalar::U64, pointer, offset);
@@ -329,6 +330,7 @@ impl Lowering<'_, '_> {
     fn address_of(&mut self, place: &Place) -> Value {
         let start = match &place.root {
             Root::Pointer(pointer, _) => self.value(pointer),
+            Root::Call(_) => self.unreadable(),
             Root::Variable(id) => match self.target.storage(*id, self.code) {
                 Ok(Storage::Memory(bits, _)) => Value { bits, is_readable: self.always },
                 _ => self.unreadable(),

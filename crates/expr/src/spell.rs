@@ -20,18 +20,25 @@ fn literal(ty: Scalar, bits: u64) -> String {
 }
 
 pub fn spelled(syntax: &Syntax) -> String {
+    spelled_with(syntax, &|_| None)
+}
+
+/// `stand_in` may give another text for an argument, an index or an operator's operand.
+pub fn spelled_with(syntax: &Syntax, stand_in: &dyn Fn(&Syntax) -> Option<String>) -> String {
+    let whole = |part: &Syntax| spelled_with(part, stand_in);
+    let operand = |part: &Syntax| stand_in(part).unwrap_or_else(|| whole(part));
     match syntax {
         Syntax::Name(name) => name.clone(),
         Syntax::Literal(ty, bits) => literal(*ty, *bits),
-        Syntax::Prefix(mark, operand) => format!("({mark}{})", spelled(operand)),
-        Syntax::Binary(mark, left, right) => format!("({} {mark} {})", spelled(left), spelled(right)),
-        Syntax::Select(parts) => format!("({} ? {} : {})", spelled(&parts[0]), spelled(&parts[1]), spelled(&parts[2])),
-        Syntax::Member(base, name) => format!("{}.{name}", spelled(base)),
-        Syntax::Index(base, index) => format!("{}[{}]", spelled(base), spelled(index)),
+        Syntax::Prefix(mark, part) => format!("({mark}{})", whole(part)),
+        Syntax::Binary(mark, left, right) => format!("({} {mark} {})", operand(left), operand(right)),
+        Syntax::Select(parts) => format!("({} ? {} : {})", operand(&parts[0]), operand(&parts[1]), operand(&parts[2])),
+        Syntax::Member(base, name) => format!("{}.{name}", whole(base)),
+        Syntax::Index(base, index) => format!("{}[{}]", whole(base), operand(index)),
         Syntax::Call(callee, arguments) => {
-            format!("{}({})", spelled(callee), arguments.iter().map(spelled).collect::<Vec<_>>().join(", "))
+            format!("{}({})", whole(callee), arguments.iter().map(operand).collect::<Vec<_>>().join(", "))
         }
-        Syntax::Cast(ty, operand) => format!("(({ty}){})", spelled(operand)),
-        Syntax::SizeOf(operand) => format!("sizeof({})", spelled(operand)),
+        Syntax::Cast(ty, part) => format!("(({ty}){})", operand(part)),
+        Syntax::SizeOf(part) => format!("sizeof({})", whole(part)),
     }
 }

@@ -6,7 +6,7 @@ use crate::{Error, invalid};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
-    /// With any `::` inside it, and the template arguments before one.
+    /// With any `::` inside it, and the template arguments before one or before a call's `(`.
     Name(String),
     Literal(Scalar, u64),
     Mark(&'static str),
@@ -82,6 +82,9 @@ fn name_length(text: &str) -> usize {
         let arguments = if rest.len() < text.len() { template_arguments_length(rest) } else { 0 };
         match rest[arguments..].strip_prefix("::") {
             Some(after) => rest = after,
+            None if rest[arguments..].starts_with('(') && !text[..text.len() - rest.len()].ends_with("_cast") => {
+                return text.len() - rest.len() + arguments;
+            }
             None => return text.len() - rest.len(),
         }
     }

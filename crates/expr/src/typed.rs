@@ -55,6 +55,8 @@ pub enum Root {
     Variable(VariableId),
     /// A pointer's value, and the space that it is an address in.
     Pointer(Box<Expression>, Space),
+    /// The result of the program's own code.
+    Call(std::sync::Arc<crate::call::Call>),
 }
 
 /// Some bytes of a variable or of memory.
@@ -135,21 +137,35 @@ impl Expression {
         Self::new(then.ty.clone(), Kind::Select(Box::new([condition.converted(Scalar::Bool), then, otherwise])))
     }
 
-    /// How many nodes it has. Vectors and some functions copy their operands, so a short text can make many.
-    pub(crate) fn size(&self) -> usize {
-        1 + match &self.kind {
-            Kind::Constant(_) | Kind::Special(_) => 0,
+    fn operands(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Constant(_) | Kind::Special(_) => Vec::new(),
             Kind::Read(place) | Kind::AddressOf(place) => {
-                let root = if let Root::Pointer(pointer, _) = &place.root { pointer.size() } else { 0 };
-                root + place.indices.iter().map(|(index, _)| index.size()).sum::<usize>()
+                let of_root = match &place.root {
+                    Root::Variable(_) => &[],
+                    Root::Pointer(pointer, _) => std::slice::from_ref(&**pointer),
+                    Root::Call(call) => &call.arguments[..],
+                };
+                of_root.iter().chain(place.indices.iter().map(|(index, _)| index)).collect()
             }
             Kind::Convert(operand)
             | Kind::Reinterpret(operand)
             | Kind::Apply(_, operand)
-            | Kind::Generic(operand, _) => operand.size(),
-            Kind::Binary(_, operands) => operands.iter().map(Self::size).sum(),
-            Kind::Select(operands) => operands.iter().map(Self::size).sum(),
-            Kind::Lanes(lanes) => lanes.iter().map(Self::size).sum(),
+            | Kind::Generic(operand, _) => vec![operand],
+            Kind::Binary(_, operands) => operands.iter().collect(),
+            Kind::Select(operands) => operands.iter().collect(),
+            Kind::Lanes(lanes) => lanes.iter().collect(),
         }
+    }
+
+    /// How many nodes it has. Vectors and some functions copy their operands, so a short text can make many.
+    pub(crate) fn size(&self) -> usize {
+        1 + self.operands().into_iter().map(Self::size).sum::<usize>()
+    }
+
+    /// Whether it runs any of the program's own code, which only a trace can be asked to do.
+    pub fn has_call(&self) -> bool {
+        matches!(&self.kind, Kind::Read(place) | Kind::AddressOf(place) if matches!(place.root, Root::Call(_)))
+            || self.operands().into_iter().any(Self::has_call)
     }
 }

@@ -66,6 +66,10 @@ impl Environment for Thread {
         None
     }
 
+    fn asked_routine(&self, _: &str, _: &[String]) -> Result<Routine, String> {
+        Err("there is no compiler".to_owned())
+    }
+
     fn asked_type(&self, _: &str) -> Option<Type> {
         None
     }
@@ -97,7 +101,7 @@ impl Machine for Thread {
 
 impl Thread {
     fn text(&self, expression: &str) -> String {
-        let format = Format { symbols: &self.symbols, max_scalars: 2 };
+        let format = Format::natural(&self.symbols, 2);
         compile(expression, self).map_or_else(|error| error.to_string(), |found| show(&found, self, format).text)
     }
 }

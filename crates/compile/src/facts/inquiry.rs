@@ -1,17 +1,20 @@
-//! One question about a constant or a type, in steps, so that a daemon can own the cache while a worker compiles.
+//! One question about a constant, a type or a call, in steps, so that a daemon can own the cache while a worker compiles.
+
+use std::collections::BTreeMap;
 
 use lanewise_program::{Answer, Fact, Language, Program, Question, TypeName, Wanted};
-use lanewise_symbols::{FileId, Line, Type};
+use lanewise_symbols::{FileId, Line, Symbols, Type};
 use serde::{Deserialize, Serialize};
 
 use super::probe::{Asked, Probe, Prober};
+use super::routines::{self, Lambda};
 use crate::cache::Entry;
 use crate::toolchain::compiler_version;
 use crate::{Error, Tool, find_tool};
 
 const MAX_TEXT_BYTES: usize = 1024;
 /// Raise it when the same question would get another answer.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inquiry {
@@ -75,17 +78,42 @@ impl Inquiry {
         let asked = match wanted {
             Wanted::Value => Asked::Value(text.clone()),
             Wanted::Type => Asked::Type(text.clone()),
+            Wanted::Code(parameters) => Asked::Code(text.clone(), parameters.clone()),
         };
         let probe = |&number: &u32| Probe { line: Line { file: FileId(*file), number }, asked: asked.clone() };
+        let probes: Vec<Probe> = lines.iter().map(probe).collect();
+        if let Wanted::Code(_) = wanted {
+            return self.compile_lambdas(&probes, tool);
+        }
         let mut answer = Answer::default();
-        for reply in self.prober.run(&lines.iter().map(probe).collect::<Vec<_>>(), tool)? {
+        for reply in self.prober.run(&probes, tool)? {
             let fact = match wanted {
                 Wanted::Value if reply.ty.scalar().is_none() => continue,
                 Wanted::Value => Fact::Constant(name_of(&reply.ty), reply.bits),
-                Wanted::Type => Fact::Type(name_of(&reply.ty)),
+                Wanted::Type | Wanted::Code(_) => Fact::Type(name_of(&reply.ty)),
             };
             if let Some(&line) = lines.get(reply.probe) {
                 answer.add(&reply.function, line, fact);
+            }
+        }
+        Ok(answer)
+    }
+
+    fn compile_lambdas(&self, probes: &[Probe], tool: &Tool) -> Result<Answer, Error> {
+        let mut refusals = BTreeMap::new();
+        let program = self.prober.compile(probes, tool, &mut refusals)?;
+        let refusals = refusals.into_iter().map(|(probe, words)| (probes[probe].line.number, words)).collect();
+        let mut answer = Answer { refusals, ..Answer::default() };
+        let read = |program: Program| {
+            let module = lanewise_ptx::parse(&program.ptx).ok()?;
+            Some((routines::lambdas(&module, &Symbols::read(&program, &module).ok()?), module))
+        };
+        let Some((lambdas, module)) = program.and_then(read) else { return Ok(answer) };
+        answer.code = routines::code_of(&module, lambdas.iter().map(|lambda| &*lambda.symbol));
+        for Lambda { probe, function, symbol, captures, result } in lambdas {
+            // A line of several statements has a lambda before each. The first has the names of its arrival.
+            if let Some(probe) = probes.get(probe).filter(|probe| answer.at(&function, probe.line.number).is_none()) {
+                answer.add(&function, probe.line.number, Fact::Code { symbol, captures, result: name_of(&result) });
             }
         }
         Ok(answer)

@@ -5,6 +5,7 @@ mod enums;
 mod inquiry;
 pub(crate) mod macros;
 mod probe;
+mod routines;
 
 use std::sync::LazyLock;
 

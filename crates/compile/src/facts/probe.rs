@@ -1,7 +1,7 @@
 //! Compiles a program once more with a few declarations among its statements, and reads their types from the debug
 //! information. So it is the compiler that looks each name up, in its own scope and instantiation.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use lanewise_program::{Language, Program, Target};
 use lanewise_symbols::{Line, Symbols, Type};
@@ -28,6 +28,8 @@ pub(super) enum Asked {
     Type(String),
     /// An enumeration, and whether it is unsigned.
     Sign(String),
+    /// An expression as a lambda, and the types of its parameters.
+    Code(String, Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,6 +80,17 @@ impl Prober {
 
     /// A probe that the compiler refuses has no reply.
     pub fn run(&self, probes: &[Probe], tool: &Tool) -> Result<Vec<Reply>, Error> {
+        let program = self.compile(probes, tool, &mut BTreeMap::new())?;
+        Ok(program.as_ref().and_then(super::symbols_of).map(|symbols| self.replies(&symbols)).unwrap_or_default())
+    }
+
+    /// With the probes that the compiler accepts. `refusals` gets its words about the others, by their indices.
+    pub fn compile(
+        &self,
+        probes: &[Probe],
+        tool: &Tool,
+        refusals: &mut BTreeMap<usize, String>,
+    ) -> Result<Option<Program>, Error> {
         let mut insertions = self.place(probes);
         for _ in 0..MAX_ROUNDS {
             if insertions.is_empty() {
@@ -85,18 +98,25 @@ impl Prober {
             }
             let (unit, lines) = self.with(&insertions, probes);
             let log = match Compilation::new(unit, &self.target)?.bare(tool)? {
-                Ok(program) => return Ok(super::symbols_of(&program).map(|it| self.replies(&it)).unwrap_or_default()),
+                Ok(program) => return Ok(Some(program)),
                 Err(log) => log,
             };
-            let refused: BTreeSet<(String, u32)> = diagnostic::errors(&log).map(|it| (it.file, it.line)).collect();
-            let is_refused = |(insertion, line): &(Insertion, u32)| refused.contains(&(insertion.file.clone(), *line));
-            let (dropped, kept): (Vec<_>, Vec<_>) = insertions.into_iter().zip(lines).partition(is_refused);
-            if dropped.is_empty() {
+            let errors: Vec<_> = diagnostic::errors(&log).collect();
+            let mut kept = Vec::new();
+            for (insertion, &line) in insertions.into_iter().zip(&lines) {
+                match errors.iter().find(|error| error.file == insertion.file && error.line == line) {
+                    Some(error) => drop(refusals.entry(insertion.probe).or_insert_with(|| error.message.clone())),
+                    None => kept.push(insertion),
+                }
+            }
+            if kept.len() == lines.len() {
+                // The error is inside a template that some probe instantiates.
+                refusals.extend(kept.iter().filter_map(|it| Some((it.probe, errors.first()?.message.clone()))));
                 break;
             }
-            insertions = kept.into_iter().map(|(insertion, _)| insertion).collect();
+            insertions = kept;
         }
-        Ok(Vec::new())
+        Ok(None)
     }
 
     /// In order of file and offset.
@@ -157,6 +177,7 @@ impl Prober {
                 let bits = format!("__builtin_classify_type({text}) == 8 ? {float_bits} : (unsigned long)({text})");
                 (format!("__typeof__({text})"), bits)
             }
+            Asked::Code(text, parameters) => return super::routines::spelled(index, text, parameters),
             Asked::Type(text) => (text.clone(), "0".to_owned()),
             Asked::Sign(text) => (text.clone(), format!("(typename __lanewise_number<{text}>::type)-1 > 0")),
         };

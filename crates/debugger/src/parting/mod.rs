@@ -30,7 +30,7 @@ pub struct Valued {
 pub enum Parted {
     /// The positions of the first stops that differ. One is absent where that thread has ended.
     Control([Option<u32>; 2]),
-    Value([Valued; 2]),
+    Value(Box<[Valued; 2]>),
 }
 
 /// For each line of the user's that both programs have and that has code in both, a number that the two share.
@@ -122,6 +122,6 @@ impl<'a> Pair<'a> {
     pub fn first_parting(&self, values: impl IntoIterator<Item = [Valued; 2]>) -> Option<(u32, Parted)> {
         let value = values.into_iter().min_by_key(|sides| sides[0].point);
         let fork = self.fork.map(|positions| (self.end(0).saturating_sub(1), Parted::Control(positions)));
-        value.map(|sides| (sides[0].point.position, Parted::Value(sides))).or(fork)
+        value.map(|sides| (sides[0].point.position, Parted::Value(sides.into()))).or(fork)
     }
 }

@@ -141,6 +141,24 @@ impl Debugger {
         }))
     }
 
+    fn count_in_traces(&self, recorder: &dyn Recorder, line: Line, text: &str) -> Result<Matches, Error> {
+        let too_large = || {
+            Error::Invalid(format!(
+                "a condition with a call is counted from whole traces, and so in at most {MAX_CONFIRMED} {}s; write out \
+                 what the call computes, or filter a table by it",
+                self.subject.words().1
+            ))
+        };
+        let n_blocks = Some(self.subject.launch.grid.count()).filter(|&count| count <= MAX_CONFIRMED as u64);
+        let mut matches = Matches::default();
+        for index in 0..n_blocks.ok_or_else(too_large)? {
+            let found = recount(&*self.block(recorder, index, None)?, line, text).ok_or_else(too_large)?;
+            matches.first = matches.first.or(found.first);
+            matches.blocks.extend((found.threads > 0).then_some((index, found.threads)));
+        }
+        Ok(matches)
+    }
+
     pub fn count_breakpoint(
         &self,
         recorder: &dyn Recorder,
@@ -150,8 +168,11 @@ impl Debugger {
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
             .map_err(|error| Error::Invalid(format!("at line {}, {error}", line.number)))?;
-        let mut matches = recorder.search(&plan)?;
-        let reads_memory = count_peeks(&plan) > count_peeks(&subject.plan);
+        let reads_memory = plan.as_ref().is_some_and(|plan| count_peeks(plan) > count_peeks(&subject.plan));
+        let mut matches = match plan {
+            Some(plan) => recorder.search(&plan)?,
+            None => self.count_in_traces(recorder, line, text)?,
+        };
         let corrected = if reads_memory { self.confirm(recorder, line, text, &mut matches)? } else { None };
 
         let run = self.recording(recorder, 1)?.run;

@@ -156,7 +156,7 @@ fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]
 fn parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], parted: Parted) -> Result<Parting, Error> {
     match parted {
         Parted::Control(positions) => control_parting(blocks, threads, positions),
-        Parted::Value(sides) => value_parting(blocks, threads, sides),
+        Parted::Value(sides) => value_parting(blocks, threads, *sides),
     }
 }
 

@@ -280,8 +280,14 @@ impl Debugger {
         let whole = Format::natural(&subject.symbols, MAX_COUNT as usize);
         let mut found = Differences { compared, total: 0, differences: Vec::new(), runs: Vec::new() };
         for (index, expected) in (0..).zip(&request.expected) {
-            let value = show_at(&array.element, Location::Memory(array.address_of(index)), &view, whole).value;
-            if !values_match(&value, expected, request.absolute.unwrap_or(0.0), request.relative.unwrap_or(1e-5)) {
+            let value_in =
+                |format| show_at(&array.element, Location::Memory(array.address_of(index)), &view, format).value;
+            let matches = |value: &Value| {
+                values_match(value, expected, request.absolute.unwrap_or(0.0), request.relative.unwrap_or(1e-5))
+            };
+            let value = value_in(whole);
+            // A file gives a library's type member by member.
+            if !matches(&value) && !matches(&value_in(Format { lists_members: true, ..whole })) {
                 if page.contains(&found.total) {
                     let element = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
                     found.differences.push(Difference { index, element, value, expected: expected.clone() });

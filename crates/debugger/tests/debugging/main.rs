@@ -2,6 +2,7 @@
 
 mod amp;
 mod arithmetic;
+mod calls;
 mod comparing;
 mod conditions;
 mod constants;

@@ -16,8 +16,10 @@ use lanewise_checks::{Suspects, Tally};
 use lanewise_plan::Feature;
 use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, FaultKind, Job, Request, Run, Unprobed};
 
+pub use decode::operand::literal;
 use grid::{Grid, Schedule};
 use memory::AddressMap;
+pub use semantics::{Formula, formula};
 
 pub const FEATURES: &[Feature] = &[
     Feature::WarpMatrices,

@@ -7,6 +7,7 @@ use lanewise_symbols::{Member, Scalar, Symbols, Type};
 
 use super::Checker;
 use super::operator::integer;
+use crate::library::{Field, Form, form_of};
 use crate::show::{COORDINATES, VIRTUAL_BASE};
 use crate::typed::{Kind, Operator, Place, Root};
 use crate::{Error, Expression, invalid};
@@ -199,11 +200,25 @@ impl Checker<'_> {
             return self.view_element(base, vec![index]);
         }
         let base = self.member(base.clone(), COORDINATES).unwrap_or(base);
+        let part = |Field { offset, ty }: Field| match &base.kind {
+            Kind::Read(place) => Some(read(ty, Place { offset: place.offset.wrapping_add(offset), ..place.clone() })),
+            _ => None,
+        };
+        // These show as lists, whose elements must not each take a compile.
+        let base = match (form_of(self.environment.symbols(), &base.ty), &index.kind) {
+            (Some(Form::Array(elements) | Form::Span { data: elements, .. }), _) => part(elements).unwrap_or(base),
+            (Some(Form::Tuple(elements)), Kind::Constant(position)) => {
+                let element = elements.into_iter().nth(*position as usize).and_then(part);
+                return element.ok_or_else(|| Error::Invalid(format!("`{}` has no element {position}", base.ty)));
+            }
+            _ => base,
+        };
         let base = match base.ty.plain() {
             &Type::Vector { of, lanes } => {
                 Expression { ty: Type::Array { of: Type::from(of).into(), length: Some(lanes.into()) }, ..base }
             }
             Type::Array { .. } | Type::Pointer { .. } => base,
+            Type::Record { .. } => return Err(Error::NeedsCode(format!("a `{}` cannot be indexed", base.ty))),
             _ => return invalid(format!("a value of type `{}` cannot be indexed", base.ty)),
         };
         let Expression { ty, kind: Kind::Read(mut place) } = dereference(base)? else {

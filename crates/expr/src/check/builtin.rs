@@ -2,7 +2,7 @@
 
 use lanewise_symbols::{Scalar, Type};
 
-use super::access::lanes;
+use super::access::{lanes, vector};
 use super::operator::{as_lane, balanced, by_lane, cast, element_of, has_top_bit, integer, on_sign, promoted};
 use super::{Dialect, Shape};
 use crate::show::DIM3;
@@ -31,7 +31,8 @@ fn scalar_named(name: &str) -> Option<Scalar> {
 pub fn builtin_type(name: &str) -> Option<Type> {
     let name = name.trim_start_matches("std::");
     let vector = || {
-        let element = name.trim_end_matches(|digit: char| digit.is_ascii_digit());
+        let of_bfloats = name.find("bfloat16").map(|start| &name[..start + "bfloat16".len()]);
+        let element = of_bfloats.unwrap_or(name.trim_end_matches(|digit: char| digit.is_ascii_digit()));
         let lanes = name[element.len()..].parse().ok().filter(|lanes| [2, 3, 4, 8, 16].contains(lanes))?;
         Some(Type::Vector { of: scalar_named(element)?, lanes })
     };
@@ -185,6 +186,16 @@ fn unary(name: &str, operand: Expression, dialect: Dialect) -> Result<Expression
     })
 }
 
+/// A number's bits as a vector of the same size, the lowest first.
+fn unpacked(number: Expression, of: Scalar, n_lanes: u8) -> Option<Expression> {
+    let whole = Scalar::integer(of.bytes() * u64::from(n_lanes), false).filter(|it| it.bytes() == number.ty.bytes())?;
+    let part = Scalar::integer(of.bytes(), false)?;
+    let bits = number.reinterpreted(whole).converted(Scalar::U64);
+    let lane =
+        |lane: u8| bits.clone().with(Operator::Shr, 8 * of.bytes() * u64::from(lane)).converted(part).reinterpreted(of);
+    Some(vector((0..n_lanes).map(lane).collect()))
+}
+
 pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape, dialect: Dialect) -> Result<Expression, Error> {
     let name = name.trim_start_matches("std::");
     let element = element_of(&arguments);
@@ -212,6 +223,13 @@ pub fn call(name: &str, arguments: Vec<Expression>, shape: Shape, dialect: Diale
         (_, [operand]) if let Some(ty) = name.strip_prefix("convert_").and_then(builtin_type) => {
             let to = if let Type::Vector { of, .. } = ty { of.into() } else { ty };
             by_lane([operand.clone()], |[operand]| cast(&to, operand))
+        }
+        (_, [operand])
+            if let Some(Type::Vector { of, lanes }) = name.strip_prefix("as_").and_then(builtin_type)
+                && operand.ty.scalar().is_some() =>
+        {
+            unpacked(operand.clone(), of, lanes)
+                .map_or_else(|| invalid(format!("`{name}` needs a number of its own size")), Ok)
         }
         ("any" | "all", [tests]) if dialect == Dialect::OpenCl => {
             let operator = if name == "any" { Operator::Or } else { Operator::And };

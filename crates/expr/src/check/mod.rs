@@ -2,6 +2,7 @@
 
 mod access;
 mod builtin;
+mod call;
 mod operator;
 mod view;
 
@@ -13,7 +14,7 @@ pub use builtin::builtin_type;
 use crate::parse::{Syntax, parse};
 use crate::spell::spelled;
 use crate::typed::{Place, Root};
-use crate::{Definition, Error, Expression, VariableId, invalid};
+use crate::{Definition, Error, Expression, Routine, VariableId, invalid};
 
 const MAX_NODES: usize = 1 << 14;
 
@@ -36,7 +37,7 @@ pub enum Dialect {
 }
 
 /// The launch's sizes, which are constants to an expression.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -59,14 +60,18 @@ pub trait Environment {
     fn asked_constant(&self, text: &str) -> Option<Meaning>;
     /// The same for a name that stands where a type may.
     fn asked_type(&self, name: &str) -> Option<Type>;
+    /// The compiler's code for a piece of C++ with parameters of these types, or else why there is none.
+    fn asked_routine(&self, text: &str, parameters: &[String]) -> Result<Routine, String>;
 }
 
 pub fn compile(text: &str, environment: &dyn Environment) -> Result<Expression, Error> {
-    Checker { environment }.check(&parse(text, environment)?)
+    Checker { environment, may_call: true }.check(&parse(text, environment)?)
 }
 
 struct Checker<'a> {
     environment: &'a dyn Environment,
+    /// False inside `a.f()[i]`, since one compile of the whole serves for its parts.
+    may_call: bool,
 }
 
 fn constant(ty: Type, bits: u64) -> Expression {
@@ -88,7 +93,24 @@ impl Checker<'_> {
             Some(Meaning::Constant(ty, bits)) => Ok(constant(ty, bits)),
             // The asking may have found a better reason.
             _ if let Syntax::Name(name) = syntax => self.name(name),
+            _ if self.may_call && matches!(error, Error::NeedsCode(_)) => match self.environment.dialect() {
+                Dialect::Cpp => self.compiled_call(syntax),
+                Dialect::OpenCl => invalid(error.to_string()),
+            },
             _ => Err(error),
+        }
+    }
+
+    fn without_calls(&self) -> Self {
+        Self { may_call: false, ..*self }
+    }
+
+    /// A class may have its own meaning for an operator.
+    fn operand(&self, syntax: &Syntax) -> Result<Expression, Error> {
+        let operand = self.check(syntax)?;
+        match operand.ty.plain() {
+            Type::Record { .. } => Err(Error::NeedsCode(format!("a value of type `{}` is not a number", operand.ty))),
+            _ => Ok(operand),
         }
     }
 
@@ -96,29 +118,29 @@ impl Checker<'_> {
         let expression = match syntax {
             Syntax::Name(name) => self.name(name)?,
             Syntax::Literal(ty, bits) => Expression::constant(*ty, *bits),
-            Syntax::Prefix("*", pointer) => access::dereference(self.check(pointer)?)?,
+            Syntax::Prefix("*", pointer) => access::dereference(self.operand(pointer)?)?,
             Syntax::Prefix("&", operand) => access::address_of(self.check(operand)?)?,
-            Syntax::Prefix(mark, operand) => operator::prefix(mark, self.check(operand)?)?,
+            Syntax::Prefix(mark, operand) => operator::prefix(mark, self.operand(operand)?)?,
             Syntax::Binary("@", first, count) => access::run_of(self.check(first)?, self.check(count)?)?,
             Syntax::Binary(mark, left, right) => {
-                let (left, right) = (self.check(left)?, self.check(right)?);
+                let (left, right) = (self.operand(left)?, self.operand(right)?);
                 let right = if matches!(*mark, "==" | "!=") { self.move_to_class(&left.ty, right)? } else { right };
                 operator::binary(mark, left, right, self.environment.dialect())?
             }
             Syntax::Select(parts) => {
                 operator::select(self.check(&parts[0])?, self.check(&parts[1])?, self.check(&parts[2])?)?
             }
-            Syntax::Member(base, name) => self.member(self.check(base)?, name)?,
+            Syntax::Member(base, name) => self.member(self.without_calls().check(base)?, name)?,
             Syntax::Index(..) => {
                 let (mut base, mut indices) = (syntax, Vec::new());
                 while let Syntax::Index(inner, index) = base {
                     indices.insert(0, self.check(index)?);
                     base = inner;
                 }
-                self.index_in_turn(self.check(base)?, indices)?
+                self.index_in_turn(self.without_calls().check(base)?, indices)?
             }
             Syntax::Call(callee, arguments) => self.call(callee, arguments)?,
-            Syntax::Cast(ty, operand) => operator::cast(ty, self.move_to_class(ty, self.check(operand)?)?)?,
+            Syntax::Cast(ty, operand) => operator::cast(ty, self.move_to_class(ty, self.operand(operand)?)?)?,
             Syntax::SizeOf(operand) => Expression::constant(Scalar::U64, self.check(operand)?.ty.bytes()),
         };
         if expression.size() > MAX_NODES { invalid("the expression is too large") } else { Ok(expression) }
@@ -146,30 +168,52 @@ impl Checker<'_> {
     fn call(&self, callee: &Syntax, arguments: &[Syntax]) -> Result<Expression, Error> {
         let mut arguments = arguments.iter().map(|argument| self.check(argument)).collect::<Result<Vec<_>, _>>()?;
         if let (Syntax::Member(extent, name), []) = (callee, &arguments[..])
-            && let Some(size) = self.extent_size(self.check(extent)?).filter(|_| name == "size")
+            && let Some(size) = self.extent_size(self.without_calls().check(extent)?).filter(|_| name == "size")
         {
             return Ok(size);
         }
-        let Syntax::Name(name) = callee else { return self.view_element(self.check(callee)?, arguments) };
+        let Syntax::Name(name) = callee else {
+            return match self.without_calls().check(callee) {
+                Ok(view) => self.view_element(view, arguments),
+                // The debug information has no member functions, but it must have the object.
+                Err(error) if let Syntax::Member(object, _) = callee => {
+                    self.without_calls().check(object).and(Err(Error::NeedsCode(error.to_string())))
+                }
+                Err(error) => Err(error),
+            };
+        };
+        if self.environment.meaning(name).is_none()
+            && let absent @ Error::Unavailable(..) = self.environment.unknown(name)
+            && !self.has_function(name)
+            && builtin::call(name, arguments.clone(), self.environment.shape(), self.environment.dialect()).is_err()
+        {
+            return Err(absent);
+        }
         if let Some(view) =
             self.environment.meaning(name).and_then(|_| self.name(name).ok()).filter(|found| self.is_view(found))
         {
             return self.view_element(view, arguments);
         }
         match self.environment.type_named(name) {
-            Some(ty) if arguments.len() == 1 => operator::cast(&ty, arguments.remove(0)),
+            Some(ty) if arguments.len() == 1 && !matches!(ty.plain(), Type::Record { .. }) => {
+                operator::cast(&ty, arguments.remove(0))
+            }
             // CUDA has neither, so a program's own may mean something else.
             _ if matches!(&**name, "clamp" | "popcount") && self.has_function(name) => {
-                invalid(format!("an expression cannot call the program's own `{name}`"))
+                Err(Error::NeedsCode(format!("an expression cannot call the program's own `{name}`")))
             }
             _ => {
                 let result =
                     builtin::call(name, arguments.clone(), self.environment.shape(), self.environment.dialect());
                 match (result, &arguments[..]) {
-                    (Err(_), [operand]) if let Some(ty) = self.environment.asked_type(name) => {
+                    (Err(_), [operand])
+                        if operand.ty.scalar().is_some()
+                            && !self.has_function(name)
+                            && let Some(ty) = self.environment.asked_type(name).filter(|ty| ty.scalar().is_some()) =>
+                    {
                         operator::cast(&ty, operand.clone())
                     }
-                    (result, _) => result,
+                    (result, _) => result.map_err(|error| Error::NeedsCode(error.to_string())),
                 }
             }
         }

@@ -20,7 +20,7 @@ impl Checker<'_> {
     /// `view[index]` and `view(row, column)`.
     pub(super) fn view_element(&self, view: Expression, mut indices: Vec<Expression>) -> Result<Expression, Error> {
         if !self.is_view(&view) {
-            return invalid("an expression cannot call the program's functions");
+            return Err(Error::NeedsCode(format!("a value of type `{}` cannot be called", view.ty)));
         }
         let strides = self.member(view.clone(), VIEW_STRIDES)?;
         if let [index] = &indices[..] {

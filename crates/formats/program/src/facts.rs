@@ -17,10 +17,15 @@ pub struct Facts {
     pub answers: BTreeMap<Question, Answer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// With a number after it, the name of each parameter in a question about code.
+pub const PARAMETER_PREFIX: &str = "__lanewise_";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Wanted {
     Value,
     Type,
+    /// A lambda that evaluates the text, with parameters of these types.
+    Code(Vec<String>),
 }
 
 /// What a piece of C++ means on each of some lines.
@@ -48,6 +53,22 @@ pub enum Fact {
     /// A number, with the bits that its type gives it.
     Constant(TypeName, u64),
     Type(TypeName),
+    /// A lambda in the answer's `code`. Its first argument is where it stores its result's address.
+    Code {
+        symbol: String,
+        captures: Vec<Capture>,
+        result: TypeName,
+    },
+}
+
+/// A variable that a lambda has captured by reference, or `this`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capture {
+    pub name: String,
+    /// Of its pointer in the closure.
+    pub offset: u64,
+    /// Of the variable that the compiler took the name to mean.
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,21 +81,27 @@ pub struct Instance {
 
 /// Has nothing for the lines on which the text is no constant, or no type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Answer(pub Vec<Instance>);
+pub struct Answer {
+    pub instances: Vec<Instance>,
+    /// The PTX of any lambdas, and of all that they call.
+    pub code: String,
+    /// The compiler's words, by line, where it refused a lambda.
+    pub refusals: BTreeMap<u32, String>,
+}
 
 impl Answer {
     /// `None` too where the text means two things on that line.
     pub fn at(&self, function: &str, line: u32) -> Option<&Fact> {
         let mut found =
-            self.0.iter().filter(|instance| instance.function == function && instance.lines.contains(&line));
+            self.instances.iter().filter(|instance| instance.function == function && instance.lines.contains(&line));
         let first = &found.next()?.fact;
         found.all(|other| other.fact == *first).then_some(first)
     }
 
     pub fn add(&mut self, function: &str, line: u32, fact: Fact) {
-        match self.0.iter_mut().find(|instance| instance.function == function && instance.fact == fact) {
+        match self.instances.iter_mut().find(|instance| instance.function == function && instance.fact == fact) {
             Some(instance) => instance.lines.push(line),
-            None => self.0.push(Instance { function: function.to_owned(), lines: vec![line], fact }),
+            None => self.instances.push(Instance { function: function.to_owned(), lines: vec![line], fact }),
         }
     }
 }

@@ -9,7 +9,7 @@ mod upgrade;
 use lanewise_stored::{Error, Stored, decode};
 use serde::{Deserialize, Serialize};
 
-pub use facts::{Answer, Fact, Facts, Instance, Question, TypeName, Wanted};
+pub use facts::{Answer, Capture, Fact, Facts, Instance, PARAMETER_PREFIX, Question, TypeName, Wanted};
 pub use macros::{Change, Macro, Macros, Stretch};
 
 /// The directive on an OpenCL kernel's entry that gives its `intel_reqd_sub_group_size`. No driver knows it.

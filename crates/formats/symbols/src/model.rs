@@ -1,7 +1,7 @@
 //! What the debug information says about a program: its kernels, scopes, variables and lines.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use lanewise_ptx::{Pc, Space};
 use rustc_hash::FxHashMap;
@@ -138,6 +138,8 @@ pub struct Symbols {
     pub named_types: FxHashMap<String, Type>,
     pub enums: Vec<Arc<Enum>>,
     pub(crate) records: Vec<Vec<Member>>,
+    /// For each record, nvcc's mangled name of its first base, and that name demangled once it is asked for.
+    pub(crate) bases: Vec<Option<(String, OnceLock<String>)>>,
     /// For each instruction, the `.loc` that it directly follows.
     pub(crate) line_starts: Vec<Option<LineStart>>,
     /// For each instruction, the last line named before it in its function.
@@ -160,6 +162,12 @@ impl Symbols {
 
     pub fn members(&self, record: RecordId) -> &[Member] {
         &self.records[record.0 as usize]
+    }
+
+    /// The type of a record's first base, with its namespaces and no typedefs. A type's own name may have neither.
+    pub fn base_spelling(&self, record: RecordId) -> Option<&str> {
+        let (mangled, spelling) = self.bases.get(record.0 as usize)?.as_ref()?;
+        Some(spelling.get_or_init(|| crate::demangle(&format!("_Z{mangled}"))))
     }
 
     /// The offset and path (`.from`, `.rows[2]`) of each pointer that a value of this type holds, with its type.

@@ -46,7 +46,8 @@ impl Symbols {
         (0..tree.entries.len()).for_each(|id| reader.visit(id));
 
         let mut symbols = reader.symbols;
-        symbols.records = reader.types.into_records();
+        symbols.records = reader.types.members_of_records();
+        symbols.bases = reader.types.first_bases().map(|base| Some((base?.to_owned(), Default::default()))).collect();
         symbols.user_files = program.files.iter().map(|file| file.is_user).collect();
         bindings::add(&mut symbols, program);
         lines::attach(&mut symbols, program, module, files);

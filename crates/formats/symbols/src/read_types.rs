@@ -254,8 +254,15 @@ impl<'a> TypeReader<'a> {
         })
     }
 
+    /// For each record, the mangled name that nvcc gives its first base.
+    pub fn first_bases(&self) -> impl Iterator<Item = Option<&'a str>> {
+        let tree = self.tree;
+        let base = move |child: &EntryId| tree.name(*child)?.strip_prefix("__b_");
+        self.records.iter().map(move |&record| tree.entries[record].children.iter().find_map(base))
+    }
+
     /// The members of every record that was met, and of those that they bring in.
-    pub fn into_records(mut self) -> Vec<Vec<Member>> {
+    pub fn members_of_records(&mut self) -> Vec<Vec<Member>> {
         let mut members = Vec::new();
         while let Some(&record) = self.records.get(members.len()) {
             let tree = self.tree;

@@ -7,7 +7,7 @@ mod access;
 mod call;
 mod compute;
 mod fragment;
-mod operand;
+pub mod operand;
 mod probe;
 mod sync;
 

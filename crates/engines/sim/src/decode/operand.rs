@@ -14,7 +14,7 @@ pub fn constant(value: u64) -> Words {
 }
 
 /// The bits of a float literal, in the instruction's own width.
-fn literal(operand: &Operand, ty: Type) -> Option<u64> {
+pub fn literal(operand: &Operand, ty: Type) -> Option<u64> {
     Some(match (operand, ty) {
         (&Operand::Int(value), Type::Pred) => (value != 0).into(),
         (&Operand::Int(value), _) => value as u64,

@@ -1,12 +1,15 @@
 //! A value as data and as text. Each scalar is read by itself, so one that is missing spoils no neighbour.
 
+mod forms;
+
 use std::collections::BTreeSet;
 
 use lanewise_ptx::Space;
 use lanewise_symbols::{Bits, Enum, Member, Scalar, Symbols, Type};
 
 use crate::arithmetic::{Number, decode, mask};
-use crate::eval::{if_certain, locate, read_scalar, scalar};
+use crate::eval::{at_place, if_certain, read_scalar, scalar};
+use crate::library::form_of;
 use crate::typed::Kind;
 use crate::{Expression, Location, Machine, Missing, Notation, Reading, Value};
 
@@ -41,11 +44,13 @@ pub struct Format<'a> {
     /// An array ends early, with `…` in its text, once the value has this many scalars.
     pub max_scalars: usize,
     pub notation: Notation,
+    /// Even of a library's type, such as a `span`, which otherwise shows as what it stands for.
+    pub lists_members: bool,
 }
 
 impl<'a> Format<'a> {
     pub fn natural(symbols: &'a Symbols, max_scalars: usize) -> Self {
-        Self { symbols, max_scalars, notation: Notation::Natural }
+        Self { symbols, max_scalars, notation: Notation::Natural, lists_members: false }
     }
 
     fn scalar(self, ty: &Type, bits: u64) -> Shown {
@@ -58,16 +63,6 @@ fn float(value: f64, ty: Scalar) -> Shown {
     // The text has the fewest digits that tell the value from its neighbours.
     let text = if ty == Scalar::F64 { format!("{value:?}") } else { format!("{:?}", value as f32) };
     Shown { value: Value::Float(value), text }
-}
-
-/// `__nv_fp8_e5m2` is the top of a half. `__nv_fp8_e4m3` has no infinity, and one NaN of each sign.
-fn eight_bit_float(name: &str, bits: u64) -> f64 {
-    let as_half = |bits: u64| f64::from(half::f16::from_bits(bits as u16));
-    match name {
-        "__nv_fp8_e5m2" => as_half(bits << 8),
-        _ if bits & 0x7f == 0x7f => f64::NAN,
-        _ => 256.0 * as_half((bits & 0x80) << 8 | (bits & 0x7f) << 7),
-    }
 }
 
 /// Whether its enumerators are bits to be combined. Those that merely count, such as 0, 1, 2, are not, though each of
@@ -251,8 +246,10 @@ impl<'a> Walker<'a> {
             _ if is_too_much => Ok(Shown { value: Value::Missing, text: "too large to show here".to_owned() }),
             (_, Some(scalar)) => read_scalar(self.machine, location, scalar, bits).map(|bits| self.scalar(ty, bits)),
             (Type::Opaque { name, bytes: 16 }, _) if name.contains("int128") => self.wide_integer(name, location),
-            (Type::Record { name, .. }, _) if matches!(&**name, "__nv_fp8_e4m3" | "__nv_fp8_e5m2") => {
-                self.machine.read(location, 1).map(|bits| float(eight_bit_float(name, bits), Scalar::F32))
+            _ if let Some(form) = form_of(self.format.symbols, ty).filter(|_| !self.format.lists_members)
+                && let Some(shown) = self.form(&form, location, depth) =>
+            {
+                return shown;
             }
             (Type::Reference(to), _) => match self.machine.read(location, 8) {
                 Ok(address) => return self.value(to, Location::Memory(address), None, depth + 4),
@@ -292,18 +289,22 @@ pub fn show(expression: &Expression, machine: &dyn Machine, format: Format) -> S
 
 /// Also says whether the format's limit left some of the value out.
 pub fn show_or_cut(expression: &Expression, machine: &dyn Machine, format: Format) -> (Shown, bool) {
-    let mut walker = Walker::new(machine, format);
-    let shown = match (&expression.kind, locate(expression, machine)) {
-        (Kind::Lanes(lanes), _) => {
+    let shown = match &expression.kind {
+        Kind::Lanes(lanes) => {
             let parts = lanes.iter().map(|lane| show(lane, machine, format));
             match expression.ty {
                 Type::Vector { .. } => sequence(parts.collect(), true, ['(', ')']),
                 _ => record(["x", "y", "z"].into_iter().map(str::to_owned).zip(parts).collect()),
             }
         }
-        (_, Some(Ok((location, bits)))) => walker.value(&expression.ty, location, bits, 0),
-        (_, Some(Err(missing))) => missing.into(),
-        (_, None) => scalar(expression, machine).map_or_else(Shown::from, |bits| format.scalar(&expression.ty, bits)),
+        Kind::Read(place) => {
+            let found = at_place(place, machine, &mut |machine, location| {
+                let mut walker = Walker::new(machine, format);
+                (walker.value(&expression.ty, location, place.bits, 0), walker.is_cut)
+            });
+            return found.unwrap_or_else(|missing| (missing.into(), false));
+        }
+        _ => scalar(expression, machine).map_or_else(Shown::from, |bits| format.scalar(&expression.ty, bits)),
     };
-    (shown, walker.is_cut)
+    (shown, false)
 }
