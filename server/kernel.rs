@@ -30,13 +30,14 @@ pub fn sampled_blocks(launch: &Launch) -> Vec<u64> {
 }
 
 /// What a session's first run asks for: enough to open on its first finding or its first line.
-pub fn first_request(engine: EngineName, launch: &Launch) -> Request {
+pub fn first_request(engine: EngineName, Ready { launch, plan, .. }: &Ready) -> Request {
     Request {
         traced_blocks: if engine == EngineName::Sim { vec![0] } else { sampled_blocks(launch) },
         trace_first_fault: true,
         checks: Checks::ALL,
         count_hits: true,
-        compare_unprobed: true,
+        // The kernel without probes is also without a what-if's changes.
+        compare_unprobed: plan.what_ifs().is_empty(),
         ..Request::default()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use lanewise_compile::{Progress, Unit};
 use lanewise_debugger::{Error, Recorder, Recording};
-use lanewise_kernel::Compiled;
+use lanewise_kernel::{Compiled, Kernel};
 use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec};
 use lanewise_plan::Plan;
 use lanewise_stored::Stored;
@@ -59,6 +59,13 @@ impl Local {
         let ready = Ready::planned(&compiled, launch)?;
         ready.debugger.set_compiler(lanewise_compile::answer);
         Ok(Self { ready, device, compiled, runs: Mutex::default() })
+    }
+
+    /// The same launch under another plan, with no runs yet.
+    pub fn under(&self, plan: Arc<Plan>) -> Result<Self> {
+        let ready = Ready::new(&Kernel { compiled: self.compiled.clone(), plan }, Launch::clone(&self.ready.launch))?;
+        ready.debugger.set_compiler(lanewise_compile::answer);
+        Ok(Self { ready, device: self.device.clone(), compiled: self.compiled.clone(), runs: Mutex::default() })
     }
 
     /// The chosen device makes any run that the file lacks.

@@ -9,6 +9,7 @@ use axum::http::{StatusCode, header};
 use axum::{Extension, Json};
 use base64::Engine;
 use lanewise_compile::Unit;
+use lanewise_debugger::WhatIf;
 use lanewise_kernel::Compiled;
 use lanewise_launch::{Signature, Spec, find_kernel};
 use serde::de::DeserializeOwned;
@@ -58,6 +59,9 @@ struct NewSession {
     /// The kernel's by default.
     name: Option<String>,
     visibility: Option<Visibility>,
+    /// For a fork: values to change at moments of its parent.
+    #[serde(default)]
+    set: Vec<WhatIf>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -173,10 +177,10 @@ impl Placement {
     }
 }
 
-async fn unpack(upload: Upload) -> Result<(Placement, Files, Option<Spec>)> {
-    let NewSession { files, launch, engine, device, name, visibility } = upload.json().await?;
+async fn unpack(upload: Upload) -> Result<(Placement, Files, Option<Spec>, Vec<WhatIf>)> {
+    let NewSession { files, launch, engine, device, name, visibility, set } = upload.json().await?;
     let placement = Placement { engine, device, name, visibility };
-    spawn_blocking(move || Ok((placement, decoded(files)?, launch.as_deref().map(spec_of).transpose()?))).await?
+    spawn_blocking(move || Ok((placement, decoded(files)?, launch.as_deref().map(spec_of).transpose()?, set))).await?
 }
 
 pub fn routes() -> Routes {
@@ -244,7 +248,10 @@ async fn create_session(
     Member(owner): Member,
     upload: Upload,
 ) -> Result<Json<Session>> {
-    let (placement, files, spec) = unpack(upload).await?;
+    let (placement, files, spec, set) = unpack(upload).await?;
+    if !set.is_empty() {
+        return Err(Problem::invalid("`set` names moments, so it is for a fork of a session that has them"));
+    }
     let spec = spec.ok_or_else(|| Problem::invalid("a new session needs `launch`, with the keys of a launch file"))?;
     Ok(Json(placement.maker(app, job, owner)?.with_sources(spec, files).await?.into()))
 }
@@ -258,8 +265,8 @@ async fn fork_session(
     Editable(parent, owner): Editable,
     upload: Upload,
 ) -> Result<Json<Session>> {
-    let (placement, files, spec) = unpack(upload).await?;
-    Ok(Json(placement.maker(app, job, owner)?.fork(&parent, files, spec).await?.into()))
+    let (placement, files, spec, set) = unpack(upload).await?;
+    Ok(Json(placement.maker(app, job, owner)?.fork(&parent, files, spec, set).await?.into()))
 }
 
 /// Makes a session from an exported file, or from a launch that `lanewise run` captured.

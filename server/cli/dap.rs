@@ -1,11 +1,13 @@
 //! `lanewise dap`: a debug adapter on standard input and output, for a launch run in this process.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use lanewise_dap::Target;
 use lanewise_debugger::{Debugger, Recorder};
 use lanewise_launch::Spec;
+use lanewise_plan::Plan;
 use lanewise_program::Program;
 use serde_json::Value;
 
@@ -31,6 +33,12 @@ impl Target for Opened {
         &self.local.ready.program
     }
 
+    fn under(&self, plan: Arc<Plan>) -> Result<Box<dyn Target>> {
+        let local = self.local.under(plan)?;
+        local.record(&first_request(local.device.engine, &local.ready))?;
+        Ok(Box::new(Self { local, root: self.root.clone() }))
+    }
+
     fn path_of(&self, name: &str) -> Option<PathBuf> {
         let file = self.program().files.iter().find(|file| file.name == name)?;
         self.root.as_ref()?.join(&file.path).canonicalize().ok()
@@ -41,7 +49,7 @@ fn open(arguments: &Value) -> Result<Box<dyn Target>> {
     let launch = Path::new(arguments["program"].as_str().context("`program` must be the path of a launch file")?);
     let (spec, choice) = (Spec::read(launch)?, serde_json::from_value(arguments.clone())?);
     let local = Local::open(&spec, folder_of(launch), &choice, &|line| eprintln!("{line}"))?;
-    local.record(&first_request(local.device.engine, &local.ready.launch))?;
+    local.record(&first_request(local.device.engine, &local.ready))?;
     let source = spec.source.and_then(|source| folder_of(launch).join(source).canonicalize().ok());
     let depth = local.ready.program.files.first().map_or(0, |main| Path::new(&main.name).components().count());
     let root = source.and_then(|source| source.ancestors().nth(depth).map(Path::to_owned));

@@ -138,7 +138,7 @@ impl Test {
             }
             None => Local::open(&spec, folder, &self.choice, &|line| spinner.say(line))?,
         };
-        local.record(&first_request(local.device.engine, &local.ready.launch))?;
+        local.record(&first_request(local.device.engine, &local.ready))?;
         for expectation in &expectations {
             result
                 .expectations

@@ -50,6 +50,7 @@ fn write_link(out: &mut impl Write, ChainLink { origin, folded, .. }: &ChainLink
         (None, SourceKind::Argument) => writeln!(out, "  a kernel argument"),
         (None, SourceKind::Position) => writeln!(out, "  the thread's position"),
         (None, SourceKind::Launch) => writeln!(out, "  in memory at the launch"),
+        (None, SourceKind::WhatIf) => writeln!(out, "  set by this fork"),
         (None, SourceKind::OtherBlock) => writeln!(out, "  written by another block"),
         (None, SourceKind::Unwritten) => writeln!(out, "  never written"),
         (None, SourceKind::Assignment | SourceKind::Unknown) => writeln!(out, "  the trace cannot tell where from"),

@@ -169,7 +169,7 @@ impl Maker {
         let ready = Arc::new(built.value);
         if kept.runs.is_empty() {
             device.admit(&ready.launch)?;
-            let request = first_request(device.engine, &ready.launch);
+            let request = first_request(device.engine, &ready);
             let bytes = runner.run(&self.job, turn, &device, &ready, Wanted::Recording(request.clone())).await?;
             kept.runs.push(KeptRun { request, bytes });
         }

@@ -1,32 +1,44 @@
-//! Runs a session's launch again as a new session, with edited sources, another launch or another device.
+//! Runs a session's launch again as a new session, with edited sources, another launch, another device or a
+//! value changed on the way.
 
 use std::sync::Arc;
 
 use lanewise_compile::Unit;
-use lanewise_debugger::BreakpointCount;
+use lanewise_debugger::{BreakpointCount, WhatIf};
 use lanewise_kernel::Compiled;
 use lanewise_launch::{Launch, Spec, find_kernel};
 use lanewise_program::Program;
 use similar::{DiffTag, TextDiff};
 use tokio::task::spawn_blocking;
 
-use super::create::{Draft, Kept, read_program};
+use super::create::{Draft, Kept, Weighed, read_program};
 use super::{Asked, Breakpoint, Files, Maker, Watch};
-use crate::device::Choice;
+use crate::device::{Choice, Device};
 use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
 use crate::store::{NewMark, SessionRow};
 
 impl Maker {
     /// Files that are not in `edited` stay as they were.
-    pub async fn fork(mut self, parent: &SessionRow, edited: Files, spec: Option<Spec>) -> Result<SessionRow> {
+    pub async fn fork(mut self, parent: &SessionRow, edited: Files, spec: Option<Spec>, changes: Vec<WhatIf>) -> Result<SessionRow> {
         if self.choice.engine.is_none() && self.choice.device.is_none() {
             self.choice = Choice::of_id(&parent.device);
         }
-        self.name = self.name.or(Some(parent.name.clone()));
         self.visibility = self.visibility.or(Some(parent.visibility));
         let before = self.asking(parent).open().await?;
+        let is_edited = !edited.is_empty() || spec.is_some();
+        if is_edited && !changes.is_empty() {
+            return Err(Problem::invalid("a moment belongs to one program and launch, so `set` cannot go with `files` or `launch`"));
+        }
+        let was_what_if = !before.plan.what_ifs().is_empty();
+        let usual_name = match changes.first() {
+            Some(change) => format!("{:.100}, what if {:.40} = {:.40}", before.kernel_name(), change.expression, change.value_text()),
+            None if was_what_if && is_edited => before.kernel_name().to_owned(),
+            None => parent.name.clone(),
+        };
+        self.name = self.name.or(Some(usual_name));
         let mut draft = match spec.map(Ok).or_else(|| parent.spec.as_deref().map(Spec::parse)).transpose()? {
+            spec if !changes.is_empty() || was_what_if && !is_edited => self.draft_what_if(parent, before.clone(), spec, changes).await?,
             Some(spec) => self.draft_as_written(parent, &before, edited, spec).await?,
             None => self.draft_as_captured(before.clone(), edited).await?,
         };
@@ -42,6 +54,35 @@ impl Maker {
         Asked { app: self.app.clone(), job: self.job.clone(), session: session.clone() }
     }
 
+    async fn data_files(&self, parent: &SessionRow, spec: &Spec) -> Result<Files> {
+        let blobs = self.app.store.blobs.clone();
+        let mut wanted = self.app.store.data_files(parent.id).await?;
+        wanted.retain(|(name, _)| spec.data_files().contains(&name.as_str()));
+        spawn_blocking(move || wanted.into_iter().map(|(name, hash)| Ok((name, blobs.get(&hash)?))).collect()).await?
+    }
+
+    /// The same program and launch, under the parent's plan with more changes.
+    async fn draft_what_if(&self, parent: &SessionRow, before: Arc<Ready>, spec: Option<Spec>, changes: Vec<WhatIf>) -> Result<Draft> {
+        let plan = self.asking(parent).ask(move |debugger, recorder| debugger.what_if(recorder, &changes)).await?;
+        let mut kept = Kept::default();
+        if let Some(spec) = spec {
+            kept.data_files = self.data_files(parent, &spec).await?;
+            kept.spec = Some(spec.to_json());
+        }
+        let (compiled, device) = self.read_again(&before).await?;
+        device.admit(&before.launch)?;
+        Ok(Draft::new(compiled, device, kept, move |compiled, _| {
+            Ready::new(&compiled.kernel_with(Arc::unwrap_or_clone(plan))?, Launch::clone(&before.launch))
+        }))
+    }
+
+    async fn read_again(&self, before: &Ready) -> Result<(Weighed<Compiled>, Device)> {
+        self.begin(format!("reading {}", before.kernel_name())).await?;
+        let device = self.app.runner.choose(&self.choice, before.program.language).await?;
+        let program = before.program.clone();
+        Ok((spawn_blocking(move || read_program(&program)).await??, device))
+    }
+
     async fn draft_as_written(
         &self,
         parent: &SessionRow,
@@ -49,13 +90,8 @@ impl Maker {
         edited: Files,
         mut spec: Spec,
     ) -> Result<Draft> {
-        let blobs = self.app.store.blobs.clone();
-        let mut wanted = self.app.store.data_files(parent.id).await?;
-        wanted.retain(|(name, _)| spec.data_files().contains(&name.as_str()));
-        let read =
-            move || wanted.into_iter().map(|(name, hash)| Ok((name, blobs.get(&hash)?))).collect::<Result<Files>>();
         let mut unit = Unit::of(&before.program);
-        unit.files.extend(spawn_blocking(read).await??.into_iter().chain(edited));
+        unit.files.extend(self.data_files(parent, &spec).await?.into_iter().chain(edited));
         spec.source = spec.source.or(Some(unit.main));
         // A mangled name changes with the parameters' types, so it serves only where it tells overloads apart.
         let name = before.kernel_name();
@@ -68,10 +104,7 @@ impl Maker {
     async fn draft_as_captured(&self, before: Arc<Ready>, edited: Files) -> Result<Draft> {
         let mut unit = Unit::of(&before.program);
         let (compiled, device) = if edited.is_empty() {
-            self.begin(format!("reading {}", unit.main)).await?;
-            let device = self.app.runner.choose(&self.choice, unit.language).await?;
-            let program = before.program.clone();
-            (spawn_blocking(move || read_program(&program)).await??, device)
+            self.read_again(&before).await?
         } else {
             unit.files.extend(edited);
             self.compile(unit.for_kernel(Some(before.kernel_name()))).await?

@@ -119,3 +119,20 @@ test('one click on a NaN in the output leads to the input that made it', async (
   await shows(pane(page, 'Where it came from'), 'Through 5 more steps in a loop');
   await shows(pane(page, 'Where it came from'), 'in[1] = 100.0 in memory at the launch');
 });
+
+test('what if a variable had another value: the fork opens on what changed', async () => {
+  const source = `__global__ void scale(int *out) {
+    int gain = 2;
+    out[threadIdx.x] = gain * threadIdx.x;
+  }`;
+  const launch = { grid: [1], block: [4], args: { out: { len: 4 } } };
+  const page = await visit(await daemon.session({ 'kernel.cu': source }, launch));
+  await press(page, 'n');
+  await pane(page, 'Variables').getByRole('button', { name: 'gain', exact: true }).hover();
+  await button(page, 'What if gain had another value?').click();
+  await page.getByLabel('New value').fill('gain + 1');
+  await page.getByLabel('In every thread').check();
+  await button(page, 'Run').click();
+  await shows(page.getByRole('heading', { level: 1 }), 'scale, what if gain = gain + 1');
+  await shows(page.getByRole('main'), '3 of 4 differ');
+});

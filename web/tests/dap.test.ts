@@ -108,3 +108,16 @@ test('with no breakpoint it opens on the first finding, in whichever block that 
   expect([reason, top.line, await editor.value('i', top.id)]).toEqual(['exception', 6, '37']);
   expect((await told).body.output).toContain('out-of-bounds read of pixels[37]');
 });
+
+test('setting a variable runs the launch again with it, from the same line', async () => {
+  const editor = new Editor();
+  const path = await editor.open('cu-branchy-locals');
+  await editor.setBreakpointsRequest({ source: { path }, breakpoints: [{ line: 20 }] });
+  const { top } = await editor.move('configurationDone');
+  const [own] = (await editor.scopesRequest({ frameId: top.id })).body.scopes;
+  const request = { variablesReference: own?.variablesReference ?? 0, name: 'bonus', value: '40' };
+  const [, set] = await Promise.all([editor.waitForEvent('stopped'), editor.setVariableRequest(request)]);
+  expect(set.body.value).toBe('40');
+  const next = await editor.move('continue');
+  expect([next.lines, await editor.value('score', next.top.id)]).toEqual([[20], '40']);
+});

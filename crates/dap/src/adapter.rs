@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use lanewise_debugger::{
-    BreakpointCount, BreakpointRequest, FocusRequest, LocateRequest, StepAction, StepRequest, Stop,
+    BreakpointCount, BreakpointRequest, FocusRequest, LocateRequest, StepAction, StepRequest, Stop, WhatIf,
 };
 use serde_json::{Value, json};
 
@@ -29,6 +29,10 @@ struct Session {
     events: Vec<(&'static str, Value)>,
 }
 
+fn as_request(counted: &BreakpointCount) -> BreakpointRequest {
+    BreakpointRequest { file: Some(counted.file.clone()), line: counted.line, condition: counted.condition.clone() }
+}
+
 impl Adapter {
     pub fn handle(&mut self, command: &str, arguments: &Value, open: Open) -> Result<Value> {
         match (command, &mut self.session) {
@@ -38,6 +42,7 @@ impl Adapter {
                 "supportsConditionalBreakpoints": true,
                 "supportsEvaluateForHovers": true,
                 "supportsStepBack": true,
+                "supportsSetVariable": true,
             })),
             ("launch", session) => {
                 *session = Some(Session::new(open(arguments)?, arguments)?);
@@ -75,6 +80,7 @@ impl Session {
             "stackTrace" => self.stack(arguments),
             "scopes" => Ok(self.handles.scopes(&self.handles.frame(&arguments["frameId"])?)),
             "variables" => self.handles.variables(&*self.target, &arguments["variablesReference"]),
+            "setVariable" => self.set_variable(arguments),
             "evaluate" => {
                 let at_cursor = Frame { moment: self.cursor.moment.clone(), thread: self.cursor.thread, depth: 0 };
                 let frame = arguments.get("frameId").map_or(Ok(at_cursor), |id| self.handles.frame(id))?;
@@ -95,7 +101,7 @@ impl Session {
             "stepBack" => self.step(arguments, StepAction::BackOver),
             "continue" => self.step(arguments, StepAction::Continue),
             "reverseContinue" => self.step(arguments, StepAction::BackContinue),
-            _ => bail!("lanewise has no `{command}`: a recording can be read, and not changed"),
+            _ => bail!("lanewise has no `{command}`"),
         }
     }
 
@@ -160,11 +166,6 @@ impl Session {
     }
 
     fn step(&mut self, arguments: &Value, action: StepAction) -> Result<Value> {
-        let as_request = |own: &BreakpointCount| BreakpointRequest {
-            file: Some(own.file.clone()),
-            line: own.line,
-            condition: own.condition.clone(),
-        };
         let breakpoints: Vec<_> = self.breakpoints.values().flatten().map(as_request).collect();
         let request = StepRequest {
             frame: 0,
@@ -180,6 +181,35 @@ impl Session {
         }
         let is_hit = matches!(action, StepAction::Continue | StepAction::BackContinue) && !stop.end;
         Ok(self.stop(stop, if is_hit { "breakpoint" } else { "step" }))
+    }
+
+    /// Runs the launch again with the change, and goes to the same arrival in that run.
+    fn set_variable(&mut self, arguments: &Value) -> Result<Value> {
+        let text = |key: &str| arguments[key].as_str().with_context(|| format!("there is no `{key}`"));
+        let (frame, expression) = self.handles.child(&arguments["variablesReference"], text("name")?)?;
+        if frame.depth > 0 {
+            bail!("only the innermost frame's variables can be changed, so step out first");
+        }
+        let (debugger, recorder) = (self.target.debugger(), self.target.recorder());
+        let request = FocusRequest { moment: Some(frame.moment), thread: Some(frame.thread), ..Default::default() };
+        let Stop { moment, file, line, hit, block, thread, .. } = debugger.focus(recorder, &request)?;
+        let change = WhatIf {
+            moment,
+            expression: expression.clone(),
+            value: lanewise_debugger::Value::Text(text("value")?.to_owned()),
+            all_threads: self.handles.is_across_lanes(&arguments["variablesReference"]),
+        };
+        let target = self.target.under(debugger.what_if(recorder, &[change])?)?;
+        let (debugger, recorder) = (target.debugger(), target.recorder());
+        let arrival = LocateRequest { file: Some(file), line, hit: Some(hit), block: Some(block.into()), thread: Some(thread) };
+        let stop = debugger.locate(recorder, &arrival)?;
+        for breakpoint in self.breakpoints.values_mut().flatten() {
+            *breakpoint = debugger.count_breakpoint(recorder, &as_request(breakpoint))?;
+        }
+        self.target = target;
+        let frame = Frame { moment: stop.moment.clone(), thread, depth: 0 };
+        self.stop(stop, "step");
+        Ok(json!({ "value": self.handles.evaluate(&*self.target, &frame, &expression)?["result"] }))
     }
 
     fn set_breakpoints(&mut self, arguments: &Value) -> Result<Value> {

@@ -6,8 +6,10 @@ mod wire;
 
 use std::io::{BufRead, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use lanewise_debugger::{Debugger, Recorder};
+use lanewise_plan::Plan;
 use lanewise_program::Program;
 use serde_json::Value;
 
@@ -16,6 +18,8 @@ pub trait Target {
     fn debugger(&self) -> &Debugger;
     fn recorder(&self) -> &dyn Recorder;
     fn program(&self) -> &Program;
+    /// The same launch, run under a what-if's plan.
+    fn under(&self, plan: Arc<Plan>) -> anyhow::Result<Box<dyn Target>>;
     /// Where one of the program's files is on this machine, if it is.
     fn path_of(&self, file: &str) -> Option<PathBuf>;
 }

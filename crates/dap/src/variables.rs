@@ -130,6 +130,25 @@ impl Handles {
         Ok(json!({ "variables": variables }))
     }
 
+    /// The frame and the expression of a child that `variables` has listed.
+    pub fn child(&self, reference: &Value, name: &str) -> Result<(Frame, String)> {
+        let (frame, node) = numbered(&self.nodes, reference)?;
+        let child = match node {
+            Node::Scope { .. } => Some((frame.clone(), name.to_owned())),
+            Node::Parts(parts) => parts.iter().find(|part| part.0 == name).map(|part| (frame.clone(), part.1.clone())),
+            Node::Lanes(expression) => {
+                let thread = name.strip_prefix("thread ").and_then(|number| number.parse().ok());
+                thread.map(|thread| (Frame { thread, ..frame.clone() }, expression.clone()))
+            }
+        };
+        child.with_context(|| format!("there is no `{name}` here"))
+    }
+
+    /// Whether a reference lists variables as every thread has them.
+    pub fn is_across_lanes(&self, reference: &Value) -> bool {
+        matches!(numbered(&self.nodes, reference), Ok((_, Node::Scope { is_across_lanes: true })))
+    }
+
     pub fn evaluate(&mut self, target: &dyn Target, frame: &Frame, expression: &str) -> Result<Value> {
         let column = columns(target, frame, vec![expression.to_owned()])?.remove(0);
         if let Some(error) = column.error {

@@ -17,9 +17,16 @@ struct Flag {
     resets: Vec<Site>,
 }
 
-struct AtStop<'a> {
+pub struct AtStop<'a> {
     scope: &'a Scope<'a>,
     flags: &'a [Flag],
+}
+
+impl<'a> AtStop<'a> {
+    /// Takes every variable for assigned.
+    pub fn unflagged(scope: &'a Scope<'a>) -> Self {
+        Self { scope, flags: &[] }
+    }
 }
 
 impl Target for AtStop<'_> {

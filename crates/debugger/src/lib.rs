@@ -51,4 +51,5 @@ pub use questions::table::{
 };
 pub use questions::timeline::{Timeline, TimelineMark, TimelineRequest, Track};
 pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
+pub use questions::what_if::WhatIf;
 pub use recorder::{Recorder, Recording};

@@ -146,6 +146,11 @@ impl<'a> Scope<'a> {
         Some(Meaning::Member { this: holder, ty: ty.clone(), path: vec![binding.member.clone()] })
     }
 
+    /// Whether the compiler knows a variable's value, and so need not read it.
+    pub fn is_folded(&self, text: &str, ty: &Type) -> bool {
+        matches!(ty, Type::Const(_)) && self.outer.constant(text).is_some()
+    }
+
     /// Whether no other local hides this one.
     pub fn is_visible(&self, index: usize) -> bool {
         self.local(&self.locals[index].variable.name).is_some_and(|(id, _)| id.0 as usize == index)

@@ -26,6 +26,7 @@ pub enum From {
     /// `threadIdx` and its kin.
     Position,
     Launch,
+    WhatIf,
     OtherBlock(u64),
     Nowhere,
     Unknown,

@@ -1,5 +1,6 @@
 //! C expressions over a kernel's variables. One is parsed and typed once, then either evaluated against a recorded
-//! thread or lowered to PTX as a breakpoint's condition. Neither can change anything.
+//! thread or lowered to PTX as a breakpoint's condition. Neither can change anything, but a
+//! what-if assigns one to another.
 
 mod arithmetic;
 mod call;
@@ -21,7 +22,7 @@ pub use call::{Library, Routine};
 pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, find_member};
 pub use eval::{Location, Machine, Missing, Reading, holds, locate};
 pub use expand::Definition;
-pub use lower::{Storage, Target, lower_condition};
+pub use lower::{Storage, Target, lower_assignment, lower_condition};
 pub use notation::Notation;
 pub use show::{Format, Shown, show, show_at, show_bits, show_or_cut};
 pub use typed::{Expression, Special, VariableId};

@@ -26,6 +26,10 @@ impl<'a> Code<'a> {
         self.function.new_register(ty)
     }
 
+    pub(crate) fn add_home(&mut self, home: crate::Home) {
+        self.function.homes.push(home);
+    }
+
     pub fn type_of(&self, register: Register) -> Type {
         self.function.registers[register.index()]
     }
@@ -35,7 +39,7 @@ impl<'a> Code<'a> {
     }
 
     /// What `write` adds runs only where the predicate is true.
-    pub(crate) fn only_if<T>(&mut self, predicate: Register, write: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn only_if<T>(&mut self, predicate: Register, write: impl FnOnce(&mut Self) -> T) -> T {
         let after = self.function.new_label();
         self.actions.push(Action::Jump { guard: Some(Guard { predicate, negated: true }), target: after });
         let result = write(self);

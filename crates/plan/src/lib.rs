@@ -1,6 +1,7 @@
 //! Turns a kernel and its symbols into the code that every engine runs, with its probes in place.
 //! Engines follow a plan and know nothing of DWARF; the debugger reads traces through the same plan.
 
+mod amend;
 mod arrivals;
 mod atomic;
 mod bounds;
@@ -20,6 +21,7 @@ mod reach;
 mod step;
 mod translate;
 
+pub use amend::Occasion;
 pub use build::PlanError;
 pub use check::MalformedPlan;
 pub use code::Code;

@@ -11,6 +11,7 @@
   import HelpDialog from './dialogs/HelpDialog.svelte';
   import ShareDialog from './dialogs/ShareDialog.svelte';
   import SnapshotDialog from './dialogs/SnapshotDialog.svelte';
+  import WhatIfDialog from './dialogs/WhatIfDialog.svelte';
   import Dock from './Dock.svelte';
   import Header from './Header.svelte';
   import { handleKey } from './keys';
@@ -101,6 +102,8 @@
 
 {#if modal?.kind === 'breakpoint'}
   <BreakpointDialog file={modal.file} line={modal.line} id={modal.id} />
+{:else if modal?.kind === 'what-if'}
+  <WhatIfDialog expression={modal.expression} value={modal.value} />
 {:else if modal}
   {const Modal = $derived(
     { help: HelpDialog, snapshot: SnapshotDialog, share: ShareDialog, checks: ChecksDialog }[modal.kind],

@@ -42,7 +42,7 @@ const CHANGES: Record<string, Part> = {
 };
 
 export type Modal =
-  { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number; id?: number };
+  { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number; id?: number } | { kind: 'what-if'; expression: string; value: string };
 
 function textsIn(value: unknown): string[] {
   return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];

@@ -15,3 +15,4 @@ pub mod stepping;
 pub mod table;
 pub mod timeline;
 pub mod watch;
+pub mod what_if;

@@ -59,6 +59,8 @@ pub enum SourceKind {
     Position,
     /// Memory as it was at the launch.
     Launch,
+    /// The change that a fork was made with.
+    WhatIf,
     OtherBlock,
     Unwritten,
     /// The trace cannot tell.
@@ -105,6 +107,7 @@ fn kind(from: From) -> SourceKind {
         From::Argument => SourceKind::Argument,
         From::Position => SourceKind::Position,
         From::Launch => SourceKind::Launch,
+        From::WhatIf => SourceKind::WhatIf,
         From::OtherBlock(_) => SourceKind::OtherBlock,
         From::Nowhere => SourceKind::Unwritten,
         From::Unknown => SourceKind::Unknown,
@@ -151,7 +154,9 @@ impl Lead {
             .stored_element(thread, point, offset)
             .or_else(|| block.assignment(thread, point))
             .unwrap_or_else(unnamed);
-        Self { block, name, shown, from: From::Step(thread, point, offset), notes: Vec::new() }
+        let what_if = block.subject.plan.what_if_at(point.site).map(str::to_owned);
+        let from = if what_if.is_some() { From::WhatIf } else { From::Step(thread, point, offset) };
+        Self { block, name, shown, from, notes: what_if.into_iter().collect() }
     }
 
     pub fn add_note(&mut self, note: Option<&str>) {

@@ -129,6 +129,7 @@ impl Debugger {
                 instruction.spelling()
             ));
         }
+        caveats.extend(subject.plan.what_ifs().iter().map(|change| format!("This run is a what-if, with {change}.")));
         if crate::plain_g::is_built_so(&subject.symbols) {
             caveats.push(
                 "This is the program's own `-G` build, whose debug information can leave a variable with an outdated \

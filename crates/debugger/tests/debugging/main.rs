@@ -18,3 +18,4 @@ mod origins;
 mod questions;
 mod stepping;
 mod values;
+mod what_if;

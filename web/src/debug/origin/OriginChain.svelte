@@ -21,6 +21,7 @@
     argument: 'a kernel argument',
     position: 'the thread’s position',
     launch: 'in memory at the launch',
+    'what-if': 'set by this fork',
     'other-block': 'written by another block',
     unwritten: 'never written',
     unknown: 'the trace cannot tell',

@@ -3,6 +3,7 @@
   import { attempt, copy, tell } from '../../lib/notices.svelte';
   import Section from '../../ui/Section.svelte';
   import Tool from '../../ui/Tool.svelte';
+  import type { LaneColumn } from '../lanes/columns';
   import Expander from '../lanes/Expander.svelte';
   import { expectationOf } from '../lanes/expectation';
   import SummaryText from '../lanes/SummaryText.svelte';
@@ -23,6 +24,12 @@
   function goToWrite(expression: string, backwards: boolean): void {
     const request = { moment: view.stop.moment, frame: view.frame, expression, backwards };
     session.cursor.jump(async () => (await session.api.watchpoint(request)).stop);
+  }
+
+  function askWhatIf({ data }: LaneColumn): void {
+    const value = data.values[thread];
+    const shown = typeof value === 'object' ? '' : String(value);
+    session.modal = { kind: 'what-if', expression: data.expression, value: shown };
   }
 
   async function copyAsTest(key: string): Promise<void> {
@@ -59,6 +66,12 @@
               icon="check"
               label="Copy {expression} as a test"
               onclick={() => attempt(() => copyAsTest(column.key))}
+            />{/if}
+          {#if view.frame === 0 && session.info.can_edit}<Tool
+              small
+              icon="edit"
+              label="What if {expression} had another value?"
+              onclick={() => askWhatIf(column)}
             />{/if}
           <Tool
             small

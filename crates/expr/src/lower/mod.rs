@@ -2,11 +2,15 @@
 //!
 //! Every value travels as its bits in a 64-bit register, beside a predicate that says whether it could be read.
 
+mod assign;
+
 use std::collections::HashMap;
 
 use lanewise_plan::Code;
 use lanewise_ptx::{Operand, Register, Space, Type};
 use lanewise_symbols::{Bits, Scalar};
+
+pub use assign::lower_assignment;
 
 use crate::arithmetic::mask;
 use crate::typed::{Function, Kind, Operator, Place, Root};
@@ -44,8 +48,7 @@ pub fn lower_condition(condition: &Expression, target: &dyn Target, code: &mut C
     if condition.ty.scalar().is_none() {
         return invalid(format!("a condition must be a number or a comparison, and this is a `{}`", condition.ty));
     }
-    let always = code.compute(Type::Pred, "mov.pred", [1.into()]);
-    let mut lowering = Lowering { code, target, always, truths: HashMap::new() };
+    let mut lowering = Lowering::new(code, target);
     let value = lowering.value(&condition.clone().converted(Scalar::Bool));
     let is_true = lowering.is_nonzero(value.bits);
     Ok(lowering.both(is_true, value.is_readable))
@@ -72,7 +75,12 @@ fn register_type(ty: Scalar) -> Type {
     [Type::B16, Type::B32, Type::B64][ty.bytes() as usize / 4]
 }
 
-impl Lowering<'_, '_> {
+impl<'a, 'b> Lowering<'a, 'b> {
+    fn new(code: &'a mut Code<'b>, target: &'a dyn Target) -> Self {
+        let always = code.compute(Type::Pred, "mov.pred", [1.into()]);
+        Self { code, target, always, truths: HashMap::new() }
+    }
+
     fn wide(&mut self, spelling: &str, left: Register, right: impl Into<Operand>) -> Register {
         self.code.compute(Type::B64, spelling, [left.into(), right.into()])
     }
@@ -289,7 +297,8 @@ impl Lowering<'_, '_> {
             Some((start, size)) => self.peek_within(start, Some(size), offset, bytes),
             None => self.unreadable(),
         };
-        for (start, size, content, is_assigned) in cells.into_iter().filter(|cell| cell.1 >= bytes) {
+        let may_hold = |cell: &(i64, u64, _, _)| cell.1 >= bytes && (!place.indices.is_empty() || is_covered(cell));
+        for (start, size, content, is_assigned) in cells.into_iter().filter(may_hold) {
             let within = self.wide("sub.s64", offset.bits, start);
             let is_here = self.test("le.u64", within, (size - bytes) as i64);
             let whole = match content {
