@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use lanewise_compile::{Progress, Unit};
 use lanewise_debugger::{Error, Recorder, Recording};
 use lanewise_kernel::{Compiled, Kernel};
-use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec};
+use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec, StreamRace};
 use lanewise_plan::Plan;
 use lanewise_stored::Stored;
 use lanewise_trace::{Job, Matches, Request, Run};
@@ -19,6 +19,8 @@ use crate::sessions::{Bundle, KeptRun};
 pub struct Local {
     pub ready: Ready,
     pub device: Device,
+    /// For a captured launch, its step in its program, and the races of that program.
+    pub in_program: Option<(u64, Vec<StreamRace>)>,
     compiled: Compiled,
     runs: Mutex<Vec<(Request, Recording)>>,
 }
@@ -58,14 +60,20 @@ impl Local {
     pub fn new(compiled: Compiled, launch: Launch, device: Device) -> Result<Self> {
         let ready = Ready::planned(&compiled, launch)?;
         ready.debugger.set_compiler(lanewise_compile::answer);
-        Ok(Self { ready, device, compiled, runs: Mutex::default() })
+        Ok(Self { ready, device, compiled, in_program: None, runs: Mutex::default() })
     }
 
     /// The same launch under another plan, with no runs yet.
     pub fn under(&self, plan: Arc<Plan>) -> Result<Self> {
         let ready = Ready::new(&Kernel { compiled: self.compiled.clone(), plan }, Launch::clone(&self.ready.launch))?;
         ready.debugger.set_compiler(lanewise_compile::answer);
-        Ok(Self { ready, device: self.device.clone(), compiled: self.compiled.clone(), runs: Mutex::default() })
+        Ok(Self {
+            ready,
+            device: self.device.clone(),
+            compiled: self.compiled.clone(),
+            in_program: None,
+            runs: Mutex::default(),
+        })
     }
 
     /// The chosen device makes any run that the file lacks.
@@ -82,7 +90,7 @@ impl Local {
             Ok((kept.request, Recording { number, run: run.into() }))
         };
         let runs = bundle.runs.into_iter().zip(1..).map(recorded).collect::<Result<_>>()?;
-        Ok(Self { ready, device, compiled, runs: Mutex::new(runs) })
+        Ok(Self { ready, device, compiled, in_program: None, runs: Mutex::new(runs) })
     }
 
     /// With its runs so far.

@@ -48,7 +48,9 @@ impl Caller {
 
     /// The link that gives the most.
     fn link_to(&self, session: &SessionRow) -> Option<&Link> {
-        self.links.iter().filter(|link| link.session == session.id).max_by_key(|link| link.can_mark)
+        let opens =
+            |link: &&Link| link.session == session.id || link.program.is_some() && link.program == session.program;
+        self.links.iter().filter(opens).max_by_key(|link| link.can_mark)
     }
 
     /// The secret of the link without which the caller could not open the session.

@@ -133,7 +133,7 @@ impl FromRequest<App> for Upload {
 }
 
 impl Upload {
-    async fn json<T: DeserializeOwned + Send + 'static>(self) -> Result<T> {
+    pub async fn json<T: DeserializeOwned + Send + 'static>(self) -> Result<T> {
         let parsed = spawn_blocking(move || Json::from_bytes(&self.0)).await?;
         parsed
             .map(|Json(value)| value)

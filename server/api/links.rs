@@ -23,6 +23,8 @@ struct Links {
 struct Grant {
     /// Also let its holders leave breakpoints, watches and snapshots.
     can_mark: Option<bool>,
+    /// Also open the other sessions of this one's program. The link then leads to the program's page.
+    whole_program: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,7 +45,7 @@ async fn list_links(State(app): State<App>, Owned(session): Owned) -> Result<Jso
     Ok(Json(Links { links: app.store.links(session.id).await? }))
 }
 
-/// Makes a link that lets anyone read this session and no other.
+/// Makes a link that lets anyone read this session, and no other unless it is for the whole program.
 #[utoipa::path(post, path = "/sessions/{session}/links", tag = "sessions", params(InSession, Grant), responses((status = OK, body = NewLink)))]
 async fn add_link(
     State(app): State<App>,
@@ -51,8 +53,10 @@ async fn add_link(
     Owned(session): Owned,
     Query(grant): Query<Grant>,
 ) -> Result<Json<NewLink>> {
-    let link = app.store.add_link(session.id, caller.key(), grant.can_mark == Some(true)).await?;
-    let path = format!("/sessions/{}?token={}", session.id, link.secret.as_deref().unwrap_or_default());
+    let program = session.program.filter(|_| grant.whole_program == Some(true));
+    let link = app.store.add_link(session.id, caller.key(), grant.can_mark == Some(true), program).await?;
+    let page = if program.is_some() { "/program" } else { "" };
+    let path = format!("/sessions/{}{page}?token={}", session.id, link.secret.as_deref().unwrap_or_default());
     Ok(Json(NewLink { link, address: SecretAddress { path } }))
 }
 

@@ -10,6 +10,7 @@ mod links;
 mod marks;
 mod metrics;
 mod people;
+mod programs;
 mod questions;
 mod results;
 mod sessions;
@@ -24,6 +25,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 pub use metrics::Metrics;
+pub use programs::{KeptStep, NewProgram};
 pub use questions::Chain;
 pub use sign_in::SecretAddress;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -62,6 +64,7 @@ fn guarded_routes() -> Routes {
         create::routes(),
         sessions::routes(),
         links::routes(),
+        programs::routes(),
         questions::routes(),
         results::routes(),
         marks::routes(),

@@ -230,13 +230,20 @@ async fn follow(
         Some(good) => Some(caller.readable(&asked.app, good).await?),
         None => None,
     };
-    let session = asked.session.id;
+    let session = asked.session.clone();
+    let program = caller.program_of(&asked.app, &session).await?;
     let follow = move |debugger: &Debugger, recorder: &SessionRecorder| {
-        let links = match good.map(|good| recorder.beside(good)).transpose()? {
-            Some(good) => debugger.follow_mismatch(recorder, good.debugger(), &good, &request)?,
+        let trail = match good.map(|good| recorder.beside(good)).transpose()? {
+            Some(good) => {
+                Trail { links: debugger.follow_mismatch(recorder, good.debugger(), &good, &request)?, inflow: None }
+            }
             None => debugger.follow(recorder, &request)?,
         };
-        Ok(Chain { chain: links.into_iter().map(|link| SessionLink { session, link }).collect() })
+        let links = match program {
+            Some(program) => program.extend(recorder, &session, trail)?,
+            None => trail.links.into_iter().map(|link| (session.id, link)).collect(),
+        };
+        Ok(Chain { chain: links.into_iter().map(|(session, link)| SessionLink { session, link }).collect() })
     };
     asked.answer(follow).await
 }

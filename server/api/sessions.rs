@@ -48,7 +48,16 @@ struct SessionHead {
     visibility: Visibility,
     /// The session that it was forked from.
     parent: Option<i64>,
+    /// The run of a whole program that its launch was part of.
+    program: Option<InProgram>,
     created: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct InProgram {
+    id: i64,
+    name: String,
+    step: i64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -153,7 +162,11 @@ impl From<Language> for LanguageName {
 }
 
 impl From<SessionRow> for SessionHead {
-    fn from(SessionRow { id, owner_name: owner, created, made }: SessionRow) -> Self {
+    fn from(
+        SessionRow { id, owner_name: owner, created, program, program_name, program_step, made }: SessionRow,
+    ) -> Self {
+        let program =
+            program.zip(program_name).zip(program_step).map(|((id, name), step)| InProgram { id, name, step });
         let (language, device_id) = (made.language.0.into(), made.device);
         Self {
             id,
@@ -164,6 +177,7 @@ impl From<SessionRow> for SessionHead {
             owner,
             visibility: made.visibility,
             parent: made.parent,
+            program,
             created,
         }
     }
@@ -231,7 +245,10 @@ async fn list_sessions(
 /// A session with its shape, files, buffers and findings, and what was checked.
 #[utoipa::path(get, path = "/sessions/{session}", tag = "sessions", params(InSession), responses((status = OK, body = SessionDetail)))]
 async fn get_session(asked: Asked, Extension(caller): Extension<Caller>) -> Result<Json<SessionDetail>> {
-    let overview = asked.ask(|debugger, recorder| debugger.overview(recorder)).await?;
+    let mut overview = asked.ask(|debugger, recorder| debugger.overview(recorder)).await?;
+    let stored: Vec<Finding> = serde_json::from_str(&asked.session.findings).unwrap_or_default();
+    overview.findings.extend(stored.into_iter().filter(|finding| finding.is_between_launches));
+    overview.findings.sort_by_key(|finding| finding.severity);
     let ready = asked.open().await?;
     let Asked { app, session, .. } = asked;
     if let Err(problem) = app.store.note_opened(session.id).await {

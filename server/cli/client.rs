@@ -138,6 +138,15 @@ impl Client {
         }
     }
 
+    /// The same for the page of a session's program, and all its sessions.
+    pub fn program_link(&self, session: i64) -> Result<String> {
+        if self.is_local || std::io::stdout().is_terminal() {
+            self.make_address(&format!("/sessions/{session}/links"), &[("can_mark", "true"), ("whole_program", "true")])
+        } else {
+            self.public_address(&format!("/sessions/{session}/program"))
+        }
+    }
+
     /// Prints a link that signs one browser in as this client's person.
     pub fn offer_sign_in(&self) -> Result<()> {
         let link = self.make_address("/sign-in-links", &[])?;

@@ -74,7 +74,15 @@ impl Why {
             return print_json(&reply);
         }
         let Chain { chain } = serde_json::from_value(reply)?;
-        Ok(chain.iter().try_for_each(|link| write_link(&mut std::io::stdout(), &link.link))?)
+        let mut out = std::io::stdout().lock();
+        let mut session = self.session;
+        for link in chain {
+            if std::mem::replace(&mut session, link.session) != link.session {
+                writeln!(out, "in session {session}:")?;
+            }
+            write_link(&mut out, &link.link)?;
+        }
+        Ok(())
     }
 }
 

@@ -171,7 +171,10 @@ impl Judge<'_> {
     }
 
     fn finding(&self, kind: &str, file: Option<&str>, lines: &[Line]) -> Complaints {
-        let findings = self.debugger.overview(self.local)?.findings;
+        let mut findings = self.debugger.overview(self.local)?.findings;
+        if let Some((step, races)) = &self.local.in_program {
+            findings.extend(self.debugger.races_between(self.local, races, *step));
+        }
         let described = |it: &lanewise_debugger::Finding| {
             let place = it.places.first().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
             format!("{place}{}: {}", it.kind, it.message)

@@ -14,7 +14,15 @@ use crate::problem::{Problem, Result};
 
 include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
 
-const PAGES: &[&str] = &["/", "/new", "/people", "/api", "/sessions/{session}", "/sessions/{session}/snapshots/{id}"];
+const PAGES: &[&str] = &[
+    "/",
+    "/new",
+    "/people",
+    "/api",
+    "/sessions/{session}",
+    "/sessions/{session}/program",
+    "/sessions/{session}/snapshots/{id}",
+];
 
 #[derive(Template)]
 #[template(path = "page.html")]

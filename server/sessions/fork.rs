@@ -20,7 +20,13 @@ use crate::store::{NewMark, SessionRow};
 
 impl Maker {
     /// Files that are not in `edited` stay as they were.
-    pub async fn fork(mut self, parent: &SessionRow, edited: Files, spec: Option<Spec>, changes: Vec<WhatIf>) -> Result<SessionRow> {
+    pub async fn fork(
+        mut self,
+        parent: &SessionRow,
+        edited: Files,
+        spec: Option<Spec>,
+        changes: Vec<WhatIf>,
+    ) -> Result<SessionRow> {
         if self.choice.engine.is_none() && self.choice.device.is_none() {
             self.choice = Choice::of_id(&parent.device);
         }
@@ -28,17 +34,26 @@ impl Maker {
         let before = self.asking(parent).open().await?;
         let is_edited = !edited.is_empty() || spec.is_some();
         if is_edited && !changes.is_empty() {
-            return Err(Problem::invalid("a moment belongs to one program and launch, so `set` cannot go with `files` or `launch`"));
+            return Err(Problem::invalid(
+                "a moment belongs to one program and launch, so `set` cannot go with `files` or `launch`",
+            ));
         }
         let was_what_if = !before.plan.what_ifs().is_empty();
         let usual_name = match changes.first() {
-            Some(change) => format!("{:.100}, what if {:.40} = {:.40}", before.kernel_name(), change.expression, change.value_text()),
+            Some(change) => format!(
+                "{:.100}, what if {:.40} = {:.40}",
+                before.kernel_name(),
+                change.expression,
+                change.value_text()
+            ),
             None if was_what_if && is_edited => before.kernel_name().to_owned(),
             None => parent.name.clone(),
         };
         self.name = self.name.or(Some(usual_name));
         let mut draft = match spec.map(Ok).or_else(|| parent.spec.as_deref().map(Spec::parse)).transpose()? {
-            spec if !changes.is_empty() || was_what_if && !is_edited => self.draft_what_if(parent, before.clone(), spec, changes).await?,
+            spec if !changes.is_empty() || was_what_if && !is_edited => {
+                self.draft_what_if(parent, before.clone(), spec, changes).await?
+            }
             Some(spec) => self.draft_as_written(parent, &before, edited, spec).await?,
             None => self.draft_as_captured(before.clone(), edited).await?,
         };
@@ -62,7 +77,13 @@ impl Maker {
     }
 
     /// The same program and launch, under the parent's plan with more changes.
-    async fn draft_what_if(&self, parent: &SessionRow, before: Arc<Ready>, spec: Option<Spec>, changes: Vec<WhatIf>) -> Result<Draft> {
+    async fn draft_what_if(
+        &self,
+        parent: &SessionRow,
+        before: Arc<Ready>,
+        spec: Option<Spec>,
+        changes: Vec<WhatIf>,
+    ) -> Result<Draft> {
         let plan = self.asking(parent).ask(move |debugger, recorder| debugger.what_if(recorder, &changes)).await?;
         let mut kept = Kept::default();
         if let Some(spec) = spec {

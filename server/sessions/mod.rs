@@ -10,6 +10,7 @@ mod launch_file;
 mod marks;
 mod note;
 mod open;
+mod program;
 mod transfer;
 
 pub use budget::QuestionQueues;
@@ -20,3 +21,4 @@ pub use launch_file::{for_browsers, read_launch_file};
 pub use marks::{Breakpoint, FramePlace, Snapshot, SnapshotOutline, SnapshotTable, Watch};
 pub use note::merge_notes;
 pub use open::{Asked, SessionRecorder};
+pub use program::Program;

@@ -1,4 +1,4 @@
-//! Links, each of which opens one session. Only a secret's hash is ever stored.
+//! Links, each of which opens one session, or those of one program. Only a secret's hash is ever stored.
 
 use serde::Serialize;
 use sqlx::FromRow;
@@ -15,6 +15,8 @@ pub struct Link {
     pub created: String,
     /// Whether its holders may also leave breakpoints, watches and snapshots.
     pub can_mark: bool,
+    /// The program whose other sessions it opens too.
+    pub program: Option<i64>,
     #[serde(skip)]
     pub maker: i64,
     /// The link's token, given only when it is made. The link is `/sessions/ID?token=SECRET`.
@@ -28,12 +30,14 @@ impl Store {
         Ok(select.bind(session).fetch_all(&self.pool).await?)
     }
 
-    pub async fn add_link(&self, session: i64, maker: i64, can_mark: bool) -> Result<Link> {
+    pub async fn add_link(&self, session: i64, maker: i64, can_mark: bool, program: Option<i64>) -> Result<Link> {
         let secret = new_token();
         let mut change = self.write().await?;
+        let insert = sqlx::query_as(
+            "INSERT INTO links (session, hash, maker, can_mark, program) VALUES (?, ?, ?, ?, ?) RETURNING *",
+        );
         let insert =
-            sqlx::query_as("INSERT INTO links (session, hash, maker, can_mark) VALUES (?, ?, ?, ?) RETURNING *");
-        let insert = insert.bind(session).bind(hash_token(&secret).to_string()).bind(maker).bind(can_mark);
+            insert.bind(session).bind(hash_token(&secret).to_string()).bind(maker).bind(can_mark).bind(program);
         let link = insert.fetch_one(&mut *change).await?;
         change.commit().await?;
         Ok(Link { secret: Some(secret), ..link })

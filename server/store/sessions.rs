@@ -47,6 +47,9 @@ pub struct SessionRow {
     pub id: i64,
     pub owner_name: String,
     pub created: String,
+    pub program: Option<i64>,
+    pub program_name: Option<String>,
+    pub program_step: Option<i64>,
     #[sqlx(flatten)]
     pub made: NewSession,
 }
@@ -93,6 +96,15 @@ impl std::ops::Deref for SessionRow {
         &self.made
     }
 }
+
+/// The start of a query for [`SessionRow`]s.
+macro_rules! select_sessions {
+    () => {
+        "SELECT sessions.*, people.name AS owner_name, programs.name AS program_name
+         FROM sessions JOIN people ON people.id = owner LEFT JOIN programs ON programs.id = program"
+    };
+}
+pub(super) use select_sessions;
 
 impl Store {
     pub async fn add_session(
@@ -161,21 +173,19 @@ impl Store {
     }
 
     pub async fn session(&self, id: i64) -> Result<SessionRow> {
-        let select = sqlx::query_as(
-            "SELECT sessions.*, people.name AS owner_name FROM sessions JOIN people ON people.id = owner WHERE sessions.id = ?",
-        );
+        let select = sqlx::query_as(concat!(select_sessions!(), " WHERE sessions.id = ?"));
         select.bind(id).fetch_optional(&self.pool).await?.ok_or_else(|| Problem::not_found(format!("session {id}")))
     }
 
     /// Those that `person` may open, newest first.
     pub async fn sessions(&self, person: &Person, search: &Search, before: i64, limit: u32) -> Result<Vec<SessionRow>> {
         let select = sqlx::query_as(
-            "SELECT sessions.*, people.name AS owner_name FROM sessions JOIN people ON people.id = owner
+            concat!(select_sessions!(), "
              WHERE sessions.id < ?1 AND (?2 OR owner = ?3 OR visibility = 'team')
-             AND (concat_ws(char(10), '#' || sessions.id, sessions.name, kernel, people.name, device_name) GLOB ?4
+             AND (concat_ws(char(10), '#' || sessions.id, sessions.name, kernel, people.name, device_name, programs.name) GLOB ?4
                   OR EXISTS (SELECT 1 FROM json_each(findings) WHERE value ->> 'kind' GLOB ?4
                              OR value ->> 'kind' IN (SELECT value FROM json_each(?5))))
-             ORDER BY sessions.id DESC LIMIT ?6",
+             ORDER BY sessions.id DESC LIMIT ?6"),
         );
         let select = select.bind(before).bind(person.role == Role::Administrator).bind(person.id);
         Ok(select.bind(search.pattern()).bind(Json(&search.findings)).bind(limit).fetch_all(&self.pool).await?)

@@ -23,7 +23,9 @@ fn least_allowed(method: &str, path: &str) -> Who {
         (_, ["me" | "sign-in" | "sign-out" | "openapi.json" | "events"] | ["jobs"] | ["snapshots", _]) => Who::Guest,
         ("GET", ["sessions" | "devices" | "examples"]) => Who::Viewer,
         ("POST", ["sign-in-links"]) => Who::Viewer,
-        ("POST", ["sessions" | "compile" | "import" | "read-launch"] | ["sessions", _, "fork"]) => Who::Member,
+        ("POST", ["sessions" | "compile" | "import" | "read-launch" | "programs"] | ["sessions", _, "fork"]) => {
+            Who::Member
+        }
         ("PATCH" | "DELETE", ["sessions", _])
         | (_, ["sessions", _, "links", ..] | ["jobs", _] | ["people", _, "tokens", ..]) => Who::Owner,
         ("POST" | "PATCH" | "DELETE", ["sessions", _, "breakpoints" | "watches" | "snapshots", ..]) => Who::Member,

@@ -10,6 +10,7 @@ mod jobs;
 mod launches;
 mod load;
 mod marks;
+mod programs;
 mod proxy;
 mod sessions;
 mod shapes;

@@ -222,14 +222,18 @@ fn a_fork_changes_a_value_at_a_moment_on_every_device_here() {
     let daemon = Daemon::start();
     for device in daemon.get("/devices")["devices"].as_array().unwrap() {
         let session = daemon.session(squares_on(device));
-        let moment = &daemon.post(&format!("{session}/locate"), json!({ "line": 4, "block": [5], "thread": 1 }))["moment"];
+        let moment =
+            &daemon.post(&format!("{session}/locate"), json!({ "line": 4, "block": [5], "thread": 1 }))["moment"];
         let set = json!([{ "moment": moment, "expression": "square", "value": -7 }]);
         let fork = daemon.post(&format!("{session}/fork"), json!({ "set": set }));
         assert_eq!((&fork["name"], &fork["findings"]), (&json!("squares, what if square = -7"), &json!([])));
         // A fork that edits nothing keeps the change.
         let again = daemon.post(&format!("/sessions/{}/fork", fork["id"]), json!({}));
         for id in [&fork["id"], &again["id"]] {
-            assert_eq!(daemon.get(&format!("/sessions/{id}/buffers/out?start=20&count=3"))["values"], json!([400, -7, 484]));
+            assert_eq!(
+                daemon.get(&format!("/sessions/{id}/buffers/out?start=20&count=3"))["values"],
+                json!([400, -7, 484])
+            );
         }
         let edited = json!({ "set": set, "launch": squares()["launch"] });
         daemon.call("POST", &format!("{session}/fork"), edited).assert_problem(422, "`set` cannot go with");

@@ -26,7 +26,8 @@ fn skipping_and_counting_go_by_the_named_kernels() {
 #[test]
 fn the_first_that_makes_a_nan() {
     let ran = run("--when nan steps.cu");
-    assert_eq!(ran.kept(), ["divide-6"]);
+    // Only the first of the launches before it changed its buffer.
+    assert_eq!(ran.kept(), ["divide-1", "divide-6"]);
     assert_eq!(ran.replay("divide-6").faults[0].kind, FaultKind::Nan);
 }
 

@@ -12,6 +12,7 @@
   import NewSession from './pages/NewSession.svelte';
   import Page from './pages/Page.svelte';
   import People from './pages/People.svelte';
+  import ProgramPage from './pages/ProgramPage.svelte';
   import SessionList from './pages/SessionList.svelte';
   import SessionPage from './pages/SessionPage.svelte';
   import SignIn from './pages/SignIn.svelte';
@@ -27,7 +28,7 @@
   };
   const me = resource(() => answer(api.GET('/me')));
   const [, session, snapshot] = $derived(
-    /^sessions\/(\d+)(?:\/snapshots\/(\d+))?$/.exec(router.path)?.map(Number) ?? [],
+    /^sessions\/(\d+)(?:\/snapshots\/(\d+)|\/program)?$/.exec(router.path)?.map(Number) ?? [],
   );
   const isStranger = $derived(statusOf(me.error) === 401);
   /** Why someone who expected to be let in was not. */
@@ -66,6 +67,8 @@
       {#key `${router.path} ${person?.id}`}
         {#if session && snapshot}
           <Page title="Snapshot" isWide><SnapshotPage {session} id={snapshot} /></Page>
+        {:else if session && router.path.endsWith('/program')}
+          <Page title="Program"><ProgramPage {session} /></Page>
         {:else if session}
           <SessionPage id={session} />
         {:else if router.path === ''}

@@ -176,3 +176,28 @@ test('a C++ AMP program’s launch opens on its race, with its lambda’s variab
   await button(pane(page, 'Variables'), 'doubled').click();
   await shows(pane(page, 'Where it came from'), '2 * values[at.global]');
 });
+
+test('a program’s page opens its launches, and one click on a NaN reaches the first kernel’s line', async () => {
+  const env = { ...process.env, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN };
+  const program = join(ROOT, 'tests/programs/three_kernels.cu');
+  const { stderr } = await promisify(execFile)(BINARY, ['run', '--engine', 'sim', program], { env });
+  const page = await visit(/The whole program: (\S+)/.exec(stderr)?.[1] ?? stderr);
+  await shows(page.getByRole('row').nth(6), 'Copy from the host in');
+  await page.getByRole('link', { name: 'share, launch 1' }).click();
+  await button(pane(page, 'Findings'), 'Trace its inputs').click();
+  await button(pane(page, 'Where it came from'), 'Follow it back').click();
+  await shows(pane(page, 'Where it came from'), 'grown[threadIdx.x] = expf(in[threadIdx.x])');
+  await page.getByRole('link', { name: 'line 5 of an earlier launch' }).click();
+  await shows(currentLine(page), 'expf(in[threadIdx.x])');
+});
+
+test('a race between streams is a finding of its launch, and leads to the program’s page', async () => {
+  const env = { ...process.env, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN };
+  const program = join(ROOT, 'tests/cases/app-wrong-stream/app.cu');
+  await promisify(execFile)(BINARY, ['run', '--engine', 'sim', program], { env });
+  const page = await visit('/?search=consume');
+  await page.getByRole('link', { name: 'consume, launch 1' }).click();
+  await shows(pane(page, 'Findings'), 'a write at app.cu:4 by launch 1 of produce');
+  await page.getByRole('link', { name: 'See the program' }).click();
+  await shows(page.getByRole('main'), 'Race on byte 4 of data');
+});

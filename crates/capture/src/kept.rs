@@ -7,6 +7,7 @@ use anyhow::Result;
 use lanewise_launch::{Launch, Results};
 use lanewise_program::Program;
 
+use crate::ledger::Ticket;
 use crate::spool::{Spool, Spooled};
 
 #[derive(Clone)]
@@ -17,6 +18,8 @@ pub struct Kept {
     pub name: String,
     /// Among its kernel's launches, from 1.
     pub number: u64,
+    /// Its number in the history.
+    pub step: u64,
     pub program: Arc<Program>,
     /// Without its allocations' bytes.
     launch: Launch,
@@ -27,15 +30,15 @@ pub struct Kept {
 
 impl Kept {
     pub(crate) fn new(
-        (kernel, name): (usize, &str),
-        number: u64,
+        Ticket { kernel, number, step, .. }: Ticket,
+        name: &str,
         program: Arc<Program>,
         mut launch: Launch,
         spool: &mut Spool,
     ) -> Result<Self> {
         let contents = launch.allocations.iter_mut().map(|it| spool.put(&std::mem::take(&mut it.bytes)));
         let before = contents.collect::<Result<_>>()?;
-        Ok(Self { kernel, name: name.to_owned(), number, program, launch, before, after: BTreeMap::new() })
+        Ok(Self { kernel, name: name.to_owned(), number, step, program, launch, before, after: BTreeMap::new() })
     }
 
     pub fn memory_bytes(&self) -> u64 {

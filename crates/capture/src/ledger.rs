@@ -2,11 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use lanewise_launch::Launch;
+use lanewise_trace::Run;
 
 use crate::choose::{Choosing, Want};
+use crate::chronicle::Chronicle;
+use crate::feeders::{Feeder, Feeders};
 use crate::kept::Kept;
 use crate::kernel::Kernel;
 use crate::places;
@@ -41,6 +45,8 @@ pub struct Ticket {
     pub kernel: usize,
     pub number: u64,
     pub want: Want,
+    /// Its number in the history, or 0 where it is not listed there.
+    pub step: u64,
 }
 
 impl Ticket {
@@ -53,6 +59,8 @@ pub struct Ledger {
     /// In order of first launch.
     pub kernels: Vec<Tally>,
     pub kept: Vec<Kept>,
+    pub chronicle: Chronicle,
+    pub(crate) feeders: Feeders,
     choosing: Choosing,
     spool: Spool,
     /// The program's own results have room of their own, so that they never cost a launch its place.
@@ -69,6 +77,8 @@ impl Ledger {
         Ok(Self {
             kernels: Vec::new(),
             kept: Vec::new(),
+            chronicle: Chronicle::default(),
+            feeders: Feeders::default(),
             choosing,
             spool: Spool::new(max_bytes)?,
             results: Spool::new(max_bytes)?,
@@ -106,7 +116,7 @@ impl Ledger {
     /// The ticket that a launch would get now.
     pub(crate) fn peek(&mut self, symbol: &str, name: impl FnOnce() -> String) -> Ticket {
         let kernel = self.index(symbol, name);
-        Ticket { kernel, number: self.kernels[kernel].launches + 1, want: self.want_of(kernel) }
+        Ticket { kernel, number: self.kernels[kernel].launches + 1, want: self.want_of(kernel), step: 0 }
     }
 
     pub(crate) fn arrive(&mut self, symbol: &str, name: impl FnOnce() -> String) -> Ticket {
@@ -114,12 +124,18 @@ impl Ledger {
         let tally = &mut self.kernels[ticket.kernel];
         tally.launches += 1;
         self.n_named += u64::from(tally.is_named);
-        ticket
+        Ticket { step: self.chronicle.add_launch(&tally.name, ticket.number), ..ticket }
+    }
+
+    /// For a launch that has gone by.
+    pub(crate) fn ticket_of(&self, kernel: usize, number: u64, want: Want) -> Ticket {
+        Ticket { kernel, number, want, step: self.chronicle.step_of(&self.kernels[kernel].name, number).unwrap_or(0) }
     }
 
     /// For a launch that the driver has turned down. It never ran, and the next takes its place.
     pub(crate) fn withdraw(&mut self, ticket: Ticket) {
         let was_kept = self.is_kept(ticket);
+        self.chronicle.withdraw(ticket.step);
         self.kept.retain(|kept| !ticket.is_of(kept));
         self.n_chosen -= u64::from(was_kept && ticket.want.is_chosen());
         let tally = &mut self.kernels[ticket.kernel];
@@ -141,9 +157,10 @@ impl Ledger {
     pub(crate) fn keep(&mut self, ticket: Ticket, kernel: &Kernel, mut launch: Launch) {
         places::drop_if_unused(kernel, &mut launch);
         let checked = launch.check(&kernel.compiled.module).map_err(Into::into);
-        let tally = (ticket.kernel, self.kernels[ticket.kernel].name.as_str());
+        self.chronicle.keep(ticket.step, &launch);
+        let name = &self.kernels[ticket.kernel].name;
         let program = kernel.compiled.program.clone();
-        match checked.and_then(|()| Kept::new(tally, ticket.number, program, launch, &mut self.spool)) {
+        match checked.and_then(|()| Kept::new(ticket, name, program, launch, &mut self.spool)) {
             Ok(kept) => {
                 self.kept.push(kept);
                 self.kernels[ticket.kernel].has_chosen |= ticket.want.is_chosen();
@@ -151,6 +168,27 @@ impl Ledger {
             }
             Err(reason) => self.refuse(ticket, &reason),
         }
+    }
+
+    /// For a launch that `--when` has passed over, and that a later one may turn out to depend on.
+    pub(crate) fn pass_over(&mut self, ticket: Ticket, kernel: &Arc<Kernel>, launch: &Launch, run: &Run) {
+        if self.choosing.when.is_some() {
+            self.feeders.hold(ticket, kernel, launch, run);
+        }
+    }
+
+    /// They do not count as chosen, and give way to the launch itself where room is short.
+    pub(crate) fn keep_with_feeders(&mut self, ticket: Ticket, kernel: &Kernel, launch: Launch) {
+        let feeders = self.feeders.take_for(&launch);
+        let place = self.kept.len();
+        self.keep(ticket, kernel, launch);
+        let n_found = self.kept.len() - place;
+        for Feeder { ticket, kernel, launch, .. } in feeders.into_iter().filter(|_| n_found > 0) {
+            if kernel.has_user_code() && !self.is_kept(ticket) {
+                self.keep(Ticket { want: Want::Leave, ..ticket }, &kernel, launch);
+            }
+        }
+        self.kept[place..].rotate_left(n_found);
     }
 
     pub(crate) fn is_kept(&self, ticket: Ticket) -> bool {

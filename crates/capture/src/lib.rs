@@ -4,8 +4,10 @@
 mod app;
 mod budget;
 mod choose;
+mod chronicle;
 mod cuda;
 mod fatbin;
+mod feeders;
 mod gather;
 mod kept;
 mod kernel;

@@ -29,12 +29,14 @@ impl Shared<'_> {
     ) -> Result<Option<Spare>> {
         self.host.progress(Some(&format!("copying launch {} of {}", ticket.number, kernel.name())));
         let launch = copy()?;
-        if let Want::KeepIf(when) = ticket.want
-            && !when.is_met_by(&kernel.run(&launch, when.checks(), self.host)?)
-        {
-            return Ok(Some(Spare { kernel, launch }));
+        if let Want::KeepIf(when) = ticket.want {
+            let run = kernel.run(&launch, when.checks(), self.host)?;
+            if !when.is_met_by(&run) {
+                self.ledger().pass_over(ticket, &kernel, &launch, &run);
+                return Ok(Some(Spare { kernel, launch }));
+            }
         }
-        self.ledger().keep(ticket, &kernel, launch);
+        self.ledger().keep_with_feeders(ticket, &kernel, launch);
         Ok(None)
     }
 

@@ -201,7 +201,8 @@ impl Session {
         };
         let target = self.target.under(debugger.what_if(recorder, &[change])?)?;
         let (debugger, recorder) = (target.debugger(), target.recorder());
-        let arrival = LocateRequest { file: Some(file), line, hit: Some(hit), block: Some(block.into()), thread: Some(thread) };
+        let arrival =
+            LocateRequest { file: Some(file), line, hit: Some(hit), block: Some(block.into()), thread: Some(thread) };
         let stop = debugger.locate(recorder, &arrival)?;
         for breakpoint in self.breakpoints.values_mut().flatten() {
             *breakpoint = debugger.count_breakpoint(recorder, &as_request(breakpoint))?;

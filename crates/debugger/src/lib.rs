@@ -31,12 +31,13 @@ pub use error::Error;
 pub use facts::Compiler;
 pub use interrupt::interruptible;
 pub use lanewise_expr::Value;
+pub use questions::between::{Earlier, Inflow};
 pub use questions::breakpoints::{BlockMatches, BreakpointCount, BreakpointRequest, FirstMatch};
 pub use questions::compare::{
     BufferChange, CompareRunsRequest, CompareThreadsRequest, Parting, PartingSide, RunComparison, ThreadComparison,
 };
 pub use questions::findings::{Finding, FindingPlace, Severity};
-pub use questions::follow::{ChainLink, FollowRequest};
+pub use questions::follow::{ChainLink, FollowRequest, Trail};
 pub use questions::memory::{
     BufferInfo, BufferPage, BufferRequest, Difference, Differences, DifferencesRequest, values_match,
 };

@@ -25,7 +25,8 @@ pub enum From {
     Argument,
     /// `threadIdx` and its kin.
     Position,
-    Launch,
+    /// With the address.
+    Launch(u64),
     WhatIf,
     OtherBlock(u64),
     Nowhere,
@@ -76,7 +77,7 @@ impl Block {
     pub fn source_of(&self, thread: u32, point: Point, address: u64) -> From {
         match self.find(thread, point, address, 0).map(|found| found.source) {
             Ok(Source::Write(touch)) => From::write(&touch, address),
-            Ok(Source::Launch) => From::Launch,
+            Ok(Source::Launch) => From::Launch(address),
             Ok(Source::Load(load)) if let Some(write) = self.write_seen_by(&load, address) => {
                 From::write(&write, address)
             }
@@ -116,7 +117,7 @@ impl Block {
         }
         match self.write_seen_by(load, address) {
             Some(write) => From::write(&write, address),
-            None if matches!(ordered, From::Step(..) | From::Launch) => self.foreign_source(address),
+            None if matches!(ordered, From::Step(..) | From::Launch(_)) => self.foreign_source(address),
             None => ordered,
         }
     }

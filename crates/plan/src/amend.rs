@@ -58,7 +58,8 @@ impl Code<'_> {
             let start = code.compute(Type::B64, "mov.u64", [Operand::Symbol(counts.name.clone(), 0)]);
             let address = code.compute(Type::B64, "mad.lo.u64", [index.into(), 4.into(), start.into()]);
             let bounds = Bounds::Variable { name: counts.name.clone(), start: 0, bytes: Some(counts.bytes()) };
-            let access = |instruction| Some(Action::Access(Access { bounds: bounds.clone(), ..Access::of(instruction)? }));
+            let access =
+                |instruction| Some(Action::Access(Access { bounds: bounds.clone(), ..Access::of(instruction)? }));
             let earlier = code.register(Type::B32);
             code.actions.extend(access(instruction!("ld.global.u32", earlier, at(address))));
             let hit = code.compute(Type::B32, "add.u32", [earlier.into(), 1.into()]);
@@ -107,7 +108,13 @@ impl Plan {
                     action => items.push(Item::new(pc, action)),
                 }
             }
-            let draft = Draft { function, items, described: Default::default(), has_lines: true, frame_objects: Default::default() };
+            let draft = Draft {
+                function,
+                items,
+                described: Default::default(),
+                has_lines: true,
+                frame_objects: Default::default(),
+            };
             probes::append(&mut plan, symbols, draft);
         }
         plan.variables.push(counts);
@@ -133,6 +140,8 @@ impl Plan {
     /// The description of the what-if whose assignment a step is.
     pub fn what_if_at(&self, site: Site) -> Option<&str> {
         let mut carriers = self.carriers(self[site].function);
-        carriers.find(|(carrier, _)| self.step(site).action.reads().contains(carrier)).map(|(_, description)| description)
+        carriers
+            .find(|(carrier, _)| self.step(site).action.reads().contains(carrier))
+            .map(|(_, description)| description)
     }
 }

@@ -2,7 +2,7 @@
 
 use lanewise_ptx::{Guard, Instruction, Operand, Register, Type};
 
-use crate::{Action, Function, Plan, Probe, Step};
+use crate::{Action, Function, Plan, Probe, Site, Step};
 
 /// An instruction from its spelling, which may be a format string, and anything that converts to operands.
 #[macro_export]
@@ -15,11 +15,12 @@ macro_rules! instruction {
 pub struct Code<'a> {
     function: &'a mut Function,
     pub(crate) actions: Vec<Action>,
+    site: Option<Site>,
 }
 
 impl<'a> Code<'a> {
     pub(crate) fn new(function: &'a mut Function) -> Self {
-        Self { function, actions: Vec::new() }
+        Self { function, actions: Vec::new(), site: None }
     }
 
     pub fn register(&mut self, ty: Type) -> Register {
@@ -70,6 +71,11 @@ impl<'a> Code<'a> {
         (value, readable)
     }
 
+    /// A condition's faults then name this site, and not that of the step which it follows.
+    pub fn belong_to(&mut self, site: Site) {
+        self.site = Some(site);
+    }
+
     pub fn test(&mut self, holds: Register) {
         self.actions.push(Action::Probe(Probe::Test { holds }));
     }
@@ -87,9 +93,10 @@ impl Plan {
             for step in &original.steps {
                 let mut code = Code::new(function);
                 write(original, step, &mut code)?;
+                let site = code.site.unwrap_or(step.site);
                 let added = code.actions;
                 function.steps.push(step.clone());
-                function.steps.extend(added.into_iter().map(|action| Step { site: step.site, action }));
+                function.steps.extend(added.into_iter().map(|action| Step { site, action }));
             }
         }
         Ok(plan)

@@ -2,6 +2,7 @@
 
 mod delivery;
 mod host;
+mod program;
 mod summary;
 mod tested;
 
@@ -175,14 +176,18 @@ impl Run {
             delivery.hear_of_end();
             captured
         });
-        let (delivered, client) = delivery.finish();
+        let (mut delivered, client) = delivery.finish();
         let Captured { status, ledger } = captured?;
         match status {
             Some(status) if status.signal().is_some() => eprintln!("lanewise: the program ended with {status}"),
             Some(_) => {}
             None => eprintln!("lanewise: the program was stopped, since the chosen launches are kept"),
         }
-        summary::print(&ledger, delivered, &self.words_to_run_again())?;
+        let history = ledger.chronicle.history(self.words_to_run_again());
+        let joined = client.as_ref().map(|client| program::join(client, &history, &mut delivered)).transpose();
+        let link = joined.inspect_err(|error| eprintln!("lanewise: the program has no page, since {error:#}"));
+        summary::print(&ledger, delivered, &history.command)?;
+        eprint!("{}", program::summary(&history, link.ok().flatten().flatten().as_deref()));
         // A deadlocked kernel holds the GPU until this process ends.
         if let Some(client) = client.filter(|_| !lanewise_kernel::Device::is_process_spent()) {
             client.finish()?;

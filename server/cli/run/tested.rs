@@ -55,5 +55,7 @@ pub fn first_launch(spec: &Spec, program: &str, folder: &Path, choice: &Choice) 
         }
     };
     let device = host.device(kept.program.language)?.clone();
-    Ok((Local::new(Compiled::read((*kept.program).clone())?, kept.launch()?, device)?, failures))
+    let mut local = Local::new(Compiled::read((*kept.program).clone())?, kept.launch()?, device)?;
+    local.in_program = Some((kept.step, ledger.chronicle.races.clone()));
+    Ok((local, failures))
 }

@@ -246,6 +246,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/programs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Joins the caller's sessions into one run of a program, as `lanewise run` does when that has ended. */
+        post: operations["add_program"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/read-launch": {
         parameters: {
             query?: never;
@@ -568,7 +585,7 @@ export interface paths {
         /** A session's links, without their secrets. */
         get: operations["list_links"];
         put?: never;
-        /** Makes a link that lets anyone read this session and no other. */
+        /** Makes a link that lets anyone read this session, and no other unless it is for the whole program. */
         post: operations["add_link"];
         delete?: never;
         options?: never;
@@ -672,6 +689,23 @@ export interface paths {
         put?: never;
         /** A whole buffer in at most 128 by 256 tiles. */
         post: operations["picture"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session}/program": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The run of the whole program that this session's launch was part of. */
+        get: operations["get_program"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1096,6 +1130,21 @@ export interface components {
             differing: number;
             name: string;
         };
+        /** @description What one step did with one allocation. A stretch is its first address and the one after its last. */
+        BufferUse: {
+            /** Format: int64 */
+            address: number;
+            /** Format: int64 */
+            bytes: number;
+            /** @description Whether the bytes of those stretches may not all have been touched. */
+            has_gaps: boolean;
+            /** @description As a launch knows it. */
+            name?: string | null;
+            /** @description What a copy read. */
+            read?: number[] | null;
+            /** @description From the first byte that it wrote to the last. For a launch, those that it was seen to change. */
+            written?: number[] | null;
+        };
         /** @description From the symptom to where it began. */
         Chain: {
             chain: components["schemas"]["SessionLink"][];
@@ -1332,6 +1381,8 @@ export interface components {
             count: number;
             /** @description What to try. */
             help: string;
+            /** @description It is about this launch and another step of its program. */
+            is_between_launches?: boolean;
             /**
              * @description `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
              *     `step-limit`, `nan`, `possible-race` or `unwritten-output`.
@@ -1348,6 +1399,7 @@ export interface components {
             label: string;
             /** Format: int32 */
             line: number;
+            /** @description Empty for a place in another launch. */
             moment: string;
             /** Format: int32 */
             thread: number;
@@ -1385,6 +1437,11 @@ export interface components {
         };
         /** @description An element after the run, or else a value at a moment. */
         FollowRequest: {
+            /**
+             * Format: int64
+             * @description In place of the rest, the `address` of an operand that was in memory at the launch.
+             */
+            address?: number | null;
             /** @description Without a moment, an element such as `out[4][37]`. */
             expression?: string | null;
             frame?: number;
@@ -1454,6 +1511,20 @@ export interface components {
         Health: {
             version: string;
         };
+        History: {
+            /** @description The words after `lanewise run`, without those that choose launches. */
+            command: string[];
+            /**
+             * Format: int64
+             * @description Steps that nothing ordered after an earlier one, and that were not compared with it.
+             */
+            n_unchecked: number;
+            races: components["schemas"]["StreamRace"][];
+            /** @description Whether lanewise saw each copy and each stream, as it does in its own runtime. */
+            sees_all: boolean;
+            /** @description In order. Of a long run only the latest and the kept ones are here, so their numbers may have gaps. */
+            steps: components["schemas"]["ProgramStep"][];
+        };
         HitRow: {
             /** Format: int32 */
             hit: number;
@@ -1500,6 +1571,13 @@ export interface components {
             /** @description The sessions that the caller has links to. */
             shared_sessions: number[];
         };
+        InProgram: {
+            /** Format: int64 */
+            id: number;
+            name: string;
+            /** Format: int64 */
+            step: number;
+        };
         Job: {
             /** Format: int64 */
             id: number;
@@ -1532,6 +1610,12 @@ export interface components {
         };
         /** @enum {string} */
         JobState: "queued" | "running" | "done" | "failed" | "cancelled";
+        KeptStep: {
+            /** Format: int64 */
+            session: number;
+            /** Format: int64 */
+            step: number;
+        };
         Kernels: {
             /** @description The symbol of the kernel that a launch with this `kernel` would run. */
             chosen?: string | null;
@@ -1571,6 +1655,11 @@ export interface components {
             created: string;
             /** Format: int64 */
             id: number;
+            /**
+             * Format: int64
+             * @description The program whose other sessions it opens too.
+             */
+            program?: number | null;
             /** @description The link's token, given only when it is made. The link is `/sessions/ID?token=SECRET`. */
             secret?: string | null;
             /** Format: int64 */
@@ -1603,6 +1692,10 @@ export interface components {
             restore?: boolean | null;
             role: components["schemas"]["Role"];
         };
+        NewProgram: {
+            history: components["schemas"]["History"];
+            sessions: components["schemas"]["KeptStep"][];
+        };
         NewSession: {
             /** @description A device's id, or part of its name. */
             device?: string | null;
@@ -1615,6 +1708,8 @@ export interface components {
             launch?: unknown;
             /** @description The kernel's by default. */
             name?: string | null;
+            /** @description For a fork: values to change at moments of its parent. */
+            set?: components["schemas"]["WhatIf"][];
             visibility?: components["schemas"]["Visibility"] | null;
         };
         NewSnapshot: {
@@ -1643,6 +1738,11 @@ export interface components {
             original: string;
         };
         Operand: {
+            /**
+             * Format: int64
+             * @description For what was in memory at the launch, the address to follow back into an earlier launch.
+             */
+            address?: number | null;
             element?: components["schemas"]["WriterRequest"] | null;
             /** @description It chose an element, and is not itself part of the value. */
             is_index: boolean;
@@ -1802,6 +1902,47 @@ export interface components {
             status: number;
             title: string;
         };
+        ProgramDetail: components["schemas"]["History"] & {
+            name: string;
+            /** @description Those that the caller may open. */
+            sessions: components["schemas"]["Session"][];
+        };
+        ProgramSessions: {
+            /** @description Those that the caller may open. */
+            sessions: components["schemas"]["Session"][];
+        };
+        ProgramStep: {
+            /**
+             * Format: int64
+             * @description From 1.
+             */
+            number: number;
+            /**
+             * Format: int32
+             * @description 0 is the default stream, and the others count up as they were made.
+             */
+            stream?: number | null;
+            /** @description Absent where lanewise did not see what it could reach. */
+            uses?: components["schemas"]["BufferUse"][] | null;
+            work: components["schemas"]["StepWork"];
+        };
+        RacePlace: {
+            block: number[];
+            file: string;
+            /** Format: int32 */
+            line: number;
+            /** Format: int32 */
+            thread: number;
+        };
+        RaceSide: {
+            place?: components["schemas"]["RacePlace"] | null;
+            /** Format: int64 */
+            step: number;
+            /** @description `launch 1 of produce in stream 2` */
+            title: string;
+            /** @description `read`, `write` or `free` */
+            verb: string;
+        };
         ReadLaunch: {
             launch: {
                 [key: string]: unknown;
@@ -1951,6 +2092,7 @@ export interface components {
              * @description The session that it was forked from.
              */
             parent?: number | null;
+            program?: components["schemas"]["InProgram"] | null;
             visibility: components["schemas"]["Visibility"];
         };
         SessionLink: components["schemas"]["ChainLink"] & {
@@ -2031,7 +2173,7 @@ export interface components {
             text?: string | null;
         };
         /** @enum {string} */
-        SourceKind: "assignment" | "argument" | "position" | "launch" | "other-block" | "unwritten" | "unknown";
+        SourceKind: "assignment" | "argument" | "position" | "launch" | "what-if" | "other-block" | "unwritten" | "unknown";
         SourceLine: {
             /** @description The kernel's own by default. */
             file?: string | null;
@@ -2052,6 +2194,33 @@ export interface components {
             thread?: number | null;
             /** @description Also stop in the toolchain's headers. */
             toolchain?: boolean;
+        };
+        StepWork: {
+            kernel: string;
+            /** @enum {string} */
+            kind: "launch";
+            /**
+             * Format: int64
+             * @description Among its kernel's launches, from 1.
+             */
+            launch: number;
+            /**
+             * Format: int64
+             * @description How many launches of any kernel came before it.
+             */
+            n_earlier: number;
+        } | {
+            /** @enum {string} */
+            kind: "copy";
+        } | {
+            /** @enum {string} */
+            kind: "set";
+        } | {
+            /** @enum {string} */
+            kind: "allocate";
+        } | {
+            /** @enum {string} */
+            kind: "free";
         };
         /** @description One thread, just before it runs a line. */
         Stop: {
@@ -2083,6 +2252,18 @@ export interface components {
              * @description Where it is on the timeline.
              */
             time: number;
+        };
+        /** @description Two steps that nothing orders touch the same byte, and one of them writes it. */
+        StreamRace: {
+            /**
+             * Format: int64
+             * @description How many pairs of steps of these kinds raced. The sides are those of the first.
+             */
+            count: number;
+            /** @description In the order of the program's calls. */
+            sides: components["schemas"]["RaceSide"][];
+            /** @description ``byte 12 of `data` `` */
+            what: string;
         };
         Table: {
             block: number[];
@@ -2223,6 +2404,15 @@ export interface components {
              */
             next?: number | null;
             watches: components["schemas"]["Saved_Watch"][];
+        };
+        WhatIf: {
+            /** @description Every thread of the grid, each at its own arrival of the same number, and not only the moment's. */
+            all_threads?: boolean;
+            /** @description A variable, a member or an element, as the moment's innermost frame names it. */
+            expression: string;
+            moment: string;
+            /** @description A number, or the text of an expression. */
+            value: unknown;
         };
         Write: {
             file: string;
@@ -2822,6 +3012,38 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_program: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewProgram"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProgramSessions"];
+                };
             };
             /** @description What went wrong */
             default: {
@@ -3815,6 +4037,8 @@ export interface operations {
             query?: {
                 /** @description Also let its holders leave breakpoints, watches and snapshots. */
                 can_mark?: boolean;
+                /** @description Also open the other sessions of this one's program. The link then leads to the program's page. */
+                whole_program?: boolean;
             };
             header?: never;
             path: {
@@ -4062,6 +4286,36 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_program: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProgramDetail"];
                 };
             };
             /** @description What went wrong */

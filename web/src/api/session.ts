@@ -24,6 +24,7 @@ export function sessionApi(session: number) {
     id: session,
     info: () => answer(api.GET('/sessions/{session}', { params })),
     source: (file: string) => answer(api.GET('/sessions/{session}/source', { params: { ...params, query: { file } } })),
+    program: () => answer(api.GET('/sessions/{session}/program', { params })),
     lineHits: async () => (await answer(api.GET('/sessions/{session}/lines', { params }))).files,
     change: (body: Schemas['SessionChange']) => answer(api.PATCH('/sessions/{session}', { params, body })),
     remove: () => answer(api.DELETE('/sessions/{session}', { params })),

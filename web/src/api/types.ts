@@ -15,7 +15,7 @@ export type BufferInfo = Schemas['BufferInfo'];
 export type BufferPage = Schemas['BufferPage'];
 /** The page adds `formatted`: the texts in the number format that is chosen, if one is. */
 export type Column = Schemas['Column'] & { formatted?: string[] };
-export type ChainLink = Schemas['ChainLink'];
+export type ChainLink = Schemas['SessionLink'];
 export type Diagnostic = Schemas['Diagnostic'];
 export type Differences = Schemas['Differences'];
 export type EvaluateRequest = Schemas['EvaluateRequest'];
@@ -40,6 +40,8 @@ export type Peer = Schemas['Peer'];
 export type Person = Schemas['Person'];
 export type Picture = Schemas['Picture'];
 export type Problem = Schemas['Problem'];
+export type ProgramRun = Schemas['ProgramDetail'];
+export type ProgramStep = Schemas['ProgramStep'];
 export type Role = Schemas['Role'];
 export type Session = Schemas['Session'];
 export type SessionChange = Schemas['SessionChange'];

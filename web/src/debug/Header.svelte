@@ -35,6 +35,9 @@
   </span>
   <Badge />
   {#if info.parent}<a href="sessions/{info.parent}">fork of #{info.parent}</a>{/if}
+  {#if info.program}<a href="sessions/{info.id}/program" title={info.program.name}>
+      step {info.program.step} of its program
+    </a>{/if}
   {#if !info.can_mark}<span class="chip">read-only</span>{/if}
   <span class="grow"></span>
 

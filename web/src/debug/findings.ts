@@ -26,6 +26,11 @@ export function kindsTitled(text: string): string[] {
   return Object.keys(TITLES).filter((kind) => titleOf({ kind }).toLowerCase().includes(text.trim().toLowerCase()));
 }
 
+/** A place in another launch has no moment here. Its finding's message names it. */
+export function withOwnPlaces(finding: Finding): Finding {
+  return { ...finding, places: finding.places.filter(({ moment }) => moment) };
+}
+
 export function linesOf({ places }: Finding): string {
   const lines = [...new Set(places.map(({ line }) => line))];
   return lines.length ? `line${lines.length > 1 ? 's' : ''} ${lines.join(', ')}` : '';

@@ -12,6 +12,7 @@ import { coordinates, placeName, volume } from '../lib/shape';
 import { steady } from '../lib/steady';
 import { withEdit, type ShownBreakpoint } from './breakpoints';
 import { Cursor } from './cursor.svelte';
+import { withOwnPlaces } from './findings';
 import { basesOf, type Basis } from './lanes/summary';
 import type { OriginQuestion } from './origin/question';
 import { Views } from './views';
@@ -42,7 +43,9 @@ const CHANGES: Record<string, Part> = {
 };
 
 export type Modal =
-  { kind: 'help' | 'snapshot' | 'share' | 'checks' } | { kind: 'breakpoint'; file: string; line: number; id?: number } | { kind: 'what-if'; expression: string; value: string };
+  | { kind: 'help' | 'snapshot' | 'share' | 'checks' }
+  | { kind: 'breakpoint'; file: string; line: number; id?: number }
+  | { kind: 'what-if'; expression: string; value: string };
 
 function textsIn(value: unknown): string[] {
   return Array.isArray(value) ? value.filter((item) => typeof item === 'string') : [];
@@ -78,7 +81,8 @@ export class OpenSession {
     opened: Opened,
   ) {
     this.#saved = $state.raw({ ...opened, snapshots: [] });
-    this.info = $derived(this.#saved.info);
+    const info = $derived(this.#saved.info);
+    this.info = $derived({ ...info, findings: info.findings.map(withOwnPlaces) });
     this.breakpoints = $derived(unsaved.editsOf(api.id, 'breakpoint').reduce(withEdit, this.#saved.breakpoints));
     this.snapshots = $derived(
       this.#saved.snapshots.filter(({ id }) => unsaved.editsOf(api.id, 'no-snapshot').every((edit) => edit.id !== id)),

@@ -52,8 +52,16 @@
             <tr><th>Session</th><th>Findings</th><th>Language</th><th>Ran on</th><th>Owner</th><th>Made</th></tr>
           </thead>
           <tbody>
-            {#each sessions as session (session.id)}
-              <tr>
+            {#each sessions as session, index (session.id)}
+              {#if session.program && session.program.id !== sessions[index - 1]?.program?.id}
+                <tr class="program">
+                  <td colspan="6">
+                    <a class="mono" href="sessions/{session.id}/program">{session.program.name}</a>
+                    <span class="muted">the whole program</span>
+                  </td>
+                </tr>
+              {/if}
+              <tr class:inProgram={session.program}>
                 <td>
                   <a class="mono" href="sessions/{session.id}">{session.name}</a>
                   <span class="muted">#{session.id}{session.parent ? `, fork of #${session.parent}` : ''}</span>
@@ -121,6 +129,12 @@
     content: '';
     position: absolute;
     inset: 0;
+  }
+  .program {
+    background: var(--panel);
+  }
+  .inProgram td:first-child {
+    padding-left: 28px;
   }
   .chip {
     margin-right: 4px;

@@ -121,11 +121,11 @@ cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) {
     return guarded([&] { return give(value, the<Settings>().limits[limit]); });
 }
 
-cudaError_t cudaDeviceSynchronize() { return refuse_during_capture() ?: synchronize(); }
+cudaError_t cudaDeviceSynchronize() { return refuse_during_capture() ?: synchronize_device(); }
 
 cudaError_t cudaDeviceReset() {
     Turn turn;
-    synchronize();
+    synchronize_device();
     Call("reset");
     the<Context>() = {};
     the<PackedTextures>().clear();

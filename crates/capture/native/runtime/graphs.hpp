@@ -95,7 +95,11 @@ cudaError_t cudaGraphAddHostNode(cudaGraphNode_t *node, cudaGraph_t graph, const
 }
 cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count,
                                        cudaGraph_t child) {
-    return add_node(node, graph, after, count, [instance = ordered(child)]() mutable { return cudaGraphLaunch(&instance, nullptr); });
+    return add_node(node, graph, after, count, [instance = ordered(child)] {
+        cudaError_t status = cudaSuccess;
+        for (auto &[node, work] : instance.works) status = status || the<Context>().unnoticed ? status : work();
+        return status;
+    });
 }
 
 cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const cudaKernelNodeParams *how) {

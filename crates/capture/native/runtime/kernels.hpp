@@ -70,7 +70,9 @@ cudaError_t prepare(cudaKernel_t kernel, Configuration shape, const void *const 
     std::vector<std::string> arguments;
     for (size_t bytes : kernel->parameter_bytes) arguments.emplace_back((const char *)*pointers++, bytes);
     work = [=] {
-        for (auto &texture : the<PackedTextures>()) texture.second.refresh();
+        uint64_t stream = work_stream;
+        for (auto &texture : the<PackedTextures>()) work_in(NO_STREAM), texture.second.refresh();
+        work_in(stream);
         Call call("launch", kernel->module, kernel->name, grid, block, shape.shared_bytes, arguments);
         the<Context>().unnoticed = call.status();
         the<Context>().unprinted += call.text();
@@ -145,7 +147,7 @@ int __lanewiseLaunch(const char *name, const unsigned grid[3], const unsigned bl
         CUkern_st &kernel = the<std::map<std::string, CUkern_st>>().insert({name, {ANY_MODULE, name}}).first->second;
         if (!describe(&kernel)) return cudaErrorInvalidDeviceFunction;
         Configuration shape = {{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, 0, nullptr};
-        return launch(&kernel, shape, arguments) ?: synchronize();
+        return launch(&kernel, shape, arguments) ?: synchronize_device();
     });
 }
 

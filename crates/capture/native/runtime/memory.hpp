@@ -33,6 +33,8 @@ cudaError_t allocate(void **pointer, size_t bytes, Home home) {
 }
 
 cudaError_t release(void *pointer, Home home) {
+    // On a GPU these calls wait for all work.
+    note("device done");
     return blocking([&] { return pointer ? Call("free", pointer, home).status() : cudaSuccess; });
 }
 
@@ -129,7 +131,10 @@ cudaError_t cudaHostUnregister(void *pointer) { return release(pointer, REGISTER
 
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
     // A graph may run again, and keeps the memory that it was captured with.
-    return with_stream(stream, [&] { return graph_of(stream) ? cudaSuccess : cudaFree(pointer); });
+    return with_stream(stream, [&] {
+        if (graph_of(stream) || !pointer) return cudaSuccess;
+        return enqueue(stream, [=] { return Call("free", pointer, DEVICE).status(); });
+    });
 }
 
 cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned) {

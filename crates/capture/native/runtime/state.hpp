@@ -49,6 +49,13 @@ struct Call {
     template <class Word> static void put(Word word) { put_word((uint64_t)word); }
 };
 
+// Tells lanewise what orders the work, and waits for no answer.
+void note(const char *news, uint64_t stream = 0, const void *event = nullptr) {
+    link_begin("note");
+    put_text(news), put_word(stream), put_word(uint64_t(event));
+    link_end();
+}
+
 // Programs call the runtime from their constructors and destructors, so its state is made on demand and never ends.
 template <class State> State &the() {
     static State &state = *new State;
@@ -64,6 +71,15 @@ struct Context {
     cudaError_t unnoticed = cudaSuccess, sticky = cudaSuccess;
     std::string unprinted;
 };
+
+constexpr uint64_t LEGACY_STREAM = 0, NO_STREAM = ~uint64_t(0);
+
+// The stream of the work that is sent next. The runtime's own copies are in none.
+uint64_t work_stream = LEGACY_STREAM;
+
+void work_in(uint64_t stream) {
+    if (std::exchange(work_stream, stream) != stream) note(stream == NO_STREAM ? "aside" : "work", stream);
+}
 
 thread_local cudaError_t last_error = cudaSuccess;
 
@@ -96,10 +112,15 @@ cudaError_t synchronize() {
     return noted(context.sticky = context.unnoticed);
 }
 
-// For the calls that wait for earlier kernels.
+cudaError_t synchronize_device() { return note("device done"), synchronize(); }
+
+// For the calls that work in the legacy stream, and wait for it.
 template <class Work> cudaError_t blocking(Work work) {
+    Turn turn;
     synchronize();
-    return guarded(work);
+    work_in(LEGACY_STREAM);
+    cudaError_t status = guarded(work);
+    return note("stream done", LEGACY_STREAM), status;
 }
 
 }  // namespace

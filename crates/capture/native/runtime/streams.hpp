@@ -20,6 +20,7 @@ struct CUgraph_st {
 struct CUstream_st {
     unsigned flags;
     int priority;
+    uint64_t number;
 };
 
 struct CUevent_st {
@@ -35,7 +36,13 @@ struct Streams {
     std::set<cudaStream_t> live{nullptr, cudaStreamLegacy, cudaStreamPerThread};
     std::set<cudaEvent_t> events;
     std::map<cudaStream_t, cudaGraph_t> capturing;
+    uint64_t n_made = 0;
 };
+
+bool is_default(cudaStream_t stream) { return uintptr_t(stream) <= uintptr_t(cudaStreamPerThread); }
+
+// A thread's own default stream counts as the legacy one, which orders more.
+uint64_t number_of(cudaStream_t stream) { return is_default(stream) ? LEGACY_STREAM : stream->number; }
 
 // Gives an error if a graph is being captured, and spoils that graph.
 cudaError_t refuse_during_capture() {
@@ -60,20 +67,24 @@ template <class Use> cudaError_t with_event(cudaEvent_t event, Use use) {
 cudaError_t enqueue(cudaStream_t stream, Work work) {
     return with_stream(stream, [&] {
         if (cudaGraph_t graph = graph_of(stream)) return graph->append(work), cudaSuccess;
+        work_in(number_of(stream));
         return the<Context>().unnoticed ? cudaSuccess : work();
     });
 }
 
+// The function may tell the host that its stream has got this far.
 Work calling(cudaHostFn_t function, void *data) {
-    return [=] { return synchronize(), function(data), cudaSuccess; };
+    return [=] { return note("stream done", work_stream), synchronize(), function(data), cudaSuccess; };
 }
-
-bool is_default(cudaStream_t stream) { return uintptr_t(stream) <= uintptr_t(cudaStreamPerThread); }
 
 }  // namespace
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) {
-    return guarded([&] { return give(stream, *the<Streams>().live.insert(new CUstream_st{flags, priority}).first); });
+    return guarded([&] {
+        uint64_t number = ++the<Streams>().n_made;
+        if (flags & cudaStreamNonBlocking) note("non-blocking", number);
+        return give(stream, *the<Streams>().live.insert(new CUstream_st{flags, priority, number}).first);
+    });
 }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
     return cudaStreamCreateWithPriority(stream, flags, 0);
@@ -101,7 +112,9 @@ cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    return with_stream(stream, [&] { return graph_of(stream) ? cudaErrorStreamCaptureUnsupported : synchronize(); });
+    return with_stream(stream, [&] {
+        return graph_of(stream) ? cudaErrorStreamCaptureUnsupported : (note("stream done", number_of(stream)), synchronize());
+    });
 }
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void *, size_t, unsigned) { return nothing_to_do(); }
@@ -111,7 +124,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     return with_event(event, [&] {
         // Waiting for a captured event draws the stream into that capture.
         if (event->graph) the<Streams>().capturing[stream] = event->graph;
-        return with_stream(stream, nothing_to_do);
+        return with_stream(stream, [&] { return note("stream waits", number_of(stream), event), cudaSuccess; });
     });
 }
 
@@ -119,7 +132,9 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void 
     return enqueue(stream, calling(function, data));
 }
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data, unsigned) {
-    return with_stream(stream, [&] { return function(stream, synchronize(), data), cudaSuccess; });
+    return with_stream(stream, [&] {
+        return note("stream done", number_of(stream)), function(stream, synchronize(), data), cudaSuccess;
+    });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
@@ -134,13 +149,15 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return with_event(event, [&] {
         *event = {event->flags, true, std::chrono::steady_clock::now(), graph_of(stream)};
-        return with_stream(stream, nothing_to_do);
+        return with_stream(stream, [&] { return note("record", number_of(stream), event), cudaSuccess; });
     });
 }
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
     return cudaEventRecord(event, stream);
 }
-cudaError_t cudaEventSynchronize(cudaEvent_t event) { return with_event(event, synchronize); }
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    return with_event(event, [&] { return note("event done", 0, event), synchronize(); });
+}
 cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {

@@ -15,7 +15,6 @@ use super::loaded::Loaded;
 use crate::budget::Budget;
 use crate::choose::Want;
 use crate::gather::{Extent, Memory, extent_at, words};
-use crate::ledger::Ticket;
 use crate::supervise::Shared;
 use crate::watch::{Spare, TOO_DEAR};
 use crate::wire::Wire;
@@ -144,7 +143,7 @@ impl Shadows {
             if !self.blamed.contains(&mark) {
                 self.blamed.push(mark);
                 let want = Want::Watch { is_for_good: true };
-                let ticket = Ticket { kernel: mark.kernel(), number: mark.number(), want };
+                let ticket = shared.ledger().ticket_of(mark.kernel(), mark.number(), want);
                 shared.blame(ticket, ticket.number, event, self.recover(lane, mark, shared, has_heap));
             }
         }

@@ -1,6 +1,7 @@
 //! Runs one of the program's launches on the chosen engine, and writes what it did back into the program's memory.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -62,7 +63,7 @@ impl Runtime<'_> {
     fn try_launch(
         &mut self,
         module: usize,
-        kernel: &Kernel,
+        kernel: &Arc<Kernel>,
         request: Request,
         ticket: Ticket,
     ) -> Result<(u64, String)> {
@@ -71,6 +72,7 @@ impl Runtime<'_> {
         launch.dynamic_shared_bytes = request.shared_bytes;
         launch.arguments = request.arguments.into_iter().map(Argument::Bytes).collect();
         if let Some(status) = self.launch_unguarded(module, kernel, &launch, ticket) {
+            self.note_launch(ticket, None);
             return Ok((status, String::new()));
         }
         let begun = Instant::now();
@@ -93,14 +95,17 @@ impl Runtime<'_> {
         let mut ledger = shared.ledger();
         let is_new_fault = When::Fault.is_met_by(&run) && ledger.is_new_fault(ticket);
         if is_new_fault || when.is_some_and(|when| when.is_met_by(&run)) {
-            ledger.keep(ticket, kernel, launch);
+            ledger.keep_with_feeders(ticket, kernel, launch.clone());
         } else if ticket.want == Want::Keep {
             match ledger.admit(kernel) {
-                Ok(()) => ledger.keep(ticket, kernel, launch),
+                Ok(()) => ledger.keep(ticket, kernel, launch.clone()),
                 Err(reason) => ledger.refuse(ticket, &reason),
             }
+        } else {
+            ledger.pass_over(ticket, kernel, &launch, &run);
         }
         drop(ledger);
+        self.note_launch(ticket, Some((kernel, launch, &mut run)));
         shared.settle(ticket);
         let status = if is_heard { verdict::status(&run) } else { verdict::NOT_SUPPORTED };
         Ok((status, run.printed.into_iter().map(|printed| printed.text).collect()))

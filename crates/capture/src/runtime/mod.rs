@@ -3,6 +3,8 @@
 mod launch;
 mod library;
 mod memory;
+mod steps;
+mod streams;
 mod unguarded;
 mod verdict;
 
@@ -14,12 +16,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use lanewise_compile::Build;
 use lanewise_kernel::Compiled;
+use lanewise_launch::StepWork;
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 
 use self::launch::Request;
 pub use self::library::{headers, library};
 use self::memory::{Blocks, Home, Rows};
+use self::streams::Streams;
 use self::unguarded::Paces;
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::app::Built;
@@ -48,11 +52,19 @@ struct Runtime<'a> {
     memory: Blocks,
     modules: Vec<Module>,
     paces: Paces,
+    streams: Streams,
 }
 
 pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
-    let mut runtime =
-        Runtime { shared, built, memory: Blocks::new(wire), modules: Vec::new(), paces: Paces::default() };
+    let mut runtime = Runtime {
+        shared,
+        built,
+        memory: Blocks::new(wire),
+        modules: Vec::new(),
+        paces: Paces::default(),
+        streams: Streams::new(),
+    };
+    shared.ledger().chronicle.sees_all = true;
     for program in &built.programs {
         runtime.add(Compiled::read(program.clone())?)?;
     }
@@ -74,6 +86,7 @@ impl Runtime<'_> {
     fn answer(&mut self, call: &str) -> Result<()> {
         let wire = &mut self.memory.wire;
         let results = match call {
+            "note" => return self.streams.hear(&wire.text()?, wire.words()?),
             "architecture" => vec![self.built.architecture.into()],
             "module" => {
                 let fat_binary = wire.bytes()?;
@@ -138,7 +151,8 @@ impl Runtime<'_> {
             "locate" => memory.wire.word().map(|address| memory.holding(address).map_or(0, |(_, it)| it.home as u64)),
             "allocate" => {
                 let [bytes, home] = memory.wire.words()?;
-                Ok(memory.allocate(bytes, Home::numbered(home))?.unwrap_or(0))
+                let address = memory.allocate(bytes, Home::numbered(home))?;
+                Ok(address.inspect(|&address| self.note_allocation(address, bytes)).unwrap_or(0))
             }
             "register" => {
                 let [address, bytes] = memory.wire.words()?;
@@ -153,7 +167,10 @@ impl Runtime<'_> {
                 let (address, expected) = (memory.wire.word()?, Home::numbered(memory.wire.word()?));
                 let home = memory.blocks.get(&address).filter(|block| !block.is_variable).map(|block| block.home);
                 match home.map(|home| if home == Home::Managed { Home::Device } else { home }) {
-                    Some(home) if home == expected => memory.free(address).map(|()| SUCCESS),
+                    Some(home) if home == expected => {
+                        self.note_free(address);
+                        self.memory.free(address).map(|()| SUCCESS)
+                    }
                     _ if expected == Home::Registered => Ok(NOT_REGISTERED),
                     _ => refused("free", "has a pointer that is no live allocation of its kind".into()),
                 }
@@ -165,7 +182,9 @@ impl Runtime<'_> {
                     return refused("memset", objection);
                 }
                 let row = vec![value as u8; width as usize];
-                rows.starts().try_for_each(|start| memory.store(start, &row)).map(|()| SUCCESS)
+                rows.starts().try_for_each(|start| memory.store(start, &row))?;
+                self.note_transfer(StepWork::Set, &[(rows, "write")]);
+                Ok(SUCCESS)
             }
             "copy" => {
                 let [to, to_pitch, from, from_pitch, width, count, kind] = memory.wire.words()?;
@@ -178,6 +197,11 @@ impl Runtime<'_> {
                 for (to, from) in to.starts().zip(from.starts()) {
                     let row = memory.load(from, width)?;
                     memory.store(to, &row)?;
+                }
+                let is_to_pageable = memory.holding(to.address).is_none();
+                self.note_transfer(StepWork::Copy, &[(from, "read"), (to, "write")]);
+                if is_to_pageable {
+                    self.streams.wait_for_current();
                 }
                 Ok(SUCCESS)
             }

@@ -28,6 +28,7 @@ pub struct FindingPlace {
     pub who: String,
     pub block: [u32; 3],
     pub thread: u32,
+    /// Empty for a place in another launch.
     pub moment: String,
 }
 
@@ -46,6 +47,9 @@ pub struct Finding {
     /// The buffer or array, where it is about one.
     pub buffer: Option<String>,
     pub places: Vec<FindingPlace>,
+    /// It is about this launch and another step of its program.
+    #[serde(default)]
+    pub is_between_launches: bool,
 }
 
 /// The threads that a fault names, in the order of its finding's places.
@@ -99,6 +103,7 @@ impl Debugger {
                     help: explained.help,
                     count: fault.count,
                     buffer: explained.buffer,
+                    is_between_launches: false,
                     places: witnesses(fault).into_iter().zip(explained.labels).enumerate().filter_map(place).collect(),
                 };
                 match findings.iter_mut().find(|(_, known)| repeats(known, &finding)) {

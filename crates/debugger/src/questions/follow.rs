@@ -9,7 +9,10 @@ use lanewise_plan::{REFUSED, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::between::Inflow;
+use super::memory::View;
 use super::origin::{Lead, Origin, OriginRequest, WriterRequest};
+use crate::arrays::array_at;
 use crate::block::{Block, Point};
 use crate::slice::{From, Input};
 use crate::{Debugger, Error, Recorder};
@@ -33,6 +36,15 @@ pub struct FollowRequest {
     pub expression: Option<String>,
     #[serde(default)]
     pub frame: usize,
+    /// In place of the rest, the `address` of an operand that was in memory at the launch.
+    pub address: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Trail {
+    pub links: Vec<ChainLink>,
+    /// Where it ends at the launch's memory.
+    pub inflow: Option<Inflow>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -47,8 +59,8 @@ pub struct ChainLink {
 }
 
 /// What is being looked for among a statement's operands.
-#[derive(Clone, Copy, PartialEq)]
-enum Symptom {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Symptom {
     Nan,
     Infinity,
     /// Whichever operand is largest.
@@ -159,7 +171,10 @@ fn folded(visits: Vec<Visit>) -> Result<Vec<ChainLink>, Error> {
 
 impl Debugger {
     fn start_of(&self, recorder: &dyn Recorder, request: &FollowRequest) -> Result<Lead, Error> {
-        let FollowRequest { name, index, moment, expression, frame } = request.clone();
+        let FollowRequest { name, index, moment, expression, frame, address } = request.clone();
+        if let Some(address) = address {
+            return self.launch_lead(recorder, address);
+        }
         match (name, moment, expression) {
             (Some(name), moment, _) => {
                 self.writer_lead(recorder, &WriterRequest { name, index: index.unwrap_or(0), moment })
@@ -170,6 +185,16 @@ impl Debugger {
             (None, None, Some(element)) => self.writer_lead(recorder, &self.element_named(recorder, &element)?),
             (None, None, None) => Err(Error::Invalid("give `name` and `index`, or a `moment`".to_owned())),
         }
+    }
+
+    fn launch_lead(&self, recorder: &dyn Recorder, address: u64) -> Result<Lead, Error> {
+        let block = self.any_block(recorder)?;
+        let arrays = self.subject.arrays(&block.recording.run.layout);
+        let array =
+            array_at(&arrays, address).ok_or_else(|| Error::Invalid(format!("no buffer is at {address:#x}")))?;
+        let index = array.index_of(address);
+        let shown = View::of_run(&self.subject, array, true)?.element(&self.subject, array, index as u64);
+        Ok(Lead::new(block.clone(), array.element_name(index), shown, From::Launch(address)))
     }
 
     /// `out[4][37]`, or `out[293]` for the same element by its flat index.
@@ -205,9 +230,13 @@ impl Debugger {
     }
 
     /// The chain from a NaN, an infinity, an unwritten value or a bad index back to where it began.
-    pub fn follow(&self, recorder: &dyn Recorder, request: &FollowRequest) -> Result<Vec<ChainLink>, Error> {
-        let mut lead = self.start_of(recorder, request)?;
-        let mut symptom = Symptom::of(&lead.shown.value);
+    pub fn follow(&self, recorder: &dyn Recorder, request: &FollowRequest) -> Result<Trail, Error> {
+        let lead = self.start_of(recorder, request)?;
+        let symptom = Symptom::of(&lead.shown.value);
+        self.trail(recorder, lead, symptom)
+    }
+
+    pub(super) fn trail(&self, recorder: &dyn Recorder, mut lead: Lead, mut symptom: Symptom) -> Result<Trail, Error> {
         let mut way = VecDeque::new();
         if let (Symptom::Plain, From::Step(thread, point, offset)) = (symptom, lead.from) {
             way = way_to_unwritten(&lead.block, thread, point, offset).unwrap_or_default();
@@ -256,8 +285,10 @@ impl Debugger {
                 via: Some((input.name.clone(), input.thread)),
             });
         }
+        let inflow =
+            if let From::Launch(address) = lead.from { Inflow::at(&lead.block, address, symptom) } else { None };
         visits.push(Visit { lead, via: None });
-        folded(visits)
+        Ok(Trail { links: folded(visits)?, inflow })
     }
 
     /// The chain from an element that differs between two runs back to the first statement whose operands agree.

@@ -80,6 +80,8 @@ pub struct Operand {
     pub source: SourceKind,
     /// For an assignment, the moment to ask the origin of.
     pub step: Option<String>,
+    /// For what was in memory at the launch, the address to follow back into an earlier launch.
+    pub address: Option<u64>,
     /// For another block's write, what to ask the writer of.
     pub element: Option<WriterRequest>,
 }
@@ -106,7 +108,7 @@ fn kind(from: From) -> SourceKind {
         From::Step(..) => SourceKind::Assignment,
         From::Argument => SourceKind::Argument,
         From::Position => SourceKind::Position,
-        From::Launch => SourceKind::Launch,
+        From::Launch(_) => SourceKind::Launch,
         From::WhatIf => SourceKind::WhatIf,
         From::OtherBlock(_) => SourceKind::OtherBlock,
         From::Nowhere => SourceKind::Unwritten,
@@ -127,7 +129,8 @@ fn operand(block: &Block, input: Input) -> Operand {
         _ => (None, None),
     };
     let Input { name, shown: Shown { value, text }, thread, is_index, from, .. } = input;
-    Operand { name, value, text, thread, is_index, source: kind(from), step, element }
+    let address = if let From::Launch(address) = from { Some(address) } else { None };
+    Operand { name, value, text, thread, is_index, source: kind(from), step, address, element }
 }
 
 /// A value and where it is from, before its statement is looked into.
@@ -214,9 +217,9 @@ fn last_test(block: &Block, thread: u32, point: Point) -> Option<Point> {
     ends.rfind(|end| matches!(block.subject.plan.step(end.site).action, Action::Jump { guard: Some(_), .. }))
 }
 
-/// The plan in which a thread matches when it writes any byte of one element.
-fn plan_watching(plan: &Plan, array: &Array, index: u64) -> Plan {
-    let (address, size) = (array.address_of(index), array.element.bytes() as i64);
+/// The plan in which a thread matches when it writes any of so many bytes at an offset in an array.
+fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
+    let (address, size) = (array.start.wrapping_add(offset), bytes as i64);
     let watched = plan.with_condition(|_, step, code| {
         let Action::Access(access) = &step.action else { return Ok::<(), Infallible>(()) };
         let mut address_of = |name: &String| {
@@ -245,11 +248,11 @@ fn plan_watching(plan: &Plan, array: &Array, index: u64) -> Plan {
     plan
 }
 
-/// The block's write that left an element as it was after the run, or else its last one, and whether it did.
-fn last_write(block: &Block, array: &Array, index: u64) -> Option<(From, bool)> {
-    let (address, launch) = (array.address_of(index), &block.subject.launch);
+/// The block's write that left some bytes as they were after the run, or else its last one, and whether it did.
+fn last_write(block: &Block, array: &Array, offset: u64, bytes: u64) -> Option<(From, bool)> {
+    let (address, launch) = (array.start.wrapping_add(offset), &block.subject.launch);
     let after = array.region.bytes_after(launch)?;
-    let bytes = (address..address + array.element.bytes().min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
+    let bytes = (address..address + bytes.min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
     let writes = bytes.flat_map(|byte| block.writes_to(0, byte).iter().filter(move |write| write.covers(byte)));
     let lasted = |write: &crate::block::Touch| {
         let written = block.logged_bytes(write.thread, write.point, &block.access_of(write).written);
@@ -341,22 +344,36 @@ impl Debugger {
                 array.len()
             )));
         }
-        let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
         if let Some(Cursor { block, thread, position }) = &cursor {
+            let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
             let (thread, point) = (*thread, Point::start_of(*position));
             let shown = View::of_thread(block, thread, point).element(subject, &array, index);
             let from = block.source_of(thread, point, array.address_of(index));
             return self.across_blocks(recorder, Lead::new(block.clone(), name, shown, from));
         }
+        self.last_writer(recorder, &array, index * array.element.bytes(), array.element.bytes())
+    }
 
-        let shown = View::of_run(subject, &array, false)?.element(subject, &array, index);
+    /// The last store of the run to so many bytes at an offset in an array, which lie in one element.
+    pub(super) fn last_writer(
+        &self,
+        recorder: &dyn Recorder,
+        array: &Array,
+        offset: u64,
+        bytes: u64,
+    ) -> Result<Lead, Error> {
+        let subject = &*self.subject;
+        let address = array.start.wrapping_add(offset);
+        let index = array.index_of(address) as u64;
+        let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
+        let shown = View::of_run(subject, array, false)?.element(subject, array, index);
         let needs_search = subject.launch.grid.count() > 1 || self.block(recorder, 0, None)?.has_partial_threads;
         let matches = match array.region.space {
-            Space::Global if needs_search => recorder.search(&plan_watching(&subject.plan, &array, index))?,
+            Space::Global if needs_search => recorder.search(&plan_watching(&subject.plan, array, offset, bytes))?,
             _ => Matches { first: None, blocks: vec![(0, 1)] },
         };
         let write_in = |block: &Block| {
-            last_write(block, &subject.array_named(&block.recording.run.layout, &request.name).ok()?, index)
+            last_write(block, &subject.array_named(&block.recording.run.layout, &array.name).ok()?, offset, bytes)
         };
         let mut best = None;
         for &(candidate, _) in matches.blocks.iter().rev().take(MAX_CANDIDATES) {
@@ -377,9 +394,9 @@ impl Debugger {
         let (thread_word, block_word) = subject.words();
         let Some((block, from, lasted)) = best else {
             let was_written = !matches!(array.region.owner, Owner::Allocation(at) if !subject.launch.allocations[at as usize].is_written);
-            let is_unchanged = shown == View::of_run(subject, &array, true)?.element(subject, &array, index);
+            let is_unchanged = shown == View::of_run(subject, array, true)?.element(subject, array, index);
             let (from, note) = match (is_unchanged && matches.first.is_none(), was_written) {
-                (true, true) => (From::Launch, format!("no {thread_word} writes it")),
+                (true, true) => (From::Launch(address), format!("no {thread_word} writes it")),
                 (true, false) => {
                     (From::Nowhere, format!("no {thread_word} writes it, and nothing did before the launch"))
                 }
@@ -396,7 +413,7 @@ impl Debugger {
     }
 
     /// One that is recorded already, if there is one.
-    fn any_block(&self, recorder: &dyn Recorder) -> Result<Arc<Block>, Error> {
+    pub(super) fn any_block(&self, recorder: &dyn Recorder) -> Result<Arc<Block>, Error> {
         let recorded = recorder.traced_blocks()?.into_iter().flat_map(|(_, blocks)| blocks).next();
         self.block(recorder, recorded.unwrap_or(0), None)
     }

@@ -70,7 +70,11 @@ impl Debugger {
     fn occasion(&self, cursor: &Cursor, all_threads: bool) -> Result<Occasion, Error> {
         let n_threads = u64::from(self.subject.n_threads());
         let focused = cursor.block.index() * n_threads + u64::from(cursor.thread);
-        let threads = if all_threads { 0..self.subject.launch.grid.count().saturating_mul(n_threads) } else { focused..focused + 1 };
+        let threads = if all_threads {
+            0..self.subject.launch.grid.count().saturating_mul(n_threads)
+        } else {
+            focused..focused + 1
+        };
         if threads.end - threads.start > MAX_THREADS {
             return Err(Error::Invalid(format!("a change can be made in at most {MAX_THREADS} threads")));
         }
@@ -81,8 +85,9 @@ impl Debugger {
         let subject = &self.subject;
         let refusal = |reason: String| Error::Invalid(format!("cannot change `{}`: {reason}", change.expression));
         let texts = [change.expression.clone(), change.value_text()];
-        let checked = Evaluator::new(&cursor.block, &texts)
-            .at(cursor.thread, cursor.position, 0, |compiled, machine| check(compiled, machine, &texts[0]));
+        let checked =
+            Evaluator::new(&cursor.block, &texts)
+                .at(cursor.thread, cursor.position, 0, |compiled, machine| check(compiled, machine, &texts[0]));
         checked.unwrap_or(Err(Missing::OutOfScope.to_string())).map_err(refusal)?;
 
         let occasion = self.occasion(cursor, change.all_threads)?;
@@ -99,7 +104,9 @@ impl Debugger {
             let scope = Scope::new(subject, subject.plan[stop.segment].function, stop.frame, stop.pc, Some(line));
             match texts.each_ref().map(|text| lanewise_expr::compile(text, &scope)) {
                 _ if !change.all_threads && stop.pc != cursor.stop().pc => Ok(()),
-                [Ok(changed), Ok(value)] => lower_assignment([&changed, &value], &description, &AtStop::unflagged(&scope), code),
+                [Ok(changed), Ok(value)] => {
+                    lower_assignment([&changed, &value], &description, &AtStop::unflagged(&scope), code)
+                }
                 // The line has a stop where the names mean nothing, as a loop's header has before its counter exists.
                 _ => Ok(()),
             }

@@ -57,7 +57,7 @@ fn a_capture_is_followed_back_in_its_own_type() {
                   all = { __data = { len = 1 }, extent = { __coordinates = [1] }, __strides = [1], __owner = 'null' }";
     let session = Session::of(Case::new(source, launch));
     let request = lanewise_debugger::FollowRequest { expression: Some("all[0]".into()), ..Default::default() };
-    let chain = session.debugger.follow(&session, &request).unwrap();
+    let chain = session.debugger.follow(&session, &request).unwrap().links;
     let operands = chain[0].origin.operands.iter().filter(|operand| !operand.is_index);
     assert_eq!(
         operands.map(|it| format!("{} = {}", it.name, it.text)).collect::<Vec<_>>(),

@@ -73,7 +73,7 @@ fn opencl() {
 }
 
 #[test]
-fn what_the_program_may_mean_otherwise_is_refused() {
+fn what_the_program_means_otherwise_has_its_meaning_or_none() {
     let source = "struct Base { int x; }; struct Left : virtual Base { int y; };
     __device__ int clamp(int low, int high, int x) { return min(max(x, low), high); }
     __global__ void look(int *out) {
@@ -81,9 +81,7 @@ fn what_the_program_may_mean_otherwise_is_refused() {
         *out = clamp(0, 1, part == base); //@ here
     }";
     let session = Session::new(source, "grid = 1\nblock = 1\n[args]\nout = [0]");
-    let expected = [
-        ("clamp(1, 5, -7)", "an expression cannot call the program's own `clamp`"),
-        ("((Base *)part)->x", "cannot cast from `Left`, which has a virtual base"),
-    ];
+    let expected =
+        [("clamp(1, 5, -7)", "1"), ("((Base *)part)->x", "cannot cast from `Left`, which has a virtual base")];
     session.shows("here", &expected);
 }

@@ -22,17 +22,18 @@ __device__ int pick(int) { return 1; }
 __device__ int pick(float) { return 2; }
 __device__ float gained(float x) { return x * gains[1]; }
 __device__ int forever(int n) { while (n) n |= 1; return n; }
-__global__ void kernel(float *cells) {
+__global__ void kernel(float *cells, float *out) {
     __shared__ float tile[4];
     int t = threadIdx.x;
     tile[t] = 10 * t;
     __syncthreads();
     View<float> view{cells, 4}, near{tile, 2};
     Vec v{3.0f * t, 4.0f * t}, unset;
-    cells[t] = view.sum(2) + gained(v.x) + near(1, 1); //@ here
+    out[4 * blockIdx.x + t] = view.sum(2) + gained(v.x) + near(1, 1); //@ here
 }"#;
 
-const LAUNCH: &str = "grid = 3\nblock = 4\nargs.cells = { len = 16, iota = 0 }\nvariables.gains = [1, 7]";
+const LAUNCH: &str =
+    "grid = 3\nblock = 4\nargs = { cells = { len = 16, iota = 0 }, out = { len = 12 } }\nvariables.gains = [1, 7]";
 
 #[test]
 fn the_compiler_picks_the_overload_and_its_code_gives_the_value() {
@@ -58,7 +59,7 @@ fn a_call_that_has_no_value_says_why() {
             ("forever(1)", "the call cannot be evaluated: it runs over a million instructions"),
             ("atomicAdd(cells, 1.0f)", "the call would change memory or print"),
             ("v.size()", "the compiler refuses this: class \"Vec\" has no member \"size\""),
-            ("view(t, colum)", "nothing is called `colum` here"),
+            ("view(t, colum)", "nothing is called `colum` here; did you mean `column`?"),
         ],
     );
 }

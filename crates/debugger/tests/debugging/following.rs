@@ -45,7 +45,7 @@ const LAUNCH: &str = "grid = 2\nblock = 8\n[args]\nin = [1, 1, 1, 1, 1, 1, 1, 1,
 fn a_nan_leads_through_its_infinity_and_a_folded_loop_to_the_input() {
     let session = Session::new(SOFTMAX, LAUNCH);
     let follow = |text| session.debugger.follow(&session, &element(text));
-    let chain = follow("out[1][5]").unwrap();
+    let chain = follow("out[1][5]").unwrap().links;
     assert_eq!(
         told(&chain),
         [
@@ -87,10 +87,10 @@ fn an_unwritten_value_and_a_bad_index_lead_to_their_sources() {
         out[at] = 1;
     }";
     let session = Session::new(source, "grid = 1\nblock = 1\n[args]\nrows = [0, 900]\nout = { len = 8 }");
-    let unwritten = told(&session.debugger.follow(&session, &element("out[0]")).unwrap());
+    let unwritten = told(&session.debugger.follow(&session, &element("out[0]")).unwrap().links);
     assert_eq!(unwritten[1..], ["4: second = 1", "Unwritten: slots[1] = not yet written"]);
     let finding = session.findings().into_iter().find(|finding| finding.kind == "out-of-bounds").unwrap();
     let request = FollowRequest { moment: Some(finding.places[0].moment.clone()), ..Default::default() };
-    let bad_index = told(&session.debugger.follow(&session, &request).unwrap());
+    let bad_index = told(&session.debugger.follow(&session, &request).unwrap().links);
     assert_eq!(bad_index[1..], ["7: at = 3601", "6: row = 900", "Launch: rows[1] = 900"]);
 }

@@ -82,7 +82,8 @@ fn a_fork_shows_its_change_and_says_where_it_came_from() {
         first.debugger.overview(&first).unwrap().caveats,
         ["This run is a what-if, with `total = 50` in thread (1,0,0) of block (0,0,0), before pass 2 of kernel.cu:13."]
     );
-    let changes = [change(&first, ("store", 1), "pair.low", "1"), change(&first, ("store", 1), "total", "total + pair.low")];
+    let changes =
+        [change(&first, ("store", 1), "pair.low", "1"), change(&first, ("store", 1), "total", "total + pair.low")];
     assert_eq!(growth(&fork(&first, &changes))[1], 52);
 }
 

@@ -71,7 +71,8 @@ impl Lowering<'_, '_> {
             return invalid("the kernel does not keep it in one place that can be changed");
         }
         if let Some(start) = rest.filter(|_| held.is_empty() || !place.indices.is_empty()) {
-            let address = self.binary(Operator::Add, Scalar::U64, Value { bits: start, is_readable: self.always }, offset);
+            let address =
+                self.binary(Operator::Add, Scalar::U64, Value { bits: start, is_readable: self.always }, offset);
             self.store(address, assigned);
         }
         for &(start, size, ref content, _) in held {

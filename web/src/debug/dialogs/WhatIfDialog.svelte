@@ -20,7 +20,8 @@
 
 <Dialog title="What if" onclose={() => (session.modal = undefined)}>
   <p class="muted">
-    Runs the launch again as a fork. {stop && `In ${session.who(stop.thread, stop.block)}`} the value changes just before pass
+    Runs the launch again as a fork. {stop && `In ${session.who(stop.thread, stop.block)}`} the value changes just before
+    pass
     {stop?.hit} of line {stop?.line}.
   </p>
   <Form verb="Run" onsubmit={run}>
@@ -28,7 +29,13 @@
     <label class="field">
       New value
       <!-- svelte-ignore a11y_autofocus (It is what the dialog was opened to ask.) -->
-      <input class="mono" required autofocus bind:value={change.value} onfocus={(event) => event.currentTarget.select()} />
+      <input
+        class="mono"
+        required
+        autofocus
+        bind:value={change.value}
+        onfocus={(event) => event.currentTarget.select()}
+      />
     </label>
     <label class="row">
       <input type="checkbox" bind:checked={change.all_threads} />In every {session.info.thread_word} of the grid

@@ -1,6 +1,7 @@
 <!-- A value, the statement that made it, and that statement's operands, any of which leads one link further back. -->
 <script lang="ts">
   import { onMount, tick } from 'svelte';
+  import { sessionApi } from '../../api/session';
   import type { ChainLink, Operand, Origin, Stop } from '../../api/types';
   import Code from '../../editor/Code.svelte';
   import { baseName, capitalised, counted } from '../../lib/words';
@@ -37,18 +38,22 @@
     [latest, error] = [question, undefined];
     const answer = await question.ask().catch((failure: Error) => void (latest === question && (error = failure)));
     if (!answer || latest !== question || session.origin !== start) return;
-    const added = Array.isArray(answer) ? answer : [{ ...answer, folded: 0 }];
+    const added = Array.isArray(answer) ? answer : [{ ...answer, folded: 0, session: question.session ?? api.id }];
     const leadsOn = (link: ChainLink): ChainLink => (via === link.via ? link : { ...link, via, folded: 0 });
     links = [...links.slice(0, kept).map((link, depth) => (depth === kept - 1 ? leadsOn(link) : link)), ...added];
-    const moment = added.findLast(({ at }) => at)?.at?.moment;
+    const moment = added.findLast((link) => link.at && link.session === api.id)?.at?.moment;
     if (question.jumps && moment) cursor.focus({ moment });
     await tick();
     (links.length > 1 ? list?.lastElementChild : list?.parentElement)?.scrollIntoView({ block: 'nearest' });
   }
 
-  function questionOf({ step, element }: Operand): OriginQuestion | undefined {
-    if (step) return { ask: () => api.origin({ moment: step }), jumps: true };
-    return element ? { ask: () => api.writer(element), jumps: true } : undefined;
+  /** A link may be in the session of an earlier launch. */
+  function questionOf(link: ChainLink, { step, element, address }: Operand): OriginQuestion | undefined {
+    const theirs = sessionApi(link.session);
+    const asking = (ask: OriginQuestion['ask']): OriginQuestion => ({ ask, jumps: true, session: link.session });
+    if (step) return asking(() => theirs.origin({ moment: step }));
+    if (address && session.info.program) return asking(() => theirs.follow({ address }));
+    return element ? asking(() => theirs.writer(element)) : undefined;
   }
 
   const isInBlock = ({ block }: Stop): boolean => String(block) === String(cursor.view?.stop.block);
@@ -69,10 +74,12 @@
       {const heading = $derived(
         (depth === 0 && origin.value === null && start.title) || `${origin.name} = ${origin.text}`,
       )}
-      <li class={{ here: at?.moment === cursor.view?.stop.moment }}>
+      <li class={{ here: origin.session === api.id && at?.moment === cursor.view?.stop.moment }}>
         <div class="row">
           <b class={['mono clip grow', { error: isNonFinite(origin.value) }]} title={heading}>{heading}</b>
-          {#if at}
+          {#if at && origin.session !== api.id}
+            <a class="link" href="sessions/{origin.session}?at={at.moment}">line {at.line} of an earlier launch</a>
+          {:else if at}
             <button
               class="link"
               title={session.who(at.thread, at.block)}
@@ -96,8 +103,12 @@
         {/if}
         <div class="operands">
           {#each origin.operands as operand, index (index)}
-            {const question = $derived(questionOf(operand))}
-            {const from = $derived(at && operand.thread !== at.thread ? ` in ${session.who(operand.thread)}` : '')}
+            {const question = $derived(questionOf(origin, operand))}
+            {const from = $derived(
+              at && operand.thread !== at.thread
+                ? ` in ${origin.session === api.id ? session.who(operand.thread) : `thread ${operand.thread}`}`
+                : '',
+            )}
             {#snippet label()}
               <span class={['mono clip', { error: isNonFinite(operand.value) }]}>{operand.name} = {operand.text}</span>
               {#if from || operand.is_index || !question}<span class="muted">
@@ -120,7 +131,7 @@
         </div>
         {#if origin.folded}<p class="muted">Through {counted(origin.folded, 'more step')} in a loop</p>{/if}
         {#if depth === links.length - 1 && origin.step && origin.operands.length}
-          {const ask = $derived(() => api.follow({ moment: origin.step }))}
+          {const ask = $derived(() => sessionApi(origin.session).follow({ moment: origin.step }))}
           <button class="link" onclick={() => extend(depth, links[depth - 1]?.via, { ask, jumps: true })}>
             Follow it back
           </button>

@@ -9,6 +9,8 @@ export interface OriginQuestion {
   ask: () => Promise<Origin | ChainLink[]>;
   /** Take the cursor to the answer. */
   jumps: boolean;
+  /** The session that is asked, if that is not the open one. */
+  session?: number;
   /** What to call a step that made no value. */
   title?: string;
 }

@@ -65,7 +65,9 @@
           </div>
           <p class="muted"><Prose text={capitalised(finding.help)} /></p>
           <div class="actions">
-            {#if finding.places.length > 1}
+            {#if finding.is_between_launches}
+              <a class="button" href="sessions/{session.info.id}/program">See the program</a>
+            {:else if finding.places.length > 1}
               <button class="button" onclick={() => router.set({ tab: 'sides' })}>
                 <Icon name="columns" size={13} />Both sides
               </button>
