@@ -7,6 +7,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use lanewise_launch::Launch;
+use lanewise_launch::upgrade::Launch2;
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +25,8 @@ const MIN_BUFFER_BYTES: usize = 64 << 10;
 
 /// A launch whose large allocations are empty, and the file that has each one's bytes, by its index.
 #[derive(Serialize, Deserialize)]
-struct SplitLaunch {
-    launch: Launch,
+struct SplitLaunch<L = Launch> {
+    launch: L,
     buffers: BTreeMap<usize, Hash>,
 }
 
@@ -46,6 +47,11 @@ impl Stored for TableFile {
 impl Stored for SplitLaunch {
     const NAME: &'static str = "split launch";
     const VERSION: u32 = Launch::VERSION;
+
+    fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
+        let old = (version == 2).then(|| lanewise_stored::decode::<SplitLaunch<Launch2>>(Self::NAME, plain))?;
+        Some(old.map(|old| Self { launch: old.launch.into(), buffers: old.buffers }))
+    }
 }
 
 impl Stored for Buffer {

@@ -1,12 +1,12 @@
 //! A planned kernel, with what a capture must know to copy its launches.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet, HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use anyhow::Result;
 use lanewise_kernel::Compiled;
-use lanewise_launch::{Dim3, Launch, Places};
+use lanewise_launch::{Dim3, Launch};
 use lanewise_plan::Plan;
 use lanewise_ptx::{Base, Function, Initializer, Module, Operand, Space, Variable};
 use lanewise_trace::{Checks, Request, Run};
@@ -56,20 +56,12 @@ impl Kernel {
     }
 
     /// A CUDA launch with no arguments and no memory yet.
-    pub fn launch(&self, grid: Dim3, block: Dim3, fuel: u32) -> Launch {
-        Launch {
-            kernel: self.symbol().to_owned(),
-            grid,
-            block,
-            dimensions: 3,
-            global_offset: [0; 3],
-            dynamic_shared_bytes: 0,
-            arguments: Vec::new(),
-            allocations: Vec::new(),
-            variables: BTreeMap::new(),
-            places: Places::default(),
-            fuel,
+    pub fn launch(&self, grid: Dim3, block: Dim3, fuel: Option<u32>) -> Launch {
+        let mut launch = Launch { fuel, ..Launch::new(self.symbol(), grid, block) };
+        if let Some(entry) = self.compiled.module.function(self.symbol()) {
+            launch.follow_attributes(entry);
         }
+        launch
     }
 
     pub fn run(&self, launch: &Launch, checks: Checks, host: &dyn Host) -> Result<Run> {

@@ -60,7 +60,7 @@ pub struct Options {
     pub source_flags: Vec<String>,
     /// The most for one launch's memory, and for all kept launches once compressed.
     pub max_bytes: u64,
-    pub fuel: u32,
+    pub fuel: Option<u32>,
     /// Whether to end the program once the chosen launches are kept.
     pub stops: bool,
 }
@@ -74,7 +74,7 @@ impl Default for Options {
             sources: Vec::new(),
             source_flags: Vec::new(),
             max_bytes: DEFAULT_MAX_MIB << 20,
-            fuel: lanewise_launch::DEFAULT_FUEL,
+            fuel: None,
             stops: false,
         }
     }

@@ -1,52 +1,14 @@
 //! Works out what each address derives from, so that an access is guarded against that one buffer or array
 //! and an overrun into a neighbour is caught. Ignores the order of instructions, and follows values across calls.
 
-use lanewise_ptx::op::{AddressOp, IntegerOp, Op, Part};
-use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type, Variable};
+use lanewise_ptx::{Base, Operand, Register, Space, Type, Variable};
 use lanewise_symbols::{Kernel, Symbols};
 use rustc_hash::FxHashMap;
 
 use crate::draft::{Draft, Kind};
 use crate::lend::{self, Loans, Pointer};
+use crate::origin::Origin;
 use crate::{Access, AccessKind, Action, Bounds, Call, Callee};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Origin {
-    /// No write to it has been seen yet.
-    Unset,
-    /// Derives from no known pointer: an index, or a pointer read from memory.
-    Plain,
-    /// An index into the candidates.
-    Known(usize),
-    /// Derives from several, or from the distance between two.
-    Mixed,
-}
-
-impl Origin {
-    fn join(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Unset, either) | (either, Self::Unset) => either,
-            _ if self == other => self,
-            _ => Self::Mixed,
-        }
-    }
-
-    fn plus(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Unset, _) | (_, Self::Unset) => Self::Unset,
-            (Self::Plain, either) | (either, Self::Plain) => either,
-            _ => Self::Mixed,
-        }
-    }
-
-    fn minus(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Known(_), Self::Known(_)) if self == other => Self::Plain,
-            (Self::Plain, Self::Known(_)) => Self::Mixed,
-            _ => self.plus(other),
-        }
-    }
-}
 
 /// A function, one of its parameters or else its result, and a byte offset.
 type Passing = (usize, Option<usize>, i64);
@@ -108,9 +70,7 @@ impl<'a> Analysis<'a> {
 
     fn seed(&mut self, drafts: &[Draft], variables: &'a [Variable], symbols: &Symbols, kernel: Option<&Kernel>) {
         for variable in variables {
-            let bytes = (!variable.is_dynamic_shared()).then(|| variable.bytes());
-            let candidate =
-                self.candidate(Candidate::Fixed(Bounds::Variable { name: variable.name.clone(), start: 0, bytes }));
+            let candidate = self.candidate(Candidate::Fixed(Bounds::whole(variable)));
             self.variables.insert(&variable.name, (variable, candidate));
         }
         for (index, parameter) in kernel.iter().flat_map(|kernel| &kernel.parameters).enumerate() {
@@ -143,9 +103,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn raise(&mut self, function: usize, register: Register, origin: Origin) {
-        let known = &mut self.registers[function][register.index()];
-        self.has_changed |= known.join(origin) != *known;
-        *known = known.join(origin);
+        self.has_changed |= self.registers[function][register.index()].raise(origin);
     }
 
     fn known(&self, origin: Origin) -> Option<&Candidate> {
@@ -165,9 +123,7 @@ impl<'a> Analysis<'a> {
             // Another function's guards cannot name this one's frame.
             _ => Origin::Mixed,
         };
-        let known = self.passed.entry(passing).or_insert(Origin::Unset);
-        let joined = known.join(origin);
-        self.has_changed |= std::mem::replace(known, joined) != joined;
+        self.has_changed |= self.passed.entry(passing).or_insert(Origin::Unset).raise(origin);
     }
 
     fn argument(&self, function: usize, call: &Call, (index, offset): Pointer) -> Origin {
@@ -213,7 +169,7 @@ impl<'a> Analysis<'a> {
                 }
             }
             Action::Compute(instruction) => {
-                let origin = self.computed(function, instruction);
+                let origin = Origin::of_result(instruction, |operand| self.origin(function, operand));
                 for register in instruction.writes().into_iter().filter(|own| !draft.frame_objects.contains_key(own)) {
                     self.raise(function, register, origin);
                 }
@@ -226,25 +182,6 @@ impl<'a> Analysis<'a> {
         let unseen = if function == 0 { Origin::Plain } else { self.unseen };
         let passed = self.passed.get(&passing).copied().unwrap_or(unseen);
         self.raise(function, register, if self.is_address_taken[function] { Origin::Mixed } else { passed });
-    }
-
-    fn computed(&self, function: usize, instruction: &Instruction) -> Origin {
-        let of = |operand| self.origin(function, operand);
-        let is_mixed = |register: &Register| self.registers[function][register.index()] == Origin::Mixed;
-        let scrambled = if instruction.reads().iter().any(is_mixed) { Origin::Mixed } else { Origin::Plain };
-        let holds_address = |ty: Type| ty.bits() >= 32 && !ty.is_float();
-        let can_be_address = instruction.op().source_type().is_some_and(holds_address)
-            && matches!(instruction.operands.first(), Some(Operand::Register(_)));
-        match (instruction.op(), instruction.sources()) {
-            _ if !can_be_address => scrambled,
-            (Op::Move(_) | Op::Address(AddressOp::ToGeneric(..) | AddressOp::FromGeneric(..)), [source]) => of(source),
-            (Op::Convert { to, .. }, [source]) if holds_address(to) => of(source),
-            (Op::Integer(IntegerOp::Add, _), [left, right]) => of(left).plus(of(right)),
-            (Op::Integer(IntegerOp::Sub, _), [left, right]) => of(left).minus(of(right)),
-            (Op::Integer(IntegerOp::Mad(Part::Low | Part::Wide), _), [_, _, base]) => of(base).plus(scrambled),
-            (Op::Select(_), [either, or, _]) => of(either).join(of(or)),
-            _ => scrambled,
-        }
     }
 
     /// For each function.

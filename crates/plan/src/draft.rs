@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use crate::{Action, Function, Label};
 
-#[expect(clippy::large_enum_variant, reason = "nearly every item is an action")]
 pub enum Kind {
     Action(Action),
     /// The instruction at this item's `pc` begins here, though its own steps may have moved or gone.

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::draft::{Draft, Item, Kind};
 use crate::translate::copy_name;
-use crate::{Access, AccessKind, Action, Bounds, Home, instruction};
+use crate::{Access, AccessKind, Action, Bounds, Home, Object, instruction};
 
 /// A fixed address in one of the function's local variables.
 #[derive(Clone, Copy)]
@@ -49,6 +49,21 @@ impl Frame {
         described.cloned().unwrap_or_else(|| {
             start..self.object_starts.range(start.saturating_add(1)..).next().copied().unwrap_or(self.bytes)
         })
+    }
+
+    /// What has escaped, with ranges that overlap made one.
+    fn objects(&self) -> Vec<Range<u32>> {
+        let inside = |byte: i64| byte.clamp(0, self.bytes.min(u32::MAX.into())) as u32;
+        let mut objects: Vec<_> = self.escaped.iter().map(|bytes| inside(bytes.start)..inside(bytes.end)).collect();
+        objects.sort_by_key(|bytes| bytes.start);
+        objects.dedup_by(|next, kept| {
+            let overlaps = next.start < kept.end;
+            if overlaps {
+                kept.end = kept.end.max(next.end);
+            }
+            overlaps
+        });
+        objects
     }
 
     fn promotable(&self) -> Vec<(i64, i64)> {
@@ -188,7 +203,7 @@ impl Frames {
 }
 
 /// The move between a cell's register and the operand of the load or store that it replaces.
-fn transfer(registers: &[Type], kind: AccessKind, ty: Type, cell: Register, data: &Operand) -> Instruction {
+pub fn transfer(registers: &[Type], kind: AccessKind, ty: Type, cell: Register, data: &Operand) -> Instruction {
     let (bits, cell_bits) = (ty.bits(), ty.bits().max(16));
     let data_bits = data.register().map(|register| registers[register.index()].bits());
     let sign = if ty.is_signed() { 's' } else { 'u' };
@@ -273,6 +288,9 @@ pub fn promote(draft: &mut Draft) {
         draft.function.homes.push(Home::Memory { symbol: frame.symbol.clone(), address });
     }
     draft.items.extend(items);
+    for (frame, local) in frames.frames.iter().zip(&frames.names) {
+        draft.function.objects.extend(frame.objects().into_iter().map(|bytes| Object { local: local.clone(), bytes }));
+    }
     let mut stays = frames.frames.iter().map(|frame| frame.stays);
     draft.function.locals.retain(|_| stays.next() == Some(true));
     for (&register, fixed) in &frames.fixed {

@@ -11,22 +11,29 @@ mod code;
 mod draft;
 mod flow;
 mod frame;
+pub mod graph;
 mod lend;
 mod lower;
 mod model;
 mod nan;
 mod needs;
+mod optimise;
+mod origin;
 mod probes;
 mod reach;
 mod step;
 mod translate;
+mod upgrade;
 
 pub use amend::Occasion;
 pub use build::PlanError;
 pub use check::MalformedPlan;
 pub use code::Code;
-pub use model::{Function, FunctionId, Home, Plan, Segment, SegmentId, Site, SiteInfo, Slot, SlotInfo, Stop, StopId};
+pub use model::{
+    Function, FunctionId, Home, Object, Plan, Segment, SegmentId, Site, SiteInfo, Slot, SlotInfo, Stop, StopId,
+};
 pub use needs::{Feature, Need};
+pub use optimise::{Counter, Counters, FRAME, Position, Probes, Routine, Runnable, Task, Work};
 pub use step::{
     Access, AccessKind, Action, BARRIERS, Bounds, Call, Callee, Float, Label, Part, Passed, Probe, REFUSED, Step, Sync,
     SyncKind,

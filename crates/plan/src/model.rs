@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Action, Callee, Label, Step};
 
+/// Keeps sums of frames in range. Every engine refuses one long before it is this large.
+const MAX_FRAME_BYTES: u64 = 1 << 24;
+
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident indexes $table:ident of $item:ty;)*) => {$(
         $(#[$doc])*
@@ -77,6 +80,15 @@ pub struct Function {
     pub is_recursive: bool,
     /// Where the debugger finds what the debug information names.
     pub homes: Vec<Home>,
+    /// In order, and none overlaps another.
+    pub objects: Vec<Object>,
+}
+
+/// Bytes of a local variable whose address is taken. Correct code reaches no other bytes through that address.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    pub local: String,
+    pub bytes: Range<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,6 +147,36 @@ pub struct Stop {
 }
 
 impl Function {
+    /// All that its callers and its registers need, with no code and no memory.
+    pub(crate) fn signature(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            parameters: self.parameters.clone(),
+            result: self.result.clone(),
+            directives: self.directives.clone(),
+            registers: self.registers.clone(),
+            locals: Vec::new(),
+            steps: Vec::new(),
+            homes: Vec::new(),
+            objects: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// The bytes of its frame that each local has.
+    pub(crate) fn local_bytes(&self) -> impl Iterator<Item = Range<u32>> {
+        self.locals.iter().scan(0u64, |end, local| {
+            let start = end.next_multiple_of(local.align.max(1).into()).min(MAX_FRAME_BYTES);
+            *end = start.saturating_add(local.bytes()).min(MAX_FRAME_BYTES);
+            Some(start as u32..*end as u32)
+        })
+    }
+
+    /// `alignment` is the plan's.
+    pub fn frame_bytes(&self, alignment: u32) -> u32 {
+        self.local_bytes().last().map_or(0, |last| last.end).next_multiple_of(alignment)
+    }
+
     pub(crate) fn new_register(&mut self, ty: Type) -> Register {
         self.registers.push(ty);
         Register(self.registers.len() as u32 - 1)
@@ -174,5 +216,9 @@ impl Plan {
 
 impl Stored for Plan {
     const NAME: &'static str = "plan";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
+        (version == 1).then(|| lanewise_stored::decode::<crate::upgrade::Plan1>(Self::NAME, plain).map(Self::from))
+    }
 }

@@ -185,6 +185,13 @@ pub enum Probe {
     Test { holds: Register },
 }
 
+impl Bounds {
+    pub(crate) fn whole(variable: &Variable) -> Self {
+        let bytes = (!variable.is_dynamic_shared()).then(|| variable.bytes());
+        Self::Variable { name: variable.name.clone(), start: 0, bytes }
+    }
+}
+
 impl Call {
     pub fn result_parts(&self) -> &[Part] {
         self.result.as_ref().map_or(&[], |result| &result.parts)
@@ -220,6 +227,13 @@ impl Access {
             written: Vec::new(),
             instruction,
         })
+    }
+
+    /// Gives it another address, in its instruction too.
+    pub(crate) fn aim(&mut self, base: Base, offset: i64) {
+        let addresses = self.instruction.operands.iter_mut().filter(|operand| matches!(operand, Operand::Address(..)));
+        addresses.for_each(|address| *address = Operand::Address(base.clone(), offset));
+        (self.base, self.offset) = (base, offset);
     }
 
     /// The type of each element that `read` and `written` list.

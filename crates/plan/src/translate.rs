@@ -47,6 +47,7 @@ pub fn translate<'a>(
         n_labels: 0,
         is_address_taken: reach.address_taken.contains(source.name.as_str()),
         is_recursive: false,
+        objects: Vec::new(),
         homes: described.registers.iter().filter_map(home).collect(),
     };
     let has_lines = source.instructions().any(|(pc, _)| symbols.line_at(pc).is_some());

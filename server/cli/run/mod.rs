@@ -15,7 +15,6 @@ use std::sync::{Mutex, mpsc};
 use anyhow::{Context, Result};
 use clap::{Args, FromArgMatches};
 use lanewise_capture::{App, Captured, Choosing, DEFAULT_MAX_MIB, Options, is_source};
-use lanewise_launch::DEFAULT_FUEL;
 
 use self::delivery::{AT_ONCE, Delivery};
 use self::host::Terminal;
@@ -62,8 +61,8 @@ pub struct Run {
     #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MAX_MIB, value_parser = clap::value_parser!(u64).range(..1 << 30))]
     max_mib: u64,
     /// How many loop passes and calls a thread may make before it counts as hung
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_FUEL, value_parser = clap::value_parser!(u32).range(1..))]
-    fuel: u32,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    fuel: Option<u32>,
     /// Write the launches as files for `lanewise import`, and use no daemon
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,

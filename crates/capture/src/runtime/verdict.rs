@@ -37,7 +37,7 @@ pub fn status(run: &Run) -> u64 {
         FaultKind::Misaligned { .. } => Some(MISALIGNED_ADDRESS),
         FaultKind::Assert { .. } => Some(ASSERT),
         FaultKind::Trap => Some(LAUNCH_FAILURE),
-        FaultKind::StepLimit { .. } | FaultKind::Deadlock { .. } => Some(LAUNCH_TIMEOUT),
+        ref kind if kind.crowds().is_some() => Some(LAUNCH_TIMEOUT),
         _ => None,
     };
     run.faults.iter().find_map(noticed).unwrap_or(SUCCESS)
@@ -54,10 +54,15 @@ pub fn remark(fault: &Fault, kernel: &Kernel, launch: &Launch) -> Option<String>
         FaultKind::Assert { condition } => {
             Some(format!("{place}: block {block:?}, thread {thread:?}: assertion `{condition}` failed"))
         }
-        FaultKind::StepLimit { .. } => Some(format!(
-            "{place}: a thread was stopped after {} loop passes and calls\nhelp: if it is no hang, raise --fuel",
-            launch.fuel
-        )),
+        FaultKind::StepLimit { .. } => Some(match launch.fuel {
+            Some(fuel) => format!(
+                "{place}: a thread was stopped after {fuel} loop passes and calls\nhelp: if it is no hang, raise --fuel"
+            ),
+            None => format!("{place}: a thread does not leave this loop"),
+        }),
+        FaultKind::Stopped { .. } => {
+            Some(format!("{place}: a thread was stopped at the time limit\nhelp: if it is no hang, give --fuel"))
+        }
         _ => None,
     }
 }

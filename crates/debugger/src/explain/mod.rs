@@ -160,14 +160,8 @@ impl<'a> Explainer<'a> {
                 "free each block once, by the pointer that malloc gave",
                 &["free"],
             ),
-            FaultKind::StepLimit { others } => {
-                let message = format!("{who} does not leave this loop, so the grid was stopped");
-                let fuel = subject.launch.fuel;
-                let help = format!(
-                    "check the loop's way out; if it really is this long, set `fuel` above {fuel} in the launch"
-                );
-                self.hang(fault, others, message, &help)
-            }
+            FaultKind::StepLimit { others } => self.step_limit(fault, others),
+            FaultKind::Stopped { others } => self.stopped(fault, others),
             FaultKind::Deadlock { waiting } => {
                 let message =
                     format!("deadlock in {}: every {thread} waits for another", subject.block_name(witness.block));

@@ -1,7 +1,7 @@
 //! Faults as findings: in the source's names and lines, with repeats folded, and each place a link to its moment.
 
 use lanewise_symbols::Line;
-use lanewise_trace::{Fault, FaultKind, Witness};
+use lanewise_trace::{Fault, Witness};
 use serde::{Deserialize, Serialize};
 
 use crate::explain::{Explainer, Label};
@@ -54,7 +54,7 @@ pub struct Finding {
 
 /// The threads that a fault names, in the order of its finding's places.
 pub(crate) fn witnesses(fault: &Fault) -> Vec<Witness> {
-    let is_hang = matches!(fault.kind, FaultKind::StepLimit { .. } | FaultKind::Deadlock { .. });
+    let is_hang = fault.kind.crowds().is_some();
     let is_repeat =
         |other: &Witness| is_hang && (other.site, other.caller) == (fault.witness.site, fault.witness.caller);
     [fault.witness].into_iter().chain(fault.all_witnesses().skip(1).filter(|other| !is_repeat(other))).collect()

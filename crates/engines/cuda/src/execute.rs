@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use lanewise_trace::{EngineError, Job, Run};
 
+use crate::copies::Copies;
 use crate::driver::{Context, Device, Shape};
 use crate::memory::Memory;
 use crate::placement::Placement;
 use crate::print::{Build, Care, ENTRY, RECURSION_STACK_BYTES, Tracing};
 use crate::recorder::Recorder;
-use crate::records::{HEADER_BLOCKS_BEGUN, HEADER_DOUBT, MAX_TRACED_BLOCKS};
-use crate::{Effort, harvest, unprobed};
+use crate::records::{HEADER_BLOCKS_BEGUN, HEADER_DOUBT, HEADER_OUT_OF_TIME, MAX_TRACED_BLOCKS};
+use crate::{harvest, unprobed};
 
 /// How often the host looks at a kernel that is still running.
 const LOOK_INTERVAL: Duration = Duration::from_millis(25);
@@ -41,9 +42,11 @@ pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
         let most = MAX_TRACED_BLOCKS as usize - MAX_RETRACES;
         return Err(EngineError::Refused(format!("one run on a GPU traces at most {most} blocks")));
     }
+    let copies = &Copies::of(job);
     let (mut care, mut retraces) = (Care::Hopeful, 0);
     let mut run = loop {
-        let Some(run) = Context::with(device.ordinal, |context| attempt(context, job, &blocks, &mut care))? else {
+        let Some(run) = Context::with(device.ordinal, |context| attempt(context, job, copies, &blocks, &mut care))?
+        else {
             continue;
         };
         match run.faults.first().map(|fault| fault.witness.block) {
@@ -77,26 +80,32 @@ pub fn pause(begun: Instant) {
 }
 
 /// One launch. `None` if it needed more care, which the next then takes.
-fn attempt(context: &Context, job: Job, blocks: &[u64], care: &mut Care) -> Result<Option<Run>, EngineError> {
+fn attempt(
+    context: &Context,
+    job: Job,
+    copies: &Copies,
+    blocks: &[u64],
+    care: &mut Care,
+) -> Result<Option<Run>, EngineError> {
     let Job { plan, launch, request, .. } = job;
     let target = &context.target;
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let memory = Memory::new(context, job, placement)?;
-    let (checks, counts_hits, is_moved) = (request.checks, request.count_hits, memory.mapping.is_moved());
+    let (counts_hits, is_moved) = (request.count_hits, memory.mapping.is_moved());
     if is_moved && *care == Care::Hopeful {
         *care = Care::Careful;
     }
     let tracing = Tracing::of(blocks, launch);
-    let build = Build { plan, launch, placement, target, checks, counts_hits, tracing, care: *care, is_moved };
-    let kernel = context.kernel(build.print()?, ENTRY, Effort::for_plan(plan))?;
-    let recorder = Recorder::new(context, job, placement, blocks, *care)?;
+    let build = Build { plan, copies, launch, placement, target, counts_hits, tracing, care: *care, is_moved };
+    let kernel = context.kernel(build.print()?, ENTRY, build.effort())?;
+    let recorder = Recorder::new(context, job, copies.counters(), placement, blocks, *care)?;
     recorder.introduce(kernel.variable("lw_run")?, &memory, placement)?;
 
     let mut header = recorder.read_header()?;
     let running = kernel.launch(launch, shape(placement))?;
     let begun = Instant::now();
-    let (mut looked, mut changed) = (begun, begun);
+    let (mut looked, mut changed, mut last_block_begun) = (begun, begun, begun);
     let outcome = loop {
         if let Some(seconds) = running.seconds()? {
             break Outcome::Ended { seconds };
@@ -112,6 +121,11 @@ fn attempt(context: &Context, job: Job, blocks: &[u64], care: &mut Care) -> Resu
             (job.progress)(header.at(HEADER_BLOCKS_BEGUN).saturating_sub(1));
         }
         // A kernel that has not begun is only queueing behind another process's.
+        if header.at(HEADER_BLOCKS_BEGUN) == 0 || header.at(HEADER_BLOCKS_BEGUN) > earlier.at(HEADER_BLOCKS_BEGUN) {
+            last_block_begun = looked;
+        } else if launch.fuel.is_none() && looked - last_block_begun > request.time_limit {
+            context.write(recorder.header.address + HEADER_OUT_OF_TIME, &[1u64])?;
+        }
         if placement.uses.waits && header.at(HEADER_BLOCKS_BEGUN) > 0 && looked - changed > STALL {
             if std::mem::replace(care, Care::Watchful) != Care::Watchful {
                 return Ok(None);

@@ -1,6 +1,7 @@
 //! Runs a plan on an NVIDIA GPU: prints it as PTX with its guards and probes, lets the driver optimise that, and
 //! launches the whole grid. Never stops or attaches to the GPU, and needs the driver only once it is asked to run.
 
+mod copies;
 mod driver;
 mod effort;
 mod execute;
@@ -22,6 +23,7 @@ pub use execute::{run, warm_up};
 pub use residence::Residence;
 pub use target::Target;
 
+use crate::copies::Copies;
 use crate::effort::Effort;
 use crate::placement::Placement;
 use crate::print::{Build, Care, Tracing};
@@ -44,9 +46,9 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     let Job { plan, launch, request, .. } = job;
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
-    let (checks, counts_hits) = (request.checks, request.count_hits);
+    let (copies, counts_hits) = (&Copies::of(job), request.count_hits);
     let tracing = Tracing::of(&request.traced_blocks, launch);
     let usual =
-        Build { plan, launch, placement, target, checks, counts_hits, tracing, care: Care::Hopeful, is_moved: false };
+        Build { plan, copies, launch, placement, target, counts_hits, tracing, care: Care::Hopeful, is_moved: false };
     Ok([usual.print()?, Build { care: Care::Watchful, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
 }

@@ -32,12 +32,6 @@ pub struct Placed {
     pub bytes: u64,
 }
 
-#[derive(Debug, Default)]
-pub struct Frame {
-    pub locals: FxHashMap<String, Placed>,
-    pub bytes: u64,
-}
-
 /// What a plan does that needs support.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Uses {
@@ -92,7 +86,6 @@ pub struct Placement {
     /// The offset of a shared word that says that the block is stopping, where there is need and room.
     pub stop_flag: Option<u64>,
     /// All of a thread's frames are in one local array, so that the live ones are one range.
-    pub frames: Vec<Frame>,
     pub stack_bytes: u64,
     pub stack_align: u64,
 }
@@ -172,14 +165,7 @@ impl Placement {
     }
 
     fn place_frames(&mut self, plan: &Plan) {
-        let locals = plan.functions.iter().flat_map(|function| &function.locals);
-        self.stack_align = locals.map(|local| local.align).fold(16, u32::max).into();
-        let frame = |function: &Function| {
-            let mut locals = FxHashMap::default();
-            let bytes = lay_out(&function.locals, (0, 0), Space::Local, &mut locals).next_multiple_of(self.stack_align);
-            Frame { locals, bytes }
-        };
-        self.frames = plan.functions.iter().map(frame).collect();
+        self.stack_align = plan.frame_alignment().into();
         let deepest = self.deepest(plan, FunctionId(0), &mut vec![None; plan.functions.len()]);
         self.stack_bytes = deepest.max(self.stack_align) + u64::from(self.stack_grows()) * GROWING_STACK_BYTES;
     }
@@ -196,7 +182,7 @@ impl Placement {
                 below = callees(plan, call).into_iter().map(|id| self.deepest(plan, id, known)).fold(below, u64::max);
             }
         }
-        *known[id.index()].insert(self.frames[id.index()].bytes + below)
+        *known[id.index()].insert(u64::from(plan[id].frame_bytes(self.stack_align as u32)) + below)
     }
 
     /// Whether calls must check for room.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use lanewise_plan::Counters;
 use lanewise_trace::{EngineError, Job};
 
 use crate::driver::{Buffer, Context};
@@ -13,6 +14,7 @@ use crate::records::*;
 pub struct Recorder<'a> {
     pub context: &'a Context,
     pub job: Job<'a>,
+    pub counters: &'a Counters,
     /// The traced blocks, and the traced threads of each.
     pub blocks: &'a [u64],
     pub threads: Range<u32>,
@@ -43,6 +45,7 @@ impl<'a> Recorder<'a> {
     pub fn new(
         context: &'a Context,
         job: Job<'a>,
+        counters: &'a Counters,
         placement: &Placement,
         blocks: &'a [u64],
         care: Care,
@@ -54,11 +57,12 @@ impl<'a> Recorder<'a> {
         let room_words = context.free_bytes()? / 2 / 4 / n_streams.max(1);
         let stream_words = room_words.min(request.words_per_thread(n_threads) as u64);
         let zeros_if = |is_needed: bool, bytes: u64| context.zeros(if is_needed { bytes } else { 0 });
-        let hit_table = HitTable::new(job.plan.stops.len());
+        let hit_table = HitTable::new(counters.count());
         let n_regions = (job.launch.allocations.len() + job.plan.variables.len() + 2) as u64;
         Ok(Self {
             context,
             job,
+            counters,
             blocks,
             threads,
             stream_words,

@@ -35,6 +35,8 @@ constants! {
     // Byte offsets in the header.
     /// The complement of the lowest block that ran out of fuel. It has a cache line of its own.
     HEADER_STOP = 0;
+    /// Set by the host, once the time is up.
+    HEADER_OUT_OF_TIME = 8;
     /// Changes for as long as some thread is looping.
     HEADER_BEAT = 128;
     HEADER_BLOCKS_BEGUN = 136;
@@ -106,7 +108,7 @@ constants! {
 }
 
 /// Hit counters are repeated, so that warps on different multiprocessors never wait for the same word.
-/// Each stop has one for each size of group that can arrive together, from 1 lane to 32.
+/// Each has a word for each size of group that can arrive together, from 1 lane to 32.
 #[derive(Clone, Copy)]
 pub struct HitTable {
     pub copies: u64,
@@ -114,11 +116,11 @@ pub struct HitTable {
 }
 
 impl HitTable {
-    pub const STOP_BYTES: u64 = 32 * 8;
+    pub const COUNTER_BYTES: u64 = 32 * 8;
     const MAX_BYTES: u64 = 4 << 20;
 
-    pub fn new(n_stops: usize) -> Self {
-        let copy_bytes = Self::STOP_BYTES * n_stops.max(1) as u64;
+    pub fn new(n_counters: usize) -> Self {
+        let copy_bytes = Self::COUNTER_BYTES * n_counters.max(1) as u64;
         Self { copies: 1 << (Self::MAX_BYTES / copy_bytes).clamp(1, 512).ilog2(), copy_bytes }
     }
 }

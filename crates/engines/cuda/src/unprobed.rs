@@ -39,8 +39,16 @@ pub fn print(job: Job, target: &Target) -> String {
     let functions = job.module.functions.iter().filter(|function| wanted.contains(function.name.as_str()));
     let (variables, functions) = (job.module.variables.clone(), functions.cloned().collect());
     let mut module = Module { version, target, variables, functions, ..Module::default() };
+    let is_kernel = |initial: &Initializer| match initial {
+        Initializer::Address { symbol, .. } => job.module.function(symbol).is_some_and(|function| function.is_entry),
+        Initializer::Bits(_) => false,
+    };
     for variable in module.variables.iter_mut().filter(|own| own.space != Space::Shared) {
         variable.linkage = Linkage::Visible;
+        // The driver takes a kernel's address only where kernels launch kernels.
+        if variable.initial.iter().any(is_kernel) {
+            variable.initial.clear();
+        }
     }
     for function in &mut module.functions {
         if function.is_entry && function.directives.is_empty() {

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
 use lanewise_trace::{Fault, FaultKind, Hits, Match, Matches, Witness};
 
@@ -157,7 +158,7 @@ pub struct Outcome<'a> {
     pub control: &'a Control,
     pub keys: &'a Keys,
     pub plan: &'a Plan,
-    pub threads_per_block: u32,
+    pub launch: &'a Launch,
     pub words: Vec<u32>,
 }
 
@@ -180,7 +181,8 @@ impl Outcome<'_> {
         let site = Site(place % n_sites);
         let caller = (place / n_sites).checked_sub(1).and_then(|index| self.keys.callers.get(index as usize)).copied();
         let caller = caller.filter(|_| self.plan[site].user_line.is_none());
-        let (block, thread) = ((thread / self.threads_per_block).into(), thread % self.threads_per_block);
+        let threads_per_block = self.launch.block.count() as u32;
+        let (block, thread) = ((thread / threads_per_block).into(), thread % threads_per_block);
         Witness { block, thread, site, caller, pass: None }
     }
 
@@ -211,7 +213,8 @@ impl Outcome<'_> {
                 Some(Event::OutOfBounds) => FaultKind::OutOfBounds { address: detail },
                 Some(Event::Misaligned) => FaultKind::Misaligned { address: detail },
                 Some(Event::Trap) => FaultKind::Trap,
-                Some(Event::StepLimit) => FaultKind::StepLimit { others: Vec::new() },
+                Some(Event::StepLimit) if self.launch.fuel.is_some() => FaultKind::StepLimit { others: Vec::new() },
+                Some(Event::StepLimit) => FaultKind::Stopped { others: Vec::new() },
                 Some(Event::Nan) => FaultKind::Nan,
                 Some(Event::DivergentBarrier) => {
                     FaultKind::DivergentBarrier { absent: self.witness((detail >> 32) as u32, detail as u32) }

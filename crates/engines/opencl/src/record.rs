@@ -116,7 +116,7 @@ impl<'a> Recorder<'a> {
             queue.launch_with(&self.kernel, &buffers, &self.lowered.local_bytes, launch.grid.0, launch.block.0)?;
 
         let words = queue.read(&control_words, 0..control.words)?;
-        let outcome = Outcome { control, keys, plan, threads_per_block: launch.block.count() as u32, words };
+        let outcome = Outcome { control, keys, plan, launch, words };
         let layout = self.layout_after(&memory)?;
         let sync = request.checks.sync && !self.lowered.has_sub_group_syncs;
         Ok(Run {

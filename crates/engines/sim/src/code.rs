@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lanewise_checks::{Flow, Manner, Place};
-use lanewise_plan::{FunctionId, SegmentId, StopId};
+use lanewise_plan::{Counter, FunctionId, SegmentId, graph};
 use lanewise_ptx::op::Reduction;
 use lanewise_ptx::{Space, Type};
 use smallvec::SmallVec;
@@ -16,11 +16,9 @@ use crate::semantics::{Collective, Kernel, KernelRows, Update};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Variant {
     pub traces: bool,
-    pub counts_hits: bool,
-    pub checks_nan: bool,
     /// Shows accesses and syncs to the observer.
     pub is_observed: bool,
-    /// Shows it every step's flow too. Nothing is inlined, since it keeps marks by the depth of call.
+    /// Shows it every step's flow too.
     pub follows_flow: bool,
 }
 
@@ -154,7 +152,7 @@ pub enum Kind {
         words: u32,
     },
     Log,
-    Arrive(StopId),
+    Count(Counter),
     /// The types of the result and of the operands.
     Nan(SmallVec<[Type; 4]>),
     Test,
@@ -187,22 +185,38 @@ impl Kind {
         }
     }
 
-    pub fn targets(&self) -> &[u32] {
-        match self {
-            Self::Jump(target) | Self::Branch { target, .. } => std::slice::from_ref(target),
-            Self::Switch(targets) => targets,
-            _ => &[],
-        }
-    }
-
-    pub fn falls_through(&self) -> bool {
-        !matches!(self, Self::Jump(_) | Self::Switch(_) | Self::Return | Self::Exit | Self::Trap)
-    }
-
     /// Whether writing its words is all that it does.
     pub fn is_pure(&self) -> bool {
         matches!(self, Self::Move | Self::Compute(_) | Self::LoadLocal(_) | Self::FrameStart | Self::ActiveMask)
     }
+}
+
+impl graph::Node for Node {
+    fn label(&self) -> Option<u32> {
+        if let Kind::Label(label) = self.kind { Some(label) } else { None }
+    }
+
+    fn targets(&self) -> impl Iterator<Item = u32> {
+        let targets = match &self.kind {
+            Kind::Jump(target) | Kind::Branch { target, .. } => std::slice::from_ref(target),
+            Kind::Switch(targets) => targets,
+            _ => &[],
+        };
+        targets.iter().copied()
+    }
+
+    fn falls_through(&self) -> bool {
+        !matches!(self.kind, Kind::Jump(_) | Kind::Switch(_) | Kind::Return | Kind::Exit | Kind::Trap)
+    }
+
+    fn list_names(&mut self, read: &mut Vec<u32>, written: &mut Vec<u32>) {
+        read.extend(virtuals(&self.ins).map(|word| word as u32));
+        written.extend(virtuals(&self.outs).map(|word| word as u32));
+    }
+}
+
+pub fn virtuals(words: &[Word]) -> impl Iterator<Item = usize> + '_ {
+    words.iter().filter_map(|word| if let Word::Virtual(index) = word { Some(*index as usize) } else { None })
 }
 
 /// The commonest kinds have forms of their own, which spare the interpreter a pointer.

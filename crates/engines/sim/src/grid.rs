@@ -9,12 +9,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lanewise_checks::{BetweenBlocks, Observed, Observer, Suspects};
-use lanewise_trace::{EngineError, Hits, Job};
+use lanewise_plan::{Counters, Runnable};
+use lanewise_trace::{EngineError, Hits, Job, Trace};
 use rayon::prelude::*;
 
 use crate::code::{Code, Variant};
 use crate::decode::decode;
-use crate::machine::{Halt, MAX_PRINTED, Machine, Outcome, Resident, World, run_together};
+use crate::machine::{Halt, MAX_PRINTED, Machine, Outcome, PastTrace, Resident, World, run_together};
 use crate::memory::{AddressMap, Extents, Footprint, Global, Overlay};
 
 /// Long enough to hide the cost of starting a chunk, and short enough that its overlay stays in the cache.
@@ -49,6 +50,8 @@ struct Chunk {
     observed: Vec<Observed>,
     extents: Extents,
     halt: Option<Halt>,
+    /// The codes that the block which halted may have run.
+    halted_codes: Range<usize>,
     time: Duration,
 }
 
@@ -58,28 +61,36 @@ pub struct Grid<'a> {
     pub schedule: Schedule,
     /// Given on a second run, which judges the lines where the first found blocks colliding.
     suspects: Option<&'a Suspects>,
-    /// Without tracing, and with.
+    /// For blocks that are not traced, and for those that are.
+    runnables: [Option<Runnable>; 2],
     codes: [Option<Code>; 2],
     pub global: Global<'a>,
     /// Of the blocks committed so far. Its overlay stays empty.
     pub total: Outcome,
     pub between: BetweenBlocks,
     pub is_hung: bool,
-    pub ends_with_trace: bool,
+    pub past_trace: PastTrace,
+    /// The blocks that run untraced after all, and those of their traces that were complete.
+    pub outran: Vec<u64>,
+    pub cut_traces: Vec<Trace>,
     promotions: u32,
 }
 
-fn decode_both(
-    Job { plan, launch, request, .. }: Job,
+/// `index` is the code's among the grid's.
+fn decode_for(
+    job: Job,
     map: &AddressMap,
+    runnable: &Runnable,
+    index: usize,
     follows_flow: bool,
-) -> Result<[Option<Code>; 2], EngineError> {
-    let checks = request.checks;
+) -> Result<Code, EngineError> {
+    let checks = job.request.checks;
     let is_observed = checks.races || checks.uninitialized || checks.sync;
-    let variant =
-        Variant { traces: false, counts_hits: request.count_hits, checks_nan: checks.nan, is_observed, follows_flow };
-    let decode = |traces| decode(plan, launch, map, Variant { traces, ..variant });
-    Ok([Some(decode(false)?), (!request.traced_blocks.is_empty()).then(|| decode(true)).transpose()?])
+    let code = decode(job, runnable, map, Variant { traces: index == 1, is_observed, follows_flow })?;
+    if checks.uninitialized && code.reads_unassigned && !follows_flow {
+        return decode_for(job, map, runnable, index, true);
+    }
+    Ok(code)
 }
 
 /// Whether all ran to their end, and none can have read what an earlier one wrote.
@@ -97,33 +108,53 @@ impl<'a> Grid<'a> {
         schedule: Schedule,
         suspects: Option<&'a Suspects>,
     ) -> Result<Self, EngineError> {
-        let (mut codes, mut global) = (decode_both(job, map, false)?, Global::new(job.plan, job.launch, map));
-        if job.request.checks.uninitialized && codes[0].as_ref().is_some_and(|code| code.reads_unassigned) {
-            codes = decode_both(job, map, true)?;
-        }
-        codes[0]
-            .iter()
-            .flat_map(Code::written_buffers)
-            .for_each(|buffer| global.buffers[buffer as usize].is_mutable = true);
-        let (total, between) = (Self::blank_outcome(job), schedule.between_blocks());
-        Ok(Self {
+        let runnables =
+            [Some(job.runnable(false)), (!job.request.traced_blocks.is_empty()).then(|| job.runnable(true))];
+        let mut grid = Self {
             job,
             map,
             schedule,
             suspects,
-            codes,
-            global,
-            total,
-            between,
+            runnables,
+            codes: [None, None],
+            global: Global::new(job.plan, job.launch, map),
+            total: Outcome::default(),
+            between: schedule.between_blocks(),
             is_hung: false,
-            ends_with_trace: false,
+            past_trace: if schedule == Schedule::Together { PastTrace::GoesOn } else { PastTrace::Halts },
+            outran: Vec::new(),
+            cut_traces: Vec::new(),
             promotions: 0,
-        })
+        };
+        grid.decode(0..2, false)?;
+        grid.total = grid.blank_outcome();
+        for buffer in grid.codes[0].iter().flat_map(Code::written_buffers) {
+            grid.global.buffers[buffer as usize].is_mutable = true;
+        }
+        Ok(grid)
     }
 
-    fn blank_outcome(job: Job) -> Outcome {
-        let n_stops = if job.request.count_hits { job.plan.stops.len() } else { 0 };
-        Outcome { hits: vec![Hits::default(); n_stops], ..Outcome::default() }
+    fn decode(&mut self, indices: Range<usize>, follows_flow: bool) -> Result<(), EngineError> {
+        for index in indices {
+            let decode = |runnable| decode_for(self.job, self.map, runnable, index, follows_flow);
+            self.codes[index] = self.runnables[index].as_ref().map(decode).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// Traced blocks count only single stops, which are the first of these.
+    fn counters(&self) -> &Counters {
+        &self.runnables[0].as_ref().expect("every grid has code for untraced blocks").counters
+    }
+
+    pub fn take_hits(&mut self) -> Vec<Hits> {
+        let totals = std::mem::take(&mut self.total.hits);
+        self.counters().by_stop(totals)
+    }
+
+    fn blank_outcome(&self) -> Outcome {
+        let n_counters = if self.job.request.count_hits { self.counters().count() } else { 0 };
+        Outcome { hits: vec![Hits::default(); n_counters], ..Outcome::default() }
     }
 
     /// Runs the first `n_blocks`, unless one of them hangs.
@@ -160,8 +191,12 @@ impl<'a> Grid<'a> {
                     }
                     break;
                 } else if chunk.halt == Some(Halt::NeedsFlow) {
-                    self.codes = decode_both(self.job, self.map, true)?;
+                    self.decode(chunk.halted_codes, true)?;
                     cores.fill_with(core);
+                    break;
+                } else if let Some(Halt::OutranTrace(block)) = chunk.halt {
+                    self.outran.push(block);
+                    self.cut_traces.extend(chunk.outcome.traces.into_iter().filter(|trace| trace.block == block));
                     break;
                 }
                 if index + 1 < ranges.len() && !is_independent {
@@ -188,7 +223,7 @@ impl<'a> Grid<'a> {
     fn restart(&mut self) {
         let old = std::mem::replace(&mut self.global, Global::new(self.job.plan, self.job.launch, self.map));
         self.global.buffers.iter_mut().zip(old.buffers).for_each(|(new, old)| new.is_mutable = old.is_mutable);
-        (self.total, self.between) = (Self::blank_outcome(self.job), self.schedule.between_blocks());
+        (self.total, self.between) = (self.blank_outcome(), self.schedule.between_blocks());
     }
 
     fn promote(&mut self, buffer: u32) {
@@ -235,16 +270,13 @@ impl<'a> Grid<'a> {
     }
 
     fn run_chunk(&self, mut blocks: Range<u64>, core: &mut Core, is_wanted: &dyn Fn(&Overlay) -> bool) -> Chunk {
-        let world = World {
-            job: self.job,
-            map: self.map,
-            global: &self.global,
-            ends_with_trace: self.ends_with_trace,
-            is_wanted,
-        };
+        let world =
+            World { job: self.job, map: self.map, global: &self.global, past_trace: self.past_trace, is_wanted };
         let (started, mut outcome) =
-            (Instant::now(), Outcome { heap: self.total.heap.clone(), ..Self::blank_outcome(self.job) });
-        let variant = |block| usize::from(self.job.request.traced_blocks.contains(&block));
+            (Instant::now(), Outcome { heap: self.total.heap.clone(), ..self.blank_outcome() });
+        let variant =
+            |block| usize::from(self.job.request.traced_blocks.contains(&block) && !self.outran.contains(&block));
+        let mut halted_codes = 0..2;
         let (halt, observed) = if self.schedule == Schedule::Together {
             let resident = |code| Resident {
                 code,
@@ -259,11 +291,12 @@ impl<'a> Grid<'a> {
             let halt = blocks.find_map(|block| {
                 let code = self.codes[variant(block)].as_ref()?;
                 let machine = core.machines[variant(block)].get_or_insert_with(|| Machine::new(world, code));
+                halted_codes = variant(block)..variant(block) + 1;
                 machine.run(world, code, block, &mut core.observer, &mut outcome).err()
             });
             (halt, vec![core.observer.take()])
         };
-        Chunk { extents: outcome.overlay.extents(), outcome, observed, halt, time: started.elapsed() }
+        Chunk { extents: outcome.overlay.extents(), outcome, observed, halt, halted_codes, time: started.elapsed() }
     }
 
     fn commit(&mut self, Chunk { outcome, observed, halt, .. }: Chunk) {
@@ -276,9 +309,7 @@ impl<'a> Grid<'a> {
             total.faults.merge(faults);
             self.between.add(visits, &mut total.faults);
         }
-        for (sum, own) in total.hits.iter_mut().zip(hits) {
-            *sum = Hits { threads: sum.threads + own.threads, warps: sum.warps + own.warps };
-        }
+        total.hits.iter_mut().zip(hits).for_each(|(sum, more)| *sum += more);
         total.matches.first = total.matches.first.or(matches.first);
         total.matches.blocks.extend(matches.blocks);
         let kept = printed.len().min(MAX_PRINTED - total.printed.len());

@@ -1,5 +1,5 @@
 //! The simulator: runs a plan on the processor, with the bits and the warp semantics of an NVIDIA GPU.
-//! One launch always gives one run, whatever the number of cores.
+//! A launch that ends always gives one run, whatever the number of cores.
 
 mod code;
 mod decode;
@@ -18,6 +18,7 @@ use lanewise_trace::{Checks, Coverage, Engine, EngineError, Fault, FaultKind, Jo
 
 pub use decode::operand::literal;
 use grid::{Grid, Schedule};
+use machine::PastTrace;
 use memory::AddressMap;
 pub use semantics::{Formula, formula};
 
@@ -43,7 +44,9 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
         grid = Grid::new(job, &map, Schedule::Together, None)?;
         grid.run(n_blocks)?;
     }
+    let hits = grid.take_hits();
     let (mut total, is_complete, schedule, checks) = (grid.total, !grid.is_hung, grid.schedule, request.checks);
+    total.traces.append(&mut grid.cut_traces);
     let layout = grid.global.into_layout(plan, launch, &map, &total.heap);
     let suspects = std::mem::take(&mut grid.between).suspects;
     if !suspects.is_empty() {
@@ -58,7 +61,7 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
         faults: total.faults.into_faults(),
         coverage: Coverage { whole_grid: checks, traced_blocks: checks },
         is_complete,
-        hits: total.hits,
+        hits,
         matches: total.matches,
         printed: total.printed,
         printed_lost: total.printed_lost,
@@ -66,8 +69,10 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
         traces: total.traces,
     };
     for &block in request.traced_blocks.iter().filter(|&&block| block < n_blocks) {
-        if run.trace(block).is_none() {
-            run.traces.push(machine::unstarted_trace(job, block));
+        match run.trace(block) {
+            Some(_) => {}
+            None if grid.outran.contains(&block) => trace_again(job, &map, schedule, block, &mut run)?,
+            None => run.traces.push(machine::unstarted_trace(job, block)),
         }
     }
     if let Some(first) =
@@ -114,7 +119,8 @@ fn trace_again(job: Job, map: &AddressMap, schedule: Schedule, block: u64, run: 
     let checks = Checks { nan: job.request.checks.nan, ..Checks::default() };
     let request = Request { traced_blocks: vec![block], checks, count_hits: false, ..job.request.clone() };
     let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, schedule, None)?;
-    grid.ends_with_trace = true;
+    let hangs = run.faults.iter().any(|fault| fault.kind.crowds().is_some() && fault.witness.block == block);
+    grid.past_trace = PastTrace::Ends { hangs };
     grid.run(if schedule == Schedule::Together { job.launch.grid.count() } else { block + 1 })?;
     run.traces.append(&mut grid.total.traces);
     for again in grid.total.faults.into_faults() {

@@ -10,11 +10,13 @@ use serde_json::Value;
 use crate::encode::Encoder;
 use crate::error::{check_keys, fail, unknown};
 use crate::kernel::declaration;
-use crate::{Argument, DEFAULT_FUEL, Error, Launch, Spec, find_kernel, number, shape};
+use crate::{Argument, Error, Launch, Places, Spec, find_kernel, number, shape};
 
 pub const DEFAULT_MAX_BYTES: u64 = 8 << 30;
 /// The most that any GPU gives one block.
 pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
+/// The most that CUDA gives one thread.
+const MAX_STACK_BYTES: u64 = 512 << 10;
 
 /// Gives the bytes of a buffer's `file`, or says why not.
 pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
@@ -48,17 +50,20 @@ impl Spec {
         let arguments = self.arguments(&kernel.parameters, &mut encoder).map_err(with_help)?;
         let variables = self.variables(binding.symbols, &mut encoder)?;
         Ok(Launch {
-            kernel: kernel.symbol.clone(),
-            grid: shape.grid,
-            block: shape.block,
             dimensions: shape.dimensions,
             global_offset: shape.global_offset,
             dynamic_shared_bytes: self.count("shared_bytes", MAX_SHARED_BYTES)?.unwrap_or(0) as u32,
             arguments,
             allocations: encoder.allocations,
+            permissions: encoder.permissions,
             variables,
-            places: Default::default(),
-            fuel: self.count("fuel", u32::MAX.into())?.map_or(DEFAULT_FUEL, |fuel| fuel.max(1) as u32),
+            fuel: self.count("fuel", u32::MAX.into())?.map(|fuel| fuel.max(1) as u32),
+            cluster: shape.cluster,
+            cooperative: self.flag("cooperative")?.unwrap_or(true),
+            heap_bytes: self.count("heap_bytes", Places::HEAP_BYTES)?,
+            stack_bytes: self.count("stack_bytes", MAX_STACK_BYTES)?.map(|bytes| bytes as u32),
+            sub_group: shape.sub_group,
+            ..Launch::new(&kernel.symbol, shape.grid, shape.block)
         })
     }
 

@@ -7,7 +7,7 @@ use crate::encode::Encoder;
 use crate::error::{check_keys, fail, shown, unknown};
 use crate::generate::{Leaf, generate, leaves, repeat};
 use crate::number::{self, Number};
-use crate::{Allocation, Array, Error};
+use crate::{Allocation, Array, Error, Permission};
 
 const FIRST_ADDRESS: u64 = 0x6000_0000_0000;
 /// A GPU maps memory in pages of this size.
@@ -17,7 +17,7 @@ const GAP: u64 = 1 << 30;
 const MAX_BUFFERS: usize = 4096;
 const MAX_REHEARSED_BYTES: u64 = 64 << 10;
 const KEYS: &[&str] =
-    &["len", "shape", "type", "fill", "values", "iota", "step", "random", "min", "max", "file", "alias"];
+    &["access", "len", "shape", "type", "fill", "values", "iota", "step", "random", "min", "max", "file", "alias"];
 
 type Table = Map<String, Value>;
 
@@ -64,7 +64,14 @@ impl Encoder<'_> {
         let buffer = Buffer { name, element: retyped.as_ref().unwrap_or(to), table };
         let (bytes, shape) = self.contents(buffer, array, None)?;
         let is_written = ["fill", "values", "iota", "random", "file"].iter().any(|&key| table.contains_key(key));
-        self.allocate(name, bytes, is_written, retyped.map(|ty| ty.to_string()), shape)
+        let address = self.allocate(name, bytes, is_written, retyped.map(|ty| ty.to_string()), shape)?;
+        match table.get("access") {
+            None => {}
+            Some(word) if *word == "read-only" => _ = self.permissions.insert(address, Permission::ReadOnly),
+            Some(word) if *word == "write-only" => _ = self.permissions.insert(address, Permission::WriteOnly),
+            Some(other) => fail!("`{name}.access` is \"read-only\" or \"write-only\", not {}", shown(other)),
+        }
+        Ok(address)
     }
 
     /// Gives its address.
@@ -87,7 +94,7 @@ impl Encoder<'_> {
 
     /// An array inside a struct or a variable, written as a buffer is.
     pub fn array_contents(&mut self, name: &str, element: &Type, length: u64, table: &Table) -> Result<Vec<u8>, Error> {
-        check_keys(&format!("the array `{name}`"), table, &KEYS[3..KEYS.len() - 1])?;
+        check_keys(&format!("the array `{name}`"), table, &KEYS[4..KEYS.len() - 1])?;
         let array = self.array_in(name, element, table)?;
         Ok(self.contents(Buffer { name, element, table }, array, Some(length))?.0)
     }

@@ -4,7 +4,7 @@ use lanewise_ptx::Module;
 
 use crate::bind::MAX_SHARED_BYTES;
 use crate::error::fail;
-use crate::shape::{MAX_BLOCK_THREADS, MAX_GRID_THREADS};
+use crate::shape::{MAX_BLOCK_THREADS, MAX_GRID_THREADS, check_groups, required_cluster, required_sub_group};
 use crate::{Argument, Error, Launch, Places};
 
 /// No GPU has wider addresses.
@@ -19,6 +19,13 @@ impl Launch {
         let threads = self.grid.count().saturating_mul(self.block.count());
         if threads == 0 || threads > MAX_GRID_THREADS || self.block.count() > MAX_BLOCK_THREADS {
             fail!("no device runs a grid of {:?} with blocks of {:?}", self.grid.0, self.block.0);
+        }
+        check_groups(self.grid, self.cluster, self.sub_group)?;
+        if let Some(cluster) = required_cluster(entry).filter(|&cluster| cluster != self.cluster) {
+            fail!("the kernel requires a cluster of {:?}, and the launch has {:?}", cluster.0, self.cluster.0);
+        }
+        if let Some(size) = required_sub_group(entry).filter(|&size| size != self.sub_group) {
+            fail!("the kernel requires a sub-group of {size}, and the launch has {}", self.sub_group);
         }
         if self.arguments.len() != entry.parameters.len() {
             fail!("the kernel takes {} arguments, and the launch has {}", entry.parameters.len(), self.arguments.len());

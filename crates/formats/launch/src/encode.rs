@@ -1,12 +1,15 @@
 //! Lays a written value out as the bytes of a type.
 
+use std::collections::BTreeMap;
+
 use lanewise_symbols::{Bits, Member, RecordId, Scalar, Symbols, Type};
 use serde_json::Value;
 
 use crate::error::{fail, shown, unknown};
 use crate::image::Handle;
 use crate::number::{self, Number};
-use crate::{Allocation, Binding, Error};
+use crate::tensor_map::is_tensor_map;
+use crate::{Allocation, Binding, Error, Permission};
 
 /// Garbled debug information can make a type contain itself.
 pub(crate) const MAX_TYPE_DEPTH: usize = 64;
@@ -15,6 +18,7 @@ pub(crate) const MAX_TYPE_DEPTH: usize = 64;
 pub(crate) struct Encoder<'a> {
     pub binding: Binding<'a>,
     pub allocations: Vec<Allocation>,
+    pub permissions: BTreeMap<u64, Permission>,
     pub bytes_left: u64,
     pub is_rehearsal: bool,
 }
@@ -77,7 +81,13 @@ pub(crate) fn put(out: &mut [u8], bytes: u64, bits: Option<Bits>, value: u64) {
 
 impl<'a> Encoder<'a> {
     pub fn new(binding: Binding<'a>) -> Self {
-        Self { binding, allocations: Vec::new(), bytes_left: binding.max_bytes, is_rehearsal: false }
+        Self {
+            binding,
+            allocations: Vec::new(),
+            permissions: BTreeMap::new(),
+            bytes_left: binding.max_bytes,
+            is_rehearsal: false,
+        }
     }
 
     /// A functor or a tag, which needs no value.
@@ -105,6 +115,10 @@ impl<'a> Encoder<'a> {
     ) -> Result<(), Error> {
         if let Some(handle) = Handle::of(ty) {
             put(out, 8, None, self.handle(name, handle, value)?);
+            return Ok(());
+        }
+        if is_tensor_map(ty) {
+            out.iter_mut().zip(self.tensor_map(name, value)?).for_each(|(byte, new)| *byte = new);
             return Ok(());
         }
         match ty.plain() {

@@ -19,6 +19,8 @@ mod results;
 mod shape;
 mod signature;
 mod spec;
+mod tensor_map;
+pub mod upgrade;
 
 pub use array::Array;
 pub use bind::{Binding, DEFAULT_MAX_BYTES, ReadFile};
@@ -27,7 +29,8 @@ pub use error::{Error, check_keys, nearest};
 pub use history::{BufferUse, History, ProgramStep, RacePlace, RaceSide, StepWork, StreamRace};
 pub use image::Image;
 pub use kernel::find_kernel;
-pub use model::{Allocation, Argument, DEFAULT_FUEL, Dim3, Launch, Places};
+pub use model::{Allocation, Argument, Dim3, Freed, Launch, Permission, Places};
 pub use results::Results;
 pub use signature::{Field, Form, Signature};
 pub use spec::Spec;
+pub use tensor_map::TensorMap;

@@ -6,14 +6,13 @@ use std::ops::Range;
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
-/// Enough for one thread to loop over a few million elements, while a hang still ends in about a second.
-pub const DEFAULT_FUEL: u32 = 1 << 22;
-
 /// Sizes or coordinates, x first. A linear index has x varying fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Dim3(pub [u32; 3]);
 
 impl Dim3 {
+    pub const ONE: Self = Self([1; 3]);
+
     pub fn count(self) -> u64 {
         self.0.iter().fold(1, |count, &extent| count.saturating_mul(extent.into()))
     }
@@ -91,11 +90,69 @@ pub struct Launch {
     /// The first bytes of `__device__` and `__constant__` variables, by PTX name, in place of their initializers.
     pub variables: BTreeMap<String, Vec<u8>>,
     pub places: Places,
-    /// How many loop passes and recursive calls one thread may make.
-    pub fuel: u32,
+    /// How many loop passes and recursive calls one thread may make. With none, the engine has a time limit.
+    pub fuel: Option<u32>,
+    /// The blocks of one cluster. It divides the grid.
+    pub cluster: Dim3,
+    /// Whether the whole grid may meet at `grid.sync()`.
+    pub cooperative: bool,
+    /// The room for `malloc` in the kernel, where the program or the launch file set it.
+    pub heap_bytes: Option<u64>,
+    /// The room for each thread's stack that the program has, with its own optimised code.
+    pub stack_bytes: Option<u32>,
+    /// The lanes of a warp, or of an OpenCL sub-group.
+    pub sub_group: u32,
+    /// Memory that the program had freed before the launch. None of it is in an allocation.
+    pub freed: Vec<Freed>,
+    /// The OpenCL buffers that a kernel may only read or only write, by address.
+    pub permissions: BTreeMap<u64, Permission>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Permission {
+    ReadOnly,
+    WriteOnly,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Freed {
+    pub addresses: Range<u64>,
+    /// The call that freed it: `cudaFree`, `cudaFreeAsync`.
+    pub by: String,
 }
 
 impl Launch {
+    pub const WARP_LANES: u32 = 32;
+    pub const SUB_GROUP_SIZES: [u32; 5] = [8, 16, 32, 64, 128];
+
+    /// A CUDA launch with no arguments and no memory yet.
+    pub fn new(kernel: &str, grid: Dim3, block: Dim3) -> Self {
+        Self {
+            kernel: kernel.to_owned(),
+            grid,
+            block,
+            dimensions: 3,
+            global_offset: [0; 3],
+            dynamic_shared_bytes: 0,
+            arguments: Vec::new(),
+            allocations: Vec::new(),
+            variables: BTreeMap::new(),
+            places: Places::default(),
+            fuel: None,
+            cluster: Dim3::ONE,
+            cooperative: true,
+            heap_bytes: None,
+            stack_bytes: None,
+            sub_group: Self::WARP_LANES,
+            freed: Vec::new(),
+            permissions: BTreeMap::new(),
+        }
+    }
+
+    pub fn freed_at(&self, address: u64) -> Option<&Freed> {
+        self.freed.iter().find(|freed| freed.addresses.contains(&address))
+    }
+
     /// The index of the allocation that `address` is in, or else just past.
     pub fn allocation_at(&self, address: u64) -> Option<usize> {
         let index = self.allocations.partition_point(|allocation| allocation.address <= address).checked_sub(1)?;
@@ -111,5 +168,9 @@ impl Launch {
 
 impl Stored for Launch {
     const NAME: &'static str = "launch";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
+
+    fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
+        (version == 2).then(|| lanewise_stored::decode::<crate::upgrade::Launch2>(Self::NAME, plain).map(Self::from))
+    }
 }

@@ -18,6 +18,11 @@ const KEYS: &[&str] = &[
     "local",
     "offset",
     "fuel",
+    "cluster",
+    "cooperative",
+    "heap_bytes",
+    "stack_bytes",
+    "sub_group",
     "args",
     "variables",
     "expect",
@@ -129,6 +134,13 @@ impl Spec {
 
     pub(crate) fn count(&self, key: &str, max: u64) -> Result<Option<u64>, Error> {
         self.get(key).map(|value| number::count(key, value, max)).transpose()
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>, Error> {
+        match self.get(key) {
+            Some(value) if !value.is_boolean() => fail!("`{key}` must be true or false, not {}", shown(value)),
+            value => Ok(value.and_then(Value::as_bool)),
+        }
     }
 
     pub(crate) fn section(&self, key: &str) -> Result<impl Iterator<Item = (&String, &Value)> + Clone, Error> {

@@ -11,6 +11,7 @@ mod operand;
 mod parser;
 mod print;
 mod respell;
+pub mod tensor_map;
 mod types;
 
 pub use instruction::Instruction;

@@ -77,6 +77,11 @@ pub enum FaultKind {
         id: u32,
         threads: Option<u32>,
     },
+    /// The engine's time ran out, in a launch with no fuel. The thread may yet have finished. `others` is as for
+    /// [`Self::StepLimit`].
+    Stopped {
+        others: Vec<(Witness, u32)>,
+    },
 }
 
 /// All the faults of one kind at one site and caller, told by the lowest block and thread.
@@ -95,16 +100,21 @@ impl Fault {
             | FaultKind::DivergentBarrier { absent: other }
             | FaultKind::UnwrittenOutput { load: Some(other), .. }
             | FaultKind::Uninitialized { origin: Some((other, _)) } => vec![*other],
-            FaultKind::StepLimit { others } | FaultKind::Deadlock { waiting: others } => {
-                others.iter().map(|(other, _)| *other).collect()
-            }
-            _ => Vec::new(),
+            kind => kind.crowds().unwrap_or_default().iter().map(|(other, _)| *other).collect(),
         };
         [self.witness].into_iter().chain(others)
     }
 }
 
 impl FaultKind {
+    /// For a fault that stopped the grid: a thread at each place in its block, and how many are there.
+    pub fn crowds(&self) -> Option<&[(Witness, u32)]> {
+        match self {
+            Self::StepLimit { others } | Self::Stopped { others } | Self::Deadlock { waiting: others } => Some(others),
+            _ => None,
+        }
+    }
+
     pub fn is_error(&self) -> bool {
         !matches!(self, Self::Nan | Self::UnwrittenOutput { .. } | Self::Race { is_certain: false, .. })
     }

@@ -1,9 +1,10 @@
 //! What an engine is asked to do. Each engine is one function from a [`Job`] to a [`crate::Run`].
 
 use std::ops::Range;
+use std::time::Duration;
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Plan, Site};
+use lanewise_plan::{Plan, Probes, Runnable, Site};
 use lanewise_ptx::Module;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,7 @@ impl Checks {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Request {
     /// Linear indices of the blocks to trace.
     pub traced_blocks: Vec<u64>,
@@ -35,6 +37,8 @@ pub struct Request {
     pub count_hits: bool,
     /// On a device, after a run with no errors, also run the kernel without probes and compare the memory.
     pub compare_unprobed: bool,
+    /// How long one block of a launch with no fuel may take.
+    pub time_limit: Duration,
 }
 
 /// Guards and fuel alone, and no trace.
@@ -48,6 +52,7 @@ impl Default for Request {
             checks: Checks::default(),
             count_hits: false,
             compare_unprobed: false,
+            time_limit: Duration::from_secs(15),
         }
     }
 }
@@ -74,6 +79,18 @@ pub struct Job<'a> {
     pub request: &'a Request,
     /// Told how many of the grid's blocks are done, where the engine can know.
     pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Job<'_> {
+    /// The code for a block that is traced, or for one that is not.
+    pub fn runnable(&self, traces: bool) -> Runnable {
+        let probes = Probes { traces, counts_hits: self.request.count_hits, checks_nan: self.request.checks.nan };
+        let is_pointer = |argument: u32, offset: u32| {
+            let pointer = self.launch.pointer_in(argument as usize, offset as usize);
+            pointer.is_some_and(|pointer| self.launch.allocation_at(pointer).is_some())
+        };
+        self.plan.runnable(probes, &is_pointer)
+    }
 }
 
 /// The engine could not do the job. A kernel's own faults are part of a run instead.

@@ -28,6 +28,13 @@ pub struct Hits {
     pub warps: u64,
 }
 
+impl std::ops::AddAssign for Hits {
+    fn add_assign(&mut self, more: Self) {
+        self.threads += more.threads;
+        self.warps += more.warps;
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Match {
     pub block: u64,

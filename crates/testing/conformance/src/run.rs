@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use lanewise_compile::{Target, Unit};
 use lanewise_kernel::{Compiled, Device};
-use lanewise_launch::{Allocation, Argument, DEFAULT_FUEL, Dim3, Image, Launch};
+use lanewise_launch::{Allocation, Argument, Dim3, Image, Launch};
 use lanewise_ptx::{Function, Space};
 use lanewise_trace::{Checks, Owner, Request};
 use serde::{Deserialize, Serialize};
@@ -61,19 +61,12 @@ fn allocate(launch: &mut Launch, name: String, bytes: Vec<u8>, is_written: bool)
 fn launch(test: &Section, entry: &Function, inputs: &[Given], outputs: &[Given]) -> Result<Launch> {
     let (global, local, dimensions) = shape(test)?;
     let offset = test.numbers("global_offset").unwrap_or_default();
+    let grid = Dim3([0, 1, 2].map(|axis| (global[axis] / local[axis]) as u32));
     let mut launch = Launch {
-        kernel: entry.name.clone(),
-        grid: Dim3([0, 1, 2].map(|axis| (global[axis] / local[axis]) as u32)),
-        block: Dim3(local.map(|extent| extent as u32)),
         dimensions,
         global_offset: [0, 1, 2]
             .map(|axis| offset.get(axis).filter(|_| axis < dimensions as usize).copied().unwrap_or(0)),
-        dynamic_shared_bytes: 0,
-        arguments: Vec::new(),
-        allocations: Vec::new(),
-        variables: Default::default(),
-        places: Default::default(),
-        fuel: DEFAULT_FUEL,
+        ..Launch::new(&entry.name, grid, Dim3(local.map(|extent| extent as u32)))
     };
     for (index, parameter) in entry.parameters.iter().enumerate() {
         let input = inputs.iter().find(|given| given.index == index);

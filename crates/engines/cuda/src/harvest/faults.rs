@@ -40,11 +40,11 @@ pub fn is_anyone_waiting(recorder: &Recorder) -> Result<bool, EngineError> {
 }
 
 /// The lowest thread at each place in one block, and how many are there.
-fn crowds(threads: impl IntoIterator<Item = (Witness, u32)>, block: u64, streams: &Streams) -> Vec<(Witness, u32)> {
+fn crowds(threads: impl IntoIterator<Item = Witness>, block: u64, streams: &Streams) -> Vec<(Witness, u32)> {
     let mut by_place = BTreeMap::new();
-    for (witness, count) in threads.into_iter().filter(|(witness, _)| witness.block == block) {
+    for witness in threads.into_iter().filter(|witness| witness.block == block) {
         let (lowest, total) = by_place.entry((witness.site, witness.caller)).or_insert((witness, 0));
-        (*lowest, *total) = (witness.min(*lowest), *total + count);
+        (*lowest, *total) = (witness.min(*lowest), *total + 1);
     }
     let mut crowds: Vec<_> = by_place.into_values().collect();
     streams.set_passes(crowds.iter_mut().map(|(witness, _)| (witness, None)));
@@ -71,16 +71,18 @@ fn hang(
 ) -> Result<Option<Fault>, EngineError> {
     let waiting = places(recorder.waiting.all()?);
     spent.sort_by_key(|entry| entry.witness);
-    let Some(Entry { witness, count, .. }) = spent.first() else {
+    let Some(&Entry { witness, .. }) = spent.first() else {
         let Some(lowest) = waiting.iter().min() else { return Ok(None) };
-        let waiting = crowds(waiting.iter().map(|&witness| (witness, 1)), lowest.block, streams);
+        let waiting = crowds(waiting.iter().copied(), lowest.block, streams);
         return Ok(Some(Fault { witness: waiting[0].0, kind: FaultKind::Deadlock { waiting }, count: 1 }));
     };
     let stopped = places(recorder.stopped.first(header.at(HEADER_N_STOPPED))?);
-    let threads = stopped.into_iter().chain(waiting).map(|witness| (witness, 1));
-    let threads = threads.chain(spent.iter().map(|entry| (entry.witness, entry.count as u32)));
-    let kind = FaultKind::StepLimit { others: crowds(threads, witness.block, streams) };
-    Ok(Some(Fault { kind, witness: *witness, count: *count }))
+    let others = crowds(stopped.into_iter().chain(waiting), witness.block, streams);
+    let beside = others.iter().find(|(other, _)| (other.site, other.caller) == (witness.site, witness.caller));
+    let count = beside.map_or(1, |&(_, count)| count.into());
+    let has_fuel = recorder.job.launch.fuel.is_some();
+    let kind = if has_fuel { FaultKind::StepLimit { others } } else { FaultKind::Stopped { others } };
+    Ok(Some(Fault { kind, witness, count }))
 }
 
 /// The faults, and the condition's first match.

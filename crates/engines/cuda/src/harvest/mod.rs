@@ -21,13 +21,13 @@ fn witness(id: u64, site: u32, caller: u32) -> Witness {
 }
 
 fn hits(recorder: &Recorder) -> Result<Vec<Hits>, EngineError> {
-    let n_stops = recorder.job.plan.stops.len();
-    let mut hits = vec![Hits::default(); if recorder.job.request.count_hits { n_stops } else { 0 }];
-    for (stop, by_size) in (0..hits.len()).cycle().zip(recorder.hits.all::<[u64; 32]>()?) {
-        hits[stop].warps += by_size.iter().sum::<u64>();
-        hits[stop].threads += (1..).zip(by_size).map(|(lanes, groups)| lanes * groups).sum::<u64>();
+    let n_counters = recorder.counters.count();
+    let mut hits = vec![Hits::default(); if recorder.job.request.count_hits { n_counters } else { 0 }];
+    for (counter, by_size) in (0..hits.len()).cycle().zip(recorder.hits.all::<[u64; 32]>()?) {
+        hits[counter].warps += by_size.iter().sum::<u64>();
+        hits[counter].threads += (1..).zip(by_size).map(|(lanes, groups)| lanes * groups).sum::<u64>();
     }
-    Ok(hits)
+    Ok(recorder.counters.by_stop(hits))
 }
 
 pub fn run(recorder: &Recorder, memory: &Memory, outcome: Outcome) -> Result<Run, EngineError> {

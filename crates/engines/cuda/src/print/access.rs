@@ -58,9 +58,9 @@ fn is_plain(instruction: &Instruction) -> bool {
 }
 
 impl Printer<'_> {
-    fn guard_for(&self, access: &Access, allowed: u64) -> Guard {
+    fn guard_for(&self, bounds: &Bounds, allowed: u64) -> Guard {
         let launch = self.build.launch;
-        let range = match &access.bounds {
+        let range = match bounds {
             Bounds::Proven if !self.build.is_moved || allowed & (IN_GLOBAL | IN_CONSTANT) == 0 => return Guard::None,
             &Bounds::Lent { start, bytes } => return Guard::Lent(start, bytes),
             Bounds::Variable { name, start, bytes } => self.placed(name).map(|whole| {
@@ -132,6 +132,7 @@ impl Printer<'_> {
 
     /// Looks for the generic address in `%u`. Sets `%p` if it is refused, and else `%real` to where it is.
     fn search(&mut self, bytes: u32, allowed: u64) {
+        self.update_top();
         emit!(self, "call (%real), lw_find, (%u, {bytes}, {allowed}, %stack, %top);");
         emit!(self, "and.b64 %t, %u, {};\nsetp.ne.u64 %p, %t, 0;\nsetp.eq.or.u64 %p, %real, 0, %p;", bytes - 1);
     }
@@ -141,10 +142,11 @@ impl Printer<'_> {
         self.add_window("%u", space);
     }
 
-    pub fn access(&mut self, access: &Access) {
+    pub fn access(&mut self, access: &Access, likely: Option<&Bounds>) {
         let mut space = access.space;
         let allowed = allowed_kinds(access, space);
-        let guard = self.guard_for(access, allowed);
+        // Hopeful code may doubt a good access, which only costs a careful run.
+        let guard = self.guard_for(likely.filter(|_| self.is_hopeful()).unwrap_or(&access.bounds), allowed);
         match (&guard, &access.base) {
             (Guard::Within(range @ Placed { space: Space::Shared, .. }), &Base::Register(base))
                 if self.offsets.space(base) == Some(space) && is_plain(&access.instruction) =>

@@ -68,6 +68,7 @@ impl Printer<'_> {
     }
 
     pub fn call(&mut self, call: &Call) -> Result<(), EngineError> {
+        self.update_top();
         match &call.callee {
             Callee::Function(id) => self.call_function(*id, call),
             Callee::Pointer(pointer) => {
@@ -88,7 +89,11 @@ impl Printer<'_> {
 
     fn check_stack(&mut self, callee: FunctionId) {
         let placement = self.build.placement;
-        emit!(self, "setp.gt.u32 %p, %top, {};", placement.stack_bytes - placement.frames[callee.index()].bytes);
+        emit!(
+            self,
+            "setp.gt.u32 %p, %top, {};",
+            placement.stack_bytes.saturating_sub(self.code().routine(callee).frame_bytes.into())
+        );
         if self.build.plan[self.id].is_recursive && !self.is_entry() {
             // The hardware's stack grows down from the entry's frame, and only it knows how large a frame is.
             emit!(self, "mov.u64 %t, lw_depth;\nsub.u64 %t, %stack, %t;");
@@ -114,8 +119,11 @@ impl Printer<'_> {
             names.push(name);
         }
         for (name, ty) in self.passed_state() {
-            let is_new_caller = name == "caller" && self.build.plan[self.site].user_line.is_some();
-            let value = if is_new_caller { self.site.0.to_string() } else { format!("%{name}") };
+            let value = match name {
+                "caller" if self.is_users_line() => self.position.site.0.to_string(),
+                "caller" => self.outer_caller(),
+                _ => format!("%{name}"),
+            };
             emit!(self, ".param .{ty} lw_{name}_out;\nst.param.{ty} [lw_{name}_out], {value};");
             names.push(format!("lw_{name}_out"));
         }

@@ -1,5 +1,6 @@
 //! Ordinary instructions. One is printed as it came, known or not, unless it names something that the placement moved.
 
+use lanewise_plan::FRAME;
 use lanewise_ptx::op::{AddressOp, Op, Special, StackOp};
 use lanewise_ptx::{Base, Instruction, Operand, Space};
 
@@ -16,8 +17,10 @@ pub fn spelt(text: impl Into<String>) -> Operand {
 
 impl Printer<'_> {
     pub fn placed(&self, name: &str) -> Option<Placed> {
-        let placement = self.build.placement;
-        placement.frames[self.id.index()].locals.get(name).or(placement.variables.get(name)).copied()
+        if name == FRAME {
+            return Some(Placed { space: Space::Local, offset: 0, bytes: self.routine.frame_bytes.into() });
+        }
+        self.build.placement.variables.get(name).copied()
     }
 
     /// Puts an address in a variable's own space in a register of 64 bits.
@@ -87,6 +90,7 @@ impl Printer<'_> {
             _ => return Operand::Address(base.clone(), offset),
         }
         if is_moved {
+            self.update_top();
             emit!(self, "mov.u64 %t, {wide};\ncall ({wide}), lw_find, (%t, 1, {IN_ANY}, %stack, %top);");
         }
         spelt(format!("[{wide}]"))

@@ -3,7 +3,7 @@
 use lanewise_plan::FunctionId;
 use lanewise_trace::EngineError;
 
-use super::function::Printer;
+use super::function::{Printer, STATE_REGISTERS};
 use super::{Build, ENTRY, Tracing};
 use crate::records::*;
 
@@ -14,18 +14,21 @@ pub fn print(build: &Build) -> Result<String, EngineError> {
     let [x, y, z] = build.launch.block.0;
     emit!(head, ".visible .entry {ENTRY}({}) .maxntid {x}, {y}, {z}\n{{", parameters.join(", "));
     emit!(head, ".local .align {} .b8 lw_stack[{}];", build.placement.stack_align, build.placement.stack_bytes);
-    head.declare_registers();
+    head.text += STATE_REGISTERS;
     head.begin_thread();
     head.begin_block();
     if build.tracing != Tracing::None {
         head.find_stream();
     }
-    for &is_traced in build.copies() {
+    for &is_traced in build.held() {
         let mut copy = Printer::new(build, FunctionId(0), is_traced);
         if is_traced {
             copy.open_stream();
         }
-        head.text += &copy.body()?;
+        // Each copy numbers its registers in its own way.
+        emit!(copy, "{{");
+        copy.declare_registers();
+        head.text += &(copy.body()? + "}\n");
     }
     Ok(head.text + "}\n")
 }
@@ -34,9 +37,9 @@ impl Printer<'_> {
     fn begin_thread(&mut self) {
         emit!(self, "mov.u64 %stack, lw_stack;\nmov.u32 %top, 0;\nmov.u32 %caller, {NO_SITE};\nmov.u32 %tries, 0;");
         // It reaches zero at the first unit that the thread does not have.
-        emit!(self, "mov.u32 %fuel, {};", self.build.launch.fuel.wrapping_add(1));
+        emit!(self, "mov.u32 %fuel, {};", self.build.launch.fuel.map_or(0, |fuel| fuel.wrapping_add(1)));
         if self.build.counts_hits {
-            let HitTable { copies, copy_bytes } = HitTable::new(self.build.plan.stops.len());
+            let HitTable { copies, copy_bytes } = HitTable::new(self.build.copies.counters().count());
             // Were the address plainly the same across a warp, the driver would count the lanes a second time.
             emit!(self, "mov.u32 %w, %smid;\nmov.u32 %x, %tid.x;\nshr.u32 %x, %x, 5;\nbfi.b32 %w, %w, %x, 2, 30;");
             emit!(self, "and.b32 %w, %w, {};\nld.const.u64 %hits, [lw_run+{RUN_HITS}];", copies - 1);

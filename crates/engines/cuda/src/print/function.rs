@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use lanewise_plan::{Action, FunctionId, Label, Site, Step};
+use lanewise_plan::{Action, Bounds, FunctionId, Label, Position, Routine, Runnable, Task, Work};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
@@ -12,10 +12,10 @@ use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO
 
 /// Scratch registers live within one step. The rest are a thread's probe state, which calls hand on:
 /// `%stack` and `%top` bound its live frames, and `%at` counts its stream's words to the end of the current segment.
-const REGISTERS: &str = "\
+pub const STATE_REGISTERS: &str = "\
 .reg .pred %p, %q, %on, %doubt;
 .reg .b16 %h;
-.reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %fuel, %at, %tries;
+.reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %base, %fuel, %at, %tries;
 .reg .b64 %a, %t, %u, %real, %wide<4>, %stack, %frame, %stream, %cursor, %hits;
 ";
 
@@ -24,8 +24,9 @@ pub struct Printer<'a> {
     pub id: FunctionId,
     pub is_traced: bool,
     pub text: String,
-    /// The step being printed.
-    pub site: Site,
+    pub routine: &'a Routine,
+    /// Of the task being printed.
+    pub position: Position,
     /// How many words of the current segment the steps so far leave to be appended.
     pub unwritten: u32,
     pub offsets: Offsets,
@@ -36,8 +37,13 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(build: &'a Build<'a>, id: FunctionId, is_traced: bool) -> Self {
         let (text, rare_text) = Default::default();
-        let offsets = Offsets::find(&build.plan[id], build.placement);
-        Self { build, id, is_traced, text, site: Site(0), unwritten: 0, offsets, rare_text, n_labels: 0 }
+        let routine = build.copies.get(is_traced).routine(id);
+        let (offsets, position) = (Offsets::find(routine, build.placement), Position::default());
+        Self { build, id, is_traced, text, routine, position, unwritten: 0, offsets, rare_text, n_labels: 0 }
+    }
+
+    pub fn code(&self) -> &'a Runnable {
+        self.build.copies.get(self.is_traced)
     }
 
     pub fn is_entry(&self) -> bool {
@@ -63,12 +69,11 @@ impl<'a> Printer<'a> {
     }
 
     pub fn type_of(&self, register: Register) -> Type {
-        self.build.plan[self.id].registers[register.index()].untyped()
+        self.routine.function.registers[register.index()].untyped()
     }
 
     pub fn declare_registers(&mut self) {
-        self.text += REGISTERS;
-        for register in (0..self.build.plan[self.id].registers.len() as u32).map(Register) {
+        for register in (0..self.routine.function.registers.len() as u32).map(Register) {
             emit!(self, ".reg .{} {register};", self.type_of(register));
             if self.offsets.space(register).is_some() {
                 emit!(self, ".reg .b64 {};", offset_of(register));
@@ -78,6 +83,7 @@ impl<'a> Printer<'a> {
 
     pub fn function(mut self) -> Result<String, EngineError> {
         emit!(self, "{}\n{{", self.signature());
+        self.text += STATE_REGISTERS;
         self.declare_registers();
         self.receive_state();
         Ok(self.body()? + "}\n")
@@ -85,17 +91,27 @@ impl<'a> Printer<'a> {
 
     pub fn body(mut self) -> Result<String, EngineError> {
         emit!(self, "mov.pred %doubt, 0;\ncvt.u64.u32 %frame, %top;\nadd.u64 %frame, %frame, %stack;");
-        emit!(self, "add.u32 %top, %top, {};", self.build.placement.frames[self.id.index()].bytes);
-        for step in &self.build.plan[self.id].steps {
-            self.step(step)?;
+        emit!(self, "mov.u32 %base, %top;\nadd.u32 %top, %top, {};", self.routine.frame_bytes);
+        for Task { work, position, likely } in &self.routine.tasks {
+            self.position = *position;
+            match work {
+                Work::Action(action) => self.action(action, likely.as_ref())?,
+                &Work::Count(counter) => self.count(counter),
+                Work::Renew(_) => {}
+            }
         }
-        self.leave();
         Ok(self.text + &self.rare_text)
     }
 
-    fn step(&mut self, step: &Step) -> Result<(), EngineError> {
-        self.site = step.site;
-        match &step.action {
+    /// Due before whatever looks at the live frames, since those of inlined calls come and go.
+    pub fn update_top(&mut self) {
+        if !self.routine.has_growing_frame {
+            emit!(self, "add.u32 %top, %base, {};", self.position.live_bytes);
+        }
+    }
+
+    fn action(&mut self, action: &Action, likely: Option<&Bounds>) -> Result<(), EngineError> {
+        match action {
             Action::Label(label) => emit!(self, "{}:", self.label(*label)),
             Action::Jump { guard: Some(guard), target } => emit!(self, "{guard} bra {};", self.label(*target)),
             Action::Jump { guard: None, target } => emit!(self, "bra {};", self.label(*target)),
@@ -105,7 +121,7 @@ impl<'a> Printer<'a> {
             Action::Exit => self.end_thread(END_FINISHED),
             Action::Trap => self.fail(KIND_TRAP, "0"),
             Action::Compute(instruction) => self.compute(instruction),
-            Action::Access(access) => self.access(access),
+            Action::Access(access) => self.access(access, likely),
             Action::Sync(sync) => self.sync(sync),
             Action::Probe(probe) => self.probe(probe),
         }
@@ -151,11 +167,19 @@ impl<'a> Printer<'a> {
         emit!(self, "{back}:");
     }
 
+    pub fn is_users_line(&self) -> bool {
+        self.build.plan[self.position.site].user_line.is_some()
+    }
+
+    /// The innermost call in progress on a line of the user's, for a step that is on none.
+    pub fn outer_caller(&self) -> String {
+        self.position.caller.map_or("%caller".into(), |site| site.0.to_string())
+    }
+
     /// The site, caller and stream position, as the runtime's functions take them.
     pub fn place(&self) -> String {
-        let caller =
-            if self.build.plan[self.site].user_line.is_some() { NO_SITE.to_string() } else { "%caller".into() };
-        format!("{}, {caller}, {}", self.site.0, if self.is_traced { "%at".into() } else { CUT.to_string() })
+        let caller = if self.is_users_line() { NO_SITE.to_string() } else { self.outer_caller() };
+        format!("{}, {caller}, {}", self.position.site.0, if self.is_traced { "%at".into() } else { CUT.to_string() })
     }
 
     /// `payload` is an operand of 64 bits.
@@ -183,6 +207,6 @@ impl<'a> Printer<'a> {
     }
 
     pub fn unsupported(&self, what: impl Into<String>) -> EngineError {
-        EngineError::Unsupported { what: what.into(), site: self.site }
+        EngineError::Unsupported { what: what.into(), site: self.position.site }
     }
 }

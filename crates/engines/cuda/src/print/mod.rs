@@ -24,9 +24,11 @@ mod sync;
 use lanewise_launch::Launch;
 use lanewise_plan::{FunctionId, Plan};
 use lanewise_ptx::Space;
-use lanewise_trace::{Checks, EngineError};
+use lanewise_trace::EngineError;
 
 use self::function::Printer;
+use crate::copies::Copies;
+use crate::effort::Effort;
 use crate::placement::Placement;
 use crate::records;
 use crate::target::Target;
@@ -71,10 +73,10 @@ pub enum Care {
 #[derive(Clone, Copy)]
 pub struct Build<'a> {
     pub plan: &'a Plan,
+    pub copies: &'a Copies,
     pub launch: &'a Launch,
     pub placement: &'a Placement,
     pub target: &'a Target,
-    pub checks: Checks,
     pub counts_hits: bool,
     pub tracing: Tracing,
     pub care: Care,
@@ -86,9 +88,11 @@ impl Build<'_> {
     pub fn print(&self) -> Result<String, EngineError> {
         let (version, target) = self.target.spell(&self.plan.ptx_version, &self.plan.ptx_target);
         let mut text = format!(".version {version}\n.target {target}\n.address_size 64\n{}", self.runtime());
-        let ids = (1..self.plan.functions.len() as u32).map(FunctionId);
-        let printers =
-            || ids.clone().flat_map(|id| self.copies().iter().map(move |&copy| Printer::new(self, id, copy)));
+        let callees = |&is_traced: &bool| {
+            let ids = self.copies.get(is_traced).routines().map(|(id, _)| id);
+            ids.filter(|&id| id != FunctionId(0)).map(move |id| Printer::new(self, id, is_traced))
+        };
+        let printers = || self.held().iter().flat_map(callees);
         text.extend(printers().map(|printer| printer.signature() + ";\n"));
         for printer in printers() {
             text += &printer.function()?;
@@ -96,8 +100,12 @@ impl Build<'_> {
         Ok(text + &entry::print(self)?)
     }
 
-    /// For each copy of the plan, whether it is traced.
-    fn copies(&self) -> &'static [bool] {
+    pub fn effort(&self) -> Effort {
+        Effort::for_code(self.held().iter().map(|&is_traced| self.copies.get(is_traced)))
+    }
+
+    /// For each copy of the plan that the text holds, whether it is traced.
+    fn held(&self) -> &'static [bool] {
         match self.tracing {
             Tracing::None => &[false],
             Tracing::Some => &[false, true],

@@ -1,7 +1,7 @@
 //! Finds the registers that only ever point into shared memory, so that each can have its offset kept beside it.
 //! A guard then tests that offset, where it would else take the window back off a generic address in every access.
 
-use lanewise_plan::{Action, Function};
+use lanewise_plan::{Action, Routine};
 use lanewise_ptx::op::{AddressOp, IntegerOp, Op};
 use lanewise_ptx::{Instruction, Operand, Register, Space, Type};
 use rustc_hash::FxHashMap;
@@ -19,13 +19,13 @@ pub fn offset_of(register: Register) -> String {
 }
 
 impl Offsets {
-    pub fn find(function: &Function, placement: &Placement) -> Self {
+    pub fn find(routine: &Routine, placement: &Placement) -> Self {
         let mut found = Self::default();
         let space = |found: &Self, action: &Action| match action {
             Action::Compute(instruction) => found.derive(instruction, placement).map(|(space, _)| space),
             _ => None,
         };
-        let steps = || function.steps.iter().map(|step| &step.action);
+        let steps = || routine.actions();
         for action in steps() {
             if let Some(space) = space(&found, action) {
                 found.0.extend(action.writes().into_iter().map(|register| (register, space)));

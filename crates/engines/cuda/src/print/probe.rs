@@ -1,6 +1,6 @@
 //! Probes: the trace, hit counts, fuel, NaN and conditions. Each costs a few instructions until it has news.
 
-use lanewise_plan::{Float, Probe, SegmentId, Slot, StopId};
+use lanewise_plan::{Counter, Float, Probe, SegmentId, Slot};
 use lanewise_ptx::{Register, Type};
 
 use super::function::Printer;
@@ -12,11 +12,11 @@ const POLL_INTERVAL: u32 = 1024;
 impl Printer<'_> {
     pub fn probe(&mut self, probe: &Probe) {
         match probe {
-            Probe::Enter(segment) if self.is_traced => self.enter(*segment),
-            Probe::Log { slot, value } if self.is_traced => self.log(*slot, *value),
-            Probe::Arrive(stop) if self.build.counts_hits => self.count(*stop),
-            Probe::Nan { result, operands } if self.build.checks.nan => self.check_nan(result, operands),
-            Probe::Enter(_) | Probe::Log { .. } | Probe::Arrive(_) | Probe::Nan { .. } => {}
+            Probe::Enter(segment) => self.enter(*segment),
+            Probe::Log { slot, value } => self.log(*slot, *value),
+            // The planner has made counts of those that are wanted.
+            Probe::Arrive(_) => {}
+            Probe::Nan { result, operands } => self.check_nan(result, operands),
             Probe::Fuel => self.burn(),
             Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes),
             Probe::Test { holds } => self.test(*holds),
@@ -65,8 +65,8 @@ impl Printer<'_> {
     }
 
     /// The lowest lane counts for all that came together.
-    fn count(&mut self, stop: StopId) {
-        let before_first = (HitTable::STOP_BYTES * u64::from(stop.0)) as i64 - 8;
+    pub fn count(&mut self, counter: Counter) {
+        let before_first = (HitTable::COUNTER_BYTES * u64::from(counter.0)) as i64 - 8;
         emit!(self, "activemask.b32 %w;\nmov.u32 %x, %lanemask_lt;\nand.b32 %x, %x, %w;\nsetp.eq.u32 %p, %x, 0;");
         emit!(self, "popc.b32 %w, %w;\nmad.wide.u32 %t, %w, 8, %hits;\n@%p red.global.add.u64 [%t+{before_first}], 1;");
     }

@@ -36,7 +36,7 @@ pub fn samples() -> Vec<Sample> {
 impl Sample {
     pub fn case(&self) -> Case {
         let mut case = self.compiled();
-        case.launch.fuel = FUEL;
+        case.launch.fuel = Some(FUEL);
         // As a captured launch would, for the kernels that have this variable.
         case.launch.variables.insert("counts".into(), vec![7, 0, 0, 0, 9]);
         case

@@ -65,7 +65,7 @@ PHASE void advance(Item *s, Frames *frames, Seat *seat, local Board *board) {
     uint round = ++seat->round;
     bool has_just_arrived = seat->may_run && EVENT(s->state) == AtBarrier;
     // A processor runs a group's work-items in turn, so at barriers they share their fuel, as on the simulator.
-    if (!IS_GPU && has_just_arrived && ++seat->n_barriers > FUEL / ((GROUP_SIZE + 31) / 32)) s->fuel = 0;
+    if (!IS_GPU && has_just_arrived && ++seat->n_barriers > BARRIER_FUEL / ((GROUP_SIZE + 31) / 32)) s->fuel = 0;
     board->states[seat->own] = s->state;
     if (WAITS(s->state)) board->waited = round;
     if (EVENT(s->state) == Stopped) board->has_stopped = true;

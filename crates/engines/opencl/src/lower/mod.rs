@@ -20,6 +20,9 @@ use crate::record::ENDINGS;
 use graph::Graph;
 
 pub const KERNEL: &str = "lanewise_probed";
+/// A host cannot reach a running kernel on every device, so these stand in for the time limit. Each takes seconds.
+const USUAL_FUEL: u32 = 1 << 26;
+const USUAL_BARRIER_FUEL: u32 = 1 << 23;
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 /// Across a barrier a CPU device keeps a whole group's private memory on one thread's stack, and dies if that overflows.
 const MAX_CPU_GROUP_BYTES: u64 = 6 << 20;
@@ -93,7 +96,8 @@ impl Context<'_> {
             ("GROUP_SIZE", launch.block.count() as u32),
             ("GRID_X", grid_x),
             ("GRID_Y", grid_y),
-            ("FUEL", launch.fuel),
+            ("FUEL", launch.fuel.unwrap_or(USUAL_FUEL)),
+            ("BARRIER_FUEL", launch.fuel.unwrap_or(USUAL_BARRIER_FUEL)),
             ("SHARED_WORDS", memory.shared_bytes.div_ceil(8).max(1) as u32),
             ("STACK_WORDS", self.graph.stack_bytes().div_ceil(8).max(1) as u32),
             ("HAS_SHARED", (memory.shared_bytes > 0).into()),

@@ -1,7 +1,7 @@
 //! Lowers loads, stores and atomics, with the bounds that their guards hold them to.
 
 use lanewise_checks::{Flow, Manner};
-use lanewise_plan::{self as plan, AccessKind, Bounds};
+use lanewise_plan::{self as plan, AccessKind, Bounds, FRAME};
 use lanewise_ptx::op::{AtomicOp, MbarrierOp, Order};
 use lanewise_ptx::{Base, Instruction, Operand, Space, Type};
 
@@ -29,8 +29,8 @@ impl Lowering<'_> {
             }
             &Base::Register(register) => (self.read(&register.into(), Type::U64)?, window.wrapping_add_signed(offset)),
             Base::Symbol(name) => {
-                let is_local = self.scope.function.locals.iter().any(|local| local.name == *name);
-                let own = if is_local { Space::Local } else { self.map.variable(name).map_or(space, |own| own.space) };
+                let own =
+                    if name == FRAME { Space::Local } else { self.map.variable(name).map_or(space, |own| own.space) };
                 (self.address_of(name, offset)?, window_start(own))
             }
             Base::Absolute => (constant(offset as u64), window),
@@ -46,14 +46,11 @@ impl Lowering<'_> {
             Bounds::Proven | Bounds::Anywhere => None,
             Bounds::Lent { .. } => Some(Within::Lent),
             Bounds::Variable { name, start, bytes } => {
-                let (start, locals) = (u32::try_from(*start).ok()?, &self.scope.function.locals);
+                let start = u32::try_from(*start).ok()?;
                 let bytes = bytes.map_or(Some(u32::MAX), |bytes| bytes.try_into().ok())?;
-                Some(match locals.iter().position(|local| local.name == *name) {
-                    Some(index) => {
-                        let first = self.scope.locals[index].saturating_add(start);
-                        Within::Frame(first..first.saturating_add(bytes).min(self.scope.frame_end))
-                    }
-                    None => Within::Target(self.map.variable(name)?.part(start, bytes)),
+                Some(match name.as_str() {
+                    FRAME => Within::Frame(start..start.saturating_add(bytes).min(self.scope.frame_end)),
+                    _ => Within::Target(self.map.variable(name)?.part(start, bytes)),
                 })
             }
             &Bounds::Argument { index, offset } => self.map.argument(self.launch, index, offset).map(Within::Target),

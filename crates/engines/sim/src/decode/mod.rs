@@ -1,7 +1,4 @@
-//! Turns a plan into [`Code`] for one launch. Whatever the simulator lacks is refused here, before anything runs.
-//!
-//! Variants differ in their probes and in what is inlined, but never in the order in which lanes run or in the
-//! address of a local, so all of them give the same results.
+//! Turns the planner's routines into [`Code`] for one launch.
 
 mod access;
 mod call;
@@ -13,9 +10,9 @@ mod sync;
 
 use lanewise_checks::{Flow, Place};
 use lanewise_launch::Launch;
-use lanewise_plan::{Action, Call, Callee, Function, FunctionId, Label, Plan, Site};
+use lanewise_plan::{Action, Call, Callee, Function, FunctionId, Label, Plan, Routine, Runnable, Task, Work};
 use lanewise_ptx::Type;
-use lanewise_trace::EngineError;
+use lanewise_trace::{EngineError, Job};
 
 use crate::code::{Code, Kind, Node, Origin, Variant, Word, Words};
 use crate::memory::AddressMap;
@@ -27,87 +24,69 @@ type Lowered<T = ()> = Result<T, String>;
 
 const ZERO: Word = Word::Constant(0);
 
-pub fn decode(plan: &Plan, launch: &Launch, map: &AddressMap, variant: Variant) -> Result<Code, EngineError> {
-    let (is_small, mut linker) = (call::worth_inlining(plan), Linker::new(plan, variant));
-    let ids = (0..).map(FunctionId).zip(&plan.functions);
-    let mut wanted: Vec<FunctionId> = ids.filter(|(_, function)| function.is_address_taken).map(|(id, _)| id).collect();
-    wanted.push(FunctionId(0));
-    while let Some(id) = wanted.pop() {
-        if linker.has(id) {
-            continue;
-        }
+pub fn decode(job: Job, runnable: &Runnable, map: &AddressMap, variant: Variant) -> Result<Code, EngineError> {
+    let mut linker = Linker::new(job.plan, variant);
+    for (id, routine) in runnable.routines() {
         let mut lowering = Lowering {
-            plan,
-            launch,
+            plan: job.plan,
+            launch: job.launch,
             map,
             variant,
-            is_small: &is_small,
-            wanted: &mut wanted,
             is_entry: id == FunctionId(0),
             nodes: Vec::new(),
             n_virtuals: 0,
-            n_labels: 0,
-            local_bytes: 0,
             origin: Origin::default(),
-            scope: Scope::empty(&plan[id]),
+            scope: Scope::empty(&routine.function),
         };
-        lowering.routine(id).map_err(|what| EngineError::Unsupported { what, site: lowering.origin.place.site })?;
-        linker.add(id, lowering.nodes, lowering.n_virtuals, lowering.local_bytes);
+        lowering
+            .routine(routine)
+            .map_err(|what| EngineError::Unsupported { what, site: lowering.origin.place.site })?;
+        let local_bytes = routine.frame_bytes + lowering.scope.alloca_bytes;
+        linker.add(id, lowering.nodes, lowering.n_virtuals, local_bytes);
     }
     Ok(linker.finish())
 }
 
-/// One function's names, as they stand in one routine.
+/// A routine's names, as words.
 struct Scope<'a> {
     function: &'a Function,
     /// Each register's first virtual word.
     registers: Vec<u32>,
     parameters: Vec<Words>,
     result: Words,
-    /// Where each local begins in the routine's frame.
-    locals: Vec<u32>,
+    /// How much of the frame is in use at the present task.
     frame_end: u32,
-    first_label: u32,
-    /// Where a return goes when the function is inlined.
-    end: Option<u32>,
-    caller: Option<Site>,
     carry: Word,
+    /// What the frame has for `alloca`, after its own bytes.
+    alloca_bytes: u32,
     /// The local address at which the next `alloca` may begin.
     stack_top: Word,
 }
 
 impl<'a> Scope<'a> {
     fn empty(function: &'a Function) -> Self {
-        let (registers, parameters, result, locals) = Default::default();
         Self {
             function,
-            registers,
-            parameters,
-            result,
-            locals,
+            registers: Vec::new(),
+            parameters: Vec::new(),
+            result: Words::new(),
             frame_end: 0,
-            first_label: 0,
-            end: None,
-            caller: None,
             carry: ZERO,
+            alloca_bytes: 0,
             stack_top: ZERO,
         }
     }
 }
 
-/// Makes one routine: a function, and those that are inlined in it.
+/// Lowers one routine.
 struct Lowering<'a> {
     plan: &'a Plan,
     launch: &'a Launch,
     map: &'a AddressMap,
     variant: Variant,
-    is_small: &'a [bool],
-    wanted: &'a mut Vec<FunctionId>,
     is_entry: bool,
     nodes: Vec<Node>,
     n_virtuals: u32,
-    n_labels: u32,
-    local_bytes: u32,
     origin: Origin,
     scope: Scope<'a>,
 }
@@ -121,11 +100,6 @@ impl Lowering<'_> {
         let first = self.n_virtuals;
         self.n_virtuals += count as u32;
         (first..self.n_virtuals).map(Word::Virtual).collect()
-    }
-
-    fn labels(&mut self, count: u32) -> u32 {
-        self.n_labels += count;
-        self.n_labels - count
     }
 
     fn push(&mut self, kind: Kind, outs: &[Word], ins: &[Word]) {
@@ -142,37 +116,40 @@ impl Lowering<'_> {
         self.produce(Kind::Compute(kernel), 1, ins)[0]
     }
 
-    fn steps(&mut self) -> Lowered {
-        let function = self.scope.function;
-        if let Some(&first) = self
-            .scope
-            .locals
-            .first()
-            .filter(|_| self.variant.is_observed && (!self.is_entry || self.scope.end.is_some()))
-        {
-            self.push(Kind::Renew(first..self.scope.frame_end), &[], &[]);
-        }
+    fn tasks(&mut self, routine: &Routine) -> Lowered {
         if self.variant.follows_flow {
-            self.follow(Flow::begin(function))?;
+            self.follow(Flow::begin(&routine.function))?;
         }
-        let mut last_site = None;
-        for step in &function.steps {
-            let is_user = self.plan[step.site].user_line.is_some();
-            let caller = self.scope.caller.filter(|_| !is_user);
-            self.origin = Origin { place: Place { site: step.site, caller }, is_user };
-            // The steps of a condition repeat the site before them, and no check is to see them.
-            let is_followed = last_site.replace(step.site) != Some(step.site) && self.variant.follows_flow;
-            if let Some(flow) = is_followed.then(|| Flow::before(function, &step.action)).flatten() {
-                self.follow(flow)?;
-            }
-            self.action(&step.action)?;
-            if let (true, Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. })) =
-                (is_followed, &step.action)
-            {
-                self.follow(Flow::after(function, call))?;
+        for Task { work, position, .. } in &routine.tasks {
+            let place = Place { site: position.site, caller: position.caller };
+            self.origin = Origin { place, is_user: self.plan[position.site].user_line.is_some() };
+            self.scope.frame_end = position.live_bytes + self.scope.alloca_bytes;
+            match work {
+                Work::Action(action) if self.variant.follows_flow => self.followed_action(action)?,
+                Work::Action(action) => self.action(action)?,
+                Work::Renew(bytes) if self.variant.is_observed => {
+                    let end = bytes.end.max(if routine.has_growing_frame { self.scope.frame_end } else { 0 });
+                    self.push(Kind::Renew(bytes.start..end), &[], &[]);
+                }
+                Work::Renew(_) => {}
+                &Work::Count(counter) => self.push(Kind::Count(counter), &[], &[]),
             }
         }
-        self.action(&Action::Return)
+        Ok(())
+    }
+
+    fn followed_action(&mut self, action: &Action) -> Lowered {
+        let function = self.scope.function;
+        if let Some(flow) = Flow::before(function, action) {
+            self.follow(flow)?;
+        }
+        self.action(action)?;
+        match action {
+            Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => {
+                self.follow(Flow::after(function, call))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn follow(&mut self, flow: Flow) -> Lowered {
@@ -185,8 +162,7 @@ impl Lowering<'_> {
     }
 
     fn action(&mut self, action: &Action) -> Lowered {
-        let first_label = self.scope.first_label;
-        let label = |label: &Label| first_label + label.0;
+        let label = |label: &Label| label.0;
         match action {
             Action::Label(own) => self.push(Kind::Label(label(own)), &[], &[]),
             Action::Jump { guard: None, target } => self.push(Kind::Jump(label(target)), &[], &[]),
@@ -199,11 +175,8 @@ impl Lowering<'_> {
                 self.push(Kind::Switch(targets.iter().map(label).collect()), &[], &index);
             }
             Action::Call(call) => self.call(call)?,
-            Action::Return => match self.scope.end {
-                Some(end) => self.push(Kind::Jump(end), &[], &[]),
-                None if self.is_entry => self.push(Kind::Exit, &[], &[]),
-                None => self.push(Kind::Return, &[], &self.scope.result.clone()),
-            },
+            Action::Return if self.is_entry => self.push(Kind::Exit, &[], &[]),
+            Action::Return => self.push(Kind::Return, &[], &self.scope.result.clone()),
             Action::Exit => self.push(Kind::Exit, &[], &[]),
             Action::Trap => self.push(Kind::Trap, &[], &[]),
             Action::Compute(instruction) => self.compute(instruction)?,

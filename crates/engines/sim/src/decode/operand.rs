@@ -140,8 +140,8 @@ impl Lowering<'_> {
 
     /// In the symbol's own space.
     pub(super) fn address_of(&mut self, name: &str, offset: i64) -> Lowered<Words> {
-        if let Some(index) = self.scope.function.locals.iter().position(|local| local.name == name) {
-            return Ok(self.frame_address(offset.wrapping_add(self.scope.locals[index].into())));
+        if name == lanewise_plan::FRAME {
+            return Ok(self.frame_address(offset));
         }
         let address = self.map.address_of(name).ok_or_else(|| format!("the undefined symbol `{name}`"))?;
         Ok(constant(address.wrapping_add_signed(offset)))

@@ -1,4 +1,4 @@
-//! Lowers the probes that the variant needs, and drops the rest.
+//! Lowers the probes.
 
 use lanewise_plan::Probe;
 use lanewise_ptx::Type;
@@ -9,22 +9,22 @@ use crate::code::{Kind, Words};
 impl Lowering<'_> {
     pub(super) fn probe(&mut self, probe: &Probe) -> Lowered {
         match probe {
-            &Probe::Enter(segment) if self.variant.traces => {
+            &Probe::Enter(segment) => {
                 self.push(Kind::Enter { segment, words: self.plan[segment].words }, &[], &[]);
             }
-            &Probe::Log { slot, value } if self.variant.traces => {
+            &Probe::Log { slot, value } => {
                 let words = self.read(&value.into(), if self.plan[slot].words == 2 { Type::B64 } else { Type::B32 })?;
                 self.push(Kind::Log, &[], &words);
             }
-            &Probe::Arrive(stop) if self.variant.counts_hits => self.push(Kind::Arrive(stop), &[], &[]),
-            Probe::Nan { result, operands } if self.variant.checks_nan => {
+            Probe::Nan { result, operands } => {
                 let (floats, mut ins) = (std::iter::once(result).chain(operands), Words::new());
                 for float in floats.clone() {
                     ins.extend(self.read(&float.operand, float.ty)?);
                 }
                 self.push(Kind::Nan(floats.map(|float| float.ty).collect()), &[], &ins);
             }
-            Probe::Enter(_) | Probe::Log { .. } | Probe::Arrive(_) | Probe::Nan { .. } => {}
+            // The planner has made counts of those that are wanted.
+            Probe::Arrive(_) => {}
             Probe::Fuel => self.push(Kind::Fuel, &[], &[]),
             &Probe::Peek { value, readable, address, bytes } => {
                 let address = self.read(&address.into(), Type::U64)?;

@@ -1,10 +1,10 @@
 //! Notices that all that steers a block has come back to a state that it was in before, so that it will never end.
-//! That spares most hangs the wait for their fuel to run out.
 
 use super::warp::{Group, Warp};
 use crate::code::Code;
-use crate::rows::Row;
+use crate::rows::{Row, lanes_where};
 
+#[derive(Default)]
 struct WarpState {
     groups: Vec<Group>,
     rows: Vec<Row>,
@@ -26,6 +26,40 @@ impl WarpState {
 
     fn is(&self, warp: &Warp, code: &Code) -> bool {
         self.clock == warp.clock && self.groups == warp.groups && (&*self.rows, &*self.local) == steering(warp, code)
+    }
+}
+
+/// Ends a group's turn where it began, so that a cycle of any length shows as the same state after each round.
+#[derive(Default)]
+pub struct Lap {
+    pub is_watched: bool,
+    start: WarpState,
+    /// The row that differed on the last pass, which is likely to again.
+    differing: usize,
+}
+
+impl Lap {
+    pub fn begin(&mut self, watched: Option<&Warp>, code: &Code) {
+        self.is_watched = watched.is_some_and(|warp| warp.has_yielded);
+        if let Some(warp) = watched.filter(|_| self.is_watched) {
+            self.start = WarpState::of(warp, code);
+        }
+    }
+
+    pub fn is_complete(&mut self, warp: &Warp, code: &Code, lanes: u32, pc: u32) -> bool {
+        let (rows, local) = steering(warp, code);
+        let now = |index: usize| rows.get(index).or_else(|| local.get(index - rows.len()));
+        let before =
+            |index: usize| self.start.rows.get(index).or_else(|| self.start.local.get(index.checked_sub(rows.len())?));
+        let differs = |&index: &usize| match now(index).zip(before(index)) {
+            Some((now, before)) => lanes & lanes_where(|lane| now[lane] != before[lane]) != 0,
+            None => false,
+        };
+        if let Some(index) = [self.differing].into_iter().chain(0..rows.len() + local.len()).find(differs) {
+            self.differing = index;
+            return false;
+        }
+        self.start.groups.iter().any(|group| (group.pc, group.lanes) == (pc, lanes))
     }
 }
 

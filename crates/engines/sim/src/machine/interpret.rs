@@ -25,12 +25,23 @@ pub enum Next {
 
 impl Block<'_, '_> {
     pub(super) fn turn(&mut self, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
+        warp.has_yielded = warp.groups.iter().any(|group| group.state == State::Yielded);
         warp.groups
             .iter_mut()
             .filter(|group| group.state == State::Yielded)
             .for_each(|group| group.state = State::Ready);
         (self.budget, warp.is_polling) = (slice, false);
+        let is_suspicious = self.is_suspicious();
+        self.scratch.lap.begin(is_suspicious.then_some(warp), self.code);
         run_groups(self, warp, slice)
+    }
+
+    /// Whether a group is back where its turn began, with nothing changed that could steer it another way.
+    #[inline(never)]
+    fn has_come_round(&mut self, warp: &Warp, lanes: u32, pc: u32) -> bool {
+        let has_changed_memory = self.code.is_steered_by_memory && (self.has_changed_shared || self.has_changed_global);
+        self.scratch.lap.is_watched = !has_changed_memory;
+        !has_changed_memory && self.scratch.lap.is_complete(warp, self.code, lanes, pc)
     }
 
     /// Puts the lanes that have no fuel left last among the warp's groups.
@@ -70,8 +81,8 @@ impl Block<'_, '_> {
             Kind::Log => {
                 node.ins.iter().for_each(|&id| self.scratch.streams.log(warp, group.lanes, warp.registers.get(id)))
             }
-            Kind::Arrive(stop) => {
-                let hits = &mut self.out.hits[stop.index()];
+            Kind::Count(counter) => {
+                let hits = &mut self.out.hits[counter.0 as usize];
                 hits.threads += u64::from(group.lanes.count_ones());
                 hits.warps += 1;
             }
@@ -155,10 +166,15 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                     warp.is_polling |= warp.has_polled;
                     block.budget -= if std::mem::take(&mut warp.has_polled) { POLL_COST } else { 1 };
                     block.passes += 1;
-                    if block.passes.is_multiple_of(CHECK_INTERVAL) && !(block.world.is_wanted)(&block.out.overlay) {
-                        return Err(Halt::Abandoned);
+                    if block.passes.is_multiple_of(CHECK_INTERVAL) {
+                        block.look_around()?;
+                        if block.is_out_of_time {
+                            let everyone = group.lanes;
+                            return Err(Block::run_dry(warp, Group { pc: pc - 1, ..group }, everyone));
+                        }
                     }
-                    if block.budget <= 0 {
+                    if block.budget <= 0 || block.scratch.lap.is_watched && block.has_come_round(warp, group.lanes, pc)
+                    {
                         (block.budget, group.state) = (slice, State::Yielded);
                         break;
                     }

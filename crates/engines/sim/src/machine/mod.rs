@@ -1,4 +1,4 @@
-//! Runs a block, a warp at a time. Reads no clock, so one launch always gives one run.
+//! Runs a block, a warp at a time. Only the time limit reads a clock, so a launch that ends always gives one run.
 
 mod access;
 mod control;
@@ -12,13 +12,15 @@ mod together;
 mod transfer;
 mod warp;
 
+use std::time::{Duration, Instant};
+
 use lanewise_checks::{NeedsFlow, Observer, Party, Rendezvous, Tally, WARP};
 use lanewise_trace::{Ending, FaultKind, Hits, Job, Matches, Printed, Trace};
 
 use crate::code::Code;
 use crate::memory::{AddressMap, Global, Heap, Overlay, Store};
 use crate::rows::Row;
-use cycle::Cycle;
+use cycle::{Cycle, Lap};
 pub use external::MAX_PRINTED;
 use probe::Streams;
 pub use together::{Resident, run_together};
@@ -36,6 +38,8 @@ const QUIET_ROUNDS: u32 = 256;
 const CHECK_INTERVAL: u64 = 1 << 14;
 /// A block is watched for a cycle after this many passes for each warp, which leaves plenty of a hang in its trace.
 const SUSPICIOUS_PASSES: u64 = 1 << 12;
+/// Once some streams are full, a block makes this many passes before it is taken to be too long to check as it is traced.
+const OVERLONG_PASSES: u64 = 1 << 18;
 
 /// Why blocks stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +52,8 @@ pub enum Halt {
     NeedsMutable(u32),
     /// The checks can judge a block only if it runs again with flows.
     NeedsFlow,
+    /// This block has outrun its trace, and the rest of it is better run untraced.
+    OutranTrace(u64),
 }
 
 impl From<NeedsFlow> for Halt {
@@ -69,14 +75,25 @@ pub struct Outcome {
     pub traces: Vec<Trace>,
 }
 
+/// What a traced block does once its streams are full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PastTrace {
+    GoesOn,
+    /// With [`Halt::OutranTrace`], and with its trace if that is all there.
+    Halts,
+    /// Only the trace is wanted. Where the block `hangs`, lanes that wait will never need their room.
+    Ends {
+        hangs: bool,
+    },
+}
+
 /// What stays the same while blocks run.
 #[derive(Clone, Copy)]
 pub struct World<'a> {
     pub job: Job<'a>,
     pub map: &'a AddressMap,
     pub global: &'a Global<'a>,
-    /// Only the trace is wanted, so a traced block may stop once no stream has room.
-    pub ends_with_trace: bool,
+    pub past_trace: PastTrace,
     /// Asked now and then, with what has been read so far.
     pub is_wanted: &'a dyn Fn(&Overlay) -> bool,
 }
@@ -96,6 +113,9 @@ struct Scratch {
     streams: Streams,
     /// Each barrier counts once for each warp of the block.
     barrier_passes: u64,
+    /// Before the block last paused.
+    time_spent: Duration,
+    lap: Lap,
     /// The operands and results of a warp exchange.
     operands: Vec<Row>,
     results: Vec<Row>,
@@ -122,6 +142,8 @@ struct Block<'a, 'o> {
     budget: i64,
     /// Through loops, by all groups.
     passes: u64,
+    resumed: Instant,
+    is_out_of_time: bool,
     /// In this round.
     has_changed_shared: bool,
     has_changed_global: bool,
@@ -164,9 +186,12 @@ impl Machine {
             .for_each(|target| scratch.shared[target.at as usize..][..target.bytes as usize].fill(0));
         scratch.rendezvous.reset(n_threads);
         scratch.streams = if code.variant.traces { Streams::new(request, n_threads) } else { Streams::default() };
-        (self.index, scratch.barrier_passes) = (index, 0);
+        self.index = index;
+        scratch.barrier_passes = 0;
+        scratch.time_spent = Duration::ZERO;
+        let fuel = launch.fuel.unwrap_or(u32::MAX);
         for warp in &mut self.warps {
-            warp.start(code, launch.grid.coordinates(index), scratch.rendezvous.live(warp.index), launch.fuel);
+            warp.start(code, launch.grid.coordinates(index), scratch.rendezvous.live(warp.index), fuel);
             warp.tracing = scratch.streams.traced_lanes(warp.index);
         }
         if code.variant.is_observed {
@@ -183,21 +208,26 @@ impl Machine {
         out: &mut Outcome,
         may_pause: bool,
     ) -> Result<Option<Pause>, Halt> {
-        let (budget, passes, needs_flow, has_changed_shared, has_changed_global) = Default::default();
         let mut block = Block {
             index: self.index,
             observer,
-            needs_flow,
+            needs_flow: false,
             world,
             code,
             scratch: &mut self.scratch,
             out,
-            budget,
-            passes,
-            has_changed_shared,
-            has_changed_global,
+            budget: 0,
+            passes: 0,
+            resumed: Instant::now(),
+            is_out_of_time: false,
+            has_changed_shared: false,
+            has_changed_global: false,
         };
-        block.run(&mut self.warps, may_pause)
+        let pause = block.run(&mut self.warps, may_pause)?;
+        if pause.is_some() {
+            block.scratch.time_spent += block.resumed.elapsed();
+        }
+        Ok(pause)
     }
 
     fn end(&mut self, world: World, code: &Code, observer: &mut Observer, out: &mut Outcome) {
@@ -219,6 +249,7 @@ impl Block<'_, '_> {
         let (mut favourite, mut quiet_rounds, mut cycle) = (None, 0, Cycle::default());
         let (mut pause, mut barriers_seen) = (Pause { has_changed_global: false }, self.scratch.barrier_passes);
         let mut spin = Cycle::default();
+        let mut passes_at_first_cut = None;
         loop {
             let mut has_run = false;
             for index in 0..warps.len() {
@@ -245,13 +276,12 @@ impl Block<'_, '_> {
                 return Err(Halt::Hung);
             }
             let changes = [&mut self.has_changed_shared, &mut self.has_changed_global].map(std::mem::take);
-            let is_trace_full = self.world.ends_with_trace
-                && self.code.variant.traces
-                && warps.iter().all(|warp| warp.tracing & self.scratch.rendezvous.live(warp.index) == 0);
+            let is_trace_full = self.code.variant.traces && self.watch_trace(warps, &mut passes_at_first_cut)?;
             // Barriers keep warps in step, so no one of them can be left to burn its fuel alone.
-            let has_burnt_fuel_together = self.scratch.barrier_passes > self.world.job.launch.fuel.into();
+            let has_burnt_fuel_together =
+                self.world.job.launch.fuel.is_some_and(|fuel| self.scratch.barrier_passes > fuel.into());
             let repeats = |cycle: &mut Cycle| cycle.repeats(self.code, warps, &self.scratch.shared, changes[1]);
-            let is_in_cycle = self.passes > SUSPICIOUS_PASSES * warps.len() as u64 && repeats(&mut cycle);
+            let is_in_cycle = self.is_suspicious() && repeats(&mut cycle);
             if may_pause {
                 // A wait for the grid comes straight after a barrier, so watching from there finds it in two rounds.
                 let is_polling = warps.iter().all(|warp| warp.is_polling || !warp.can_run());
@@ -273,6 +303,36 @@ impl Block<'_, '_> {
         }
     }
 
+    fn is_suspicious(&self) -> bool {
+        self.passes > SUSPICIOUS_PASSES * self.world.job.launch.block.count().div_ceil(WARP as u64)
+    }
+
+    /// Due every so many passes.
+    #[cold]
+    fn look_around(&mut self) -> Result<(), Halt> {
+        let Job { launch, request, .. } = self.world.job;
+        let time = self.scratch.time_spent + self.resumed.elapsed();
+        self.is_out_of_time = launch.fuel.is_none() && time > request.time_limit;
+        if (self.world.is_wanted)(&self.out.overlay) { Ok(()) } else { Err(Halt::Abandoned) }
+    }
+
+    /// Says whether the block should end here, since its trace is all there and nothing else is wanted.
+    fn watch_trace(&mut self, warps: &[Warp], passes_at_first_cut: &mut Option<u64>) -> Result<bool, Halt> {
+        let is_full = warps.iter().all(|warp| warp.tracing & self.scratch.rendezvous.live(warp.index) == 0);
+        let is_overlong = self.scratch.streams.has_cut
+            && self.passes - *passes_at_first_cut.get_or_insert(self.passes) > OVERLONG_PASSES;
+        match self.world.past_trace {
+            PastTrace::Ends { hangs } => Ok(is_full || hangs && is_overlong),
+            PastTrace::Halts if is_full && self.scratch.streams.has_cut => {
+                let streams = std::mem::take(&mut self.scratch.streams);
+                self.out.traces.push(streams.into_trace(self.world.job.plan, self.index));
+                Err(Halt::OutranTrace(self.index))
+            }
+            PastTrace::Halts if is_overlong => Err(Halt::OutranTrace(self.index)),
+            PastTrace::Halts | PastTrace::GoesOn => Ok(false),
+        }
+    }
+
     fn parties<'w>(&'w self, warps: &'w [Warp]) -> impl Iterator<Item = Party> + 'w {
         warps.iter().flat_map(|warp| warp.groups.iter().map(|group| warp.party(group, self.code)))
     }
@@ -282,7 +342,9 @@ impl Block<'_, '_> {
         if let Some(group) = warps[warp].groups.last() {
             let party = warps[warp].party(group, self.code);
             let others = Party::census(self.parties(warps), self.index);
-            self.out.faults.add_party(FaultKind::StepLimit { others }, self.index, party);
+            let kind =
+                if self.is_out_of_time { FaultKind::Stopped { others } } else { FaultKind::StepLimit { others } };
+            self.out.faults.add_party(kind, self.index, party);
         }
         Halt::Hung
     }

@@ -17,6 +17,7 @@ use crate::semantics::is_nan;
 pub struct Streams {
     threads: Vec<(Vec<u32>, Ending)>,
     capacity: usize,
+    pub has_cut: bool,
     /// The threads and sites whose pass has been worked out. Only a thread's first fault at a site needs one.
     counted: FxHashSet<(u32, Place)>,
 }
@@ -26,7 +27,7 @@ impl Streams {
         let ending =
             |thread| if request.traced_threads.contains(&thread) { Ending::Stopped } else { Ending::NotTraced };
         let threads = (0..n_threads).map(|thread| (Vec::new(), ending(thread))).collect();
-        Self { threads, capacity: request.words_per_thread(n_threads), counted: FxHashSet::default() }
+        Self { threads, capacity: request.words_per_thread(n_threads), ..Self::default() }
     }
 
     pub fn traced_lanes(&self, warp: usize) -> Lanes {
@@ -41,6 +42,7 @@ impl Streams {
                 stream.push(segment.0);
             } else {
                 *ending = Ending::Cut;
+                self.has_cut = true;
                 warp.tracing &= !(1 << lane);
             }
         }

@@ -82,6 +82,8 @@ pub struct Warp {
     pub has_polled: bool,
     /// Whether it did so in its last turn.
     pub is_polling: bool,
+    /// Whether a group used up its share of that turn.
+    pub has_yielded: bool,
     pub clock: u64,
     /// The lanes whose streams still have room.
     pub tracing: Lanes,

@@ -109,8 +109,6 @@ pub struct AddressMap {
     functions: FxHashMap<String, u64>,
     /// Those that a pointer may call, by address.
     callable: FxHashMap<u64, FunctionId>,
-    /// Every local frame begins at a multiple of this.
-    pub frame_alignment: u32,
     /// Gaps included.
     pub shared_bytes: u32,
     pub heap: Option<Target>,
@@ -181,8 +179,6 @@ impl AddressMap {
             return Err(EngineError::Refused(reason));
         }
         map.shared_bytes = (shared - SHARED) as u32;
-        let locals = plan.functions.iter().flat_map(|function| &function.locals);
-        map.frame_alignment = locals.map(|local| local.align).fold(4, u32::max);
         for (id, function) in (0..).zip(&plan.functions) {
             let address = placed(&function.name).unwrap_or(FUNCTIONS + FUNCTION_BYTES * u64::from(id));
             map.callable.extend(function.is_address_taken.then_some((address, FunctionId(id))));

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::liveness::Liveness;
+use lanewise_plan::graph::Liveness;
+
 use super::virtuals;
 use crate::code::Node;
 
@@ -11,7 +12,7 @@ use crate::code::Node;
 /// A node may write a row that it is the last to read.
 pub fn rows(nodes: &[Node], liveness: &Liveness, go_first: impl Fn(usize) -> bool) -> (Vec<u32>, u32, u32) {
     // Node `n` reads at time `2n`, and writes at `2n + 1`.
-    let mut spans = vec![(usize::MAX, 0); liveness.n_virtuals];
+    let mut spans = vec![(usize::MAX, 0); liveness.n_names()];
     let mut cover = |word: usize, time: usize| spans[word] = (spans[word].0.min(time), spans[word].1.max(time));
     for (index, node) in nodes.iter().enumerate() {
         virtuals(&node.ins).for_each(|word| cover(word, 2 * index));

@@ -1,19 +1,18 @@
-//! Rids lowered code of what debug builds leave in it, and links it. Effects keep their order, and so do branches,
+//! Folds what only the launch and the simulator's words reveal, and links the code. Effects keep their order, and so do branches,
 //! whose order decides which lanes run first.
 
 mod allocate;
-mod liveness;
 mod locals;
 mod propagate;
 mod prune;
 mod steering;
 
+use lanewise_plan::graph::Liveness;
 use lanewise_plan::{FunctionId, Plan};
 use rustc_hash::FxHashMap;
 
-use crate::code::{Code, Kind, Node, Op, Routine, Special, Variant, Word};
+use crate::code::{Code, Kind, Node, Op, Routine, Special, Variant, Word, virtuals};
 use crate::rows::RowId;
-use liveness::Liveness;
 
 /// Folding a branch bares more constants. Little is left after this many rounds.
 const ROUNDS: usize = 3;
@@ -29,22 +28,18 @@ impl Linker {
         Self { code, constant_rows: FxHashMap::default() }
     }
 
-    pub fn has(&self, id: FunctionId) -> bool {
-        self.code.routines[id.index()].is_some()
-    }
-
     pub fn add(&mut self, id: FunctionId, mut nodes: Vec<Node>, n_virtuals: u32, local_bytes: u32) {
         let fixes_locals = id == FunctionId(0) && !self.code.variant.traces && !self.code.variant.follows_flow;
         prune::jumps(&mut nodes);
         for _ in 0..ROUNDS {
-            let liveness = Liveness::of(&nodes, n_virtuals);
+            let liveness = Liveness::of(&mut nodes, n_virtuals as usize);
             propagate::values(&mut nodes, &liveness, fixes_locals);
             prune::jumps(&mut nodes);
-            let liveness = Liveness::of(&nodes, n_virtuals);
+            let liveness = Liveness::of(&mut nodes, n_virtuals as usize);
             prune::dead_writes(&mut nodes, &liveness);
         }
         // A register that is read before it is written starts as zero, like a parameter that was not passed.
-        let liveness = Liveness::of(&nodes, n_virtuals);
+        let liveness = Liveness::of(&mut nodes, n_virtuals as usize);
         self.code.reads_unassigned |= !liveness.unassigned().is_empty();
         nodes[0].outs.extend(liveness.unassigned().iter().map(|&index| Word::Virtual(index)));
         // A loop in a callee could be steered by anything, so only an entry that makes no call is looked into.
@@ -109,8 +104,4 @@ impl Linker {
     pub fn finish(self) -> Code {
         self.code
     }
-}
-
-fn virtuals(words: &[Word]) -> impl Iterator<Item = usize> + '_ {
-    words.iter().filter_map(|word| if let Word::Virtual(index) = word { Some(*index as usize) } else { None })
 }

@@ -1,9 +1,9 @@
 //! Reads through moves, folds constants, and fuses address arithmetic.
 
+use lanewise_plan::graph::Liveness;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::liveness::Liveness;
 use super::{locals, virtuals};
 use crate::code::{Kind, Node, Word};
 use crate::semantics::{Shape, simd};
@@ -132,11 +132,7 @@ impl Known {
 }
 
 pub fn values(nodes: &mut Vec<Node>, liveness: &Liveness, fixes_locals: bool) {
-    let mut n_writes = vec![0u32; liveness.n_virtuals];
-    nodes.iter().flat_map(|node| virtuals(&node.outs)).for_each(|word| n_writes[word] += 1);
-    let mut is_stable: Vec<bool> = n_writes.into_iter().map(|count| count == 1).collect();
-    liveness.unassigned().iter().for_each(|&word| is_stable[word as usize] = false);
-    let last_write = vec![None; liveness.n_virtuals];
+    let (is_stable, last_write) = (liveness.stable_names(), vec![None; liveness.n_names()]);
     let mut known = Known {
         nodes: Vec::with_capacity(nodes.len()),
         last_write,

@@ -1,32 +1,15 @@
 //! Removes what cannot run, jumps that go nowhere, and writes that nobody reads.
 
-use rustc_hash::FxHashSet;
+use lanewise_plan::graph::{self, Liveness, keep};
 
-use super::liveness::{Liveness, label_indices};
 use super::virtuals;
 use crate::code::{Kind, Motion, Node, Word};
 
 /// How far back a move looks for the write that it could take over.
 const COALESCE_WINDOW: usize = 16;
 
-fn keep(nodes: &mut Vec<Node>, is_kept: &[bool]) {
-    let mut is_kept = is_kept.iter();
-    nodes.retain(|_| is_kept.next() == Some(&true));
-}
-
-fn unreachable_code(nodes: &mut Vec<Node>) {
-    let (labels, mut is_reached, mut pending) = (label_indices(nodes), vec![false; nodes.len()], vec![0]);
-    while let Some(index) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[index], true) {
-            pending.extend(nodes[index].kind.targets().iter().map(|target| labels[target]));
-            pending.extend(nodes[index].kind.falls_through().then_some(index + 1));
-        }
-    }
-    keep(nodes, &is_reached);
-}
-
 pub fn jumps(nodes: &mut Vec<Node>) {
-    unreachable_code(nodes);
+    graph::drop_unreachable(nodes);
     let begins_with = |rest: &[Node], target: u32| {
         let labels = rest.iter().map_while(|node| if let Kind::Label(label) = node.kind { Some(label) } else { None });
         labels.into_iter().any(|label| label == target)
@@ -45,8 +28,7 @@ pub fn jumps(nodes: &mut Vec<Node>) {
         }
     }
     keep(nodes, &is_kept);
-    let used: FxHashSet<u32> = nodes.iter().flat_map(|node| node.kind.targets()).copied().collect();
-    nodes.retain(|node| !matches!(node.kind, Kind::Label(label) if !used.contains(&label)));
+    graph::drop_unused_labels(nodes);
 }
 
 /// Makes the node that wrote `from` write `to` instead, if nothing since has touched either.
@@ -67,7 +49,7 @@ fn coalesce(before: &mut [Node], to: Word, from: Word) -> bool {
 }
 
 pub fn dead_writes(nodes: &mut Vec<Node>, liveness: &Liveness) {
-    let (mut is_kept, mut live_in_block) = (vec![true; nodes.len()], vec![usize::MAX; liveness.n_virtuals]);
+    let (mut is_kept, mut live_in_block) = (vec![true; nodes.len()], vec![usize::MAX; liveness.n_names()]);
     for (number, block) in liveness.blocks.iter().enumerate() {
         block.live_out.iter().for_each(|&word| live_in_block[word as usize] = number);
         for index in block.nodes.clone().rev() {

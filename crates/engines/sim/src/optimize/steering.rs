@@ -1,6 +1,7 @@
 //! Finds what steers a routine's loops. A block whose steering state repeats will never end, whatever else changes.
 
-use super::liveness::label_indices;
+use lanewise_plan::graph::{Node as _, label_indices};
+
 use super::virtuals;
 use crate::code::{External, Kind, Motion, Node};
 
@@ -15,7 +16,7 @@ pub struct Steering {
 fn in_loops(nodes: &[Node]) -> Vec<&Node> {
     let (labels, mut earliest) = (label_indices(nodes), usize::MAX);
     let is_inside = |(index, node): &(usize, &Node)| {
-        earliest = node.kind.targets().iter().map(|target| labels[target]).fold(earliest, usize::min);
+        earliest = node.targets().map(|target| labels[&target]).fold(earliest, usize::min);
         earliest <= *index
     };
     nodes.iter().enumerate().rev().filter(is_inside).map(|(_, node)| node).collect()

@@ -13,7 +13,7 @@ fn each_case_gives_its_finding_and_no_other_error() {
         let expected =
             expectations.iter().find(|expect| expect.get("finding").is_some_and(|kind| kind.as_str() != Some("none")));
         let mut case = Case::named(&name);
-        case.launch.fuel = 1 << 16;
+        case.launch.fuel = Some(1 << 16);
         for run in [run(&case), replayed(&case)] {
             let kind = expected.and_then(|expect| expect["finding"].as_str());
             let (wanted, others): (Vec<_>, Vec<_>) = run.faults.iter().partition(|fault| Some(name_of(fault)) == kind);

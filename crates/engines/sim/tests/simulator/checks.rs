@@ -11,7 +11,7 @@ const OPENCL: &str = include_str!("kernels/bugs.cl");
 fn check(source: &str, launch: &str, kind: &str, engines: &[fn(&Case) -> Run]) {
     let [bug, twin] = [0, 1].map(|fixed| {
         let mut case = Case::new(source, &format!("{launch}fixed = {fixed}"));
-        case.launch.fuel = 1 << 12;
+        case.launch.fuel = Some(1 << 12);
         case
     });
     for (index, engine) in engines.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! Divergence, calls, the order of blocks, hangs, and what a request can ask for.
 
+use std::time::Duration;
+
 use lanewise_testkit::Case;
 use lanewise_trace::{Checks, Ending, FaultKind, Request};
 
@@ -68,7 +70,7 @@ fn blocks_act_in_index_order() {
 #[test]
 fn a_hang_stops_the_grid_at_its_first_block() {
     let mut case = case("hang", 500, 64);
-    case.launch.fuel = 1 << 12;
+    case.launch.fuel = Some(1 << 12);
     let run =
         try_run(&case, &Request { traced_blocks: vec![400], trace_first_fault: true, ..Request::default() }).unwrap();
     assert_eq!((kinds(&run), run.faults[0].witness.block, run.is_complete), (["step-limit"].into(), 2, false));
@@ -79,13 +81,37 @@ fn a_hang_stops_the_grid_at_its_first_block() {
 }
 
 #[test]
-fn a_block_that_repeats_its_state_is_a_hang_whatever_its_fuel() {
-    for mut case in ["stride_stuck_at_zero", "forgotten_increment"].map(|kernel| case(kernel, 1, 64)) {
-        case.launch.fuel = u32::MAX;
-        assert_eq!(kinds(&run(&case)), ["step-limit"].into());
+fn a_block_that_repeats_its_state_is_a_hang_with_no_fuel_given() {
+    for kernel in ["stride_stuck_at_zero", "forgotten_increment", "probes_a_full_table"] {
+        for traced_blocks in [vec![], vec![0]] {
+            let request = Request { traced_blocks, trace_words: 1 << 16, ..Request::default() };
+            let run = try_run(&case(kernel, 1, 64), &request).unwrap();
+            assert_eq!(
+                (kinds(&run), run.traces.len()),
+                (["step-limit"].into(), request.traced_blocks.len()),
+                "{kernel}"
+            );
+        }
     }
     assert_eq!(output("slow_to_steer", 1, 64)[0], 20_001);
     assert_eq!(output("counts_only_in_memory", 1, 64)[0], 10_000);
+}
+
+#[test]
+fn a_block_that_outruns_its_trace_still_finishes() {
+    let case = case("long_but_finite", 1, 32);
+    let run = try_run(&case, &Request { traced_blocks: vec![0], trace_words: 1 << 12, ..Request::default() }).unwrap();
+    assert_eq!((kinds(&run), run.trace(0).unwrap().ending(0)), ([].into(), Ending::Cut));
+    assert_eq!(buffer::<i32>(&case, &run, "out")[0], 5_000_000);
+}
+
+#[test]
+fn a_block_that_is_out_of_time_is_stopped_and_not_called_a_hang() {
+    let request = Request { time_limit: Duration::ZERO, ..Request::default() };
+    let mut case = case("long_but_finite", 1, 32);
+    assert_eq!(kinds(&try_run(&case, &request).unwrap()), ["stopped"].into());
+    case.launch.fuel = Some(u32::MAX);
+    assert_eq!(kinds(&try_run(&case, &request).unwrap()), [].into());
 }
 
 #[test]

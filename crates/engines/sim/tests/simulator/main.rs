@@ -75,6 +75,7 @@ fn name_of(fault: &Fault) -> &'static str {
         FaultKind::StackOverflow => "stack-overflow",
         FaultKind::BadFree { .. } => "bad-free",
         FaultKind::StepLimit { .. } => "step-limit",
+        FaultKind::Stopped { .. } => "stopped",
         FaultKind::Deadlock { .. } => "deadlock",
         FaultKind::DivergentBarrier { .. } => "divergent-barrier",
         FaultKind::BadBarrier { .. } => "bad-barrier",

@@ -73,17 +73,9 @@ impl Kernel {
         };
         let allocations = [("input", 1 << 40, &self.input[..]), ("output", 2 << 40, &self.blank())].map(allocation);
         let launch = Launch {
-            kernel: "sweep".into(),
-            grid: Dim3([self.threads / BLOCK, 1, 1]),
-            block: Dim3([BLOCK, 1, 1]),
-            dimensions: 3,
-            global_offset: [0; 3],
-            dynamic_shared_bytes: 0,
             arguments: allocations.iter().map(|own| Argument::Bytes(own.address.to_le_bytes().into())).collect(),
             allocations: allocations.into(),
-            variables: Default::default(),
-            places: Default::default(),
-            fuel: 1,
+            ..Launch::new("sweep", Dim3([self.threads / BLOCK, 1, 1]), Dim3([BLOCK, 1, 1]))
         };
         let job =
             Job { module: &module, plan: &plan, launch: &launch, request: &Request::default(), progress: &|_| {} };

@@ -110,3 +110,17 @@ __global__ void slow_to_steer(int *out) {
     }
     out[T] = 20001;
 }
+
+__device__ int next_slot(int slot) { return (slot + 1) % 1999; }
+
+__global__ void probes_a_full_table(int *out) {
+    int slot = threadIdx.x, probes = 0;
+    while (out[slot] != 7) slot = next_slot(slot), probes++;
+    out[2000] = probes;
+}
+
+__global__ void long_but_finite(int *out) {
+    int passes = 0;
+    while (passes < 5000000) passes++;
+    out[threadIdx.x] = passes;
+}

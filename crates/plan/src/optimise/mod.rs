@@ -1,0 +1,196 @@
+//! Turns a plan into the code that an engine runs for one kind of block.
+//!
+//! Templates compile under `-G` to calls that pass references, so every value lives in memory. For a block that is
+//! not traced, calls are inlined, addresses then stop escaping, cells become registers, and what is left is pruned.
+//! A traced block runs the plan as it is. Both have every local at the same address, and every effect in the same order.
+
+mod body;
+mod count;
+mod export;
+mod fold;
+mod import;
+mod inline;
+mod likely;
+mod promote;
+mod propagate;
+mod prune;
+
+use std::ops::Range;
+
+use lanewise_ptx::op::{Op, StackOp};
+
+use self::body::Body;
+pub use self::count::{Counter, Counters};
+use crate::{Action, Bounds, Call, Callee, Function, FunctionId, Plan, Site};
+
+/// The name of a routine's one local variable.
+pub const FRAME: &str = "$frame";
+
+/// A function up to this size, once optimised, is inlined wherever it is called.
+const SMALL_ITEMS: usize = 400;
+/// A routine takes in no more calls past this size, since compilers slow down on long functions.
+const MAX_ITEMS: usize = 60_000;
+/// Each round frees the cells that one more level of references pointed at.
+const MAX_ROUNDS: usize = 12;
+
+/// Which probes a block needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Probes {
+    pub traces: bool,
+    pub counts_hits: bool,
+    pub checks_nan: bool,
+}
+
+pub struct Runnable {
+    /// By function. Absent for one that is only ever inlined.
+    routines: Vec<Option<Routine>>,
+    pub counters: Counters,
+}
+
+/// A function, with those that are inlined in it.
+pub struct Routine {
+    /// It has no steps, and [`FRAME`] as its only local.
+    pub function: Function,
+    pub tasks: Vec<Task>,
+    /// Every frame is a multiple of [`Plan::frame_alignment`].
+    pub frame_bytes: u32,
+    /// It uses `alloca`, and nothing is inlined in it.
+    pub has_growing_frame: bool,
+}
+
+pub struct Task {
+    pub work: Work,
+    pub position: Position,
+    /// For an access that may go anywhere, where its address seems to come from. An engine may look there first.
+    pub likely: Option<Bounds>,
+}
+
+pub enum Work {
+    Action(Action),
+    /// These bytes of the frame now belong to a new call, and nothing has written them.
+    Renew(Range<u32>),
+    /// In place of the arrivals of one straight run.
+    Count(Counter),
+}
+
+/// Where a task stood in the plan.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Position {
+    pub site: Site,
+    /// The innermost inlined call on a line of the user's. Only a site that has no such line of its own has one.
+    pub caller: Option<Site>,
+    /// How much of the frame is in use. A callee's frame begins there.
+    pub live_bytes: u32,
+}
+
+impl Runnable {
+    /// For the entry, and for any function that a routine calls.
+    pub fn routine(&self, id: FunctionId) -> &Routine {
+        self.routines[id.index()].as_ref().expect("whatever is called has a routine")
+    }
+
+    pub fn routines(&self) -> impl Iterator<Item = (FunctionId, &Routine)> {
+        (0..).map(FunctionId).zip(&self.routines).filter_map(|(id, routine)| Some((id, routine.as_ref()?)))
+    }
+}
+
+impl Routine {
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.tasks.iter().filter_map(|task| if let Work::Action(action) = &task.work { Some(action) } else { None })
+    }
+}
+
+impl Plan {
+    /// Every local frame begins at a multiple of this.
+    pub fn frame_alignment(&self) -> u32 {
+        self.functions.iter().flat_map(|function| &function.locals).map(|local| local.align).fold(16, u32::max)
+    }
+
+    /// `is_pointer` says whether the eight bytes at an offset of a kernel's argument point into a buffer.
+    pub fn runnable(&self, probes: Probes, is_pointer: &dyn Fn(u32, u32) -> bool) -> Runnable {
+        let alignment = self.frame_alignment();
+        let mut counters = Counters::new(self.stops.len());
+        let mut n_calls = vec![0; self.functions.len()];
+        self.functions.iter().flat_map(callees).for_each(|callee| n_calls[callee.index()] += 1);
+        let mut bodies: Vec<Option<Body>> = self.functions.iter().map(|_| None).collect();
+        for id in self.callees_first() {
+            let mut body = import::body(&self[id], probes, alignment);
+            if !probes.traces {
+                let is_worth =
+                    |callee: FunctionId, body: &Body| n_calls[callee.index()] == 1 || body.size() < SMALL_ITEMS;
+                let inlinable = |callee: FunctionId| {
+                    let body = bodies[callee.index()].as_ref().filter(|body| is_worth(callee, body))?;
+                    (!self[callee].is_recursive && !has_growing_frame(&self[callee])).then_some(body)
+                };
+                if !has_growing_frame(&self[id]) {
+                    inline::calls(self, &mut body, &inlinable);
+                }
+                simplify(&mut body);
+                counters.merge_runs(&mut body);
+            }
+            bodies[id.index()] = Some(body);
+        }
+        let mut routines = self.export_reachable(bodies);
+        if let Some(entry) = &mut routines[0] {
+            likely::mark(self, entry, is_pointer);
+        }
+        Runnable { routines, counters }
+    }
+
+    /// Of a cycle of calls, any function may come first.
+    fn callees_first(&self) -> Vec<FunctionId> {
+        let (mut order, mut is_seen) = (Vec::new(), vec![false; self.functions.len()]);
+        let mut pending: Vec<_> = (0..self.functions.len() as u32).map(|id| (FunctionId(id), false)).collect();
+        while let Some((id, are_callees_done)) = pending.pop() {
+            if are_callees_done {
+                order.push(id);
+            } else if !std::mem::replace(&mut is_seen[id.index()], true) {
+                pending.push((id, true));
+                pending.extend(callees(&self[id]).map(|callee| (callee, false)));
+            }
+        }
+        order
+    }
+
+    fn export_reachable(&self, mut bodies: Vec<Option<Body>>) -> Vec<Option<Routine>> {
+        let mut routines: Vec<Option<Routine>> = bodies.iter().map(|_| None).collect();
+        let ids = (0..self.functions.len() as u32).map(FunctionId);
+        let mut pending: Vec<_> = ids.filter(|&id| id.index() == 0 || self[id].is_address_taken).collect();
+        while let Some(id) = pending.pop() {
+            let Some(body) = bodies[id.index()].take() else { continue };
+            let routine = export::routine(self, body, has_growing_frame(&self[id]));
+            pending.extend(routine.actions().filter_map(callee_of));
+            routines[id.index()] = Some(routine);
+        }
+        routines
+    }
+}
+
+fn simplify(body: &mut Body) {
+    prune::jumps(body);
+    for _ in 0..MAX_ROUNDS {
+        let n_items = body.items.len();
+        propagate::values(body);
+        prune::jumps(body);
+        prune::dead_writes(body);
+        let has_promoted = promote::objects(body);
+        // A round that removes little leaves the next even less.
+        if !has_promoted && 20 * body.items.len() >= 19 * n_items {
+            break;
+        }
+    }
+    prune::unused_names(body);
+}
+
+fn callee_of(action: &Action) -> Option<FunctionId> {
+    if let Action::Call(Call { callee: Callee::Function(id), .. }) = action { Some(*id) } else { None }
+}
+
+fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
+    function.steps.iter().filter_map(|step| callee_of(&step.action))
+}
+
+fn has_growing_frame(function: &Function) -> bool {
+    let mut instructions = function.steps.iter().filter_map(|step| step.action.instruction());
+    instructions.any(|instruction| matches!(instruction.op(), Op::Stack(StackOp::Allocate)))
+}
