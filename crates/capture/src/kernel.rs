@@ -1,6 +1,6 @@
 //! A planned kernel, with what a capture must know to copy its launches.
 
-use std::collections::BTreeSet, HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Deref;
 use std::sync::Arc;
 
