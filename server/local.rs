@@ -1,13 +1,14 @@
 //! A launch run in this process, for the commands that need no daemon. Starts no runtime and opens no database.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use lanewise_compile::{Progress, Unit};
+use lanewise_compile::{Progress, Target, Unit, python};
 use lanewise_debugger::{Error, Recorder, Recording};
 use lanewise_kernel::{Compiled, Kernel};
 use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec, StreamRace};
 use lanewise_plan::Plan;
+use lanewise_program::Language;
 use lanewise_stored::Stored;
 use lanewise_trace::{Job, Matches, Request, Run};
 
@@ -41,12 +42,44 @@ pub fn unit_of(spec: &Spec, folder: &Path) -> Result<Unit> {
         (None, Some(program)) => {
             Err(Problem::invalid(format!("this file names a whole program: use `lanewise run {program}`")))
         }
-        (None, None) => Err(Problem::invalid("the launch needs `source`, the name of its .cu or .cl file")),
+        (None, None) => Err(Problem::invalid("the launch needs `source`, the name of its .cu, .cl or .py file")),
     }
+}
+
+/// The Python file that a launch file names, if it names one.
+pub fn python_source(spec: &Spec, folder: &Path) -> Option<PathBuf> {
+    spec.source.as_ref().filter(|source| python::is_source(source)).map(|source| folder.join(source.replace('\\', "/")))
+}
+
+/// Runs the Python that builds a launch file's kernel, and binds the launch to it.
+pub fn python_launch(
+    spec: &Spec,
+    source: &Path,
+    folder: &Path,
+    target: &Target,
+    progress: Progress,
+) -> Result<(Compiled, Launch)> {
+    if !spec.options.is_empty() {
+        return Err(Problem::invalid("a Python kernel takes no `options`; its constants are among the `args`"));
+    }
+    let (program, launch) = python::build_for_launch(source, folder, &spec.to_json(), target, progress)?;
+    let compiled = Compiled::read(program)?;
+    let mut spec = Spec::from_json(launch)?;
+    spec.kernel = None;
+    let read_file = |name: &str| std::fs::read(folder.join(name)).map_err(|error| error.to_string());
+    let launch = compiled.bind(&spec, &read_file, DEFAULT_MAX_BYTES)?;
+    Ok((compiled, launch))
 }
 
 impl Local {
     pub fn open(spec: &Spec, folder: &Path, choice: &Choice, progress: Progress) -> Result<Self> {
+        if let Some(source) = python_source(spec, folder) {
+            let device = choice.find_here(Language::Cuda)?;
+            let target = device.target().map_err(Problem::unavailable)?;
+            let (compiled, launch) = python_launch(spec, &source, folder, &target, progress)?;
+            device.admit(&launch)?;
+            return Self::new(compiled, launch, device);
+        }
         let unit = unit_of(spec, folder)?;
         let device = choice.find_here(unit.language)?;
         let target = device.target().map_err(Problem::unavailable)?;

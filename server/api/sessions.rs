@@ -34,6 +34,8 @@ pub enum LanguageName {
     Cuda,
     Opencl,
     Amp,
+    Triton,
+    Numba,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -157,6 +159,8 @@ impl From<Language> for LanguageName {
             Language::Cuda => Self::Cuda,
             Language::OpenCl => Self::Opencl,
             Language::Amp => Self::Amp,
+            Language::Triton => Self::Triton,
+            Language::Numba => Self::Numba,
         }
     }
 }

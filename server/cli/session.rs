@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use base64::Engine;
+use lanewise_compile::Target;
 use lanewise_launch::Spec;
 use serde_json::{Map, Value, json};
 
@@ -11,7 +12,8 @@ use super::client::Client;
 use super::serve::Serve;
 use super::spinner::Spinner;
 use crate::device::Choice;
-use crate::local::{folder_of, unit_of};
+use crate::local::{folder_of, python_launch, python_source, unit_of};
+use crate::sessions::Bundle;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanewise demo --engine sim")]
@@ -84,6 +86,17 @@ impl Demo {
 impl Debug {
     pub fn run(self) -> Result<()> {
         let (mut spec, folder) = (Spec::read(&self.launch)?, folder_of(&self.launch));
+        if let Some(source) = python_source(&spec, folder) {
+            let spinner = Spinner::default();
+            let progress = |line: &str| spinner.say(line);
+            let (compiled, launch) = python_launch(&spec, &source, folder, &Target::default(), &progress)?;
+            let client = Client::connect()?;
+            let session =
+                client.import(&Bundle::of_launch(&compiled.program, &launch).to_bytes(), &self.choice, &progress)?;
+            drop(spinner);
+            announce(&client, &session)?;
+            return client.finish();
+        }
         let mut unit = unit_of(&spec, folder)?;
         for name in spec.data_files() {
             unit.files.insert(name.to_owned(), read(&folder.join(name))?);

@@ -200,7 +200,7 @@ impl Line {
         let label = self.to_string();
         let has_label = |line: &str| {
             let comment =
-                ["//", "/*"].iter().filter_map(|opening| line.find(opening)).min().map_or("", |at| &line[at..]);
+                ["//", "/*", "# "].iter().filter_map(|opening| line.find(opening)).min().map_or("", |at| &line[at..]);
             comment.split(|c: char| !c.is_alphanumeric() && !"@_-".contains(c)).any(|word| word == label)
         };
         let places = files.filter(|(name, _)| file.is_none_or(|file| name.ends_with(file))).flat_map(|(name, text)| {

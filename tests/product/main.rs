@@ -12,6 +12,7 @@ mod load;
 mod marks;
 mod programs;
 mod proxy;
+mod python;
 mod sessions;
 mod shapes;
 mod slurm;

@@ -16,6 +16,8 @@ use crate::kernel::Kernel;
 use crate::places;
 use crate::spool::Spool;
 
+pub(crate) const ALL_LIBRARY: &str = "it is all a library's code\nhelp: name it with --kernel to keep it";
+
 #[derive(Default)]
 pub struct Tally {
     /// As the source spells it.
@@ -227,7 +229,7 @@ impl Ledger {
     /// Whether a launch of this kernel is worth a session unless it faults.
     pub(crate) fn admit(&self, kernel: &Kernel) -> Result<()> {
         let is_wanted = kernel.has_user_code() || !self.choosing.kernels.is_empty();
-        ensure!(is_wanted, "it is all a library's code\nhelp: name it with --kernel to keep it");
+        ensure!(is_wanted, ALL_LIBRARY);
         Ok(())
     }
 

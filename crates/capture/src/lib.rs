@@ -16,6 +16,7 @@ mod libraries;
 mod nvcc;
 mod opencl;
 mod places;
+mod python;
 mod record;
 mod runtime;
 mod spool;

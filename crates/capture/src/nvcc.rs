@@ -96,6 +96,11 @@ impl Flags {
         }
     }
 
+    /// The newest architecture that it names, as one flag.
+    pub fn architecture_flag(&self) -> Option<String> {
+        self.architectures.iter().max().map(|(number, suffix)| format!("-arch=sm_{number}{suffix}"))
+    }
+
     pub fn command(&self, nvcc: &Tool, capability: Option<u32>, folder: &Path) -> Command {
         let (mut command, (number, suffix)) = (Command::new(&nvcc.path), self.architecture(capability));
         command.current_dir(folder).env("PWD", folder.canonicalize().unwrap_or(folder.into()));

@@ -16,9 +16,10 @@ use crate::app::{App, Built};
 use crate::cuda::Sources;
 use crate::ledger::{Ledger, Ticket};
 use crate::wire::Wire;
-use crate::{Host, Kept, Options, cuda, libraries, opencl, runtime};
+use crate::{Host, Kept, Options, cuda, libraries, opencl, python, runtime};
 
 const OPENCL_LAYER: (&str, &[u8]) = ("opencl_layer.so", include_bytes!(concat!(env!("OUT_DIR"), "/opencl_layer.so")));
+const NVRTC_AUDIT: (&str, &[u8]) = ("nvrtc_audit.so", include_bytes!(concat!(env!("OUT_DIR"), "/nvrtc_audit.so")));
 
 /// What all of a program's processes share.
 pub struct Shared<'a> {
@@ -28,6 +29,9 @@ pub struct Shared<'a> {
     /// Where the program started.
     pub folder: PathBuf,
     pub sources: Sources,
+    pub python: python::Announced,
+    /// Where each process logs the sources that it compiles as it runs.
+    pub compile_logs: PathBuf,
     ledger: Mutex<Ledger>,
     warned: Mutex<HashSet<String>>,
     /// The program's own, and those of its processes that are on the line.
@@ -99,12 +103,23 @@ impl Shared<'_> {
         let outcome = match (role.as_str(), built) {
             ("runtime", Some(built)) => runtime::serve(wire, self, built),
             ("opencl", _) => opencl::serve(wire, self),
+            ("python", _) => python::serve(wire, self, process_id),
             ("cuda", _) => cuda::serve(wire, self, process_id),
             _ => Err(anyhow!("the program has an unknown library of lanewise's, `{role}`")),
         };
         self.forget_process(process_id);
         outcome
     }
+}
+
+/// A setting that lists libraries, with one more.
+fn with_last(setting: &str, library: PathBuf) -> OsString {
+    let mut list = std::env::var_os(setting).map_or_else(OsString::new, |mut others| {
+        others.push(":");
+        others
+    });
+    list.push(library);
+    list
 }
 
 /// Runs the program to its end, with the standard streams and the folder that its command has.
@@ -114,17 +129,18 @@ pub fn capture(app: App, options: &Options, host: &dyn Host, deliver: &(dyn Fn(K
     let private = tempfile::tempdir().context("cannot make a temporary folder")?;
     let socket = private.path().join("s");
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
-    let libraries = libraries::unpack(&[OPENCL_LAYER], |_| Ok(()))?;
-    let mut layers = std::env::var_os("OPENCL_LAYERS").map_or_else(OsString::new, |mut others| {
-        others.push(":");
-        others
-    });
-    layers.push(libraries.join(OPENCL_LAYER.0));
+    let libraries = libraries::unpack(&[OPENCL_LAYER, NVRTC_AUDIT], |_| Ok(()))?;
+    let layers = with_last("OPENCL_LAYERS", libraries.join(OPENCL_LAYER.0));
     // pyopencl's cache makes programs from binaries, which have no source.
     command.env("LANEWISE_SOCKET", &socket).env("OPENCL_LAYERS", layers).env("PYOPENCL_NO_CACHE", "1");
     if built.is_none() {
         match cuda::hook_library(host) {
-            Ok(hook) => drop(command.envs(hook.map(|hook| ("CUDA_INJECTION64_PATH", hook)))),
+            Ok(None) => {}
+            Ok(Some(hook)) => {
+                command.env("CUDA_INJECTION64_PATH", hook).env("LANEWISE_COMPILES", private.path());
+                command.env("LD_AUDIT", with_last("LD_AUDIT", libraries.join(NVRTC_AUDIT.0)));
+                python::prepare(&mut command)?;
+            }
             Err(reason) => host.warn(&format!("no CUDA launch is captured, since {reason:#}")),
         }
         host.progress(None);
@@ -142,6 +158,8 @@ pub fn capture(app: App, options: &Options, host: &dyn Host, deliver: &(dyn Fn(K
         deliver,
         folder,
         sources: Sources::new(steps),
+        python: python::Announced::default(),
+        compile_logs: private.path().to_owned(),
         ledger,
         warned: Mutex::default(),
         process_ids: Mutex::new(vec![child.id()]),

@@ -229,7 +229,7 @@ fn publishes(plan: &Plan, release: &Release) -> [bool; 2] {
 /// Threads at a barrier for the whole block, and others that are not at the same one.
 fn divergence(plan: &Plan, release: &Release, finished: Option<Party>) -> Option<(Party, Party)> {
     // CUDA's hardware leaves out threads that have exited, and its libraries keep their barriers in shared callees.
-    let is_cuda = plan.language == Language::Cuda;
+    let is_cuda = !matches!(plan.language, Language::OpenCl | Language::Amp);
     let identity = |party: &Party| {
         let site = party.place.caller.filter(|_| !is_cuda).unwrap_or(party.place.site);
         // Inlining makes copies of one barrier, which keep its line.

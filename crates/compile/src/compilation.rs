@@ -21,6 +21,9 @@ pub struct Compilation {
 
 impl Compilation {
     pub fn new(unit: Unit, target: &Target) -> Result<Self, Error> {
+        if unit.language.is_python() {
+            return Err(Error::Invalid(crate::python::ONLY_ON_THE_CLIENT.into()));
+        }
         unit.validate()?;
         let recipe = frontend(unit.language).recipe(&unit, target)?;
         Ok(Self { unit, target: target.clone(), recipe })

@@ -63,7 +63,8 @@ pub(crate) trait Frontend: Sync {
 
 pub(crate) fn frontend(language: Language) -> &'static dyn Frontend {
     match language {
-        Language::Cuda => &crate::cuda::Nvcc,
+        // No unit is in Python.
+        Language::Cuda | Language::Triton | Language::Numba => &crate::cuda::Nvcc,
         Language::OpenCl => &crate::opencl::Clang,
         Language::Amp => &crate::amp::Amp,
     }

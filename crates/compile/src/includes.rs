@@ -69,7 +69,7 @@ pub(crate) fn gather(source: &Path, options: &[String], base: &Path) -> Result<U
             let mut searched = is_quoted.then_some(&here).into_iter().chain(&folders);
             let find = |folder: &Path, name: &str| match language {
                 Language::Amp => as_on_windows(folder, name),
-                Language::Cuda | Language::OpenCl => Some(folder.join(name)).filter(|path| path.is_file()),
+                _ => Some(folder.join(name)).filter(|path| path.is_file()),
             };
             let Some(folder) = searched.find(|folder| find(folder, &name).is_some()) else { continue };
             // Such a library runs to thousands of headers, and the compile does without it.

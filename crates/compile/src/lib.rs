@@ -17,6 +17,7 @@ mod opencl;
 mod options;
 mod outline;
 mod program;
+pub mod python;
 mod texture;
 mod tokens;
 mod toolchain;

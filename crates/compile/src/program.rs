@@ -51,7 +51,7 @@ pub(crate) fn assemble(unit: &Unit, ptx: &str, folder: &Path, target: Option<Tar
         format!("{}\"{path}\"", &directive[1])
     });
     let options = unit.options.clone();
-    Program { language: unit.language, ptx: ptx.into_owned(), files, options, target, facts: None }
+    Program { language: unit.language, ptx: ptx.into_owned(), files, options, target, facts: None, description: None }
 }
 
 /// Compilers end a line at CR, LF or both, and everything that counts lines later knows only LF.

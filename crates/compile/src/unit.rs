@@ -33,6 +33,7 @@ pub fn language_of(name: &str) -> Result<Language, Error> {
         Some("cu" | "cuh") => Ok(Language::Cuda),
         Some("cl" | "ocl" | "clh") => Ok(Language::OpenCl),
         Some("cpp" | "cc" | "cxx") => Ok(Language::Amp),
+        Some("py") => Err(Error::Invalid(crate::python::ONLY_ON_THE_CLIENT.into())),
         _ => Err(Error::Invalid(format!(
             "cannot tell the language of `{name}`: name CUDA sources .cu, OpenCL sources .cl and C++ AMP sources .cpp"
         ))),

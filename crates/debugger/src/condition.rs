@@ -1,6 +1,6 @@
 //! Compiles a breakpoint's condition into a plan, so that an engine counts it over the whole grid.
 
-use lanewise_expr::{Error, Expression, Missing, Storage, Target, VariableId, compile, lower_condition};
+use lanewise_expr::{Error, Expression, Missing, Storage, Target, VariableId, compile};
 use lanewise_plan::{Action, Code, Plan, Probe, Site, StopId, instruction};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_symbols::Line;
@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::scope::Scope;
 use crate::storage::{Base, Content};
 use crate::subject::Subject;
+use crate::tensor::Mirrors;
 
 /// A predicate that says a register has been assigned since its variable came into being, as a table would.
 struct Flag {
@@ -113,11 +114,16 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
         )));
     }
     let mut own_flags = Vec::new();
+    let mut mirrors = Mirrors::default();
     plan.with_condition(|_, step, code| {
         let info = plan[step.site];
         if info.step == 0 {
             own_flags = flags(&compiled, |scope| scope.function == info.function, text, code);
+            for (scope, expression) in compiled.values().filter(|(scope, _)| scope.function == info.function) {
+                expression.iter().for_each(|expression| mirrors.add(expression, scope, code));
+            }
         }
+        mirrors.follow(subject, step, code);
         for flag in &own_flags {
             if flag.resets.contains(&step.site) {
                 code.push(instruction!("mov.pred", flag.predicate, 0));
@@ -129,7 +135,7 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
             && let Some((scope, expression)) = compiled.get(&stop)
         {
             let holds = match expression {
-                Ok(expression) => lower_condition(expression, &AtStop { scope, flags: &own_flags }, code)?,
+                Ok(expression) => mirrors.lower(expression, scope, &AtStop { scope, flags: &own_flags }, code)?,
                 Err(_) => code.compute(Type::Pred, "mov.pred", [0.into()]),
             };
             code.test(holds);

@@ -1,6 +1,7 @@
 //! Evaluates a list of expressions in many threads, compiling each once for every place that they are at.
 
 use lanewise_expr::{Error, Expression, Format, Missing, Notation, Shown, Value, compile, holds, show_or_cut};
+use lanewise_program::Language;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
 use rustc_hash::FxHashMap;
@@ -23,8 +24,11 @@ pub struct Evaluator<'a> {
     written_at: Option<Line>,
     notation: Notation,
     places: FxHashMap<(ScopeId, Pc), Compiled<'a>>,
+    /// A Triton program's last row, with its line, hit and frame. It is the same in all threads.
+    program_row: Option<((Line, u32, usize), Vec<Cell>)>,
 }
 
+#[derive(Clone)]
 pub struct Cell {
     pub shown: Shown,
     pub is_unordered: bool,
@@ -63,7 +67,14 @@ impl Block {
 
 impl<'a> Evaluator<'a> {
     pub fn new(block: &'a Block, texts: &'a [String]) -> Self {
-        Self { block, texts, written_at: None, notation: Notation::Natural, places: FxHashMap::default() }
+        Self {
+            block,
+            texts,
+            written_at: None,
+            notation: Notation::Natural,
+            places: FxHashMap::default(),
+            program_row: None,
+        }
     }
 
     pub fn in_notation(self, notation: Notation) -> Self {
@@ -112,8 +123,17 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn row(&mut self, thread: u32, position: u32, frame: usize, max_scalars: usize) -> Vec<Cell> {
+        let names_thread = |text: &String| ["$", "threadIdx", "laneid"].iter().any(|word| text.contains(word));
+        let is_shared = self.block.subject.program.language == Language::Triton && !self.texts.iter().any(names_thread);
+        let line = self.block.stop_at(thread, position).map(|stop| stop.line).filter(|_| is_shared);
+        let arrival = line.map(|line| (line, self.block.hit_at(thread, position, line), frame));
+        if let Some((_, row)) = self.program_row.as_ref().filter(|(known, _)| Some(*known) == arrival) {
+            return row.clone();
+        }
         let row = self.at(thread, position, frame, |compiled, machine| compiled.cells(machine, max_scalars));
-        row.unwrap_or_else(|| self.without_values(Missing::OutOfScope))
+        let row = row.unwrap_or_else(|| self.without_values(Missing::OutOfScope));
+        self.program_row = arrival.map(|arrival| (arrival, row.clone()));
+        row
     }
 
     /// With the names of a stop, and the values of a later point of its statement.

@@ -23,6 +23,7 @@ mod scope;
 mod slice;
 mod storage;
 mod subject;
+mod tensor;
 mod viewpoint;
 mod witness;
 

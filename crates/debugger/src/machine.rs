@@ -51,7 +51,7 @@ impl<'a> Thread<'a> {
         (self.block.trace().path_index(self.thread), self.point, self.activation)
     }
 
-    fn register(&self, register: Register, since: u32) -> Reading<u64> {
+    pub fn last_log(&self, register: Register) -> Option<Log> {
         let &Self { block, thread, activation, point, .. } = self;
         let search = || {
             block.last_log(
@@ -61,8 +61,11 @@ impl<'a> Thread<'a> {
                 point,
             )
         };
-        let log = *self.searches.logs.borrow_mut().entry((self.place(), register)).or_insert_with(search);
-        let logged = log.map(|log| block.value_of(thread, log));
+        *self.searches.logs.borrow_mut().entry((self.place(), register)).or_insert_with(search)
+    }
+
+    fn register(&self, register: Register, since: u32) -> Reading<u64> {
+        let logged = self.last_log(register).map(|log| self.block.value_of(self.thread, log));
         logged.filter(|(point, _)| point.position >= since).ok_or(Missing::NotAssigned)?.1.ok_or(Missing::NotRecorded)
     }
 
@@ -104,6 +107,9 @@ impl<'a> Thread<'a> {
         let end = u64::try_from(offset).map_err(|_| Missing::Outside)?.saturating_add(bytes);
         if size > 0 && end > size {
             return Err(Missing::Outside);
+        }
+        if let Some(tensor) = &storage.tensor {
+            return tensor.read(self, since, offset, bytes);
         }
         let overlaps =
             |cell: &&crate::storage::Cell| cell.offset < end as i64 && offset < cell.offset + cell.bytes as i64;
@@ -186,6 +192,13 @@ impl Machine for Thread<'_> {
             [(_, address)] => Some(Ok(address)),
             _ => Some(Err(Missing::Uncallable(format!("several variables are called `{}`", demangle(symbol))))),
         }
+    }
+
+    fn is_masked(&self, element: Location) -> Reading<bool> {
+        let Location::Variable(id, offset) = element else { return Ok(false) };
+        self.with_variable(id, |storage, _, since| {
+            storage.tensor.as_ref().map_or(Ok(false), |tensor| tensor.is_masked(self, since, offset))
+        })
     }
 
     fn window(&self, space: Space) -> u64 {

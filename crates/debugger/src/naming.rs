@@ -202,7 +202,8 @@ impl Block {
             return Some(variable.part(symbols, offset, bytes));
         }
         let arrays = self.subject.arrays(&self.recording.run.layout);
-        let array = array_at(&arrays, address)?;
+        // Triton's shared memory only carries elements from one thread to another.
+        let array = array_at(&arrays, address).filter(|array| array.is_user || !symbols.is_described)?;
         let index = array.index_of(address);
         let element = Named::whole(array.element_name(index), array.element.clone(), None);
         Some(match address - array.address_of(index as u64) {
@@ -257,7 +258,7 @@ impl Block {
         }
         let function = subject.plan[point.site].function;
         subject.plan.step(point.site).action.writes().into_iter().find_map(|register| {
-            let variable = subject.variable_in(function, register)?;
+            let variable = &subject.held_in(thread, function, register)?;
             let &(_, slot) =
                 subject.logs(function, register).iter().find(|(_, slot)| subject.plan[*slot].site == point.site)?;
             // A call's result is logged once it has returned.

@@ -29,7 +29,8 @@ fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
 /// In lanewise's own builds, no variable moves.
 pub fn is_built_so(symbols: &Symbols) -> bool {
     let mut variables = symbols.scopes.iter().flat_map(|scope| &scope.variables);
-    variables.any(|own| own.locations.len() > 1 && own.declared.is_some_and(|line| symbols.is_user(line)))
+    !symbols.is_described
+        && variables.any(|own| own.locations.len() > 1 && own.declared.is_some_and(|line| symbols.is_user(line)))
 }
 
 /// The probes that log a variable's registers, by what the write stands for.
@@ -50,7 +51,7 @@ impl InRegisters {
         let is_in_frame = |location: &Location| matches!(location, Location::Symbol(name, _) if name.starts_with(lanewise_ptx::FRAME_PREFIX));
         let declared = variable
             .declared
-            .filter(|_| variable.binding.is_none())
+            .filter(|_| variable.binding.is_none() && !subject.symbols.is_described)
             .filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
         let (plan, symbols) = (&subject.plan, &subject.symbols);
         let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use lanewise_expr::{
-    Definition, Dialect, Environment, Error, Meaning, Missing, Routine, Shape, VariableId, find_member,
+    Definition, Dialect, Environment, Error, Flavour, Meaning, Missing, Routine, Shape, VariableId, find_member,
 };
 use lanewise_plan::{FunctionId, Site};
 use lanewise_program::Language;
@@ -90,7 +90,10 @@ impl<'a> Scope<'a> {
                         .filter(is_reset)
                         .map(|stop| subject.plan.steps_of(stop.segment)[0].site)
                         .collect(),
-                    is_declared: !line.is_some_and(precedes),
+                    is_declared: match symbols.is_described {
+                        true => variable.location_at(pc).is_some(),
+                        false => !line.is_some_and(precedes),
+                    },
                 });
             }
         }
@@ -127,6 +130,7 @@ impl<'a> Scope<'a> {
         let meant = self.meant(name);
         let is_meant = |variable: &Variable| match meant {
             None => variable.name == name,
+            Some(Meant::Local(_)) if self.subject.symbols.is_described => variable.name == name,
             Some(Meant::Local(meant)) => std::ptr::eq(variable, meant),
             Some(Meant::NoLocal | Meant::Unknown) => false,
         };
@@ -218,7 +222,12 @@ impl Environment for Scope<'_> {
     }
 
     fn dialect(&self) -> Dialect {
-        if self.subject.program.language == Language::OpenCl { Dialect::OpenCl } else { Dialect::Cpp }
+        match self.subject.program.language {
+            Language::Cuda | Language::Amp => Dialect::Cpp,
+            Language::OpenCl => Dialect::OpenCl,
+            Language::Triton => Dialect::Python(Flavour::Triton),
+            Language::Numba => Dialect::Python(Flavour::Numba),
+        }
     }
 
     fn meaning(&self, name: &str) -> Option<Meaning> {

@@ -210,7 +210,7 @@ impl Walk<'_> {
         let (block, subject) = (self.block, &*self.block.subject);
         let activation = block.activation(thread, point.position);
         let write = block.last_write(thread, activation, register, point);
-        match (subject.variable_in(subject.plan[point.site].function, register), write) {
+        match (&subject.held_in(thread, subject.plan[point.site].function, register), write) {
             (Some((named, _)), _)
                 if used.is_index && named.ty.pointee().is_some() && self.is_argument(thread, write) => {}
             (Some(variable), Some(write)) => {
@@ -269,6 +269,12 @@ impl Walk<'_> {
         };
         let name = match self.block.subject.program.language {
             lanewise_program::Language::OpenCl => format!("{opencl}({axis})"),
+            // A thread's number only says which elements it has.
+            lanewise_program::Language::Triton => match register {
+                Special::Block(_) => format!("tl.program_id({axis})"),
+                Special::GridSize(_) => format!("tl.num_programs({axis})"),
+                _ => return None,
+            },
             _ => format!("{cuda}.{}", ["x", "y", "z"][axis]),
         };
         self.found(at, name, lanewise_expr::show_bits(&Scalar::U32.into(), values[axis].into()), From::Position);

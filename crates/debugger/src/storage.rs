@@ -38,6 +38,8 @@ pub struct Storage {
     pub rest: Option<Base>,
     /// Whether bytes that are nowhere were taken out by the compiler, rather than never assigned.
     pub is_removed: bool,
+    /// In place of cells.
+    pub tensor: Option<std::sync::Arc<crate::tensor::Tensor>>,
 }
 
 fn constant_cells(bytes: &[u8], start: i64) -> impl Iterator<Item = Cell> {
@@ -56,7 +58,7 @@ impl Subject {
                 _ => None,
             })
         };
-        let mut storage = Storage { is_removed: true, ..Storage::default() };
+        let mut storage = Storage { is_removed: !self.symbols.is_described, ..Storage::default() };
         match location {
             None => {}
             Some(Location::Register(name)) => storage.cells.extend(register_named(name).map(|register| {
@@ -70,6 +72,7 @@ impl Subject {
                 storage.cells.extend(constant_cells(&value[..value.len().min(bytes as usize)], 0))
             }
             Some(Location::Symbol(symbol, offset)) => return self.in_symbol(function, symbol, *offset, bytes),
+            Some(Location::Tensor(assignments)) => storage.tensor = self.tensor(assignments),
             Some(Location::Pieces(pieces)) => {
                 let mut start = 0;
                 for (piece, bytes) in pieces {

@@ -35,6 +35,7 @@ pub struct Subject {
     pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
     pub register_names: Vec<OnceLock<FxHashMap<Register, (Named, u64)>>>,
+    pub tensors: OnceLock<crate::tensor::Tensors>,
     /// The steps that write each register.
     writers: FxHashMap<(FunctionId, Register), Vec<Site>>,
     /// The probes that log each register's new value, with their slots.
@@ -55,6 +56,7 @@ impl Subject {
                 .find(|step| step.action.writes_unseen())
                 .map(|step| step.site),
             register_names: plan.functions.iter().map(|_| OnceLock::new()).collect(),
+            tensors: OnceLock::new(),
             writers: FxHashMap::default(),
             logs: FxHashMap::default(),
             plan: plan.clone(),
@@ -162,7 +164,8 @@ impl Subject {
     /// What the language calls a thread and a block.
     pub fn words(&self) -> (&'static str, &'static str) {
         match self.program.language {
-            Language::Cuda => ("thread", "block"),
+            Language::Cuda | Language::Numba => ("thread", "block"),
+            Language::Triton => ("thread", "program"),
             Language::OpenCl => ("work-item", "work-group"),
             Language::Amp => ("thread", "tile"),
         }

@@ -81,6 +81,14 @@ pub trait Machine {
     }
     /// The generic address of a space's address zero.
     fn window(&self, space: Space) -> u64;
+    /// The index that a loop over a tensor has reached.
+    fn counter(&self, _: u32) -> u64 {
+        0
+    }
+    /// Whether the load that gave a tensor's element left it out.
+    fn is_masked(&self, _: Location) -> Reading<bool> {
+        Ok(false)
+    }
     /// What the bits stand for, where the type is an image, a sampler, a texture or a function's address.
     fn describe_handle(&self, _: &Type, _bits: u64) -> Option<String> {
         None
@@ -167,11 +175,15 @@ pub fn scalar(expression: &Expression, machine: &dyn Machine) -> Reading<u64> {
         }
         Kind::Apply(function, operand) => arithmetic::apply(*function, operand.scalar(), of(operand)?),
         Kind::Select(parts) => of(&parts[if of(&parts[0])? != 0 { 1 } else { 2 }])?,
+        Kind::Tensor(kind) => kind.scalar(ty, machine)?,
         Kind::Lanes(_) => return Err(Missing::Opaque(expression.ty.to_string())),
     })
 }
 
 /// A condition that cannot be read does not hold.
 pub fn holds(condition: &Expression, machine: &dyn Machine) -> bool {
+    if matches!(condition.kind, Kind::Tensor(_)) && condition.ty.scalar().is_none() {
+        return scalar(&condition.clone().any(), machine).is_ok_and(|bits| bits != 0);
+    }
     scalar(condition, machine).is_ok_and(|bits| arithmetic::convert(bits, condition.scalar(), Scalar::Bool) != 0)
 }

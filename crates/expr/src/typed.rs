@@ -88,6 +88,7 @@ pub enum Kind {
     Select(Box<[Expression; 3]>),
     /// A vector's lanes, or the `x`, `y` and `z` of `threadIdx` and its kin.
     Lanes(Vec<Expression>),
+    Tensor(Box<crate::python::TensorKind>),
 }
 
 #[derive(Clone, Debug)]
@@ -137,7 +138,7 @@ impl Expression {
         Self::new(then.ty.clone(), Kind::Select(Box::new([condition.converted(Scalar::Bool), then, otherwise])))
     }
 
-    fn operands(&self) -> Vec<&Self> {
+    pub(crate) fn operands(&self) -> Vec<&Self> {
         match &self.kind {
             Kind::Constant(_) | Kind::Special(_) => Vec::new(),
             Kind::Read(place) | Kind::AddressOf(place) => {
@@ -155,6 +156,7 @@ impl Expression {
             Kind::Binary(_, operands) => operands.iter().collect(),
             Kind::Select(operands) => operands.iter().collect(),
             Kind::Lanes(lanes) => lanes.iter().collect(),
+            Kind::Tensor(kind) => kind.operands(),
         }
     }
 

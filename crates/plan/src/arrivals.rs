@@ -72,6 +72,12 @@ struct Candidates {
 }
 
 fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]) -> Candidates {
+    if symbols.is_described {
+        let is_start = |item: &Item| matches!(item.kind, Kind::Mark) && symbols.line_starting_at(item.pc).is_some();
+        let starts = items.iter().enumerate().filter(|(_, item)| is_start(item));
+        let places = starts.map(|(at, item)| (at, place_at(symbols, item.pc))).collect();
+        return Candidates { places, passed_over: FxHashSet::default() };
+    }
     let closing = closing_lines(symbols, items);
     let is_destructor =
         |id: FunctionId| ["D1Ev", "D2Ev"].iter().any(|ending| reach.functions[id.index()].name.ends_with(ending));

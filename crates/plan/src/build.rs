@@ -25,6 +25,13 @@ fn describe(described: &mut Described, location: &Location, bytes: u64) {
         Location::Symbol(name, offset) if bytes > 0 => {
             described.objects.entry(name.clone()).or_default().push(*offset..offset.saturating_add_unsigned(bytes));
         }
+        Location::Tensor(assignments) => {
+            let spreads = assignments.iter().flat_map(|assigned| assigned.mask.iter().chain([&assigned.values]));
+            let names: Vec<&String> = spreads.flat_map(|spread| &spread.registers).collect();
+            if names.first().is_some_and(|first| !described.registers.contains(first)) {
+                described.registers.extend(names.into_iter().cloned());
+            }
+        }
         Location::Pieces(pieces) => {
             for (part, bytes) in pieces {
                 part.iter().for_each(|part| describe(described, part, *bytes));

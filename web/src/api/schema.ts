@@ -1626,7 +1626,7 @@ export interface components {
             source: string;
         };
         /** @enum {string} */
-        LanguageName: "cuda" | "opencl" | "amp";
+        LanguageName: "cuda" | "opencl" | "amp" | "triton" | "numba";
         LaunchFile: {
             content: components["schemas"]["FileContent"];
             /** @description Its path among a session's files. */

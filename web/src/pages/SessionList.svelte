@@ -15,7 +15,7 @@
   import FileButton from '../ui/FileButton.svelte';
   import Icon from '../ui/Icon.svelte';
 
-  const LANGUAGES = { cuda: 'CUDA', opencl: 'OpenCL', amp: 'C++ AMP' };
+  const LANGUAGES = { cuda: 'CUDA', opencl: 'OpenCL', amp: 'C++ AMP', triton: 'Triton', numba: 'Numba' };
   const after = $derived(Number(router.get('after')) || undefined);
   const search = $derived(router.get('search'));
   const page = resource(() => {

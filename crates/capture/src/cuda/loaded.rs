@@ -18,6 +18,7 @@ use crate::Host;
 use crate::gather::{Extent, Memory, extent_at, gather, holds, words};
 use crate::kernel::Kernel;
 use crate::places::{first_bytes, has_addresses};
+use crate::python::Rebuilt;
 use crate::supervise::Shared;
 use crate::wire::Wire;
 
@@ -31,9 +32,21 @@ pub struct Loaded {
     pub reads_textures: bool,
     /// Of the global variables, and of the functions and strings that initializers give away.
     addresses: BTreeMap<String, u64>,
+    rebuilt: Option<Arc<Rebuilt>>,
 }
 
 impl Loaded {
+    /// Such a kernel has no variables that the host can change.
+    pub fn of_python(rebuilt: Arc<Rebuilt>) -> Self {
+        Self {
+            kernel: rebuilt.kernel.clone(),
+            variables: BTreeMap::new(),
+            reads_textures: false,
+            addresses: BTreeMap::new(),
+            rebuilt: Some(rebuilt),
+        }
+    }
+
     /// Adds the variables to `allocations`, since a pointer from `cudaGetSymbolAddress` is into none.
     pub fn new(
         Found { kernel, variables: names }: Found,
@@ -56,7 +69,7 @@ impl Loaded {
             addresses.extend((variable.space == Space::Global).then(|| (variable.name.clone(), address)));
             variables.insert(variable.name.clone(), Extent { address, bytes, is_written: true });
         }
-        let mut loaded = Self { kernel, variables, reads_textures, addresses };
+        let mut loaded = Self { kernel, variables, reads_textures, addresses, rebuilt: None };
         if loaded.tables().next().is_some() {
             loaded.read_tables(&mut Device::settled(wire, allocations)?)?;
         }
@@ -99,6 +112,9 @@ impl Loaded {
         let mut launch = self.kernel.launch(offer.grid, offer.block, shared.options.fuel);
         launch.dynamic_shared_bytes = offer.shared_bytes;
         launch.arguments = offer.arguments.iter().cloned().map(Argument::Bytes).collect();
+        if let Some(rebuilt) = &self.rebuilt {
+            rebuilt.adapt(&mut launch, &offer.arguments)?;
+        }
         launch.places.symbols = self.addresses.clone();
         for variable in self.kernel.compiled.variables() {
             let Some(&extent) = self.variables.get(&variable.name) else { continue };

@@ -14,9 +14,11 @@ use lanewise_symbols::{demangle, plain_name};
 
 use super::binary::{Binary, without_invented};
 use super::builds::Step;
+use super::nvrtc::Compiles;
 use super::sources::is_record;
 use crate::fatbin;
 use crate::kernel::Kernel;
+use crate::ledger::ALL_LIBRARY;
 use crate::nvcc::Flags;
 use crate::supervise::Shared;
 
@@ -38,6 +40,7 @@ pub struct Lookup<'a> {
     adopted: HashMap<blake3::Hash, Compiled>,
     /// The binary of each kernel. It is no longer on the stack when a graph that has the kernel is instantiated.
     homes: HashMap<String, PathBuf>,
+    compiles: Compiles,
 }
 
 /// A kernel as a program launches it.
@@ -73,8 +76,9 @@ impl Wanted<'_> {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(shared: &'a Shared<'a>) -> Self {
-        Self { shared, loaded: Vec::new(), adopted: HashMap::new(), homes: HashMap::new() }
+    pub fn new(shared: &'a Shared<'a>, process_id: u32) -> Self {
+        let compiles = Compiles::new(&shared.compile_logs, process_id);
+        Self { shared, loaded: Vec::new(), adopted: HashMap::new(), homes: HashMap::new(), compiles }
     }
 
     /// `callers` are the files of the code on the launching thread's stack, and `sizes` those of the arguments.
@@ -110,13 +114,26 @@ impl<'a> Lookup<'a> {
         Ok(Found { variables: variables.map(|it| (it.name.clone(), own_name(&it.name))).collect(), kernel })
     }
 
-    fn in_sources(&self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
+    fn in_compiles(&mut self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
+        let shared = self.shared;
+        ensure!(!self.compiles.is_librarys(wanted.symbol) || !shared.options.choosing.kernels.is_empty(), ALL_LIBRARY);
+        self.compiles.find(wanted.symbol, |step| {
+            shared.host.progress(Some(&format!("compiling {} with debug information", demangle(wanted.symbol))));
+            wanted.within(&shared.compile(step, wanted.capability)?).transpose()
+        })
+    }
+
+    fn in_sources(&mut self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
+        let compiled_now = self.in_compiles(wanted);
+        if let Ok(Some(_)) = compiled_now {
+            return compiled_now;
+        }
         for search in [Self::in_named_files, Self::in_recorded_builds, Self::in_nearby_files] {
             if let Some(kernel) = search(self, wanted)? {
                 return Ok(Some(kernel));
             }
         }
-        Ok(None)
+        compiled_now
     }
 
     fn compile(&self, step: &Step, wanted: &Wanted) -> Result<Compiled> {

@@ -9,6 +9,7 @@ mod copy;
 mod hook;
 mod loaded;
 mod lookup;
+mod nvrtc;
 mod search;
 mod shadow;
 mod sources;
@@ -50,10 +51,11 @@ const REJECTIONS: [u64; 3] = [1, 701, 720];
 
 struct Process<'a> {
     shared: &'a Shared<'a>,
+    id: u32,
     wire: Wire,
     /// Each shadow keeps those of its own time.
     allocations: Arc<Allocations>,
-    /// What PyTorch's allocator has just said of its blocks, for the launch that is offered next.
+    /// What PyTorch's and CuPy's allocators have just said of their blocks, for the launch that is offered next.
     pools: Vec<u8>,
     textures: Textures,
     lookup: Lookup<'a>,
@@ -88,11 +90,12 @@ struct Answer {
 pub fn serve(wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
     let mut process = Process {
         shared,
+        id: process_id,
         wire,
         allocations: Arc::default(),
         pools: Vec::new(),
         textures: Textures::default(),
-        lookup: Lookup::new(shared),
+        lookup: Lookup::new(shared, process_id),
         kernels: HashMap::new(),
         graph: Graph::default(),
         shadows: Shadows::new()?,
@@ -127,6 +130,7 @@ impl Process<'_> {
                 "launch" | "held" | "node" | "recorded" => {
                     let offer = Offer::read(wire)?;
                     let Answer { mark, is_awaited, is_last } = match call.as_str() {
+                        _ if shared.python.is_tuning(self.id) => Answer::default(),
                         "launch" => self.consider(offer),
                         "held" => self.consider_held(offer),
                         _ => self.consider_node(&offer, call == "node"),
@@ -143,9 +147,11 @@ impl Process<'_> {
                 }
                 "wanted" => {
                     let symbol = wire.text()?;
-                    wire.done(&[shared.ledger().peek(&symbol, || demangle(&symbol)).want.is_chosen().into()])?;
+                    let is_wanted = !shared.python.is_tuning(self.id)
+                        && shared.ledger().peek(&symbol, || demangle(&symbol)).want.is_chosen();
+                    wire.done(&[is_wanted.into()])?;
                 }
-                "pools" => self.pools = wire.bytes()?,
+                "pools" => self.pools.extend(wire.bytes()?),
                 "count" => {
                     let (symbol, launches) = (wire.text()?, wire.word()?);
                     shared.ledger().count(&symbol, launches);
@@ -262,6 +268,10 @@ impl Process<'_> {
     }
 
     fn find(&mut self, offer: &Offer) -> Result<Loaded> {
+        if let Some(rebuilt) = self.shared.python.kernel(self.id, &offer.symbol, offer.function)? {
+            self.shared.ledger().admit(&rebuilt.kernel)?;
+            return Ok(Loaded::of_python(rebuilt));
+        }
         let (capability, callers) = (self.wire.order("callers", &[])?.word()? as u32, self.wire.list(Wire::path)?);
         let sizes: Vec<u64> = offer.arguments.iter().map(|it| it.len() as u64).collect();
         let found = self.lookup.find(&offer.symbol, &callers, capability, &sizes)?;

@@ -65,6 +65,10 @@ impl<'a> Explainer<'a> {
     }
 
     fn who(&self, witness: Witness) -> String {
+        if self.subject.program.language == Language::Triton {
+            let element = self.subject.made_by(witness).map(|name| format!("{name} of ")).unwrap_or_default();
+            return format!("{element}{}", self.subject.block_name(witness.block));
+        }
         format!("{} of {}", self.subject.thread_name(witness.thread), self.subject.block_name(witness.block))
     }
 
@@ -73,6 +77,8 @@ impl<'a> Explainer<'a> {
             Language::Cuda => "__syncthreads()",
             Language::OpenCl => "barrier()",
             Language::Amp => "barrier.wait()",
+            Language::Triton => "tl.debug_barrier()",
+            Language::Numba => "cuda.syncthreads()",
         }
     }
 
@@ -188,6 +194,13 @@ impl<'a> Explainer<'a> {
                 explained("divergent-barrier", format!("{who} names barrier {id}{count}"), help, &["barrier"])
             }
             FaultKind::BadWarpMask { mask, present, source } => self.warp_mask(witness, *mask, *present, *source),
+            // Triton has each thread that holds an element pass it on, with the same value.
+            FaultKind::Race { address, is_certain: false, .. }
+                if subject.program.language == Language::Triton
+                    && self.recording.run.layout.shared_window.contains(address) =>
+            {
+                return None;
+            }
             FaultKind::Race { address, other, is_certain } => self.race(fault, *address, *other, *is_certain),
             FaultKind::Uninitialized { origin } => self.uninitialized(fault, *origin),
             FaultKind::UnwrittenOutput { address, .. } => self.unwritten_output(fault, *address)?,

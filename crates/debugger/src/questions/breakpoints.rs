@@ -164,16 +164,20 @@ impl Debugger {
         recorder: &dyn Recorder,
         request: &BreakpointRequest,
     ) -> Result<BreakpointCount, Error> {
-        let (subject, text) = (&self.subject, request.condition().unwrap_or("true"));
+        let (subject, text) = (&self.subject, request.condition().unwrap_or("1"));
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
             .map_err(|error| Error::Invalid(format!("at line {}, {error}", line.number)))?;
+        let needs_traces = subject.needs_traces(line, text);
+        let plan = plan.filter(|_| !needs_traces);
         let reads_memory = plan.as_ref().is_some_and(|plan| count_peeks(plan) > count_peeks(&subject.plan));
         let mut matches = match plan {
             Some(plan) => recorder.search(&plan)?,
+            None if needs_traces => self.count_by_recording(recorder, line, text)?,
             None => self.count_in_traces(recorder, line, text)?,
         };
         let corrected = if reads_memory { self.confirm(recorder, line, text, &mut matches)? } else { None };
+        self.spread_over_programs(recorder, line, text, &mut matches)?;
 
         let run = self.recording(recorder, 1)?.run;
         let arrivals: u64 = subject.stops_by_line[&line]

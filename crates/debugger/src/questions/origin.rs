@@ -312,8 +312,10 @@ impl Debugger {
             .registers
             .iter()
             .filter_map(|&register| block.last_write(thread, watched.activation, register, now));
+        let element_write = watched.element_writes.iter().rfind(|write| write.here < now);
         let sources = in_registers
             .map(|point| From::Step(thread, point, 0))
+            .chain(element_write.map(|write| From::Step(write.thread, write.point, 0)))
             .chain(watched.addresses.iter().map(|&address| block.source_of(thread, now, address)));
         let newest = sources.max_by_key(|from| match *from {
             From::Step(writer, point, _) => (2, block.time(writer, point), point.site.0),

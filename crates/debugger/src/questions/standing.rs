@@ -64,7 +64,7 @@ fn only_returns(block: &Block, thread: u32, position: u32) -> bool {
     let has_effect = |step: &Step| match &step.action {
         Action::Access(_) | Action::Call(_) | Action::Sync(_) => true,
         &Action::Probe(Probe::Log { value, .. }) => {
-            subject.variable_in(subject.plan[step.site].function, value).is_some()
+            subject.held_in(thread, subject.plan[step.site].function, value).is_some()
         }
         _ => false,
     };

@@ -301,7 +301,7 @@ impl Debugger {
         let max_scalars = request
             .max_scalars
             .unwrap_or(DEFAULT_SCALARS)
-            .min(MAX_SCALARS / (texts.len() * positions.len()).max(1))
+            .min(MAX_SCALARS / (texts.len() * threads.len()).max(1))
             .max(1);
         // Threads that share a path and an ending stand alike.
         let mut known = FxHashMap::default();

@@ -11,6 +11,7 @@ use crate::debugger::Cursor;
 use crate::evaluator::{Compiled, Evaluator};
 use crate::machine::Thread;
 use crate::storage::Content;
+use crate::tensor::ElementWrite;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_WATCHED_BYTES: u64 = 1 << 16;
@@ -81,23 +82,30 @@ pub(crate) struct Place {
     pub registers: Vec<Register>,
     /// One address in each word.
     pub addresses: Vec<u64>,
+    /// For an element of a tensor, all its assignments.
+    pub element_writes: Vec<ElementWrite>,
     pub shown: Shown,
 }
 
 fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Error> {
     let expression = compiled.expressions[0].as_ref().map_err(|error| Error::Invalid(error.to_string()))?;
-    let located = locate(expression, machine)
-        .ok_or_else(|| Error::Invalid(format!("`{text}` is not a variable, a member or an element")))?;
+    let located = locate(expression, machine).ok_or_else(|| match expression.ty.dimensions().1.len() {
+        0 => Error::Invalid(format!("`{text}` is not a variable, a member or an element")),
+        rank => Error::Invalid(format!("name one element, as in `{text}[{}]`", vec!["0"; rank].join(", "))),
+    })?;
     let unreadable = |missing: Missing| Error::Invalid(format!("`{text}`: {missing}"));
     let (location, bits) = located.map_err(unreadable)?;
     let bytes = bits.map_or(expression.ty.bytes(), |bits| (bits.shift + bits.width).div_ceil(8).into());
     if bytes > MAX_WATCHED_BYTES {
         return Err(Error::Invalid(format!("`{text}` has more than {MAX_WATCHED_BYTES} bytes: name a part of it")));
     }
+    let mut element_writes = Vec::new();
     let (registers, start) = match location {
         Location::Memory(address) => (Vec::new(), Some(address)),
         Location::Variable(id, offset) => {
             let found = machine.with_variable(id, |storage, _, _| {
+                element_writes
+                    .extend(storage.tensor.iter().flat_map(|it| it.writes(machine.block, machine.thread, offset)));
                 let cells = storage.cells.iter().filter(|cell| {
                     cell.offset < offset.saturating_add(bytes as i64) && offset < cell.offset + cell.bytes as i64
                 });
@@ -116,7 +124,7 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
         .flat_map(|start| (start..start.saturating_add(bytes)).step_by(if is_in_words { 4 } else { 1 }))
         .collect();
     let shown = show(expression, machine, Format::natural(&machine.block.subject.symbols, 64));
-    Ok(Place { activation: machine.activation, registers, addresses, shown })
+    Ok(Place { activation: machine.activation, registers, addresses, element_writes, shown })
 }
 
 impl Cursor {
@@ -134,6 +142,11 @@ impl Cursor {
     /// Each write as its time, thread and step, in order, and how many of them come before the cursor.
     fn writes(&self, place: &Place) -> (Vec<(u32, u32, Point)>, usize) {
         let (block, thread) = (&*self.block, self.thread);
+        if !place.element_writes.is_empty() {
+            let timed = |write: &ElementWrite| (block.time(write.thread, write.point), write.thread, write.point);
+            let earlier = place.element_writes.partition_point(|write| write.here.position < self.position);
+            return (place.element_writes.iter().map(timed).collect(), earlier);
+        }
         let mut writes = Vec::new();
         for &site in place
             .registers

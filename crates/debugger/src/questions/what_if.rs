@@ -54,6 +54,9 @@ fn check(compiled: &Compiled, machine: &Thread, text: &str) -> Result<(), String
     let address = match located.map_err(|missing| missing.to_string())?.0 {
         _ if held == Missing::Outside.into() => return Err(held.text),
         Location::Memory(address) => Some(address),
+        Location::Variable(..) if compiled.scope.subject.symbols.is_described => {
+            return Err("a Python kernel's variables are only copies of what it computes with".to_owned());
+        }
         Location::Variable(id, _) => lanewise_expr::Machine::address_of(machine, id).ok(),
     };
     if let Some(address) = address.filter(|&address| !machine.block.is_local(address)) {

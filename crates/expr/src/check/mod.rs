@@ -1,9 +1,9 @@
 //! Resolves an expression's names and types it by C's rules.
 
-mod access;
-mod builtin;
+pub(crate) mod access;
+pub(crate) mod builtin;
 mod call;
-mod operator;
+pub(crate) mod operator;
 mod view;
 
 use lanewise_symbols::{Scalar, Symbols, Type};
@@ -34,6 +34,7 @@ pub enum Meaning {
 pub enum Dialect {
     Cpp,
     OpenCl,
+    Python(crate::Flavour),
 }
 
 /// The launch's sizes, which are constants to an expression.
@@ -65,6 +66,9 @@ pub trait Environment {
 }
 
 pub fn compile(text: &str, environment: &dyn Environment) -> Result<Expression, Error> {
+    if let Dialect::Python(flavour) = environment.dialect() {
+        return crate::python::compile(text, environment, flavour);
+    }
     Checker { environment, may_call: true }.check(&parse(text, environment)?)
 }
 
@@ -95,7 +99,7 @@ impl Checker<'_> {
             _ if let Syntax::Name(name) = syntax => self.name(name),
             _ if self.may_call && matches!(error, Error::NeedsCode(_)) => match self.environment.dialect() {
                 Dialect::Cpp => self.compiled_call(syntax),
-                Dialect::OpenCl => invalid(error.to_string()),
+                Dialect::OpenCl | Dialect::Python(_) => invalid(error.to_string()),
             },
             _ => Err(error),
         }

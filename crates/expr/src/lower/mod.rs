@@ -395,7 +395,11 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 let chosen = self.choose(is_true, then, otherwise);
                 Value { is_readable: self.both(condition.is_readable, chosen.is_readable), ..chosen }
             }
-            Kind::Lanes(_) => self.unreadable(),
+            // The target gives each tensor one element at a time, in the place of its first.
+            Kind::Tensor(kind) if matches!(**kind, crate::python::TensorKind::Counter(_)) => {
+                Value { bits: self.constant(0), is_readable }
+            }
+            Kind::Lanes(_) | Kind::Tensor(_) => self.unreadable(),
         }
     }
 }

@@ -289,6 +289,11 @@ pub fn show(expression: &Expression, machine: &dyn Machine, format: Format) -> S
 
 /// Also says whether the format's limit left some of the value out.
 pub fn show_or_cut(expression: &Expression, machine: &dyn Machine, format: Format) -> (Shown, bool) {
+    if let Kind::Tensor(kind) = &expression.kind
+        && let Some(list) = kind.show(machine, format)
+    {
+        return list;
+    }
     let shown = match &expression.kind {
         Kind::Lanes(lanes) => {
             let parts = lanes.iter().map(|lane| show(lane, machine, format));

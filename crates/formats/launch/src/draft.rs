@@ -32,7 +32,7 @@ pub fn launch_file_for(spec: &Spec, kernel: &Kernel, language: Language, module:
     let block = sizes("reqntid").unwrap_or_else(|| vec![most.min(EXAMPLE_LENGTH.into())]);
     text += &match language {
         Language::OpenCl => format!("global = {block:?}\nlocal = {block:?}\n"),
-        Language::Cuda | Language::Amp => format!("grid = [1]\nblock = {block:?}\n"),
+        _ => format!("grid = [1]\nblock = {block:?}\n"),
     };
 
     text += "\n[args]\n";

@@ -1,6 +1,7 @@
 //! A compiled program: its PTX, its sources as the compiler saw them, and what else the compiler has said of them.
 //! Needs no compiler and no file to open.
 
+pub mod description;
 mod facts;
 mod macros;
 pub mod options;
@@ -21,6 +22,14 @@ pub enum Language {
     Cuda,
     OpenCl,
     Amp,
+    Triton,
+    Numba,
+}
+
+impl Language {
+    pub fn is_python(self) -> bool {
+        matches!(self, Self::Triton | Self::Numba)
+    }
 }
 
 /// What the compiler must know of the device. The default suits the simulator.
@@ -71,12 +80,14 @@ pub struct Program {
     pub target: Option<Target>,
     /// Absent then too, and in a program of an earlier release until it has been compiled again.
     pub facts: Option<Facts>,
+    /// In place of DWARF, for a kernel that was written in Python.
+    pub description: Option<description::Description>,
 }
 
 impl Program {
     /// PTX with no sources, of which no compiler can say more.
     pub fn of_ptx(language: Language, ptx: String) -> Self {
-        Self { language, ptx, files: Vec::new(), options: Vec::new(), target: None, facts: None }
+        Self { language, ptx, files: Vec::new(), options: Vec::new(), target: None, facts: None, description: None }
     }
 }
 

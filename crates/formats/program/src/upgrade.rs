@@ -32,6 +32,14 @@ impl From<Program1> for Program {
             edited: None,
         };
         let target = Some(Target::of_ptx(&ptx));
-        Self { language, ptx, files: files.into_iter().map(file).collect(), options, target, facts: None }
+        Self {
+            language,
+            ptx,
+            files: files.into_iter().map(file).collect(),
+            options,
+            target,
+            facts: None,
+            description: None,
+        }
     }
 }

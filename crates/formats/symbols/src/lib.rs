@@ -3,6 +3,7 @@
 
 mod assemble;
 mod bindings;
+mod described;
 mod lines;
 mod location;
 mod model;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use lanewise_program::description::Assigned;
 use lanewise_ptx::{Pc, Space};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -124,6 +125,8 @@ pub enum Location {
     Constant(Vec<u8>),
     /// Consecutive parts and their sizes in bytes. A part with no location was removed.
     Pieces(Vec<(Option<Location>, u64)>),
+    /// The elements are spread over the block's threads, by whichever of these assignments was made last.
+    Tensor(Arc<[Assigned]>),
 }
 
 #[derive(Debug, Default)]
@@ -137,6 +140,9 @@ pub struct Symbols {
     /// Typedefs, records and enums by name, for casts.
     pub named_types: FxHashMap<String, Type>,
     pub enums: Vec<Arc<Enum>>,
+    /// Whether they come from a description. Then each line start is a statement's, and a variable has a location
+    /// just where its name means it.
+    pub is_described: bool,
     pub(crate) records: Vec<Vec<Member>>,
     /// For each record, nvcc's mangled name of its first base, and that name demangled once it is asked for.
     pub(crate) bases: Vec<Option<(String, OnceLock<String>)>>,

@@ -20,8 +20,12 @@ use crate::{
 const EVERYWHERE: Range<Pc> = Pc(0)..Pc(u32::MAX);
 
 #[derive(Debug, thiserror::Error)]
-#[error("the program's debug information is damaged: {0}")]
-pub struct SymbolsError(#[from] gimli::Error);
+pub enum SymbolsError {
+    #[error("the program's debug information is damaged: {0}")]
+    Dwarf(#[from] gimli::Error),
+    #[error("the program's description does not fit its code")]
+    Description,
+}
 
 struct Reader<'a> {
     tree: &'a Tree<'a>,
@@ -35,6 +39,9 @@ struct Reader<'a> {
 
 impl Symbols {
     pub fn read(program: &Program, module: &Module) -> Result<Self, SymbolsError> {
+        if let Some(description) = &program.description {
+            return Self::described(program, description, module).ok_or(SymbolsError::Description);
+        }
         let assembled = &Assembled::new(module);
         let tree = &Tree::read(assembled)?;
         let file_id =

@@ -1,0 +1,232 @@
+//! Triton's tensors, gathered from the threads that hold their elements.
+//!
+//! Every thread of a program makes every assignment, so a pass's number means the same in all of them.
+
+mod condition;
+
+use std::sync::{Arc, OnceLock};
+
+use lanewise_expr::{Missing, Reading};
+use lanewise_plan::{Action, FunctionId, Home, Probe};
+use lanewise_program::description::{Assigned, Layout, Spread};
+use lanewise_ptx::Register;
+use lanewise_symbols::{Location, ScopeId, Type, Variable};
+use lanewise_trace::Witness;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use condition::Mirrors;
+
+use crate::block::{Block, Point};
+use crate::machine::Thread;
+use crate::naming::Named;
+use crate::subject::Subject;
+
+/// Triton inlines every call.
+const ENTRY: FunctionId = FunctionId(0);
+/// Triton's own limit.
+const MAX_ELEMENTS: u64 = 1 << 20;
+
+#[derive(Debug)]
+struct Holding {
+    registers: Vec<Register>,
+    layout: Layout,
+    /// For each element, the first thread that has it and its register there.
+    holders: OnceLock<Vec<Option<(u32, Register)>>>,
+}
+
+#[derive(Debug)]
+struct Assignment {
+    values: Holding,
+    mask: Option<Holding>,
+}
+
+#[derive(Debug)]
+pub struct Tensor {
+    name: String,
+    frame: ScopeId,
+    element: Type,
+    shape: Vec<u64>,
+    assignments: Vec<Assignment>,
+}
+
+#[derive(Default)]
+pub struct Tensors {
+    /// By the name of the first register of its first assignment.
+    by_name: FxHashMap<String, Arc<Tensor>>,
+    /// With the assignment's index and the register's.
+    by_register: FxHashMap<Register, (Arc<Tensor>, usize, usize)>,
+}
+
+/// One assignment of one element, in the thread that holds it.
+#[derive(Clone, Copy)]
+pub struct ElementWrite {
+    pub thread: u32,
+    pub point: Point,
+    /// The same step in the thread that asked.
+    pub here: Point,
+}
+
+fn first_name(assignments: &[Assigned]) -> Option<&String> {
+    assignments.first()?.values.registers.first()
+}
+
+impl Tensor {
+    fn new(variable: &Variable, frame: ScopeId, all: &[Assigned], homes: &FxHashMap<&str, Register>) -> Option<Self> {
+        let holding = |Spread { registers, layout }: &Spread| {
+            let registers: Vec<Register> =
+                registers.iter().map(|name| homes.get(&**name).copied()).collect::<Option<_>>()?;
+            let is_sound = !registers.is_empty() && layout.threads.len() <= 10;
+            is_sound.then(|| Holding { registers, layout: layout.clone(), holders: OnceLock::new() })
+        };
+        let assignment = |Assigned { values, mask }: &Assigned| {
+            let mask = if let Some(mask) = mask { Some(holding(mask)?) } else { None };
+            Some(Assignment { values: holding(values)?, mask })
+        };
+        let (element, lengths) = variable.ty.dimensions();
+        let tensor = Self {
+            name: variable.name.clone(),
+            frame,
+            element: element.clone(),
+            shape: lengths.into_iter().collect::<Option<_>>()?,
+            assignments: all.iter().map(assignment).collect::<Option<_>>()?,
+        };
+        (element.scalar().is_some() && tensor.len() <= MAX_ELEMENTS).then_some(tensor)
+    }
+
+    fn len(&self) -> u64 {
+        self.shape.iter().copied().fold(1, u64::saturating_mul)
+    }
+
+    fn holder(&self, holding: &Holding, offset: i64) -> Reading<(u32, Register)> {
+        let holders = holding.holders.get_or_init(|| {
+            let mut holders = vec![None; self.len() as usize];
+            for thread in 0..1 << holding.layout.threads.len() {
+                for (number, &register) in (0..).zip(&holding.registers) {
+                    if let Some(holder) = holders.get_mut(holding.layout.element(thread, number) as usize) {
+                        holder.get_or_insert((thread, register));
+                    }
+                }
+            }
+            holders
+        });
+        let index = u64::try_from(offset).map_err(|_| Missing::Outside)? / self.element.bytes();
+        holders.get(index as usize).ok_or(Missing::Outside)?.ok_or(Missing::Removed)
+    }
+
+    /// `acc[5, 7]`
+    fn element_name(&self, mut index: u64) -> String {
+        let mut coordinates = Vec::new();
+        for length in self.shape.iter().rev() {
+            coordinates.insert(0, (index % length).to_string());
+            index /= length;
+        }
+        format!("{}[{}]", self.name, coordinates.join(", "))
+    }
+
+    /// The assignment that was finished last.
+    fn current(&self, machine: &Thread, since: u32) -> Reading<&Assignment> {
+        let finished = |assignment: &Assignment| Some(machine.last_log(*assignment.values.registers.last()?)?.0.0);
+        let made = self.assignments.iter().filter_map(|assignment| Some((finished(assignment)?, assignment)));
+        let last = made.max_by_key(|(point, _)| *point).filter(|(point, _)| point.position >= since);
+        last.map(|(_, assignment)| assignment).ok_or(Missing::NotAssigned)
+    }
+
+    fn bits(&self, machine: &Thread, holding: &Holding, offset: i64) -> Reading<u64> {
+        let (thread, register) = self.holder(holding, offset)?;
+        let log = machine.last_log(register).filter(|_| machine.block.threads().contains(&thread));
+        log.and_then(|log| machine.block.value_of(thread, log).1).ok_or(Missing::NotRecorded)
+    }
+
+    pub fn read(&self, machine: &Thread, since: u32, offset: i64, bytes: u64) -> Reading<u64> {
+        let bits = self.bits(machine, &self.current(machine, since)?.values, offset)?;
+        Ok(bits & u64::MAX >> (64 - 8 * bytes))
+    }
+
+    pub fn is_masked(&self, machine: &Thread, since: u32, offset: i64) -> Reading<bool> {
+        let mask = self.current(machine, since)?.mask.as_ref();
+        mask.map_or(Ok(false), |mask| Ok(self.bits(machine, mask, offset)? == 0))
+    }
+
+    /// Every assignment of one element that the traces have, in order.
+    pub fn writes(&self, block: &Block, asking: u32, offset: i64) -> Vec<ElementWrite> {
+        let mut writes = Vec::new();
+        let holders = self.assignments.iter().filter_map(|assignment| self.holder(&assignment.values, offset).ok());
+        for (thread, register) in holders.filter(|(thread, _)| block.threads().contains(thread)) {
+            for &site in block.subject.writers(ENTRY, register) {
+                let passes = |thread| {
+                    let positions = block.path(thread).positions(block.subject.plan[site].segment);
+                    positions.iter().map(move |&position| Point { position, site })
+                };
+                writes.extend(passes(thread).zip(passes(asking)).map(|(point, here)| ElementWrite {
+                    thread,
+                    point,
+                    here,
+                }));
+            }
+        }
+        writes.sort_by_key(|write| write.here);
+        writes
+    }
+}
+
+impl Subject {
+    fn tensors(&self) -> &Tensors {
+        self.tensors.get_or_init(|| {
+            let homes = self.plan.entry().homes.iter().filter_map(|home| match home {
+                Home::Register { name, register } => Some((name.as_str(), *register)),
+                _ => None,
+            });
+            let homes = homes.collect();
+            let mut tensors = Tensors::default();
+            for (frame, scope) in (0..).map(ScopeId).zip(&self.symbols.scopes) {
+                for variable in &scope.variables {
+                    let Some((_, Location::Tensor(all))) = variable.locations.first() else { continue };
+                    let Some(tensor) = Tensor::new(variable, frame, all, &homes).map(Arc::new) else { continue };
+                    for (index, assignment) in tensor.assignments.iter().enumerate() {
+                        let registers = assignment.values.registers.iter().enumerate();
+                        let places = registers.map(|(number, &register)| (register, (tensor.clone(), index, number)));
+                        tensors.by_register.extend(places);
+                    }
+                    tensors.by_name.extend(first_name(all).map(|name| (name.clone(), tensor)));
+                }
+            }
+            tensors
+        })
+    }
+
+    pub fn tensor(&self, assignments: &[Assigned]) -> Option<Arc<Tensor>> {
+        self.tensors().by_name.get(first_name(assignments)?).cloned()
+    }
+
+    /// What one thread's register holds of the user's variables, and how many bytes that is.
+    pub fn held_in(&self, thread: u32, function: FunctionId, register: Register) -> Option<(Named, u64)> {
+        let held = self.tensors().by_register.get(&register).filter(|_| function == ENTRY);
+        let Some((tensor, assignment, number)) = held else { return self.variable_in(function, register).cloned() };
+        let index = tensor.assignments[*assignment].values.layout.element(thread, *number as u32);
+        let named = Named::whole(tensor.element_name(index.into()), tensor.element.clone(), Some(tensor.frame));
+        Some((named, tensor.element.bytes()))
+    }
+
+    /// The variable or element that a step's result goes into, where it gets there without leaving the thread.
+    pub fn made_by(&self, witness: Witness) -> Option<String> {
+        let info = self.plan[witness.site];
+        let mut steps = self.plan[info.function].steps[info.step as usize..].iter().map(|step| &step.action);
+        let mut carriers: FxHashSet<Register> = match steps.next()? {
+            Action::Probe(Probe::Nan { result, .. }) => result.operand.registers().into_iter().collect(),
+            other => other.writes().into_iter().take(1).collect(),
+        };
+        for action in steps.take_while(|action| !matches!(action, Action::Probe(Probe::Arrive(_)))) {
+            if matches!(action, Action::Compute(_) | Action::Call(_))
+                && action.reads().iter().any(|it| carriers.contains(it))
+            {
+                let written = action.writes();
+                if let Some((named, _)) = written.iter().find_map(|&it| self.held_in(witness.thread, info.function, it))
+                {
+                    return Some(named.name);
+                }
+                carriers.extend(written);
+            }
+        }
+        None
+    }
+}

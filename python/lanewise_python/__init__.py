@@ -1,0 +1,1 @@
+"""Builds Triton and Numba kernels for lanewise, as PTX with a description of its lines and variables."""

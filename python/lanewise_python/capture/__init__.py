@@ -1,0 +1,1 @@
+"""What runs inside a program under `lanewise run`. The program keeps its own builds and caches."""
