@@ -8,7 +8,7 @@ use lanewise_debugger::{Error, Recorder, Recording};
 use lanewise_kernel::{Compiled, Kernel};
 use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec, StreamRace};
 use lanewise_plan::Plan;
-use lanewise_program::Language;
+use lanewise_program::{Language, Program};
 use lanewise_stored::Stored;
 use lanewise_trace::{Job, Matches, Request, Run};
 
@@ -63,11 +63,19 @@ pub fn python_launch(
         return Err(Problem::invalid("a Python kernel takes no `options`; its constants are among the `args`"));
     }
     let (program, launch) = python::build_for_launch(source, folder, &spec.to_json(), target, progress)?;
+    bind_built(program, launch, &|name| std::fs::read(folder.join(name)).map_err(|error| error.to_string()))
+}
+
+/// Binds the launch that Python gave with its build, which has only the one kernel.
+pub fn bind_built(
+    program: Program,
+    launch: serde_json::Value,
+    read_file: &dyn Fn(&str) -> Result<Vec<u8>, String>,
+) -> Result<(Compiled, Launch)> {
     let compiled = Compiled::read(program)?;
     let mut spec = Spec::from_json(launch)?;
     spec.kernel = None;
-    let read_file = |name: &str| std::fs::read(folder.join(name)).map_err(|error| error.to_string());
-    let launch = compiled.bind(&spec, &read_file, DEFAULT_MAX_BYTES)?;
+    let launch = compiled.bind(&spec, read_file, DEFAULT_MAX_BYTES)?;
     Ok((compiled, launch))
 }
 

@@ -1,7 +1,7 @@
 //! What the daemon has to offer, apart from any session.
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Path, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -10,7 +10,8 @@ use super::Routes;
 use super::access::Viewer;
 use crate::app::App;
 use crate::device::Device;
-use crate::examples::{self, Example};
+use crate::examples::{self, BuiltExample, Example};
+use crate::problem::Result;
 
 #[derive(Serialize, ToSchema)]
 struct Health {
@@ -33,6 +34,8 @@ struct DeviceLoad {
 #[derive(Serialize, ToSchema)]
 struct Examples {
     examples: Vec<Example>,
+    /// These are in Python, so they come compiled, from `/examples/{name}`.
+    built: Vec<BuiltExample>,
 }
 
 pub fn open_routes() -> Routes {
@@ -40,7 +43,11 @@ pub fn open_routes() -> Routes {
 }
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_devices)).routes(routes!(list_examples)).routes(routes!(openapi))
+    Routes::new()
+        .routes(routes!(list_devices))
+        .routes(routes!(list_examples))
+        .routes(routes!(built_example))
+        .routes(routes!(openapi))
 }
 
 /// Answers once the daemon is up. The only route that needs no token.
@@ -59,7 +66,14 @@ async fn list_devices(State(app): State<App>, _: Viewer) -> Json<Devices> {
 /// The built-in examples. Each has the `files` and `launch` that make a session.
 #[utoipa::path(get, path = "/examples", tag = "daemon", responses((status = OK, body = Examples)))]
 async fn list_examples(_: Viewer) -> Json<Examples> {
-    Json(Examples { examples: examples::all() })
+    Json(Examples { examples: examples::all(), built: examples::built() })
+}
+
+/// A built example, as a file for `POST /import`.
+#[utoipa::path(get, path = "/examples/{name}", tag = "daemon", params(("name" = String, Path)),
+    responses((status = OK, content_type = "application/octet-stream")))]
+async fn built_example(_: Viewer, Path(name): Path<String>) -> Result<Vec<u8>> {
+    Ok(tokio::task::spawn_blocking(move || examples::bundle(&name)).await??.to_bytes())
 }
 
 /// This document.

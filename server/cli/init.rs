@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use lanewise_compile::Target;
+use anyhow::{Context, Result, ensure};
+use lanewise_compile::{Target, python};
 use lanewise_kernel::Compiled;
 use lanewise_launch::{Spec, find_kernel, launch_file_for};
 
@@ -41,6 +41,10 @@ fn relative(path: &Path, folder: &Path) -> Result<PathBuf> {
 
 impl Init {
     pub fn run(self) -> Result<()> {
+        ensure!(
+            !python::is_source(&self.source.to_string_lossy()),
+            "a Python kernel's parameters have no types, so write its launch file by hand: see docs/python.md"
+        );
         let folder = folder_of(&self.output);
         let mut spec = Spec::default();
         spec.source = Some(relative(&self.source, folder)?.to_string_lossy().into_owned());

@@ -4,8 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use lanewise_debugger::{At, EvaluateRequest, Recorder, Table};
+use lanewise_debugger::{At, Column, EvaluateRequest, Recorder, Table};
 use lanewise_launch::Spec;
+use lanewise_program::Language;
 use lanewise_trace::Request;
 use serde_json::Value;
 
@@ -33,7 +34,7 @@ pub struct Print {
     launch: PathBuf,
     /// A line's number or its comment's @label, perhaps after FILE:
     line: String,
-    /// C expressions [default: every variable in scope]
+    /// Expressions, in C or for a Python kernel in Python [default: every variable in scope]
     expressions: Vec<String>,
     /// Which arrival at the line, from 1
     #[arg(long)]
@@ -60,11 +61,11 @@ impl Print {
         }
     }
 
-    fn table_of_session(&self, session: i64, file: Option<&str>, line: &Line) -> Result<Table> {
+    fn table_of_session(&self, session: i64, file: Option<&str>, line: &Line) -> Result<(Table, Language)> {
         let (client, path) = (Client::connect()?, format!("/sessions/{session}"));
+        let detail: Value = client.get(&path)?.read_json()?;
         let mut sources = Vec::new();
         if matches!(line, Line::Label(_)) {
-            let detail: Value = client.get(&path)?.read_json()?;
             let files = detail["files"].as_array().into_iter().flatten().filter(|file| file["is_user"] == true);
             for name in files.filter_map(|file| file["name"].as_str()) {
                 let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("file", name).finish();
@@ -73,10 +74,11 @@ impl Print {
             }
         }
         let place = line.resolve_in(sources.iter().map(|(name, text)| (&**name, &**text)), file)?;
-        Ok(serde_json::from_value(client.ask(&format!("{path}/evaluate"), &self.request(place))?)?)
+        let table = serde_json::from_value(client.ask(&format!("{path}/evaluate"), &self.request(place))?)?;
+        Ok((table, serde_json::from_value(detail["language"].clone())?))
     }
 
-    fn table_of_file(&self, file: Option<&str>, line: &Line) -> Result<Table> {
+    fn table_of_file(&self, file: Option<&str>, line: &Line) -> Result<(Table, Language)> {
         let local = if self.launch.extension().is_some_and(|extension| extension == "lanewise") {
             let bytes =
                 std::fs::read(&self.launch).with_context(|| format!("cannot read {}", self.launch.display()))?;
@@ -91,21 +93,27 @@ impl Print {
             let traced_blocks = Vec::from_iter(local.ready.launch.grid.linear(coordinates));
             local.record(&Request { traced_blocks, ..Request::default() })?;
         }
-        Ok(local.ready.debugger.evaluate(&local, &self.request(place))?)
+        Ok((local.ready.debugger.evaluate(&local, &self.request(place))?, local.ready.program.language))
     }
 
     pub fn run(self) -> Result<()> {
         let (file, line) = self.line.rsplit_once(':').map_or((None, &*self.line), |(file, line)| (Some(file), line));
         let line = line.parse().map_or_else(|_| Line::Label(line.to_owned()), Line::Number);
-        let table = match self.launch.to_str().and_then(|text| text.parse().ok()).filter(|_| !self.launch.is_file()) {
-            Some(session) => self.table_of_session(session, file, &line)?,
-            None => self.table_of_file(file, &line)?,
-        };
+        let (table, language) =
+            match self.launch.to_str().and_then(|text| text.parse().ok()).filter(|_| !self.launch.is_file()) {
+                Some(session) => self.table_of_session(session, file, &line)?,
+                None => self.table_of_file(file, &line)?,
+            };
         if let Some((column, error)) = table.columns.iter().find_map(|column| Some((column, column.error.as_ref()?))) {
             bail!("`{}`: {error}", column.expression);
         }
         table.note.iter().for_each(|note| eprintln!("note: {note}"));
         match if self.json { Format::Json } else { self.format } {
+            // Every thread of a Triton program shows the whole tensor.
+            Format::Text if language == Language::Triton => {
+                let said = |it: &Column| format!("{}: {} = {}\n", it.expression, it.ty, it.texts[0]);
+                Ok(std::io::stdout().write_all(table.columns.iter().map(said).collect::<String>().as_bytes())?)
+            }
             Format::Text => Ok(write_text(&mut std::io::stdout().lock(), &rows(&table))?),
             Format::Csv => {
                 let mut csv = csv::Writer::from_writer(Vec::new());

@@ -87,3 +87,16 @@ fn a_python_launch_that_does_not_fit_says_why() {
         assert!(status == 2 && errors.contains(words), "{errors}");
     }
 }
+
+#[test]
+fn the_gallerys_triton_example_is_current_and_opens_on_its_nan() {
+    let daemon = Daemon::start();
+    assert_eq!(daemon.get("/examples")["built"][0]["name"], "triton-softmax");
+    let file = daemon.fetch("GET", "/api/v1/examples/triton-softmax", &[]).unwrap().bytes;
+    let session = daemon.fetch("POST", "/api/v1/import?engine=sim", &file).unwrap().ok();
+    assert_eq!(session["findings"][0]["kind"], "nan");
+    let source = fs::read_to_string(repository().join("examples/triton-softmax/softmax.py")).unwrap();
+    assert_eq!(daemon.get("/sessions/1/source")["text"], source, "run scripts/build-python-example");
+    let printed = succeed(&mut daemon.command(&["print", "1", "15", "length", "rows[:2]", "--block", "1"]));
+    assert_eq!(printed, "length: int32 = 48\nrows[:2]: int32[2] = [16, 17]\n");
+}

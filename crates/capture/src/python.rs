@@ -85,6 +85,7 @@ impl Rebuilt {
             launch.dynamic_shared_bytes = shape.shared_bytes;
         }
         launch.grid.0[0] /= self.cluster_blocks;
+        launch.cluster = Dim3::ONE;
         Ok(())
     }
 }

@@ -15,6 +15,8 @@ from ..marks import Assignment, Frame, Marks, Place
 from .types import element_type, parameters_of
 
 CONSTRAINTS = {1: "r", 2: "h", 4: "r", 8: "l"}
+# A float16 holds each value of these, and is recorded in their place.
+SMALL_FLOATS = {"fp8e4nv": "float8e4nv", "fp8e5": "float8e5"}
 # These move statements from one pass of a loop to another, and change no value.
 SCHEDULING = {"num_stages", "loop_unroll_factor", "flatten", "warp_specialize"}
 
@@ -108,6 +110,9 @@ class MarkingGenerator(code_generator.CodeGenerator):  # type: ignore[misc]
     def mark_tensor(self, name: str, value: Any, is_parameter: bool, mask: Any) -> None:
         assert self.frame
         element = element_type(value.dtype)
+        if value.dtype.name in SMALL_FLOATS:
+            element = description.scalar("float16", SMALL_FLOATS[value.dtype.name])
+            value = self.semantic.cast(value, tl.float16)
         shape = [int(length) for length in value.shape]
         ty = description.array(element, shape) if shape else element
         mark = Assignment(self.frame, name, ty, [element.bytes], is_parameter, is_tensor=bool(shape))

@@ -11,6 +11,7 @@
   import SideBySide from './panes/SideBySide.svelte';
   import Snapshots from './panes/Snapshots.svelte';
   import { useSession } from './session.svelte';
+  import Tensors from './tensors/Tensors.svelte';
   import type { View } from './views';
 
   const { view }: { view: View } = $props();
@@ -20,6 +21,7 @@
   let width = $state(Infinity);
   const hasSides = $derived(session.info.findings.some((finding) => finding.places.length > 1));
   const tabs: { id: string; title: string; pane: Component<{ view: View }>; count?: number }[] = $derived([
+    ...(session.isTriton ? [{ id: 'tensors', title: 'Tensors', pane: Tensors }] : []),
     { id: 'lanes', title: 'Lanes', pane: LaneTable },
     ...(hasSides ? [{ id: 'sides', title: 'Both sides', pane: SideBySide }] : []),
     { id: 'memory', title: 'Memory', pane: Memory },
@@ -28,7 +30,7 @@
     { id: 'snapshots', title: 'Snapshots', pane: Snapshots as Component, count: session.snapshots.length },
     { id: 'compare', title: 'Compare', pane: Compare },
   ]);
-  const tab = $derived(tabs.find(({ id }) => id === router.get('tab')));
+  const tab = $derived(tabs.find(({ id }) => id === router.get('tab')) ?? tabs[0]);
   const Pane = $derived(tab?.pane ?? LaneTable);
 </script>
 
@@ -38,7 +40,7 @@
       label="Views"
       {tabs}
       selected={tab?.id ?? 'lanes'}
-      onselect={(id) => router.set({ tab: id === 'lanes' ? null : id })}
+      onselect={(id) => router.set({ tab: id === tabs[0]?.id ? null : id })}
     />
   </div>
   <Pane {view} />

@@ -42,8 +42,8 @@ const atCaret =
     session.caret ? act(session, session.caret.file, session.caret.line) : tell('Click a line of this file first');
 
 /** Some controls are their own shortcut's meaning. */
-async function reach(key: string, tab?: null): Promise<void> {
-  if (tab === null) router.set({ tab });
+async function reach(key: string, tab?: string | null): Promise<void> {
+  if (tab !== undefined) router.set({ tab });
   await tick();
   const control = document.querySelector<HTMLElement>(`[aria-keyshortcuts="${key}"]`);
   if (control instanceof HTMLInputElement) control.select();
@@ -92,7 +92,7 @@ export const BINDINGS: Record<string, Binding[]> = {
     pair(['d', 'u'], 'Down or up the stack', ({ cursor }, by) => cursor.selectFrame((cursor.view?.frame ?? 0) + by)),
     { keys: ['t'], text: 'Choose a thread', run: (_, key) => reach(key) },
     { keys: ['w'], text: 'Watch an expression', run: (_, key) => reach(key, null) },
-    { keys: ['/'], text: 'Filter the lanes', run: (_, key) => reach(key, null) },
+    { keys: ['/'], text: 'Filter the lanes', run: ({ isTriton }, key) => reach(key, isTriton ? 'lanes' : null) },
   ],
   Session: [
     marking(

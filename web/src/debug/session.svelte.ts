@@ -10,6 +10,7 @@ import { attempt, tellWithUndo } from '../lib/notices.svelte';
 import { router } from '../lib/router.svelte';
 import { coordinates, placeName, volume } from '../lib/shape';
 import { steady } from '../lib/steady';
+import { counted } from '../lib/words';
 import { withEdit, type ShownBreakpoint } from './breakpoints';
 import { Cursor } from './cursor.svelte';
 import { withOwnPlaces } from './findings';
@@ -98,6 +99,15 @@ export class OpenSession {
     void attempt(() => this.#refresh('snapshots'));
   }
 
+  /** Its blocks are programs, whose threads all have the same tensors. */
+  get isTriton(): boolean {
+    return this.info.language === 'triton';
+  }
+
+  get isPython(): boolean {
+    return this.isTriton || this.info.language === 'numba';
+  }
+
   get watched(): string[] {
     let shared = this.#saved.watches.map((watch) => watch.expression);
     for (const { expression, isWatched } of unsaved.editsOf(this.api.id, 'watch')) {
@@ -131,6 +141,12 @@ export class OpenSession {
     const lines = (await this.api.source(file)).text?.split(/\r\n?|\n/) ?? [];
     this.#lines = { ...this.#lines, [file]: lines };
     return lines;
+  }
+
+  /** `96 threads`, or `3 programs`, for which a condition holds. */
+  matchesIn(threads: number): string {
+    const { thread_word, block_word } = this.info;
+    return this.isTriton ? counted(threads / this.nThreads, block_word) : counted(threads, thread_word);
   }
 
   threadName(thread: number): string {

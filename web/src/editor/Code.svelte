@@ -2,11 +2,11 @@
 <script lang="ts">
   import { tokensOf } from './language';
 
-  const { text }: { text: string } = $props();
+  const { text, isPython }: { text: string; isPython: boolean } = $props();
 </script>
 
 <code>
-  {#each tokensOf(text) as token, index (index)}<span class={token.style}>{token.text}</span>{/each}
+  {#each tokensOf(text, isPython) as token, index (index)}<span class={token.style}>{token.text}</span>{/each}
 </code>
 
 <style>

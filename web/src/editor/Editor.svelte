@@ -10,12 +10,13 @@
   import type { Diagnostic } from '../api/types';
   import { clamp } from '../lib/shape';
   import './editor.css';
-  import { highlighter, language } from './language';
+  import { highlighter, languageOf } from './language';
 
   interface Props {
     label: string;
     text: string;
     isEditable: boolean;
+    isPython?: boolean;
     /** Gutters included. */
     extensions?: Extension;
     diagnostics?: Diagnostic[];
@@ -26,6 +27,7 @@
     label,
     text,
     isEditable,
+    isPython = false,
     extensions = lineNumbers(),
     diagnostics = [],
     onchange,
@@ -50,7 +52,7 @@
       doc: text,
       extensions: [
         changing.of([]),
-        language,
+        languageOf(isPython),
         syntaxHighlighting(highlighter),
         history(),
         indentUnit.of('    '),

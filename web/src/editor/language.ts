@@ -1,7 +1,8 @@
-// Highlighting for CUDA C++, OpenCL C and C++ AMP, which differ from C++ only in their words.
+// Highlighting for CUDA C++, OpenCL C and C++ AMP, which differ from C++ only in their words, and for Python.
 
 import { StreamLanguage, type StreamParser } from '@codemirror/language';
 import { cpp } from '@codemirror/legacy-modes/mode/clike';
+import { python } from '@codemirror/legacy-modes/mode/python';
 import { highlightCode, tagHighlighter, tags } from '@lezer/highlight';
 
 const WORDS: [RegExp, string][] = [
@@ -24,7 +25,11 @@ const parser: StreamParser<unknown> = {
   },
 };
 
-export const language = StreamLanguage.define(parser);
+const LANGUAGES = { cpp: StreamLanguage.define(parser), python: StreamLanguage.define(python) };
+
+export function languageOf(isPython: boolean): StreamLanguage<unknown> {
+  return isPython ? LANGUAGES.python : LANGUAGES.cpp;
+}
 
 export const highlighter = tagHighlighter([
   { tag: [tags.keyword, tags.meta], class: 'tok-keyword' },
@@ -35,11 +40,11 @@ export const highlighter = tagHighlighter([
   { tag: tags.comment, class: 'tok-comment' },
 ]);
 
-export function tokensOf(line: string): { text: string; style: string }[] {
+export function tokensOf(line: string, isPython: boolean): { text: string; style: string }[] {
   const tokens: { text: string; style: string }[] = [];
   highlightCode(
     line,
-    language.parser.parse(line),
+    languageOf(isPython).parser.parse(line),
     highlighter,
     (text, style) => tokens.push({ text, style }),
     () => {},

@@ -136,6 +136,14 @@ fn ask<Launch: Serialize + DeserializeOwned>(
         .map_err(|error| Error::Failed(format!("Python's answer makes no sense: {error}")))
 }
 
+/// As `build_for_launch`, from an answer that Python gave earlier.
+pub fn read_built<Launch: DeserializeOwned>(answer: &str) -> Option<(Program, Launch)> {
+    match serde_json::from_str(answer).ok()? {
+        Answer::Built { build, launch } => Some((build.into_program(), launch)),
+        Answer::Lacks(_) | Answer::Refused(_) => None,
+    }
+}
+
 /// Builds the kernel that a launch file names, for its arguments' types. Also gives the launch in the terms of the
 /// PTX's own parameters. A Python that lacks Triton or Numba is lent lanewise's own.
 pub fn build_for_launch<Launch: Serialize + DeserializeOwned>(

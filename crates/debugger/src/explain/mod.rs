@@ -202,6 +202,8 @@ impl<'a> Explainer<'a> {
                 return None;
             }
             FaultKind::Race { address, other, is_certain } => self.race(fault, *address, *other, *is_certain),
+            // Triton has no variable without a value. Its code fills what it does not need of a packed operand with one.
+            FaultKind::Uninitialized { origin: None } if subject.program.language == Language::Triton => return None,
             FaultKind::Uninitialized { origin } => self.uninitialized(fault, *origin),
             FaultKind::UnwrittenOutput { address, .. } => self.unwritten_output(fault, *address)?,
             FaultKind::Nan => self.nan(witness),

@@ -22,11 +22,11 @@
 </script>
 
 <Dialog title="Breakpoint on line {line}" width={500} onclose={() => (session.modal = undefined)}>
-  <div class="clip"><Code text={session.linesOf(file)[line - 1]?.trim() ?? ''} /></div>
+  <div class="clip"><Code isPython={session.isPython} text={session.linesOf(file)[line - 1]?.trim() ?? ''} /></div>
   <Form verb="Count over the grid" onsubmit={save}>
     <label class="field">
-      Condition, tested in every {info.thread_word} just before the line runs
-      <input class="mono" placeholder="isnan(sum) && i > 100" spellcheck="false" bind:value={condition} />
+      Condition, tested in every {session.isTriton ? info.block_word : info.thread_word} just before the line runs
+      <input class="mono" placeholder="isnan(sum) {session.isPython ? 'and' : '&&'} i > 100" spellcheck="false" bind:value={condition} />
     </label>
     <label class="row"><input type="checkbox" bind:checked={jumps} />Go to the first match</label>
   </Form>

@@ -53,7 +53,7 @@ export function partsOf({ expression, type, values }: Column): string[] {
   const sample = values.find((value) => value != null);
   const whole = /^[\w.[\]]+$/.test(expression) ? expression : `(${expression})`;
   const elements = (count: number): string[] => range(0, Math.min(count, MAX_ELEMENTS)).map((at) => `${whole}[${at}]`);
-  if (Array.isArray(sample)) return elements(Number(/\[(\d+)\]/.exec(type)?.[1] ?? sample.length));
+  if (Array.isArray(sample)) return elements(Number(/\[(\d+)[\],]/.exec(type)?.[1] ?? sample.length));
   if (typeof sample === 'object') {
     const members = Object.keys(sample ?? {}).filter((name) => /^[A-Za-z_]\w*$/.test(name));
     return members.map((name) => (expression === '*this' ? `this->${name}` : `${whole}.${name}`));

@@ -1,27 +1,28 @@
-<!-- A buffer as a picture. No colour of the scale is near the red that marks NaN and differences. -->
+<!-- A buffer or a tensor as a picture. No colour of the scale is near the red that marks NaN and differences. -->
 <script lang="ts">
-  import type { Picture, Tile } from '../../api/types';
   import CellMap from '../../ui/CellMap.svelte';
   import type { Look } from '../../ui/looks';
   import Legend from '../../ui/Legend.svelte';
   import { brief } from '../lanes/summary';
+  import type { Mark, ShownPicture } from './picture';
 
   interface Props {
     name: string;
-    picture: Picture;
+    picture: ShownPicture;
     /** Of the elements that differ from what was expected. */
-    runs: number[][];
-    wrong: Map<number, string>;
+    runs?: number[][];
+    wrong?: Map<number, string>;
     picked?: number;
     nameOf: (index: number) => string;
     onpick: (index: number) => void;
   }
-  const { name, picture, runs, wrong, picked, nameOf, onpick }: Props = $props();
+  const { name, picture, runs = [], wrong, picked, nameOf, onpick }: Props = $props();
 
   const ALARM: Look = { colour: 'error', shape: 'cross' };
-  const MARKS: Partial<Record<Tile['mark'], [string, Look]>> = {
+  const MARKS: Partial<Record<Mark, [string, Look]>> = {
     'not-finite': ['NaN or inf', ALARM],
     unordered: ['unordered', { colour: 'warning', shape: 'dot' }],
+    masked: ['masked', { colour: 'border-strong', shape: 'dot' }],
     'no-value': ['no value', { colour: 'border-strong', shape: 'hollow' }],
   };
   const shade = (share: number): string => `oklch(${0.36 + 0.56 * share} ${0.13 + 0.02 * share} ${280 - 170 * share})`;
@@ -56,7 +57,7 @@
   function describe(at: number): string {
     const { index = 0, text, range } = tiles[at] ?? {};
     const differing = wrongTiles[at];
-    const expected = differing !== undefined && wrong.has(differing) ? `should be ${wrong.get(differing)}` : 'differs';
+    const expected = differing !== undefined && wrong?.has(differing) ? `should be ${wrong.get(differing)}` : 'differs';
     return [
       `${nameOf(index)} = ${text}`,
       differing !== undefined && `${nameOf(differing)} ${expected}`,

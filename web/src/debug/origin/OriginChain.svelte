@@ -95,7 +95,7 @@
             {baseName(at.file)}, in <span class="mono">{at.stack[0]?.function}</span>
           </p>{/if}
         {#if origin.statement}<div class="statement">
-            <Code text={origin.statement.trim()} />
+            <Code isPython={session.isPython} text={origin.statement.trim()} />
           </div>{/if}
         {#if origin.note}<p class="muted"><Prose text={origin.note} /></p>{/if}
         {#if depth === 0 && start.title && !origin.operands.length}

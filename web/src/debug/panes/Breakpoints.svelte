@@ -1,7 +1,7 @@
 <!-- The session's breakpoints, each with its count over the grid and a way to its first match. -->
 <script lang="ts">
   import type { Breakpoint } from '../../api/types';
-  import { baseName, capitalised, counted } from '../../lib/words';
+  import { baseName, capitalised } from '../../lib/words';
   import Section from '../../ui/Section.svelte';
   import Tool from '../../ui/Tool.svelte';
   import { useSession } from '../session.svelte';
@@ -34,7 +34,7 @@
             {#if isUnsaved}
               <span class="muted">not saved yet</span>
             {:else}
-              <span class={threads ? 'link' : 'muted'}>{counted(threads, session.info.thread_word)}</span>
+              <span class={threads ? 'link' : 'muted'}>{session.matchesIn(threads)}</span>
             {/if}
           </button>
           {#if session.info.can_mark}

@@ -48,7 +48,7 @@
       <div class="scroll" tabindex="0">
         {#each range(Math.max(1, line - 2), Math.min(lines.length, line + 1) + 1) as number (number)}
           <div class={['line clip', { own: number === line }]}>
-            <span class="mono muted">{number}</span><Code text={lines[number - 1] ?? ''} />
+            <span class="mono muted">{number}</span><Code isPython={session.isPython} text={lines[number - 1] ?? ''} />
           </div>
         {/each}
         <ul class="mono">

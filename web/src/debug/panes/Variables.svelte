@@ -1,6 +1,7 @@
 <!-- The focused thread's values, each with a summary across the block. -->
 <script lang="ts">
   import { attempt, copy, tell } from '../../lib/notices.svelte';
+  import { router } from '../../lib/router.svelte';
   import Section from '../../ui/Section.svelte';
   import Tool from '../../ui/Tool.svelte';
   import type { LaneColumn } from '../lanes/columns';
@@ -11,6 +12,7 @@
   import { textWidth } from '../lanes/widths';
   import { askOrigin } from '../origin/question';
   import { useSession } from '../session.svelte';
+  import { shapeOf } from '../tensors/tensor';
   import type { View } from '../views';
 
   const { view }: { view: View } = $props();
@@ -41,23 +43,24 @@
   }
 </script>
 
-<Section title="Variables" detail="{session.who(thread)}, and across lanes">
+<Section title="Variables" detail={session.isTriton ? 'of this program' : `${session.who(thread)}, and across lanes`}>
   <ul style:--names="{namesWidth}px">
     {#each view.columns as column (column.key)}
       {const { expression, type } = $derived(column.data)}
+      {const isTensor = $derived(session.isTriton && column.role !== 'part' && shapeOf(type).length > 0)}
       <li class="mono">
         <span class="name" style:padding-left="{column.depth * 10}px">
           <span class="slot"><Expander {column} /></span>
           <button
             class={['clip', column.role]}
-            title="{type} {expression}&#10;Click to see where its value came from"
-            onclick={() => askOrigin(session, expression)}
+            title="{type} {expression}&#10;Click to see {isTensor ? 'its elements' : 'where its value came from'}"
+            onclick={() => (isTensor ? router.set({ tab: null, tensor: expression }) : askOrigin(session, expression))}
           >
             {expression}
           </button>
         </span>
         <Value cell={column.cell(thread)} />
-        <SummaryText summary={column.summary} />
+        {#if session.isTriton}<span class="type muted clip">{type}</span>{:else}<SummaryText summary={column.summary} />{/if}
         <span class="actions">
           <Tool small icon="left" label="Previous write to {expression}" onclick={() => goToWrite(expression, true)} />
           <Tool small icon="right" label="Next write to {expression}" onclick={() => goToWrite(expression, false)} />
@@ -67,7 +70,7 @@
               label="Copy {expression} as a test"
               onclick={() => attempt(() => copyAsTest(column.key))}
             />{/if}
-          {#if view.frame === 0 && session.info.can_edit}<Tool
+          {#if view.frame === 0 && session.info.can_edit && !session.isPython}<Tool
               small
               icon="edit"
               label="What if {expression} had another value?"
@@ -119,6 +122,9 @@
   .name > button:hover {
     color: var(--accent);
     text-decoration: underline;
+  }
+  .type {
+    font-size: 11px;
   }
   .watch {
     color: var(--accent);

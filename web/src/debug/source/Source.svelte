@@ -110,6 +110,7 @@
       <Editor
         label="Source of {name}"
         text={edit.files[name] ?? lines.join('\n')}
+        isPython={session.isPython}
         isEditable={isEditing && file.is_user}
         extensions={isEditing ? undefined : extensions}
         diagnostics={diagnosticsOf(edit.problem, name)}

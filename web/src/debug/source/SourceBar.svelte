@@ -39,7 +39,7 @@
         {#each headers as header (header.name)}<option value={header.name}>{baseName(header.name)}</option>{/each}
       </select>
     {/if}
-    {#if session.info.can_edit && !headers.some((own) => own.name === name)}
+    {#if session.info.can_edit && !session.isPython && !headers.some((own) => own.name === name)}
       <button class="tool" aria-keyshortcuts="e" title="Edit and run again (E)" onclick={onedit}>
         <Icon name="edit" size={13} />Edit
       </button>

@@ -1,6 +1,5 @@
 // What is said at the ends of a file's lines.
 
-import { counted } from '../../lib/words';
 import type { SharedCursor } from '../cursor.svelte';
 import { titleOf } from '../findings';
 import { isNonFinite } from '../lanes/values';
@@ -52,7 +51,7 @@ export function remarksFor(session: OpenSession, file: string): Remark[] {
     .filter((breakpoint) => breakpoint.file === file && breakpoint.condition)
     .map(({ line, condition, threads, isUnsaved }): Remark => ({
       line,
-      text: `if ${condition}: ${isUnsaved ? 'not saved yet' : counted(threads, info.thread_word)}`,
+      text: `if ${condition}: ${isUnsaved ? 'not saved yet' : session.matchesIn(threads)}`,
       style: 'condition',
     }));
   const peers = connection.peers.flatMap(({ name, cursor }): Remark[] => {
