@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import site
 import sys
 import traceback
 from pathlib import Path
@@ -12,6 +13,13 @@ from .errors import RefusalError
 
 # What each kind of kernel needs installed.
 MODULES = {"triton": ["triton"], "numba": ["numba", "numba_cuda"]}
+
+
+def lend(folder: str) -> None:
+    """numba-cuda takes Numba's place through a .pth file, and looks for NVIDIA's libraries in site folders only."""
+    site.addsitedir(folder)
+    folders = [folder, *site.getsitepackages()]
+    vars(site)["getsitepackages"] = lambda *_: folders
 
 
 def answer(request: Json) -> Json:
@@ -47,6 +55,8 @@ def answer(request: Json) -> Json:
 
 def main() -> None:
     request = json.load(sys.stdin)
+    for folder in request.get("installed", []):
+        lend(folder)
     try:
         result = answer(request)
     except RefusalError as refusal:

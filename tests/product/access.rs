@@ -59,7 +59,8 @@ fn every_route_refuses_exactly_those_it_should() {
             // Items that do not exist keep the walk from changing anything, but these two are found by their own id.
             let id = if route.starts_with("/jobs") || route.starts_with("/snapshots") { "1" } else { "999" };
             let person = if route.contains("tokens") { "2" } else { "999" };
-            let path = route.replace("{id}", id).replace("{person}", person).replace("{name}", "out");
+            let name = if route.starts_with("/examples") { "triton-softmax" } else { "out" };
+            let path = route.replace("{id}", id).replace("{person}", person).replace("{name}", name);
             let body = if method == "GET" || method == "DELETE" { Value::Null } else { json!({ "label": "walk" }) };
             for (who, api) in &callers {
                 let is_refused = |session: &str| {

@@ -97,6 +97,6 @@ fn the_gallerys_triton_example_is_current_and_opens_on_its_nan() {
     assert_eq!(session["findings"][0]["kind"], "nan");
     let source = fs::read_to_string(repository().join("examples/triton-softmax/softmax.py")).unwrap();
     assert_eq!(daemon.get("/sessions/1/source")["text"], source, "run scripts/build-python-example");
-    let printed = succeed(&mut daemon.command(&["print", "1", "15", "length", "rows[:2]", "--block", "1"]));
-    assert_eq!(printed, "length: int32 = 48\nrows[:2]: int32[2] = [16, 17]\n");
+    let printed = succeed(&mut daemon.command(&["print", "1", "15", "length", "rows[:2, 0]", "--block", "1"]));
+    assert_eq!(printed, "length: int32 = 48\nrows[:2, 0]: int32[2] = [16, 17]\n");
 }

@@ -72,6 +72,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/examples/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A built example, as a file for `POST /import`. */
+        get: operations["built_example"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/health": {
         parameters: {
             query?: never;
@@ -1145,6 +1162,10 @@ export interface components {
             /** @description From the first byte that it wrote to the last. For a launch, those that it was seen to change. */
             written?: number[] | null;
         };
+        BuiltExample: {
+            description: string;
+            name: string;
+        };
         /** @description From the symptom to where it began. */
         Chain: {
             chain: components["schemas"]["SessionLink"][];
@@ -1345,6 +1366,8 @@ export interface components {
             name: string;
         };
         Examples: {
+            /** @description These are in Python, so they come compiled, from `/examples/{name}`. */
+            built: components["schemas"]["BuiltExample"][];
             examples: components["schemas"]["Example"][];
         };
         /** @enum {string} */
@@ -2579,6 +2602,36 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Examples"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    built_example: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
                 };
             };
             /** @description What went wrong */

@@ -78,6 +78,8 @@ struct Request<'a, Launch> {
     folder: &'a Path,
     launch: &'a Launch,
     capability: u32,
+    /// What lanewise lends this Python.
+    installed: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -108,15 +110,12 @@ pub fn search_path(first: impl IntoIterator<Item = PathBuf>) -> Result<std::ffi:
         .map_err(|error| Error::Failed(format!("cannot give Python its folders: {error}")))
 }
 
-fn ask<Launch: Serialize + DeserializeOwned>(
-    request: &Request<Launch>,
-    installed: &[PathBuf],
-) -> Result<Answer<Launch>, Error> {
+fn ask<Launch: Serialize + DeserializeOwned>(request: &Request<Launch>) -> Result<Answer<Launch>, Error> {
     let failed = || Error::while_trying("build the kernel");
     let answer = tempfile::NamedTempFile::new().map_err(failed())?;
     let mut command = python();
     command.args(["-B", "-m", "lanewise_python"]).arg(answer.path());
-    command.env("PYTHONPATH", search_path([package_folder()?].into_iter().chain(installed.iter().cloned()))?);
+    command.env("PYTHONPATH", search_path([package_folder()?].into_iter().chain(request.installed.iter().cloned()))?);
     // What the kernel's file prints is no part of the command's own output.
     command.stdin(Stdio::piped()).stdout(std::io::stderr()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(no_python)?;
@@ -155,20 +154,19 @@ pub fn build_for_launch<Launch: Serialize + DeserializeOwned>(
 ) -> Result<(Program, Launch), Error> {
     let source = &std::path::absolute(source).map_err(Error::while_trying("find the source"))?;
     let capability = target.compute_capability.unwrap_or(SIMULATED_CAPABILITY);
-    let request = Request { source, folder, launch, capability };
-    let mut installed = Vec::new();
+    let mut request = Request { source, folder, launch, capability, installed: Vec::new() };
     loop {
         progress(&format!("compiling {}", source.file_name().unwrap_or_default().display()));
-        match ask(&request, &installed)? {
+        match ask(&request)? {
             Answer::Built { build, launch } => return Ok((build.into_program(), launch)),
             Answer::Refused(reason) => return Err(Error::Invalid(reason)),
             Answer::Lacks(language) => {
                 let folder = install::folder_with(language, progress)?;
-                if installed.contains(&folder) {
+                if request.installed.contains(&folder) {
                     let folder = folder.display();
                     return Err(Error::Unavailable(format!("{folder} does not work: delete it and try again")));
                 }
-                installed.push(folder);
+                request.installed.push(folder);
             }
         }
     }

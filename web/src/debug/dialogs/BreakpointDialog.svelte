@@ -26,7 +26,12 @@
   <Form verb="Count over the grid" onsubmit={save}>
     <label class="field">
       Condition, tested in every {session.isTriton ? info.block_word : info.thread_word} just before the line runs
-      <input class="mono" placeholder="isnan(sum) {session.isPython ? 'and' : '&&'} i > 100" spellcheck="false" bind:value={condition} />
+      <input
+        class="mono"
+        placeholder="isnan(sum) {session.isPython ? 'and' : '&&'} i > 100"
+        spellcheck="false"
+        bind:value={condition}
+      />
     </label>
     <label class="row"><input type="checkbox" bind:checked={jumps} />Go to the first match</label>
   </Form>

@@ -60,7 +60,9 @@
           </button>
         </span>
         <Value cell={column.cell(thread)} />
-        {#if session.isTriton}<span class="type muted clip">{type}</span>{:else}<SummaryText summary={column.summary} />{/if}
+        {#if session.isTriton}<span class="type muted clip">{type}</span>{:else}<SummaryText
+            summary={column.summary}
+          />{/if}
         <span class="actions">
           <Tool small icon="left" label="Previous write to {expression}" onclick={() => goToWrite(expression, true)} />
           <Tool small icon="right" label="Next write to {expression}" onclick={() => goToWrite(expression, false)} />

@@ -6,7 +6,9 @@ const NOT_A_TYPE = /\b(return|else|do|case)\s+$/;
 
 /** The line with its comments and the insides of its literals blanked, so that columns stay put. */
 function codeOf(line: string): string {
-  return line.replace(/"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\/\*.*?(\*\/|$)|\/\/.*|# .*/g, (found) => ' '.repeat(found.length));
+  return line.replace(/"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\/\*.*?(\*\/|$)|\/\/.*|# .*/g, (found) =>
+    ' '.repeat(found.length),
+  );
 }
 
 /** The index just past the subscripts that begin at `start`. */

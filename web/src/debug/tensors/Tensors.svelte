@@ -22,8 +22,11 @@
   // Until one is chosen, it is the largest that the line is about to use.
   const chosen = $derived.by(() => {
     const used = namesIn(session.linesOf(view.file)[view.line - 1] ?? '').flatMap((name) => named(name) ?? []);
-    const rank = ({ data }: (typeof used)[number]): number => shapeOf(data.type).length + Number(/^b?float/.test(data.type));
-    return named(router.get('tensor')) ?? used.toSorted((first, second) => rank(second) - rank(first))[0] ?? tensors.at(-1);
+    const rank = ({ data }: (typeof used)[number]): number =>
+      shapeOf(data.type).length + Number(/^b?float/.test(data.type));
+    return (
+      named(router.get('tensor')) ?? used.toSorted((first, second) => rank(second) - rank(first))[0] ?? tensors.at(-1)
+    );
   });
 
   function watch(expression: string): void {
