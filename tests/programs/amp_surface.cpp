@@ -69,15 +69,23 @@ void copies() {
     expect("copies", back[1] == 4 && second(0, 1) == 4 && first(0, 1) == 2 && min(1, 2) == 1);
 }
 
+struct Scale {
+    float by;
+    Scale() restrict(cpu, amp) : by(0) {}
+};
+
 void arithmetic() {
     array_view<float, 1> out(4);
     array_view<unsigned, 1> counts(3);
     parallel_for_each(extent<2>(4, 4).tile<2, 4>(), [=](tiled_index<2, 4> at) restrict(amp) {
         tile_static float_4 shared[2];
+        tile_static Scale scales[8];
+        Scale &scale = scales[4 * at.local[0] + at.local[1]];
+        scale.by = 2;
         float_4 colour;
         colour.zw = float_2(3, 4);
         colour.g += 2;
-        if (at.local[1] == 0) shared[at.local[0]] = colour.wzyx * 2.0f + 1.0f;
+        if (at.local[1] == 0) shared[at.local[0]] = colour.wzyx * scale.by + 1.0f;
         at.barrier.wait();
         atomic_fetch_inc(&counts[0]);
         atomic_fetch_max(&counts[1], concurrency::direct3d::countbits(at.global[0] * 4 + at.global[1]));

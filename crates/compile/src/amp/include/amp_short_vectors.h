@@ -1,5 +1,6 @@
 // Short vectors, and the clamped floats norm and unorm.
 // Each is a union, since clang lets a tile_static variable have a constructor only if it is a union's.
+// That one is constexpr, or it would be read too late for clang to see that it is empty.
 #pragma once
 
 #include "amp.h"
@@ -13,7 +14,7 @@ namespace detail {
 template <int Low> union clamped {
     float value;
 
-    __AMP_BOTH clamped() : value(0) {}
+    __AMP_BOTH constexpr clamped() : value(0) {}
     template <class Number> __AMP_BOTH explicit clamped(Number number) : value(::min(::max(float(number), float(Low)), 1.0f)) {}
     template <int Higher, class = std::enable_if_t<(Higher > Low)>> __AMP_BOTH clamped(clamped<Higher> other) : value(other) {}
     __AMP_BOTH operator float() const { return value; }
@@ -104,7 +105,7 @@ template <class T, int N> union vector;
 
 template <class T> union vector<T, 2> {
     struct { T x, y; };
-    __AMP_BOTH vector() : x(), y() {}
+    __AMP_BOTH constexpr vector() : x(), y() {}
     template <class X, class Y> __AMP_BOTH vector(X x, Y y) : x(x), y(y) {}
     __AMP_BOTH void scatter(T &first, T &second) const { first = x, second = y; }
     __AMP_VECTOR(2)
@@ -112,7 +113,7 @@ template <class T> union vector<T, 2> {
 
 template <class T> union vector<T, 3> {
     struct { T x, y, z; };
-    __AMP_BOTH vector() : x(), y(), z() {}
+    __AMP_BOTH constexpr vector() : x(), y(), z() {}
     template <class X, class Y, class Z> __AMP_BOTH vector(X x, Y y, Z z) : x(x), y(y), z(z) {}
     __AMP_BOTH void scatter(T &first, T &second, T &third) const { first = x, second = y, third = z; }
     __AMP_VECTOR(3)
@@ -121,7 +122,7 @@ template <class T> union vector<T, 3> {
 
 template <class T> union vector<T, 4> {
     struct { T x, y, z, w; };
-    __AMP_BOTH vector() : x(), y(), z(), w() {}
+    __AMP_BOTH constexpr vector() : x(), y(), z(), w() {}
     template <class X, class Y, class Z, class W> __AMP_BOTH vector(X x, Y y, Z z, W w) : x(x), y(y), z(z), w(w) {}
     __AMP_BOTH void scatter(T &first, T &second, T &third, T &fourth) const { first = x, second = y, third = z, fourth = w; }
     __AMP_VECTOR(4)

@@ -31,9 +31,10 @@ extern "C" __device__ void free(void *pointer);
 
 // C++ AMP runs no constructor of a tile_static variable, and clang refuses one that has any. A union hides it.
 template <class T> union __tile_static {
+    char none;
     T value;
-    __device__ __tile_static() {}
-    __device__ ~__tile_static() {}
+    // A template's constructor is read in time for clang to see that it is empty only if it is constexpr.
+    __device__ constexpr __tile_static() : none() {}
 };
 
 #include "../windows/console.h"
