@@ -66,7 +66,7 @@ describe.each([
     await openTab(page, 'Compare');
     await look(page, 'no-comparison');
     await button(page, 'Two threads').click();
-    await page.getByLabel('Variables that should agree').fill('x');
+    await page.getByLabel('Variables or expressions that should agree').fill('x');
     await button(page, 'Find where they part').click();
     await button(page, /^Line \d+, thread \(1,0\)/).waitFor();
     await look(page, 'two-threads');

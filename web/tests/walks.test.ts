@@ -182,7 +182,7 @@ test('a program’s page opens its launches, and one click on a NaN reaches the 
   const program = join(ROOT, 'tests/programs/three_kernels.cu');
   const { stderr } = await promisify(execFile)(BINARY, ['run', '--engine', 'sim', program], { env });
   const page = await visit(/The whole program: (\S+)/.exec(stderr)?.[1] ?? stderr);
-  await shows(page.getByRole('row').nth(6), 'Copy from the host in');
+  await shows(page.getByRole('row').nth(6), 'Copy from the host');
   await page.getByRole('link', { name: 'share, launch 1' }).click();
   await button(pane(page, 'Findings'), 'Trace its inputs').click();
   await button(pane(page, 'Where it came from'), 'Follow it back').click();

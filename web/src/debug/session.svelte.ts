@@ -72,6 +72,7 @@ export class OpenSession {
   caret = $state.raw<{ file: string; line: number }>();
   /** As the daemon last gave it. People see it with their unsaved edits on top. */
   #saved: Omit<Opened, 'hits'> & { snapshots: SnapshotOutline[] };
+  readonly #savedInfo: SessionInfo;
   readonly #steadyExpanded = steady<Record<string, string[]>>();
   /** The files fetched so far. One whose text was not kept has no lines. */
   #lines = $state.raw<Record<string, string[]>>({});
@@ -82,8 +83,9 @@ export class OpenSession {
     opened: Opened,
   ) {
     this.#saved = $state.raw({ ...opened, snapshots: [] });
-    const info = $derived(this.#saved.info);
-    this.info = $derived({ ...info, findings: info.findings.map(withOwnPlaces) });
+    // A field, since in a constructor Svelte does not track what a local `$derived` reads of private state.
+    this.#savedInfo = $derived(this.#saved.info);
+    this.info = $derived({ ...this.#savedInfo, findings: this.#savedInfo.findings.map(withOwnPlaces) });
     this.breakpoints = $derived(unsaved.editsOf(api.id, 'breakpoint').reduce(withEdit, this.#saved.breakpoints));
     this.snapshots = $derived(
       this.#saved.snapshots.filter(({ id }) => unsaved.editsOf(api.id, 'no-snapshot').every((edit) => edit.id !== id)),

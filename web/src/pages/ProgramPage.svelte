@@ -81,7 +81,7 @@
                   </span>
                 {/if}
               </td>
-              <td class:mono={step.work.kind === 'launch'}>
+              <td class={{ mono: step.work.kind === 'launch' }}>
                 {#if kept}<a href="sessions/{kept.id}">{stepTitle(step)}</a>{:else}{stepTitle(step)}{/if}
               </td>
               <td>

@@ -61,7 +61,7 @@
                   </td>
                 </tr>
               {/if}
-              <tr class:inProgram={session.program}>
+              <tr class={{ inProgram: session.program }}>
                 <td>
                   <a class="mono" href="sessions/{session.id}">{session.name}</a>
                   <span class="muted">#{session.id}{session.parent ? `, fork of #${session.parent}` : ''}</span>
