@@ -43,6 +43,7 @@ pub struct InRegisters {
     unexplained: Vec<(Site, Slot)>,
     /// The lines that assign to it and write none of its registers.
     deleted: Vec<u32>,
+    declared: u32,
 }
 
 impl InRegisters {
@@ -55,7 +56,8 @@ impl InRegisters {
             .filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
         let (plan, symbols) = (&subject.plan, &subject.symbols);
         let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();
-        let (mut found, mut written) = (Self::default(), Vec::new());
+        let mut found = Self { declared: declared.number, ..Self::default() };
+        let mut written = Vec::new();
         for (code, location) in &variable.locations {
             let storage = Some(subject.storage(function, Some(location), variable.ty.bytes()))
                 .filter(|own| own.rest.is_none())?;
@@ -128,18 +130,22 @@ impl InRegisters {
         };
         let written_at = last.map_or(since, |(written, _)| written.position);
         if !self.deleted.is_empty() {
-            let start = block
-                .stops(thread, activation.entry..written_at + 1)
-                .rfind(is_own)
-                .map_or(written_at, |(position, _)| position);
+            let stop_before = block.stops(thread, activation.entry..written_at + 1).rfind(is_own);
+            let start = stop_before.map_or(written_at, |(position, _)| position);
+            // A parameter is written before the first stop, and the lines up to that one may have no code.
+            let is_from_entry = last.is_none() || stop_before.is_none();
             let lines: Vec<u32> = block
                 .stops(thread, start..point.position + 1)
                 .filter(is_own)
                 .map(|(_, stop)| stop.line.number)
                 .collect();
-            let passes =
-                |from: u32, to: u32| self.deleted.iter().any(|&line| from <= line && (line < to || to <= from));
-            if lines.first().is_some_and(|&first| last.is_none() && passes(0, first))
+            // Nothing tells where a loop begins, so a jump back may pass any line after the declaration.
+            let passes = |from: u32, to: u32| {
+                let is_passed =
+                    |line| if from < to { (from..to).contains(&line) } else { from <= line || self.declared < line };
+                self.deleted.iter().copied().any(is_passed)
+            };
+            if lines.first().is_some_and(|&first| is_from_entry && passes(0, first))
                 || lines.windows(2).any(|pair| passes(pair[0], pair[1]))
             {
                 return Err(Missing::Removed);

@@ -28,7 +28,7 @@ __global__ void kernel(float *cells, float *out) {
     tile[t] = 10 * t;
     __syncthreads();
     View<float> view{cells, 4}, near{tile, 2};
-    Vec v{3.0f * t, 4.0f * t}, unset;
+    Vec v{3.0f * t + Vec{}.x, 4.0f * t}, unset;
     out[4 * blockIdx.x + t] = view.sum(2) + gained(v.x) + near(1, 1); //@ here
 }"#;
 

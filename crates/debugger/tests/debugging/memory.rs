@@ -184,3 +184,12 @@ fn a_picture_loses_no_element_and_keeps_its_rows() {
     let marked: Vec<_> = picture.tiles.iter().filter(|tile| tile.mark != TileMark::Plain).collect();
     assert_eq!((marked.len(), marked[0].index, &*marked[0].text), (1, 300 * 301 - 1, "NaN"));
 }
+
+#[test]
+fn only_a_float_has_a_relative_tolerance() {
+    let matches = |value, expected| values_match(&value, &expected, 0.0, 1e-5);
+    assert!(matches(Value::Float(1_000_001.0), Value::Integer(1_000_000)));
+    assert!(!matches(Value::Integer(1_000_001), Value::Integer(1_000_000)));
+    assert!(!matches(Value::Integer(1_000_001), Value::Float(1e6)));
+    assert!(!matches(Value::Integer((1 << 60) + 1), Value::Integer(1 << 60)));
+}

@@ -167,7 +167,9 @@ fn check_plain_g(seed: u64) -> (usize, usize, Vec<String>) {
 
 #[test]
 fn a_plain_g_build_shows_the_right_value_or_none() {
-    let outcomes: Vec<_> = seeds(5).into_par_iter().map(check_plain_g).collect();
+    // In each of these, the compiler's lines or locations once misled in another way.
+    let misleading = [17, 26, 48, 119, 130, 205, 215];
+    let outcomes: Vec<_> = misleading.into_par_iter().chain(seeds(1)).map(check_plain_g).collect();
     let n_right: usize = outcomes.iter().map(|outcome| outcome.0).sum();
     let n_missing: usize = outcomes.iter().map(|outcome| outcome.1).sum();
     let n_wrong: usize = outcomes.iter().map(|outcome| outcome.2.len()).sum();
