@@ -65,12 +65,23 @@ impl<'a> Outline<'a> {
                 "}" if let Some((index, has_statements)) = open.pop() => {
                     let start = outline.braces[index].open;
                     outline.braces[index].close = at;
-                    outline.braces[index].kind = outline.kind_of(start, has_statements || start + 1 == at);
+                    outline.braces[index].kind =
+                        outline.kind_of(start, has_statements || outline.is_empty_block(start, at));
                 }
                 _ => {}
             }
         }
         outline
+    }
+
+    /// As against the `{}` of `Type{}`, after which an expression goes on.
+    fn is_empty_block(&self, open: usize, close: usize) -> bool {
+        let ends_heading =
+            |token: &Token| matches!(token.text, ")" | ";" | "{" | "}" | ":" | "else" | "const" | "noexcept");
+        let starts_statement = |at: usize| self.tokens[at].text.starts_with(|c: char| c.is_alphabetic() || c == '_');
+        open + 1 == close
+            && (self.tokens[..open].last().is_none_or(ends_heading)
+                || self.next_code(close).is_none_or(starts_statement))
     }
 
     fn kind_of(&self, open: usize, may_be_block: bool) -> BraceKind {
@@ -212,6 +223,13 @@ mod tests {
         assert_eq!(before_gaps(2), ["{", "1;"]);
         assert_eq!([6, 7, 8].map(before_gaps), [["{"]; 3]);
         assert_eq!(before_gaps(12), ["one();", "#endif"]);
+    }
+
+    #[test]
+    fn empty_braces_in_an_expression_hold_no_statements() {
+        let outline = Outline::of("auto f() -> void {} void g() { h(Int<2>{}, {Tag{}}); int n{}; if (n) {} }");
+        let is_block: Vec<bool> = outline.braces.iter().map(|brace| brace.kind == BraceKind::Block).collect();
+        assert_eq!(is_block, [true, true, false, false, false, false, true]);
     }
 
     #[test]

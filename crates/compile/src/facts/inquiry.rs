@@ -14,7 +14,7 @@ use crate::{Error, Tool, find_tool};
 
 const MAX_TEXT_BYTES: usize = 1024;
 /// Raise it when the same question would get another answer.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inquiry {
