@@ -26,7 +26,7 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 pub use metrics::Metrics;
 pub use programs::{KeptStep, NewProgram};
-pub use questions::Chain;
+pub use questions::{Chain, Step};
 pub use sign_in::SecretAddress;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::{CompressionLayer, CompressionLevel};

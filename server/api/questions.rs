@@ -22,6 +22,8 @@ use crate::jobs::JobStatus;
 use crate::problem::{Problem, Result};
 use crate::sessions::{Asked, Breakpoint, SessionRecorder};
 
+const MAX_STEP_BREAKPOINTS: usize = 1000;
+
 /// Of the session in the path, which the caller may read.
 impl FromRequestParts<App> for Asked {
     type Rejection = Problem;
@@ -140,6 +142,14 @@ struct Tolerance {
     relative: Option<f64>,
 }
 
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    /// Where `continue` stops. By default, at the session's enabled breakpoints.
+    pub breakpoints: Option<Vec<BreakpointRequest>>,
+    #[serde(flatten)]
+    pub request: StepRequest,
+}
+
 #[derive(Deserialize, ToSchema)]
 struct CompareSessions {
     /// The other session. By default, the one that this was forked from.
@@ -186,17 +196,24 @@ pub fn routes() -> Routes {
         .routes(routes!(differences_from_npy))
 }
 
-/// Moves one thread forwards or backwards. `continue` stops at the session's enabled breakpoints.
+/// Moves one thread forwards or backwards.
 #[utoipa::path(post, path = "/sessions/{session}/step", tag = "debugger", params(InSession, Wait),
     responses((status = OK, body = Stop), (status = ACCEPTED, body = JobStatus)))]
-async fn step(asked: Asked, Json(request): Json<StepRequest>) -> Result<Response> {
-    let mut breakpoints = Vec::new();
-    if matches!(request.action, StepAction::Continue | StepAction::BackContinue) {
-        let all = asked.app.store.all_marks::<Breakpoint>(asked.session.id).await?;
-        breakpoints.extend(
-            all.iter().map(|saved| &saved.body).filter(|breakpoint| breakpoint.enabled).map(Breakpoint::request),
-        );
-    }
+async fn step(asked: Asked, Json(Step { breakpoints, request }): Json<Step>) -> Result<Response> {
+    let breakpoints = match breakpoints {
+        Some(given) if given.len() > MAX_STEP_BREAKPOINTS => {
+            return Err(Problem::invalid(format!("a step takes at most {MAX_STEP_BREAKPOINTS} breakpoints")));
+        }
+        None if matches!(request.action, StepAction::Continue | StepAction::BackContinue) => {
+            let all = asked.app.store.all_marks::<Breakpoint>(asked.session.id).await?;
+            all.iter()
+                .map(|saved| &saved.body)
+                .filter(|breakpoint| breakpoint.enabled)
+                .map(Breakpoint::request)
+                .collect()
+        }
+        given => given.unwrap_or_default(),
+    };
     asked.answer(move |debugger, recorder| debugger.step(recorder, &request, &breakpoints)).await
 }
 

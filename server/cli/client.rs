@@ -87,6 +87,18 @@ impl Client {
         Ok(client)
     }
 
+    /// An editor stays open for long, so other commands use a daemon of this process's own and do not wait for it.
+    pub fn connect_beside_editor() -> Result<Self> {
+        if let Some(url) = given_url() {
+            return Self::remote(&url);
+        }
+        let client = Self::local_and_deaf(Folder::default().config()?)?;
+        if let Some(daemon) = &client.own_daemon {
+            daemon.turn.unlock()?;
+        }
+        Ok(client)
+    }
+
     fn remote(url: &str) -> Result<Self> {
         let token = given_token().context("LANEWISE_URL is set, so set LANEWISE_TOKEN to your token on that daemon")?;
         let url = url.trim().trim_end_matches('/');
@@ -165,9 +177,14 @@ impl Client {
     }
 
     pub fn get(&self, path: &str) -> Result<Body> {
+        self.get_with(path, &[])
+    }
+
+    pub fn get_with(&self, path: &str, query: &[(&str, &str)]) -> Result<Body> {
         let request = self
             .agent
             .get(format!("{}{PREFIX}{path}", self.url))
+            .query_pairs(query.iter().copied())
             .header("Authorization", format!("Bearer {}", self.token));
         Ok(self.accepted(request.call())?.into_body())
     }

@@ -3,10 +3,10 @@
 import { DebugClient } from '@vscode/debugadapter-testsupport';
 import type { DebugProtocol } from '@vscode/debugprotocol';
 import { spawn } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { BINARY, ROOT } from './support/daemon';
+import { BINARY, Daemon, ROOT, TOKEN } from './support/daemon';
 
 interface Stopped {
   reason: string;
@@ -18,10 +18,13 @@ interface Stopped {
 class Editor extends DebugClient {
   threadId = 1;
 
-  constructor() {
+  constructor(settings: Record<string, string> = {}) {
     super('', '', 'lanewise');
     this.defaultTimeout = 120_000;
-    const adapter = spawn(BINARY, ['dap'], { stdio: ['pipe', 'pipe', 'inherit'] });
+    const adapter = spawn(BINARY, ['dap'], {
+      stdio: ['pipe', 'pipe', 'inherit'],
+      env: { ...process.env, ...settings },
+    });
     this.connect(adapter.stdout, adapter.stdin);
     onTestFinished(() => void adapter.kill());
   }
@@ -120,4 +123,50 @@ test('setting a variable runs the launch again with it, from the same line', asy
   expect(set.body.value).toBe('40');
   const next = await editor.move('continue');
   expect([next.lines, await editor.value('score', next.top.id)]).toEqual([[20], '40']);
+});
+
+const SQUARES = `__global__ void squares(int *out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int square = i * i;
+  out[i] = square;
+}
+`;
+
+test('in a daemon’s session, continue goes through every block’s hits, both ways', async () => {
+  const daemon = new Daemon();
+  onTestFinished(() => daemon.dispose());
+  await daemon.start();
+  const page = await daemon.session(
+    { 'squares.cu': SQUARES },
+    { grid: [20], block: [32], args: { out: { len: 640 } } },
+  );
+  const path = join(realpathSync(daemon.folder), 'squares.cu');
+  const attach = async (textOnDisk: string): Promise<Editor> => {
+    writeFileSync(path, textOnDisk);
+    const editor = new Editor({ LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN });
+    await editor.initializeRequest();
+    await editor.send('attach', { session: Number(page.split('/').pop()), cwd: daemon.folder });
+    return editor;
+  };
+
+  const editor = await attach(SQUARES);
+  const breakpoints = [{ line: 4, condition: 'i == 3 || i == 9 || i % 300 == 299' }];
+  await editor.setBreakpointsRequest({ source: { path }, breakpoints });
+  const walk = [];
+  const forwards = ['configurationDone', 'continue', 'continue', 'continue'];
+  for (const command of [...forwards, 'reverseContinue', 'reverseContinue']) {
+    const { reason, top } = await editor.move(command);
+    expect([reason, top.line, top.source?.path]).toEqual(['breakpoint', 4, path]);
+    walk.push(await editor.value('i', top.id));
+  }
+  expect(walk).toEqual(['3', '9', '299', '599', '299', '9']);
+  expect(await daemon.ask('GET', `${page}/breakpoints`)).toMatchObject({ breakpoints: [] });
+  const link = new URL((await editor.customRequest('laneTable', {})).body.url);
+  const stop = await daemon.ask('POST', `${link.pathname}/focus`, { moment: link.searchParams.get('at') });
+  expect(stop).toMatchObject({ line: 4, thread: 9, block: [0, 0, 0] });
+
+  const afterEdit = await attach(`// A new first line.\n${SQUARES}`);
+  const { source } = (await afterEdit.move('configurationDone')).top;
+  const { content } = (await afterEdit.sourceRequest({ sourceReference: source?.sourceReference ?? 0 })).body;
+  expect([source?.path, content]).toEqual([undefined, SQUARES]);
 });

@@ -3,18 +3,29 @@
 use std::io::{BufRead, Read, Write};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use dapts::{Event, IEvent, IRequest, Request, Response};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 const MAX_HEADER_BYTES: u64 = 1 << 10;
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-#[derive(Deserialize)]
-pub struct Request {
-    seq: u64,
-    pub command: String,
-    #[serde(default)]
-    pub arguments: Value,
+pub fn arguments<T: DeserializeOwned>(request: &Request) -> Result<T> {
+    T::deserialize(&request.arguments).with_context(|| format!("`{}` has the wrong arguments", request.command))
+}
+
+/// Gives a handler a request's arguments, and takes its response, as the types that the protocol has for them.
+pub fn answer<R: IRequest>(
+    request: &Request,
+    handler: impl FnOnce(R::Arguments) -> Result<R::Response>,
+) -> Result<Value> {
+    Ok(serde_json::to_value(handler(arguments(request)?)?)?)
+}
+
+/// It is numbered when it is sent.
+pub fn event<E: IEvent>(body: E::Body) -> Event {
+    Event::new(0, E::EVENT.to_owned(), body)
 }
 
 /// `None` once the client has closed its end.
@@ -48,24 +59,28 @@ impl<W: Write> Sender<W> {
         Self { output, n_sent: 0 }
     }
 
-    fn send(&mut self, mut message: Value) -> Result<()> {
+    fn send(&mut self, kind: &str, message: impl Serialize, command: Option<&str>) -> Result<()> {
         self.n_sent += 1;
+        let mut message = serde_json::to_value(message)?;
         message["seq"] = self.n_sent.into();
+        message["type"] = kind.into();
+        if let Some(command) = command {
+            message["command"] = command.into();
+        }
         let text = message.to_string();
         write!(self.output, "Content-Length: {}\r\n\r\n{text}", text.len())?;
         Ok(self.output.flush()?)
     }
 
     pub fn respond(&mut self, request: &Request, reply: Result<Value>) -> Result<()> {
-        let mut response = json!({ "type": "response", "request_seq": request.seq, "command": request.command, "success": reply.is_ok() });
-        match reply {
-            Ok(body) => response["body"] = body,
-            Err(error) => response["message"] = format!("{error:#}").into(),
-        }
-        self.send(response)
+        let response = match reply {
+            Ok(body) => Response::new(request.seq, true, None, Some(body).filter(|body| !body.is_null())),
+            Err(error) => Response::error(request.seq, Some(format!("{error:#}")), None),
+        };
+        self.send("response", response, Some(&request.command))
     }
 
-    pub fn event(&mut self, event: &str, body: Value) -> Result<()> {
-        self.send(json!({ "type": "event", "event": event, "body": body }))
+    pub fn event(&mut self, event: Event) -> Result<()> {
+        self.send("event", event, None)
     }
 }

@@ -843,7 +843,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Moves one thread forwards or backwards. `continue` stops at the session's enabled breakpoints. */
+        /** Moves one thread forwards or backwards. */
         post: operations["step"];
         delete?: never;
         options?: never;
@@ -2202,6 +2202,10 @@ export interface components {
             file?: string | null;
             /** Format: int32 */
             line: number;
+        };
+        Step: components["schemas"]["StepRequest"] & {
+            /** @description Where `continue` stops. By default, at the session's enabled breakpoints. */
+            breakpoints?: components["schemas"]["BreakpointRequest"][] | null;
         };
         /** @enum {string} */
         StepAction: "over" | "into" | "out" | "continue" | "back-over" | "back-into" | "back-out" | "back-continue" | "first" | "last";
@@ -4704,7 +4708,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["StepRequest"];
+                "application/json": components["schemas"]["Step"];
             };
         };
         responses: {

@@ -15,18 +15,27 @@ interface Visit {
   height?: number;
 }
 
-function findChromium(): string {
+interface Site {
+  daemon: Daemon;
+  visit: (path: string, how?: Visit) => Promise<Page>;
+  /** For another program's pages, on loopback. */
+  newPage: () => Promise<Page>;
+}
+
+export function findOnPath(name: string): string | undefined {
   const folders = process.env.PATH?.split(delimiter) ?? [];
-  const paths = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) =>
-    folders.map((folder) => join(folder, name)),
-  );
+  return folders.map((folder) => join(folder, name)).find(existsSync);
+}
+
+function findChromium(): string {
+  const paths = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) => findOnPath(name) ?? []);
   const found = [...paths, chromium.executablePath()].find(existsSync);
   if (!found) throw new Error('these tests need Chromium: install it, or run `npx playwright-core install chromium`');
   return found;
 }
 
 /** Call this once, at the top of a file of tests. */
-export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) => Promise<Page> } {
+export function useSite(): Site {
   const daemon = new Daemon();
   const faults: string[] = [];
   let browser: Browser;
@@ -69,7 +78,17 @@ export function useSite(): { daemon: Daemon; visit: (path: string, how?: Visit) 
     return page;
   }
 
-  return { daemon, visit };
+  async function newPage(): Promise<Page> {
+    const context = await browser.newContext();
+    context.setDefaultTimeout(60_000);
+    await context.route(
+      (url) => url.hostname !== '127.0.0.1',
+      (route) => route.abort(),
+    );
+    return context.newPage();
+  }
+
+  return { daemon, visit, newPage };
 }
 
 /** Waits until the cursor has a view and is going nowhere. */

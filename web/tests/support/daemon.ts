@@ -13,7 +13,7 @@ export const ROOT = join(import.meta.dirname, '../../..');
 export const BINARY = process.env.LANEWISE_BINARY ?? join(ROOT, 'target/debug/lanewise');
 export const TOKEN = 'the-browser-tests-own-token';
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;

@@ -1,0 +1,91 @@
+// The packed extension, in a real VS Code server. It needs `code-server` on the PATH, which conda-forge has.
+
+import { execFileSync, spawn } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Page } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
+import { findOnPath, useSite } from './support/browser';
+import { BINARY, freePort, ROOT, TOKEN } from './support/daemon';
+
+const SQUARES = `__kernel void squares(__global int *out) {
+  int i = get_global_id(0);
+  int square = i * i;
+  out[i] = square;
+}
+`;
+const LAUNCH = 'source = "squares.cl"\nglobal = [64]\nlocal = [32]\n[args]\nout = { len = 64 }\n';
+
+const { daemon, newPage } = useSite();
+
+function writeFiles(folder: string, files: Record<string, string>): void {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+}
+
+async function openEditor(server: string): Promise<Page> {
+  const home = join(daemon.folder, 'editor');
+  const settings = { 'lanewise.path': BINARY, 'workbench.startupEditor': 'none', 'chat.disableAIFeatures': true };
+  writeFiles(join(home, 'User'), { 'settings.json': JSON.stringify(settings) });
+  writeFiles(join(home, 'project'), { 'squares.cl': SQUARES, 'launch.toml': LAUNCH });
+  const extension = join(home, 'lanewise.vsix');
+  execFileSync(join(ROOT, 'scripts/package-extension'), ['1.0.0', extension]);
+
+  // With no gallery, it asks nothing of the network.
+  const env = { ...process.env, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN, EXTENSIONS_GALLERY: '{}' };
+  const folders = ['--user-data-dir', home, '--extensions-dir', join(home, 'added'), '--config', join(home, 'config')];
+  execFileSync(server, [...folders, '--install-extension', extension], { env });
+  const address = `127.0.0.1:${await freePort()}`;
+  const disabled = ['telemetry', 'update-check', 'workspace-trust', 'proxy'].map((name) => `--disable-${name}`);
+  const options = [...folders, ...disabled, '--auth', 'none', '--bind-addr', address, join(home, 'project')];
+  const child = spawn(server, options, { env, stdio: 'ignore', detached: true });
+  onTestFinished(() => void (child.pid && process.kill(-child.pid, 'SIGKILL')));
+  await expect.poll(async () => (await fetch(`http://${address}/healthz`)).ok).toBe(true);
+  const page = await newPage();
+  await page.goto(`http://${address}`);
+  return page;
+}
+
+async function pick(page: Page, text: string): Promise<void> {
+  await page.locator('.quick-input-list').getByText(text).first().click();
+}
+
+async function runCommand(page: Page, title: string): Promise<void> {
+  await page.keyboard.press('F1');
+  await page.locator('.quick-input-box input').fill(`>${title}`);
+  await pick(page, title);
+}
+
+test('VS Code debugs a launch file, opens its lane table, and debugs that session', async ({ skip }) => {
+  const server = findOnPath('code-server') ?? skip('code-server is not on the PATH');
+  const page = await openEditor(server);
+  const variable = (name: string): Promise<void> => page.getByRole('treeitem', { name }).waitFor();
+  await page.getByRole('treeitem', { name: 'squares.cl' }).dblclick();
+  await page.getByRole('button', { name: 'OpenCL C' }).waitFor();
+  await page.locator('.view-line', { hasText: 'out[i]' }).click();
+  await page.keyboard.press('F9');
+  await page.getByRole('treeitem', { name: 'launch.toml' }).dblclick();
+  await page.locator('.view-line', { hasText: '[args]' }).click();
+  await runCommand(page, 'lanewise: Debug This Launch File');
+  await page.waitForTimeout(12000); await page.screenshot({ path: '/tmp/vscode.png' }); console.log(await page.locator('body').ariaSnapshot()); //TMP
+  await variable('square, value 0');
+  for (const square of [1, 4]) {
+    await page.keyboard.press('F5');
+    await variable(`square, value ${square}`);
+  }
+  await page.screenshot({ path: '/tmp/vscode.png' });
+
+  const opened = page.context().waitForEvent('page');
+  await page.getByRole('button', { name: 'Open the Lane Table' }).click();
+  const table = await opened;
+  await table.waitForURL(/sessions/);
+  const link = new URL(table.url());
+  const stop = await daemon.ask('POST', `${link.pathname}/focus`, { moment: link.searchParams.get('at') });
+  expect(stop).toMatchObject({ line: 4, thread: 2 });
+  await table.close();
+
+  await runCommand(page, 'Debug: Stop');
+  await runCommand(page, 'lanewise: Debug a Recorded Session');
+  await pick(page, 'squares');
+  await variable('square, value 0');
+});
