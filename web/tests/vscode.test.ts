@@ -25,17 +25,23 @@ function writeFiles(folder: string, files: Record<string, string>): void {
 
 async function openEditor(server: string): Promise<Page> {
   const home = join(daemon.folder, 'editor');
-  const settings = { 'lanewise.path': BINARY, 'workbench.startupEditor': 'none', 'chat.disableAIFeatures': true };
+  const address = `127.0.0.1:${await freePort()}`;
+  const settings = {
+    'lanewise.path': BINARY,
+    'workbench.startupEditor': 'none',
+    'chat.disableAIFeatures': true,
+    // Its built-in extensions ignore --disable-telemetry. Whatever they still ask for goes to the server itself.
+    'telemetry.telemetryLevel': 'off',
+    'http.proxy': `http://${address}`,
+  };
   writeFiles(join(home, 'User'), { 'settings.json': JSON.stringify(settings) });
   writeFiles(join(home, 'project'), { 'squares.cl': SQUARES, 'launch.toml': LAUNCH });
   const extension = join(home, 'lanewise.vsix');
   execFileSync(join(ROOT, 'scripts/package-extension'), ['1.0.0', extension]);
 
-  // With no gallery, it asks nothing of the network.
   const env = { ...process.env, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN, EXTENSIONS_GALLERY: '{}' };
   const folders = ['--user-data-dir', home, '--extensions-dir', join(home, 'added'), '--config', join(home, 'config')];
   execFileSync(server, [...folders, '--install-extension', extension], { env });
-  const address = `127.0.0.1:${await freePort()}`;
   const disabled = ['telemetry', 'update-check', 'workspace-trust', 'proxy'].map((name) => `--disable-${name}`);
   const options = [...folders, ...disabled, '--auth', 'none', '--bind-addr', address, join(home, 'project')];
   const child = spawn(server, options, { env, stdio: 'ignore', detached: true });
