@@ -7,7 +7,7 @@ from pathlib import Path
 from on_cpu import measure
 
 LINES = {
-    "straight": "sum = sum * 3 + in[(at + {n}) % 64];",
+    "straight": "sum = sum * 3 + (at ^ {n});",
     "branchy": "if (in[(at + {n}) % 64] > 7) sum += {n}; else sum ^= at;",
 }
 LAUNCH = 'source = "long.cu"\ngrid = [1]\nblock = [32]\n[args]\nin = { len = 64, iota = 0 }\nout = { len = 32 }\n'

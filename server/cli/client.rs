@@ -99,6 +99,10 @@ impl Client {
         Ok(client)
     }
 
+    pub fn keeps_others_waiting(&self) -> bool {
+        self.own_daemon.is_some() && !is_at_terminal()
+    }
+
     fn remote(url: &str) -> Result<Self> {
         let token = given_token().context("LANEWISE_URL is set, so set LANEWISE_TOKEN to your token on that daemon")?;
         let url = url.trim().trim_end_matches('/');

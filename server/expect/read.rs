@@ -20,6 +20,7 @@ const FINDINGS: &[&str] = &[
     "bad-warp-mask",
     "assert",
     "step-limit",
+    "unfinished",
     "nan",
     "possible-race",
     "unwritten-output",

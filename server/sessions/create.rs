@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lanewise_compile::{Unit, language_of};
 use lanewise_debugger::Recording;
 use lanewise_kernel::Compiled;
-use lanewise_launch::Spec;
+use lanewise_launch::{Results, Spec};
 use lanewise_program::{Language, Program};
 use lanewise_stored::Stored;
 use serde_json::Value;
@@ -169,7 +169,9 @@ impl Maker {
         let ready = Arc::new(built.value);
         if kept.runs.is_empty() {
             device.admit(&ready.launch)?;
-            let request = first_request(device.engine, &ready);
+            let mut request = first_request(device.engine, &ready);
+            // The program's own kernel has already run without probes, and a second compile takes seconds.
+            request.compare_unprobed &= !kept.data_files.contains_key(Results::FILE);
             let bytes = runner.run(&self.job, turn, &device, &ready, Wanted::Recording(request.clone())).await?;
             kept.runs.push(KeptRun { request, bytes });
         }

@@ -13,6 +13,15 @@ __global__ void both(int *out)
 
 __global__ void meet() { cooperative_groups::this_grid().sync(); }
 
+__global__ void take(size_t bytes, int *got)
+{
+    void *block = malloc(bytes);
+    *got = block != nullptr;
+    free(block);
+}
+
+__global__ void nothing() {}
+
 int main()
 {
     int *out, per_multiprocessor, multiprocessors;
@@ -32,6 +41,15 @@ int main()
     int most = per_multiprocessor * multiprocessors;
     expect("a cooperative grid must fit", cudaLaunchCooperativeKernel(meet, most + 1, 256, nullptr) == cudaErrorCooperativeLaunchTooLarge);
     expect("one that fits runs", !cudaLaunchCooperativeKernel(meet, most, 256, nullptr) && !cudaDeviceSynchronize());
+
+    take<<<1, 1>>>(12 << 20, out);
+    CHECK(cudaDeviceSynchronize());
+    expect("the heap has 8 MiB", !*out);
+
+    cudaLaunchAttribute pair = {cudaLaunchAttributeClusterDimension};
+    pair.val.clusterDim = {2, 1, 1};
+    cudaLaunchConfig_t odd = {3, 32, 0, nullptr, &pair, 1};
+    expect("clusters divide the grid", cudaLaunchKernelEx(&odd, nothing) == cudaErrorInvalidClusterSize);
 
     cudaStream_t stream;
     cudaGraph_t graph;

@@ -37,6 +37,18 @@ int main()
     expect("a graph's allocation", *sum == 2 * 496);
     expect("the same after its graph", counts(values, sum));
 
+    int last = 0;
+    CHECK(cudaMalloc(&values, 32 * sizeof *values));
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CHECK(cudaMemsetAsync(values, 7, 32 * sizeof *values, stream));
+    count<<<1, 32, 0, stream>>>(values, sum);
+    CHECK(cudaMemcpyAsync(&last, values + 31, sizeof last, cudaMemcpyDeviceToHost, stream));
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&instance, graph));
+    CHECK(cudaGraphLaunch(instance, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    expect("a graph that copies to ordinary memory", last == 31);
+
     CHECK(cudaDeviceGetAttribute(&reads_any_memory, cudaDevAttrPageableMemoryAccess, 0));
     expect("ordinary memory, where the device reads it", counts(reads_any_memory ? new int[32]() : (int *)pages, sum));
 }

@@ -60,7 +60,7 @@ int cuStreamSynchronize(void) { return status; }
 int cuDeviceGetAttribute(int *value, int which) { return *value = which == 75 ? 9 : 0, 0; }
 int cuStreamGetId(void) { return 0; }
 int cuMemHostGetDevicePointer_v2(void **device, void *host) { return *device = host, 0; }
-int cuMemcpyAsync(void *to, void *from, size_t bytes) { return status ?: (memcpy(to, from, bytes), 0); }
+int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { return status ?: (memcpy(to, from, bytes), 0); }
 int cuStreamWriteValue64_v2(void *stream, uint64_t *word, uint64_t value) { return status ?: (*word = value, 0); }
 int cuFuncGetParamInfo(void *function, size_t at, size_t *offset, size_t *bytes) { return at < 3 ? *bytes = PARAMETER_BYTES[at], 0 : 1; }
 int cuModuleGetGlobal_v2(void **address, size_t *bytes, void *module, const char *name) {

@@ -48,6 +48,14 @@ fn run(folder: &TempDir, options: &[&str], settings: &str) -> Ran {
     )
 }
 
+/// What the command says when it makes sessions.
+fn opened(folder: &TempDir, options: &[&str]) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
+    command.current_dir(folder).env("LANEWISE_DATA", folder.path().join("data")).env_remove("LANEWISE_URL");
+    command.args(["run", "--engine", "sim"]).args(options).args(["--", "env", "LD_LIBRARY_PATH=build", "build/heat"]);
+    String::from_utf8(command.stdin(Stdio::null()).output().unwrap().stderr).unwrap()
+}
+
 #[track_caller]
 fn assert_replays(ran: &Ran) {
     let (program, launch) = ran.open("diffuse-1");
@@ -112,13 +120,16 @@ fn flags_that_cannot_be_guessed_are_given_or_recorded() {
 
 #[test]
 fn a_replay_is_held_to_what_the_programs_own_kernel_wrote() {
-    let folder = build("-G", false);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
-    command.current_dir(&folder).env("LANEWISE_DATA", folder.path().join("data")).env_remove("LANEWISE_URL");
-    command.args(["run", "--engine", "sim", "--", "env", "LD_LIBRARY_PATH=build", "build/heat"]);
-    let said = String::from_utf8(command.stdin(Stdio::null()).output().unwrap().stderr).unwrap();
+    let said = opened(&build("-G", false), &[]);
     assert!(said.contains("  differs  http://"), "{said}");
     assert!(said.contains("the program's own kernel left after[0] = 1.0, and the replay 20.0; 200 of"), "{said}");
+}
+
+#[test]
+fn a_launch_that_the_program_finished_is_no_hang() {
+    let folder = build_with("-G", "[n] { int sum = 0; for (int i = 0; i < n; ++i) sum += i; return sum; }()", false);
+    let said = opened(&folder, &["--fuel", "20"]);
+    assert!(said.contains("unfinished: the replay was stopped") && !said.contains("step-limit"), "{said}");
 }
 
 #[test]

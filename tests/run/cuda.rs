@@ -24,7 +24,7 @@ programs! {
     dispatch: 1,
     graphs: 4,
     histogram: 4,
-    limits: 6,
+    limits: 8,
     matrix_mul: 2,
     monte_carlo: 2,
     objects: 5,
@@ -56,6 +56,19 @@ fn with_no_gpu_a_library_sets_up_and_its_work_is_named() {
     let ran = check("vendor.cu -lcurand", 3);
     assert_eq!(ran.kept(), ["fill-1"]);
     ran.assert_says("the program called curandGenerateUniform, whose library needs a GPU");
+}
+
+#[test]
+fn a_launch_has_its_cluster_its_limits_its_tensor_map_and_the_memory_that_was_freed() {
+    assert_is_configured(&run("configured.cu").open("inspect-1").1);
+}
+
+#[track_caller]
+pub fn assert_is_configured(launch: &lanewise_launch::Launch) {
+    assert_eq!((launch.cluster.0, launch.cooperative), ([2, 1, 1], false));
+    assert_eq!((launch.heap_bytes, launch.stack_bytes), (Some(16 << 20), Some(4096)));
+    assert_eq!(launch.freed_at(launch.pointer_in(1, 0).unwrap()).unwrap().by, "cudaFree");
+    assert_eq!(launch.allocations[launch.allocation_at(launch.pointer_in(0, 0).unwrap()).unwrap()].bytes.len(), 1024);
 }
 
 #[test]

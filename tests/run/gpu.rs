@@ -46,12 +46,11 @@ fn pointers_that_outlive_a_launch_on_the_gpu_replay_on_the_simulator() {
 }
 
 #[test]
-fn a_built_program_keeps_no_launch_that_follows_a_pointer_into_the_heap() {
+fn a_built_program_keeps_the_objects_on_its_heap() {
     let Some((ran, _)) = run_built("objects.cu", &["--", "./app"]) else { return };
     ran.assert_ok(5);
     ran.assert_replays_cleanly();
-    ran.assert_says("Not kept, since it follows a pointer that lanewise cannot place");
-    assert!(!ran.kept().contains(&"measure-1".into()));
+    assert_eq!(word_after(&ran.open("measure-1").1, &ran.replay("measure-1"), 1), 104i32.to_le_bytes());
     assert_eq!(word_after(&ran.open("add_both_ways-1").1, &ran.replay("add_both_ways-1"), 2), 17i32.to_le_bytes());
 }
 
@@ -78,9 +77,17 @@ fn a_built_program_keeps_the_launches_in_its_graphs() {
 #[test]
 fn a_built_program_keeps_every_kind_of_memory() {
     let Some((ran, _)) = run_built("memories.cu", &["--launch-count=9", "--", "./app"]) else { return };
-    ran.assert_ok(4);
-    assert_eq!(ran.kept().len(), 4);
+    ran.assert_ok(5);
+    assert_eq!(ran.kept().len(), 5);
+    let (_, in_graph) = ran.open("count-4");
+    assert_eq!(in_graph.allocations.iter().find(|allocation| allocation.name == "values").unwrap().bytes, [7; 128]);
     ran.assert_replays_cleanly();
+}
+
+#[test]
+fn a_built_program_tells_how_it_launches() {
+    let Some((ran, _)) = run_built("configured.cu", &["--source-flags=-arch=sm_90", "--", "./app"]) else { return };
+    crate::cuda::assert_is_configured(&ran.open("inspect-1").1);
 }
 
 #[test]

@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LINK_VERSION = 3, LINK_ORDER_BYTES = 32 };
+enum { LINK_VERSION = 4, LINK_ORDER_BYTES = 32 };
 
 // The includer names itself, and carries out the orders.
 static const char *link_role(void);

@@ -10,9 +10,9 @@ enum {
     FINISH = 47, READ_BUFFER = 48, COPY_BUFFER = 50, READ_IMAGE = 51, LAUNCH = 59, TASK = 60, CREATE_USER_EVENT = 84,
     SET_USER_EVENT = 85, CREATE_FROM_BUILTINS = 97, COMPILE = 98, LINK = 99, BARRIER = 106, SVM_ALLOCATE = 126,
     SVM_FREE = 127, ENQUEUE_SVM_FREE = 128, SVM_COPY = 129, SET_SVM_ARGUMENT = 134, CLONE_KERNEL = 137,
-    CREATE_FROM_IL = 138, MAX_ENTRIES = 256,
+    CREATE_FROM_IL = 138, GET_SUB_GROUP_INFO = 142, MAX_ENTRIES = 256,
 };
-enum { QUEUE_CONTEXT = 0x1090, QUEUE_DEVICE = 0x1091, COMPILE_GROUP_SIZE = 0x11b1, EVENT_STATUS = 0x11d3 };
+enum { QUEUE_CONTEXT = 0x1090, QUEUE_DEVICE = 0x1091, COMPILE_GROUP_SIZE = 0x11b1, EVENT_STATUS = 0x11d3, MAX_SUB_GROUP_SIZE = 0x2033 };
 enum { OUT_OF_HOST_MEMORY = -6, INVALID_VALUE = -30, LAYER_API_VERSION = 0x4240, LAYER_NAME = 0x4241 };
 
 typedef void *Handle;
@@ -90,6 +90,9 @@ static void link_obey(const char *order) {
     } else if (!strcmp(order, "required-group")) {
         status = CALL(GET_GROUP_INFO, int, Handle, Handle, unsigned, size_t, void *, size_t *)(
             object, of_queue(QUEUE_DEVICE), COMPILE_GROUP_SIZE, bytes, result, NULL);
+    } else if (!strcmp(order, "sub-group") && next[GET_SUB_GROUP_INFO]) {
+        status = CALL(GET_SUB_GROUP_INFO, int, Handle, Handle, unsigned, size_t, void *, size_t, void *, size_t *)(
+            object, of_queue(QUEUE_DEVICE), MAX_SUB_GROUP_SIZE, sizeof words, words, bytes, result, NULL);
     } else if (!strcmp(order, "settle")) {
         status = settle();
     } else if (!strcmp(order, "buffer")) {

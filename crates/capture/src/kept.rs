@@ -41,6 +41,10 @@ impl Kept {
         Ok(Self { kernel, name: name.to_owned(), number, step, program, launch, before, after: BTreeMap::new() })
     }
 
+    pub(crate) fn note_finished(&mut self) {
+        self.launch.was_seen_to_finish = true;
+    }
+
     pub fn memory_bytes(&self) -> u64 {
         self.before.iter().map(|contents| contents.bytes).sum()
     }
@@ -74,9 +78,10 @@ impl Kept {
     }
 
     /// Bytes that there is no room for are only not compared.
-    pub(crate) fn add_result(&mut self, address: u64, bytes: &[u8], spool: &mut Spool) {
-        let hash = blake3::hash(bytes);
-        let unchanged = self.before.iter().find(|before| before.hash == hash).cloned();
-        self.after.extend(unchanged.or_else(|| spool.put(bytes).ok()).map(|contents| (address, contents)));
+    pub(crate) fn add_result(&mut self, address: u64, bytes: Option<&[u8]>, spool: &mut Spool) {
+        let Some(before) = self.launch.allocation_at(address).map(|index| &self.before[index]) else { return };
+        let changed = bytes.filter(|bytes| blake3::hash(bytes) != before.hash);
+        let contents = changed.map_or_else(|| Ok(before.clone()), |bytes| spool.put(bytes));
+        self.after.extend(contents.ok().map(|contents| (address, contents)));
     }
 }

@@ -202,7 +202,12 @@ impl Ledger {
         self.kept.iter().filter(|kept| ticket.is_of(kept)).flat_map(Kept::extents).collect()
     }
 
-    pub(crate) fn add_result(&mut self, ticket: Ticket, address: u64, bytes: &[u8]) {
+    pub(crate) fn note_finished(&mut self, ticket: Ticket) {
+        self.kept.iter_mut().filter(|kept| ticket.is_of(kept)).for_each(Kept::note_finished);
+    }
+
+    /// `bytes` is `None` for an allocation that no kernel can change.
+    pub(crate) fn add_result(&mut self, ticket: Ticket, address: u64, bytes: Option<&[u8]>) {
         if let Some(kept) = self.kept.iter_mut().find(|kept| ticket.is_of(kept)) {
             kept.add_result(address, bytes, &mut self.results);
         }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use lanewise_launch::Dim3;
 
-const VERSION: u64 = 3;
+const VERSION: u64 = 4;
 
 pub struct Wire {
     from: BufReader<UnixStream>,

@@ -6,6 +6,7 @@ use std::process::Command;
 use lanewise_program::options::{Word, words};
 use lanewise_program::{Language, Program, Target};
 
+use crate::cuda::graph_calls;
 use crate::includes::is_installed_package;
 use crate::{Error, Tool, Unit, facts, program, texture};
 
@@ -71,6 +72,7 @@ pub fn adopt(ptx: String, Build { main, options: given, base, nvcc }: Build) -> 
     };
     let unit = Unit::read(&main, &options, base).unwrap_or_else(alone);
     let root = main.ancestors().nth(Path::new(&unit.main).iter().count()).unwrap_or(base);
+    let ptx = graph_calls::defined(ptx);
     let ptx = match nvcc {
         Some(nvcc) => texture::supply(ptx, nvcc)?,
         None => ptx,

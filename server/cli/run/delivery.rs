@@ -3,8 +3,9 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::Receiver;
-use std::sync::{Mutex, OnceLock};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use lanewise_capture::{Host, Kept};
@@ -23,6 +24,8 @@ const FALLBACK_FOLDER: &str = "lanewise-launches";
 /// Most of a session's time goes to the driver's compiler, which uses one core.
 pub const AT_ONCE: usize = 4;
 
+const IDLE_TIME: Duration = Duration::from_secs(15);
+
 pub enum Fate {
     Opened {
         link: String,
@@ -40,8 +43,8 @@ pub struct Delivery<'a> {
     terminal: &'a Terminal,
     choice: &'a Choice,
     save: Option<&'a Path>,
-    /// Reached for the first launch.
-    client: OnceLock<Option<Client>>,
+    /// `None` until it is next needed.
+    daemon: Mutex<Option<Result<Arc<Client>, ()>>>,
     has_program_ended: AtomicBool,
     n_under_way: AtomicUsize,
     delivered: Mutex<Vec<(Kept, Result<Fate>)>>,
@@ -53,7 +56,7 @@ impl<'a> Delivery<'a> {
             terminal,
             choice,
             save,
-            client: OnceLock::new(),
+            daemon: Mutex::default(),
             has_program_ended: AtomicBool::new(false),
             n_under_way: AtomicUsize::new(0),
             delivered: Mutex::default(),
@@ -62,8 +65,7 @@ impl<'a> Delivery<'a> {
 
     /// Until the queue is closed and empty.
     pub fn work_through(&self, queue: &Mutex<Receiver<Kept>>) {
-        let next = || queue.lock().expect("no holder panics").recv().ok();
-        while let Some(kept) = next() {
+        while let Some(kept) = self.next(queue) {
             self.n_under_way.fetch_add(1, Ordering::SeqCst);
             let fate = self.deliver(&kept);
             let is_last = self.n_under_way.fetch_sub(1, Ordering::SeqCst) == 1 && self.has_program_ended();
@@ -81,6 +83,22 @@ impl<'a> Delivery<'a> {
         }
     }
 
+    fn next(&self, queue: &Mutex<Receiver<Kept>>) -> Option<Kept> {
+        let queue = queue.lock().expect("no holder panics");
+        loop {
+            match queue.recv_timeout(IDLE_TIME) {
+                Err(RecvTimeoutError::Timeout) => self.let_go_of_daemon(),
+                received => return received.ok(),
+            }
+        }
+    }
+
+    /// A program may run for hours, and other commands wait for a daemon that serves only this one.
+    fn let_go_of_daemon(&self) {
+        let is_idle = |client: &Arc<Client>| Arc::strong_count(client) == 1 && client.keeps_others_waiting();
+        self.daemon.lock().expect("no holder panics").take_if(|daemon| daemon.as_ref().is_ok_and(is_idle));
+    }
+
     /// From now on it is the sessions that keep the person waiting.
     pub fn hear_of_end(&self) {
         self.has_program_ended.store(true, Ordering::SeqCst);
@@ -90,15 +108,33 @@ impl<'a> Delivery<'a> {
         self.has_program_ended.load(Ordering::SeqCst)
     }
 
+    /// Gives the daemon too, if it has any of the sessions.
     pub fn finish(self) -> (Vec<(Kept, Result<Fate>)>, Option<Client>) {
         self.terminal.progress(None);
-        (self.delivered.into_inner().expect("no holder panics"), self.client.into_inner().flatten())
+        let delivered = std::mem::take(&mut *self.delivered.lock().expect("no holder panics"));
+        let has_sessions = delivered.iter().any(|(_, fate)| matches!(fate, Ok(Fate::Opened { .. })));
+        let client = has_sessions.then(|| self.client()).flatten();
+        drop(self.daemon);
+        (delivered, client.and_then(Arc::into_inner))
     }
 
-    fn client(&self) -> Option<&Client> {
-        let warn = |error: &anyhow::Error| self.terminal.warn(&format!("{error:#}"));
-        let connect = || self.save.is_none().then(|| Client::connect_beside_program(AT_ONCE).inspect_err(warn).ok())?;
-        self.client.get_or_init(connect).as_ref()
+    /// A daemon takes a second to find its devices, which it can do while the program starts.
+    pub fn get_ready(&self) {
+        if self.save.is_none() {
+            let mut daemon = self.daemon.lock().expect("no holder panics");
+            if daemon.is_none() {
+                *daemon = Client::connect_beside_program(AT_ONCE).ok().map(|client| Ok(client.into()));
+            }
+        }
+    }
+
+    fn client(&self) -> Option<Arc<Client>> {
+        let connect = || {
+            let client = Client::connect_beside_program(AT_ONCE);
+            client.map(Arc::new).map_err(|error| self.terminal.warn(&format!("{error:#}")))
+        };
+        let mut daemon = self.save.is_none().then(|| self.daemon.lock().expect("no holder panics"))?;
+        daemon.get_or_insert_with(connect).clone().ok()
     }
 
     fn deliver(&self, kept: &Kept) -> Result<Fate> {
@@ -113,7 +149,7 @@ impl<'a> Delivery<'a> {
             let compare = || Ok(client.get(&format!("/sessions/{}/results", session["id"]))?.read_json()?);
             Ok(Fate::Opened { link: client.link(&session)?, results: has_results.then(compare), session })
         };
-        match self.client().map(open) {
+        match self.client().as_deref().map(open) {
             Some(Ok(opened)) => Ok(opened),
             unopened => {
                 let file = write(self.save.unwrap_or(FALLBACK_FOLDER.as_ref()), kept, &bytes)?;

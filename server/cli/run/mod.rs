@@ -167,6 +167,7 @@ impl Run {
         let (sender, queue) = mpsc::channel();
         let queue = Mutex::new(queue);
         let captured = std::thread::scope(|scope| {
+            scope.spawn(|| delivery.get_ready());
             for _ in 0..AT_ONCE {
                 scope.spawn(|| delivery.work_through(&queue));
             }

@@ -12,6 +12,7 @@ const TITLES: Record<string, string> = {
   'bad-warp-mask': 'Bad warp mask',
   assert: 'Failed assert',
   'step-limit': 'Hang',
+  unfinished: 'Unfinished replay',
   nan: 'NaN',
   'possible-race': 'Possible race',
   'unwritten-output': 'Unwritten output',

@@ -29,8 +29,9 @@ static CUresult outcome_on(CUstream stream) {
     return status;
 }
 
+// Never `cuMemcpyAsync`, which takes any address that it does not know for the host's, and then crashes the program on it.
 static CUresult copy_on(CUstream stream, void *to, CUdeviceptr from, size_t bytes) {
-    return DRIVER(cuMemcpyAsync)((CUdeviceptr)to, from, bytes, stream);
+    return DRIVER(cuMemcpyDtoHAsync)(to, from, bytes, stream);
 }
 
 // Asks every time, since a reset of the device undoes it. Gives the device's address for the memory, or zero.

@@ -1,6 +1,6 @@
 // Launches inside graphs. Before a graph is instantiated, each kernel that lanewise wants gets a gate: a host node just
 // ahead of it. A gate lets the graph pass at once, except while the thread that launched the graph is there to offer
-// the kernel. The gates are taken out of the program's own graph again.
+// the kernel. Where that thread cannot be there, the gate is a copier. Gates are taken out of the program's own graph again.
 
 #pragma once
 
@@ -10,11 +10,14 @@
 enum { MEETING_SECONDS = 3 };
 // A copy that the held graph keeps from running must not hang the program.
 enum { HOLDING_SECONDS = 30 };
+// After this many launches in which it was never offered, a gate is given up.
+enum { MAX_MISSES = 2 };
 
 // Never freed, since a graph that allocates cannot lose a node, and may be copied.
 typedef struct {
     enum { OPEN, ARMED, REACHED, CLAIMED } state;
     volatile int is_held;
+    Copier *copier;
 } Gate;
 
 typedef struct {
@@ -27,7 +30,7 @@ typedef struct {
     Gate *gate;
     CUgraphNode gate_handle;
     // Whether lanewise still wants its launches, and how many have passed without being offered.
-    int is_wanted;
+    int is_wanted, n_misses;
     uint64_t n_passed;
 } Node;
 
@@ -35,6 +38,8 @@ typedef struct Graph {
     CUgraphExec instance;
     Node *nodes;
     size_t n_nodes;
+    // Whether its launch returns only once it has run.
+    int is_blocking;
     struct Graph *next;
 } Graph;
 
@@ -69,6 +74,25 @@ static void take_parameters(Node *node, const CUDA_KERNEL_NODE_PARAMS *given) {
         {given->blockDimX, given->blockDimY, given->blockDimZ}, given->sharedMemBytes,
     };
     take_arguments(&node->launch, given->kernelParams, given->extra);
+    const CUlaunchAttributeID wanted[] = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    for (size_t at = 0; at < sizeof wanted / sizeof *wanted; ++at) {
+        CUlaunchAttributeValue value = {0};
+        if (!DRIVER(cuGraphKernelNodeGetAttribute)(node->handle, wanted[at], &value)) take_attribute(&node->launch, wanted[at], &value);
+    }
+}
+
+static int is_ordinary_memory(CUmemorytype kind, const void *host, CUdeviceptr device) {
+    const void *address = kind == CU_MEMORYTYPE_HOST ? host : (const void *)device;
+    CUmemorytype known;
+    char first;
+    return kind != CU_MEMORYTYPE_ARRAY && DRIVER(cuPointerGetAttribute)(&known, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)address)
+        && read_safely(&first, address, 1);
+}
+
+static int copies_ordinary_memory(CUgraphNode node) {
+    CUDA_MEMCPY3D copy = {0};
+    return !DRIVER(cuGraphMemcpyNodeGetParams)(node, &copy)
+        && (is_ordinary_memory(copy.srcMemoryType, copy.srcHost, copy.srcDevice) || is_ordinary_memory(copy.dstMemoryType, copy.dstHost, copy.dstDevice));
 }
 
 // In the order that they were made, with those of child graphs in their place.
@@ -84,6 +108,7 @@ static void list_nodes(Graph *into, CUgraph graph) {
         CUDA_KERNEL_NODE_PARAMS kernel = {0};
         CUDA_MEM_ALLOC_NODE_PARAMS allocation = {0};
         DRIVER(cuGraphNodeGetType)(node.handle, &kind);
+        into->is_blocking |= kind == CU_GRAPH_NODE_TYPE_MEMCPY && copies_ordinary_memory(node.handle);
         if (kind == CU_GRAPH_NODE_TYPE_GRAPH && !DRIVER(cuGraphChildGraphNodeGetGraph)(node.handle, &child)) list_nodes(into, child);
         if (kind == CU_GRAPH_NODE_TYPE_KERNEL && !DRIVER(cuGraphKernelNodeGetParams)(node.handle, &kernel)) {
             take_parameters(&node, &kernel);
@@ -105,7 +130,8 @@ static void put_gate(Node *node, Gate *gate) {
     CUgraphEdgeData *edges = calloc(count + 1, sizeof *edges);
     CUDA_HOST_NODE_PARAMS host = {pass_gate, gate};
     if ((!count || !DRIVER(cuGraphNodeGetDependencies_v2)(node->handle, before, edges, &count))
-        && !DRIVER(cuGraphAddHostNode)(&node->gate_handle, node->graph, before, count, &host)
+        && !(gate->copier ? add_copier(&node->gate_handle, node->graph, before, count, gate->copier)
+                          : DRIVER(cuGraphAddHostNode)(&node->gate_handle, node->graph, before, count, &host))
         && !DRIVER(cuGraphAddDependencies_v2)(node->graph, &node->gate_handle, &node->handle, NULL, 1)) {
         node->gate = gate, node->is_wanted = 1;
     }
@@ -154,10 +180,14 @@ static void keep_graph(Graph *graph, CUgraphExec instance) {
 static Graph *gated(CUgraph handle, int may_have_gates, uint32_t context_number) {
     Graph *graph = calloc(1, sizeof *graph);
     list_nodes(graph, handle);
+    graph->is_blocking |= atoi(getenv("CUDA_LAUNCH_BLOCKING") ?: "0") != 0;
     current = (__typeof__(current)){0};
     tell("graph", may_have_gates, 0);
     for (Node *node = graph->nodes; node != graph->nodes + graph->n_nodes; ++node) {
-        if (node->launch.name && offer("node", &node->launch, context_number).is_awaited) put_gate(node, calloc(1, sizeof(Gate)));
+        if (!node->launch.name || !offer("node", &node->launch, context_number).is_awaited) continue;
+        Gate *gate = calloc(1, sizeof *gate);
+        gate->copier = graph->is_blocking ? new_copier() : NULL;
+        put_gate(node, gate);
     }
     return graph;
 }
@@ -191,17 +221,51 @@ static void update_node(CUgraphExec instance, CUgraphNode handle, const CUDA_KER
     }
 }
 
+// A kernel that reads anything else would fault. A graph's own allocations are there only while it runs.
+static int can_be_copied(const Graph *graph, Piece piece) {
+    for (const Node *node = graph->nodes; node != graph->nodes + graph->n_nodes; ++node) {
+        if (node->address <= piece.from && piece.from + piece.bytes <= node->address + node->bytes) return 1;
+    }
+    CUdeviceptr first = 0, last = 0, end = piece.from + piece.bytes - 1;
+    DRIVER(cuPointerGetAttribute)(&first, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, piece.from);
+    DRIVER(cuPointerGetAttribute)(&last, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, end);
+    return first == piece.from && last == end;
+}
+
+// Later nodes may use an address again.
+static void tell_allocations(const Graph *graph, const Node *until) {
+    for (const Node *node = graph->nodes; node != until; ++node) {
+        if (node->bytes) tell("allocated", node->address, node->bytes);
+    }
+}
+
+static void foresee(const Graph *graph, const Node *node, CUstream stream, uint32_t context_number) {
+    tell_allocations(graph, node);
+    current = (__typeof__(current)){.lane = {stream}};
+    n_foreseen = 0;
+    offer("ahead", &node->launch, context_number);
+    size_t n_pieces = 0;
+    for (size_t at = 0; at < n_foreseen; ++at) {
+        if (can_be_copied(graph, foreseen[at])) node->gate->copier->pieces[n_pieces++] = foreseen[at];
+    }
+    arm_copier(node->gate->copier, n_pieces);
+}
+
 // Gives a stream to read memory on, or NULL if no gate is wanted. All that could wait for the device is done here, while
 // nothing is held.
-static CUstream arm_gates(Graph *graph, CUstream stream) {
+static CUstream arm_gates(Graph *graph, CUstream stream, uint32_t context_number) {
+    CUstream aside;
+    Node *const end = graph->nodes + graph->n_nodes;
     int is_wanted = 0;
-    for (size_t at = 0; at < graph->n_nodes; ++at) is_wanted |= graph->nodes[at].is_wanted;
-    CUstream aside = NULL;
+    for (Node *node = graph->nodes; node != end; ++node) is_wanted |= node->is_wanted, node->n_misses += node->is_wanted;
     // An earlier launch of this graph must not be the one that is held.
     if (!is_wanted || !pin(staging, sizeof staging) || outcome_on(stream) || DRIVER(cuStreamCreate)(&aside, CU_STREAM_NON_BLOCKING)) return NULL;
+    for (Node *node = graph->nodes; node != end; ++node) {
+        if (node->is_wanted && node->gate->copier) foresee(graph, node, aside, context_number);
+    }
     pthread_mutex_lock(&gates_lock);
-    for (Node *node = graph->nodes; node != graph->nodes + graph->n_nodes; ++node) {
-        if (node->is_wanted) node->gate->state = ARMED;
+    for (Node *node = graph->nodes; node != end; ++node) {
+        if (node->is_wanted && !node->gate->copier) node->gate->state = ARMED;
     }
     pthread_mutex_unlock(&gates_lock);
     return aside;
@@ -236,23 +300,41 @@ static void open_gate(Gate *gate) {
     pthread_mutex_unlock(&gates_lock);
 }
 
-// Later nodes may use an address again.
-static void tell_allocations(const Graph *graph, const Node *until) {
-    for (const Node *node = graph->nodes; node != until; ++node) {
-        if (node->bytes) tell("allocated", node->address, node->bytes);
+// `current` says where its memory is.
+static void offer_node(const Graph *graph, Node *node, uint32_t context_number) {
+    tell_allocations(graph, node);
+    --node->n_passed, node->n_misses = 0;
+    node->is_wanted = !offer("held", &node->launch, context_number).is_last;
+}
+
+static void offer_copies(Graph *graph, CUstream stream, CUstream aside, int is_launched, uint32_t context_number) {
+    for (Node *node = graph->nodes; node != graph->nodes + graph->n_nodes; ++node) {
+        if (!node->is_wanted || !node->gate->copier) continue;
+        int has_ended = !outcome_on(stream);
+        current = (__typeof__(current)){.lane = {aside}, .copied = node->gate->copier};
+        if (is_launched && has_ended) offer_node(graph, node, context_number);
+        disarm_copier(node->gate->copier, has_ended);
     }
 }
 
-static void follow_graph(Graph *graph, CUstream aside, int is_launched, uint32_t context_number) {
+// `aside` is NULL where no gate was armed.
+static void follow_graph(Graph *graph, CUstream stream, CUstream aside, int is_launched, uint32_t context_number) {
     Node *const end = graph->nodes + graph->n_nodes;
     for (Node *node = graph->nodes; node != end; ++node) node->n_passed += is_launched && node->launch.name;
-    if (!aside) return;
-    for (Node *node; (node = claim_gate(graph, is_launched ? MEETING_SECONDS : 0)); open_gate(node->gate)) {
-        tell_allocations(graph, node);
-        current = (__typeof__(current)){.lane = {aside}, .is_held = &node->gate->is_held};
-        --node->n_passed;
-        node->is_wanted = !offer("held", &node->launch, context_number).is_last;
+    if (aside) {
+        for (Node *node; (node = claim_gate(graph, is_launched ? MEETING_SECONDS : 0)); open_gate(node->gate)) {
+            current = (__typeof__(current)){.lane = {aside}, .is_held = &node->gate->is_held};
+            offer_node(graph, node, context_number);
+        }
+        offer_copies(graph, stream, aside, is_launched, context_number);
+        tell_allocations(graph, end);
+        DRIVER(cuStreamDestroy)(aside);
     }
-    tell_allocations(graph, end);
-    DRIVER(cuStreamDestroy)(aside);
+    for (Node *node = graph->nodes; node != end; ++node) {
+        if (!node->is_wanted || node->n_misses < MAX_MISSES) continue;
+        node->is_wanted = 0;
+        link_begin("unreached");
+        put_text(node->launch.name);
+        link_end();
+    }
 }

@@ -9,8 +9,8 @@
 
 enum Role {
     OTHER, LAUNCH, LAUNCH_COOPERATIVE, LAUNCH_EX, MAKE_GRAPH, MAKE_GRAPH_WITH_FLAGS, MAKE_GRAPH_WITH_PARAMETERS, UPDATE_GRAPH,
-    UPDATE_KERNEL_NODE, UPDATE_NODE, LAUNCH_GRAPH, END_GRAPH, ALLOCATE, ALLOCATE_PITCHED, REGISTER, MAP, FREE, UNMAP,
-    MAKE_TEXTURE, END_TEXTURE, MAKE_SURFACE, END_SURFACE, END_ARRAY, LOAD, MAY_FAIL,
+    UPDATE_KERNEL_NODE, UPDATE_NODE, LAUNCH_GRAPH, END_GRAPH, ALLOCATE, ALLOCATE_PITCHED, REGISTER, MAP, FREE,
+    FREE_IN_STREAM, UNMAP, MAKE_TEXTURE, END_TEXTURE, MAKE_SURFACE, END_SURFACE, END_ARRAY, LOAD, MAY_FAIL,
 };
 enum { MAX_CALLS = 2048, MAX_QUIET = 1 << 14 };
 
@@ -34,7 +34,8 @@ static const struct {
     {ALLOCATE_PITCHED, " cuMemAllocPitch "},
     {REGISTER, " cuMemHostRegister "},
     {MAP, " cuMemMap "},
-    {FREE, " cuMemFree cuMemFreeAsync cuMemFreeHost cuMemHostUnregister "},
+    {FREE, " cuMemFree cuMemFreeHost cuMemHostUnregister "},
+    {FREE_IN_STREAM, " cuMemFreeAsync "},
     {UNMAP, " cuMemUnmap "},
     {MAKE_TEXTURE, " cuTexObjectCreate "},
     {END_TEXTURE, " cuTexObjectDestroy "},
@@ -60,7 +61,7 @@ static int n_quiet;
 // What this thread carries from the start of a call to its end.
 static __thread Answer answer;
 static __thread Graph *graph_in_hand;
-static __thread CUstream stream_aside;
+static __thread CUstream graph_stream, stream_aside;
 static __thread int is_inside;
 
 static const char *link_role(void) { return "cuda"; }
@@ -110,7 +111,17 @@ static void quieten(const Launch *launch, uint64_t mark) {
     pthread_mutex_unlock(&link_lock);
 }
 
-static void before_launch(const CUpti_CallbackData *call, cuLaunchKernel_params given) {
+static void take_attributes(Launch *launch, const CUpti_CallbackData *call, enum Role role) {
+    launch->is_cooperative = role == LAUNCH_COOPERATIVE;
+    const CUlaunchConfig *how = role == LAUNCH_EX ? PARAMETERS(cuLaunchKernelEx)->config : NULL;
+    CUlaunchAttribute attribute;
+    for (unsigned at = 0; how && at < how->numAttrs && read_safely(&attribute, how->attrs + at, sizeof attribute); ++at) {
+        take_attribute(launch, attribute.id, &attribute.value);
+    }
+}
+
+static void before_launch(const CUpti_CallbackData *call, enum Role role) {
+    cuLaunchKernel_params given = launch_in(call, role);
     current = (__typeof__(current)){0};
     answer = (Answer){0};
     CUstream stream = meant(call, given.hStream);
@@ -123,13 +134,18 @@ static void before_launch(const CUpti_CallbackData *call, cuLaunchKernel_params 
     CUstreamCaptureMode mode = exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     if (is_recording(stream)) {
         // Only now is the kernel's own file on the stack.
-        if (!place->function) offer("recorded", &launch, call->contextUid);
+        if (!place->function) {
+            if (has_pools() && is_wanted(launch.name, 1)) tell_pools();
+            take_arguments(&launch, given.kernelParams, given.extra);
+            offer("recorded", &launch, call->contextUid);
+        }
     } else if (place->function) {
         uint64_t launches = __atomic_add_fetch(&place->launches, 1, __ATOMIC_RELAXED);
         if (place->last_mark) current.lane = enter_lane(stream), answer.mark = place->last_mark + launches * NEXT_LAUNCH;
     } else {
-        if (has_pools() && is_wanted(launch.name)) tell_pools();
+        if (has_pools() && is_wanted(launch.name, 0)) tell_pools();
         take_arguments(&launch, given.kernelParams, given.extra);
+        take_attributes(&launch, call, role);
         current.lane = enter_lane(stream);
         answer = offer("launch", &launch, call->contextUid);
         if (answer.is_last) quieten(&launch, answer.mark);
@@ -186,9 +202,9 @@ static void before_graph_call(const CUpti_CallbackData *call, enum Role role) {
         const cuGraphExecUpdate_v2_params *update = call->functionParams;
         graph_in_hand = gated_like(update->hGraph, find_graph(update->hGraphExec, 0));
     } else if (role == LAUNCH_GRAPH) {
-        CUstream stream = meant(call, PARAMETERS(cuGraphLaunch)->hStream);
-        graph_in_hand = is_recording(stream) ? NULL : find_graph(PARAMETERS(cuGraphLaunch)->hGraph, 0);
-        stream_aside = graph_in_hand ? arm_gates(graph_in_hand, stream) : NULL;
+        graph_stream = meant(call, PARAMETERS(cuGraphLaunch)->hStream);
+        graph_in_hand = is_recording(graph_stream) ? NULL : find_graph(PARAMETERS(cuGraphLaunch)->hGraph, 0);
+        stream_aside = graph_in_hand ? arm_gates(graph_in_hand, graph_stream, call->contextUid) : NULL;
     } else {
         const CUDA_GRAPH_INSTANTIATE_PARAMS *how =
             role == MAKE_GRAPH_WITH_PARAMETERS ? PARAMETERS(cuGraphInstantiateWithParams)->instantiateParams : NULL;
@@ -203,7 +219,7 @@ static void after_graph_call(const CUpti_CallbackData *call, enum Role role, CUr
     if (!graph_in_hand) return;
     CUstreamCaptureMode mode = exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     if (role != LAUNCH_GRAPH) remove_gates(graph_in_hand);
-    if (role == LAUNCH_GRAPH) follow_graph(graph_in_hand, stream_aside, !status, call->contextUid);
+    if (role == LAUNCH_GRAPH) follow_graph(graph_in_hand, graph_stream, stream_aside, !status, call->contextUid);
     else if (status) drop_graph(graph_in_hand);
     else if (role == UPDATE_GRAPH) keep_update(graph_in_hand, PARAMETERS(cuGraphExecUpdate_v2)->hGraphExec);
     else keep_graph(graph_in_hand, *PARAMETERS(cuGraphInstantiateWithFlags)->phGraphExec);
@@ -233,10 +249,14 @@ static int needs_gates(enum Role role) {
 }
 
 static void before(const CUpti_CallbackData *call, enum Role role) {
-    if (is_launch(role)) before_launch(call, launch_in(call, role));
+    if (is_launch(role)) before_launch(call, role);
     if (needs_gates(role)) before_graph_call(call, role);
     if (role == END_GRAPH) drop_graph(find_graph(PARAMETERS(cuGraphExecDestroy)->hGraphExec, 1));
-    if (role == FREE) tell("freed", PARAMETERS(cuMemFree_v2)->dptr, 0);
+    if (role == FREE || (role == FREE_IN_STREAM && !is_recording(meant(call, PARAMETERS(cuMemFreeAsync)->hStream)))) {
+        link_begin("free");
+        put_text(call->functionName), put_word(PARAMETERS(cuMemFree_v2)->dptr);
+        link_end();
+    }
     if (role == UNMAP) tell("freed", PARAMETERS(cuMemUnmap)->ptr, PARAMETERS(cuMemUnmap)->size);
     if (role == END_TEXTURE) tell("texture-end", call->contextUid, PARAMETERS(cuTexObjectDestroy)->texObject);
     if (role == END_SURFACE) tell("surface-end", call->contextUid, PARAMETERS(cuSurfObjectDestroy)->surfObject);

@@ -6,6 +6,8 @@
 #include <link.h>
 
 #include "board.h"
+#include "copier.h"
+#include "heap.h"
 #include "objects.h"
 
 enum { MAX_FRAMES = 32, STAGING_BYTES = 4 << 20, MAX_ARGUMENT_BYTES = 32 << 10 };
@@ -14,7 +16,7 @@ enum { MAX_FRAMES = 32, STAGING_BYTES = 4 << 20, MAX_ARGUMENT_BYTES = 32 << 10 }
 typedef struct {
     CUfunction function;
     char *name;
-    unsigned grid[3], block[3], shared_bytes;
+    unsigned grid[3], block[3], shared_bytes, cluster[3], is_cooperative;
     size_t n_arguments, *sizes;
     // One after another, with no padding.
     char *arguments;
@@ -31,6 +33,8 @@ static __thread struct {
     int has_copy;
     // For a graph's node: while this is not zero, the graph is held and memory is as the node will find it.
     const volatile int *is_held;
+    // For one that has run: memory as it found it.
+    const Copier *copied;
 } current;
 
 // The runtime launches kernels that belong to no context yet.
@@ -69,6 +73,11 @@ static void take_arguments(Launch *launch, void **pointers, void **extra) {
     }
 }
 
+static void take_attribute(Launch *launch, CUlaunchAttributeID which, const CUlaunchAttributeValue *value) {
+    if (which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch->is_cooperative = value->cooperative != 0;
+    if (which == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) memcpy(launch->cluster, &value->clusterDim, sizeof launch->cluster);
+}
+
 static void forget(Launch *launch) {
     free(launch->name), free(launch->sizes), free(launch->arguments);
     *launch = (Launch){0};
@@ -93,9 +102,18 @@ static char staging[STAGING_BYTES] __attribute__((aligned(4096)));
 
 static CUresult unless_let_go(CUresult status) { return current.is_held && !*current.is_held ? CUDA_ERROR_TIMEOUT : status; }
 
+static CUresult stage(CUdeviceptr from, size_t bytes) {
+    if (current.copied) return read_copy(current.copied, staging, from, bytes);
+    CUstream stream = current.lane.stream;
+    const Heap *heap = heap_holding(from, bytes);
+    CUresult status = heap ? copy_from_heap(heap, stream, pin(staging, sizeof staging), from, bytes) : copy_on(stream, staging, from, bytes);
+    // Some devices read the host's ordinary memory, of which the driver knows nothing.
+    if (status == CUDA_ERROR_INVALID_VALUE && read_safely(staging, (const void *)from, bytes) == bytes) return CUDA_SUCCESS;
+    return status ?: wait_for(stream);
+}
+
 // Piece by piece, each with a status and the time that it took. The first is copied twice, since a cold copy is slow.
 static void put_memory(CUdeviceptr address, size_t bytes) {
-    CUstream stream = current.lane.stream;
     pin(staging, sizeof staging);
     CUresult status = CUDA_SUCCESS;
     for (size_t done = 0, piece; done < bytes && !status; done += piece) {
@@ -103,7 +121,7 @@ static void put_memory(CUdeviceptr address, size_t bytes) {
         uint64_t start = 0;
         for (int copies = done ? 1 : 2; copies && !status; --copies) {
             start = nanoseconds();
-            status = unless_let_go(copy_on(stream, staging, address + done, piece) ?: wait_for(stream));
+            status = unless_let_go(stage(address + done, piece));
         }
         put_word(status), put_word(nanoseconds() - start), put_bytes(staging, status ? 0 : piece);
     }
@@ -137,6 +155,18 @@ static void put_variable(const char *name) {
     put_word(address), put_word(bytes);
 }
 
+// What lanewise expects a node's launch to reach.
+static __thread Piece foreseen[MAX_PIECES];
+static __thread size_t n_foreseen;
+
+static void take_foreseen(void) {
+    for (uint64_t count = get_word(); count; --count) {
+        Piece piece = {get_word()};
+        piece.bytes = get_word();
+        if (piece.bytes && n_foreseen < MAX_PIECES) foreseen[n_foreseen++] = piece;
+    }
+}
+
 static void link_obey(const char *order) {
     if (!strcmp(order, "callers")) {
         put_word(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
@@ -149,8 +179,13 @@ static void link_obey(const char *order) {
     } else if (!strcmp(order, "locate")) {
         uint64_t address = get_word();
         put_allocation(address, get_word());
+    } else if (!strcmp(order, "heap")) {
+        const Heap *heap = find_heap(current.lane.stream, staging, pin(staging, sizeof staging));
+        put_word(heap ? heap->start : 0), put_word(heap ? heap->end : 0);
     } else if (!strcmp(order, "array")) {
-        put_array(current.lane.stream);
+        put_array(current.lane.stream, current.copied != NULL);
+    } else if (!strcmp(order, "foresee")) {
+        take_foreseen();
     } else if (!strcmp(order, "shadow")) {
         current.has_copy = queue_copies(current.lane);
     } else if (!strcmp(order, "variable")) {
@@ -160,6 +195,14 @@ static void link_obey(const char *order) {
     }
 }
 
+static void put_size(const unsigned size[3]) { put_word(size[0]), put_word(size[1]), put_word(size[2]); }
+
+static void put_limit(CUlimit which) {
+    size_t bytes = 0;
+    DRIVER(cuCtxGetLimit)(&bytes, which);
+    put_word(bytes);
+}
+
 // `call` says what the launch is: one about to run, or a graph's node.
 static Answer offer(const char *call, const Launch *launch, uint32_t context_number) {
     static uint64_t last_wait;
@@ -167,8 +210,10 @@ static Answer offer(const char *call, const Launch *launch, uint32_t context_num
     current.launch = launch;
     link_begin(call);
     put_text(launch->name), put_word((uint64_t)launch->function), put_word(context_number);
-    for (int at = 0; at < 6; ++at) put_word(at < 3 ? launch->grid[at] : launch->block[at - 3]);
-    put_word(launch->shared_bytes), put_word(launch->n_arguments);
+    put_size(launch->grid), put_size(launch->block), put_size(launch->cluster);
+    put_word(launch->shared_bytes), put_word(launch->is_cooperative);
+    put_limit(CU_LIMIT_MALLOC_HEAP_SIZE), put_limit(CU_LIMIT_STACK_SIZE);
+    put_word(launch->n_arguments);
     for (size_t at = 0, offset = 0; at < launch->n_arguments; offset += launch->sizes[at++]) {
         put_bytes(launch->arguments + offset, launch->sizes[at]);
     }

@@ -32,14 +32,15 @@ static void tell_image(const char *news, uint32_t context, uint64_t handle, cons
     link_end();
 }
 
-static void put_array(CUstream stream) {
+static void put_array(CUstream stream, int is_too_late) {
     CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_ARRAY, .srcArray = (CUarray)get_word(), .dstMemoryType = CU_MEMORYTYPE_HOST};
     copy.dstPitch = copy.WidthInBytes = get_word();
     copy.dstHeight = copy.Height = get_word();
     copy.Depth = get_word();
     size_t bytes = copy.WidthInBytes * copy.Height * copy.Depth;
     copy.dstHost = malloc(bytes);
-    CUresult status = !copy.dstHost ? CUDA_ERROR_OUT_OF_MEMORY : DRIVER(cuMemcpy3DAsync)(&copy, stream) ?: wait_for(stream);
+    CUresult status = is_too_late ? CUDA_ERROR_NOT_FOUND
+        : !copy.dstHost ? CUDA_ERROR_OUT_OF_MEMORY : DRIVER(cuMemcpy3DAsync)(&copy, stream) ?: wait_for(stream);
     put_word(status), put_bytes(copy.dstHost, status ? 0 : bytes);
     free(copy.dstHost);
 }

@@ -28,9 +28,9 @@ static int has_pools(void) {
     return is_initialized && is_initialized() && PYTHON(void *, PyGILState_GetThisThreadState, void)();
 }
 
-static int is_wanted(const char *kernel) {
+static int is_wanted(const char *kernel, int is_recorded) {
     link_begin("wanted");
-    put_text(kernel);
+    put_text(kernel), put_word(is_recorded);
     link_await();
     int answer = get_word();
     link_end();

@@ -23,6 +23,7 @@ cudaDeviceProp properties() {
     it.canMapHostMemory = it.concurrentKernels = it.unifiedAddressing = it.managedMemory = it.concurrentManagedAccess = 1;
     it.streamPrioritiesSupported = it.globalL1CacheSupported = it.localL1CacheSupported = it.memoryPoolsSupported = 1;
     it.hostRegisterSupported = it.canUseHostPointerForRegisteredMem = it.cooperativeLaunch = 1;
+    it.clusterLaunch = it.major >= 9;
     return it;
 }
 
@@ -55,6 +56,7 @@ size_t attribute_of(const cudaDeviceProp &it, cudaDeviceAttr attribute) {
     case cudaDevAttrGlobalMemoryBusWidth: return it.memoryBusWidth;
     case cudaDevAttrL2CacheSize: return it.l2CacheSize;
     case cudaDevAttrAsyncEngineCount: return it.asyncEngineCount;
+    case cudaDevAttrClusterLaunch: return it.clusterLaunch;
     case cudaDevAttrClockRate:
     case cudaDevAttrMemoryClockRate: return 1'000'000;
     case cudaDevAttrGpuOverlap:
@@ -73,13 +75,6 @@ size_t attribute_of(const cudaDeviceProp &it, cudaDeviceAttr attribute) {
     default: return 0;
     }
 }
-
-struct Settings {
-    unsigned flags = 0;
-    cudaFuncCache cache = cudaFuncCachePreferNone;
-    std::map<cudaLimit, size_t> limits{
-        {cudaLimitStackSize, 1024}, {cudaLimitPrintfFifoSize, 1 << 20}, {cudaLimitMallocHeapSize, 8 << 20}};
-};
 
 }  // namespace
 

@@ -35,6 +35,7 @@ ErrorWords words_for(cudaError_t code) {
         WORDS(cudaErrorNotSupported, "operation not supported"),
         WORDS(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"),
         WORDS(cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture"),
+        WORDS(cudaErrorInvalidClusterSize, "a kernel launch error has occurred due to cluster misconfiguration"),
         WORDS(cudaErrorUnknown, "unknown error"),
     };
     for (ErrorWords words : all) {

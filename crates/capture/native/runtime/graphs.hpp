@@ -65,7 +65,10 @@ cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t 
 }
 
 cudaError_t cudaGraphAddDependencies(cudaGraph_t, const cudaGraphNode_t *from, const cudaGraphNode_t *to,
-                                     const cudaGraphEdgeData *, size_t count) {
+#if CUDART_VERSION >= 13000
+                                     const cudaGraphEdgeData *,
+#endif
+                                     size_t count) {
     for (size_t at = 0; at < count; ++at) to[at]->after.push_back(from[at]);
     return nothing_to_do();
 }

@@ -3,6 +3,7 @@
 struct CUkern_st {
     uint64_t module;
     std::string name;
+    size_t max_cluster_blocks = 8;
     // The rest is asked of lanewise at the first use.
     bool is_described = false;
     size_t shared_bytes, max_dynamic_shared_bytes, max_threads;
@@ -22,6 +23,8 @@ struct Configuration {
     dim3 grid, block;
     size_t shared_bytes;
     cudaStream_t stream;
+    dim3 cluster = {0, 0, 0};
+    bool is_cooperative = false;
 };
 // A launch's arguments may themselves launch.
 constexpr int MAX_NESTING = 64;
@@ -57,6 +60,13 @@ template <class Use> cudaError_t with_kernel(const void *function, Use use) {
     });
 }
 
+int blocks_per_multiprocessor(cudaKernel_t kernel, int threads, size_t shared_bytes) {
+    if (size_t(threads) > kernel->max_threads) return 0;
+    // The driver keeps 1 KiB of shared memory in each block.
+    int by_memory = MULTIPROCESSOR_SHARED_BYTES / (kernel->shared_bytes + shared_bytes + 1024);
+    return std::min({MULTIPROCESSOR_BLOCKS, MULTIPROCESSOR_THREADS / 32 / ((threads + 31) / 32), by_memory});
+}
+
 cudaError_t prepare(cudaKernel_t kernel, Configuration shape, const void *const *pointers, Work &work) {
     dim3 grid = shape.grid, block = shape.block;
     uint64_t threads = uint64_t(block.x) * block.y * block.z;
@@ -67,13 +77,23 @@ cudaError_t prepare(cudaKernel_t kernel, Configuration shape, const void *const 
         Call("misfit", kernel->name, grid, block, shape.shared_bytes);
         return cudaErrorInvalidValue;
     }
+    dim3 cluster = shape.cluster;
+    if (uint64_t blocks = uint64_t(cluster.x) * cluster.y * cluster.z) {
+        bool divides = grid.x % cluster.x == 0 && grid.y % cluster.y == 0 && grid.z % cluster.z == 0;
+        if (!divides || blocks > kernel->max_cluster_blocks) return cudaErrorInvalidClusterSize;
+    }
+    // All the blocks of a cooperative launch must be on the device at once.
+    uint64_t room = uint64_t(blocks_per_multiprocessor(kernel, threads, shape.shared_bytes)) * MULTIPROCESSORS;
+    if (shape.is_cooperative && uint64_t(grid.x) * grid.y * grid.z > room) return cudaErrorCooperativeLaunchTooLarge;
     std::vector<std::string> arguments;
     for (size_t bytes : kernel->parameter_bytes) arguments.emplace_back((const char *)*pointers++, bytes);
     work = [=] {
         uint64_t stream = work_stream;
         for (auto &texture : the<PackedTextures>()) work_in(NO_STREAM), texture.second.refresh();
         work_in(stream);
-        Call call("launch", kernel->module, kernel->name, grid, block, shape.shared_bytes, arguments);
+        auto &limits = the<Settings>().limits;
+        Call call("launch", kernel->module, kernel->name, grid, block, shape.cluster, shape.shared_bytes, shape.is_cooperative,
+                  limits[cudaLimitMallocHeapSize], limits[cudaLimitStackSize], arguments);
         the<Context>().unnoticed = call.status();
         the<Context>().unprinted += call.text();
         return cudaSuccess;
@@ -163,26 +183,19 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void *
 
 cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
                                         cudaStream_t stream) {
-    // All of its blocks must be on the device at once.
-    int per_multiprocessor = 0;
-    bool is_known = !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, function, block.x * block.y * block.z, shared_bytes);
-    if (is_known && per_multiprocessor && uint64_t(grid.x) * grid.y * grid.z > uint64_t(per_multiprocessor) * MULTIPROCESSORS) {
-        return noted(cudaErrorCooperativeLaunchTooLarge);
-    }
-    return cudaLaunchKernel(function, grid, block, arguments, shared_bytes, stream);
+    Configuration shape = {grid, block, shared_bytes, stream};
+    shape.is_cooperative = true;
+    return with_kernel(function, [&](cudaKernel_t kernel) { return launch(kernel, shape, arguments); });
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *how, const void *function, void **arguments) {
-    bool is_cooperative = false;
-    for (const cudaLaunchAttribute *it = how->attrs; it != how->attrs + how->numAttrs; ++it) {
-        is_cooperative |= it->id == cudaLaunchAttributeCooperative && it->val.cooperative;
-        auto cluster = it->val.clusterDim;
-        if (it->id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1) {
-            return __lanewiseLacks("clusters of blocks");
-        }
+    Configuration shape = {how->gridDim, how->blockDim, how->dynamicSmemBytes, how->stream};
+    for (const cudaLaunchAttribute *attribute = how->attrs; attribute != how->attrs + how->numAttrs; ++attribute) {
+        auto cluster = attribute->val.clusterDim;
+        if (attribute->id == cudaLaunchAttributeCooperative) shape.is_cooperative = attribute->val.cooperative;
+        if (attribute->id == cudaLaunchAttributeClusterDimension) shape.cluster = {cluster.x, cluster.y, cluster.z};
     }
-    if (is_cooperative) return cudaLaunchCooperativeKernel(function, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes, how->stream);
-    return cudaLaunchKernel(function, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes, how->stream);
+    return with_kernel(function, [&](cudaKernel_t kernel) { return launch(kernel, shape, arguments); });
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *result, const void *function) {
@@ -199,6 +212,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *result, const void *functi
 
 cudaError_t cudaFuncSetAttribute(const void *function, cudaFuncAttribute attribute, int value) {
     return with_kernel(function, [&](cudaKernel_t kernel) {
+        if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) return give(&kernel->max_cluster_blocks, value ? 16 : 8);
         if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
         if (value < 0 || value + kernel->shared_bytes > MAX_SHARED_BYTES) return cudaErrorInvalidValue;
         return give(&kernel->max_dynamic_shared_bytes, value);
@@ -215,11 +229,7 @@ cudaError_t cudaFuncSetSharedMemConfig(const void *, cudaSharedMemConfig) { retu
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *function, int threads,
                                                                    size_t shared_bytes, unsigned) {
     return with_kernel(function, [&](cudaKernel_t kernel) {
-        if (threads <= 0) return cudaErrorInvalidValue;
-        if (size_t(threads) > kernel->max_threads) return give(blocks, 0);
-        // The driver keeps 1 KiB of shared memory in each block.
-        int by_memory = MULTIPROCESSOR_SHARED_BYTES / (kernel->shared_bytes + shared_bytes + 1024);
-        return give(blocks, std::min({MULTIPROCESSOR_BLOCKS, MULTIPROCESSOR_THREADS / 32 / ((threads + 31) / 32), by_memory}));
+        return threads <= 0 ? cudaErrorInvalidValue : give(blocks, blocks_per_multiprocessor(kernel, threads, shared_bytes));
     });
 }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int threads, size_t shared_bytes) {

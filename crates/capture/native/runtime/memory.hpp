@@ -32,10 +32,10 @@ cudaError_t allocate(void **pointer, size_t bytes, Home home) {
     });
 }
 
-cudaError_t release(void *pointer, Home home) {
+cudaError_t release(void *pointer, Home home, std::string call) {
     // On a GPU these calls wait for all work.
     note("device done");
-    return blocking([&] { return pointer ? Call("free", pointer, home).status() : cudaSuccess; });
+    return blocking([&] { return pointer ? Call("free", pointer, home, call).status() : cudaSuccess; });
 }
 
 Work copying(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows, cudaMemcpyKind kind) {
@@ -125,15 +125,15 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr *pitched, cudaExtent size) {
         ?: cudaMallocPitch(&pitched->ptr, &pitched->pitch, size.width, size.height * size.depth);
 }
 
-cudaError_t cudaFree(void *pointer) { return release(pointer, DEVICE); }
-cudaError_t cudaFreeHost(void *pointer) { return release(pointer, PINNED); }
-cudaError_t cudaHostUnregister(void *pointer) { return release(pointer, REGISTERED); }
+cudaError_t cudaFree(void *pointer) { return release(pointer, DEVICE, __func__); }
+cudaError_t cudaFreeHost(void *pointer) { return release(pointer, PINNED, __func__); }
+cudaError_t cudaHostUnregister(void *pointer) { return release(pointer, REGISTERED, __func__); }
 
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
     // A graph may run again, and keeps the memory that it was captured with.
     return with_stream(stream, [&] {
         if (graph_of(stream) || !pointer) return cudaSuccess;
-        return enqueue(stream, [=] { return Call("free", pointer, DEVICE).status(); });
+        return enqueue(stream, [=] { return Call("free", pointer, DEVICE, std::string("cudaFreeAsync")).status(); });
     });
 }
 
@@ -163,8 +163,13 @@ cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
     return give(free, MEMORY_BYTES - used) ?: give(total, MEMORY_BYTES);
 }
 
+#if CUDART_VERSION >= 13000
 cudaError_t cudaMemPrefetchAsync(const void *, size_t, cudaMemLocation, unsigned, cudaStream_t) { return nothing_to_do(); }
 cudaError_t cudaMemAdvise(const void *, size_t, cudaMemoryAdvise, cudaMemLocation) { return nothing_to_do(); }
+#else
+cudaError_t cudaMemPrefetchAsync(const void *, size_t, int, cudaStream_t) { return nothing_to_do(); }
+cudaError_t cudaMemAdvise(const void *, size_t, cudaMemoryAdvise, int) { return nothing_to_do(); }
+#endif
 
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
                          cudaMemcpyKind kind) {

@@ -1,6 +1,7 @@
 // lanewise's own CUDA runtime. Device memory and launches are in the `lanewise run` process, and all work is done
 // by the time its call returns. As on a GPU, a kernel's output and its fault show only once the program waits.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <sys/mman.h>
 
@@ -24,4 +25,5 @@
 #include "kernels.hpp"
 #include "graphs.hpp"
 #include "device.hpp"
+#include "driver.hpp"
 #include "errors.hpp"

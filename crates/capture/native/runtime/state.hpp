@@ -41,9 +41,9 @@ struct Call {
     }
 
     static void put(const std::string &text) { put_bytes(text.data(), text.size()); }
-    static void put(const std::vector<std::string> &texts) {
-        put_word(texts.size());
-        for (auto &text : texts) put(text);
+    template <class Item> static void put(const std::vector<Item> &items) {
+        put_word(items.size());
+        for (auto &item : items) put(item);
     }
     static void put(dim3 size) { put_word(size.x), put_word(size.y), put_word(size.z); }
     template <class Word> static void put(Word word) { put_word((uint64_t)word); }
@@ -80,6 +80,13 @@ uint64_t work_stream = LEGACY_STREAM;
 void work_in(uint64_t stream) {
     if (std::exchange(work_stream, stream) != stream) note(stream == NO_STREAM ? "aside" : "work", stream);
 }
+
+struct Settings {
+    unsigned flags = 0;
+    cudaFuncCache cache = cudaFuncCachePreferNone;
+    std::map<cudaLimit, size_t> limits{
+        {cudaLimitStackSize, 1024}, {cudaLimitPrintfFifoSize, 1 << 20}, {cudaLimitMallocHeapSize, 8 << 20}};
+};
 
 thread_local cudaError_t last_error = cudaSuccess;
 

@@ -1,7 +1,7 @@
 //! Follows a program's allocations from the hook's news of them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, bail};
 
@@ -39,6 +39,35 @@ pub fn follow(allocations: &mut Allocations, news: &str, address: u64, bytes: u6
         _ => bail!("the CUDA hook made an unknown call, `{news}`"),
     }
     Ok(())
+}
+
+/// What PyTorch's and CuPy's allocators have said of their blocks.
+#[derive(Default)]
+pub struct Pools {
+    /// For the launch that is offered next.
+    pub now: Vec<u8>,
+    /// By kernel and arguments. A graph's tensors share memory over time, so a launch has those of its recording.
+    recorded: HashMap<String, HashMap<Vec<Vec<u8>>, Vec<u8>>>,
+}
+
+impl Pools {
+    /// Each answer takes the allocator some time. A graph's further launches of one kernel get the pool's own bounds.
+    const MAX_RECORDED: usize = 16;
+
+    pub fn has_room_to_record(&self, symbol: &str) -> bool {
+        self.recorded.get(symbol).is_none_or(|recorded| recorded.len() < Self::MAX_RECORDED)
+    }
+
+    pub fn record(&mut self, symbol: &str, arguments: &[Vec<u8>]) {
+        if !self.now.is_empty() {
+            let recorded = self.recorded.entry(symbol.to_owned()).or_default();
+            recorded.insert(arguments.to_vec(), std::mem::take(&mut self.now));
+        }
+    }
+
+    pub fn recall(&mut self, symbol: &str, arguments: &[Vec<u8>]) {
+        self.now = self.recorded.get(symbol).and_then(|recorded| recorded.get(arguments)).cloned().unwrap_or_default();
+    }
 }
 
 /// With a pool's blocks in place of the pool. `blocks` has three words for each: its address, its size, and how much

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use lanewise_launch::Dim3;
 
 use super::allocations::Allocations;
+use crate::configuration::Configuration;
 use crate::gather::{Extent, Memory, extent_at};
 use crate::wire::Wire;
 
@@ -13,10 +13,7 @@ pub struct Offer {
     pub symbol: String,
     pub function: u64,
     pub context: u64,
-    pub grid: Dim3,
-    pub block: Dim3,
-    pub shared_bytes: u32,
-    pub arguments: Vec<Vec<u8>>,
+    pub configuration: Configuration,
     /// The stream's number, unless the hook cannot mark its launches.
     pub stream: Option<u64>,
     /// How long the program waited for the answer to its last offer.
@@ -25,11 +22,12 @@ pub struct Offer {
 
 impl Offer {
     pub fn read(wire: &mut Wire) -> Result<Self> {
-        let (symbol, [function, context], grid, block) = (wire.text()?, wire.words()?, wire.size()?, wire.size()?);
-        let (shared_bytes, arguments, [is_marked, stream]) =
-            (wire.word()? as u32, wire.list(Wire::bytes)?, wire.words()?);
-        let (stream, last_wait) = ((is_marked != 0).then_some(stream), Duration::from_nanos(wire.word()?));
-        Ok(Self { symbol, function, context, grid, block, shared_bytes, arguments, stream, last_wait })
+        let symbol = wire.text()?;
+        let [function, context] = wire.words()?;
+        let configuration = Configuration::read(wire)?;
+        let [is_marked, stream, last_wait] = wire.words()?;
+        let stream = (is_marked != 0).then_some(stream);
+        Ok(Self { symbol, function, context, configuration, stream, last_wait: Duration::from_nanos(last_wait) })
     }
 }
 
@@ -43,6 +41,8 @@ pub struct Device<'a> {
     pub timings: Vec<(u64, Duration)>,
 }
 
+/// The status for memory that a graph's copier did not take.
+const NOT_COPIED: u64 = 500;
 /// A table of pointers into unknown memory would otherwise cost a question for each.
 const MAX_QUESTIONS: u32 = 4096;
 
@@ -82,6 +82,7 @@ impl Memory for Device<'_> {
         self.wire.order("read", &[address, bytes])?;
         while (contents.len() as u64) < bytes {
             let ([status, nanoseconds], piece) = (self.wire.words()?, self.wire.bytes()?);
+            ensure!(status != NOT_COPIED, "its graph cannot be held, and it reaches memory that could not be foreseen");
             ensure!(status == 0, "its memory at {address:#x} cannot be read: CUDA error {status}");
             self.timings.push((piece.len() as u64, Duration::from_nanos(nanoseconds)));
             contents.extend(piece);

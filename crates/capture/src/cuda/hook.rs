@@ -38,8 +38,10 @@ pub fn library(host: &dyn Host) -> Result<Option<PathBuf>> {
     let mut files = sources![
         "link.h",
         "cuda/board.h",
+        "cuda/copier.h",
         "cuda/driver.h",
         "cuda/graphs.h",
+        "cuda/heap.h",
         "cuda/hook.c",
         "cuda/launch.h",
         "cuda/objects.h",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use lanewise_launch::{Argument, Launch};
+use lanewise_launch::Launch;
 use lanewise_plan::{Action, Callee};
 use lanewise_ptx::{Function, Initializer, Operand, Space, Variable};
 use lanewise_symbols::demangle;
@@ -109,11 +109,9 @@ impl Loaded {
     }
 
     pub fn copy(&self, offer: &Offer, memory: &mut dyn Memory, shared: &Shared) -> Result<Launch> {
-        let mut launch = self.kernel.launch(offer.grid, offer.block, shared.options.fuel);
-        launch.dynamic_shared_bytes = offer.shared_bytes;
-        launch.arguments = offer.arguments.iter().cloned().map(Argument::Bytes).collect();
+        let mut launch = offer.configuration.launch(&self.kernel, shared.options.fuel);
         if let Some(rebuilt) = &self.rebuilt {
-            rebuilt.adapt(&mut launch, &offer.arguments)?;
+            rebuilt.adapt(&mut launch, &offer.configuration.arguments)?;
         }
         launch.places.symbols = self.addresses.clone();
         for variable in self.kernel.compiled.variables() {
@@ -129,7 +127,7 @@ impl Loaded {
         Ok(launch)
     }
 
-    /// The device's heap cannot be read, and not every function's address is known. A launch that follows a pointer to
+    /// The device's heap is not always found, and not every function's address is known. A launch that follows a pointer to
     /// either would fault in its replay through no fault of its own.
     pub fn check_pointers(&self, launch: &Launch, has_heap: bool, host: &dyn Host) -> Result<()> {
         let mut steps = self.kernel.plan.functions.iter().flat_map(|function| &function.steps);

@@ -215,7 +215,11 @@ impl<'a> Lookup<'a> {
     }
 
     fn in_nearby_files(&self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
-        let Some(binary) = wanted.binary.filter(|binary| binary.registers(wanted.symbol)) else { return Ok(None) };
+        let Some(binary) =
+            wanted.binary.filter(|binary| binary.registers(wanted.symbol) && !binary.fat_binaries().is_empty())
+        else {
+            return Ok(None);
+        };
         let name = demangle(wanted.symbol);
         let mentions_it = |source: &Path| {
             std::fs::read(source).is_ok_and(|text| memchr::memmem::find(&text, plain_name(&name).as_bytes()).is_some())

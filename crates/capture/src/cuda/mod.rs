@@ -15,14 +15,16 @@ mod shadow;
 mod sources;
 mod textures;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use lanewise_launch::Launch;
 use lanewise_symbols::demangle;
 
-use self::allocations::{Allocations, follow, with_pools};
+use self::allocations::{Allocations, Pools, follow, with_pools};
 use self::board::{BOARD_BYTES, Mark};
 use self::copy::{Device, Offer};
 pub use self::hook::{library as hook_library, system_toolkits};
@@ -32,7 +34,8 @@ use self::shadow::{Saved, Shadows};
 pub use self::sources::Sources;
 use self::textures::{Textures, Use};
 use crate::choose::Want;
-use crate::gather::{Extent, Memory};
+use crate::frees::Frees;
+use crate::gather::{Extent, Memory, words};
 use crate::ledger::Ticket;
 use crate::supervise::Shared;
 use crate::watch::PROGRAM_ENDED;
@@ -45,6 +48,7 @@ const CUPTI_IS_TAKEN: &str =
 const CUPTI_IS_ABSENT: &str = "no CUDA launch is captured, since NVIDIA's CUPTI library was not found\n\
     help: install the CUDA toolkit or `pip install nvidia-cuda-cupti`, and set LANEWISE_CUPTI to its libcupti.so";
 const LAUNCHED_BY_DEVICE: &str = "it is in a graph that the device may launch, where nothing can be held back";
+const UNREACHED: &str = "its graph takes too long to reach it, and the program cannot be kept waiting";
 /// The `CUresult`s with which a driver turns one launch down and goes on: a bad value, too many registers or threads,
 /// and a cooperative launch that is too large.
 const REJECTIONS: [u64; 3] = [1, 701, 720];
@@ -55,8 +59,7 @@ struct Process<'a> {
     wire: Wire,
     /// Each shadow keeps those of its own time.
     allocations: Arc<Allocations>,
-    /// What PyTorch's and CuPy's allocators have just said of their blocks, for the launch that is offered next.
-    pools: Vec<u8>,
+    pools: Pools,
     textures: Textures,
     lookup: Lookup<'a>,
     /// By context, handle and name.
@@ -65,8 +68,28 @@ struct Process<'a> {
     shadows: Shadows,
     /// The chosen launches that the hook is waiting for, by their marks.
     awaited: HashMap<u64, Ticket>,
+    history: History,
+}
+
+/// What explains a pointer that is into no allocation.
+#[derive(Default)]
+struct History {
+    frees: Frees,
     /// Whether some kernel so far could call `malloc`.
     has_heap: bool,
+    /// By context. One is empty where it was not found.
+    heaps: HashMap<u64, Range<u64>>,
+}
+
+impl History {
+    fn add_to(&self, launch: &mut Launch, context: u64) {
+        self.frees.add_to(launch);
+        let Some(heap) = self.heaps.get(&context) else { return };
+        if let Some(allocation) = launch.allocations.iter_mut().find(|allocation| allocation.addresses() == *heap) {
+            allocation.name = "device heap".into();
+            launch.places.heap = Some(heap.clone());
+        }
+    }
 }
 
 /// The one whose nodes the hook is listing.
@@ -93,21 +116,21 @@ pub fn serve(wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
         id: process_id,
         wire,
         allocations: Arc::default(),
-        pools: Vec::new(),
+        pools: Pools::default(),
         textures: Textures::default(),
         lookup: Lookup::new(shared, process_id),
         kernels: HashMap::new(),
         graph: Graph::default(),
         shadows: Shadows::new()?,
         awaited: HashMap::new(),
-        has_heap: false,
+        history: History::default(),
     };
     std::thread::scope(|scope| {
         scope.spawn(|| std::fs::read_link(format!("/proc/{process_id}/exe")).map(|path| shared.compile_ahead(&path)));
         let outcome = process.listen();
         // A launch that is still running when its process is ended may have hung.
         if !matches!(outcome, Ok(true)) && !shared.has_stopped() {
-            process.shadows.blame_running(shared, PROGRAM_ENDED, process.has_heap);
+            process.shadows.blame_running(shared, PROGRAM_ENDED, &process.history);
         }
         outcome.map(drop)
     })
@@ -127,11 +150,12 @@ impl Process<'_> {
                     wire.put_bytes(hook::find_cupti().unwrap_or_default().as_os_str().as_encoded_bytes())?;
                 }
                 "problem" => shared.warn(if wire.text()? == "taken" { CUPTI_IS_TAKEN } else { CUPTI_IS_ABSENT }),
-                "launch" | "held" | "node" | "recorded" => {
+                "launch" | "ahead" | "held" | "node" | "recorded" => {
                     let offer = Offer::read(wire)?;
                     let Answer { mark, is_awaited, is_last } = match call.as_str() {
                         _ if shared.python.is_tuning(self.id) => Answer::default(),
                         "launch" => self.consider(offer),
+                        "ahead" => self.foresee(&offer).map(|()| Answer::default())?,
                         "held" => self.consider_held(offer),
                         _ => self.consider_node(&offer, call == "node"),
                     };
@@ -147,14 +171,24 @@ impl Process<'_> {
                 }
                 "wanted" => {
                     let symbol = wire.text()?;
-                    let is_wanted = !shared.python.is_tuning(self.id)
-                        && shared.ledger().peek(&symbol, || demangle(&symbol)).want.is_chosen();
-                    wire.done(&[is_wanted.into()])?;
+                    let has_room = wire.word()? == 0 || self.pools.has_room_to_record(&symbol);
+                    let want = shared.ledger().peek(&symbol, || demangle(&symbol)).want;
+                    wire.done(&[(want.is_chosen() && has_room && !shared.python.is_tuning(self.id)).into()])?;
                 }
-                "pools" => self.pools.extend(wire.bytes()?),
+                "unreached" => {
+                    let symbol = wire.text()?;
+                    let ticket = shared.ledger().peek(&symbol, || demangle(&symbol));
+                    shared.decided::<()>(ticket, Err(anyhow!(UNREACHED)));
+                }
+                "pools" => self.pools.now.extend(wire.bytes()?),
                 "count" => {
                     let (symbol, launches) = (wire.text()?, wire.word()?);
                     shared.ledger().count(&symbol, launches);
+                }
+                "free" => {
+                    let call = wire.text()?;
+                    let address = wire.word()?;
+                    self.hear_of_free(&call, address)?;
                 }
                 "ptx" => self.lookup.loaded.push(wire.text()?),
                 "texture" => self.textures.add(Use::Texture, wire.words()?),
@@ -166,16 +200,28 @@ impl Process<'_> {
                     ("texture-end", [context, handle]) => self.textures.remove(context, Use::Texture, handle),
                     ("surface-end", [context, handle]) => self.textures.remove(context, Use::Surface, handle),
                     ("array-end", [array, _]) => self.textures.remove_all_of(array),
-                    (_, [address, bytes]) => follow(Arc::make_mut(&mut self.allocations), news, address, bytes)?,
+                    (_, [address, bytes]) => {
+                        self.history.frees.forget(&(address..address + bytes));
+                        follow(Arc::make_mut(&mut self.allocations), news, address, bytes)?;
+                    }
                 },
             }
         }
         Ok(has_exited)
     }
 
+    /// `call` is the driver's name, and people know the runtime's.
+    fn hear_of_free(&mut self, call: &str, address: u64) -> Result<()> {
+        let name = call.split('_').next().unwrap_or(call).replace("cuMem", "cuda");
+        if let Some(bytes) = self.allocations.get(&address) {
+            self.history.frees.add(address..address + bytes, &name);
+        }
+        follow(Arc::make_mut(&mut self.allocations), "freed", address, 0)
+    }
+
     fn hear_of_fault(&mut self, status: u64) {
         let event = format!("the device reported CUDA error {status}");
-        if !self.shadows.blame_running(self.shared, &event, self.has_heap) {
+        if !self.shadows.blame_running(self.shared, &event, &self.history) {
             self.shared
                 .warn(&format!("{event} in a graph, or in a kernel that is listed below as not kept or not chosen"));
         }
@@ -187,12 +233,22 @@ impl Process<'_> {
         if REJECTIONS.contains(&status) {
             return self.shared.ledger().withdraw(ticket);
         }
-        let extents = if outcome == 0 { self.shared.ledger().extents_of(ticket) } else { Vec::new() };
+        if outcome != 0 {
+            return self.shared.settle(ticket);
+        }
+        self.shared.ledger().note_finished(ticket);
+        let extents = self.shared.ledger().extents_of(ticket);
         let mut device = Device::new(&mut self.wire, &self.allocations);
-        // A texture's pixels are at addresses of lanewise's own.
-        for (address, bytes) in extents.into_iter().filter(|(address, _)| !textures::is_copy(*address)) {
-            if let Ok(contents) = device.read(Extent { address, bytes, is_written: true }) {
-                self.shared.ledger().add_result(ticket, address, &contents);
+        // The heap holds its allocator's own records too, which no replay would match.
+        let is_heap = |address: &u64| self.history.heaps.values().any(|heap| heap.contains(address));
+        for (address, bytes) in extents.into_iter().filter(|(address, _)| !is_heap(address)) {
+            match textures::use_at(address) {
+                Some(Use::Surface) => {}
+                Some(Use::Texture) => self.shared.ledger().add_result(ticket, address, None),
+                None if let Ok(contents) = device.read(Extent { address, bytes, is_written: true }) => {
+                    self.shared.ledger().add_result(ticket, address, Some(&contents));
+                }
+                None => {}
             }
         }
         self.shared.settle(ticket);
@@ -200,6 +256,7 @@ impl Process<'_> {
 
     /// Finds a kernel's code before its graph runs. Unless particular launches are sought, one gate is enough for it.
     fn consider_node(&mut self, offer: &Offer, is_instantiated: bool) -> Answer {
+        self.pools.record(&offer.symbol, &offer.configuration.arguments);
         let ticket = self.shared.ledger().peek(&offer.symbol, || demangle(&offer.symbol));
         if matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true }) {
             return Answer::default();
@@ -214,10 +271,30 @@ impl Process<'_> {
         Answer { is_awaited: is_instantiated && has_code && needs_gate(&mut self.graph), ..Answer::default() }
     }
 
+    /// Tells the hook what a graph's node will reach, as far as memory before the graph shows that.
+    fn foresee(&mut self, offer: &Offer) -> Result<()> {
+        let Ok(loaded) = self.load(offer) else { return Ok(()) };
+        self.pools.recall(&offer.symbol, &offer.configuration.arguments);
+        let allocations = with_pools(&self.allocations, &std::mem::take(&mut self.pools.now))?;
+        let mut device = Device::new(&mut self.wire, &allocations);
+        let early = loaded.copy(offer, &mut device, self.shared).map(|launch| launch.allocations).unwrap_or_default();
+        let arguments = offer.configuration.arguments.iter().flat_map(|bytes| words(bytes));
+        let pointers = arguments.chain(early.iter().map(|allocation| allocation.address));
+        let extents = pointers.filter_map(|pointer| device.find(pointer)).chain(loaded.variables.values().copied());
+        let mut sizes: BTreeMap<u64, u64> = extents.map(|extent| (extent.address, extent.bytes)).collect();
+        if sizes.values().sum::<u64>() > self.shared.options.max_bytes {
+            sizes.clear();
+        }
+        let pieces = sizes.iter().flat_map(|(&address, &bytes)| [address, bytes]);
+        self.wire.order("foresee", &Vec::from_iter([sizes.len() as u64].into_iter().chain(pieces))).map(drop)
+    }
+
     fn consider_held(&mut self, offer: Offer) -> Answer {
         let ticket = self.shared.ledger().arrive(&offer.symbol, || demangle(&offer.symbol));
         if ticket.want.is_chosen() {
+            self.pools.recall(&offer.symbol, &offer.configuration.arguments);
             let followed = self.follow(ticket, offer);
+            self.pools.now.clear();
             self.shared.decided(ticket, followed);
             self.shared.settle(ticket);
         }
@@ -229,7 +306,7 @@ impl Process<'_> {
         let ticket = self.shared.ledger().arrive(&offer.symbol, || demangle(&offer.symbol));
         let is_last = matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true });
         let followed = (ticket.want != Want::Leave).then(|| self.follow(ticket, offer));
-        self.pools.clear();
+        self.pools.now.clear();
         let answer = followed.and_then(|outcome| self.shared.decided(ticket, outcome));
         self.awaited.extend(answer.as_ref().filter(|it| it.is_awaited).map(|it| (it.mark, ticket)));
         answer.map_or(Answer { is_last, ..Answer::default() }, |it| Answer { is_last: is_last && it.is_last, ..it })
@@ -237,13 +314,14 @@ impl Process<'_> {
 
     fn follow(&mut self, ticket: Ticket, offer: Offer) -> Result<Answer> {
         let (loaded, mark) = (self.load(&offer)?, Mark::new(ticket.kernel, ticket.number));
+        self.find_heap(&offer, &loaded)?;
         let (stream, time) = (offer.stream, self.shadows.board.time_of(mark));
         if !ticket.want.is_chosen() {
             let is_last = !self.shadows.save(&mut self.wire, mark, time, offer, loaded, &self.allocations)?;
             return Ok(Answer { mark: mark.0, is_awaited: false, is_last });
         }
         let spare = self.shared.take_chosen(ticket, loaded.kernel.clone(), || {
-            let allocations = with_pools(&self.allocations, &self.pools)?;
+            let allocations = with_pools(&self.allocations, &self.pools.now)?;
             let mut device = Device::settled(&mut self.wire, &allocations)?;
             let max_bytes = self.shared.options.max_bytes;
             let mut launch = loaded.copy(&offer, &mut device, self.shared)?;
@@ -251,11 +329,23 @@ impl Process<'_> {
             if loaded.reads_textures {
                 self.textures.add_to(&mut launch, offer.context, &loaded.kernel, &mut device, max_bytes)?;
             }
-            loaded.check_pointers(&launch, self.has_heap, self.shared.host).map(|()| launch)
+            self.history.add_to(&mut launch, offer.context);
+            loaded.check_pointers(&launch, self.history.has_heap, self.shared.host).map(|()| launch)
         })?;
         self.shadows.remember(stream, mark, spare.map_or(Saved::Nothing, |spare| Saved::Whole(spare.into())));
         // The wait tells how long the kernel takes, before the program can queue a thousand more.
         Ok(Answer { mark: mark.0, is_awaited: true, is_last: false })
+    }
+
+    /// Before a context's first kernel that allocates, unless a graph is being held. The heap counts as one allocation.
+    fn find_heap(&mut self, offer: &Offer, loaded: &Loaded) -> Result<()> {
+        let allocates = loaded.kernel.plan.externals.iter().any(|name| name == "malloc");
+        if allocates && offer.stream.is_some() && !self.history.heaps.contains_key(&offer.context) {
+            let [start, end] = self.wire.order("heap", &[])?.words()?;
+            follow(Arc::make_mut(&mut self.allocations), "allocated", start, end - start)?;
+            self.history.heaps.insert(offer.context, start..end);
+        }
+        Ok(())
     }
 
     fn load(&mut self, offer: &Offer) -> Result<Arc<Loaded>> {
@@ -273,10 +363,10 @@ impl Process<'_> {
             return Ok(Loaded::of_python(rebuilt));
         }
         let (capability, callers) = (self.wire.order("callers", &[])?.word()? as u32, self.wire.list(Wire::path)?);
-        let sizes: Vec<u64> = offer.arguments.iter().map(|it| it.len() as u64).collect();
+        let sizes: Vec<u64> = offer.configuration.arguments.iter().map(|it| it.len() as u64).collect();
         let found = self.lookup.find(&offer.symbol, &callers, capability, &sizes)?;
         self.shared.ledger().admit(&found.kernel)?;
-        self.has_heap |= found.kernel.compiled.module.function("malloc").is_some();
+        self.history.has_heap |= found.kernel.compiled.module.function("malloc").is_some();
         Loaded::new(found, &mut self.wire, Arc::make_mut(&mut self.allocations))
     }
 }

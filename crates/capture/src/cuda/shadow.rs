@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lanewise_launch::Launch;
 
+use super::History;
 use super::allocations::Allocations;
 use super::board::{Board, Mark};
 use super::copy::{Device, Offer};
@@ -66,7 +67,7 @@ pub struct Shadows {
 }
 
 fn pointers(offer: &Offer) -> impl Iterator<Item = u64> {
-    offer.arguments.iter().flat_map(|bytes| words(bytes))
+    offer.configuration.arguments.iter().flat_map(|bytes| words(bytes))
 }
 
 impl Shadows {
@@ -138,19 +139,19 @@ impl Shadows {
     }
 
     /// Says whether any launch was running.
-    pub fn blame_running(&mut self, shared: &Shared, event: &str, has_heap: bool) -> bool {
+    pub fn blame_running(&mut self, shared: &Shared, event: &str, history: &History) -> bool {
         for (lane, mark) in self.board.running() {
             if !self.blamed.contains(&mark) {
                 self.blamed.push(mark);
                 let want = Want::Watch { is_for_good: true };
                 let ticket = shared.ledger().ticket_of(mark.kernel(), mark.number(), want);
-                shared.blame(ticket, ticket.number, event, self.recover(lane, mark, shared, has_heap));
+                shared.blame(ticket, ticket.number, event, self.recover(lane, mark, shared, history));
             }
         }
         !self.blamed.is_empty()
     }
 
-    fn recover(&mut self, lane: u64, mark: Mark, shared: &Shared, has_heap: bool) -> Result<Spare> {
+    fn recover(&mut self, lane: u64, mark: Mark, shared: &Shared, history: &History) -> Result<Spare> {
         let mut queued = self.queued.remove(&lane).into_iter().flatten();
         let shadow = match queued.find(|(it, _)| it.is_of(mark)).map(|(_, saved)| saved) {
             Some(Saved::Whole(spare)) => return Ok(*spare),
@@ -158,10 +159,11 @@ impl Shadows {
             _ => bail!(TOO_DEAR),
         };
         let Shadow { offer, loaded, .. } = &*shadow;
-        let launch = loaded.copy(offer, &mut OnBoard { board: &self.board, shadow: &shadow }, shared)?;
+        let mut launch = loaded.copy(offer, &mut OnBoard { board: &self.board, shadow: &shadow }, shared)?;
         ensure!(self.board.mark(lane) == mark, "it ended while lanewise was reading its copy");
+        history.add_to(&mut launch, offer.context);
         loaded
-            .check_pointers(&launch, has_heap, shared.host)
+            .check_pointers(&launch, history.has_heap, shared.host)
             .map_err(|_| anyhow!("it follows a pointer that lanewise cannot place"))?;
         Ok(Spare { kernel: loaded.kernel.clone(), launch })
     }

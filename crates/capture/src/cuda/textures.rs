@@ -14,7 +14,8 @@ use crate::kernel::Kernel;
 /// As `lanewise_compile`'s `texture.cu` looks for them.
 const DESCRIPTORS: [u64; 2] = [0x3c00_0000_0000, 0x3c80_0000_0000];
 const DESCRIPTOR_STEP: u64 = 256;
-const PIXELS: u64 = 0x3d00_0000_0000;
+const PIXELS_BYTES: u64 = 1 << 39;
+const PIXELS: [u64; 2] = [0x3d00_0000_0000, 0x3d00_0000_0000 + PIXELS_BYTES];
 const GAP_BYTES: u64 = 1 << 20;
 
 /// `CUresourcetype`
@@ -74,9 +75,10 @@ impl Use {
     }
 }
 
-/// Whether an allocation of a launch is one that was made here.
-pub fn is_copy(address: u64) -> bool {
-    (DESCRIPTORS[0]..PIXELS + (1 << 40)).contains(&address)
+/// For an allocation of a launch that was made here. A descriptor is only ever read, as a texture is.
+pub fn use_at(address: u64) -> Option<Use> {
+    let is_made_here = (DESCRIPTORS[0]..PIXELS[1] + PIXELS_BYTES).contains(&address);
+    is_made_here.then_some(if address < PIXELS[1] { Use::Texture } else { Use::Surface })
 }
 
 /// By context, use and handle.
@@ -128,9 +130,11 @@ impl Textures {
         let own = uses.flat_map(|usage| self.0.range((context, usage, 0)..(context, usage, 1 << 32)));
         let held: Vec<_> =
             own.filter(|((.., handle), it)| is_live(it) && holds(launch, |word| word == *handle)).collect();
-        let mut address = PIXELS;
+        let mut next_addresses = PIXELS;
         for (&(_, usage, handle), texture) in held {
-            let (image, scalar) = texture.describe(address)?;
+            let address = next_addresses[usage as usize];
+            let room = device.find(texture.source).map_or(0, |extent| extent.address + extent.bytes - texture.source);
+            let (image, scalar) = texture.describe(address, room)?;
             let bytes = image.size.iter().fold(image.pixel_bytes.into(), |bytes: u64, &size| bytes * u64::from(size));
             ensure_fits(launch.allocations.iter().map(|it| it.bytes.len() as u64).sum::<u64>() + bytes, max_bytes)?;
             let axes = image.size.iter().rev().map(|&size| u64::from(size)).chain([texture.channels]);
@@ -151,7 +155,7 @@ impl Textures {
                 shape: Vec::new(),
             };
             launch.allocations.extend([pixels, descriptor]);
-            address = (address + bytes).next_multiple_of(GAP_BYTES) + GAP_BYTES;
+            next_addresses[usage as usize] = (address + bytes).next_multiple_of(GAP_BYTES) + GAP_BYTES;
         }
         launch.allocations.sort_by_key(|allocation| allocation.address);
         Ok(())
@@ -159,13 +163,14 @@ impl Textures {
 }
 
 impl Texture {
-    fn describe(&self, pixels: u64) -> Result<(Image, Scalar)> {
+    /// A linear texture may claim more bytes than the `room` that is left in its allocation, and the driver lets it.
+    fn describe(&self, pixels: u64, room: u64) -> Result<(Image, Scalar)> {
         let lacks = |what| format!("it reads a texture with {what}, which lanewise's sampler lacks");
         ensure!([ARRAY, LINEAR, PITCHED].contains(&self.kind), lacks("mipmaps"));
         ensure!(!self.has_border_or_view && self.flags & SRGB == 0, lacks("a border colour, a view or sRGB"));
         let &(_, scalar, names) = FORMATS.iter().find(|it| it.0 == self.format).context(lacks("a packed format"))?;
         let size = match self.size {
-            [bytes, ..] if self.kind == LINEAR => [bytes / (scalar.bytes() * self.channels).max(1), 1, 1],
+            [bytes, ..] if self.kind == LINEAR => [bytes.min(room) / (scalar.bytes() * self.channels).max(1), 1, 1],
             [width, 0, layers] if self.array_flags & LAYERED != 0 => [width, layers, 1],
             size => size,
         };

@@ -112,6 +112,7 @@ impl Enqueued<'_> {
         let (grid, block) = self.shape()?;
         let mut launch = kernel.launch(grid, block, self.shared.options.fuel);
         (launch.dimensions, launch.global_offset) = (self.axes as u32, self.offset);
+        self.take_sub_group(kernel, &mut launch);
         if let Some(variable) =
             kernel.variables.iter().find(|it| it.space == Space::Global && !it.name.contains(['$', '.']))
         {
@@ -132,6 +133,25 @@ impl Enqueued<'_> {
         }
         gather(kernel, &mut launch, &mut memory, max_bytes)?;
         Ok(launch)
+    }
+
+    /// The device is asked only where the answer can matter, since one with no sub-groups may not survive the question.
+    fn take_sub_group(&mut self, kernel: &Kernel, launch: &mut Launch) {
+        let mut texts =
+            kernel.compiled.program.files.iter().filter(|file| file.is_user).filter_map(|file| file.text.as_deref());
+        if !texts.any(|text| text.contains("sub_group")) {
+            return;
+        }
+        let answer = fetch(self.wire, "sub-group", self.kernel, 8, launch.block.0.map(u64::from)).unwrap_or_default();
+        match words(&answer).next().map(|size| size as u32) {
+            Some(size) if Launch::SUB_GROUP_SIZES.contains(&size) => launch.sub_group = size,
+            size => self.shared.warn(&format!(
+                "the device's sub-groups have {} work-items, and {} is replayed with {}",
+                size.map_or("an unknown number of".into(), |size| size.to_string()),
+                self.name,
+                launch.sub_group
+            )),
+        }
     }
 
     fn shape(&mut self) -> Result<(Dim3, Dim3)> {

@@ -46,17 +46,20 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
     let (mut objects, mut has_exited) = (Objects::default(), false);
     // The driver may yet turn it down, which would be the next news.
     let mut latest = None;
+    let mut latest_queue = 0;
     while let Some(call) = wire.call()? {
-        match (latest.take(), call.as_str()) {
+        let previous = latest.take();
+        match (previous, call.as_str()) {
             (Some(ticket), "rejected") => shared.ledger().withdraw(ticket),
+            (None, _) | (_, "waited") => {}
             (Some(ticket), _) => shared.settle(ticket),
-            (None, _) => {}
         }
         match call.as_str() {
             "launch" => {
                 let (name, [queue, n_unasked]) = (wire.text()?, wire.words()?);
                 let ticket = shared.ledger().arrive(&name, || name.clone());
                 latest = Some(ticket);
+                latest_queue = queue;
                 if n_unasked > 0 {
                     queues.add(queue, ticket, None);
                     continue;
@@ -82,7 +85,14 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
                 );
                 wire.done(&[is_awaited.into(), n_unasked])?;
             }
-            "waited" => wire.words().map(|[queue, status]| queues.waited(queue, status as i32))?,
+            "waited" => {
+                let [queue, status] = wire.words()?;
+                if let Some(ticket) = previous.filter(|_| status == 0 && queue == latest_queue) {
+                    shared.ledger().note_finished(ticket);
+                }
+                queues.waited(queue, status as i32);
+                previous.into_iter().for_each(|ticket| shared.settle(ticket));
+            }
             "rejected" => wire.words().map(|[queue, _]| queues.withdraw(queue))?,
             "exit" => has_exited = true,
             news => objects.hear(news, &mut wire)?,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use lanewise_launch::{Argument, Dim3, Launch};
+use lanewise_launch::Launch;
 use lanewise_ptx::Space;
 use lanewise_symbols::demangle;
 use lanewise_trace::{Checks, Owner, Run};
 
 use super::{Runtime, verdict};
 use crate::choose::{Want, When};
+use crate::configuration::Configuration;
 use crate::gather::gather;
 use crate::kernel::Kernel;
 use crate::ledger::Ticket;
@@ -20,10 +21,7 @@ use crate::places::{first_bytes, has_addresses};
 pub struct Request {
     pub module: u64,
     pub symbol: String,
-    pub grid: Dim3,
-    pub block: Dim3,
-    pub shared_bytes: u32,
-    pub arguments: Vec<Vec<u8>>,
+    pub configuration: Configuration,
 }
 
 impl Runtime<'_> {
@@ -57,6 +55,7 @@ impl Runtime<'_> {
             }
         }
         gather(kernel, &mut launch, &mut self.memory, u64::MAX)?;
+        self.memory.frees.add_to(&mut launch);
         Ok(launch)
     }
 
@@ -68,9 +67,7 @@ impl Runtime<'_> {
         ticket: Ticket,
     ) -> Result<(u64, String)> {
         let shared = self.shared;
-        let mut launch = kernel.launch(request.grid, request.block, shared.options.fuel);
-        launch.dynamic_shared_bytes = request.shared_bytes;
-        launch.arguments = request.arguments.into_iter().map(Argument::Bytes).collect();
+        let launch = request.configuration.launch(kernel, shared.options.fuel);
         if let Some(status) = self.launch_unguarded(module, kernel, &launch, ticket) {
             self.note_launch(ticket, None);
             return Ok((status, String::new()));

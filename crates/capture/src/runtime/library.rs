@@ -47,6 +47,7 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
         "kernels.hpp",
         "graphs.hpp",
         "device.hpp",
+        "driver.hpp",
         "errors.hpp"
     ]
     .to_vec();

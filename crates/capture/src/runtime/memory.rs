@@ -7,6 +7,7 @@ use std::ops::Range;
 use anyhow::Result;
 use lanewise_kernel::Residence;
 
+use crate::frees::Frees;
 use crate::gather::{Extent, Memory};
 use crate::wire::Wire;
 
@@ -65,6 +66,7 @@ pub struct Blocks {
     pub wire: Wire,
     pub blocks: BTreeMap<u64, Block>,
     pub heap: Range<u64>,
+    pub frees: Frees,
     pub residence: Option<Residence>,
     /// The addresses of the blocks whose bytes are on the GPU.
     residents: BTreeSet<u64>,
@@ -77,6 +79,7 @@ impl Blocks {
             wire,
             blocks: BTreeMap::new(),
             heap: HEAP_ADDRESS..HEAP_ADDRESS,
+            frees: Frees::default(),
             residence: None,
             residents: BTreeSet::new(),
             next_address: FIRST_ADDRESS,
@@ -164,9 +167,12 @@ impl Blocks {
             .filter(|_| self.holding(address).is_some_and(|(start, _)| self.residents.contains(&start)))
     }
 
-    pub fn free(&mut self, address: u64) -> Result<()> {
+    /// `by` is the call's name.
+    pub fn free(&mut self, address: u64, by: &str) -> Result<()> {
+        let Some(Block { home, bytes, .. }) = self.blocks.remove(&address) else { return Ok(()) };
         self.residents.remove(&address);
-        if let Some(Block { home: Home::Pinned | Home::Managed, bytes, .. }) = self.blocks.remove(&address) {
+        self.frees.add(address..address + bytes, by);
+        if matches!(home, Home::Pinned | Home::Managed) {
             self.wire.order("unmap", &[address, bytes])?;
         }
         Ok(())

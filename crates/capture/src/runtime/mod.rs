@@ -17,6 +17,7 @@ use anyhow::{Context, Result, bail};
 use lanewise_compile::Build;
 use lanewise_kernel::Compiled;
 use lanewise_launch::StepWork;
+use lanewise_launch::TensorMap;
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 
@@ -27,6 +28,7 @@ use self::streams::Streams;
 use self::unguarded::Paces;
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::app::Built;
+use crate::configuration::Configuration;
 use crate::fatbin;
 use crate::kernel::Kernel;
 use crate::places::first_bytes;
@@ -78,6 +80,19 @@ pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
     Ok(())
 }
 
+fn read_tensor_map(wire: &mut Wire) -> Result<TensorMap> {
+    Ok(TensorMap {
+        address: wire.word()?,
+        element: wire.word()? as usize,
+        dims: wire.list(Wire::word)?,
+        strides: wire.list(Wire::word)?,
+        box_dims: wire.list(Wire::word)?,
+        element_strides: wire.list(Wire::word)?,
+        swizzle_bytes: wire.word()?,
+        fills_with_nan: wire.word()? != 0,
+    })
+}
+
 impl Runtime<'_> {
     fn wire(&mut self) -> &mut Wire {
         &mut self.memory.wire
@@ -105,9 +120,9 @@ impl Runtime<'_> {
                 self.describe(module, &symbol)
             }
             "launch" => {
-                let (module, symbol, grid, block) = (wire.word()?, wire.text()?, wire.size()?, wire.size()?);
-                let (shared_bytes, arguments) = (wire.word()? as u32, wire.list(Wire::bytes)?);
-                let (status, printed) = self.launch(Request { module, symbol, grid, block, shared_bytes, arguments });
+                let request =
+                    Request { module: wire.word()?, symbol: wire.text()?, configuration: Configuration::read(wire)? };
+                let (status, printed) = self.launch(request);
                 self.wire().done(&[status])?;
                 return self.wire().put_bytes(printed.as_bytes());
             }
@@ -118,6 +133,11 @@ impl Runtime<'_> {
                     "no GPU launches {name} with a grid of {grid:?}, blocks of {block:?} and {bytes} bytes of dynamic shared memory"
                 ));
                 Vec::new()
+            }
+            "tensor-map" => {
+                let bytes =
+                    read_tensor_map(wire)?.to_bytes().inspect_err(|reason| self.shared.warn(&reason.to_string()));
+                return self.wire().order("done", &[])?.put_bytes(bytes.as_ref().map_or(&[], |bytes| bytes));
             }
             "lacks" => {
                 self.shared.warn(&format!(
@@ -165,11 +185,12 @@ impl Runtime<'_> {
             }
             "free" => {
                 let (address, expected) = (memory.wire.word()?, Home::numbered(memory.wire.word()?));
+                let name = memory.wire.text()?;
                 let home = memory.blocks.get(&address).filter(|block| !block.is_variable).map(|block| block.home);
                 match home.map(|home| if home == Home::Managed { Home::Device } else { home }) {
                     Some(home) if home == expected => {
                         self.note_free(address);
-                        self.memory.free(address).map(|()| SUCCESS)
+                        self.memory.free(address, &name).map(|()| SUCCESS)
                     }
                     _ if expected == Home::Registered => Ok(NOT_REGISTERED),
                     _ => refused("free", "has a pointer that is no live allocation of its kind".into()),
@@ -267,7 +288,7 @@ impl Runtime<'_> {
     fn reset(&mut self) -> Result<()> {
         let allocated: Vec<u64> =
             self.memory.blocks.iter().filter(|(_, it)| !it.is_variable).map(|(&at, _)| at).collect();
-        allocated.into_iter().try_for_each(|address| self.memory.free(address))?;
+        allocated.into_iter().try_for_each(|address| self.memory.free(address, "cudaDeviceReset"))?;
         self.modules.iter().try_for_each(|module| module.initialize(&mut self.memory))
     }
 }

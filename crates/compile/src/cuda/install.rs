@@ -29,7 +29,7 @@ const WHEELS: [&str; 8] = [
 ];
 
 /// NVIDIA has no wheels of nvcc for CUDA 12.
-const CONDA_PACKAGES: [&str; 5] = ["cuda-nvcc-impl", "cuda-cccl", "cuda-cupti", "libcurand-dev", "cuda-nvtx-dev"];
+const CONDA_PACKAGES: [&str; 5] = ["cuda-nvcc-impl", "cuda-cccl", "cuda-cupti-dev", "libcurand-dev", "cuda-nvtx-dev"];
 const CUPTI_FOR_CUDA_12: &str = "nvidia-cuda-cupti-cu12==12.4.127";
 
 /// The driver's release, where the wheels' nvcc is too new for it.

@@ -3,6 +3,7 @@
 mod adaptation;
 mod canary;
 mod flags;
+pub(crate) mod graph_calls;
 pub(crate) mod host_libraries;
 mod install;
 pub(crate) mod long_blocks;
@@ -61,6 +62,6 @@ impl Frontend for Nvcc {
     }
 
     fn finish(&self, ptx: String, workspace: &Workspace) -> Result<String, Error> {
-        texture::supply(long_blocks::without_their_line(ptx), workspace.tool)
+        texture::supply(graph_calls::defined(long_blocks::without_their_line(ptx)), workspace.tool)
     }
 }

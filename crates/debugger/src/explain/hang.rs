@@ -7,7 +7,7 @@ use lanewise_ptx::op::Order;
 use lanewise_symbols::Line;
 use lanewise_trace::{Engine, Fault, Witness};
 
-use super::{Explained, Explainer, Label, counted, explained};
+use super::{Explained, Explainer, Label, UNFINISHED, counted, explained};
 use crate::block::Block;
 use crate::debugger::Cursor;
 use crate::questions::findings::witnesses;
@@ -39,6 +39,20 @@ impl Explainer<'_> {
         let help = "it may be slow, or never end: to let it run on, set `fuel` in the launch to the most loop passes \
                     that a thread may make";
         self.hang(fault, groups, message, &format!("{help}{}", self.block_order_help(fault.witness)))
+    }
+
+    /// For a launch that the program's own kernel finished.
+    pub(super) fn unfinished(&self, fault: &Fault, groups: &[(Witness, u32)]) -> Explained {
+        let message = format!(
+            "the replay was stopped with {} in this loop, though the program's own launch finished",
+            self.who(fault.witness)
+        );
+        let help = "the loop may be long, so set `--fuel` to let it run on, or it may wait for the host or for another stream, \
+                    which a replay does not have";
+        Explained {
+            kind: UNFINISHED,
+            ..self.hang(fault, groups, message, &format!("{help}{}", self.block_order_help(fault.witness)))
+        }
     }
 
     /// For a thread that last looked at a flag in global memory, which a later block might have raised.

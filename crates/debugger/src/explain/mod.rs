@@ -25,6 +25,9 @@ pub struct Explained {
     pub labels: Vec<Option<Label>>,
 }
 
+/// The kind of a stopped replay whose launch is known to end. It is only a warning.
+pub const UNFINISHED: &str = "unfinished";
+
 pub struct Label {
     pub text: String,
     /// Where that is not the line of the witness's step.
@@ -166,6 +169,9 @@ impl<'a> Explainer<'a> {
                 "free each block once, by the pointer that malloc gave",
                 &["free"],
             ),
+            FaultKind::StepLimit { others } | FaultKind::Stopped { others } if subject.launch.was_seen_to_finish => {
+                self.unfinished(fault, others)
+            }
             FaultKind::StepLimit { others } => self.step_limit(fault, others),
             FaultKind::Stopped { others } => self.stopped(fault, others),
             FaultKind::Deadlock { waiting } => {

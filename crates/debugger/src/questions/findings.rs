@@ -4,7 +4,7 @@ use lanewise_symbols::Line;
 use lanewise_trace::{Fault, Witness};
 use serde::{Deserialize, Serialize};
 
-use crate::explain::{Explainer, Label};
+use crate::explain::{Explainer, Label, UNFINISHED};
 use crate::moment::Moment;
 use crate::subject::Subject;
 use crate::{Debugger, Recording};
@@ -98,7 +98,11 @@ impl Debugger {
                 };
                 let finding = Finding {
                     kind: explained.kind.to_owned(),
-                    severity: if fault.kind.is_error() { Severity::Error } else { Severity::Warning },
+                    severity: if fault.kind.is_error() && explained.kind != UNFINISHED {
+                        Severity::Error
+                    } else {
+                        Severity::Warning
+                    },
                     message: explained.message,
                     help: explained.help,
                     count: fault.count,

@@ -14,6 +14,7 @@ pub struct Target {
     /// 13000 for CUDA 13.0.
     pub driver_version: u32,
     pub max_shared_bytes: u64,
+    pub multiprocessors: u32,
 }
 
 impl Target {
@@ -57,7 +58,8 @@ mod tests {
     #[test]
     fn a_program_is_never_newer_than_the_device_or_its_driver() {
         let spell = |capability, driver_version, version, target| {
-            let (version, target) = Target { capability, driver_version, max_shared_bytes: 0 }.spell(version, target);
+            let (version, target) =
+                Target { capability, driver_version, max_shared_bytes: 0, multiprocessors: 1 }.spell(version, target);
             format!("{version} {target}")
         };
         assert_eq!(spell(90, 13000, "9.0", "sm_90a"), "9.0 sm_90a");

@@ -12,7 +12,8 @@ use lanewise_testkit::Case;
 use lanewise_trace::{Checks, EngineError, Request};
 use rayon::prelude::*;
 
-const H100: Target = Target { capability: 90, driver_version: 13000, max_shared_bytes: 227 << 10 };
+const H100: Target =
+    Target { capability: 90, driver_version: 13000, max_shared_bytes: 227 << 10, multiprocessors: 132 };
 
 fn complaints(ptx: &str) -> Option<String> {
     let nvcc = lanewise_compile::require_tool(Language::Cuda, &|_| ()).unwrap().path;

@@ -104,6 +104,8 @@ pub struct Launch {
     pub sub_group: u32,
     /// Memory that the program had freed before the launch. None of it is in an allocation.
     pub freed: Vec<Freed>,
+    /// Whether the program's own kernel finished it. Then a replay that does not has found no hang.
+    pub was_seen_to_finish: bool,
     /// The OpenCL buffers that a kernel may only read or only write, by address.
     pub permissions: BTreeMap<u64, Permission>,
 }
@@ -145,6 +147,7 @@ impl Launch {
             stack_bytes: None,
             sub_group: Self::WARP_LANES,
             freed: Vec::new(),
+            was_seen_to_finish: false,
             permissions: BTreeMap::new(),
         }
     }

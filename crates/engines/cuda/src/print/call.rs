@@ -157,7 +157,12 @@ impl Printer<'_> {
                 self.load_argument("%t", call.arguments.get(1));
                 emit!(self, "call (%w), lw_printf, ({}, %a, %t, %stack, %top);\ncvt.u64.u32 %u, %w;", self.place());
             }
-            "malloc" => emit!(self, "call (%u), lw_malloc, (%a);"),
+            "malloc" => {
+                if let Some(most) = self.build.launch.heap_bytes {
+                    emit!(self, "setp.gt.u64 %p, %a, {most};\nselp.b64 %a, -1, %a, %p;");
+                }
+                emit!(self, "call (%u), lw_malloc, (%a);");
+            }
             "free" => emit!(self, "call lw_free, ({}, %a);", self.place()),
             "__assertfail" => self.fail(KIND_ASSERT, "%a"),
             _ => return Err(self.unsupported(format!("calling `{name}`"))),

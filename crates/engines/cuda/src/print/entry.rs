@@ -7,12 +7,24 @@ use super::function::{Printer, STATE_REGISTERS};
 use super::{Build, ENTRY, Tracing};
 use crate::records::*;
 
+const MULTIPROCESSOR_THREADS: u64 = 2048;
+const MULTIPROCESSOR_BLOCKS: u64 = 32;
+
+/// How many blocks each multiprocessor must hold at once, for a grid that meets. The program sized that grid for its own
+/// kernel, so the probed one must make do with as few registers.
+fn residents(Build { launch, placement, target, .. }: &Build) -> Option<u64> {
+    let blocks = launch.grid.count().div_ceil(target.multiprocessors.into());
+    let could_fit = blocks <= MULTIPROCESSOR_BLOCKS && blocks * launch.block.count() <= MULTIPROCESSOR_THREADS;
+    (placement.uses.grid_sync && launch.cooperative && could_fit && blocks > 1).then_some(blocks)
+}
+
 pub fn print(build: &Build) -> Result<String, EngineError> {
     let mut head = Printer::new(build, FunctionId(0), false);
     let parameters: Vec<_> = build.plan.entry().parameters.iter().map(ToString::to_string).collect();
     // Probes need registers. Naming the block's size keeps the driver from taking more than such a block can have.
     let [x, y, z] = build.launch.block.0;
-    emit!(head, ".visible .entry {ENTRY}({}) .maxntid {x}, {y}, {z}\n{{", parameters.join(", "));
+    let residents = residents(build).map(|blocks| format!(" .minnctapersm {blocks}")).unwrap_or_default();
+    emit!(head, ".visible .entry {ENTRY}({}) .maxntid {x}, {y}, {z}{residents}\n{{", parameters.join(", "));
     emit!(head, ".local .align {} .b8 lw_stack[{}];", build.placement.stack_align, build.placement.stack_bytes);
     head.text += STATE_REGISTERS;
     head.begin_thread();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lanewise_launch::{Argument, Launch};
+use lanewise_launch::{Argument, Launch, Places};
 use lanewise_plan::{FunctionId, Plan};
 use lanewise_ptx::Space;
 use lanewise_trace::{EngineError, Layout, Owner, Region};
@@ -150,7 +150,12 @@ impl AddressMap {
         }
         if plan.externals.iter().any(|name| name == "malloc") {
             let start = launch.places.heap.as_ref().map_or(HEAP, |earlier| earlier.end);
-            map.add(Owner::Heap, Space::Global, start, HEAP_BYTES)?;
+            map.add(
+                Owner::Heap,
+                Space::Global,
+                start,
+                launch.heap_bytes.unwrap_or(HEAP_BYTES).min(Places::HEAP_BYTES),
+            )?;
             map.heap = map.targets.last().copied();
         }
         map.by_address = map.targets.clone();
