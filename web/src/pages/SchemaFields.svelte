@@ -4,13 +4,13 @@
   import { fieldsOf, typeOf, type Document, type Schema } from './openapi';
   import SchemaFields from './SchemaFields.svelte';
 
-  const { document, schema }: { document: Document; schema: Schema } = $props();
+  const { document, schema, isRequest }: { document: Document; schema: Schema; isRequest: boolean } = $props();
   /** Types can contain themselves, so their fields are drawn only on demand. */
   const opened = $state<Record<number, boolean>>({});
 </script>
 
 <ul>
-  {#each fieldsOf(document, schema) as [name, field], index (index)}
+  {#each fieldsOf(document, schema) as { name, schema: field, isRequired }, index (index)}
     <li>
       <code>{name}</code>
       {#if fieldsOf(document, field).length}
@@ -24,8 +24,9 @@
       {:else}
         <code class="tok-typeName">{typeOf(document, field)}</code>
       {/if}
+      {#if isRequest && isRequired}<span class="chip warning">required</span>{/if}
       <span class="muted"><Prose text={field.description ?? ''} /></span>
-      {#if opened[index]}<SchemaFields {document} schema={field} />{/if}
+      {#if opened[index]}<SchemaFields {document} schema={field} {isRequest} />{/if}
     </li>
   {/each}
 </ul>

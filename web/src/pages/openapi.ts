@@ -1,5 +1,7 @@
 // As much of OpenAPI as the daemon's own document uses.
 
+import type { operations } from '../api/schema';
+
 export interface Schema {
   $ref?: string;
   type?: string | string[];
@@ -9,15 +11,17 @@ export interface Schema {
   allOf?: Schema[];
   oneOf?: Schema[];
   properties?: Record<string, Schema>;
+  required?: string[];
 }
 
 type Body = { content?: Record<string, { schema?: Schema }> };
 
 interface Operation {
+  operationId: keyof operations;
   tags?: string[];
   summary?: string;
   description?: string;
-  parameters?: { name: string; in: string; description?: string; schema: Schema }[];
+  parameters?: { name: string; in: string; required?: boolean; description?: string; schema: Schema }[];
   requestBody?: Body;
   responses: Record<string, Body>;
 }
@@ -28,36 +32,58 @@ export interface Document {
   components: { schemas: Record<string, Schema> };
 }
 
-interface Route {
+export interface Route {
+  id: keyof operations;
   method: string;
   path: string;
   tag: string;
   summary: string;
-  parts: [title: string, schema: Schema][];
+  query?: Schema;
+  body?: Schema;
+  reply?: Schema;
 }
 
-export function routesOf({ paths }: Document): Route[] {
-  return Object.entries(paths).flatMap(([path, operations]) =>
-    Object.entries(operations).map(
-      ([method, { tags, summary, description, parameters = [], requestBody, responses }]) => {
-        const query = parameters
-          .filter((own) => own.in === 'query')
-          .map(({ name, description, schema }) => [name, { ...schema, description }]);
-        const json = (body?: Body): Schema | undefined => body?.content?.['application/json']?.schema;
-        const parts = {
-          Query: query.length ? { properties: Object.fromEntries(query) } : undefined,
-          Body: json(requestBody),
-          Reply: json(responses['200']),
-        };
-        return {
-          method: method.toUpperCase(),
-          path,
-          tag: tags?.[0] ?? 'other',
-          summary: [summary, description].join(' '),
-          parts: Object.entries(parts).filter((part): part is [string, Schema] => part[1] !== undefined),
-        };
-      },
-    ),
+interface Field {
+  name: string;
+  schema: Schema;
+  isRequired: boolean;
+}
+
+/** A fork takes the same body and needs none of it, so the schema cannot say this. */
+const NEEDED_FOR_A_SESSION = ['files', 'launch'];
+
+function queryOf({ parameters = [] }: Operation): Schema | undefined {
+  const query = parameters.filter((parameter) => parameter.in === 'query');
+  if (!query.length) return undefined;
+  return {
+    properties: Object.fromEntries(query.map(({ name, description, schema }) => [name, { ...schema, description }])),
+    required: query.filter(({ required }) => required).map(({ name }) => name),
+  };
+}
+
+function jsonOf(body?: Body): Schema | undefined {
+  return body?.content?.['application/json']?.schema;
+}
+
+function bodyOf(document: Document, { operationId, requestBody }: Operation): Schema | undefined {
+  const body = jsonOf(requestBody);
+  return body && operationId === 'create_session'
+    ? { ...resolved(document, body), required: NEEDED_FOR_A_SESSION }
+    : body;
+}
+
+export function routesOf(document: Document): Route[] {
+  return Object.entries(document.paths).flatMap(([path, byMethod]) =>
+    Object.entries(byMethod).map(([method, operation]) => ({
+      id: operation.operationId,
+      method: method.toUpperCase(),
+      path,
+      tag: operation.tags?.[0] ?? 'other',
+      summary: [operation.summary, operation.description].join(' '),
+      query: queryOf(operation),
+      body: bodyOf(document, operation),
+      reply: jsonOf(operation.responses['200']),
+    })),
   );
 }
 
@@ -66,10 +92,10 @@ function resolved(document: Document, schema: Schema): Schema {
 }
 
 /** The fields of an object, or of the objects in a list. */
-export function fieldsOf(document: Document, schema: Schema): [string, Schema][] {
-  const { properties = {}, allOf = [], oneOf = [], items } = resolved(document, schema);
+export function fieldsOf(document: Document, schema: Schema): Field[] {
+  const { properties = {}, required = [], allOf = [], oneOf = [], items } = resolved(document, schema);
   return [
-    ...Object.entries(properties),
+    ...Object.entries(properties).map(([name, schema]) => ({ name, schema, isRequired: required.includes(name) })),
     ...[...allOf, ...oneOf, ...(items ? [items] : [])].flatMap((part) => fieldsOf(document, part)),
   ];
 }
