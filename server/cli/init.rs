@@ -43,7 +43,7 @@ impl Init {
     pub fn run(self) -> Result<()> {
         ensure!(
             !python::is_source(&self.source.to_string_lossy()),
-            "a Python kernel's parameters have no types, so write its launch file by hand: see docs/python.md"
+            "a Python kernel's parameters have no types, so write its launch file by hand: see docs/reference/python.md"
         );
         let folder = folder_of(&self.output);
         let mut spec = Spec::default();

@@ -54,7 +54,7 @@ fn metrics_count_requests_by_route() {
 
 #[test]
 fn the_walk_throughs_in_the_docs_print_what_they_say() {
-    let page = std::fs::read_to_string(repository().join("docs/api.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/how-to/script-the-api.md")).unwrap();
     let blocks: Vec<(&str, &str)> =
         page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect();
     for (language, program) in [("sh", "bash"), ("python", "python3")] {

@@ -11,7 +11,7 @@ const NGINX: &str = "/usr/sbin/nginx";
 
 /// The manual's own `location`, in a server on loopback.
 fn start_nginx(daemon: &Daemon, port: u16, [certificate, key]: &[String; 2]) -> Process {
-    let manual = std::fs::read_to_string(repository().join("docs/running.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/how-to/run-a-daemon.md")).unwrap();
     let location = manual.split_once("```nginx\n").unwrap().1.split_once("```").unwrap().0;
     let location = location.replace("http://127.0.0.1:7432", daemon.url.trim_end_matches("/lanewise"));
     let folder = daemon.folder.path().display();
