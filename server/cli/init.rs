@@ -35,7 +35,7 @@ fn relative(path: &Path, folder: &Path) -> Result<PathBuf> {
     let whole = |path: &Path| path.canonicalize().with_context(|| format!("cannot read {}", path.display()));
     let [path, folder] = [whole(path)?, whole(&folder.join("."))?];
     let (n_up, shared) =
-        (0..).zip(folder.ancestors()).find(|(_, it)| path.starts_with(it)).context("no common root")?;
+        (0..).zip(folder.ancestors()).find(|(_, above)| path.starts_with(above)).context("no common root")?;
     Ok(Path::new(&"../".repeat(n_up)).join(path.strip_prefix(shared)?))
 }
 

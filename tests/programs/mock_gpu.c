@@ -1,5 +1,5 @@
-// Stands for the CUDA runtime, the driver and CUPTI under examples/programs/heat.cu, so that the hook and the search for
-// a kernel's source can be tested with no GPU. A kernel only writes its number. Launch number FAULT, if that is set, faults, and
+// Stands for the CUDA runtime, the driver, NVRTC and CUPTI under examples/programs/heat.cu, so that the hook and the search
+// for a kernel's source can be tested with no GPU. A kernel only writes its number. Launch number FAULT, if that is set, faults, and
 // launch HANG never ends. With LARGE set, allocations are too large to copy in passing.
 
 #include <dlfcn.h>
@@ -51,6 +51,9 @@ static int call(int which, const void *parameters) {
 int cuptiSubscribe(void **subscriber, void *function, void *data) { return hear = function, 0; }
 int cuptiGetCallbackName(int domain, unsigned which, const char **name) { return which < N_CALLS ? *name = NAMES[which], 0 : 1; }
 int cuptiEnableCallback(void) { return 0; }
+
+int nvrtcCreateProgram(void **program) { return *program = &kernel, 0; }
+int nvrtcCompileProgram(void) { return 0; }
 
 int cuCtxGetDevice(void) { return 0; }
 int cuFuncGetModule(void) { return 0; }

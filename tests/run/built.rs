@@ -17,8 +17,8 @@ fn build(flags: &str, is_recorded: bool) -> TempDir {
 
 /// Leaves `heat.cu`, with `middle` in place of a 2, and `build/heat` made from it by `build/make.sh` with these flags.
 fn build_with(flags: &str, middle: &str, is_recorded: bool) -> TempDir {
-    let (folder, nvcc) =
-        (tempfile::tempdir().unwrap(), lanewise_compile::require_tool(Language::Cuda, &|_| {}).unwrap().path);
+    let folder = tempfile::tempdir().unwrap();
+    let nvcc = lanewise_compile::require_tool(Language::Cuda, &|_| {}).unwrap().path;
     let build = folder.path().join("build");
     std::fs::create_dir(&build).unwrap();
     let source =
@@ -103,6 +103,17 @@ fn with_no_record_of_its_build_a_source_is_found_and_held_to_the_programs_code()
 }
 
 #[test]
+fn a_makefile_nearby_lends_its_macros() {
+    let folder = build("-O3", false);
+    let makefile =
+        "ifdef WIDE\nFLAGS += -DMIDDLE=4\nelse\nFLAGS += -DMIDDLE=2 # as usual\nendif\nFLAGS += -DMIDDLE=8\n";
+    std::fs::write(folder.path().join("Makefile"), makefile).unwrap();
+    let ran = run(&folder, &[], "FAULT=0");
+    assert_replays(&ran);
+    assert!(ran.open("diffuse-1").0.options.contains(&"-DMIDDLE=2".to_owned()));
+}
+
+#[test]
 fn flags_that_cannot_be_guessed_are_given_or_recorded() {
     let folder = build("-O3", false);
     run(&folder, &[], "FAULT=0").assert_says("heat.cu does not compile without its build's flags");
@@ -157,7 +168,8 @@ fn a_late_fault_is_kept_with_its_own_memory_or_else_named_with_the_command_that_
 
 #[test]
 fn an_interrupt_ends_the_program_and_keeps_the_launch_that_hung() {
-    let (folder, saved) = (build("-G", false), tempfile::tempdir().unwrap());
+    let folder = build("-G", false);
+    let saved = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_lanewise"));
     command.current_dir(&folder).args(["run", "--save"]).arg(saved.path());
     command.args(["--", "env", "--default-signal", "LD_LIBRARY_PATH=build", "HANG=20", "build/heat"]);

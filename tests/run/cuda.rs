@@ -104,6 +104,6 @@ fn sources_may_have_spaces_accents_and_windows_line_ends() {
     let ran = run_in(folder.path(), &["à pas.cu"]);
     ran.assert_ok(2);
     let (program, _) = ran.open("add_coordinates-1");
-    let own: Vec<&str> = program.files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
-    assert_eq!(own, ["à pas.cu", "check.h"]);
+    let users: Vec<&str> = program.files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
+    assert_eq!(users, ["à pas.cu", "check.h"]);
 }

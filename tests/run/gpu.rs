@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use lanewise_launch::Launch;
 use lanewise_program::Language;
-use lanewise_trace::{FaultKind, Run};
+use lanewise_trace::FaultKind;
 use tempfile::TempDir;
 
 use crate::{Ran, programs, run_in};
@@ -19,7 +18,8 @@ fn has_gpu() -> bool {
 
 /// Makes a release build against NVIDIA's runtime, and runs that.
 fn run_built(name: &str, words: &[&str]) -> Option<(Ran, TempDir)> {
-    let (folder, source) = (has_gpu().then(|| tempfile::tempdir().unwrap())?, programs().join(name));
+    let folder = has_gpu().then(|| tempfile::tempdir().unwrap())?;
+    let source = programs().join(name);
     let mut nvcc = Command::new(lanewise_compile::require_tool(Language::Cuda, &|_| {}).unwrap().path);
     assert!(
         nvcc.current_dir(&folder).args(["-O2", "-arch=native", "-o", "app"]).arg(&source).status().unwrap().success()
@@ -27,13 +27,6 @@ fn run_built(name: &str, words: &[&str]) -> Option<(Ran, TempDir)> {
     let ran = run_in(folder.path(), &[&["--source", source.to_str().unwrap()], words].concat());
     println!("{}", ran.stderr);
     Some((ran, folder))
-}
-
-/// What an argument points at, after the run.
-fn word_after(launch: &Launch, run: &Run, argument: usize) -> [u8; 4] {
-    let pointer = launch.pointer_in(argument, 0).unwrap();
-    let region = run.layout.region_at(pointer).unwrap();
-    *region.after.as_ref().unwrap()[(pointer - region.addresses.start) as usize..].first_chunk().unwrap()
 }
 
 #[test]
@@ -50,8 +43,8 @@ fn a_built_program_keeps_the_objects_on_its_heap() {
     let Some((ran, _)) = run_built("objects.cu", &["--", "./app"]) else { return };
     ran.assert_ok(5);
     ran.assert_replays_cleanly();
-    assert_eq!(word_after(&ran.open("measure-1").1, &ran.replay("measure-1"), 1), 104i32.to_le_bytes());
-    assert_eq!(word_after(&ran.open("add_both_ways-1").1, &ran.replay("add_both_ways-1"), 2), 17i32.to_le_bytes());
+    assert_eq!(ran.word_after("measure-1", 1), 104i32.to_le_bytes());
+    assert_eq!(ran.word_after("add_both_ways-1", 2), 17i32.to_le_bytes());
 }
 
 #[test]
@@ -60,7 +53,7 @@ fn a_built_program_keeps_its_textures() {
     ran.assert_ok(3);
     ran.assert_replays_cleanly();
     for (name, out, expected) in [("sample-1", 3, 0.5f32), ("sample-2", 3, 3.0), ("fetch-1", 1, 7.0)] {
-        assert_eq!(word_after(&ran.open(name).1, &ran.replay(name), out), expected.to_le_bytes(), "{name}");
+        assert_eq!(ran.word_after(name, out), expected.to_le_bytes(), "{name}");
     }
 }
 
@@ -107,7 +100,7 @@ fn a_late_fault_in_a_queue_is_kept_or_else_named_with_the_command_that_keeps_it(
             ran = ran.follow_advice(folder.path());
         }
         let (_, launch) = ran.open("advance-1500");
-        let values = launch.allocations.iter().find(|it| it.name == "table[0]").unwrap();
+        let values = launch.allocations.iter().find(|allocation| allocation.name == "table[0]").unwrap();
         assert_eq!(values.bytes[..4], (3 * 1499i32).to_le_bytes());
         assert!(matches!(ran.replay("advance-1500").faults[0].kind, FaultKind::OutOfBounds { .. }));
     }
@@ -118,5 +111,5 @@ fn a_built_program_keeps_a_launch_that_calls_through_its_tables() {
     let Some((ran, _)) = run_built("dispatch.cu", &["--", "./app"]) else { return };
     ran.assert_ok(1);
     ran.assert_replays_cleanly();
-    assert_eq!(word_after(&ran.open("charge-1").1, &ran.replay("charge-1"), 0), (-21i32).to_le_bytes());
+    assert_eq!(ran.word_after("charge-1", 0), (-21i32).to_le_bytes());
 }

@@ -5,6 +5,7 @@ mod choosing;
 mod cuda;
 mod gpu;
 mod opencl;
+mod python;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -78,6 +79,14 @@ impl Ran {
         let (program, launch) = self.open(name);
         let kernel = Compiled::read(program).unwrap().kernel(&launch.kernel).unwrap();
         kernel.run(&Device::Simulator, &launch, &Request { checks: Checks::ALL, ..Request::default() }).unwrap()
+    }
+
+    /// What an argument points at, after a replay.
+    fn word_after(&self, name: &str, argument: usize) -> [u8; 4] {
+        let pointer = self.open(name).1.pointer_in(argument, 0).unwrap();
+        let run = self.replay(name);
+        let region = run.layout.region_at(pointer).unwrap();
+        *region.after.as_ref().unwrap()[(pointer - region.addresses.start) as usize..].first_chunk().unwrap()
     }
 
     /// Every kept launch of a correct program must replay with no finding.

@@ -9,7 +9,8 @@ use crate::{programs, run_in};
 
 /// Leaves `app`.
 fn build(source: &str) -> Option<TempDir> {
-    let (folder, mut build) = (tempfile::tempdir().unwrap(), Command::new("cc"));
+    let folder = tempfile::tempdir().unwrap();
+    let mut build = Command::new("cc");
     build.current_dir(&folder).arg(programs().join(source)).args(["-o", "app", "-lOpenCL"]);
     let is_built =
         !lanewise_kernel::Device::list(lanewise_trace::Engine::OpenCl).is_empty() && build.status().unwrap().success();

@@ -1,5 +1,6 @@
 // The line to the `lanewise run` process, which makes every decision. It carries 64-bit words and counted bytes.
 // A library opens a call by name, carries out lanewise's orders until `done`, then reads the results.
+// Both ends travel in one binary, so the line has no version.
 
 #pragma once
 
@@ -18,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LINK_VERSION = 4, LINK_ORDER_BYTES = 32 };
+enum { LINK_ORDER_BYTES = 32 };
 
 // The includer names itself, and carries out the orders.
 static const char *link_role(void);
@@ -119,7 +120,6 @@ static inline void link_connect(void) {
     strncpy(address.sun_path, path ? path : "", sizeof address.sun_path - 1);
     link_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(link_socket, (struct sockaddr *)&address, sizeof address)) link_lose();
-    put_word(LINK_VERSION);
     put_text(link_role());
 }
 

@@ -36,7 +36,8 @@ mod tests {
 
     #[test]
     fn a_copy_within_its_share_is_always_made_and_others_until_their_allowance_is_spent() {
-        let (mut budget, micros) = (Budget::default(), Duration::from_micros);
+        let mut budget = Budget::default();
+        let micros = Duration::from_micros;
         let mut afforded = |cost, kernel| {
             (0..100_000).filter(|_| budget.affords(micros(cost), Duration::ZERO, micros(kernel))).count()
         };

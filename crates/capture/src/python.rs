@@ -11,9 +11,9 @@ use lanewise_kernel::Compiled;
 use lanewise_launch::{Argument, Dim3, Launch};
 use serde::Deserialize;
 
-use crate::choose::Want;
-use crate::kernel::Kernel;
-use crate::supervise::Shared;
+use crate::copy::kernel::Kernel;
+use crate::ledger::choose::Want;
+use crate::shared::Shared;
 use crate::wire::Wire;
 
 const SETTINGS: [(&str, &str); 3] = [
@@ -128,7 +128,7 @@ pub fn prepare(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-pub fn serve(mut wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
+pub fn serve(mut wire: Wire, shared: &Shared, announced: &Announced, process_id: u32) -> Result<()> {
     while let Some(call) = wire.call()? {
         let mut answer = 0;
         match call.as_str() {
@@ -143,11 +143,11 @@ pub fn serve(mut wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
             "kernel" => {
                 let key = (process_id, wire.text()?, wire.word()?);
                 let rebuilt = Rebuilt::read(&wire.bytes()?).map(Arc::new).map_err(|reason| format!("{reason:#}"));
-                shared.python.state().kernels.insert(key, rebuilt);
+                announced.state().kernels.insert(key, rebuilt);
                 shared.host.progress(None);
             }
-            "tuning" if wire.word()? == 0 => drop(shared.python.state().tuning.remove(&process_id)),
-            "tuning" => drop(shared.python.state().tuning.insert(process_id)),
+            "tuning" if wire.word()? == 0 => drop(announced.state().tuning.remove(&process_id)),
+            "tuning" => drop(announced.state().tuning.insert(process_id)),
             "problem" => shared.warn(&wire.text()?),
             _ => bail!("lanewise's Python package made an unknown call, `{call}`"),
         }

@@ -1,43 +1,25 @@
 //! Runs the program, and answers each of its processes on a thread of its own until it ends.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::PathBuf;
-use std::process::ExitStatus;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow};
+use lanewise_compile::{Tool, unpack};
 
-use crate::app::{App, Built};
-use crate::cuda::Sources;
-use crate::ledger::{Ledger, Ticket};
+use crate::app::App;
+use crate::builds::sources::{Leads, Sources};
+use crate::shared::Shared;
 use crate::wire::Wire;
-use crate::{Host, Kept, Options, cuda, libraries, opencl, python, runtime};
+use crate::{Host, Kept, Ledger, Options, cuda, opencl, python, runtime};
 
 const OPENCL_LAYER: (&str, &[u8]) = ("opencl_layer.so", include_bytes!(concat!(env!("OUT_DIR"), "/opencl_layer.so")));
 const NVRTC_AUDIT: (&str, &[u8]) = ("nvrtc_audit.so", include_bytes!(concat!(env!("OUT_DIR"), "/nvrtc_audit.so")));
-
-/// What all of a program's processes share.
-pub struct Shared<'a> {
-    pub host: &'a dyn Host,
-    pub options: &'a Options,
-    deliver: &'a (dyn Fn(Kept) + Sync),
-    /// Where the program started.
-    pub folder: PathBuf,
-    pub sources: Sources,
-    pub python: python::Announced,
-    /// Where each process logs the sources that it compiles as it runs.
-    pub compile_logs: PathBuf,
-    ledger: Mutex<Ledger>,
-    warned: Mutex<HashSet<String>>,
-    /// The program's own, and those of its processes that are on the line.
-    process_ids: Mutex<Vec<u32>>,
-    has_stopped: AtomicBool,
-}
 
 pub struct Captured {
     /// `None` where lanewise ended the program, as it was asked to.
@@ -55,59 +37,27 @@ fn process_at(stream: &UnixStream) -> u32 {
     peer.pid as u32
 }
 
-impl Shared<'_> {
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().expect("no holder panics")
-    }
+/// The far sides that a program's libraries can reach.
+struct Listeners<'a> {
+    shared: &'a Shared<'a>,
+    built: Option<&'a runtime::Built>,
+    hook: Option<cuda::Hook<'a>>,
+    python: &'a python::Announced,
+}
 
-    /// Says each thing once, however often a loop brings it about.
-    pub fn warn(&self, message: &str) {
-        if self.warned.lock().expect("no holder panics").insert(message.to_owned()) {
-            self.host.warn(message);
-        }
-    }
-
-    fn process_ids(&self) -> MutexGuard<'_, Vec<u32>> {
-        self.process_ids.lock().expect("no holder panics")
-    }
-
-    fn forget_process(&self, id: u32) {
-        let mut ids = self.process_ids();
-        ids.iter().position(|&other| other == id).map(|at| ids.swap_remove(at));
-    }
-
-    /// Nothing more will be learnt of this launch, so if it was kept the host may have it.
-    pub fn settle(&self, ticket: Ticket) {
-        let mut ledger = self.ledger();
-        let settled = ledger.settle(|kept| ticket.is_of(kept));
-        let is_time_to_stop = self.options.stops && !settled.is_empty() && ledger.has_all();
-        drop(ledger);
-        settled.into_iter().for_each(self.deliver);
-        if is_time_to_stop {
-            self.has_stopped.store(true, Ordering::SeqCst);
-            for &id in self.process_ids().iter().filter(|&&id| id > 0) {
-                // SAFETY: a plain system call, on the program that this started or on a process of that program's.
-                unsafe { libc::kill(id as i32, libc::SIGKILL) };
-            }
-        }
-    }
-
-    pub fn has_stopped(&self) -> bool {
-        self.has_stopped.load(Ordering::SeqCst)
-    }
-
-    fn answer(&self, stream: UnixStream, built: Option<&Built>) -> Result<()> {
+impl Listeners<'_> {
+    fn answer(&self, stream: UnixStream) -> Result<()> {
         let process_id = process_at(&stream);
         let (wire, role) = Wire::open(stream)?;
-        self.process_ids().push(process_id);
-        let outcome = match (role.as_str(), built) {
-            ("runtime", Some(built)) => runtime::serve(wire, self, built),
-            ("opencl", _) => opencl::serve(wire, self),
-            ("python", _) => python::serve(wire, self, process_id),
-            ("cuda", _) => cuda::serve(wire, self, process_id),
+        self.shared.add_process(process_id);
+        let outcome = match (role.as_str(), self.built, &self.hook) {
+            ("runtime", Some(built), _) => runtime::serve(wire, self.shared, built),
+            ("opencl", ..) => opencl::serve(wire, self.shared),
+            ("python", ..) => python::serve(wire, self.shared, self.python, process_id),
+            ("cuda", _, Some(hook)) => cuda::serve(wire, hook, process_id),
             _ => Err(anyhow!("the program has an unknown library of lanewise's, `{role}`")),
         };
-        self.forget_process(process_id);
+        self.shared.forget_process(process_id);
         outcome
     }
 }
@@ -122,6 +72,15 @@ fn with_last(setting: &str, library: PathBuf) -> OsString {
     list
 }
 
+/// Has a program that is run as it is load the hook. Gives the nvcc for its sources, if it can use CUDA here at all.
+fn prepare_hook(command: &mut Command, libraries: &Path, logs: &Path, host: &dyn Host) -> Result<Option<Tool>> {
+    let Some(nvcc) = cuda::hook::compiler(host)? else { return Ok(None) };
+    command.env("CUDA_INJECTION64_PATH", cuda::hook::library(&nvcc)?).env("LANEWISE_COMPILES", logs);
+    command.env("LD_AUDIT", with_last("LD_AUDIT", libraries.join(NVRTC_AUDIT.0)));
+    python::prepare(command)?;
+    Ok(Some(nvcc))
+}
+
 /// Runs the program to its end, with the standard streams and the folder that its command has.
 /// `deliver` gets each kept launch as soon as that is whole, while the program waits.
 pub fn capture(app: App, options: &Options, host: &dyn Host, deliver: &(dyn Fn(Kept) + Sync)) -> Result<Captured> {
@@ -129,62 +88,58 @@ pub fn capture(app: App, options: &Options, host: &dyn Host, deliver: &(dyn Fn(K
     let private = tempfile::tempdir().context("cannot make a temporary folder")?;
     let socket = private.path().join("s");
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
-    let libraries = libraries::unpack(&[OPENCL_LAYER, NVRTC_AUDIT], |_| Ok(()))?;
+    let libraries = unpack(&[OPENCL_LAYER, NVRTC_AUDIT], |_| anyhow::Ok(()))?;
     let layers = with_last("OPENCL_LAYERS", libraries.join(OPENCL_LAYER.0));
     // pyopencl's cache makes programs from binaries, which have no source.
     command.env("LANEWISE_SOCKET", &socket).env("OPENCL_LAYERS", layers).env("PYOPENCL_NO_CACHE", "1");
+    let mut nvcc = None;
     if built.is_none() {
-        match cuda::hook_library(host) {
-            Ok(None) => {}
-            Ok(Some(hook)) => {
-                command.env("CUDA_INJECTION64_PATH", hook).env("LANEWISE_COMPILES", private.path());
-                command.env("LD_AUDIT", with_last("LD_AUDIT", libraries.join(NVRTC_AUDIT.0)));
-                python::prepare(&mut command)?;
-            }
+        match prepare_hook(&mut command, &libraries, private.path(), host) {
+            Ok(found) => nvcc = found,
             Err(reason) => host.warn(&format!("no CUDA launch is captured, since {reason:#}")),
         }
         host.progress(None);
         opencl::put_layered_loader_first(&mut command, private.path())?;
     }
     let folder = std::path::absolute(command.get_current_dir().unwrap_or(".".as_ref()).join("."))?;
-    let ledger = Mutex::new(Ledger::new(options.choosing.clone(), options.max_bytes)?);
+    let shared = Shared::new(host, options, deliver, folder.clone())?;
+    let python = python::Announced::default();
+    let leads = Leads { folder, named: options.sources.clone(), steps };
+    let hook = nvcc.map(|nvcc| cuda::Hook {
+        shared: &shared,
+        sources: Arc::new(Sources::new(nvcc, leads, private.path())),
+        python: &python,
+        compile_logs: private.path(),
+    });
+    let listeners = Listeners { shared: &shared, built: built.as_ref(), hook, python: &python };
     let mut child = command.spawn().with_context(|| {
         let name = command.get_program().display();
         format!("cannot run {name}, which is neither a .cu or .cpp file to build nor a program")
     })?;
-    let shared = Shared {
-        host,
-        options,
-        deliver,
-        folder,
-        sources: Sources::new(steps),
-        python: python::Announced::default(),
-        compile_logs: private.path().to_owned(),
-        ledger,
-        warned: Mutex::default(),
-        process_ids: Mutex::new(vec![child.id()]),
-        has_stopped: AtomicBool::new(false),
-    };
+    let process_id = child.id();
+    shared.add_process(process_id);
 
-    let (has_ended, shield) = (AtomicBool::new(false), Shield::raise());
+    let has_ended = AtomicBool::new(false);
+    let shield = Shield::raise();
     let status = std::thread::scope(|scope| {
+        scope.spawn(|| listeners.hook.iter().for_each(|hook| hook.compile_ahead(process_id)));
         let waiting = scope.spawn(|| {
             let status = child.wait();
-            shared.forget_process(child.id());
+            shared.forget_process(process_id);
             has_ended.store(true, Ordering::SeqCst);
             UnixStream::connect(&socket).and(status)
         });
         let mut streams = Vec::new();
         for stream in listener.incoming().flatten() {
             streams.extend(stream.try_clone());
-            let (shared, built) = (&shared, built.as_ref());
+            let listeners = &listeners;
             scope.spawn(move || {
                 let closer = stream.try_clone();
                 // The line fails when its process dies, which the exit status tells better.
-                if let Err(error) = shared.answer(stream, built)
+                if let Err(error) = listeners.answer(stream)
                     && error.downcast_ref::<std::io::Error>().is_none()
                 {
-                    shared.warn(&format!("{error:#}"));
+                    listeners.shared.warn(&format!("{error:#}"));
                 }
                 closer.and_then(|stream| stream.shutdown(Shutdown::Both)).ok();
             });
@@ -200,9 +155,7 @@ pub fn capture(app: App, options: &Options, host: &dyn Host, deliver: &(dyn Fn(K
     })?;
     host.progress(None);
     let status = (!shared.has_stopped()).then_some(status);
-    let mut ledger = shared.ledger.into_inner().expect("no holder panics");
-    ledger.settle(|_| true).into_iter().for_each(deliver);
-    Ok(Captured { status, ledger })
+    Ok(Captured { status, ledger: shared.finish() })
 }
 
 /// While it lives, Ctrl+C ends the program alone, so that what was captured from it is still kept.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use lanewise_launch::Launch;
 
-use crate::choose::Want;
-use crate::kernel::Kernel;
-use crate::ledger::{Missed, Ticket};
-use crate::supervise::Shared;
+use crate::copy::kernel::Kernel;
+use crate::ledger::Missed;
+use crate::ledger::choose::{Ticket, Want};
+use crate::shared::Shared;
 
 pub const TOO_DEAR: &str = "copying each launch's memory would have slowed the program";
 pub const PROGRAM_ENDED: &str = "the program was ended";

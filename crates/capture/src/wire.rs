@@ -6,10 +6,8 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use lanewise_launch::Dim3;
-
-const VERSION: u64 = 4;
 
 pub struct Wire {
     from: BufReader<UnixStream>,
@@ -20,8 +18,6 @@ impl Wire {
     /// Also gives the name of the library at the other end.
     pub fn open(stream: UnixStream) -> Result<(Self, String)> {
         let mut wire = Self { to: BufWriter::new(stream.try_clone()?), from: BufReader::new(stream) };
-        let version = wire.word()?;
-        ensure!(version == VERSION, "the program has version {version} of lanewise's libraries, not {VERSION}");
         let role = wire.text()?;
         Ok((wire, role))
     }
@@ -69,7 +65,8 @@ impl Wire {
     }
 
     pub fn bytes(&mut self) -> Result<Vec<u8>> {
-        let (length, mut bytes) = (self.word()?, Vec::new());
+        let length = self.word()?;
+        let mut bytes = Vec::new();
         bytes.try_reserve_exact(length as usize).with_context(|| format!("there is no room for {length} bytes"))?;
         if (&mut self.from).take(length).read_to_end(&mut bytes)? as u64 != length {
             return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());

@@ -6,16 +6,18 @@ use std::process::Command;
 use lanewise_program::options::{Word, words};
 use lanewise_program::{Language, Program, Target};
 
+use crate::cache::Entry;
 use crate::cuda::graph_calls;
-use crate::includes::is_installed_package;
-use crate::{Error, Tool, Unit, facts, program, texture};
+use crate::sources::includes::is_installed_package;
+use crate::sources::program::assemble;
+use crate::{Error, NvccOptions, Tool, Unit, facts, texture};
 
-/// How some PTX was made.
+/// How a file of an application is compiled.
 #[derive(Clone, Copy)]
 pub struct Build<'a> {
     pub main: &'a Path,
-    /// nvcc's, or `None` where nobody knows them.
-    pub options: Option<&'a [String]>,
+    /// `None` where nobody knows them.
+    pub options: Option<&'a NvccOptions>,
     /// Where relative paths start.
     pub base: &'a Path,
     /// Without it, texture fetches stay as they are, and there are no facts.
@@ -30,38 +32,83 @@ fn is_installed(path: &Path, nvcc: Option<&Tool>) -> bool {
         || nvcc.is_some_and(|nvcc| path.starts_with(&nvcc.folders[0]) && nvcc.folders[0] != Path::new("/usr"))
 }
 
-/// The options of a whole build that say what its kernels compute.
-pub fn shaping_options(options: &[String]) -> Result<Vec<String>, Error> {
-    const NAMES: [&str; 6] = ["std=", "use_fast_math", "ftz=", "prec-div=", "prec-sqrt=", "fmad="];
-    let is_shaping = |word: &Word| match word {
-        Word::Other(option) => {
-            option.starts_with('-') && NAMES.iter().any(|name| option.trim_start_matches('-').starts_with(name))
-        }
-        _ => true,
-    };
-    Ok(words(options)?.into_iter().filter(is_shaping).flat_map(Word::spelled).collect())
-}
-
-fn without(options: &[String], is_unwanted: impl Fn(&Word) -> bool) -> Result<Vec<String>, Error> {
-    Ok(words(options)?.into_iter().filter(|word| !is_unwanted(word)).flat_map(Word::spelled).collect())
-}
-
 /// What the preprocessor makes of the sources where they lie, with every header that the build had.
-fn preprocessed(main: &Path, options: &[String], architecture: &str, base: &Path, nvcc: &Tool) -> Option<String> {
-    let mut command = Command::new(&nvcc.path);
-    command.current_dir(base).args(["-x", "cu", "-G", "-E", "-Xcompiler", "-dD", &format!("-arch={architecture}")]);
-    command.args(without(options, |word| matches!(word, Word::LibraryFolder(_))).ok()?).arg(main);
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+fn preprocessed(mut nvcc: Command, main: &Path) -> Option<String> {
+    let output = nvcc.args(["-E", "-Xcompiler", "-dD"]).arg(main).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-pub fn adopt(ptx: String, Build { main, options: given, base, nvcc }: Build) -> Result<Program, Error> {
-    let shaping = shaping_options(given.unwrap_or_default())?;
-    let mut options =
-        without(&shaping, |word| matches!(word, Word::IncludeFolder(it) if is_installed(&base.join(it), nvcc)))?;
+fn ptx_of(mut nvcc: Command, main: &Path, scratch: &Path) -> Result<String, Error> {
+    let file = tempfile::NamedTempFile::new_in(scratch).map_err(Error::while_trying("make a temporary file"))?;
+    let output = nvcc.args(["-ptx", "-o"]).arg(file.path()).arg(main).output();
+    let output = output.map_err(Error::while_trying("run nvcc"))?;
+    if !output.status.success() {
+        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        return Err(Error::rejected(if log.is_empty() { format!("nvcc ended with {}", output.status) } else { log }));
+    }
+    let ptx = std::fs::read(&file).map_err(Error::while_trying("read nvcc's output"))?;
+    Ok(String::from_utf8_lossy(&ptx).into_owned())
+}
+
+/// Compiles one file with debug information. The cache keeps each command's latest PTX, which serves while the
+/// preprocessor's output stays the same. nvcc's temporary files go into `scratch`.
+pub fn compile_in_place(
+    main: &Path,
+    options: &NvccOptions,
+    base: &Path,
+    nvcc: &Tool,
+    capability: u32,
+    scratch: &Path,
+) -> Result<Program, Error> {
+    let command = || {
+        let mut command = options.debug_command(nvcc, Some(capability), base);
+        command.args(options.is_relocatable().then_some("-rdc=true")).env("TMPDIR", scratch);
+        command
+    };
+    let arguments = Vec::from_iter(command().get_args().map(ToOwned::to_owned));
+    let settings = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(std::env::var_os);
+    let entry = Entry::new("in-place", &(&nvcc.version, base.as_os_str(), main.as_os_str(), arguments, settings));
+    let mark_of = |text: &str| format!("// {}\n", blake3::hash(text.as_bytes()));
+
+    let (ptx, text) = match entry.read().and_then(|bytes| String::from_utf8(bytes).ok()) {
+        Some(kept) => {
+            let text = preprocessed(command(), main);
+            match text.as_deref().and_then(|text| kept.strip_prefix(&mark_of(text))) {
+                Some(ptx) => (ptx.to_owned(), text),
+                None => (ptx_of(command(), main, scratch)?, text),
+            }
+        }
+        None => std::thread::scope(|scope| {
+            let preprocessing = scope.spawn(|| preprocessed(command(), main));
+            Ok::<_, Error>((
+                ptx_of(command(), main, scratch)?,
+                preprocessing.join().expect("running nvcc does not panic"),
+            ))
+        })?,
+    };
+    if let Some(text) = &text {
+        entry.write((mark_of(text) + &ptx).as_bytes());
+    }
+    program_of(ptx, Build { main, options: Some(options), base, nvcc: Some(nvcc) }, text)
+}
+
+pub fn adopt(ptx: String, build: Build) -> Result<Program, Error> {
+    let capability = Target::of_ptx(&ptx).compute_capability;
+    let command = build.options.zip(build.nvcc).map(|(options, nvcc)| {
+        let mut command = options.clone().without_files().debug_command(nvcc, capability, build.base);
+        command.args(options.is_relocatable().then_some("-rdc=true"));
+        command
+    });
+    program_of(ptx, build, command.and_then(|command| preprocessed(command, build.main)))
+}
+
+fn program_of(ptx: String, build: Build, preprocessed: Option<String>) -> Result<Program, Error> {
+    let Build { main, base, nvcc, .. } = build;
+    let mut shaping = words(&build.options.map(NvccOptions::shaping).transpose()?.unwrap_or_default())?;
+    shaping.retain(|word| !matches!(word, Word::IncludeFolder(folder) if is_installed(&base.join(folder), nvcc)));
+    let mut options: Vec<String> = shaping.into_iter().flat_map(Word::spelled).collect();
     let architecture = ptx.lines().find_map(|line| line.strip_prefix(".target ")?.split(',').next());
-    let architecture = architecture.unwrap_or_default().trim().to_owned();
-    options.push(format!("-arch={architecture}"));
+    options.push(format!("-arch={}", architecture.unwrap_or_default().trim()));
     let main = base.join(main);
     let main = main.canonicalize().unwrap_or(main);
     // The PTX still names every file that it has code from.
@@ -77,14 +124,12 @@ pub fn adopt(ptx: String, Build { main, options: given, base, nvcc }: Build) -> 
         Some(nvcc) => texture::supply(ptx, nvcc)?,
         None => ptx,
     };
-    let mut program = program::assemble(&unit, &ptx, root, None);
+    let mut program = assemble(&unit, &ptx, root, None);
     for file in &mut program.files[unit.files.len()..] {
         file.is_user = !is_installed(&root.join(&file.path), nvcc);
         file.is_source = file.is_user && !file.path.starts_with('/');
     }
-    if let Some(nvcc) = nvcc.filter(|_| given.is_some())
-        && let Some(output) = preprocessed(&main, &shaping, &architecture, base, nvcc)
-    {
+    if let Some((nvcc, output)) = nvcc.zip(preprocessed) {
         program.target = Some(Target::of_ptx(&ptx));
         let macros = facts::macros::read(&output, &program, base, root);
         facts::add(&mut program, macros, nvcc);

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Entry;
 use crate::cuda::Adaptation;
-use crate::frontend::{Recipe, frontend};
-use crate::toolchain::compiler_version;
-use crate::workspace::{Attempt, Workspace};
-use crate::{Error, Target, Tool, Unit, facts, program};
+use crate::languages::{compiler_version, frontend, require_tool};
+use crate::sources::program;
+use crate::workspace::{Recipe, Workspace};
+use crate::{Error, Progress, Target, Tool, Unit, facts};
 
 /// A unit whose names and options have been checked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,9 +21,6 @@ pub struct Compilation {
 
 impl Compilation {
     pub fn new(unit: Unit, target: &Target) -> Result<Self, Error> {
-        if unit.language.is_python() {
-            return Err(Error::Invalid(crate::python::ONLY_ON_THE_CLIENT.into()));
-        }
         unit.validate()?;
         let recipe = frontend(unit.language).recipe(&unit, target)?;
         Ok(Self { unit, target: target.clone(), recipe })
@@ -52,10 +49,10 @@ impl Compilation {
         let mut adaptation = Adaptation::new(&self.unit);
         loop {
             let unit = adaptation.unit();
-            let workspace = Workspace::new(&unit, &self.recipe, tool)?;
+            let workspace = Workspace::new(frontend, &unit, &self.recipe, tool)?;
             let (ptx, preprocessed) = std::thread::scope(|scope| {
                 let preprocessing = scope.spawn(|| workspace.preprocess());
-                let ptx = workspace.run_for_text("program.ptx", frontend.for_every_error());
+                let ptx = workspace.ptx();
                 (ptx, preprocessing.join().expect("running a compiler does not panic"))
             });
             let ptx = match ptx? {
@@ -84,11 +81,17 @@ impl Compilation {
             None => Ok(()),
         }
     }
+}
 
-    /// Only the compiler's own PTX, for its debug information.
-    pub(crate) fn bare(&self, tool: &Tool) -> Result<Attempt<Program>, Error> {
-        let workspace = Workspace::new(&self.unit, &self.recipe, tool)?;
-        let ptx = workspace.run_for_text("program.ptx", frontend(self.unit.language).for_every_error())?;
-        Ok(ptx.map(|ptx| program::assemble(&self.unit, &ptx, &workspace.folder, None)))
+/// Gives the cached program, or else compiles it in this process, first installing the compiler if need be.
+pub fn compile(unit: &Unit, target: &Target, progress: Progress) -> Result<Program, Error> {
+    let compilation = Compilation::new(unit.clone(), target)?;
+    if let Some(program) = compilation.cached() {
+        return Ok(program);
     }
+    let tool = require_tool(unit.language, progress)?;
+    progress(&format!("compiling {}", unit.main));
+    let program = compilation.run(&tool)?;
+    compilation.keep(&program);
+    Ok(program)
 }

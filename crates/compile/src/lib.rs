@@ -1,50 +1,47 @@
-//! Turns sources and options into a [`Program`]. A compiler sees only a private copy of the sources and options from
-//! an allow-list, so the result depends on their content alone, and is cached by it.
+//! Turns sources and options into a [`lanewise_program::Program`]. A compiler sees only a private copy of the sources
+//! and options from an allow-list, so the result depends on their content alone, and is cached by it.
+//!
+//! Each module uses only those in the groups above its own, and its neighbours never use each other in a circle.
 
-mod adopt;
-pub mod amp;
+#![forbid(unsafe_code)]
+
+// What every compile needs.
 mod cache;
-mod compilation;
-mod cuda;
 mod diagnostic;
 mod error;
-mod facts;
-mod frontend;
-mod includes;
-mod library;
-mod link;
-mod opencl;
-mod options;
-mod outline;
-mod program;
-pub mod python;
-mod texture;
-mod tokens;
+mod sources;
+mod text;
 mod toolchain;
-mod unit;
+
+// Running a compiler, and adding to its PTX.
+mod frontend;
+mod link;
+mod texture;
 mod workspace;
 
-pub use adopt::{Build, adopt, shaping_options};
-pub use compilation::Compilation;
-pub use cuda::{Release, install_headers, nvcc_debug_flags};
+// The languages.
+mod amp;
+mod cuda;
+mod languages;
+mod opencl;
+pub mod python;
+
+// Whole programs.
+mod adopt;
+mod amp_program;
+mod compilation;
+mod facts;
+
+pub use adopt::{Build, adopt, compile_in_place};
+pub use amp_program::{AmpProgram, build_amp};
+pub use cache::{cache_folder, unpack};
+pub use compilation::{Compilation, compile};
+pub use cuda::{Architecture, NvccOptions, Release, install_headers, nvcc_debug_flags};
 pub use diagnostic::{Diagnostic, DiagnosticLevel};
 pub use error::Error;
 pub use facts::{Inquiry, answer, take_facts};
-use lanewise_program::Program;
 pub use lanewise_program::Target;
+pub use languages::{find_tool, require_tool};
 pub use opencl::opencl_vendor_build;
-pub use toolchain::{Progress, Tool, cache_folder, find_tool, require_tool};
-pub use unit::{MAX_SOURCE_BYTES, MAX_SOURCE_FILES, Unit, language_of};
-
-/// Gives the cached program, or else compiles it in this process, first installing the compiler if need be.
-pub fn compile(unit: &Unit, target: &Target, progress: Progress) -> Result<Program, Error> {
-    let compilation = Compilation::new(unit.clone(), target)?;
-    if let Some(program) = compilation.cached() {
-        return Ok(program);
-    }
-    let tool = require_tool(unit.language, progress)?;
-    progress(&format!("compiling {}", unit.main));
-    let program = compilation.run(&tool)?;
-    compilation.keep(&program);
-    Ok(program)
-}
+pub use sources::unit::{MAX_SOURCE_BYTES, MAX_SOURCE_FILES, Unit, language_of};
+pub use toolchain::{Progress, Tool};

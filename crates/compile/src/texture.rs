@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::cache::Entry;
 use crate::{Error, Tool, link};
 
 pub(crate) const LIBRARY: &str = concat!(
@@ -46,14 +47,14 @@ fn arguments(found: &Captures, form: usize) -> String {
 
 /// The access itself stays on the user's line.
 fn surface_access(access: &Captures) -> String {
-    let vector = access.name("vector").map_or("", |it| it.as_str());
+    let vector = access.name("vector").map_or("", |found| found.as_str());
     let bytes = access["bits"].parse().unwrap_or(0) / 8 * vector.trim_start_matches(".v").parse().unwrap_or(1);
     let outside = ["trap", "clamp", "zero"].iter().position(|&mode| mode == &access["outside"]).unwrap_or(0);
     let form = access["axes"].parse().unwrap_or(1)
         | usize::from(access.name("layered").is_some()) << 2
         | outside << 3
         | bytes << 8;
-    let data = access.name("loaded").or(access.name("stored")).map_or("", |it| it.as_str());
+    let data = access.name("loaded").or(access.name("stored")).map_or("", |found| found.as_str());
     let operand = if vector.is_empty() { data.to_owned() } else { format!("{{{data}}}") };
     let ty = format!("{vector}.b{}", &access["bits"]);
     let instruction = if &access["verb"] == "ld" {
@@ -75,8 +76,10 @@ fn call(fetch: &Captures) -> String {
     const CUBE: usize = 128;
     let axes = fetch.name("axes").map_or(CUBE, |axes| axes.as_str().parse().unwrap_or(1));
     let is_layered = fetch.name("layered").is_some();
-    let gather =
-        fetch.name("component").and_then(|it| "rgba".find(it.as_str())).map_or(0, |component| 16 | component << 5);
+    let gather = fetch
+        .name("component")
+        .and_then(|found| "rgba".find(found.as_str()))
+        .map_or(0, |component| 16 | component << 5);
     let form = axes | usize::from(is_layered) << 2 | usize::from(&fetch["kind"] == "s") << 3 | gather;
     let taken =
         fetch["results"].split(',').zip(0..).map(|(into, at)| format!("ld.param.b32 {into}, [texel+{}]; ", 4 * at));
@@ -108,6 +111,14 @@ fn compile_library(nvcc: &Tool) -> Result<String, Error> {
     fs::read_to_string(folder.path().join("sampler.ptx")).map_err(failed())
 }
 
+fn library(nvcc: &Tool) -> Result<String, Error> {
+    let entry = Entry::new("samplers", &(&nvcc.version, LIBRARY));
+    match entry.read().and_then(|bytes| String::from_utf8(bytes).ok()) {
+        Some(ptx) => Ok(ptx),
+        None => compile_library(nvcc).inspect(|ptx| entry.write(ptx.as_bytes())),
+    }
+}
+
 pub(crate) fn supply(ptx: String, nvcc: &Tool) -> Result<String, Error> {
     if !FETCH.is_match(&ptx) && !SURFACE_ACCESS.is_match(&ptx) {
         return Ok(ptx);
@@ -115,5 +126,5 @@ pub(crate) fn supply(ptx: String, nvcc: &Tool) -> Result<String, Error> {
     let ptx = SURFACE_ACCESS.replace_all(&ptx, surface_access);
     let ptx =
         FETCH.replace_all(&ptx, call).replacen(".address_size 64", &format!(".address_size 64\n{DECLARATION}"), 1);
-    Ok(link::append(&ptx, &compile_library(nvcc)?))
+    Ok(link::append(&ptx, &library(nvcc)?))
 }

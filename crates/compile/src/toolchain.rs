@@ -1,16 +1,14 @@
-//! Where compilers and compiled programs are kept, and what every installer shares. Nothing here needs root.
+//! Where compilers are kept, and what every installer shares. Nothing here needs root.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use lanewise_program::Language;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::cache::Entry;
-use crate::frontend::frontend;
+use crate::cache::{Entry, users_folder};
 
 /// Told one line at a time what is going on.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
@@ -34,21 +32,6 @@ impl Tool {
     }
 }
 
-pub fn find_tool(language: Language) -> Result<Option<Tool>, Error> {
-    frontend(language).find()
-}
-
-/// Finds the language's compiler, or else installs it.
-pub fn require_tool(language: Language, progress: Progress) -> Result<Tool, Error> {
-    let frontend = frontend(language);
-    let Some(tool) = frontend.find()? else { return frontend.install(progress) };
-    // What it lacks may never be needed.
-    if let Err(error) = frontend.complete(&tool, progress) {
-        progress(&error.to_string());
-    }
-    Ok(tool)
-}
-
 /// What `examine` last found of this very file, since starting a compiler takes longer than a whole cached check.
 pub(crate) fn remembered(program: &Path, examine: impl FnOnce() -> Option<String>) -> Option<String> {
     let metadata = program.metadata().ok()?;
@@ -58,37 +41,17 @@ pub(crate) fn remembered(program: &Path, examine: impl FnOnce() -> Option<String
     known.or_else(|| examine().inspect(|version| entry.write(version.as_bytes())))
 }
 
-/// The version of the language's compiler. With none here it is that of the last one to use the cache, so that a
-/// cache from another machine serves.
-pub(crate) fn compiler_version(language: Language) -> Vec<u8> {
-    let entry = Entry::new("compilers", &language);
-    let last = entry.read().unwrap_or_default();
-    let Ok(Some(tool)) = find_tool(language) else { return last };
-    if last != tool.version.as_bytes() {
-        entry.write(tool.version.as_bytes());
-    }
-    tool.version.into_bytes()
-}
-
-/// Makes an environment from conda-forge, once it is given the folder and the packages.
+/// Makes an environment from conda-forge, once it is given the folder and the packages. Unless it is quiet, it tells
+/// of the temporary folder that it fills, and of how to activate that.
 pub(crate) fn conda_command() -> Option<Command> {
-    let mut command = Command::new(["micromamba", "mamba", "conda"].into_iter().find_map(|it| which::which(it).ok())?);
-    command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    let program = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok())?;
+    let mut command = Command::new(program);
+    command.args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
     Some(command)
-}
-
-pub fn cache_folder() -> PathBuf {
-    users_folder("LANEWISE_CACHE", dirs::cache_dir(), "lanewise")
 }
 
 pub(crate) fn toolchain_folder() -> PathBuf {
     users_folder("LANEWISE_TOOLCHAIN", dirs::data_dir(), "lanewise/toolchain")
-}
-
-fn users_folder(setting: &str, base: Option<PathBuf>, name: &str) -> PathBuf {
-    let folder =
-        std::env::var_os(setting).map_or_else(|| base.unwrap_or_else(std::env::temp_dir).join(name), PathBuf::from);
-    std::path::absolute(&folder).unwrap_or(folder)
 }
 
 /// Has `fill` make the toolchain's folder `name`, which appears whole or not at all. One process installs at a time.

@@ -12,7 +12,8 @@ fn afresh(unit: Unit) -> Result<Program, Error> {
 #[test]
 fn a_file_on_disk_brings_its_headers_and_leaves_its_path_behind() {
     let root = tempfile::tempdir().unwrap();
-    let (sources, common) = (root.path().join("mes noyaux"), root.path().join("common"));
+    let sources = root.path().join("mes noyaux");
+    let common = root.path().join("common");
     [&sources, &common].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
     fs::write(common.join("twice.h"), b"// caf\xe9\n__device__ int twice(int x) { return SUM(x, x); }\n").unwrap();
     let text =
@@ -23,13 +24,13 @@ fn a_file_on_disk_brings_its_headers_and_leaves_its_path_behind() {
 
     let unit = Unit::read(&sources.join("é.cu"), &options, &sources).unwrap();
     let program = afresh(unit.clone()).unwrap();
-    let own: Vec<_> = program.files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
-    assert_eq!(own, ["mes noyaux/é.cu", "common/twice.h"]);
+    let users: Vec<_> = program.files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
+    assert_eq!(users, ["mes noyaux/é.cu", "common/twice.h"]);
     assert!(program.files[0].text.as_ref().unwrap().starts_with("#include <twice.h>\n__global__"));
     assert!(
         program.files.iter().any(|file| !file.is_user && file.name == "sm_30_intrinsics.hpp" && file.text.is_some())
     );
-    assert!(own.iter().all(|name| program.ptx.contains(&format!("\"{name}\""))));
+    assert!(users.iter().all(|name| program.ptx.contains(&format!("\"{name}\""))));
 
     let compilation = Compilation::new(unit.clone(), &Target::default()).unwrap();
     compilation.keep(&program);
@@ -121,8 +122,9 @@ fn library_code_is_what_lies_outside_the_project_or_is_named_so() {
     let options =
         "-I../common -isystem ../system -I../third_party/x -I../named --library-folder=../named -I../../elsewhere";
     let program = afresh(Unit::read(&sources.join("k.cu"), &[options.into()], &sources).unwrap()).unwrap();
-    let users =
-        |program: &Program| Vec::from_iter(program.files.iter().filter(|it| it.is_user).map(|it| it.name.clone()));
+    let users = |program: &Program| {
+        Vec::from_iter(program.files.iter().filter(|file| file.is_user).map(|file| file.name.clone()))
+    };
     assert_eq!(users(&program), ["project/src/k.cu", "project/common/0.h"]);
     assert_eq!(Unit::of(&program).files.len(), 6);
     assert_eq!(users(&afresh(Unit::of(&program)).unwrap()), users(&program));

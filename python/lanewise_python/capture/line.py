@@ -5,8 +5,6 @@ import socket
 import struct
 import threading
 
-VERSION = 3
-
 
 def encoded(item: int | str) -> bytes:
     if isinstance(item, int):
@@ -25,7 +23,7 @@ class Line:
             self.socket = socket.socket(socket.AF_UNIX)
             self.socket.settimeout(None)
             self.socket.connect(os.environ.get("LANEWISE_SOCKET", ""))
-            self.socket.sendall(encoded(VERSION) + encoded("python"), socket.MSG_NOSIGNAL)
+            self.socket.sendall(encoded("python"), socket.MSG_NOSIGNAL)
         return self.socket
 
     def call(self, name: str, *items: int | str) -> int:

@@ -51,9 +51,8 @@ impl Terminal {
         let terminal = Self { choice: choice.clone(), devices: Default::default(), waiting: Default::default() };
         let waiting = std::sync::Arc::downgrade(&terminal.waiting);
         std::thread::spawn(move || {
-            while let Some(()) =
-                waiting.upgrade().and_then(|it| it.lock().ok().map(|mut it| it.iter_mut().for_each(Wait::tick)))
-            {
+            while let Some(waiting) = waiting.upgrade() {
+                waiting.lock().expect("no holder panics").iter_mut().for_each(Wait::tick);
                 std::thread::sleep(TICK);
             }
         });
@@ -69,7 +68,8 @@ impl Terminal {
 
 impl Host for Terminal {
     fn target(&self, language: Language, device: Option<&str>) -> Result<Target> {
-        let named = device.and_then(|name| Device::list(EngineName::Opencl).into_iter().find(|it| it.name == name));
+        let named =
+            device.and_then(|name| Device::list(EngineName::Opencl).into_iter().find(|device| device.name == name));
         Ok(named.as_ref().map_or_else(|| self.device(language), Ok)?.target()?)
     }
 

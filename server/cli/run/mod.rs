@@ -108,19 +108,20 @@ impl Run {
     fn with_own_options_first() -> Result<Self> {
         let command = Self::augment_args(clap::Command::new("lanewise run")).no_binary_name(true);
         let mut given = std::env::args_os().skip(2).peekable();
-        let (mut own, mut others) = (Vec::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut others = Vec::new();
         while let Some(word) = given.next_if(|word| word != "--") {
             let text = word.to_string_lossy().into_owned();
             let name = text.split('=').next().and_then(|name| name.strip_prefix("--"));
             match command.get_arguments().find(|option| name.is_some() && option.get_long() == name) {
                 Some(option) => {
                     let has_value_next = option.get_action().takes_values() && !text.contains('=');
-                    own.extend([word].into_iter().chain(given.next_if(|_| has_value_next)));
+                    ours.extend([word].into_iter().chain(given.next_if(|_| has_value_next)));
                 }
                 None => others.push(word),
             }
         }
-        let mut this = Self::from_arg_matches(&command.get_matches_from(own.into_iter().chain(["FILE".into()])))?;
+        let mut this = Self::from_arg_matches(&command.get_matches_from(ours.into_iter().chain(["FILE".into()])))?;
         this.words = others.iter().cloned().chain(given.skip(usize::from(others.is_empty()))).collect();
         Ok(this)
     }
@@ -129,7 +130,8 @@ impl Run {
     fn words_to_run_again(&self) -> Vec<String> {
         let mut given: Vec<String> = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into()).collect();
         let program = given.split_off(given.len().saturating_sub(self.words.len()));
-        let (mut given, mut kept) = (given.into_iter(), Vec::new());
+        let mut given = given.into_iter();
+        let mut kept = Vec::new();
         while let Some(word) = given.next() {
             let (name, value) = word.split_once('=').map_or((&*word, None), |(name, value)| (name, Some(value)));
             match (["--kernel", "--launch-skip", "--launch-count", "--when"].contains(&name), value) {

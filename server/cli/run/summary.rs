@@ -169,9 +169,10 @@ fn missed(ledger: &Ledger, again: &[String]) -> String {
             (first, last) => format!("Launches {first} to {last}"),
         };
         let is_unique = ledger.kernels.iter().filter(|other| other.name == tally.name).count() == 1;
-        let (name, skip) = (if is_unique { &tally.name } else { &tally.symbol }, (numbers.start() - 1).to_string());
-        let own = ["lanewise", "run", "--kernel", name, "--launch-skip", &skip, "--when", "fault"];
-        let command = shlex::try_join(own.into_iter().chain(again.iter().map(String::as_str))).ok()?;
+        let name = if is_unique { &tally.name } else { &tally.symbol };
+        let skip = (numbers.start() - 1).to_string();
+        let choice = ["lanewise", "run", "--kernel", name, "--launch-skip", &skip, "--when", "fault"];
+        let command = shlex::try_join(choice.into_iter().chain(again.iter().map(String::as_str))).ok()?;
         Some(format!(
             "\n{which} of {} had not been seen to finish when {event}.\nThere is no copy, since {reason}.\nhelp: {command}\n",
             shortened(&tally.name)

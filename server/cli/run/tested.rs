@@ -15,7 +15,8 @@ use crate::local::Local;
 
 /// Also gives how the program's output and exit status differ from the file's.
 pub fn first_launch(spec: &Spec, program: &str, folder: &Path, choice: &Choice) -> Result<(Local, Vec<String>)> {
-    let (host, folder) = (Terminal::new(choice), std::path::absolute(folder.join("."))?);
+    let host = Terminal::new(choice);
+    let folder = std::path::absolute(folder.join("."))?;
     let scratch = tempfile::tempdir()?;
     let mut app = match &spec.build {
         Some(build) => {
@@ -44,7 +45,8 @@ pub fn first_launch(spec: &Spec, program: &str, folder: &Path, choice: &Choice) 
 
     let mut printed = Vec::new();
     stdout.rewind().and_then(|()| stdout.read_to_end(&mut printed)).context("cannot read the program's output")?;
-    let (printed, mut failures) = (String::from_utf8_lossy(&printed), Vec::new());
+    let printed = String::from_utf8_lossy(&printed);
+    let mut failures = Vec::new();
     failures.extend(status.filter(|status| !status.success()).map(|status| format!("it ended with {status}")));
     let expected = spec.stdout.as_ref().filter(|expected| expected.replace("\r\n", "\n") != printed);
     failures.extend(expected.map(|expected| format!("it printed {printed:?}, not {expected:?}")));

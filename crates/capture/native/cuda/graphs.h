@@ -109,6 +109,7 @@ static void list_nodes(Graph *into, CUgraph graph) {
         CUDA_MEM_ALLOC_NODE_PARAMS allocation = {0};
         DRIVER(cuGraphNodeGetType)(node.handle, &kind);
         into->is_blocking |= kind == CU_GRAPH_NODE_TYPE_MEMCPY && copies_ordinary_memory(node.handle);
+        if (kind == CU_GRAPH_NODE_TYPE_CONDITIONAL) tell("conditional", 0, 0);
         if (kind == CU_GRAPH_NODE_TYPE_GRAPH && !DRIVER(cuGraphChildGraphNodeGetGraph)(node.handle, &child)) list_nodes(into, child);
         if (kind == CU_GRAPH_NODE_TYPE_KERNEL && !DRIVER(cuGraphKernelNodeGetParams)(node.handle, &kernel)) {
             take_parameters(&node, &kernel);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, bail};
 
-use crate::gather::words;
+use crate::copy::gather::words;
 
 /// Sizes, by address.
 pub type Allocations = BTreeMap<u64, u64>;
@@ -28,7 +28,8 @@ pub fn follow(allocations: &mut Allocations, news: &str, address: u64, bytes: u6
         // Allocators that grow map piece after piece, and an array may lie across them.
         "mapped" => {
             let before = allocations.range(..address).next_back().filter(|&(at, size)| at + size == address);
-            let (start, after) = (before.map_or(address, |(&at, _)| at), allocations.remove(&end).unwrap_or(0));
+            let start = before.map_or(address, |(&at, _)| at);
+            let after = allocations.remove(&end).unwrap_or(0);
             allocations.insert(start, end + after - start);
         }
         "freed" if bytes == 0 => {}

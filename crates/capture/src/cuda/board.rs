@@ -101,11 +101,14 @@ impl Sampled {
         while let Some(this) = this.upgrade() {
             let passed = std::mem::replace(&mut before, Instant::now()).elapsed();
             for (_, mark) in this.running() {
-                let (mut clocks, number) = (this.clocks(), mark.number());
+                let mut clocks = this.clocks();
+                let number = mark.number();
                 let Some(Clock { busy, numbers }) = clocks.get_mut(&mark.kernel()) else { continue };
-                (*busy, numbers.end) = (*busy + passed, numbers.end.max(number + 1));
+                *busy += passed;
+                numbers.end = numbers.end.max(number + 1);
                 if numbers.end - numbers.start > 2 * REMEMBERED_LAUNCHES {
-                    (*busy, numbers.start) = (*busy / 2, numbers.start.midpoint(numbers.end));
+                    *busy /= 2;
+                    numbers.start = numbers.start.midpoint(numbers.end);
                 }
             }
             std::thread::sleep(SAMPLE_INTERVAL);
@@ -149,7 +152,8 @@ impl Board {
 
     /// How long this launch is likely to take. Its kernel is timed from the first launch that is asked about.
     pub fn time_of(&self, mark: Mark) -> Duration {
-        let (mut clocks, numbers) = (self.sampled.clocks(), mark.number()..mark.number() + 1);
+        let mut clocks = self.sampled.clocks();
+        let numbers = mark.number()..mark.number() + 1;
         let Clock { busy, numbers } = clocks.entry(mark.kernel()).or_insert(Clock { busy: Duration::ZERO, numbers });
         busy.div_f64((numbers.end - numbers.start) as f64)
     }
@@ -157,8 +161,10 @@ impl Board {
     /// A slot that is large enough, and is this stream's own or else idle.
     fn slot_for(&self, stream: u64, bytes: u64) -> Option<usize> {
         let is_idle =
-            |slot: &Slot| Some(self.mark(slot.stream)).is_some_and(|it| it.is_of(slot.last) && !it.is_running());
-        self.slots.iter().position(|it| it.bytes.end - it.bytes.start >= bytes && (it.stream == stream || is_idle(it)))
+            |slot: &Slot| Some(self.mark(slot.stream)).is_some_and(|mark| mark.is_of(slot.last) && !mark.is_running());
+        self.slots
+            .iter()
+            .position(|slot| slot.bytes.end - slot.bytes.start >= bytes && (slot.stream == stream || is_idle(slot)))
     }
 
     /// How much memory the program must pin before this stream can copy so many bytes.
@@ -170,11 +176,12 @@ impl Board {
     pub fn take_slot(&mut self, stream: u64, bytes: u64, last: Mark) -> Option<Range<u64>> {
         if let Some(index) = self.slot_for(stream, bytes) {
             let slot = &mut self.slots[index];
-            (slot.stream, slot.last) = (stream, last);
+            slot.stream = stream;
+            slot.last = last;
             return Some(slot.bytes.clone());
         }
         let start = self.slots.last().map_or(MIN_SLOT_BYTES, |slot| slot.bytes.end);
-        let bytes = Some(start..start + self.bytes_to_pin(stream, bytes)).filter(|it| it.end <= BOARD_BYTES)?;
+        let bytes = Some(start..start + self.bytes_to_pin(stream, bytes)).filter(|range| range.end <= BOARD_BYTES)?;
         self.slots.push(Slot { bytes: bytes.clone(), stream, last });
         Some(bytes)
     }

@@ -11,15 +11,15 @@ use lanewise_symbols::demangle;
 use lanewise_trace::{Checks, FaultKind};
 
 use super::allocations::{Allocations, follow};
-use super::copy::{Device, Offer};
+use super::device::{Device, Offer};
 use super::lookup::Found;
 use super::textures::Use;
 use crate::Host;
-use crate::gather::{Extent, Memory, extent_at, gather, holds, words};
-use crate::kernel::Kernel;
-use crate::places::{first_bytes, has_addresses};
+use crate::copy::gather::{Extent, Memory, extent_at, gather, holds, words};
+use crate::copy::kernel::Kernel;
+use crate::copy::places::{first_bytes, has_addresses};
 use crate::python::Rebuilt;
-use crate::supervise::Shared;
+use crate::shared::Shared;
 use crate::wire::Wire;
 
 /// No access through a pointer into the device's heap goes further from it than this.
@@ -54,10 +54,11 @@ impl Loaded {
         allocations: &mut Allocations,
     ) -> Result<Self> {
         let reads_textures = [Use::Texture, Use::Surface].iter().any(|usage| usage.is_in(&kernel));
-        let (mut variables, mut addresses) = (BTreeMap::new(), BTreeMap::new());
+        let mut variables = BTreeMap::new();
+        let mut addresses = BTreeMap::new();
         for variable in kernel.compiled.variables() {
-            let Some(own_name) = names.get(&variable.name) else { continue };
-            wire.order("variable", &[])?.put_bytes(own_name.as_bytes())?;
+            let Some(programs_name) = names.get(&variable.name) else { continue };
+            wire.order("variable", &[])?.put_bytes(programs_name.as_bytes())?;
             // The compiler removes a variable that never changes.
             let [address @ 1..=u64::MAX, bytes] = wire.words()? else { continue };
             ensure!(
@@ -78,7 +79,8 @@ impl Loaded {
 
     /// The variables whose initializers hold whole addresses.
     fn tables(&self) -> impl Iterator<Item = (&Variable, Extent)> {
-        let tables = self.kernel.compiled.variables().filter(|it| has_addresses(it) && it.ty.bytes() == 8);
+        let tables =
+            self.kernel.compiled.variables().filter(|variable| has_addresses(variable) && variable.ty.bytes() == 8);
         tables.filter_map(|table| Some((table, *self.variables.get(&table.name)?)))
     }
 
@@ -86,8 +88,12 @@ impl Loaded {
     /// The program may have changed a table since. Then either tables disagree, or a kernel took an address itself.
     fn read_tables(&mut self, device: &mut Device) -> Result<()> {
         let module = &self.kernel.compiled.module;
-        let moves = module.functions.iter().flat_map(Function::instructions).filter(|(_, it)| it.op().is_move());
-        let mut moved = moves.flat_map(|(_, it)| &it.operands).filter_map(Operand::symbol);
+        let moves = module
+            .functions
+            .iter()
+            .flat_map(Function::instructions)
+            .filter(|(_, instruction)| instruction.op().is_move());
+        let mut moved = moves.flat_map(|(_, instruction)| &instruction.operands).filter_map(Operand::symbol);
         let takes_addresses = moved.any(|name| module.function(name).is_some());
         let mut pairs = BTreeSet::new();
         for (table, extent) in self.tables() {

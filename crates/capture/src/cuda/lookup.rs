@@ -6,21 +6,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lanewise_compile::{Build, adopt, find_tool};
+use lanewise_compile::{Build, adopt};
 use lanewise_kernel::Compiled;
-use lanewise_program::Language;
 use lanewise_ptx::Variable;
 use lanewise_symbols::{demangle, plain_name};
 
-use super::binary::{Binary, without_invented};
-use super::builds::Step;
-use super::nvrtc::Compiles;
-use super::sources::is_record;
-use crate::fatbin;
-use crate::kernel::Kernel;
+use crate::builds::binary::{Binary, without_invented};
+use crate::builds::confirm::Mismatch;
+use crate::builds::fatbin;
+use crate::builds::nvrtc::Compiles;
+use crate::builds::records::{Step, is_record};
+use crate::builds::sources::{Records, Sources};
+use crate::copy::kernel::Kernel;
 use crate::ledger::ALL_LIBRARY;
-use crate::nvcc::Flags;
-use crate::supervise::Shared;
+use crate::shared::Shared;
 
 /// Each costs a compile or more.
 const MAX_CANDIDATES: usize = 8;
@@ -34,6 +33,7 @@ pub struct Found {
 
 pub struct Lookup<'a> {
     shared: &'a Shared<'a>,
+    sources: &'a Sources,
     /// PTX with debug information that the program loaded as text.
     pub loaded: Vec<String>,
     /// By the hash of the PTX.
@@ -67,7 +67,7 @@ impl Wanted<'_> {
             )));
         }
         let launches_kernels =
-            |kernel: &Arc<Kernel>| kernel.plan.externals.iter().any(|it| it.contains("LaunchDevice"));
+            |kernel: &Arc<Kernel>| kernel.plan.externals.iter().any(|name| name.contains("LaunchDevice"));
         Some(Kernel::new(code, &entry.name).and_then(|kernel| match launches_kernels(&kernel) {
             true => bail!(DYNAMIC_PARALLELISM),
             false => Ok(kernel),
@@ -76,9 +76,8 @@ impl Wanted<'_> {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(shared: &'a Shared<'a>, process_id: u32) -> Self {
-        let compiles = Compiles::new(&shared.compile_logs, process_id);
-        Self { shared, loaded: Vec::new(), adopted: HashMap::new(), homes: HashMap::new(), compiles }
+    pub fn new(shared: &'a Shared<'a>, sources: &'a Sources, compiles: Compiles) -> Self {
+        Self { shared, sources, loaded: Vec::new(), adopted: HashMap::new(), homes: HashMap::new(), compiles }
     }
 
     /// `callers` are the files of the code on the launching thread's stack, and `sizes` those of the arguments.
@@ -87,7 +86,7 @@ impl<'a> Lookup<'a> {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             !name.starts_with("libcuda")
                 && !name.starts_with("libcupti")
-                && Binary::open(path).is_some_and(|it| !it.fat_binaries().is_empty())
+                && Binary::open(path).is_some_and(|binary| !binary.fat_binaries().is_empty())
         };
         let on_stack = callers.iter().find(has_kernels).or(callers.last()).cloned().unwrap_or_default();
         let known = self.homes.entry(symbol.to_owned()).or_insert_with(|| on_stack.clone());
@@ -109,9 +108,13 @@ impl<'a> Lookup<'a> {
         let is_users = |variable: &&Variable| !variable.name.contains('$') && !variable.name.starts_with("__");
         // Libraries' headers declare many empty objects.
         let has_contents = |variable: &&Variable| variable.bytes() > 1 || kernel.names(&variable.name);
-        let own_name = |name: &str| binary.as_ref().map_or_else(|| name.to_owned(), |binary| binary.name_for(name));
+        let programs_name =
+            |name: &str| binary.as_ref().map_or_else(|| name.to_owned(), |binary| binary.name_for(name));
         let variables = kernel.compiled.variables().filter(is_users).filter(has_contents);
-        Ok(Found { variables: variables.map(|it| (it.name.clone(), own_name(&it.name))).collect(), kernel })
+        Ok(Found {
+            variables: variables.map(|variable| (variable.name.clone(), programs_name(&variable.name))).collect(),
+            kernel,
+        })
     }
 
     fn in_compiles(&mut self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
@@ -119,7 +122,7 @@ impl<'a> Lookup<'a> {
         ensure!(!self.compiles.is_librarys(wanted.symbol) || !shared.options.choosing.kernels.is_empty(), ALL_LIBRARY);
         self.compiles.find(wanted.symbol, |step| {
             shared.host.progress(Some(&format!("compiling {} with debug information", demangle(wanted.symbol))));
-            wanted.within(&shared.compile(step, wanted.capability)?).transpose()
+            wanted.within(&self.sources.compile(step, wanted.capability)?).transpose()
         })
     }
 
@@ -138,7 +141,7 @@ impl<'a> Lookup<'a> {
 
     fn compile(&self, step: &Step, wanted: &Wanted) -> Result<Compiled> {
         self.shared.host.progress(Some(&format!("compiling {} with debug information", step.source.display())));
-        self.shared.compile(step, wanted.capability)
+        self.sources.compile(step, wanted.capability)
     }
 
     /// A source that was saved after its binary was built passes only if it still gives the same code. One that the person
@@ -153,7 +156,7 @@ impl<'a> Lookup<'a> {
         let Some(newer) = paths.find(|path| built.is_some() && modified(path) > built) else { return Ok(()) };
         let said = format!("{} is newer than {}", newer.display(), wanted.path.display());
         let binary = wanted.binary.filter(|_| step.object.is_some());
-        match binary.and_then(|binary| self.shared.still_gives(step, wanted.path, binary, wanted.capability)) {
+        match binary.and_then(|binary| self.sources.still_gives(step, wanted.path, binary, wanted.capability)) {
             Some(true) => {}
             Some(false) => bail!("{said}, and gives other code\nhelp: build the program again"),
             None => self.shared.warn(&format!("{said}, and sessions show it as it is now")),
@@ -161,19 +164,20 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
+    fn records_for(&self, wanted: &Wanted) -> Arc<Records> {
+        let records = self.sources.records_for(wanted.path);
+        records.warnings.iter().for_each(|warning| self.shared.warn(warning));
+        records
+    }
+
     fn in_named_files(&self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
         let options = self.shared.options;
         for file in options.sources.iter().filter(|path| path.is_file() && !is_record(path)) {
             let source = file.canonicalize()?;
-            let steps = self.shared.steps_near(wanted.path);
-            let recorded = steps.iter().find(|step| step.source.canonicalize().is_ok_and(|it| it == source));
-            let step = recorded.filter(|_| options.source_flags.is_empty()).cloned().unwrap_or_else(|| Step {
-                folder: self.shared.folder.clone(),
-                source,
-                object: None,
-                flags: Flags::read(&options.source_flags),
-                compiler: None,
-            });
+            let steps = &self.records_for(wanted).steps;
+            let recorded = steps.iter().find(|step| step.source.canonicalize().is_ok_and(|whole| whole == source));
+            let step = recorded.filter(|_| options.source_flags.is_empty()).cloned();
+            let step = step.unwrap_or_else(|| Step::new(&self.shared.folder, &source, &options.source_flags));
             if let Some(kernel) = wanted.within(&self.compile(&step, wanted)?) {
                 let kernel = kernel?;
                 return self.check_if_newer(&step, &kernel, wanted).map(|()| Some(kernel));
@@ -183,7 +187,7 @@ impl<'a> Lookup<'a> {
     }
 
     fn in_recorded_builds(&self, wanted: &Wanted) -> Result<Option<Arc<Kernel>>> {
-        let steps = self.shared.steps_near(wanted.path);
+        let steps = &self.records_for(wanted).steps;
         let with_object = steps.iter().filter_map(|step| Some((step, Binary::open(step.object.as_deref()?)?)));
         let defining = with_object.filter(|(_, object)| object.registers(wanted.symbol));
         let is_linked = |object: &Binary| wanted.binary.is_some_and(|binary| binary.holds(object));
@@ -200,7 +204,7 @@ impl<'a> Lookup<'a> {
             let kernel = found.insert(kernel?);
             self.check_if_newer(step, kernel, wanted)?;
             // A header's kernel is the same in every file that includes it.
-            let declared = kernel.compiled.symbols.kernel(kernel.symbol()).and_then(|it| it.declared);
+            let declared = kernel.compiled.symbols.kernel(kernel.symbol()).and_then(|described| described.declared);
             if declared.is_some_and(|line| line.file.0 != 0) {
                 break;
             }
@@ -224,17 +228,19 @@ impl<'a> Lookup<'a> {
         let mentions_it = |source: &Path| {
             std::fs::read(source).is_ok_and(|text| memchr::memmem::find(&text, plain_name(&name).as_bytes()).is_some())
         };
-        let candidates = self.shared.candidates_for(wanted.path, binary);
+        let candidates = self.sources.candidates_for(wanted.path, binary);
         let (likely, others): (Vec<_>, Vec<_>) = candidates.iter().partition(|source| mentions_it(source));
         // A file that the binary names may have the kernel from a header.
         let others = others.into_iter().filter(|_| !binary.source_stems().is_empty());
         let mut first_refusal = None;
         for source in likely.iter().copied().chain(others).take(MAX_CANDIDATES) {
             self.shared.host.progress(Some(&format!("trying {} for {name}", source.display())));
-            match self.shared.confirm(source, wanted.path, binary, wanted.capability) {
+            match self.sources.confirm(source, wanted.path, binary, wanted.capability) {
                 Ok(step) if let Some(kernel) = wanted.within(&self.compile(&step, wanted)?) => return kernel.map(Some),
                 Ok(_) => {}
-                Err(reason) if reason.contains("requires separate compilation") => bail!(DYNAMIC_PARALLELISM),
+                Err(Mismatch::LaunchesKernels) if likely.contains(&source) => {
+                    bail!("{} {}", source.display(), Mismatch::LaunchesKernels)
+                }
                 Err(reason) if likely.contains(&source) || likely.is_empty() => {
                     first_refusal.get_or_insert(format!("{} {reason}", source.display()));
                 }
@@ -248,7 +254,7 @@ impl<'a> Lookup<'a> {
     /// The program's own PTX for the kernel, where it has some with debug information.
     fn carried(&mut self, wanted: &Wanted) -> Result<Option<Compiled>> {
         let embedded =
-            wanted.binary.map(|it| fatbin::debug_ptx(it.fat_binaries(), wanted.capability)).unwrap_or_default();
+            wanted.binary.map(|binary| fatbin::debug_ptx(binary.fat_binaries(), wanted.capability)).unwrap_or_default();
         let embedded = embedded.iter().filter_map(|entry| Some((entry.text().ok()?, entry.source())));
         let loaded = self.loaded.iter().rev().map(|ptx| (ptx.clone(), String::new()));
         let heading = format!(".entry {}(", wanted.symbol);
@@ -261,8 +267,7 @@ impl<'a> Lookup<'a> {
             let name = Path::new(&source).file_name().unwrap_or_default();
             let main = files.values().find(|path| Path::new(path).ends_with(name)).or(files.values().next());
             let main = PathBuf::from(main.context("its PTX names no source")?);
-            let nvcc = find_tool(Language::Cuda).ok().flatten();
-            let build = Build { main: &main, options: None, base: &self.shared.folder, nvcc: nvcc.as_ref() };
+            let build = Build { main: &main, options: None, base: &self.shared.folder, nvcc: Some(&self.sources.nvcc) };
             let program = adopt(ptx, build)?;
             if program.files.first().is_none_or(|file| file.text.is_none()) {
                 bail!("its source, {}, is not here\nhelp: name it with --source", main.display());

@@ -1,43 +1,40 @@
 //! The far side of the hook in a program that runs on an NVIDIA GPU: it follows allocations, and copies launches.
 
 mod allocations;
-mod binary;
 mod board;
-pub mod builds;
-mod confirm;
-mod copy;
-mod hook;
+mod device;
+mod history;
+pub mod hook;
 mod loaded;
 mod lookup;
-mod nvrtc;
-mod search;
 mod shadow;
-mod sources;
 mod textures;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use lanewise_launch::Launch;
+use lanewise_program::Language;
 use lanewise_symbols::demangle;
 
 use self::allocations::{Allocations, Pools, follow, with_pools};
 use self::board::{BOARD_BYTES, Mark};
-use self::copy::{Device, Offer};
-pub use self::hook::{library as hook_library, system_toolkits};
+use self::device::{Device, Offer};
+use self::history::History;
 use self::loaded::Loaded;
 use self::lookup::Lookup;
 use self::shadow::{Saved, Shadows};
-pub use self::sources::Sources;
 use self::textures::{Textures, Use};
-use crate::choose::Want;
-use crate::frees::Frees;
-use crate::gather::{Extent, Memory, words};
-use crate::ledger::Ticket;
-use crate::supervise::Shared;
+use crate::builds::binary::Binary;
+use crate::builds::fatbin;
+use crate::builds::nvrtc::Compiles;
+use crate::builds::sources::Sources;
+use crate::copy::gather::{Extent, Memory, words};
+use crate::ledger::choose::{Ticket, Want};
+use crate::python::Announced;
+use crate::shared::Shared;
 use crate::watch::PROGRAM_ENDED;
 use crate::wire::Wire;
 
@@ -48,13 +45,41 @@ const CUPTI_IS_TAKEN: &str =
 const CUPTI_IS_ABSENT: &str = "no CUDA launch is captured, since NVIDIA's CUPTI library was not found\n\
     help: install the CUDA toolkit or `pip install nvidia-cuda-cupti`, and set LANEWISE_CUPTI to its libcupti.so";
 const LAUNCHED_BY_DEVICE: &str = "it is in a graph that the device may launch, where nothing can be held back";
+const IN_CONDITIONAL_NODE: &str = "a graph has a conditional node, and launches inside that are not seen";
 const UNREACHED: &str = "its graph takes too long to reach it, and the program cannot be kept waiting";
 /// The `CUresult`s with which a driver turns one launch down and goes on: a bad value, too many registers or threads,
 /// and a cooperative launch that is too large.
 const REJECTIONS: [u64; 3] = [1, 701, 720];
 
+/// What all of a program's processes that load the hook share.
+pub struct Hook<'a> {
+    pub shared: &'a Shared<'a>,
+    pub sources: Arc<Sources>,
+    pub python: &'a Announced,
+    /// Where each process logs the sources that it compiles as it runs.
+    pub compile_logs: &'a Path,
+}
+
+impl Hook<'_> {
+    /// Unless the person has named kernels or sources, which may leave most files out.
+    pub fn compile_ahead(&self, process_id: u32) {
+        let options = self.shared.options;
+        if !options.choosing.kernels.is_empty() || !options.sources.is_empty() {
+            return;
+        }
+        let Ok(path) = std::fs::read_link(format!("/proc/{process_id}/exe")) else { return };
+        let Some(binary) = Binary::open(&path).filter(|binary| !binary.fat_binaries().is_empty()) else { return };
+        // Asking the driver takes about as long as a small compile.
+        let of_device = || self.shared.host.target(Language::Cuda, None).ok()?.compute_capability;
+        if let Some(capability) = fatbin::only_architecture(binary.fat_binaries()).or_else(of_device) {
+            self.sources.compile_ahead(&path, binary, capability);
+        }
+    }
+}
+
 struct Process<'a> {
     shared: &'a Shared<'a>,
+    hook: &'a Hook<'a>,
     id: u32,
     wire: Wire,
     /// Each shadow keeps those of its own time.
@@ -69,27 +94,6 @@ struct Process<'a> {
     /// The chosen launches that the hook is waiting for, by their marks.
     awaited: HashMap<u64, Ticket>,
     history: History,
-}
-
-/// What explains a pointer that is into no allocation.
-#[derive(Default)]
-struct History {
-    frees: Frees,
-    /// Whether some kernel so far could call `malloc`.
-    has_heap: bool,
-    /// By context. One is empty where it was not found.
-    heaps: HashMap<u64, Range<u64>>,
-}
-
-impl History {
-    fn add_to(&self, launch: &mut Launch, context: u64) {
-        self.frees.add_to(launch);
-        let Some(heap) = self.heaps.get(&context) else { return };
-        if let Some(allocation) = launch.allocations.iter_mut().find(|allocation| allocation.addresses() == *heap) {
-            allocation.name = "device heap".into();
-            launch.places.heap = Some(heap.clone());
-        }
-    }
 }
 
 /// The one whose nodes the hook is listing.
@@ -110,15 +114,17 @@ struct Answer {
     is_last: bool,
 }
 
-pub fn serve(wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
+pub fn serve(wire: Wire, hook: &Hook, process_id: u32) -> Result<()> {
+    let shared = hook.shared;
     let mut process = Process {
         shared,
+        hook,
         id: process_id,
         wire,
         allocations: Arc::default(),
         pools: Pools::default(),
         textures: Textures::default(),
-        lookup: Lookup::new(shared, process_id),
+        lookup: Lookup::new(shared, &hook.sources, Compiles::new(hook.compile_logs, process_id)),
         kernels: HashMap::new(),
         graph: Graph::default(),
         shadows: Shadows::new()?,
@@ -126,7 +132,7 @@ pub fn serve(wire: Wire, shared: &Shared, process_id: u32) -> Result<()> {
         history: History::default(),
     };
     std::thread::scope(|scope| {
-        scope.spawn(|| std::fs::read_link(format!("/proc/{process_id}/exe")).map(|path| shared.compile_ahead(&path)));
+        scope.spawn(|| hook.compile_ahead(process_id));
         let outcome = process.listen();
         // A launch that is still running when its process is ended may have hung.
         if !matches!(outcome, Ok(true)) && !shared.has_stopped() {
@@ -147,13 +153,14 @@ impl Process<'_> {
             match call.as_str() {
                 "start" => {
                     wire.order("done", &[BOARD_BYTES])?.put_bytes(self.shadows.board.path().as_bytes())?;
-                    wire.put_bytes(hook::find_cupti().unwrap_or_default().as_os_str().as_encoded_bytes())?;
+                    let cupti = hook::find_cupti(&self.hook.sources.nvcc).unwrap_or_default();
+                    wire.put_bytes(cupti.as_os_str().as_encoded_bytes())?;
                 }
                 "problem" => shared.warn(if wire.text()? == "taken" { CUPTI_IS_TAKEN } else { CUPTI_IS_ABSENT }),
                 "launch" | "ahead" | "held" | "node" | "recorded" => {
                     let offer = Offer::read(wire)?;
                     let Answer { mark, is_awaited, is_last } = match call.as_str() {
-                        _ if shared.python.is_tuning(self.id) => Answer::default(),
+                        _ if self.hook.python.is_tuning(self.id) => Answer::default(),
                         "launch" => self.consider(offer),
                         "ahead" => self.foresee(&offer).map(|()| Answer::default())?,
                         "held" => self.consider_held(offer),
@@ -173,7 +180,7 @@ impl Process<'_> {
                     let symbol = wire.text()?;
                     let has_room = wire.word()? == 0 || self.pools.has_room_to_record(&symbol);
                     let want = shared.ledger().peek(&symbol, || demangle(&symbol)).want;
-                    wire.done(&[(want.is_chosen() && has_room && !shared.python.is_tuning(self.id)).into()])?;
+                    wire.done(&[(want.is_chosen() && has_room && !self.hook.python.is_tuning(self.id)).into()])?;
                 }
                 "unreached" => {
                     let symbol = wire.text()?;
@@ -182,7 +189,8 @@ impl Process<'_> {
                 }
                 "pools" => self.pools.now.extend(wire.bytes()?),
                 "count" => {
-                    let (symbol, launches) = (wire.text()?, wire.word()?);
+                    let symbol = wire.text()?;
+                    let launches = wire.word()?;
                     shared.ledger().count(&symbol, launches);
                 }
                 "free" => {
@@ -196,6 +204,7 @@ impl Process<'_> {
                 news => match (news, wire.words()?) {
                     ("exit", _) => has_exited = true,
                     ("fault", [status, _]) => self.hear_of_fault(status),
+                    ("conditional", _) => shared.warn(IN_CONDITIONAL_NODE),
                     ("graph", [may, _]) => self.graph = Graph { may_have_gates: may != 0, gated: HashSet::new() },
                     ("texture-end", [context, handle]) => self.textures.remove(context, Use::Texture, handle),
                     ("surface-end", [context, handle]) => self.textures.remove(context, Use::Surface, handle),
@@ -308,14 +317,19 @@ impl Process<'_> {
         let followed = (ticket.want != Want::Leave).then(|| self.follow(ticket, offer));
         self.pools.now.clear();
         let answer = followed.and_then(|outcome| self.shared.decided(ticket, outcome));
-        self.awaited.extend(answer.as_ref().filter(|it| it.is_awaited).map(|it| (it.mark, ticket)));
-        answer.map_or(Answer { is_last, ..Answer::default() }, |it| Answer { is_last: is_last && it.is_last, ..it })
+        self.awaited.extend(answer.as_ref().filter(|answer| answer.is_awaited).map(|answer| (answer.mark, ticket)));
+        answer.map_or(Answer { is_last, ..Answer::default() }, |answer| Answer {
+            is_last: is_last && answer.is_last,
+            ..answer
+        })
     }
 
     fn follow(&mut self, ticket: Ticket, offer: Offer) -> Result<Answer> {
-        let (loaded, mark) = (self.load(&offer)?, Mark::new(ticket.kernel, ticket.number));
+        let loaded = self.load(&offer)?;
+        let mark = Mark::new(ticket.kernel, ticket.number);
         self.find_heap(&offer, &loaded)?;
-        let (stream, time) = (offer.stream, self.shadows.board.time_of(mark));
+        let stream = offer.stream;
+        let time = self.shadows.board.time_of(mark);
         if !ticket.want.is_chosen() {
             let is_last = !self.shadows.save(&mut self.wire, mark, time, offer, loaded, &self.allocations)?;
             return Ok(Answer { mark: mark.0, is_awaited: false, is_last });
@@ -358,12 +372,13 @@ impl Process<'_> {
     }
 
     fn find(&mut self, offer: &Offer) -> Result<Loaded> {
-        if let Some(rebuilt) = self.shared.python.kernel(self.id, &offer.symbol, offer.function)? {
+        if let Some(rebuilt) = self.hook.python.kernel(self.id, &offer.symbol, offer.function)? {
             self.shared.ledger().admit(&rebuilt.kernel)?;
             return Ok(Loaded::of_python(rebuilt));
         }
-        let (capability, callers) = (self.wire.order("callers", &[])?.word()? as u32, self.wire.list(Wire::path)?);
-        let sizes: Vec<u64> = offer.configuration.arguments.iter().map(|it| it.len() as u64).collect();
+        let capability = self.wire.order("callers", &[])?.word()? as u32;
+        let callers = self.wire.list(Wire::path)?;
+        let sizes: Vec<u64> = offer.configuration.arguments.iter().map(|bytes| bytes.len() as u64).collect();
         let found = self.lookup.find(&offer.symbol, &callers, capability, &sizes)?;
         self.shared.ledger().admit(&found.kernel)?;
         self.history.has_heap |= found.kernel.compiled.module.function("malloc").is_some();

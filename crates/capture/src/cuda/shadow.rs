@@ -8,15 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lanewise_launch::Launch;
 
-use super::History;
 use super::allocations::Allocations;
 use super::board::{Board, Mark};
-use super::copy::{Device, Offer};
+use super::device::{Device, Offer};
+use super::history::History;
 use super::loaded::Loaded;
 use crate::budget::Budget;
-use crate::choose::Want;
-use crate::gather::{Extent, Memory, extent_at, words};
-use crate::supervise::Shared;
+use crate::copy::gather::{Extent, Memory, extent_at, words};
+use crate::ledger::choose::Want;
+use crate::shared::Shared;
 use crate::watch::{Spare, TOO_DEAR};
 use crate::wire::Wire;
 
@@ -72,18 +72,28 @@ fn pointers(offer: &Offer) -> impl Iterator<Item = u64> {
 
 impl Shadows {
     pub fn new() -> Result<Self> {
-        let (budget, habits, queued, blamed) = Default::default();
-        Ok(Self { board: Board::new()?, budget, wait: USUAL_WAIT, habits, queued, blamed })
+        Ok(Self {
+            board: Board::new()?,
+            budget: Budget::default(),
+            wait: USUAL_WAIT,
+            habits: HashMap::new(),
+            queued: HashMap::new(),
+            blamed: Vec::new(),
+        })
     }
 
     /// From a whole copy, for which the stream had settled.
     pub fn learn(&mut self, mark: Mark, offer: &Offer, launch: &Launch, device: &Device) {
-        let direct: BTreeSet<u64> = pointers(offer).filter_map(|it| Some(device.find(it)?.address)).collect();
-        let further = launch.allocations.iter().map(|it| it.address).filter(|it| !direct.contains(it)).collect();
+        let direct: BTreeSet<u64> = pointers(offer).filter_map(|pointer| Some(device.find(pointer)?.address)).collect();
+        let further = launch
+            .allocations
+            .iter()
+            .map(|allocation| allocation.address)
+            .filter(|address| !direct.contains(address))
+            .collect();
         let timed = device.timings.iter().filter(|(bytes, _)| *bytes >= MIN_TIMED_BYTES);
-        let (bytes, time) = timed.fold((0, Duration::ZERO), |(bytes, time), it| {
-            (bytes + it.0, time + it.1.saturating_sub(COPY_TIME).max(it.1 / 2))
-        });
+        let bytes: u64 = timed.clone().map(|(bytes, _)| bytes).sum();
+        let time: Duration = timed.map(|&(_, time)| time.saturating_sub(COPY_TIME).max(time / 2)).sum();
         let bytes_per_second = (bytes > 0).then(|| bytes as f64 / time.as_secs_f64());
         self.habits.insert(mark.kernel(), Habit { further, bytes_per_second });
         if let Some(queue) = offer.stream.and_then(|stream| self.queued.get_mut(&Board::lane_of(stream))) {
@@ -93,9 +103,10 @@ impl Shadows {
 
     pub fn remember(&mut self, stream: Option<u64>, mark: Mark, saved: Saved) {
         let Some(stream) = stream else { return };
-        let (queue, now) = (self.queued.entry(Board::lane_of(stream)).or_default(), self.board.mark(stream));
+        let queue = self.queued.entry(Board::lane_of(stream)).or_default();
+        let now = self.board.mark(stream);
         let n_ended =
-            queue.iter().position(|(it, _)| it.is_of(now)).map_or(0, |at| at + usize::from(!now.is_running()));
+            queue.iter().position(|(queued, _)| queued.is_of(now)).map_or(0, |at| at + usize::from(!now.is_running()));
         queue.drain(..n_ended.max(queue.len().saturating_sub(MAX_QUEUED)));
         queue.push_back((mark, saved));
     }
@@ -115,9 +126,10 @@ impl Shadows {
         self.wait = (self.wait * 31 + offer.last_wait.min(self.wait * 2)) / 32;
         let offering = self.wait + MARK_TIME;
         let habit = self.habits.entry(mark.kernel()).or_default();
-        let reached = pointers(&offer).chain(habit.further.iter().copied()).filter_map(|it| extent_at(allocations, it));
+        let reached =
+            pointers(&offer).chain(habit.further.iter().copied()).filter_map(|pointer| extent_at(allocations, pointer));
         let sizes: BTreeMap<u64, u64> =
-            reached.chain(loaded.variables.values().copied()).map(|it| (it.address, it.bytes)).collect();
+            reached.chain(loaded.variables.values().copied()).map(|extent| (extent.address, extent.bytes)).collect();
         let bytes: u64 = sizes.values().sum();
         let transfer = Duration::from_secs_f64(bytes as f64 / habit.bytes_per_second.unwrap_or(USUAL_BYTES_PER_SECOND));
         let cost = offering + COPY_TIME * sizes.len() as u32 + transfer;
@@ -126,7 +138,8 @@ impl Shadows {
         let Some(slot) = slot.flatten() else {
             return Ok(self.budget.affords(offering, Duration::ZERO, kernel_time));
         };
-        let (mut order, mut starts) = (vec![slot.start, slot.end - slot.start, sizes.len() as u64], BTreeMap::new());
+        let mut order = vec![slot.start, slot.end - slot.start, sizes.len() as u64];
+        let mut starts = BTreeMap::new();
         sizes.into_iter().fold(slot.start, |start, (address, bytes)| {
             order.extend([address, bytes]);
             starts.insert(address, start);
@@ -153,7 +166,7 @@ impl Shadows {
 
     fn recover(&mut self, lane: u64, mark: Mark, shared: &Shared, history: &History) -> Result<Spare> {
         let mut queued = self.queued.remove(&lane).into_iter().flatten();
-        let shadow = match queued.find(|(it, _)| it.is_of(mark)).map(|(_, saved)| saved) {
+        let shadow = match queued.find(|(queued, _)| queued.is_of(mark)).map(|(_, saved)| saved) {
             Some(Saved::Whole(spare)) => return Ok(*spare),
             Some(Saved::OnBoard(shadow)) if mark.has_copy() => shadow,
             _ => bail!(TOO_DEAR),

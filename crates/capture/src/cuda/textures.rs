@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use lanewise_launch::{Allocation, Image, Launch};
 use lanewise_symbols::{Scalar, Type};
 
-use super::copy::Device;
-use crate::gather::{Extent, Memory, ensure_fits, holds};
-use crate::kernel::Kernel;
+use super::device::Device;
+use crate::copy::gather::{Extent, Memory, ensure_fits, holds};
+use crate::copy::kernel::Kernel;
 
 /// As `lanewise_compile`'s `texture.cu` looks for them.
 const DESCRIPTORS: [u64; 2] = [0x3c00_0000_0000, 0x3c80_0000_0000];
@@ -89,7 +89,9 @@ impl Textures {
     pub fn add(&mut self, usage: Use, words: [u64; 18]) {
         let [context, handle, kind, source, pitch, x, y, z, format, channels, array_flags, rest @ ..] = words;
         let [s, t, r, filter, flags, border, view] = rest;
-        let (size, addressing, has_border_or_view) = ([x, y, z], [s, t, r], border | view != 0);
+        let size = [x, y, z];
+        let addressing = [s, t, r];
+        let has_border_or_view = border | view != 0;
         self.0.insert(
             (context, usage, handle),
             Texture {
@@ -125,18 +127,22 @@ impl Textures {
         device: &mut Device,
         max_bytes: u64,
     ) -> Result<()> {
-        let is_live = |it: &Texture| ![LINEAR, PITCHED].contains(&it.kind) || device.find(it.source).is_some();
+        let is_live =
+            |texture: &Texture| ![LINEAR, PITCHED].contains(&texture.kind) || device.find(texture.source).is_some();
         let uses = [Use::Texture, Use::Surface].into_iter().filter(|usage| usage.is_in(kernel));
-        let own = uses.flat_map(|usage| self.0.range((context, usage, 0)..(context, usage, 1 << 32)));
+        let made = uses.flat_map(|usage| self.0.range((context, usage, 0)..(context, usage, 1 << 32)));
         let held: Vec<_> =
-            own.filter(|((.., handle), it)| is_live(it) && holds(launch, |word| word == *handle)).collect();
+            made.filter(|((.., handle), texture)| is_live(texture) && holds(launch, |word| word == *handle)).collect();
         let mut next_addresses = PIXELS;
         for (&(_, usage, handle), texture) in held {
             let address = next_addresses[usage as usize];
             let room = device.find(texture.source).map_or(0, |extent| extent.address + extent.bytes - texture.source);
             let (image, scalar) = texture.describe(address, room)?;
             let bytes = image.size.iter().fold(image.pixel_bytes.into(), |bytes: u64, &size| bytes * u64::from(size));
-            ensure_fits(launch.allocations.iter().map(|it| it.bytes.len() as u64).sum::<u64>() + bytes, max_bytes)?;
+            ensure_fits(
+                launch.allocations.iter().map(|allocation| allocation.bytes.len() as u64).sum::<u64>() + bytes,
+                max_bytes,
+            )?;
             let axes = image.size.iter().rev().map(|&size| u64::from(size)).chain([texture.channels]);
             let pixels = Allocation {
                 name: format!("{}{handle}", usage.noun()),
@@ -168,7 +174,8 @@ impl Texture {
         let lacks = |what| format!("it reads a texture with {what}, which lanewise's sampler lacks");
         ensure!([ARRAY, LINEAR, PITCHED].contains(&self.kind), lacks("mipmaps"));
         ensure!(!self.has_border_or_view && self.flags & SRGB == 0, lacks("a border colour, a view or sRGB"));
-        let &(_, scalar, names) = FORMATS.iter().find(|it| it.0 == self.format).context(lacks("a packed format"))?;
+        let &(_, scalar, names) =
+            FORMATS.iter().find(|known| known.0 == self.format).context(lacks("a packed format"))?;
         let size = match self.size {
             [bytes, ..] if self.kind == LINEAR => [bytes.min(room) / (scalar.bytes() * self.channels).max(1), 1, 1],
             [width, 0, layers] if self.array_flags & LAYERED != 0 => [width, layers, 1],
@@ -180,7 +187,7 @@ impl Texture {
             _ => "rgba",
         };
         let format = names[usize::from(self.flags & READS_INTEGERS == 0)];
-        let image = Image::named(order, format, size.map(|it| it.max(1) as u32)).expect("names of OpenCL's");
+        let image = Image::named(order, format, size.map(|length| length.max(1) as u32)).expect("names of OpenCL's");
         let is_normalized = self.flags & NORMALIZED != 0;
         // Without normalized coordinates the hardware clamps where it is asked to wrap or mirror.
         let addressing = if is_normalized { [6, 2, 8, 4] } else { [2, 2, 2, 4] };
@@ -190,10 +197,12 @@ impl Texture {
     }
 
     fn pixels(&self, image: &Image, device: &mut Device) -> Result<Vec<u8>> {
-        let (row_bytes, rows) = (u64::from(image.size[0]) * u64::from(image.pixel_bytes), self.size[1].max(1));
+        let row_bytes = u64::from(image.size[0]) * u64::from(image.pixel_bytes);
+        let rows = self.size[1].max(1);
         if self.kind == ARRAY {
             let order = [self.source, row_bytes, rows, self.size[2].max(1)];
-            let (status, pixels) = (device.wire.order("array", &order)?.word()?, device.wire.bytes()?);
+            let status = device.wire.order("array", &order)?.word()?;
+            let pixels = device.wire.bytes()?;
             ensure!(status == 0, "one of its textures cannot be read: CUDA error {status}");
             return Ok(pixels);
         }

@@ -10,7 +10,7 @@ const LOADER: &str = "libOpenCL.so.1";
 
 /// Each loader on this machine, in the order that the dynamic linker tries them.
 fn loaders(search_path: &[PathBuf]) -> Vec<PathBuf> {
-    let cache = Command::new("/sbin/ldconfig").arg("-p").output().map(|it| it.stdout).unwrap_or_default();
+    let cache = Command::new("/sbin/ldconfig").arg("-p").output().map(|output| output.stdout).unwrap_or_default();
     let cache = String::from_utf8_lossy(&cache);
     let cached = cache.lines().filter_map(|line| Some(PathBuf::from(line.split_once(" => ")?.1)));
     search_path.iter().map(|folder| folder.join(LOADER)).chain(cached).filter(|path| path.ends_with(LOADER)).collect()

@@ -1,35 +1,20 @@
 //! The far side of the OpenCL layer: it remembers each program's source and each kernel's arguments.
 
-mod copy;
+mod enqueued;
 mod loader;
+mod objects;
 mod queues;
 mod source;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use anyhow::Result;
 
-use anyhow::{Result, bail};
-
-use self::copy::{Answers, Enqueued, SetArgument};
+use self::enqueued::Enqueued;
 pub use self::loader::put_layered_loader_first;
+use self::objects::Objects;
 use self::queues::Queues;
-use self::source::Source;
-use crate::supervise::Shared;
+use crate::shared::Shared;
 use crate::watch::PROGRAM_ENDED;
 use crate::wire::Wire;
-
-/// By the application's own handles.
-#[derive(Default)]
-struct Objects {
-    programs: HashMap<u64, Source>,
-    arguments: HashMap<u64, BTreeMap<u64, SetArgument>>,
-    /// The sizes of shared virtual memory's allocations, by address.
-    allocations: BTreeMap<u64, u64>,
-    /// What the driver has said of objects, since one was last released.
-    answers: Answers,
-    /// Asking a device for its macros runs its compiler.
-    targets: HashMap<String, Arc<lanewise_compile::Target>>,
-}
 
 pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
     let mut queues = Queues::new(shared);
@@ -43,7 +28,8 @@ pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
 
 /// Says whether the process left of its own accord.
 fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> {
-    let (mut objects, mut has_exited) = (Objects::default(), false);
+    let mut objects = Objects::default();
+    let mut has_exited = false;
     // The driver may yet turn it down, which would be the next news.
     let mut latest = None;
     let mut latest_queue = 0;
@@ -56,7 +42,8 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
         }
         match call.as_str() {
             "launch" => {
-                let (name, [queue, n_unasked]) = (wire.text()?, wire.words()?);
+                let name = wire.text()?;
+                let [queue, n_unasked] = wire.words()?;
                 let ticket = shared.ledger().arrive(&name, || name.clone());
                 latest = Some(ticket);
                 latest_queue = queue;
@@ -65,24 +52,20 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
                     continue;
                 }
                 let [kernel, axes, has_user_events] = wire.words()?;
-                let (offset, global, local) = (wire.words()?, wire.words()?, wire.words()?);
-                let (objects, wire, name, may_be_held_up) = (&mut objects, &mut wire, &name, has_user_events != 0);
-                let (is_awaited, n_unasked) = queues.consider(
-                    ticket,
-                    &mut Enqueued {
-                        shared,
-                        objects,
-                        wire,
-                        name,
-                        queue,
-                        kernel,
-                        axes,
-                        offset,
-                        global,
-                        local,
-                        may_be_held_up,
-                    },
-                );
+                let mut enqueued = Enqueued {
+                    shared,
+                    objects: &mut objects,
+                    name: &name,
+                    queue,
+                    kernel,
+                    axes,
+                    offset: wire.words()?,
+                    global: wire.words()?,
+                    local: wire.words()?,
+                    may_be_held_up: has_user_events != 0,
+                    wire: &mut wire,
+                };
+                let (is_awaited, n_unasked) = queues.consider(ticket, &mut enqueued);
                 wire.done(&[is_awaited.into(), n_unasked])?;
             }
             "waited" => {
@@ -99,44 +82,4 @@ fn listen(mut wire: Wire, shared: &Shared, queues: &mut Queues) -> Result<bool> 
         }
     }
     Ok(has_exited)
-}
-
-impl Objects {
-    fn hear(&mut self, news: &str, wire: &mut Wire) -> Result<()> {
-        let handle = wire.word()?;
-        match news {
-            "source" => drop(self.programs.insert(handle, Source::new(wire.list(Wire::bytes)?.concat()))),
-            "options" => {
-                let (options, folder) = (wire.text()?, wire.path()?);
-                let headers = wire.list(|wire| Ok((wire.text()?, wire.word()?)))?.into_iter();
-                let headers =
-                    headers.filter_map(|(name, it)| Some((name, self.programs.get(&it)?.text.clone()))).collect();
-                self.programs.entry(handle).and_modify(|source| source.build(&options, folder, headers));
-            }
-            "link" => {
-                let inputs: Option<Vec<&Source>> =
-                    wire.list(Wire::word)?.iter().map(|it| self.programs.get(it)).collect();
-                match inputs.map(|inputs| Source::linked(&inputs)) {
-                    Some(linked) => self.programs.insert(handle, linked),
-                    None => self.programs.remove(&handle),
-                };
-            }
-            "argument" => {
-                let ([index, bytes, is_shared], value) = (wire.words()?, wire.bytes()?);
-                self.arguments
-                    .entry(handle)
-                    .or_default()
-                    .insert(index, SetArgument { bytes, value, is_shared: is_shared != 0 });
-            }
-            "clone" => {
-                drop(self.arguments.insert(handle, self.arguments.get(&wire.word()?).cloned().unwrap_or_default()))
-            }
-            "released" => wire.word().map(|_| self.answers.clear())?,
-            "allocated" => drop(self.allocations.insert(handle, wire.word()?)),
-            "freed" => wire.word().map(|_| self.allocations.remove(&handle)).map(drop)?,
-            "opaque" => wire.word().map(|_| self.programs.remove(&handle)).map(drop)?,
-            _ => bail!("the OpenCL layer made an unknown call, `{news}`"),
-        }
-        Ok(())
-    }
 }

@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use lanewise_launch::Launch;
 
-use super::copy::Enqueued;
+use super::enqueued::Enqueued;
 use crate::budget::Budget;
-use crate::choose::Want;
-use crate::kernel::Kernel;
-use crate::ledger::Ticket;
-use crate::supervise::Shared;
+use crate::copy::kernel::Kernel;
+use crate::ledger::choose::{Ticket, Want};
+use crate::shared::Shared;
 use crate::watch::{Spare, TOO_DEAR};
 
 /// How drivers tell of a fault: `CL_OUT_OF_RESOURCES`, an error in a wait list, `CL_INVALID_COMMAND_QUEUE`, and NVIDIA's own.
@@ -60,7 +59,8 @@ impl<'a> Queues<'a> {
     pub fn consider(&mut self, ticket: Ticket, offer: &mut Enqueued) -> (bool, u64) {
         let followed = (ticket.want != Want::Leave).then(|| self.take(ticket, offer));
         let spare = followed.and_then(|outcome| self.shared.decided(ticket, outcome));
-        let (is_awaited, spare) = (ticket.want.is_chosen() && spare.is_some(), spare.flatten());
+        let is_awaited = ticket.want.is_chosen() && spare.is_some();
+        let spare = spare.flatten();
         let is_dull = spare.is_none() && matches!(ticket.want, Want::Leave | Want::Watch { is_for_good: true });
         self.add(offer.queue, ticket, spare);
         (is_awaited, if is_dull { UNASKED_LAUNCHES } else { 0 })
@@ -81,7 +81,8 @@ impl<'a> Queues<'a> {
     }
 
     fn take(&mut self, ticket: Ticket, offer: &mut Enqueued) -> Result<Option<Spare>> {
-        let (kernel, max_bytes) = (offer.kernel()?, self.shared.options.max_bytes);
+        let kernel = offer.kernel()?;
+        let max_bytes = self.shared.options.max_bytes;
         if ticket.want.is_chosen() {
             return self.shared.take_chosen(ticket, kernel.clone(), || self.copy(ticket, offer, &kernel, max_bytes));
         }
@@ -94,7 +95,7 @@ impl<'a> Queues<'a> {
         // Waiting for a copy that cannot be made would only slow the program.
         self.habits
             .entry(ticket.kernel)
-            .and_modify(|it| it.copy.1 = if launch.is_ok() { it.copy.1 } else { Duration::MAX / 2 });
+            .and_modify(|habit| habit.copy.1 = if launch.is_ok() { habit.copy.1 } else { Duration::MAX / 2 });
         Ok(Some(Spare { launch: launch?, kernel }))
     }
 
@@ -104,7 +105,8 @@ impl<'a> Queues<'a> {
         ensure!(status == 0, "it waits for an event that the application sets later, or for work that has failed");
         let start = Instant::now();
         let launch = offer.copy(kernel, max_bytes)?;
-        let (bytes, time) = (launch.allocations.iter().map(|it| it.bytes.len() as u64).sum(), start.elapsed());
+        let bytes = launch.allocations.iter().map(|allocation| allocation.bytes.len() as u64).sum();
+        let time = start.elapsed();
         let last = &mut self.habits.entry(ticket.kernel).or_default().copy;
         *last = (bytes, if last.0 == bytes && !last.1.is_zero() { time.min(last.1) } else { time });
         Ok(launch)

@@ -11,7 +11,7 @@ use lanewise_program::options::{Word, words};
 use regex::Regex;
 
 use crate::Host;
-use crate::kernel::Kernel;
+use crate::copy::kernel::Kernel;
 
 /// What a text is called when no file has it.
 const UNNAMED: &str = "program.cl";
@@ -105,7 +105,7 @@ impl Source {
         for (name, bytes) in unit.files.iter().filter(|(name, _)| !is_part(name)) {
             let text = String::from_utf8_lossy(bytes);
             let mut spelt = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-            if let Some(disputed) = spelt.find(|word| self.disputed_macros.iter().any(|it| it == word)) {
+            if let Some(disputed) = spelt.find(|word| self.disputed_macros.iter().any(|name| name == word)) {
                 bail!("its parts were compiled with different meanings of `{disputed}`, which {name} uses");
             }
         }
@@ -138,14 +138,14 @@ impl Source {
         let has_text = |path: &Path| {
             let is_near_in_size = |size: u64| size.abs_diff(self.text.len() as u64) < 1024 + size / 8;
             let plain = |text: &[u8]| String::from_utf8_lossy(text).replace('\r', "").trim_end().to_owned();
-            path.metadata().is_ok_and(|it| it.is_file() && is_near_in_size(it.len()))
+            path.metadata().is_ok_and(|metadata| metadata.is_file() && is_near_in_size(metadata.len()))
                 && std::fs::read(path).is_ok_and(|text| plain(&text) == plain(&self.text))
         };
         let walk = |depth| walkdir::WalkDir::new(&self.folder).min_depth(depth).max_depth(depth);
         let paths = (1..=3).flat_map(|depth| walk(depth).into_iter().take(MAX_SEARCHED_FILES).flatten());
         paths
             .map(walkdir::DirEntry::into_path)
-            .find(|path| path.extension().is_some_and(|it| it == "cl") && has_text(path))
+            .find(|path| path.extension().is_some_and(|ending| ending == "cl") && has_text(path))
     }
 
     fn unit(&self) -> Result<Unit> {
@@ -158,7 +158,7 @@ impl Source {
                 let file = scratch.path().join(UNNAMED);
                 std::fs::write(
                     &file,
-                    self.headers.values().fold(self.text.clone(), |all, it| [all, it.clone()].join(&b'\n')),
+                    self.headers.values().fold(self.text.clone(), |all, header| [all, header.clone()].join(&b'\n')),
                 )?;
                 let mut unit = Unit::read(&file, &options, &self.folder)?;
                 unit.files.remove(&std::mem::replace(&mut unit.main, UNNAMED.into()));

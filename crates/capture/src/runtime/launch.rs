@@ -10,13 +10,14 @@ use lanewise_ptx::Space;
 use lanewise_symbols::demangle;
 use lanewise_trace::{Checks, Owner, Run};
 
-use super::{Runtime, verdict};
-use crate::choose::{Want, When};
-use crate::configuration::Configuration;
-use crate::gather::gather;
-use crate::kernel::Kernel;
-use crate::ledger::Ticket;
-use crate::places::{first_bytes, has_addresses};
+use super::memory::Home;
+use super::state::Runtime;
+use super::verdict;
+use crate::copy::configuration::Configuration;
+use crate::copy::gather::gather;
+use crate::copy::kernel::Kernel;
+use crate::copy::places::{first_bytes, has_addresses};
+use crate::ledger::choose::{Ticket, Want, When};
 
 pub struct Request {
     pub module: u64,
@@ -27,7 +28,8 @@ pub struct Request {
 impl Runtime<'_> {
     /// Gives the status that the program's next wait returns, and what the kernel printed.
     pub(super) fn launch(&mut self, request: Request) -> (u64, String) {
-        let (shared, kernel) = (self.shared, self.kernel(request.module, &request.symbol));
+        let shared = self.shared;
+        let kernel = self.kernel(request.module, &request.symbol);
         let name = kernel.as_ref().map_or_else(|_| demangle(&request.symbol), |(_, kernel)| kernel.name());
         let ticket = shared.ledger().arrive(&request.symbol, || name.clone());
         shared.host.progress(Some(&format!("running {name}, launch {}", ticket.number)));
@@ -43,8 +45,14 @@ impl Runtime<'_> {
     /// Gives a launch its variables and its memory.
     fn copy(&mut self, module: usize, kernel: &Kernel, mut launch: Launch) -> Result<Launch> {
         let homes = &self.modules[module].homes;
-        let globals = kernel.plan.variables.iter().filter(|it| it.space == Space::Global).map(|it| &it.name);
-        let functions = kernel.plan.functions.iter().filter(|it| it.is_address_taken).map(|it| &it.name);
+        let globals = kernel
+            .plan
+            .variables
+            .iter()
+            .filter(|variable| variable.space == Space::Global)
+            .map(|variable| &variable.name);
+        let functions =
+            kernel.plan.functions.iter().filter(|function| function.is_address_taken).map(|function| &function.name);
         launch.places.symbols = globals.chain(functions).map(|name| (name.clone(), homes[name])).collect();
         let uses_heap = kernel.plan.externals.iter().any(|name| name == "malloc" || name == "free");
         launch.places.heap = uses_heap.then(|| self.memory.heap.clone());
@@ -79,7 +87,10 @@ impl Runtime<'_> {
         let mut run = kernel.run(&launch, when.map_or(Checks::default(), When::checks), shared.host)?;
         // The program may have been interrupted meanwhile, and its launch is still worth keeping.
         let is_heard = self.write_back(&launch, &mut run).is_ok();
-        run.faults.iter().filter_map(|fault| verdict::remark(fault, kernel, &launch)).for_each(|it| shared.warn(&it));
+        run.faults
+            .iter()
+            .filter_map(|fault| verdict::remark(fault, kernel, &launch))
+            .for_each(|remark| shared.warn(&remark));
         if run.printed_lost > 0 {
             shared.warn(&format!("there was no room for {} of the kernel's printf calls", run.printed_lost));
         }
@@ -109,13 +120,14 @@ impl Runtime<'_> {
     }
 
     fn write_back(&mut self, launch: &Launch, run: &mut Run) -> Result<()> {
-        let changeable = run.layout.regions.iter().filter(|it| it.space == Space::Global && it.owner != Owner::Heap);
+        let changeable =
+            run.layout.regions.iter().filter(|region| region.space == Space::Global && region.owner != Owner::Heap);
         for region in changeable {
             let address = region.addresses.start;
             // A kernel may have written the very bytes that were there.
             self.memory.blocks.entry(address).and_modify(|block| block.is_written = true);
             let Some(after) = &region.after else { continue };
-            if self.memory.blocks[&address].home == super::Home::Device {
+            if self.memory.blocks[&address].home == Home::Device {
                 self.memory.store(address, after)?;
                 continue;
             }

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use lanewise_compile::Tool;
+use lanewise_compile::{Tool, unpack};
 use regex::Regex;
 
-use crate::nvcc::compile;
-use crate::{Host, libraries};
+use crate::Host;
+use crate::builds::tools::compile;
 
 macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../native/runtime/", $name)).as_slice())),*] };
@@ -18,7 +18,7 @@ macro_rules! sources {
 
 /// A folder of the headers that not every nvcc has.
 pub fn headers() -> Result<PathBuf> {
-    libraries::unpack(&sources!["cuda_profiler_api.h"], |_| Ok(()))
+    unpack(&sources!["cuda_profiler_api.h"], |_| Ok(()))
 }
 
 /// The files to link a program with.
@@ -28,7 +28,7 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
     let header = std::fs::read(&header).with_context(|| format!("cannot read {}", header.display()))?;
     let header = String::from_utf8_lossy(&header);
     let names = |pattern| -> BTreeSet<String> {
-        Regex::new(pattern).expect("a valid pattern").captures_iter(&header).map(|it| it[1].to_owned()).collect()
+        Regex::new(pattern).expect("a valid pattern").captures_iter(&header).map(|found| found[1].to_owned()).collect()
     };
     let stand_in = |name| format!("__attribute__((weak)) int {name}(void) {{ return __lanewiseLacks(\"{name}\"); }}\n");
     let stand_ins: String = names(r"CUDARTAPI (cuda\w+)\(").into_iter().map(stand_in).collect();
@@ -36,7 +36,7 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
     // With a default stream for each thread, the headers rename the calls that take a stream.
     let renamed = names(r"__CUDART_API_PT(?:DS|SZ)\((cuda\w+)\)").into_iter().chain(["__cudaLaunchKernel".into()]);
     let aliases: String =
-        renamed.map(|it| format!("PROVIDE({it}_ptds = {it}); PROVIDE({it}_ptsz = {it});\n")).collect();
+        renamed.map(|name| format!("PROVIDE({name}_ptds = {name}); PROVIDE({name}_ptsz = {name});\n")).collect();
 
     let mut files = sources![
         "runtime.cpp",
@@ -55,7 +55,7 @@ pub fn library(nvcc: &Tool, host: &dyn Host) -> Result<[PathBuf; 2]> {
     files.push(("version", nvcc.version.as_bytes()));
     // A linker reads any input that is no object as a script, and nvcc passes on only the endings that it knows.
     files.extend([("lacking.c", stand_ins.as_bytes()), ("aliases.a", aliases.as_bytes())]);
-    let folder = libraries::unpack(&files, |folder| {
+    let folder = unpack(&files, |folder| {
         host.progress(Some("compiling lanewise's CUDA runtime, this once"));
         let mut gcc = Command::new("g++");
         gcc.current_dir(folder).args(["-r", "-nostdlib", "-fPIC", "-w", "-std=gnu++17", "-o", "runtime.o", "-I"]);

@@ -7,8 +7,8 @@ use std::ops::Range;
 use anyhow::Result;
 use lanewise_kernel::Residence;
 
-use crate::frees::Frees;
-use crate::gather::{Extent, Memory};
+use crate::copy::frees::Frees;
+use crate::copy::gather::{Extent, Memory};
 use crate::wire::Wire;
 
 /// Far from where Linux puts a process's own memory.
@@ -33,7 +33,7 @@ impl Home {
     pub fn numbered(number: u64) -> Self {
         [Self::Pinned, Self::Managed, Self::Registered]
             .into_iter()
-            .find(|&it| it as u64 == number)
+            .find(|&home| home as u64 == number)
             .unwrap_or(Self::Device)
     }
 }

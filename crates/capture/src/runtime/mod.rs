@@ -3,60 +3,36 @@
 mod launch;
 mod library;
 mod memory;
+mod paces;
+mod state;
 mod steps;
 mod streams;
 mod unguarded;
 mod verdict;
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use lanewise_compile::Build;
 use lanewise_kernel::Compiled;
-use lanewise_launch::StepWork;
-use lanewise_launch::TensorMap;
+use lanewise_launch::{StepWork, TensorMap};
 use lanewise_ptx::{Space, Variable};
 use lanewise_symbols::demangle;
 
 use self::launch::Request;
 pub use self::library::{headers, library};
 use self::memory::{Blocks, Home, Rows};
-use self::streams::Streams;
-use self::unguarded::Paces;
+use self::paces::Paces;
+pub use self::state::Built;
+use self::state::Runtime;
+use self::streams::{Streams, Verb};
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
-use crate::app::Built;
-use crate::configuration::Configuration;
-use crate::fatbin;
-use crate::kernel::Kernel;
-use crate::places::first_bytes;
-use crate::supervise::Shared;
+use crate::copy::configuration::Configuration;
+use crate::shared::Shared;
 use crate::wire::Wire;
 
 /// For the next call, once launches are so quick that the time to wake up matters.
 const AWAKE_TIME: Duration = Duration::from_micros(500);
 const MAX_BLOCK_THREADS: u64 = 1024;
-/// Each module's functions have addresses from a multiple of 4 GiB past this.
-const FUNCTIONS: u64 = 0x3e00_0000_0000;
-
-struct Module {
-    code: Compiled,
-    kernels: HashMap<String, Arc<Kernel>>,
-    /// The address of each function, and where each variable's bytes are kept between launches.
-    homes: BTreeMap<String, u64>,
-}
-
-struct Runtime<'a> {
-    shared: &'a Shared<'a>,
-    built: &'a Built,
-    memory: Blocks,
-    modules: Vec<Module>,
-    paces: Paces,
-    streams: Streams,
-}
-
 pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
     let mut runtime = Runtime {
         shared,
@@ -108,15 +84,17 @@ impl Runtime<'_> {
                 vec![self.load(&fat_binary).context("cannot load the program's kernels")?]
             }
             "variable" => {
-                let (module, name) = (wire.word()?, wire.text()?);
-                vec![self.modules.get(module as usize).and_then(|it| it.homes.get(&name).copied()).unwrap_or(0)]
+                let module = wire.word()?;
+                let name = wire.text()?;
+                vec![self.modules.get(module as usize).and_then(|module| module.homes.get(&name).copied()).unwrap_or(0)]
             }
             "manage" => {
                 let address = wire.word()?;
                 vec![self.memory.manage(address)?.into()]
             }
             "describe" => {
-                let (module, symbol) = (wire.word()?, wire.text()?);
+                let module = wire.word()?;
+                let symbol = wire.text()?;
                 self.describe(module, &symbol)
             }
             "launch" => {
@@ -127,8 +105,10 @@ impl Runtime<'_> {
                 return self.wire().put_bytes(printed.as_bytes());
             }
             "misfit" => {
-                let (name, grid, block, bytes) =
-                    (demangle(&wire.text()?), wire.size()?.0, wire.size()?.0, wire.word()?);
+                let name = demangle(&wire.text()?);
+                let grid = wire.size()?.0;
+                let block = wire.size()?.0;
+                let bytes = wire.word()?;
                 self.shared.warn(&format!(
                     "no GPU launches {name} with a grid of {grid:?}, blocks of {block:?} and {bytes} bytes of dynamic shared memory"
                 ));
@@ -161,14 +141,19 @@ impl Runtime<'_> {
     }
 
     fn answer_about_memory(&mut self, call: &str) -> Result<u64> {
-        let (memory, shared) = (&mut self.memory, self.shared);
+        let memory = &mut self.memory;
+        let shared = self.shared;
         let refused = |what: &str, objection: String| {
             shared.warn(&format!("a {what} {objection}, so it failed"));
             Ok(INVALID_VALUE)
         };
         match call {
-            "used" => Ok(memory.blocks.values().filter(|it| it.home == Home::Device).map(|it| it.bytes).sum()),
-            "locate" => memory.wire.word().map(|address| memory.holding(address).map_or(0, |(_, it)| it.home as u64)),
+            "used" => {
+                Ok(memory.blocks.values().filter(|block| block.home == Home::Device).map(|block| block.bytes).sum())
+            }
+            "locate" => {
+                memory.wire.word().map(|address| memory.holding(address).map_or(0, |(_, block)| block.home as u64))
+            }
             "allocate" => {
                 let [bytes, home] = memory.wire.words()?;
                 let address = memory.allocate(bytes, Home::numbered(home))?;
@@ -184,7 +169,8 @@ impl Runtime<'_> {
                 Ok(SUCCESS)
             }
             "free" => {
-                let (address, expected) = (memory.wire.word()?, Home::numbered(memory.wire.word()?));
+                let address = memory.wire.word()?;
+                let expected = Home::numbered(memory.wire.word()?);
                 let name = memory.wire.text()?;
                 let home = memory.blocks.get(&address).filter(|block| !block.is_variable).map(|block| block.home);
                 match home.map(|home| if home == Home::Managed { Home::Device } else { home }) {
@@ -204,7 +190,7 @@ impl Runtime<'_> {
                 }
                 let row = vec![value as u8; width as usize];
                 rows.starts().try_for_each(|start| memory.store(start, &row))?;
-                self.note_transfer(StepWork::Set, &[(rows, "write")]);
+                self.note_transfer(StepWork::Set, &[(rows, Verb::Write)]);
                 Ok(SUCCESS)
             }
             "copy" => {
@@ -220,7 +206,7 @@ impl Runtime<'_> {
                     memory.store(to, &row)?;
                 }
                 let is_to_pageable = memory.holding(to.address).is_none();
-                self.note_transfer(StepWork::Copy, &[(from, "read"), (to, "write")]);
+                self.note_transfer(StepWork::Copy, &[(from, Verb::Read), (to, Verb::Write)]);
                 if is_to_pageable {
                     self.streams.wait_for_current();
                 }
@@ -228,46 +214,6 @@ impl Runtime<'_> {
             }
             _ => bail!("the runtime made an unknown call, `{call}`"),
         }
-    }
-
-    fn add(&mut self, code: Compiled) -> Result<u64> {
-        let index = self.modules.len() as u64;
-        let functions = code.module.functions.iter().map(|function| function.name.clone());
-        let mut homes: BTreeMap<_, _> = functions.zip((FUNCTIONS + (index << 32)..).step_by(16)).collect();
-        for variable in code.variables() {
-            let address = self.memory.allocate(variable.bytes(), Home::Device)?;
-            let address = address.with_context(|| format!("there is no room for `{}`", demangle(&variable.name)))?;
-            self.memory.blocks.entry(address).and_modify(|block| block.is_variable = true);
-            homes.insert(variable.name.clone(), address);
-        }
-        let module = Module { code, kernels: HashMap::new(), homes };
-        module.initialize(&mut self.memory)?;
-        self.modules.push(module);
-        Ok(index)
-    }
-
-    fn load(&mut self, fat_binary: &[u8]) -> Result<u64> {
-        let Built { nvcc, options, base, joined, .. } = self.built;
-        let entry = fatbin::debug_ptx(fat_binary, u32::MAX).pop();
-        let entry =
-            entry.context("one of its objects was compiled elsewhere, and has no PTX with debug information")?;
-        let main = joined.clone().unwrap_or_else(|| PathBuf::from(entry.source()));
-        self.add(Compiled::read(lanewise_compile::adopt(
-            entry.text()?,
-            Build { main: &main, options: Some(options), base, nvcc: Some(nvcc) },
-        )?)?)
-    }
-
-    /// C++ AMP names no module.
-    fn kernel(&mut self, module: u64, symbol: &str) -> Result<(usize, Arc<Kernel>)> {
-        let has_it = |module: &Module| module.code.entries().any(|entry| entry.name == symbol);
-        let index = usize::try_from(module).ok().filter(|&index| index < self.modules.len());
-        let index = index.or_else(|| self.modules.iter().position(has_it)).context("the program has no such kernel")?;
-        let Module { code, kernels, .. } = &mut self.modules[index];
-        if !kernels.contains_key(symbol) {
-            kernels.insert(symbol.to_owned(), Kernel::new(code, symbol)?);
-        }
-        Ok((index, kernels[symbol].clone()))
     }
 
     fn describe(&mut self, module: u64, symbol: &str) -> Vec<u64> {
@@ -278,7 +224,11 @@ impl Runtime<'_> {
                 return vec![0];
             }
         };
-        let shared = kernel.plan.variables.iter().filter(|it| it.space == Space::Shared && !it.is_dynamic_shared());
+        let shared = kernel
+            .plan
+            .variables
+            .iter()
+            .filter(|variable| variable.space == Space::Shared && !variable.is_dynamic_shared());
         let bound = kernel.plan.entry().directives.iter().find(|(name, _)| name == "maxntid");
         let max_threads = bound.map_or(MAX_BLOCK_THREADS, |(_, sizes)| sizes.iter().product()).min(MAX_BLOCK_THREADS);
         let parameters = kernel.parameter_bytes();
@@ -287,14 +237,8 @@ impl Runtime<'_> {
 
     fn reset(&mut self) -> Result<()> {
         let allocated: Vec<u64> =
-            self.memory.blocks.iter().filter(|(_, it)| !it.is_variable).map(|(&at, _)| at).collect();
+            self.memory.blocks.iter().filter(|(_, block)| !block.is_variable).map(|(&at, _)| at).collect();
         allocated.into_iter().try_for_each(|address| self.memory.free(address, "cudaDeviceReset"))?;
         self.modules.iter().try_for_each(|module| module.initialize(&mut self.memory))
-    }
-}
-
-impl Module {
-    fn initialize(&self, memory: &mut Blocks) -> Result<()> {
-        self.code.variables().try_for_each(|it| memory.store(self.homes[&it.name], &first_bytes(it, &self.homes)))
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use lanewise_launch::{BufferUse, Launch, StepWork};
 use lanewise_trace::{Owner, Run};
 
-use super::Runtime;
 use super::memory::Rows;
-use super::streams::{Footprint, Side};
-use crate::chronicle::uses_of;
-use crate::kernel::Kernel;
-use crate::ledger::Ticket;
+use super::state::Runtime;
+use super::streams::{Footprint, Side, Verb};
+use crate::copy::kernel::Kernel;
+use crate::ledger::choose::Ticket;
+use crate::ledger::chronicle::uses_of;
 
 impl Side {
     fn as_use(&self) -> BufferUse {
@@ -18,21 +18,25 @@ impl Side {
         let stretch = Some([address, address + (count - 1) * pitch + width]);
         let whole = BufferUse::of(self.extent.start, self.extent.end - self.extent.start);
         let whole = BufferUse { has_gaps: count > 1 && pitch > width, ..whole };
-        if self.verb == "read" { BufferUse { read: stretch, ..whole } } else { BufferUse { written: stretch, ..whole } }
+        if self.verb == Verb::Read {
+            BufferUse { read: stretch, ..whole }
+        } else {
+            BufferUse { written: stretch, ..whole }
+        }
     }
 }
 
 impl Runtime<'_> {
     /// Plain host memory is no side.
-    fn sides(&self, sides: &[(Rows, &'static str)]) -> Vec<Side> {
-        let side = |&(rows, verb): &(Rows, &'static str)| {
+    fn sides(&self, sides: &[(Rows, Verb)]) -> Vec<Side> {
+        let side = |&(rows, verb): &(Rows, Verb)| {
             let (start, block) = self.memory.holding(rows.address)?;
             Some(Side { extent: start..start + block.bytes, rows, verb })
         };
         sides.iter().filter_map(side).collect()
     }
 
-    pub(super) fn note_transfer(&mut self, work: StepWork, sides: &[(Rows, &'static str)]) {
+    pub(super) fn note_transfer(&mut self, work: StepWork, sides: &[(Rows, Verb)]) {
         let Some(stream) = self.streams.current() else { return };
         let sides = self.sides(sides);
         if let [from, to] = &sides[..] {
@@ -50,7 +54,7 @@ impl Runtime<'_> {
     /// While the allocation is still there.
     pub(super) fn note_free(&mut self, address: u64) {
         let bytes = self.memory.blocks[&address].bytes;
-        self.note_transfer(StepWork::Free, &[(Rows { address, pitch: bytes, width: bytes, count: 1 }, "free")]);
+        self.note_transfer(StepWork::Free, &[(Rows { address, pitch: bytes, width: bytes, count: 1 }, Verb::Free)]);
     }
 
     /// A launch that ran without guards comes with nothing.

@@ -4,7 +4,7 @@ use lanewise_launch::Launch;
 use lanewise_ptx::Space;
 use lanewise_trace::{Fault, FaultKind, Layout, Run};
 
-use crate::kernel::Kernel;
+use crate::copy::kernel::Kernel;
 
 pub const SUCCESS: u64 = 0;
 pub const INVALID_VALUE: u64 = 1;
@@ -48,8 +48,8 @@ pub fn remark(fault: &Fault, kernel: &Kernel, launch: &Launch) -> Option<String>
     let sites = [Some(fault.witness.site), fault.witness.caller];
     let line = sites.into_iter().flatten().find_map(|site| kernel.plan.sites[site.index()].user_line)?;
     let place = format!("{}:{}", kernel.compiled.program.files[line.file.0 as usize].name, line.number);
-    let (block, thread) =
-        (launch.grid.coordinates(fault.witness.block), launch.block.coordinates(fault.witness.thread.into()));
+    let block = launch.grid.coordinates(fault.witness.block);
+    let thread = launch.block.coordinates(fault.witness.thread.into());
     match &fault.kind {
         FaultKind::Assert { condition } => {
             Some(format!("{place}: block {block:?}, thread {thread:?}: assertion `{condition}` failed"))

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::Unit;
-use crate::includes::{Include, included};
-use crate::program::as_shown;
+use crate::sources::files::as_shown;
+use crate::sources::includes::{Include, included};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -62,7 +62,9 @@ pub(super) fn respelled(source: &[u8], unit: &Unit) -> String {
     }
     let in_union = |found: &Captures| match is_constructed(&found["class"], unit) {
         true => {
-            let (ty, name, lengths) = (&found["type"], &found["name"], &found["lengths"]);
+            let ty = &found["type"];
+            let name = &found["name"];
+            let lengths = &found["lengths"];
             format!("tile_static __tile_static<{ty}{lengths}> {name}_; auto &{name} = {name}_.value;")
         }
         false => found[0].to_owned(),

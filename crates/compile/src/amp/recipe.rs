@@ -2,8 +2,9 @@
 
 use lanewise_program::options::{Word, words};
 
-use crate::frontend::{OUTPUT, Recipe, SUPPORT_FOLDER};
-use crate::options::for_preprocessor;
+use crate::sources::preprocessor::for_preprocessor;
+use crate::sources::unit::SUPPORT_FOLDER;
+use crate::workspace::{OUTPUT, Recipe};
 use crate::{Error, Unit};
 
 pub const DEVICE_ONLY: &str = "--cuda-device-only";
@@ -53,7 +54,7 @@ pub enum Side {
 }
 
 pub fn recipe(unit: &Unit, side: Side) -> Result<Recipe, Error> {
-    let own = match side {
+    let for_side = match side {
         Side::Device => format!("{DEVICE_ONLY} {DEVICE}"),
         Side::Host => HOST.to_owned(),
     };
@@ -61,7 +62,7 @@ pub fn recipe(unit: &Unit, side: Side) -> Result<Recipe, Error> {
         "-isystem {SUPPORT_FOLDER}/include -include {SUPPORT_FOLDER}/include/amp/prelude.h -ivfsoverlay {SUPPORT_FOLDER}/{OVERLAY}"
     );
     let mut arguments: Vec<String> =
-        [SHARED, MICROSOFT, &own, &include].join(" ").split(' ').map(str::to_owned).collect();
+        [SHARED, MICROSOFT, &for_side, &include].join(" ").split(' ').map(str::to_owned).collect();
     for word in words(&unit.options)? {
         match word {
             Word::Other(option) if matches!(&*option, "-std=c++20" | "-std=c++23") => arguments.push(option),

@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use lanewise_program::{Language, Program};
+use lanewise_ptx::Operand;
 use lanewise_symbols::{INSTANTIATED_KERNEL, demangle, plain_name};
 
-use super::host_libraries::{STAND_IN_NAME, is_in_library};
-use crate::frontend::SUPPORT_FOLDER;
-use crate::includes::included;
-use crate::outline::{BraceKind, Outline};
-use crate::program::as_shown;
-use crate::tokens::Token;
+use crate::sources::files::as_shown;
+use crate::sources::host_libraries::{STAND_IN_NAME, is_in_library};
+use crate::sources::includes::included;
+use crate::sources::unit::SUPPORT_FOLDER;
+use crate::text::outline::{BraceKind, Outline};
+use crate::text::tokens::Token;
 use crate::{Diagnostic, Error, Unit, diagnostic};
 
 /// Leaving out one declaration can spoil another that uses it.
@@ -40,13 +41,23 @@ struct Cut {
 /// The includes of libraries for the host that are not among the sources, each with its place in `text`.
 fn library_includes<'t>(unit: &'t Unit, text: &'t [u8]) -> impl Iterator<Item = (String, Range<usize>)> + 't {
     let is_given = |name: &str| unit.files.keys().any(|path| std::path::Path::new(path).ends_with(name));
-    included(text).filter(move |it| is_in_library(&it.name) && !is_given(&it.name)).map(|it| (it.name, it.place))
+    included(text)
+        .filter(move |include| is_in_library(&include.name) && !is_given(&include.name))
+        .map(|include| (include.name, include.place))
 }
 
 /// Whether what is compiled depends on which kernel is wanted.
-pub(crate) fn depends_on_kernel(unit: &Unit, kernel: &str) -> bool {
+fn depends_on_kernel(unit: &Unit, kernel: &str) -> bool {
     let has_libraries = || unit.files.values().any(|text| library_includes(unit, text).next().is_some());
     unit.language == Language::Cuda && (kernel.contains('<') || has_libraries())
+}
+
+impl Unit {
+    /// Has a template instantiated for the kernel, and lets other kernels fail for want of a library.
+    pub fn for_kernel(self, name: Option<&str>) -> Self {
+        let kernel = name.map(str::trim).filter(|name| depends_on_kernel(&self, name)).map(str::to_owned);
+        Self { kernel, ..self }
+    }
 }
 
 fn blanked(text: &str, tokens: &[Token], cuts: &[Cut]) -> String {
@@ -116,7 +127,8 @@ impl<'a> Adaptation<'a> {
         if self.left_out.is_empty() {
             return Error::rejected(log.to_owned());
         }
-        let suspects = self.suspects.iter().map(|it| format!("{}({}): error: {}\n", it.file, it.line, it.message));
+        let suspects =
+            self.suspects.iter().map(|error| format!("{}({}): error: {}\n", error.file, error.line, error.message));
         let headers = Vec::from_iter(self.left_out.iter().map(String::as_str)).join(", ");
         Error::rejected(format!(
             "{}{}\nnote: lanewise left out {headers}, and the code that needs them",
@@ -131,13 +143,15 @@ impl<'a> Adaptation<'a> {
             return Ok(());
         };
         let is_wanted = |symbol: &str| self.wanted().is_none_or(|name| name == plain_name(&demangle(symbol)));
-        let mut pending: Vec<_> = module.functions.iter().filter(|it| it.is_entry && is_wanted(&it.name)).collect();
+        let mut pending: Vec<_> =
+            module.functions.iter().filter(|function| function.is_entry && is_wanted(&function.name)).collect();
         let mut seen = BTreeSet::new();
         while let Some(function) = pending.pop() {
             if function.body.is_none() && function.name.starts_with("_Z") {
                 return Err(self.rejection(&format!("the kernel needs `{}`", demangle(&function.name))));
             }
-            let symbols = function.instructions().flat_map(|(_, it)| &it.operands).filter_map(|it| it.symbol());
+            let symbols =
+                function.instructions().flat_map(|(_, instruction)| &instruction.operands).filter_map(Operand::symbol);
             pending.extend(symbols.filter(|&name| seen.insert(name)).filter_map(|name| module.function(name)));
         }
         Ok(())

@@ -3,7 +3,10 @@
 
 use lanewise_symbols::{Location, Symbols};
 
-use crate::{Compilation, Target, Tool, Unit};
+use super::compiler::Nvcc;
+use super::recipe::recipe;
+use crate::workspace::Workspace;
+use crate::{Target, Tool, Unit};
 
 /// Each variable is first given its own number, in a store that nothing reads.
 const SOURCE: &str = "__device__ int helper(int given) { int inner = 7103; inner = given; return inner; }
@@ -26,10 +29,11 @@ fn stores(ptx: &str, number: u32, offset: i64) -> bool {
 pub(super) fn passes(nvcc: &Tool) -> bool {
     let check = || {
         let unit = Unit::single("canary.cu", SOURCE, Vec::new()).ok()?;
-        let program = Compilation::new(unit, &Target::default()).ok()?.bare(nvcc).ok()?.ok()?;
+        let recipe = recipe(&unit, &Target::default()).ok()?;
+        let program = Workspace::new(&Nvcc, &unit, &recipe, nvcc).ok()?.bare_program().ok()?.ok()?;
         let symbols = Symbols::read(&program, &lanewise_ptx::parse(&program.ptx).ok()?).ok()?;
         let is_kept = |(name, number): (&str, u32)| {
-            let found = symbols.scopes.iter().flat_map(|scope| &scope.variables).find(|it| it.name == name);
+            let found = symbols.scopes.iter().flat_map(|scope| &scope.variables).find(|variable| variable.name == name);
             let locations = found.map_or(&[][..], |variable| &variable.locations);
             matches!(locations, [(_, Location::Symbol(_, offset))] if stores(&program.ptx, number, *offset))
         };

@@ -56,10 +56,10 @@ pub(super) fn find() -> Result<Option<Tool>, Error> {
         None => {
             let driver = older_driver();
             let for_driver = driver.map(|release| toolchain_folder().join(conda_folder(release)).join("bin/nvcc"));
-            let own = toolchain_folder().join(FOLDER).join(NVCC_IN_FOLDER);
+            let installed = toolchain_folder().join(FOLDER).join(NVCC_IN_FOLDER);
             let usual = ["/usr/local/cuda-13.0/bin/nvcc", "/usr/local/cuda/bin/nvcc"].map(PathBuf::from);
             let on_path = std::iter::once_with(|| which::which_all("nvcc")).flatten().flatten();
-            let paths = for_driver.into_iter().chain([own]).chain(on_path).chain(usual);
+            let paths = for_driver.into_iter().chain([installed]).chain(on_path).chain(usual);
             let mut tools = paths.filter_map(|path| identify(&path)).peekable();
             // The engine tells an older driver that newer PTX is of its own version, which mostly serves.
             let too_new = tools.peek().cloned().filter(|_| conda_command().is_none());
@@ -141,7 +141,7 @@ pub(super) fn complete(tool: &Tool, progress: Progress) -> Result<(), Error> {
     let staging = tempfile::tempdir_in(toolchain_folder()).map_err(failed())?;
     install_wheels(&lacking, staging.path(), progress)?;
     let mut files: Vec<PathBuf> =
-        walkdir::WalkDir::new(&staging).into_iter().flatten().map(|it| it.into_path()).collect();
+        walkdir::WalkDir::new(&staging).into_iter().flatten().map(|entry| entry.into_path()).collect();
     // A wheel counts as there once its record is, so the records go last.
     files.sort_by_key(|path| path.to_string_lossy().contains(".dist-info"));
     for file in files.iter().filter(|path| path.is_file()) {

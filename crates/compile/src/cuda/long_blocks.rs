@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::outline::Outline;
-use crate::program::as_shown;
+use crate::sources::files::as_shown;
+use crate::text::outline::Outline;
 
 /// No source has this many lines.
 pub(crate) const NO_LINE: u32 = (1 << 24) - 1;

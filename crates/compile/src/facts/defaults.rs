@@ -4,8 +4,8 @@ use lanewise_program::{Language, Program};
 use lanewise_symbols::{Kernel, Symbols, plain_name};
 
 use super::probe::{Asked, Probe, Reply};
-use crate::outline::Outline;
-use crate::tokens::Token;
+use crate::text::outline::Outline;
+use crate::text::tokens::Token;
 
 pub(super) struct DefaultArgument {
     pub probe: Probe,
@@ -51,7 +51,8 @@ fn defaults_of(kernel: &Kernel, symbols: &Symbols, outlines: &[(usize, Outline)]
             tokens[at].text == "("
                 && tokens[at - 1].text == name
                 && (is_definition(&tokens[at - 1])
-                    || !is_overloaded && heading.take_while(|it| !";{}".contains(it)).any(|it| it == "__global__"))
+                    || !is_overloaded
+                        && heading.take_while(|text| !";{}".contains(text)).any(|text| text == "__global__"))
         });
         lists.find_map(|at| {
             let defaults = defaults_in(&tokens[at + 1..]);

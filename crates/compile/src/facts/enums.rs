@@ -20,7 +20,9 @@ fn unsure_in<'a>(symbols: &'a Symbols, variable: &'a Variable) -> Vec<&'a Enum> 
             Type::Pointer { to: inner, .. } | Type::Reference(inner) | Type::Array { of: inner, .. } => {
                 pending.push(inner);
             }
-            Type::Record { id, .. } if seen.insert(*id) => pending.extend(symbols.members(*id).iter().map(|it| &it.ty)),
+            Type::Record { id, .. } if seen.insert(*id) => {
+                pending.extend(symbols.members(*id).iter().map(|member| &member.ty))
+            }
             _ => {}
         }
     }
@@ -42,13 +44,14 @@ pub(super) fn probes(symbols: &Symbols) -> Vec<Probe> {
             && symbols.kernels.iter().any(|kernel| kernel.declared == scope.kind.declared());
         let globals = symbols.globals.iter().filter(|_| is_kernel);
         for variable in scope.variables.iter().chain(globals).filter(is_users) {
-            for name in unsure_in(symbols, variable).into_iter().filter_map(|it| it.qualified_name.as_deref()) {
+            for name in unsure_in(symbols, variable).into_iter().filter_map(|unsure| unsure.qualified_name.as_deref()) {
                 let known = places.entry(name).or_default();
                 // The line after a variable's own serves where one statement declares both it and its type.
                 let later = lines.clone().filter(|&line| Some(line) > variable.declared);
                 if known.len() < MAX_PLACES {
-                    known
-                        .extend(later.take(1).chain(lines.clone().filter(|&it| Some(it) == variable.declared).take(1)));
+                    known.extend(
+                        later.take(1).chain(lines.clone().filter(|&line| Some(line) == variable.declared).take(1)),
+                    );
                 }
                 if known.is_empty() {
                     known.extend(lines.clone().take(1));

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::probe::{Asked, Probe, Prober};
 use super::routines::{self, Lambda};
 use crate::cache::Entry;
-use crate::toolchain::compiler_version;
-use crate::{Error, Tool, find_tool};
+use crate::languages::{compiler_version, find_tool};
+use crate::{Error, Tool};
 
 const MAX_TEXT_BYTES: usize = 1024;
 /// Raise it when the same question would get another answer.

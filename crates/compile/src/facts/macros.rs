@@ -6,7 +6,7 @@ use std::path::Path;
 use lanewise_program::{Change, Macro, Macros, Program, Stretch};
 
 use crate::cuda::long_blocks::NO_LINE;
-use crate::program::path_in_program;
+use crate::sources::program::path_in_program;
 
 /// The number and the file of the next line, in `# 12 "kernel.cu" 2`.
 fn line_marker(line: &str) -> Option<(u32, &str)> {

@@ -11,10 +11,9 @@ use std::sync::LazyLock;
 
 pub use inquiry::{Inquiry, answer};
 use lanewise_program::{Facts, Macros, Program};
-use lanewise_symbols::Symbols;
 use regex::Regex;
 
-use self::probe::Prober;
+use self::probe::{Prober, symbols_of};
 use crate::Tool;
 
 /// Gives a program the facts that its types and launches depend on. Most programs need no further compile for them.
@@ -34,10 +33,6 @@ pub(crate) fn add(program: &mut Program, macros: Macros, tool: &Tool) {
         }
     }
     program.facts = Some(facts);
-}
-
-fn symbols_of(program: &Program) -> Option<Symbols> {
-    Symbols::read(program, &lanewise_ptx::parse(&program.ptx).ok()?).ok()
 }
 
 /// Gives a program of an earlier release the facts of a fresh compile of its sources, if that made the same code.

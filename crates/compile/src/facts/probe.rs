@@ -7,8 +7,11 @@ use lanewise_program::{Language, Program, Target};
 use lanewise_symbols::{Line, Symbols, Type};
 use serde::{Deserialize, Serialize};
 
-use crate::outline::Outline;
-use crate::{Compilation, Error, Tool, Unit, diagnostic};
+use super::routines;
+use crate::languages::frontend;
+use crate::text::outline::Outline;
+use crate::workspace::Workspace;
+use crate::{Error, Tool, Unit, diagnostic};
 
 const TYPE_PREFIX: &str = "__lanewise_type_";
 const BITS_PREFIX: &str = "__lanewise_bits_";
@@ -63,6 +66,10 @@ struct Insertion {
     probe: usize,
 }
 
+pub(super) fn symbols_of(program: &Program) -> Option<Symbols> {
+    Symbols::read(program, &lanewise_ptx::parse(&program.ptx).ok()?).ok()
+}
+
 impl Prober {
     /// `None` where nobody knows how the program was compiled.
     pub fn of(program: &Program) -> Option<Self> {
@@ -81,7 +88,7 @@ impl Prober {
     /// A probe that the compiler refuses has no reply.
     pub fn run(&self, probes: &[Probe], tool: &Tool) -> Result<Vec<Reply>, Error> {
         let program = self.compile(probes, tool, &mut BTreeMap::new())?;
-        Ok(program.as_ref().and_then(super::symbols_of).map(|symbols| self.replies(&symbols)).unwrap_or_default())
+        Ok(program.as_ref().and_then(symbols_of).map(|symbols| self.replies(&symbols)).unwrap_or_default())
     }
 
     /// With the probes that the compiler accepts. `refusals` gets its words about the others, by their indices.
@@ -91,13 +98,16 @@ impl Prober {
         tool: &Tool,
         refusals: &mut BTreeMap<usize, String>,
     ) -> Result<Option<Program>, Error> {
+        let frontend = frontend(self.language());
         let mut insertions = self.place(probes);
         for _ in 0..MAX_ROUNDS {
             if insertions.is_empty() {
                 break;
             }
             let (unit, lines) = self.with(&insertions, probes);
-            let log = match Compilation::new(unit, &self.target)?.bare(tool)? {
+            unit.validate()?;
+            let recipe = frontend.recipe(&unit, &self.target)?;
+            let log = match Workspace::new(frontend, &unit, &recipe, tool)?.bare_program()? {
                 Ok(program) => return Ok(Some(program)),
                 Err(log) => log,
             };
@@ -111,7 +121,9 @@ impl Prober {
             }
             if kept.len() == lines.len() {
                 // The error is inside a template that some probe instantiates.
-                refusals.extend(kept.iter().filter_map(|it| Some((it.probe, errors.first()?.message.clone()))));
+                refusals.extend(
+                    kept.iter().filter_map(|insertion| Some((insertion.probe, errors.first()?.message.clone()))),
+                );
                 break;
             }
             insertions = kept;
@@ -177,7 +189,7 @@ impl Prober {
                 let bits = format!("__builtin_classify_type({text}) == 8 ? {float_bits} : (unsigned long)({text})");
                 (format!("__typeof__({text})"), bits)
             }
-            Asked::Code(text, parameters) => return super::routines::spelled(index, text, parameters),
+            Asked::Code(text, parameters) => return routines::spelled(index, text, parameters),
             Asked::Type(text) => (text.clone(), "0".to_owned()),
             Asked::Sign(text) => (text.clone(), format!("(typename __lanewise_number<{text}>::type)-1 > 0")),
         };
@@ -192,7 +204,9 @@ impl Prober {
         for (id, scope) in (0..).map(lanewise_symbols::ScopeId).zip(&symbols.scopes) {
             let with_prefix = |prefix: &'static str| {
                 let variables = scope.variables.iter();
-                variables.filter_map(move |it| Some((it.name.strip_prefix(prefix)?.parse().ok()?, it.ty.plain())))
+                variables.filter_map(move |variable| {
+                    Some((variable.name.strip_prefix(prefix)?.parse().ok()?, variable.ty.plain()))
+                })
             };
             let enumerations: HashMap<usize, &Type> = with_prefix(BITS_PREFIX).collect();
             for (probe, pointer) in with_prefix(TYPE_PREFIX) {

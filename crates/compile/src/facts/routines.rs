@@ -57,7 +57,8 @@ pub(super) fn lambdas(module: &Module, symbols: &Symbols) -> Vec<Lambda> {
             scope.variables.iter().map(move |variable| (symbols.scope(symbols.frame_of(id)), variable))
         })
     };
-    let closure_of = |body: &Scope| record_id(body.variables.iter().find(|it| it.name == "this")?.ty.pointee()?);
+    let closure_of =
+        |body: &Scope| record_id(body.variables.iter().find(|variable| variable.name == "this")?.ty.pointee()?);
     let results = variables().filter(|(_, variable)| variable.name == RESULT_NAME);
     let bodies: Vec<_> =
         results.filter_map(|(body, result)| Some((closure_of(body)?, body, referent(&result.ty)?))).collect();
@@ -90,10 +91,16 @@ pub(super) fn code_of<'a>(module: &'a Module, roots: impl Iterator<Item = &'a st
     }
     let mut kept = Module { version: module.version.clone(), target: module.target.clone(), ..Module::default() };
     // A kernel's shared arrays are declared inside it, and its lambdas name them too.
-    let statics = module.functions.iter().filter(|it| !named.contains(&*it.name)).flat_map(|it| &it.variables);
-    let statics = statics.filter(|it| !matches!(it.space, lanewise_ptx::Space::Local | lanewise_ptx::Space::Param));
-    kept.variables.extend(module.variables.iter().chain(statics).filter(|it| named.contains(&*it.name)).cloned());
-    kept.functions.extend(module.functions.iter().filter(|it| named.contains(&*it.name)).cloned());
+    let statics = module
+        .functions
+        .iter()
+        .filter(|function| !named.contains(&*function.name))
+        .flat_map(|function| &function.variables);
+    let statics =
+        statics.filter(|variable| !matches!(variable.space, lanewise_ptx::Space::Local | lanewise_ptx::Space::Param));
+    kept.variables
+        .extend(module.variables.iter().chain(statics).filter(|variable| named.contains(&*variable.name)).cloned());
+    kept.functions.extend(module.functions.iter().filter(|function| named.contains(&*function.name)).cloned());
     for body in kept.functions.iter_mut().flat_map(|function| &mut function.body) {
         let has_table = body.iter().any(|statement| matches!(statement, Statement::BranchTargets(..)));
         body.retain(

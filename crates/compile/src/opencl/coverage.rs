@@ -35,7 +35,8 @@ fn value_named(name: &str) -> Option<Value> {
 fn every_overload_is_supplied_with_its_declared_result() {
     let all: BTreeSet<_> = ["-cl-std=CL1.2", "-cl-std=CL3.0"].into_iter().flat_map(declared).collect();
     assert!(all.len() > 10_000, "only {} overloads were read", all.len());
-    let (mut text, mut missing) = (library::TEXT.to_owned(), BTreeSet::new());
+    let mut text = library::TEXT.to_owned();
+    let mut missing = BTreeSet::new();
     for (name, result) in &all {
         if let Some(builtin) = lanewise_builtins::find(name) {
             assert_eq!(Some(builtin.result), value_named(result), "{name}");

@@ -51,10 +51,10 @@ pub fn choose(unit: &Unit, target: &Target) -> Dialect {
 
     let mut extensions: BTreeSet<&str> = EXTENSIONS.split(' ').collect();
     let mut macros = by_name(MACROS);
-    if let Some(own) = &target.opencl_extensions {
-        let has = |name: &str| own.iter().any(|own| own == name);
+    if let Some(reported) = &target.opencl_extensions {
+        let has = |name: &str| reported.iter().any(|known| known == name);
         extensions.retain(|name| if DOUBLES.contains(name) { has(DOUBLES[0]) } else { has(name) || !is_named(name) });
-        extensions.extend(own.iter().map(String::as_str).filter(|name| is_named(name)));
+        extensions.extend(reported.iter().map(String::as_str).filter(|name| is_named(name)));
         macros = by_name(target.opencl_macros.iter().map(String::as_str));
     }
     for (feature, needed) in NEEDS {

@@ -6,8 +6,9 @@ use lanewise_program::Program;
 use lanewise_program::options::{Word, words};
 
 use super::dialect::Dialect;
-use crate::frontend::{OUTPUT, SUPPORT_FOLDER};
-use crate::options::for_preprocessor;
+use crate::sources::preprocessor::for_preprocessor;
+use crate::sources::unit::SUPPORT_FOLDER;
+use crate::workspace::OUTPUT;
 use crate::{Error, Unit};
 
 pub const MACHINE: &str = "-target nvptx64-unknown-nvidiacl -march=sm_90 -Xclang -target-feature -Xclang +ptx78 -S";
@@ -89,5 +90,5 @@ fn is_portable(option: &str) -> bool {
     let names = "single-precision-constant denorms-are-zero fp32-correctly-rounded-divide-sqrt opt-disable mad-enable \
         no-signed-zeros unsafe-math-optimizations finite-math-only fast-relaxed-math";
     let is_version = |name: &str| name.strip_prefix("std=").is_some_and(|version| VERSIONS.contains(&version));
-    option.strip_prefix("-cl-").is_some_and(|name| is_version(name) || names.split(' ').any(|own| own == name))
+    option.strip_prefix("-cl-").is_some_and(|name| is_version(name) || names.split(' ').any(|known| known == name))
 }

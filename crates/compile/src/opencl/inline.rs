@@ -49,7 +49,7 @@ fn along(dimension: &str, code: &str, otherwise: u8) -> String {
 /// Flags that are not a literal are taken to name all memory.
 fn barrier(flags: &str) -> String {
     let flags = flags.parse().unwrap_or(u32::MAX);
-    let left_out = UNFENCED.iter().zip(FENCE_FLAGS).filter(|(_, own)| flags & own == 0);
+    let left_out = UNFENCED.iter().zip(FENCE_FLAGS).filter(|(_, bits)| flags & bits == 0);
     format!("bar.sync{} 0;", left_out.map(|(modifier, _)| format!(".{modifier}")).collect::<String>())
 }
 

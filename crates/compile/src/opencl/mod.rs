@@ -15,14 +15,22 @@ use std::process::Command;
 
 pub use flags::opencl_vendor_build;
 
-use crate::frontend::{Frontend, Recipe};
-use crate::workspace::Workspace;
+use crate::frontend::Frontend;
+use crate::workspace::{Compiler, Recipe, Workspace};
 use crate::{Error, Progress, Target, Tool, Unit};
 
 /// Raise it when the Rust that supplies builtins changes what it writes. The library's text is in the key already.
 const REVISION: u32 = 3;
 
 pub(crate) struct Clang;
+
+impl Compiler for Clang {
+    fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
+        let mut command = install::command(&tool.path);
+        command.args(arguments);
+        command
+    }
+}
 
 impl Frontend for Clang {
     fn recipe(&self, unit: &Unit, target: &Target) -> Result<Recipe, Error> {
@@ -39,12 +47,6 @@ impl Frontend for Clang {
 
     fn install(&self, progress: Progress) -> Result<Tool, Error> {
         install::install(progress)
-    }
-
-    fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
-        let mut command = install::command(&tool.path);
-        command.args(arguments);
-        command
     }
 
     fn finish(&self, mut ptx: String, workspace: &Workspace) -> Result<String, Error> {

@@ -14,7 +14,7 @@ const ATOMICS: &str = "add sub min max and or xor xchg inc dec cmpxchg init load
     fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor flag_test_and_set flag_clear";
 
 fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|own| own == name)
+    names.split(' ').any(|known| known == name)
 }
 
 fn width(digits: &str) -> Option<usize> {
@@ -94,11 +94,13 @@ pub fn definition(mangled: &str) -> Option<String> {
     }
     let signature = Signature::demangle(mangled)?;
     let template = template(&signature)?;
-    let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
+    let mut parameters = Vec::new();
+    let mut arguments = Vec::new();
     for (index, parameter) in signature.parameters.iter().enumerate() {
         parameters.push(format!("{} a{index}", type_name(parameter)?));
         arguments.push(argument(parameter, &format!("a{index}"))?);
     }
-    let (parameters, arguments) = (parameters.join(", "), arguments.join(", "));
+    let parameters = parameters.join(", ");
+    let arguments = arguments.join(", ");
     Some(format!("extern \"C\" auto {mangled}({parameters}) {{ return {template}({arguments}); }}\n"))
 }

@@ -38,10 +38,12 @@ fn passed_as(kind: char, length: &str, width: u8, has_doubles: bool) -> Scalar {
 }
 
 fn translate(format: &[u8], has_doubles: bool) -> Translation {
-    let (mut translation, mut end) = (Translation::default(), 0usize);
+    let mut translation = Translation::default();
+    let mut end = 0usize;
     let replace = |found: &Captures| {
         let part = |name| found.name(name).and_then(|part| str::from_utf8(part.as_bytes()).ok()).unwrap_or_default();
-        let (kind, width) = (char::from(found["kind"][0]), part("width").parse().unwrap_or(1));
+        let kind = char::from(found["kind"][0]);
+        let width = part("width").parse().unwrap_or(1);
         if kind == '%' {
             return found[0].to_vec();
         }
@@ -72,7 +74,8 @@ fn text_of(variable: &Variable) -> Vec<u8> {
 }
 
 pub fn definition(module: &Module, has_doubles: bool) -> String {
-    let (mut constants, mut branches) = (String::new(), String::new());
+    let mut constants = String::new();
+    let mut branches = String::new();
     let strings = module.variables.iter().filter(|variable| variable.space == Space::Const && variable.ty == Type::B8);
     for (index, variable) in strings.enumerate() {
         let Translation { format, arguments, is_needed: true } = translate(&text_of(variable), has_doubles) else {

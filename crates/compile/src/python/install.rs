@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use lanewise_program::Language;
 
-use super::{SETTING, no_python, python};
+use super::interpreter::{SETTING, no_python, python};
 use crate::toolchain::{install_folder, run_installer};
 use crate::{Error, Progress};
 

@@ -2,11 +2,12 @@
 //! command. A kernel's file is a program, so no daemon ever comes here.
 
 mod install;
+mod interpreter;
 mod package;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use lanewise_program::description::Description;
 use lanewise_program::{Facts, Language, Program, SourceFile, Target};
@@ -15,16 +16,13 @@ use serde::{Deserialize, Serialize};
 
 pub use package::unpacked as package_folder;
 
+use self::interpreter::{no_python, python};
 use crate::{Error, Progress};
 
-const SETTING: &str = "LANEWISE_PYTHON";
 /// torch.compile names a file by its hash, which tells a reader nothing.
 const MAX_NAME_BYTES: usize = 48;
 /// What a kernel is built for where the simulator runs it.
 const SIMULATED_CAPABILITY: u32 = 89;
-
-pub(crate) const ONLY_ON_THE_CLIENT: &str = "a Python kernel is built only by the command line, since a daemon never \
-    runs Python\nhelp: use `lanewise debug` on its launch file, or `lanewise run -- python` on its program";
 
 #[derive(Clone, Debug, Deserialize)]
 struct File {
@@ -92,15 +90,6 @@ enum Answer<Launch> {
 
 pub fn is_source(name: &str) -> bool {
     Path::new(name).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
-}
-
-fn python() -> Command {
-    Command::new(std::env::var_os(SETTING).unwrap_or("python3".into()))
-}
-
-fn no_python(error: std::io::Error) -> Error {
-    let name = python().get_program().display().to_string();
-    Error::Unavailable(format!("cannot run {name}: {error}\nhelp: install Python 3.10 or later, or set {SETTING}"))
 }
 
 /// `PYTHONPATH`, with some folders before what it has now.

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::{Error, cache_folder};
+use crate::Error;
+use crate::cache::unpack;
 
 macro_rules! files {
-    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../../../../python/", $name)))),*] };
+    ($($name:literal,)*) => { &[$(($name, include_bytes!(concat!("../../../../python/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] = files![
+const FILES: &[(&str, &[u8])] = files![
     "lanewise_python/__init__.py",
     "lanewise_python/__main__.py",
     "lanewise_python/annotate.py",
@@ -37,27 +38,7 @@ const FILES: &[(&str, &str)] = files![
     "startup/sitecustomize.py",
 ];
 
-/// The folder to put on Python's path. It appears whole or not at all.
+/// The folder to put on Python's path.
 pub fn unpacked() -> Result<PathBuf, Error> {
-    let mut hasher = blake3::Hasher::new();
-    for (name, text) in FILES {
-        hasher.update(name.as_bytes()).update(blake3::hash(text.as_bytes()).as_bytes());
-    }
-    let parent = cache_folder().join("python");
-    let folder = parent.join(&hasher.finalize().to_hex()[..24]);
-    let write = || {
-        std::fs::create_dir_all(&parent)?;
-        let staging = tempfile::tempdir_in(&parent)?;
-        for (name, text) in FILES {
-            let path = staging.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap_or(staging.path()))?;
-            std::fs::write(path, text)?;
-        }
-        // Another process may have been quicker.
-        std::fs::rename(&staging, &folder).or_else(|error| folder.exists().then_some(()).ok_or(error))
-    };
-    if !folder.exists() {
-        write().map_err(Error::while_trying(format!("write in {}", parent.display())))?;
-    }
-    Ok(folder)
+    unpack(FILES, |_| Ok(()))
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use lanewise_program::Language;
-use lanewise_ptx::{Module, Space};
+use lanewise_ptx::Space;
 use lanewise_symbols::{KernelParameter, Location, Symbols, Type};
 use serde_json::Value;
 
-use crate::encode::Encoder;
+use crate::encode::{Binding, Encoder};
 use crate::error::{check_keys, fail, unknown};
 use crate::kernel::declaration;
 use crate::{Argument, Error, Launch, Places, Spec, find_kernel, number, shape};
@@ -17,20 +16,6 @@ pub const DEFAULT_MAX_BYTES: u64 = 8 << 30;
 pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
 /// The most that CUDA gives one thread.
 const MAX_STACK_BYTES: u64 = 512 << 10;
-
-/// Gives the bytes of a buffer's `file`, or says why not.
-pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
-
-/// What a launch file is read against.
-#[derive(Clone, Copy)]
-pub struct Binding<'a> {
-    pub language: Language,
-    pub module: &'a Module,
-    pub symbols: &'a Symbols,
-    pub read_file: ReadFile<'a>,
-    /// The room for all buffers together.
-    pub max_bytes: u64,
-}
 
 impl Spec {
     pub fn bind(&self, binding: Binding) -> Result<Launch, Error> {
@@ -84,8 +69,9 @@ impl Spec {
             return Err(unknown("the kernel", "parameter", wrong, &names));
         }
         let value_of = |parameter: &KernelParameter| Some(given.clone().find(|(name, _)| **name == parameter.name)?.1);
-        let missing =
-            parameters.iter().filter(|it| value_of(it).is_none() && it.default.is_none() && !encoder.is_empty(&it.ty));
+        let missing = parameters.iter().filter(|parameter| {
+            value_of(parameter).is_none() && parameter.default.is_none() && !encoder.is_empty(&parameter.ty)
+        });
         let missing: Vec<String> = missing.map(|parameter| format!("`{}`", parameter.name)).collect();
         if !missing.is_empty() {
             fail!("`args` has no value for {}", missing.join(", "));
@@ -117,7 +103,7 @@ impl Spec {
     fn variables(&self, symbols: &Symbols, encoder: &mut Encoder) -> Result<BTreeMap<String, Vec<u8>>, Error> {
         let in_memory = |symbol: &str| {
             let mut variables = encoder.binding.module.variables.iter();
-            variables.any(|it| it.name == symbol && matches!(it.space, Space::Global | Space::Const))
+            variables.any(|variable| variable.name == symbol && matches!(variable.space, Space::Global | Space::Const))
         };
         let settable = symbols.globals.iter().filter_map(|variable| match &variable.locations.first()?.1 {
             Location::Symbol(symbol, 0) if in_memory(symbol) => Some((variable, symbol)),
@@ -129,8 +115,9 @@ impl Spec {
             let exact = settable.iter().find(|(variable, _)| variable.name == *name);
             let in_namespace = || settable.iter().find(|(variable, _)| variable.name.ends_with(&format!("::{name}")));
             let Some((variable, symbol)) = exact.or_else(in_namespace) else {
-                let own = settable.iter().filter(|(it, _)| it.declared.is_none_or(|line| symbols.is_user(line)));
-                let names: Vec<&str> = own.map(|(variable, _)| variable.name.as_str()).collect();
+                let users =
+                    settable.iter().filter(|(variable, _)| variable.declared.is_none_or(|line| symbols.is_user(line)));
+                let names: Vec<&str> = users.map(|(variable, _)| variable.name.as_str()).collect();
                 return Err(unknown("the program", "device or constant variable", name, &names));
             };
             values.insert((*symbol).clone(), encoder.bytes_of(name, &variable.ty, value)?);

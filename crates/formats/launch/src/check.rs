@@ -59,10 +59,10 @@ impl Launch {
 
     fn check_places(&self, module: &Module) -> Result<(), Error> {
         let span = |start: u64, bytes: u64| start..start.saturating_add(bytes);
-        let variables = module.variables.iter().chain(module.functions.iter().flat_map(|it| &it.variables));
-        let placed = variables.filter_map(|it| Some((it, *self.places.symbols.get(&it.name)?)));
-        let (mut taken, mut is_aligned): (Vec<_>, _) =
-            (self.allocations.iter().map(|it| it.addresses()).collect(), true);
+        let variables = module.variables.iter().chain(module.functions.iter().flat_map(|function| &function.variables));
+        let placed = variables.filter_map(|variable| Some((variable, *self.places.symbols.get(&variable.name)?)));
+        let mut taken: Vec<_> = self.allocations.iter().map(|allocation| allocation.addresses()).collect();
+        let mut is_aligned = true;
         for (variable, address) in placed {
             is_aligned &= address.is_multiple_of(variable.align.max(1).into());
             taken.push(span(address, variable.bytes()));

@@ -4,12 +4,10 @@
 use lanewise_symbols::{Scalar, Type};
 use serde_json::{Map, Value, json};
 
-use crate::encode::Encoder;
-use crate::error::{check_keys, fail, shown, unknown};
-use crate::{Error, Launch, number};
+use crate::Launch;
 
 /// OpenCL's name, number and channel count for each order.
-const ORDERS: [(&str, (u32, u32)); 11] = [
+pub(crate) const ORDERS: [(&str, (u32, u32)); 11] = [
     ("r", (0x10b0, 1)),
     ("a", (0x10b1, 1)),
     ("rg", (0x10b2, 2)),
@@ -23,7 +21,7 @@ const ORDERS: [(&str, (u32, u32)); 11] = [
     ("abgr", (0x10c3, 4)),
 ];
 
-const FORMATS: [(&str, (u32, Scalar)); 12] = [
+pub(crate) const FORMATS: [(&str, (u32, Scalar)); 12] = [
     ("snorm_int8", (0x10d0, Scalar::I8)),
     ("snorm_int16", (0x10d1, Scalar::I16)),
     ("unorm_int8", (0x10d2, Scalar::U8)),
@@ -38,19 +36,15 @@ const FORMATS: [(&str, (u32, Scalar)); 12] = [
     ("float", (0x10de, Scalar::F32)),
 ];
 
-const ADDRESSING: [(&str, u32); 5] =
+pub(crate) const ADDRESSING: [(&str, u32); 5] =
     [("clamp", 4), ("none", 0), ("clamp_to_edge", 2), ("repeat", 6), ("mirrored_repeat", 8)];
 /// CUDA's `clamp` is OpenCL's `clamp_to_edge`.
-const TEXTURE_ADDRESSING: [(&str, u32); 4] = [("clamp", 2), ("border", 4), ("wrap", 6), ("mirror", 8)];
-const FILTERS: [(&str, u32); 3] = [("nearest", 0x10), ("point", 0x10), ("linear", 0x20)];
+pub(crate) const TEXTURE_ADDRESSING: [(&str, u32); 4] = [("clamp", 2), ("border", 4), ("wrap", 6), ("mirror", 8)];
+pub(crate) const FILTERS: [(&str, u32); 3] = [("nearest", 0x10), ("point", 0x10), ("linear", 0x20)];
 
-const SAMPLER_KEYS: [&str; 3] = ["normalized", "addressing", "filter"];
-const IMAGE_KEYS: [&str; 6] = ["width", "height", "depth", "layers", "order", "format"];
-const CONTENT_KEYS: [&str; 8] = ["fill", "values", "iota", "step", "random", "min", "max", "file"];
+pub(crate) const IMAGE_KEYS: [&str; 6] = ["width", "height", "depth", "layers", "order", "format"];
 /// How the name of a descriptor's allocation ends.
-const DESCRIPTOR: &str = ".descriptor";
-/// A float holds every coordinate up to here exactly.
-const MAX_EXTENT: u64 = 1 << 24;
+pub(crate) const DESCRIPTOR: &str = ".descriptor";
 
 /// What the compiler's sampling library reads, field for field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +65,8 @@ pub struct Image {
 impl Image {
     /// From OpenCL's names for an order and a format. It has no pixels yet.
     pub fn named(order: &str, format: &str, size: [u32; 3]) -> Option<Self> {
-        let (order, channels) = choose("", "", &order.into(), &ORDERS).ok()?;
-        let (format, scalar) = choose("", "", &format.into(), &FORMATS).ok()?;
+        let &(_, (order, channels)) = ORDERS.iter().find(|(name, _)| *name == order)?;
+        let &(_, (format, scalar)) = FORMATS.iter().find(|(name, _)| *name == format)?;
         Some(Self { pixels: 0, size, order, format, pixel_bytes: channels * scalar.bytes() as u32, sampler: [0; 3] })
     }
 
@@ -132,7 +126,7 @@ impl Launch {
 }
 
 fn describe_sampler(axes: &[u32], modes: &[(&'static str, u32)]) -> Option<String> {
-    let word = |words: &[(&'static str, u32)], bits: u32| Some(words.iter().find(|(_, own)| *own == bits)?.0);
+    let word = |words: &[(&'static str, u32)], bits: u32| Some(words.iter().find(|(_, known)| *known == bits)?.0);
     let mut addressing: Vec<&str> = axes.iter().map(|bits| word(modes, bits & 0xe)).collect::<Option<_>>()?;
     if addressing.iter().all(|mode| *mode == addressing[0]) {
         addressing.truncate(1);
@@ -166,7 +160,7 @@ impl Handle {
     }
 
     /// The keys that give its size, x first.
-    fn axes(self, table: &Map<String, Value>) -> Vec<&'static str> {
+    pub fn axes(self, table: &Map<String, Value>) -> Vec<&'static str> {
         let (axes, is_array) = match self {
             Self::Image { axes, is_array } => (axes.min(3), is_array),
             _ => (
@@ -185,91 +179,5 @@ impl Handle {
         };
         table.extend([("order".into(), "rgba".into()), ("format".into(), "float".into()), ("iota".into(), 0.into())]);
         table.into()
-    }
-}
-
-/// Takes OpenCL's own spelling too, as in `CL_UNORM_INT8`.
-fn choose<T: Copy>(name: &str, key: &str, word: &Value, choices: &[(&str, T)]) -> Result<T, Error> {
-    let Some(word) = word.as_str().map(str::to_lowercase) else {
-        fail!("`{name}.{key}` must be a word, not {}", shown(word))
-    };
-    let short =
-        ["clk_", "cl_", "address_", "filter_"].iter().fold(&*word, |word, prefix| word.trim_start_matches(prefix));
-    let found = choices.iter().find(|(own, _)| *own == short).map(|(_, value)| *value);
-    found.ok_or_else(|| {
-        unknown(&format!("`{name}`"), key, short, &choices.iter().map(|(own, _)| *own).collect::<Vec<_>>())
-    })
-}
-
-/// One for each axis. `addressing` is one mode, or a list of them.
-fn samplers(name: &str, table: &Map<String, Value>, modes: &[(&str, u32)]) -> Result<[u32; 3], Error> {
-    let is_normalized = match table.get("normalized") {
-        None => false,
-        Some(Value::Bool(truth)) => *truth,
-        Some(other) => fail!("`{name}.normalized` must be true or false, not {}", shown(other)),
-    };
-    let filter = choose(name, "filter", table.get("filter").unwrap_or(&"nearest".into()), &FILTERS)?;
-    let mut bits = [filter | u32::from(is_normalized); 3];
-    for (axis, bits) in bits.iter_mut().enumerate() {
-        let word =
-            table.get("addressing").and_then(|given| if given.is_array() { given.get(axis) } else { Some(given) });
-        *bits |= word.map_or(Ok(modes[0].1), |word| choose(name, "addressing", word, modes))?;
-    }
-    Ok(bits)
-}
-
-impl Encoder<'_> {
-    pub(crate) fn handle(&mut self, name: &str, handle: Handle, value: &Value) -> Result<u64, Error> {
-        let Some(table) = value.as_object() else {
-            let example = handle.example().to_string().replace("\":", " = ").replace(",\"", ", ").replace("{\"", "{");
-            fail!("`{name}` takes a table such as `{example}`, not {}", shown(value));
-        };
-        if handle == Handle::Sampler {
-            check_keys(&format!("the sampler `{name}`"), table, &SAMPLER_KEYS)?;
-            if table.get("addressing").is_some_and(Value::is_array) {
-                fail!("`{name}.addressing` must be one word: an OpenCL sampler treats all axes alike");
-            }
-            return Ok(samplers(name, table, &ADDRESSING)?[0].into());
-        }
-        let axes = handle.axes(table);
-        let own_keys = if handle == Handle::Texture { &SAMPLER_KEYS[..] } else { &[] };
-        check_keys(
-            &format!("the image `{name}`"),
-            table,
-            &[&axes, &IMAGE_KEYS[4..], own_keys, &CONTENT_KEYS].concat(),
-        )?;
-
-        let mut size = [1; 3];
-        for (extent, key) in size.iter_mut().zip(&axes) {
-            let Some(given) = table.get(*key) else { fail!("the image `{name}` needs `{key}`") };
-            *extent = number::count(&format!("{name}.{key}"), given, MAX_EXTENT)? as u32;
-            if *extent == 0 {
-                fail!("`{name}.{key}` must be at least 1");
-            }
-        }
-        let usual_order = if handle == Handle::Texture { "r" } else { "rgba" };
-        let (order, channels) = choose(name, "order", table.get("order").unwrap_or(&usual_order.into()), &ORDERS)?;
-        let (format, scalar) = choose(name, "format", table.get("format").unwrap_or(&"float".into()), &FORMATS)?;
-        let sampler = samplers(name, table, &TEXTURE_ADDRESSING)?;
-
-        let mut contents = table.clone();
-        contents.retain(|key, _| CONTENT_KEYS.contains(&key.as_str()));
-        let shape = size[..axes.len()].iter().rev().copied().chain((channels > 1).then_some(channels));
-        contents.insert("shape".into(), shape.collect());
-        let pixels = self.buffer_of(name, scalar, contents)?;
-        let image = Image { pixels, size, order, format, pixel_bytes: channels * scalar.bytes() as u32, sampler };
-        self.buffer_of(
-            &format!("{name}{DESCRIPTOR}"),
-            Scalar::U8,
-            Map::from_iter([("values".into(), image.to_bytes().into())]),
-        )
-    }
-
-    /// A buffer that knows its element type, since no pointer tells it.
-    fn buffer_of(&mut self, name: &str, scalar: Scalar, contents: Map<String, Value>) -> Result<u64, Error> {
-        let element = Type::from(scalar);
-        let address = self.pointer(name, &element.clone().pointer_to(), &element, &contents.into())?;
-        self.allocations.last_mut().into_iter().for_each(|allocation| allocation.element = Some(element.to_string()));
-        Ok(address)
     }
 }

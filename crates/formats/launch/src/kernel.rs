@@ -69,6 +69,7 @@ fn choices<'a>(kernels: impl Iterator<Item = &'a Kernel> + Clone) -> String {
 
 /// `scale(const float *in, int n)`
 pub(crate) fn declaration(kernel: &Kernel) -> String {
-    let parameters = kernel.parameters.iter().map(|it| format!("{} {}", it.ty, it.name).replace("* ", "*"));
+    let parameters =
+        kernel.parameters.iter().map(|parameter| format!("{} {}", parameter.ty, parameter.name).replace("* ", "*"));
     format!("{}({})", kernel.name, parameters.collect::<Vec<_>>().join(", "))
 }

@@ -3,15 +3,14 @@
 
 mod array;
 mod bind;
-mod buffer;
 mod check;
 mod draft;
 mod encode;
 mod error;
-mod generate;
 mod history;
 mod image;
 mod kernel;
+mod layout;
 mod model;
 mod number;
 mod oclgrind;
@@ -23,8 +22,9 @@ mod tensor_map;
 pub mod upgrade;
 
 pub use array::Array;
-pub use bind::{Binding, DEFAULT_MAX_BYTES, ReadFile};
+pub use bind::DEFAULT_MAX_BYTES;
 pub use draft::launch_file_for;
+pub use encode::{Binding, ReadFile};
 pub use error::{Error, check_keys, nearest};
 pub use history::{BufferUse, History, ProgramStep, RacePlace, RaceSide, StepWork, StreamRace};
 pub use image::Image;

@@ -5,9 +5,9 @@ use lanewise_symbols::{Kernel, Scalar, Symbols, Type};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::encode::{flat_members, positional};
 use crate::image::Handle;
 use crate::kernel::declaration;
+use crate::layout::{flat_members, positional};
 
 /// Past this a form is no help, and a linked list would never end.
 const MAX_DEPTH: usize = 5;
@@ -114,7 +114,9 @@ fn form(symbols: &Symbols, ty: &Type, depth: usize) -> Form {
         Type::Vector { of, lanes } => Form::List { element: inner(&Type::Scalar(*of)), length: (*lanes).into() },
         Type::Record { id, .. } => {
             let members = positional(flat_members(symbols, *id));
-            Form::Struct { members: members.iter().map(|it| field(&it.name, &it.ty, *inner(&it.ty))).collect() }
+            Form::Struct {
+                members: members.iter().map(|member| field(&member.name, &member.ty, *inner(&member.ty))).collect(),
+            }
         }
         _ => Form::Other,
     }

@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn options_read_the_same_however_they_are_grouped() {
-        let read = |options: &[&str]| words(&options.iter().map(|&it| it.into()).collect::<Vec<_>>()).unwrap();
+        let read = |options: &[&str]| words(&options.iter().map(|&option| option.into()).collect::<Vec<_>>()).unwrap();
         let expected = [Word::Define("N=4".into()), Word::IncludeFolder("inc".into()), Word::Other("-O3".into())];
         assert_eq!(read(&["-DN=4", "-Iinc", "-O3"]), expected);
         assert_eq!(read(&["-D", "N=4", "-I inc", "-O3", ""]), expected);

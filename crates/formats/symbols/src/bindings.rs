@@ -22,19 +22,19 @@ pub fn name_lists(text: &str) -> impl Iterator<Item = Range<usize>> {
 fn parts(symbols: &Symbols, ty: &Type) -> Vec<(String, Type)> {
     let whole = if let Type::Reference(to) = ty.plain() { to } else { ty };
     let Type::Record { id, .. } = whole.plain() else { return Vec::new() };
-    let own = symbols.members(*id).iter().filter(|member| !member.is_transparent);
-    own.map(|member| (member.name.clone(), member.ty.clone())).collect()
+    let visible = symbols.members(*id).iter().filter(|member| !member.is_transparent);
+    visible.map(|member| (member.name.clone(), member.ty.clone())).collect()
 }
 
 /// A name that cannot be tied to a part has no value, and still hides an outer variable.
 fn bound(symbols: &Symbols, variables: &[Variable], line: Line, text: &str) -> Vec<Variable> {
-    let on_line = || variables.iter().filter(|own| own.declared == Some(line));
-    let holders: Vec<_> = on_line().filter(|own| own.name.starts_with(UNNAMED_PREFIX)).collect();
+    let on_line = || variables.iter().filter(|variable| variable.declared == Some(line));
+    let holders: Vec<_> = on_line().filter(|variable| variable.name.starts_with(UNNAMED_PREFIX)).collect();
     let mut found = Vec::new();
     for list in name_lists(text) {
         let names: Vec<_> = text[list].split(',').map(str::trim).collect();
         // A tuple's names are described already.
-        if on_line().any(|own| names.contains(&&*own.name)) {
+        if on_line().any(|variable| names.contains(&&*variable.name)) {
             continue;
         }
         let parts = if let [holder] = holders[..] { parts(symbols, &holder.ty) } else { Vec::new() };
@@ -56,9 +56,9 @@ fn bound(symbols: &Symbols, variables: &[Variable], line: Line, text: &str) -> V
 pub fn add(symbols: &mut Symbols, program: &Program) {
     for index in 0..symbols.scopes.len() {
         let variables = &symbols.scopes[index].variables;
-        let unnamed = variables.iter().filter(|own| own.name.starts_with(UNNAMED_PREFIX));
+        let unnamed = variables.iter().filter(|variable| variable.name.starts_with(UNNAMED_PREFIX));
         let mut lines: Vec<Line> =
-            unnamed.filter_map(|own| own.declared).filter(|&line| symbols.is_user(line)).collect();
+            unnamed.filter_map(|variable| variable.declared).filter(|&line| symbols.is_user(line)).collect();
         lines.dedup();
         let text =
             |line: Line| program.files[line.file.0 as usize].text.as_ref()?.lines().nth(line.number as usize - 1);

@@ -48,7 +48,9 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
 
     for function in &module.functions {
         // `stated` is what the last `.loc` said, which may be line 0; `known` is the last real line.
-        let (mut stated, mut known, mut fresh) = (None, None, None);
+        let mut stated = None;
+        let mut known = None;
+        let mut fresh = None;
         for statement in function.statements() {
             match statement {
                 Statement::Loc(loc) => {
@@ -84,7 +86,8 @@ pub fn attach(symbols: &mut Symbols, program: &Program, module: &Module, files: 
 /// nvcc gives no line to the step of a range-based `for`'s pointer, which so takes that of the body's last statement,
 /// run or not. It goes to the loop's header.
 fn move_increments(symbols: &mut Symbols, function: &Function) {
-    let (mut starts, mut block) = (FxHashMap::default(), Vec::new());
+    let mut starts = FxHashMap::default();
+    let mut block = Vec::new();
     for statement in function.statements() {
         match statement {
             Statement::Label(pc, label) => drop(starts.insert(label.as_str(), *pc)),
@@ -132,7 +135,7 @@ fn move_captures(symbols: &mut Symbols) {
         if let Some((&first, _)) = last_lines.range((Excluded(start), Excluded(line))).find(|(_, last)| line <= **last)
         {
             symbols.lines[at] = Some(first);
-            symbols.line_starts[at] = symbols.line_starts[at].map(|own| LineStart { line: first, ..own });
+            symbols.line_starts[at] = symbols.line_starts[at].map(|start| LineStart { line: first, ..start });
         }
     }
 }

@@ -31,7 +31,8 @@ fn constant(operation: gimli::DwOp, bytes: &mut Bytes) -> Option<i64> {
 /// `None` for an expression that is empty, or that uses an operation beyond the few that the compilers write.
 pub fn read(expression: &[u8], assembled: &Assembled) -> Option<Location> {
     let bytes = &mut Bytes::new(expression, LittleEndian);
-    let (mut current, mut pieces) = (None, Vec::new());
+    let mut current = None;
+    let mut pieces = Vec::new();
     while let Ok(operation) = bytes.read_u8().map(gimli::DwOp) {
         current = match (operation, current) {
             (dw::DW_OP_regx, None) => Some(Location::Register(register_name(bytes)?)),

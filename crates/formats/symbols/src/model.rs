@@ -178,7 +178,8 @@ impl Symbols {
 
     /// The offset and path (`.from`, `.rows[2]`) of each pointer that a value of this type holds, with its type.
     pub fn pointers_in(&self, ty: &Type) -> Vec<(u64, String, Type)> {
-        let (mut found, mut pending) = (Vec::new(), vec![(0u64, String::new(), ty)]);
+        let mut found = Vec::new();
+        let mut pending = vec![(0u64, String::new(), ty)];
         // A kernel's parameters total 32 KiB at most, so this bounds only damaged types.
         for _ in 0..1 << 16 {
             let Some((offset, path, ty)) = pending.pop() else { break };

@@ -32,7 +32,8 @@ pub fn plain_name(name: &str) -> &str {
 /// The types of a function's parameters as its symbol spells them, less whatever they hold in brackets.
 pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
     let whole = Symbol::new(symbol).ok()?.demangle_with_options(&DemangleOptions::new().no_return_type()).ok()?;
-    let (mut types, mut depth) = (vec![String::new()], 0);
+    let mut types = vec![String::new()];
+    let mut depth = 0;
     for letter in whole[..whole.rfind(')')?].chars().rev() {
         match (letter, depth) {
             ('(', 0) => return Some(types),

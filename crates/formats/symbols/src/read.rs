@@ -103,7 +103,7 @@ fn kernel(symbols: &Symbols, program: &Program, module: &Module, entry: &Functio
     let body = module.function(&format!("{KERNEL_BODY_PREFIX}{}", entry.name)).unwrap_or(entry);
     let scope = body.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last()).map(|id| symbols.scope(id));
     let mut described: Vec<_> =
-        scope.iter().flat_map(|scope| &scope.variables).filter(|own| own.is_parameter).collect();
+        scope.iter().flat_map(|scope| &scope.variables).filter(|variable| variable.is_parameter).collect();
     // Position is all that ties the two lists together, so a list with a gap in it is of no use.
     if described.len() != entry.parameters.len() {
         described.clear();
@@ -191,8 +191,9 @@ impl Reader<'_> {
         let function = tree.entries[parameter].parent?;
         let written = parameter_types(self.linkage_name(function)?)?;
         let all = tree.children(function, dw::DW_TAG_formal_parameter);
-        let described: Vec<_> = all.filter(|&own| tree.name(own) != Some("this")).collect();
-        let index = described.iter().position(|&own| own == parameter).filter(|_| described.len() == written.len())?;
+        let described: Vec<_> = all.filter(|&entry| tree.name(entry) != Some("this")).collect();
+        let index =
+            described.iter().position(|&entry| entry == parameter).filter(|_| described.len() == written.len())?;
         // A dependent type, such as `typename T::pointer`, does not say what it is.
         let name = self.tree.name(tree.reference(tree.reference(parameter, dw::DW_AT_type)?, dw::DW_AT_type)?)?;
         let class = type_name(name);
@@ -228,7 +229,8 @@ impl Reader<'_> {
         let tree = self.tree;
         let Some(origin) = tree.reference(id, dw::DW_AT_abstract_origin) else { return Vec::new() };
         let repeated: Vec<_> = tree.entries[id].children.iter().flat_map(|&child| tree.origins(child)).collect();
-        let (mut found, mut pending) = (Vec::new(), vec![origin]);
+        let mut found = Vec::new();
+        let mut pending = vec![origin];
         while let Some(outer) = pending.pop() {
             pending.extend(
                 tree.children(outer, dw::DW_TAG_lexical_block)
@@ -237,7 +239,8 @@ impl Reader<'_> {
             let variables =
                 tree.children(outer, dw::DW_TAG_formal_parameter).chain(tree.children(outer, dw::DW_TAG_variable));
             let is_static = |variable| tree.own(variable, dw::DW_AT_location).is_some();
-            found.extend(variables.filter(|&own| !repeated.contains(&own) && (outer == origin || is_static(own))));
+            found
+                .extend(variables.filter(|&entry| !repeated.contains(&entry) && (outer == origin || is_static(entry))));
         }
         found
     }
@@ -278,7 +281,8 @@ impl Reader<'_> {
             (_, Some(Value::Bytes(bytes))) => vec![(EVERYWHERE, Location::Constant(bytes.to_vec()))],
             _ => Vec::new(),
         };
-        let (mut ty, is_parameter) = (self.types.type_of(id), tree.entries[id].tag == dw::DW_TAG_formal_parameter);
+        let mut ty = self.types.type_of(id);
+        let is_parameter = tree.entries[id].tag == dw::DW_TAG_formal_parameter;
         if let Type::Pointer { to, .. } = &ty
             && is_parameter
             && matches!(to.plain(), Type::Record { .. })

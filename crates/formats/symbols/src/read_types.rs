@@ -222,7 +222,8 @@ impl<'a> TypeReader<'a> {
             return None;
         }
         let ty = self.type_of(id);
-        let (mut offset, mut bits) = (self.member_offset(id)?, None);
+        let mut offset = self.member_offset(id)?;
+        let mut bits = None;
         if let Some(width) = tree.number(id, dw::DW_AT_bit_size).filter(|width| (1..=64).contains(width)) {
             // DWARF 2 counts from the most significant bit of a storage unit; later versions from the record's start.
             let first = match tree.number(id, dw::DW_AT_bit_offset) {

@@ -110,14 +110,18 @@ impl<'a> Tree<'a> {
             }
             ancestors.push(id);
             self.by_offset.extend(entry.offset().to_debug_info_offset(&unit.header).map(|offset| (offset.0, id)));
-            let attributes = entry.attrs().iter().filter_map(|own| Some((own.name(), value(unit, own)?))).collect();
+            let attributes = entry
+                .attrs()
+                .iter()
+                .filter_map(|attribute| Some((attribute.name(), value(unit, attribute)?)))
+                .collect();
             self.entries.push(Entry { tag: entry.tag(), parent, children: Vec::new(), attributes });
         }
         Ok(())
     }
 
     pub fn own(&self, id: EntryId, name: DwAt) -> Option<&Value<'a>> {
-        self.entries[id].attributes.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
+        self.entries[id].attributes.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
     }
 
     fn resolve(&self, value: Option<&Value>) -> Option<EntryId> {

@@ -165,7 +165,8 @@ impl Type {
 
     /// The innermost element of an array, and the lengths from the outside in.
     pub fn dimensions(&self) -> (&Self, Vec<Option<u64>>) {
-        let (mut element, mut lengths) = (self, Vec::new());
+        let mut element = self;
+        let mut lengths = Vec::new();
         while let Self::Array { of, length } = element.plain() {
             lengths.push(*length);
             element = of;

@@ -12,7 +12,7 @@ use lanewise_ptx::{Base, Register, Space, Type};
 use lanewise_trace::{FaultKind, Job, Request};
 
 use crate::Host;
-use crate::kernel::Kernel;
+use crate::copy::kernel::Kernel;
 use crate::runtime::memory::Rows;
 
 /// Where a search puts its marks. No allocation is near.
@@ -28,11 +28,28 @@ pub struct Marked {
     marks: Vec<u8>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Read,
+    Write,
+    Free,
+}
+
+impl Verb {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Free => "free",
+        }
+    }
+}
+
 /// One side of a copy, a memset or a free, in the allocation at `extent`.
 pub struct Side {
     pub extent: Range<u64>,
     pub rows: Rows,
-    pub verb: &'static str,
+    pub verb: Verb,
 }
 
 pub enum Footprint {
@@ -47,7 +64,7 @@ pub enum Footprint {
 
 pub struct Touch {
     pub address: u64,
-    pub verb: &'static str,
+    pub verb: Verb,
     pub place: Option<RacePlace>,
 }
 
@@ -136,7 +153,7 @@ fn search(
             block: launch.grid.coordinates(fault.witness.block),
             thread: fault.witness.thread,
         });
-        let verb = if access.kind == AccessKind::Load { "read" } else { "write" };
+        let verb = if access.kind == AccessKind::Load { Verb::Read } else { Verb::Write };
         Some(Touch { address: marked.first_in(offset..offset.saturating_add(access.bytes as usize))?, verb, place })
     }))
 }
@@ -144,7 +161,8 @@ fn search(
 impl Footprint {
     pub fn held_bytes(&self) -> usize {
         let Self::Launch { launch, changed, .. } = self else { return 0 };
-        launch.allocations.iter().map(|it| it.bytes.len()).chain(changed.iter().map(|it| it.1.len())).sum()
+        let before = launch.allocations.iter().map(|allocation| allocation.bytes.len());
+        before.chain(changed.iter().map(|(_, after)| after.len())).sum()
     }
 
     /// What a launch calls the allocation at an address.
@@ -164,7 +182,7 @@ impl Footprint {
     pub fn written_within_reach_of(&self, other: &Self) -> Vec<u64> {
         let written: Vec<u64> = match self {
             Self::Known(sides) => {
-                sides.iter().filter(|side| side.verb != "read").map(|side| side.extent.start).collect()
+                sides.iter().filter(|side| side.verb != Verb::Read).map(|side| side.extent.start).collect()
             }
             Self::Launch { changed, .. } => changed.iter().map(|(address, _)| *address).collect(),
         };
@@ -175,7 +193,7 @@ impl Footprint {
     fn written_in(&self, address: u64) -> Option<Marked> {
         let marks = match self {
             Self::Known(sides) => {
-                let side = sides.iter().find(|side| side.verb != "read" && side.extent.start == address)?;
+                let side = sides.iter().find(|side| side.verb != Verb::Read && side.extent.start == address)?;
                 let mut marks = vec![0; (side.extent.end - address) as usize];
                 side.stretches().for_each(|stretch| marks[stretch].fill(1));
                 marks
@@ -194,7 +212,7 @@ impl Footprint {
             Self::Launch { kernel, launch, .. } => search(kernel, launch, marked, wants_store, host),
             Self::Known(sides) => {
                 let is_meant =
-                    |side: &&Side| side.extent.start == marked.address && !(wants_store && side.verb == "read");
+                    |side: &&Side| side.extent.start == marked.address && !(wants_store && side.verb == Verb::Read);
                 Ok(sides.iter().filter(is_meant).find_map(|side| {
                     let address = side.stretches().find_map(|stretch| marked.first_in(stretch))?;
                     Some(Touch { address, verb: side.verb, place: None })
@@ -208,6 +226,6 @@ impl Footprint {
         let Some(written) = self.written_in(address) else { return Ok(None) };
         let Some(theirs) = other.first_touch(&written, false, host)? else { return Ok(None) };
         let ours = self.first_touch(&written.alone(theirs.address), true, host)?;
-        Ok(Some([ours.unwrap_or(Touch { address: theirs.address, verb: "write", place: None }), theirs]))
+        Ok(Some([ours.unwrap_or(Touch { address: theirs.address, verb: Verb::Write, place: None }), theirs]))
     }
 }

@@ -12,8 +12,8 @@ use lanewise_launch::{ProgramStep, RaceSide, StepWork, StreamRace};
 
 use self::clocks::{Clocks, Stream, Tick};
 use self::footprint::Touch;
-pub use self::footprint::{Footprint, Side};
-use crate::supervise::Shared;
+pub use self::footprint::{Footprint, Side, Verb};
+use crate::shared::Shared;
 
 /// So many unfinished steps are held, with so much memory.
 const MAX_HELD: usize = 256;
@@ -57,7 +57,7 @@ impl Unfinished {
         RaceSide {
             step: self.step.number,
             title: format!("{} in {stream}", self.step.title()),
-            verb: verb.to_owned(),
+            verb: verb.word().to_owned(),
             place,
         }
     }
@@ -106,7 +106,8 @@ impl Streams {
     }
 
     fn compare(&self, earlier: &Unfinished, later: &Unfinished, shared: &Shared) -> Verdict {
-        let (first, second) = (earlier.footprint.as_ref()?, later.footprint.as_ref()?);
+        let first = earlier.footprint.as_ref()?;
+        let second = later.footprint.as_ref()?;
         for (writer, other, is_reversed) in [(first, second, false), (second, first, true)] {
             for address in writer.written_within_reach_of(other) {
                 (2 * self.spent < 2 * FREE_TIME + self.begun.elapsed()).then_some(())?;

@@ -6,9 +6,8 @@ use serde_json::Value;
 use super::fit::{bits_at, in_order_of, is_bfloat16_bits, shape_in_elements};
 use super::{Array, Contents};
 use crate::Error;
-use crate::encode::{MAX_TYPE_DEPTH, flat_members, positional};
 use crate::error::fail;
-use crate::generate::{Leaf, leaves};
+use crate::layout::{Leaf, MAX_TYPE_DEPTH, flat_members, leaves, positional};
 use crate::number::{Number, float_bits, float_of};
 
 /// Takes the numbers in the order of the element's leaves.
@@ -23,7 +22,11 @@ fn value_of(symbols: &Symbols, ty: &Type, numbers: &mut dyn Iterator<Item = Numb
         Type::Record { name, .. } if name.starts_with("__nv_fp8_") => Some(numbers.next()?.value()),
         Type::Record { id, .. } => {
             let members = positional(flat_members(symbols, *id)).into_iter();
-            Some(members.filter_map(|it| Some((it.name, value_of(symbols, &it.ty, numbers, depth + 1)?))).collect())
+            Some(
+                members
+                    .filter_map(|member| Some((member.name, value_of(symbols, &member.ty, numbers, depth + 1)?)))
+                    .collect(),
+            )
         }
         // No kernel could store more than the nearest value of so narrow a type.
         Type::Scalar(narrow @ (Scalar::F16 | Scalar::Bf16)) => {
@@ -72,7 +75,8 @@ impl Array {
             }
             Contents::Items { columns, item_bytes, bytes } => {
                 let columns = in_order_of(columns, symbols, element);
-                let saved = bytes.chunks_exact(*item_bytes).flat_map(|item| columns.iter().map(move |it| (item, it)));
+                let saved =
+                    bytes.chunks_exact(*item_bytes).flat_map(|item| columns.iter().map(move |column| (item, column)));
                 let numbers = saved.zip(leaves.iter().cycle()).map(|((item, column), leaf)| {
                     let scalar = if is_bfloat16_bits(column.scalar, leaf.scalar) { leaf.scalar } else { column.scalar };
                     Number::from_bits(scalar, bits_at(item, column.offset, scalar))
@@ -97,6 +101,8 @@ impl Array {
             fail!("the expected array's shape is {own_shape:?}, and the buffer's is {shape:?}{help}");
         }
         let elements = numbers.chunks(leaves.len());
-        Ok(elements.map(|it| value_of(symbols, element, &mut it.iter().copied(), 0).unwrap_or_default()).collect())
+        Ok(elements
+            .map(|numbers| value_of(symbols, element, &mut numbers.iter().copied(), 0).unwrap_or_default())
+            .collect())
     }
 }

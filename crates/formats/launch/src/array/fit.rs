@@ -4,9 +4,9 @@ use lanewise_symbols::{Scalar, Symbols, Type};
 
 use super::{Array, Column, Contents};
 use crate::Error;
-use crate::encode::{flat_members, positional, put, scalar_bits};
+use crate::encode::scalar_bits;
 use crate::error::fail;
-use crate::generate::{Leaf, leaves};
+use crate::layout::{Leaf, flat_members, leaves, positional, put};
 
 /// A buffer's bytes, and their shape in elements.
 pub(crate) struct Fitted {
@@ -98,7 +98,8 @@ impl Array {
                 } else {
                     let mut out = room_for(bytes.len() / item_bytes * columns.len())?;
                     let items = bytes.chunks_exact(item_bytes);
-                    let numbers = items.flat_map(|item| columns.iter().map(|it| bits_at(item, it.offset, it.scalar)));
+                    let numbers =
+                        items.flat_map(|item| columns.iter().map(|column| bits_at(item, column.offset, column.scalar)));
                     for (bits, (index, leaf)) in numbers.zip(places) {
                         put(&mut out[index * stride + leaf.offset..], leaf.scalar.bytes(), leaf.bits, bits);
                     }

@@ -46,7 +46,10 @@ impl Array {
         match (ending(name).as_str(), letters) {
             ("npy", _) => Self::from_npy(&bytes),
             ("npz", _) => Err("it is an archive of arrays; save the one you need with numpy.save".into()),
-            ("csv" | "tsv", None | Some(Scalar::U8)) | ("txt", None) => text::read(&String::from_utf8_lossy(&bytes)),
+            ("csv" | "tsv", None | Some(Scalar::U8)) | ("txt", None) => {
+                let (shape, numbers) = text::read(&String::from_utf8_lossy(&bytes))?;
+                Ok(Self { shape, contents: Contents::Written(numbers) })
+            }
             _ => Ok(Self { shape: Vec::new(), contents: Contents::Raw(bytes) }),
         }
     }

@@ -22,9 +22,9 @@ impl Layout {
             DType::Array(length, of) if of.num_bytes() == Some(0) || *length == 0 => return Ok(()),
             DType::Array(length, of) => return (0..*length).try_for_each(|_| self.add(of, field)),
             DType::Record(fields) => {
-                return fields
-                    .iter()
-                    .try_for_each(|it| self.add(&it.dtype, if field.is_empty() { &it.name } else { field }));
+                return fields.iter().try_for_each(|member| {
+                    self.add(&member.dtype, if field.is_empty() { &member.name } else { field })
+                });
             }
         };
         let size = dtype.num_bytes().unwrap_or(0);

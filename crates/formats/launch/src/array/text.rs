@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::{Array, Contents};
 use crate::number::Number;
 
 /// Where semicolons part the cells, a comma is a decimal one.
@@ -17,8 +16,8 @@ fn cells(line: &str) -> Vec<String> {
     }
 }
 
-/// Rows of one width give it a shape. A first row with no number in it is a heading.
-pub(super) fn read(text: &str) -> Result<Array, String> {
+/// Gives the shape too, which rows of one width make. A first row with no number in it is a heading.
+pub(super) fn read(text: &str) -> Result<(Vec<u64>, Vec<Number>), String> {
     let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
     let lines = lines.map(|line| line.split('#').next().unwrap_or_default().trim());
     let mut numbers = Vec::new();
@@ -39,5 +38,5 @@ pub(super) fn read(text: &str) -> Result<Array, String> {
         [width, _, ..] if widths.iter().all(|&other| other == width) => vec![widths.len() as u64, width],
         _ => vec![numbers.len() as u64],
     };
-    Ok(Array { shape, contents: Contents::Written(numbers) })
+    Ok((shape, numbers))
 }

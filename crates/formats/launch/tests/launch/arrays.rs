@@ -37,7 +37,7 @@ fn buffer(kernel: &str, name: &str, file: &[u8]) -> Result<Allocation, String> {
 fn expected(kernel: &str, shape: &[u64], file: &[u8]) -> Result<Value, String> {
     let (source, text) = source_of(kernel);
     let symbols = compiled(source, text).symbols;
-    let pointer = &symbols.kernels.iter().find(|it| it.name == kernel).unwrap().parameters[0].ty;
+    let pointer = &symbols.kernels.iter().find(|found| found.name == kernel).unwrap().parameters[0].ty;
     let values = Array::from_npy(file)?.expected(&symbols, pointer.pointee().unwrap(), shape);
     values.map(Value::from).map_err(|error| error.0)
 }

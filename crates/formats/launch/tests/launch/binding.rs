@@ -120,7 +120,8 @@ fn a_signatures_examples_make_a_launch() {
     let symbols = compiled("kernel.cu", CUDA).symbols;
     for kernel in &symbols.kernels {
         let signature = Signature::of(kernel, &symbols);
-        let args: serde_json::Value = signature.parameters.into_iter().map(|it| (it.name, it.example)).collect();
+        let args: serde_json::Value =
+            signature.parameters.into_iter().map(|parameter| (parameter.name, parameter.example)).collect();
         let launch = serde_json::json!({ "kernel": signature.symbol, "grid": 1, "block": 1, "args": args });
         assert_eq!(bind("kernel.cu", CUDA, &launch.to_string()).unwrap().kernel, kernel.symbol);
     }

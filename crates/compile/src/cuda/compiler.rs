@@ -1,0 +1,52 @@
+//! Runs nvcc so that every variable stays readable.
+
+use std::borrow::Cow;
+use std::process::Command;
+
+use super::long_blocks;
+use super::release::Release;
+use crate::workspace::Compiler;
+use crate::{Tool, Unit};
+
+/// What makes nvcc keep every variable readable. Below compute_100 the default back end writes wrong locations.
+/// The passes are those of `-G` without `mem2reg`, so locals stay in memory, dead stores included. nvcc splits at
+/// commas and goes through a shell, hence the quotes and backslashes.
+const DEBUG_FLAGS: [&str; 5] = [
+    "-G",
+    "-Xcicc",
+    "-nvvm-version=nvvm-latest",
+    "-Xcicc",
+    concat!(
+        r#""-opt-passes=annotation2metadata\,printf-lowering\,lower-ops<>\,function(lower-struct-args<opt-byval>)\,"#,
+        r#"nvvm-pretreat\,generic-to-nvvm\,nv-inline-must\,always-inline\,globaldce\,cnp-launch-check\,verify""#
+    ),
+];
+
+/// Before 12.8 there is one back end, and its passes can only be left out all together.
+const OLDER_DEBUG_FLAGS: [&str; 3] = ["-G", "-Xcicc", "-disable-allopts"];
+
+pub fn nvcc_debug_flags(nvcc: &Tool) -> &'static [&'static str] {
+    if Release::of(nvcc) < Release(12, 8) { &OLDER_DEBUG_FLAGS } else { &DEBUG_FLAGS }
+}
+
+pub(crate) struct Nvcc;
+
+impl Compiler for Nvcc {
+    fn respell<'a>(&self, source: &'a [u8], _: &Unit) -> Cow<'a, [u8]> {
+        long_blocks::broken_up(source)
+    }
+
+    fn command(&self, tool: &Tool, arguments: &[String]) -> Command {
+        let mut command = Command::new(&tool.path);
+        command.args(nvcc_debug_flags(tool)).args(arguments);
+        command
+    }
+
+    fn for_macros(&self) -> &'static [&'static str] {
+        &["-E", "-Xcompiler", "-dD"]
+    }
+
+    fn for_every_error(&self) -> &'static [&'static str] {
+        &["-Xcicc", "--error_limit=100000"]
+    }
+}
