@@ -26,7 +26,8 @@ pub struct Shared {
 }
 
 pub fn new(config: Config, store: Store, token: &str) -> anyhow::Result<App> {
-    let (events, runner) = (Events::new(), Runner::new(config.clone(), &store.folder)?);
+    let events = Events::new();
+    let runner = Runner::new(config.clone(), &store.folder)?;
     Ok(Arc::new(Shared {
         jobs: Jobs::new(store.clone(), events.clone(), config.jobs_per_person),
         cache: Cache::new(&config),

@@ -105,7 +105,8 @@ impl Daemon {
         lock.set_len(0)?;
         lock.write_all(url.as_bytes())?;
 
-        let (token, runtime) = (own_token(&data)?, tokio::runtime::Runtime::new()?);
+        let token = own_token(&data)?;
+        let runtime = tokio::runtime::Runtime::new()?;
         let tls = config.tls_certificate.as_ref().zip(config.tls_key.as_ref()).map(|(certificate, key)| {
             let loaded = runtime.block_on(RustlsConfig::from_pem_file(certificate, key));
             loaded.with_context(|| format!("cannot load {} and {}", certificate.display(), key.display()))
@@ -138,7 +139,8 @@ impl Daemon {
             app.store.keep_reserve();
             tokio::spawn(keep_up(app.clone()));
             let handle = axum_server::Handle::new();
-            let (stopper, jobs) = (handle.clone(), app.jobs.clone());
+            let stopper = handle.clone();
+            let jobs = app.jobs.clone();
             let signalled = async {
                 cue.await;
                 let mut interrupt = signal(SignalKind::interrupt())?;

@@ -81,8 +81,8 @@ impl Choice {
     /// The devices that fit equally well, of which there is at least one.
     pub fn among(&self, devices: &[Device], language: Language) -> Result<Vec<Device>> {
         if let Some(engine) = self.engine.filter(|engine| !engine.runs(language)) {
-            let (kernels, own) = if engine == EngineName::Cuda { ("OpenCL", "opencl") } else { ("CUDA", "cuda") };
-            return Err(Problem::invalid(format!("{kernels} kernels run on the engines `sim` and `{own}`")));
+            let (kernels, fitting) = if engine == EngineName::Cuda { ("OpenCL", "opencl") } else { ("CUDA", "cuda") };
+            return Err(Problem::invalid(format!("{kernels} kernels run on the engines `sim` and `{fitting}`")));
         }
         let is_named = |device: &Device, wanted: &str| {
             device.id == wanted

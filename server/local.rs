@@ -142,7 +142,8 @@ impl Local {
             bytes: recording.run.to_bytes(),
         };
         let mut bundle = Bundle::of_launch(&self.ready.program, &self.ready.launch);
-        (bundle.plan, bundle.runs) = (Some(self.ready.plan.to_bytes()), runs.iter().map(kept).collect());
+        bundle.plan = Some(self.ready.plan.to_bytes());
+        bundle.runs = runs.iter().map(kept).collect();
         bundle
     }
 
@@ -160,7 +161,10 @@ impl Recorder for Local {
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         let runs = self.runs.lock().expect("no holder panics");
-        Ok(runs.iter().map(|(request, it)| (it.number, self.ready.whole_blocks(request, &it.run))).collect())
+        Ok(runs
+            .iter()
+            .map(|(request, recording)| (recording.number, self.ready.whole_blocks(request, &recording.run)))
+            .collect())
     }
 
     fn record(&self, request: &Request) -> Result<Recording, Error> {

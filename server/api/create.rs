@@ -210,7 +210,8 @@ async fn compile(
     }
     sources.extend(decoded(files)?);
     let unit = unit_from(sources, source.as_deref(), options)?.for_kernel(kernel.as_deref());
-    let (source, language) = (unit.main.clone(), unit.language);
+    let source = unit.main.clone();
+    let language = unit.language;
     let device = app.runner.choose(&Choice { engine, device }, language).await?;
     let program = app.runner.compile(&job, unit, &device).await?;
     let describe = move || {

@@ -60,9 +60,11 @@ impl Metrics {
 
 pub async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
     let route = request.extensions().get().map_or("other", MatchedPath::as_str).to_owned();
-    let (method, start) = (request.method().clone(), Instant::now());
+    let method = request.method().clone();
+    let start = Instant::now();
     let response = next.run(request).await;
-    let (status, seconds) = (response.status().as_u16(), start.elapsed().as_secs_f64());
+    let status = response.status().as_u16();
+    let seconds = start.elapsed().as_secs_f64();
     tracing::debug!(%method, route, status, seconds, "request");
     app.metrics.requests.get_or_create(&vec![("route", route), ("status", status.to_string())]).observe(seconds);
     response

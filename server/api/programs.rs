@@ -58,7 +58,8 @@ impl Caller {
     /// The program that a session is part of, as far as the caller may see it.
     pub(super) async fn program_of(&self, app: &App, session: &SessionRow) -> Result<Option<Program>> {
         let Some(id) = session.program else { return Ok(None) };
-        let (blobs, hash) = (app.store.blobs.clone(), app.store.history_blob(id).await?);
+        let blobs = app.store.blobs.clone();
+        let hash = app.store.history_blob(id).await?;
         let history =
             spawn_blocking(move || serde_json::from_slice(&blobs.get(&hash)?).map_err(Problem::internal)).await??;
         let mut sessions = app.store.sessions_of_program(id).await?;

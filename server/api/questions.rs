@@ -301,7 +301,8 @@ async fn buffer(
     Query(stretch): Query<Stretch>,
     Query(view): Query<BufferView>,
 ) -> Result<Response> {
-    let (start, count) = (stretch.start.unwrap_or(0) as u64, stretch.count.map(|count| count as u64));
+    let start = stretch.start.unwrap_or(0) as u64;
+    let count = stretch.count.map(|count| count as u64);
     let request = BufferRequest {
         name,
         start,

@@ -171,7 +171,8 @@ impl From<SessionRow> for SessionHead {
     ) -> Self {
         let program =
             program.zip(program_name).zip(program_step).map(|((id, name), step)| InProgram { id, name, step });
-        let (language, device_id) = (made.language.0.into(), made.device);
+        let language = made.language.0.into();
+        let device_id = made.device;
         Self {
             id,
             name: made.name,
@@ -315,7 +316,7 @@ async fn delete_session(State(app): State<App>, Owned(session): Owned) -> Result
 #[utoipa::path(get, path = "/sessions/{session}/source", tag = "sessions", params(InSession, OfFile), responses((status = OK, body = Source)))]
 async fn get_source(asked: Asked, Query(OfFile { file }): Query<OfFile>) -> Result<Json<Source>> {
     let ready = asked.open().await?;
-    let found = ready.program.files.iter().find(|it| file.as_ref().is_none_or(|name| it.name == *name));
+    let found = ready.program.files.iter().find(|source| file.as_ref().is_none_or(|name| source.name == *name));
     let found =
         found.ok_or_else(|| Problem::not_found(format!("file `{}` in this session", file.unwrap_or_default())))?;
     Ok(Json(Source { name: found.name.clone(), is_user: found.is_user, text: found.text.clone() }))

@@ -83,13 +83,15 @@ impl Listener {
     async fn listen(mut self, mut socket: WebSocket) {
         let app = self.app.clone();
         let (connection, mut events) = app.events.subscribe();
-        let (session, name) = (self.session, self.caller.name().to_owned());
+        let session = self.session;
+        let name = self.caller.name().to_owned();
         let place =
             |cursor| session.map(|session| app.events.place(Peer { session, connection, name: name.clone(), cursor }));
         let peers = session.map(|session| app.events.peers_in(session)).unwrap_or_default();
         place(Value::Null);
         let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + PING_PERIOD, PING_PERIOD);
-        let (mut pace, mut cursor) = (tokio::time::interval(CURSOR_PERIOD), None);
+        let mut pace = tokio::time::interval(CURSOR_PERIOD);
+        let mut cursor = None;
         pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
 
         let mut access_changes = app.events.access_changes();
@@ -135,7 +137,7 @@ impl Listener {
         }
     }
 
-    async fn wants(&self, own: u64, owner: Option<i64>, event: &Event) -> bool {
+    async fn wants(&self, listener: u64, owner: Option<i64>, event: &Event) -> bool {
         let is_here = |session: i64| self.session == Some(session);
         match *event {
             Event::Job { ref job } => owner == Some(self.caller.key()) || job.session.is_some_and(is_here),
@@ -147,7 +149,7 @@ impl Listener {
                     && self.caller.readable(&self.app, session).await.is_ok()
             }
             Event::Peer { peer: Peer { session, connection, .. } } | Event::Left { session, connection } => {
-                is_here(session) && connection != own
+                is_here(session) && connection != listener
             }
             Event::Hello { .. } | Event::Resync | Event::Pong => false,
         }

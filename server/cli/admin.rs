@@ -123,7 +123,7 @@ impl People {
                     .people()
                     .await?
                     .iter()
-                    .for_each(|it| println!("{}\t{}", it.name, format!("{:?}", it.role).to_lowercase())),
+                    .for_each(|person| println!("{}\t{}", person.name, format!("{:?}", person.role).to_lowercase())),
                 PeopleAction::Add { name, role, restore } => {
                     let person = if restore {
                         store.restore_person(&name, role).await?
@@ -182,8 +182,8 @@ impl Gc {
         let config = self.folder.config()?;
         with_existing_store(&config.data, async |store| {
             let collected = store.collect(config.keep_days, Store::GRACE).await?;
-            let (sessions, files) =
-                (counted(collected.sessions as usize, "session"), counted(collected.files as usize, "file"));
+            let sessions = counted(collected.sessions as usize, "session");
+            let files = counted(collected.files as usize, "file");
             println!("deleted {sessions} and {files}, freeing {}", indicatif::HumanBytes(collected.bytes));
             Ok(())
         })

@@ -124,7 +124,8 @@ impl Client {
         let is_taken =
             config.listen == Config::default().listen && std::net::TcpListener::bind(&config.listen).is_err();
         let daemon = Daemon::bind(if is_taken { Config { listen: "127.0.0.1:0".into(), ..config } } else { config })?;
-        let (mut client, stopper) = (Self::new(daemon.url.clone(), daemon.token.clone(), true), daemon.stopper());
+        let mut client = Self::new(daemon.url.clone(), daemon.token.clone(), true);
+        let stopper = daemon.stopper();
         let heeding = CancellationToken::new();
         let cue = heeding.clone().cancelled_owned();
         let thread = std::thread::spawn(|| daemon.serve_heeding_signals_after(cue));
@@ -245,7 +246,8 @@ impl Client {
                 _ => job.stage.clone(),
             });
             std::thread::sleep(period);
-            (job, period) = (self.get(&format!("/jobs/{}", job.id))?.read_json()?, (period * 2).min(MAX_POLL_PERIOD));
+            job = self.get(&format!("/jobs/{}", job.id))?.read_json()?;
+            period = (period * 2).min(MAX_POLL_PERIOD);
         }
         job.result.ok_or_else(|| job.problem.map_or(anyhow!("the job gave no result"), Into::into))
     }

@@ -89,7 +89,8 @@ pub fn doctor() -> Result<ExitCode> {
     }
 
     println!("Confinement of a daemon's workers");
-    let (config, enforced) = (Folder::default().config()?, confine::probe());
+    let config = Folder::default().config()?;
+    let enforced = confine::probe();
     for (is_available, title, promise, remedy) in [
         (
             enforced.files,

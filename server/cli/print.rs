@@ -62,7 +62,8 @@ impl Print {
     }
 
     fn table_of_session(&self, session: i64, file: Option<&str>, line: &Line) -> Result<(Table, Language)> {
-        let (client, path) = (Client::connect()?, format!("/sessions/{session}"));
+        let client = Client::connect()?;
+        let path = format!("/sessions/{session}");
         let detail: Value = client.get(&path)?.read_json()?;
         let mut sources = Vec::new();
         if matches!(line, Line::Label(_)) {
@@ -111,7 +112,7 @@ impl Print {
         match if self.json { Format::Json } else { self.format } {
             // Every thread of a Triton program shows the whole tensor.
             Format::Text if language == Language::Triton => {
-                let said = |it: &Column| format!("{}: {} = {}\n", it.expression, it.ty, it.texts[0]);
+                let said = |column: &Column| format!("{}: {} = {}\n", column.expression, column.ty, column.texts[0]);
                 Ok(std::io::stdout().write_all(table.columns.iter().map(said).collect::<String>().as_bytes())?)
             }
             Format::Text => Ok(write_text(&mut std::io::stdout().lock(), &rows(&table))?),
@@ -130,7 +131,10 @@ fn rows(table: &Table) -> Vec<Vec<String>> {
     let headings =
         ["thread".to_owned()].into_iter().chain(table.columns.iter().map(|column| column.expression.clone()));
     let row = |thread: usize| {
-        [thread.to_string()].into_iter().chain(table.columns.iter().map(|it| it.texts[thread].clone())).collect()
+        [thread.to_string()]
+            .into_iter()
+            .chain(table.columns.iter().map(|column| column.texts[thread].clone()))
+            .collect()
     };
     [headings.collect()].into_iter().chain((0..table.states.len()).map(row)).collect()
 }

@@ -28,7 +28,8 @@ pub fn write_finding(out: &mut impl Write, finding: &Finding, program: &Program)
 /// What was found, then what was and was not checked.
 pub fn write_summary(out: &mut impl Write, overview: &Overview) -> Result<()> {
     let errors = overview.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-    let (errors, warnings) = (counted(errors, "error"), counted(overview.findings.len() - errors, "warning"));
+    let warnings = counted(overview.findings.len() - errors, "warning");
+    let errors = counted(errors, "error");
     writeln!(out, "{} on {}: {errors}, {warnings}", overview.kernel, overview.device)?;
     let recorded = counted(overview.recorded_blocks.len(), &format!("recorded {}", overview.block_word));
     for (extent, words) in [
@@ -36,8 +37,12 @@ pub fn write_summary(out: &mut impl Write, overview: &Overview) -> Result<()> {
         (Extent::RecordedBlocks, format!("checked only in {recorded}")),
         (Extent::NotChecked, "not checked".to_owned()),
     ] {
-        let checks: Vec<&str> =
-            overview.checks.iter().filter(|it| it.extent == extent).map(|it| it.check.as_str()).collect();
+        let checks: Vec<&str> = overview
+            .checks
+            .iter()
+            .filter(|coverage| coverage.extent == extent)
+            .map(|coverage| coverage.check.as_str())
+            .collect();
         if !checks.is_empty() {
             writeln!(out, "  {words}: {}", checks.join(", "))?;
         }

@@ -76,7 +76,8 @@ fn announce(client: &Client, session: &Value) -> Result<()> {
 impl Demo {
     pub fn run(self) -> Result<()> {
         let client = Client::local(self.serve.config()?)?;
-        let (example, Choice { engine, device }) = (crate::examples::all().swap_remove(0), self.choice);
+        let example = crate::examples::all().swap_remove(0);
+        let Choice { engine, device } = self.choice;
         let request = json!({ "files": example.files, "launch": example.launch, "engine": engine, "device": device });
         announce(&client, &client.create_session(&request)?)?;
         client.keep_serving()
@@ -85,7 +86,8 @@ impl Demo {
 
 impl Debug {
     pub fn run(self) -> Result<()> {
-        let (mut spec, folder) = (Spec::read(&self.launch)?, folder_of(&self.launch));
+        let mut spec = Spec::read(&self.launch)?;
+        let folder = folder_of(&self.launch);
         if let Some(source) = python_source(&spec, folder) {
             let spinner = Spinner::default();
             let progress = |line: &str| spinner.say(line);
@@ -101,10 +103,11 @@ impl Debug {
         for name in spec.data_files() {
             unit.files.insert(name.to_owned(), read(&folder.join(name))?);
         }
-        (spec.source, spec.options) = (Some(unit.main), unit.options);
+        spec.source = Some(unit.main);
+        spec.options = unit.options;
         let encode = |(name, bytes)| (name, json!({ "base64": base64::prelude::BASE64_STANDARD.encode(bytes) }));
-        let (files, Choice { engine, device }) =
-            (unit.files.into_iter().map(encode).collect::<Map<_, _>>(), self.choice);
+        let files = unit.files.into_iter().map(encode).collect::<Map<_, _>>();
+        let Choice { engine, device } = self.choice;
         let client = Client::connect()?;
         let request = json!({ "files": files, "launch": spec.to_json(), "engine": engine, "device": device });
         announce(&client, &client.create_session(&request)?)?;
@@ -126,7 +129,8 @@ impl Export {
 
 impl Import {
     pub fn run(self) -> Result<()> {
-        let (bundle, client) = (read(&self.file)?, Client::connect()?);
+        let bundle = read(&self.file)?;
+        let client = Client::connect()?;
         let spinner = Spinner::default();
         let session = client.import(&bundle, &self.choice, &|line| spinner.say(line))?;
         drop(spinner);

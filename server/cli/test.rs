@@ -76,10 +76,11 @@ impl Test {
     pub fn run(self) -> Result<ExitCode> {
         let mut results = Vec::new();
         for file in self.files()? {
-            let (start, mut result) =
-                (Instant::now(), FileResult { file: file.display().to_string(), ..FileResult::default() });
+            let start = Instant::now();
+            let mut result = FileResult { file: file.display().to_string(), ..FileResult::default() };
             if let Err(error) = self.test(&file, &mut result) {
-                (result.status, result.error) = (Status::Error, Some(format!("{error:#}")));
+                result.status = Status::Error;
+                result.error = Some(format!("{error:#}"));
             }
             result.seconds = start.elapsed().as_secs_f64();
             if !self.json {
@@ -88,7 +89,7 @@ impl Test {
             results.push(result);
         }
         let [passed, failed, errors] = [Status::Passed, Status::Failed, Status::Error]
-            .map(|status| results.iter().filter(|it| it.status == status).count());
+            .map(|status| results.iter().filter(|result| result.status == status).count());
         if self.json {
             print_json(&serde_json::json!({ "passed": passed, "failed": failed, "errors": errors, "files": results }))?;
         } else {
@@ -128,7 +129,9 @@ impl Test {
     }
 
     fn test(&self, file: &Path, result: &mut FileResult) -> Result<()> {
-        let (spec, folder, spinner) = (Spec::read(file)?, folder_of(file), Spinner::default());
+        let spec = Spec::read(file)?;
+        let folder = folder_of(file);
+        let spinner = Spinner::default();
         let expectations = Expectation::read_all(&spec.expect)?;
         let local = match &spec.program {
             Some(program) => {

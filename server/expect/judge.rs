@@ -90,7 +90,8 @@ impl Judge<'_> {
                     column.values.len() - 1
                 ));
             };
-            let (value, text) = (&column.values[row], &column.texts[row]);
+            let value = &column.values[row];
+            let text = &column.texts[row];
             match wanted {
                 Wanted::Value(expected, Tolerance { absolute, relative }) => {
                     let matches =
@@ -151,7 +152,9 @@ impl Judge<'_> {
     fn assertion(&self, place: &Place, claim: &str, guard: &str) -> Complaints {
         let broken = self.count(place, Some(format!("({guard}) && !({claim})")))?;
         if let Some(first) = broken.first {
-            let (thread, block, hit) = (first.thread, first.block, first.hit);
+            let thread = first.thread;
+            let block = first.block;
+            let hit = first.hit;
             return Ok(vec![format!(
                 "it fails in {} threads, first in thread {thread} of block {block:?} at hit {hit}",
                 broken.threads
@@ -159,8 +162,8 @@ impl Judge<'_> {
         }
         self.require_whole_run()?;
         // A condition that cannot be read is false, and so is its opposite.
-        let (asked, held) =
-            (self.count(place, Some(guard.to_owned()))?, self.count(place, Some(format!("({guard}) && ({claim})")))?);
+        let asked = self.count(place, Some(guard.to_owned()))?;
+        let held = self.count(place, Some(format!("({guard}) && ({claim})")))?;
         Ok(match asked.threads - held.threads.min(asked.threads) {
             _ if asked.threads == 0 => {
                 vec!["no thread reaches the line with `where` true, so nothing was checked".into()]
@@ -175,15 +178,16 @@ impl Judge<'_> {
         if let Some((step, races)) = &self.local.in_program {
             findings.extend(self.debugger.races_between(self.local, races, *step));
         }
-        let described = |it: &lanewise_debugger::Finding| {
-            let place = it.places.first().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
-            format!("{place}{}: {}", it.kind, it.message)
+        let described = |finding: &lanewise_debugger::Finding| {
+            let place =
+                finding.places.first().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
+            format!("{place}{}: {}", finding.kind, finding.message)
         };
         if kind == "none" {
-            return Ok(findings.iter().filter(|it| it.severity == Severity::Error).map(described).collect());
+            return Ok(findings.iter().filter(|finding| finding.severity == Severity::Error).map(described).collect());
         }
         let lines = self.numbers(lines)?;
-        let mut places = findings.iter().filter(|it| it.kind == kind).flat_map(|it| &it.places);
+        let mut places = findings.iter().filter(|finding| finding.kind == kind).flat_map(|finding| &finding.places);
         if places.any(|place| {
             (lines.is_empty() || lines.contains(&place.line)) && file.is_none_or(|name| place.file.ends_with(name))
         }) {
@@ -194,20 +198,25 @@ impl Judge<'_> {
         } else {
             format!("there is no {kind} at lines {lines:?}")
         };
-        Ok([absence].into_iter().chain(findings.iter().map(|it| format!("found {}", described(it)))).collect())
+        Ok([absence]
+            .into_iter()
+            .chain(findings.iter().map(|finding| format!("found {}", described(finding))))
+            .collect())
     }
 
     fn output(&self, name: &str, expected: Vec<Value>, Tolerance { absolute, relative }: Tolerance) -> Complaints {
         self.require_whole_run()?;
-        let (wanted, count) = (expected.len() as u64, Some(MAX_COMPLAINTS - 1));
+        let wanted = expected.len() as u64;
+        let count = Some(MAX_COMPLAINTS - 1);
         let request = DifferencesRequest { name: name.to_owned(), expected, absolute, relative, start: 0, count };
         let found = self.debugger.differences(self.local, &request)?;
         if found.compared < wanted {
             return Ok(vec![format!("{wanted} elements are expected, and the buffer has {}", found.compared)]);
         }
         let summary = (found.total > 0).then(|| format!("{} of {wanted} elements differ", found.total));
-        let each =
-            found.differences.iter().map(|it| format!("{} is {}, expected {}", it.element, it.value, it.expected));
+        let each = found.differences.iter().map(|difference| {
+            format!("{} is {}, expected {}", difference.element, difference.value, difference.expected)
+        });
         Ok(summary.into_iter().chain(each).collect())
     }
 }

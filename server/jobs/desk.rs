@@ -64,8 +64,8 @@ impl Desk {
                 let log = read_output(&folder.log(), MAX_LOG_BYTES).unwrap_or_default();
                 let log = String::from_utf8_lossy(&log);
                 let lines: Vec<&str> = log.trim().lines().collect();
-                let (ending, last_words) =
-                    (bad_ending.unwrap_or("no result".into()), lines[lines.len().saturating_sub(8)..].join("\n"));
+                let ending = bad_ending.unwrap_or("no result".into());
+                let last_words = lines[lines.len().saturating_sub(8)..].join("\n");
                 Err(Problem::unavailable(format!("the worker died ({ending})\n{last_words:.2000}").trim_end()))
             }
         }

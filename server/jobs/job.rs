@@ -101,7 +101,8 @@ impl Jobs {
         }
         let (owner, mut status) = self.store.job(id).await?.ok_or_else(|| Problem::not_found(format!("job {id}")))?;
         if matches!(status.state, JobState::Queued | JobState::Running) {
-            (status.state, status.problem) = (JobState::Failed, Some(interrupted()));
+            status.state = JobState::Failed;
+            status.problem = Some(interrupted());
         }
         Ok((owner, status))
     }

@@ -27,8 +27,8 @@ pub(super) fn environment(folder: &Folder) -> impl Iterator<Item = (OsString, Os
     let is_passed_on =
         |name: &str| PASSED_ON.contains(&name) || PASSED_ON_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let inherited = std::env::vars_os().filter(move |(name, _)| name.to_str().is_some_and(is_passed_on));
-    let own = OWN_FOLDERS.iter().map(|name| (name.into(), folder.out().into()));
-    inherited.chain(own).chain(CACHE_FOLDERS.iter().map(|name| (name.into(), folder.cache().into())))
+    let folders = OWN_FOLDERS.iter().map(|name| (name.into(), folder.out().into()));
+    inherited.chain(folders).chain(CACHE_FOLDERS.iter().map(|name| (name.into(), folder.cache().into())))
 }
 
 pub(super) struct Process {
@@ -48,14 +48,16 @@ pub(super) enum Ending {
 impl Process {
     /// It begins on the order that is in the folder.
     pub fn start(folder: &Folder) -> Result<Self> {
-        let (log, (tether, workers_end)) = (File::create(folder.log())?, std::os::unix::net::UnixStream::pair()?);
+        let log = File::create(folder.log())?;
+        let (tether, workers_end) = std::os::unix::net::UnixStream::pair()?;
         // This path still works after an upgrade has replaced the program's file.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("lanewise").args(["worker", "--tethered"]).arg(&folder.0);
         command.current_dir(folder.out()).process_group(0).env_clear().envs(environment(folder));
         command.stdin(OwnedFd::from(workers_end)).stdout(log.try_clone()?).stderr(log);
         tether.set_nonblocking(true)?;
-        let (tether, child) = (UnixStream::from_std(tether)?, tokio::process::Command::from(command).spawn()?);
+        let tether = UnixStream::from_std(tether)?;
+        let child = tokio::process::Command::from(command).spawn()?;
         Ok(Self { group: child.id().expect("it has not been waited for") as i32, child, tether })
     }
 

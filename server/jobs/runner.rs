@@ -148,7 +148,8 @@ impl Runner {
         if let Some(program) = cached {
             return Ok(program);
         }
-        let (language, stage) = (compilation.unit().language, format!("compiling {}", compilation.unit().main));
+        let language = compilation.unit().language;
+        let stage = format!("compiling {}", compilation.unit().main);
         job.begin(stage.clone()).await?;
         // A worker has no network, so the daemon itself installs a missing compiler.
         let told = job.clone();
@@ -301,8 +302,10 @@ impl Runner {
             Task::ListDevices(_) | Task::FindTarget(_) => (config.run_memory_mib, DRIVER_QUESTION_SECONDS),
         };
         let slurm_job = job.filter(|_| config.slurm_partition.is_some() && ready.is_some());
-        let (device, needs_driver) = (task.device().map(|device| device.id.clone()), task.needs_driver());
-        let (memory_bytes, file_bytes) = (mebibytes(memory_mib), mebibytes(config.max_run_mib));
+        let device = task.device().map(|device| device.id.clone());
+        let needs_driver = task.needs_driver();
+        let memory_bytes = mebibytes(memory_mib);
+        let file_bytes = mebibytes(config.max_run_mib);
         let may_wait = needs_driver && ready.is_some() && slurm_job.is_none() && config.warm_seconds > 0;
         let order = Order { task, confine: config.confine, memory_bytes, file_bytes, may_wait };
 
@@ -310,7 +313,8 @@ impl Runner {
         let (desk, waiting) = match warm {
             Some(Worker { desk, process }) => (desk, Some(process)),
             None => {
-                let (parent, ready) = (self.folder.clone(), ready.cloned());
+                let parent = self.folder.clone();
+                let ready = ready.cloned();
                 (Arc::new(spawn_blocking(move || Desk::new(&parent, &order, ready.as_deref())).await??), None)
             }
         };

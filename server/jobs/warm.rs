@@ -28,8 +28,8 @@ pub(super) struct WarmWorkers(Arc<Mutex<HashMap<String, Waiting>>>);
 impl WarmWorkers {
     /// A worker that it gives has begun on the order.
     pub async fn take(&self, device: &str, launch: Option<&Arc<Ready>>, order: &Order) -> Option<Worker> {
-        let Waiting { mut worker, launch: own, .. } = self.0.lock().expect("no holder panics").remove(device)?;
-        let is_own = launch.is_some_and(|launch| own.as_ptr() == Arc::as_ptr(launch));
+        let Waiting { mut worker, launch: warmed, .. } = self.0.lock().expect("no holder panics").remove(device)?;
+        let is_own = launch.is_some_and(|launch| warmed.as_ptr() == Arc::as_ptr(launch));
         if is_own && worker.desk.reorder(order).is_ok() && worker.process.resume().await {
             return Some(worker);
         }
@@ -38,12 +38,14 @@ impl WarmWorkers {
     }
 
     pub fn leave(&self, device: &str, launch: &Arc<Ready>, worker: Worker, keep_for: Duration) {
-        let (all, device, since) = (self.0.clone(), device.to_owned(), Instant::now());
+        let all = self.0.clone();
+        let device = device.to_owned();
+        let since = Instant::now();
         let waiting = Waiting { worker, launch: Arc::downgrade(launch), since };
         all.lock().expect("no holder panics").insert(device.clone(), waiting);
         tokio::spawn(async move {
             tokio::time::sleep(keep_for).await;
-            all.lock().expect("no holder panics").retain(|own, waiting| (own, waiting.since) != (&device, since));
+            all.lock().expect("no holder panics").retain(|held, waiting| (held, waiting.since) != (&device, since));
         });
     }
 }

@@ -164,7 +164,8 @@ impl Bundle {
         }
         let mut bundle = manifest.filter(|bundle: &Self| bundle.version == VERSION).context("it has no manifest")?;
         let mut take = |name: &str| entries.remove(name).with_context(|| format!("it has no {name}"));
-        (bundle.program, bundle.launch) = (take("program")?, take("launch")?);
+        bundle.program = take("program")?;
+        bundle.launch = take("launch")?;
         bundle.plan = (!bundle.runs.is_empty()).then(|| take("plan")).transpose()?;
         for (run, number) in bundle.runs.iter_mut().zip(1..) {
             run.bytes = take(&format!("runs/{number}"))?;

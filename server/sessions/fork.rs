@@ -172,15 +172,18 @@ fn carried(before: &Ready, compiled: &Compiled) -> Result<Launch> {
     let same_symbol = compiled.symbols.kernel(&before.launch.kernel);
     let kernel = same_symbol.map_or_else(|| find_kernel(&compiled.symbols, Some(before.kernel_name())), Ok)?;
     let types = |kernel: &lanewise_symbols::Kernel| {
-        kernel.parameters.iter().map(|it| (it.ty.to_string(), it.bytes)).collect::<Vec<_>>()
+        kernel.parameters.iter().map(|parameter| (parameter.ty.to_string(), parameter.bytes)).collect::<Vec<_>>()
     };
     if before.symbols.kernel(&before.launch.kernel).map(types) != Some(types(kernel)) {
         return Err(Problem::invalid(
             "the kernel's parameters have changed, so the captured launch no longer fits\nhelp: capture it again",
         ));
     }
-    if let Some(name) =
-        before.launch.variables.keys().find(|&name| compiled.module.variables.iter().all(|it| it.name != *name))
+    if let Some(name) = before
+        .launch
+        .variables
+        .keys()
+        .find(|&name| compiled.module.variables.iter().all(|variable| variable.name != *name))
     {
         return Err(Problem::invalid(format!(
             "the captured launch sets the variable `{name}`, which the program no longer has"

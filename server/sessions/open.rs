@@ -127,13 +127,15 @@ impl SessionRecorder {
 
     /// The session's own device, unless that is not of the model that made the first run and another here is.
     async fn device(&self) -> Result<Device> {
-        let (runner, session, language) = (&self.app.runner, &self.session, self.ready.program.language);
-        let own = runner.choose(&Choice::of_id(&session.device), language).await;
-        if own.as_ref().is_ok_and(|own| own.name == session.device_name || own.engine != session.engine) {
-            return own;
+        let runner = &self.app.runner;
+        let session = &self.session;
+        let language = self.ready.program.language;
+        let usual = runner.choose(&Choice::of_id(&session.device), language).await;
+        if usual.as_ref().is_ok_and(|usual| usual.name == session.device_name || usual.engine != session.engine) {
+            return usual;
         }
         let of_model = Choice { engine: Some(session.engine), device: Some(session.device_name.clone()) };
-        runner.choose(&of_model, language).await.or(own)
+        runner.choose(&of_model, language).await.or(usual)
     }
 
     /// Gives the run, and its stored form.
@@ -150,7 +152,8 @@ impl SessionRecorder {
     }
 
     fn add_run(&self, request: &Request) -> Result<u32> {
-        let (store, id) = (&self.app.store, self.session.id);
+        let store = &self.app.store;
+        let id = self.session.id;
         if let Some(kept) = self.runtime.block_on(store.runs(id))?.iter().find(|run| run.made.request == *request) {
             return Ok(kept.number);
         }

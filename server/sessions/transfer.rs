@@ -36,12 +36,14 @@ impl<T: Mark> Signed<T> {
 
 impl Bundle {
     pub async fn of_session(app: &App, session: SessionRow) -> Result<Self> {
-        let (store, id) = (app.store.clone(), session.id);
+        let store = app.store.clone();
+        let id = session.id;
         // Runs are listed last, so that every run that a mark names is among them.
         let breakpoints = store.all_marks(id).await?;
         let watches = store.all_marks(id).await?;
         let snapshots = store.all_marks::<SnapshotOutline>(id).await?;
-        let (data_files, runs) = (store.data_files(id).await?, store.runs(id).await?);
+        let data_files = store.data_files(id).await?;
+        let runs = store.runs(id).await?;
         let gather = move || {
             let blobs = &store.blobs;
             let mut bundle =
@@ -51,7 +53,8 @@ impl Bundle {
             for snapshot in snapshots {
                 bundle.snapshots.push(PackedSnapshot { table: snapshot.table_bytes(blobs)?, outline: snapshot.into() });
             }
-            (bundle.name, bundle.plan) = (Some(session.name.clone()), Some(blobs.get(&session.plan_blob)?));
+            bundle.name = Some(session.name.clone());
+            bundle.plan = Some(blobs.get(&session.plan_blob)?);
             bundle.spec = session.spec.as_deref().and_then(|spec| serde_json::from_str(spec).ok());
             for run in runs {
                 bundle.runs.push(KeptRun { bytes: blobs.get(&run.made.run_blob)?, request: run.made.request });

@@ -107,7 +107,8 @@ impl Store {
                 id
             }
             None if others.len() >= MAX_MARKS_OF_A_KIND as usize => {
-                let (noun, count) = (T::NOUN, others.len());
+                let noun = T::NOUN;
+                let count = others.len();
                 return Err(Problem::invalid(format!(
                     "this would be {noun} {}, and a session's limit is {count}",
                     count + 1

@@ -132,7 +132,8 @@ impl Store {
     pub async fn add_token(&self, person: i64, label: &str) -> Result<Token> {
         check_name("a label", label)?;
         self.person(person).await?;
-        let (secret, mut change) = (new_token(), self.write().await?);
+        let secret = new_token();
+        let mut change = self.write().await?;
         let insert = sqlx::query_as("INSERT INTO tokens (person, hash, label) VALUES (?, ?, ?) RETURNING *");
         let token =
             insert.bind(person).bind(hash_token(&secret).to_string()).bind(label).fetch_one(&mut *change).await?;

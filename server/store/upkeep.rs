@@ -24,7 +24,8 @@ impl Store {
     pub async fn collect(&self, keep_days: u32, grace: Duration) -> Result<Collected> {
         let _no_backup = self.lock_blobs().await?;
         let sessions = self.even_when_full(|| self.expire(keep_days)).await?;
-        let (named, folder) = (self.named_blobs().await?, self.blobs.0.clone());
+        let named = self.named_blobs().await?;
+        let folder = self.blobs.0.clone();
         let sweep = move || {
             let mut collected = Collected { sessions, ..Collected::default() };
             for entry in fs::read_dir(folder)?.flatten() {
@@ -32,7 +33,8 @@ impl Store {
                 let is_old = metadata.modified()?.elapsed().is_ok_and(|age| age >= grace);
                 if is_old && !named.contains(&Hash(entry.file_name().to_string_lossy().into_owned())) {
                     fs::remove_file(entry.path())?;
-                    (collected.files, collected.bytes) = (collected.files + 1, collected.bytes + metadata.len());
+                    collected.files = collected.files + 1;
+                    collected.bytes = collected.bytes + metadata.len();
                 }
             }
             Ok(collected)

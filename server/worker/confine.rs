@@ -177,14 +177,14 @@ mod tests {
         let Enforced { files: true, system_calls: true } = probe() else {
             return lanewise_testkit::skip("this kernel lacks Landlock or seccomp");
         };
-        let [own, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let [allowed, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         std::fs::write(other.path().join("theirs"), "").unwrap();
         let confined = || {
-            restrict_files(&[], &[own.path().to_owned()]).unwrap();
+            restrict_files(&[], &[allowed.path().to_owned()]).unwrap();
             restrict_system_calls(true).unwrap();
-            std::fs::write(own.path().join("mine"), "").unwrap();
+            std::fs::write(allowed.path().join("mine"), "").unwrap();
             assert!(std::fs::read(other.path().join("theirs")).is_err());
-            assert!(std::os::unix::fs::symlink(other.path(), own.path().join("link")).is_err());
+            assert!(std::os::unix::fs::symlink(other.path(), allowed.path().join("link")).is_err());
             assert!(std::net::TcpListener::bind("127.0.0.1:0").is_err());
             // SAFETY: `getpid` takes nothing. A kernel with no x32 would itself answer ENOSYS.
             assert_eq!(unsafe { libc::syscall(libc::SYS_getpid | libc::c_long::from(X32_CALL_BIT)) }, -1);

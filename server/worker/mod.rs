@@ -45,7 +45,8 @@ pub fn main(folder: &Path, is_tethered: bool) -> Result<()> {
     confine::apply(&order, &folder)?;
     // SAFETY: a plain system call.
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, NICENESS) };
-    let (mut tether, mut inputs) = (is_tethered.then(Tether::hold).transpose()?, None);
+    let mut tether = is_tethered.then(Tether::hold).transpose()?;
+    let mut inputs = None;
     loop {
         let outcome = carry_out(order.task, &folder, &mut inputs)?;
         fs::write(folder.outcome(), outcome.to_bytes())?;
@@ -91,12 +92,14 @@ fn read<T: Stored>(path: &Path) -> Result<T> {
 impl Inputs {
     fn read(folder: &Folder) -> Result<Self> {
         let program: Program = read(&folder.input(Input::Program))?;
-        let (launch, plan) = (read(&folder.input(Input::Launch))?, read(&folder.input(Input::Plan))?);
+        let launch = read(&folder.input(Input::Launch))?;
+        let plan = read(&folder.input(Input::Plan))?;
         Ok(Self { module: lanewise_ptx::parse(&program.ptx)?, program, launch, plan })
     }
 
     fn run(&self, folder: &Folder, device: &Device, wanted: &Wanted) -> Result<Run, EngineError> {
-        let (Self { program, module, launch, plan }, reported) = (self, AtomicU64::new(0));
+        let Self { program, module, launch, plan } = self;
+        let reported = AtomicU64::new(0);
         let progress = &|blocks_done: u64| {
             let percent = blocks_done.saturating_mul(100) / launch.grid.count().max(1);
             if reported.fetch_max(percent, Ordering::Relaxed) < percent {

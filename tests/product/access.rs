@@ -38,7 +38,8 @@ fn least_allowed(method: &str, path: &str) -> Who {
 fn every_route_refuses_exactly_those_it_should() {
     let daemon = Daemon::start();
     let owner = daemon.person("owner", "member");
-    let (session, private) = (owner.session(squares()), owner.session(squares()));
+    let session = owner.session(squares());
+    let private = owner.session(squares());
     owner.call("PATCH", &session, json!({ "visibility": "team" })).ok();
     let moment = &owner.post(&format!("{session}/focus"), json!({}))["moment"];
     owner.post(&format!("{session}/snapshots"), json!({ "moment": moment }));
@@ -51,7 +52,8 @@ fn every_route_refuses_exactly_those_it_should() {
         (Who::Owner, owner.clone()),
         (Who::Administrator, daemon.person("administrator", "administrator")),
     ];
-    let (document, mut n_routes) = (daemon.get("/openapi.json"), 0);
+    let document = daemon.get("/openapi.json");
+    let mut n_routes = 0;
     for (route, methods) in document["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             n_routes += 1;
@@ -80,7 +82,7 @@ fn every_route_refuses_exactly_those_it_should() {
     }
     assert!(n_routes > 50);
     let listed = callers[4].1.get("/sessions")["sessions"].as_array().unwrap().clone();
-    assert!(listed.iter().any(|it| it["id"] == 1) && listed.iter().all(|it| it["id"] != 2));
+    assert!(listed.iter().any(|session| session["id"] == 1) && listed.iter().all(|session| session["id"] != 2));
     assert!(callers[4].1.socket("?session=2").is_none());
     assert_eq!(callers[0].1.fetch("GET", "/metrics", b"").unwrap().status, 401);
 }
@@ -95,13 +97,16 @@ fn a_cookie_counts_for_writes_and_sockets_only_from_its_own_pages() {
     assert!(attributes.contains("HttpOnly") && attributes.contains("SameSite=Lax"));
 
     let from = |origin: &str| daemon.with_headers(&[("Cookie", cookie), ("Origin", origin)]);
-    let (own, other) = (from(&daemon.url), from("http://127.0.0.1:1"));
+    let same_origin = from(&daemon.url);
+    let other = from("http://127.0.0.1:1");
     assert_eq!(other.get("/me")["person"]["name"], "admin");
     other.call("POST", "/sessions", squares()).assert_problem(403, "another site");
     daemon.with_headers(&[("Cookie", cookie)]).call("POST", "/sessions", squares()).assert_problem(403, "another site");
-    assert!(other.socket("").is_none() && own.socket("").is_some());
-    own.session(squares());
-    assert!(own.call("POST", "/sign-out", json!({})).headers["set-cookie"].to_str().unwrap().contains("Max-Age=0"));
+    assert!(other.socket("").is_none() && same_origin.socket("").is_some());
+    same_origin.session(squares());
+    assert!(
+        same_origin.call("POST", "/sign-out", json!({})).headers["set-cookie"].to_str().unwrap().contains("Max-Age=0")
+    );
 }
 
 #[test]
@@ -109,8 +114,8 @@ fn tokens_are_stored_hashed_and_end_when_revoked() {
     let daemon = Daemon::start();
     let session = daemon.session(squares());
     let link = daemon.post(&format!("{session}/links"), json!({}));
-    let (first, second) =
-        (daemon.person("member", "member"), succeed(&mut daemon.command(&["token", "add", "member"])));
+    let first = daemon.person("member", "member");
+    let second = succeed(&mut daemon.command(&["token", "add", "member"]));
     let secrets = [link["secret"].as_str().unwrap(), second.trim(), TOKEN];
     for file in std::fs::read_dir(daemon.data())
         .unwrap()
@@ -133,7 +138,8 @@ fn tokens_are_stored_hashed_and_end_when_revoked() {
 #[test]
 fn one_person_past_a_limit_does_not_hold_back_another() {
     let daemon = Daemon::with(&[("LANEWISE_REQUESTS_PER_SECOND", "3"), ("LANEWISE_SESSIONS_PER_PERSON", "1")]);
-    let (eager, calm) = (daemon.person("eager", "member"), daemon.person("calm", "member"));
+    let eager = daemon.person("eager", "member");
+    let calm = daemon.person("calm", "member");
     eager.session(squares());
     eager.call("POST", "/sessions", squares()).assert_problem(403, "which is the limit");
     let refusal =
@@ -195,7 +201,8 @@ fn the_oldest_links_give_way_in_a_browser_that_follows_many() {
 #[test]
 fn links_end_with_their_makers_right_to_share() {
     let daemon = Daemon::start();
-    let (owner, deputy) = (daemon.person("owner", "member"), daemon.person("deputy", "administrator"));
+    let owner = daemon.person("owner", "member");
+    let deputy = daemon.person("deputy", "administrator");
     let session = owner.session(squares());
     let guests = [&owner, &deputy, &daemon]
         .map(|maker| daemon.with_token(maker.post(&format!("{session}/links"), json!({}))["secret"].as_str().unwrap()));

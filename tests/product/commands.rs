@@ -151,18 +151,19 @@ fn an_oclgrind_file_is_a_launch() {
 
 #[test]
 fn debug_keeps_a_session_with_no_daemon_running_and_the_demo_serves_it() {
-    let (folder, mut daemon) = (project(""), Daemon::stopped(&[]));
-    let own = |arguments: &[&str]| {
+    let folder = project("");
+    let mut daemon = Daemon::stopped(&[]);
+    let isolated = |arguments: &[&str]| {
         let mut command = command(BINARY);
         command.args(arguments).args(["--engine", "sim"]).current_dir(&folder);
         command.env("LANEWISE_DATA", daemon.data()).env("LANEWISE_LISTEN", "127.0.0.1:0");
         command
     };
-    assert!(succeed(&mut own(&["debug", "launch.toml"])).contains("/sessions/1?token="));
-    let mut demo = Process(own(&["demo"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    assert!(succeed(&mut isolated(&["debug", "launch.toml"])).contains("/sessions/1?token="));
+    let mut demo = Process(isolated(&["demo"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
     let link = BufReader::new(demo.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let (url, token) = link.split_once("/sessions/2?token=").unwrap();
-    assert!(succeed(&mut own(&["debug", "launch.toml"])).starts_with(&format!("{url}/sessions/3")));
+    assert!(succeed(&mut isolated(&["debug", "launch.toml"])).starts_with(&format!("{url}/sessions/3")));
     daemon.api.url = url.to_owned();
     assert_eq!(daemon.with_token(token).get("/sessions/2")["findings"][0]["severity"], "error");
     daemon.with_token(token).call("GET", "/sessions/1", Value::Null).assert_problem(404, "no session");
@@ -172,7 +173,8 @@ fn debug_keeps_a_session_with_no_daemon_running_and_the_demo_serves_it() {
 
 #[test]
 fn commands_started_together_with_no_daemon_each_keep_their_session() {
-    let (folder, daemon) = (project(""), Daemon::stopped(&[]));
+    let folder = project("");
+    let daemon = Daemon::stopped(&[]);
     let debug = || {
         let mut command = command(BINARY);
         command.args(["debug", "launch.toml", "--engine", "sim"]).current_dir(&folder);

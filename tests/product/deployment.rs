@@ -61,7 +61,8 @@ fn the_walk_throughs_in_the_docs_print_what_they_say() {
         if !has_programs(&[program, "curl", "jq"]) {
             continue;
         }
-        let (daemon, at) = (Daemon::start(), blocks.iter().position(|block| block.0 == language).unwrap());
+        let daemon = Daemon::start();
+        let at = blocks.iter().position(|block| block.0 == language).unwrap();
         let mut script = command(program);
         script
             .args(["-c", blocks[at].1])

@@ -32,16 +32,19 @@ fn write_until_gone(
 
 #[test]
 fn a_hundred_crashes_under_load_lose_nothing() {
-    let (mut daemon, mut random) = (Daemon::start(), rand::rngs::StdRng::seed_from_u64(1));
+    let mut daemon = Daemon::start();
+    let mut random = rand::rngs::StdRng::seed_from_u64(1);
     let mut acknowledged = [Vec::new(), Vec::new()];
     for _ in 0..100 {
         let start = Instant::now();
-        let (api, session) = (daemon.api.clone(), daemon.session(squares()));
+        let api = daemon.api.clone();
+        let session = daemon.session(squares());
         // However fast the machine, the crash falls anywhere in the making of the next two sessions or so.
         let delay = start.elapsed().mul_f64(random.random_range(0.0..2.0));
         std::thread::scope(|scope| {
             for (list, makes_sessions) in acknowledged.iter_mut().zip([true, false]) {
-                let (api, session) = (&api, &session);
+                let api = &api;
+                let session = &session;
                 scope.spawn(move || write_until_gone(api, session, makes_sessions, list));
             }
             std::thread::sleep(delay);
@@ -73,7 +76,8 @@ fn with_input(input: Value) -> Value {
 #[test]
 fn a_damaged_file_spoils_only_its_own_session() {
     let mut daemon = Daemon::start();
-    let (sound, its_files) = (daemon.session(squares()), blobs(&daemon));
+    let sound = daemon.session(squares());
+    let its_files = blobs(&daemon);
     let spoilt = daemon.session(with_input(json!({ "len": 32, "fill": 2 })));
     blobs(&daemon).iter().filter(|path| !its_files.contains(path)).for_each(|path| fs::write(path, "LNWS").unwrap());
     daemon.restart();
@@ -131,7 +135,7 @@ fn a_full_disk_is_a_clear_error_and_spoils_nothing() {
 #[test]
 fn equal_buffers_are_stored_once_and_last_as_long_as_any_of_their_sessions() {
     let mut daemon = Daemon::start();
-    let large = |daemon: &Daemon| blobs(daemon).iter().filter(|it| it.metadata().unwrap().len() > 300_000).count();
+    let large = |daemon: &Daemon| blobs(daemon).iter().filter(|blob| blob.metadata().unwrap().len() > 300_000).count();
     let mut request = with_input(json!({ "len": 100_000, "random": 1, "max": i32::MAX }));
     let first = daemon.session(request.clone());
     request["launch"]["block"] = json!([16]);

@@ -102,9 +102,12 @@ fn no_manifest_is_too_odd_to_refuse_politely() {
     let mut archive = ZipArchive::new(Cursor::new(exported)).unwrap();
     let sound: Value = serde_json::from_reader(archive.by_name("manifest.json").unwrap()).unwrap();
 
-    let (mut random, places, mut n_opened) = (StdRng::seed_from_u64(7), pointers(&sound, String::new()), 0);
+    let mut random = StdRng::seed_from_u64(7);
+    let places = pointers(&sound, String::new());
+    let mut n_opened = 0;
     for _ in 0..300 {
-        let (mut manifest, place) = (sound.clone(), places.choose(&mut random).unwrap());
+        let mut manifest = sound.clone();
+        let place = places.choose(&mut random).unwrap();
         *manifest.pointer_mut(place).unwrap() = extremes().choose(&mut random).unwrap().clone();
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
         zip.start_file("manifest.json", SimpleFileOptions::default()).unwrap();

@@ -12,7 +12,8 @@ fn signal(process: i32, signal: i32) {
 fn endless_in_opencl() -> Value {
     let mut request = endless();
     let source = "kernel void spin(global uint *n) { for (uint x = *n; x != 1; x = x * 2 + 2) *n = x; }";
-    (request["files"], request["engine"]) = (json!({ "spin.cl": source }), json!("opencl"));
+    request["files"] = json!({ "spin.cl": source });
+    request["engine"] = json!("opencl");
     request
 }
 
@@ -42,7 +43,8 @@ fn a_request_that_does_not_wait_gets_its_reply_through_a_job() {
 #[test]
 fn one_persons_long_jobs_hold_back_nobody_else_and_can_be_cancelled() {
     let daemon = Daemon::with(&[("LANEWISE_JOBS_PER_PERSON", "3"), ("RAYON_NUM_THREADS", "1")]);
-    let (busy, other) = (daemon.person("busy", "member"), daemon.person("other", "member"));
+    let busy = daemon.person("busy", "member");
+    let other = daemon.person("other", "member");
     let start = |api: &Api, request, state| {
         let job = api.start_job(request);
         api.job_when(&job, state, "running on the simulator");
@@ -141,7 +143,8 @@ fn a_devices_worker_waits_for_its_own_session_alone() {
         let request = json!({ "at": { "line": 4, "block": [block] }, "expressions": ["square"] });
         daemon.call("POST", &format!("{session}/evaluate"), request).ok()["columns"][0]["values"][0].clone()
     };
-    let (first, first_worker) = (daemon.session(squares_on(device)), the_worker());
+    let first = daemon.session(squares_on(device));
+    let first_worker = the_worker();
     assert_eq!(square_in(&first, 2), 64);
     let count = daemon.call("POST", &format!("{first}/count"), json!({ "line": 4, "condition": "square > 800" }));
     assert_eq!(count.ok()["threads"], 3);

@@ -72,8 +72,8 @@ fn long_questions_hold_back_nobody_else_and_end_when_their_client_goes() {
     eventually("the questions to queue", || (daemon.gauge("long_questions") == 20).then_some(()));
 
     let other = daemon.person("other", "member");
-    let own = other.session(with_large_locals(4096));
-    other.post(&format!("{own}/evaluate"), json!({ "at": { "line": 5 }, "expressions": ["cells"] }));
+    let others_session = other.session(with_large_locals(4096));
+    other.post(&format!("{others_session}/evaluate"), json!({ "at": { "line": 5 }, "expressions": ["cells"] }));
     assert!(daemon.gauge("long_questions") > 2);
     drop(clients);
     eventually("the questions to end", || (daemon.gauge("long_questions") == 0).then_some(()));

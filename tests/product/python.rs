@@ -51,7 +51,8 @@ fn a_nan_leads_back_through_elements_and_a_daemon_runs_no_python() {
     let origin_of = |expression: &str| {
         let origin =
             daemon.api.post("/sessions/1/origin", json!({ "moment": stop["moment"], "expression": expression }));
-        let names: Vec<&Value> = origin["operands"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+        let names: Vec<&Value> =
+            origin["operands"].as_array().unwrap().iter().map(|operand| &operand["name"]).collect();
         json!([origin["name"], origin["at"]["line"], names])
     };
     assert_eq!(origin_of("weights[5, 7]"), json!(["weights[5, 7]", 14, ["shifted[5, 7]"]]));

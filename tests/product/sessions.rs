@@ -134,7 +134,10 @@ fn lists_come_in_pages() {
     (0..3).for_each(|_| drop(daemon.session(squares())));
     let page = |query: &str| {
         let page = daemon.get(&format!("/sessions?limit=2{query}"));
-        json!([page["sessions"].as_array().unwrap().iter().map(|it| &it["id"]).collect::<Vec<_>>(), page["next"]])
+        json!([
+            page["sessions"].as_array().unwrap().iter().map(|session| &session["id"]).collect::<Vec<_>>(),
+            page["next"]
+        ])
     };
     assert_eq!([page(""), page("&after=2")], [json!([[3, 2], 2]), json!([[1], null])]);
 }

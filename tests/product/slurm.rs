@@ -16,9 +16,11 @@ fn runs_queue_in_slurm_and_their_endings_come_back() {
         return lanewise_testkit::skip("slurmd needs root");
     }
     let folder = tempfile::tempdir().unwrap();
-    let (state, file) = (folder.path().display(), folder.path().join("slurm.conf").display().to_string());
-    let [controller, node] =
-        [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().port());
+    let state = folder.path().display();
+    let file = folder.path().join("slurm.conf").display().to_string();
+    let [controller, node] = [(); 2]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .map(|listener| listener.local_addr().unwrap().port());
     let settings = format!(
         "ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={controller} SlurmdPort={node} \
          CommunicationParameters=NoCtldInAddrAny,NoInAddrAny AuthType=auth/none CredType=cred/none MpiDefault=none \
@@ -62,8 +64,8 @@ fn runs_queue_in_slurm_and_their_endings_come_back() {
     assert!(succeed(&mut slurm("squeue", &["-h", "--states=all", "--format=%b"])).contains("gpu:1"));
 
     let mut daemon = on("debug", "0");
-    let (hog, is_drained) =
-        (daemon.start_job(endless()), || succeed(&mut slurm("squeue", &["-h"])).is_empty().then_some(()));
+    let hog = daemon.start_job(endless());
+    let is_drained = || succeed(&mut slurm("squeue", &["-h"])).is_empty().then_some(());
     daemon.job_when(&hog, "running", "Slurm job");
     let waiting = daemon.start_job(squares());
     daemon.job_when(&waiting, "queued", "is pending");

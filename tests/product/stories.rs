@@ -25,13 +25,19 @@ fn a_nan_in_the_output_leads_to_the_subtraction_that_made_it() {
     let index = values.as_array().unwrap().iter().position(|value| value == "nan").unwrap();
 
     let store = daemon.post(&format!("{session}/writer"), json!({ "name": "out", "index": index }));
-    let chain =
-        std::iter::successors(Some(store), |origin| follow(&daemon, &session, origin, |own| own["value"] == "nan"));
+    let chain = std::iter::successors(Some(store), |origin| {
+        follow(&daemon, &session, origin, |operand| operand["value"] == "nan")
+    });
     let first = chain.last().unwrap();
     assert_eq!(first["statement"], "float part = expf(a - top) + expf(b - top);");
     assert_eq!((&first["at"]["block"], &first["at"]["thread"]), (&json!([1, 0, 0]), &json!(2)));
     let operands = |origin: &Value| -> Vec<String> {
-        origin["operands"].as_array().unwrap().iter().map(|own| format!("{} {}", own["name"], own["value"])).collect()
+        origin["operands"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|operand| format!("{} {}", operand["name"], operand["value"]))
+            .collect()
     };
     assert_eq!(operands(&first), [r#""a" "-inf""#, r#""top" "-inf""#, r#""b" "-inf""#]);
 
@@ -58,11 +64,11 @@ fn a_wrong_cell_of_a_transpose_leads_to_the_thread_that_wrote_the_tile() {
     assert_eq!((&differences["total"], &wrong["element"]), (&json!(210), &json!("out[230]")));
 
     let store = daemon.post(&format!("{session}/writer"), json!({ "name": "out", "index": wrong["index"] }));
-    let load = follow(&daemon, &session, &store, |own| own["name"] == "value").unwrap();
-    let fill = follow(&daemon, &session, &load, |own| own["name"] == "tile[2][4]").unwrap();
+    let load = follow(&daemon, &session, &store, |operand| operand["name"] == "value").unwrap();
+    let fill = follow(&daemon, &session, &load, |operand| operand["name"] == "tile[2][4]").unwrap();
     let place = |origin: &Value| json!([origin["at"]["line"], origin["at"]["block"], origin["at"]["thread"]]);
     assert_eq!((place(&store), place(&fill)), (json!([19, [2, 1, 0], 34]), json!([11, [2, 1, 0], 20])));
-    let source = fill["operands"].as_array().unwrap().iter().find(|own| own["is_index"] == false).unwrap();
+    let source = fill["operands"].as_array().unwrap().iter().find(|operand| operand["is_index"] == false).unwrap();
     assert_eq!((&source["name"], &source["source"]), (&json!("in[130]"), &json!("launch")));
 }
 

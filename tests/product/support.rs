@@ -30,7 +30,8 @@ pub fn squares() -> Value {
 /// `device` is as the API lists it.
 pub fn squares_on(device: &Value) -> Value {
     let mut request = squares();
-    (request["engine"], request["device"]) = (device["engine"].clone(), device["id"].clone());
+    request["engine"] = device["engine"].clone();
+    request["device"] = device["id"].clone();
     if device["engine"] == "opencl" {
         let source = SQUARES.replace("__global__", "kernel").replace("int *", "global int *");
         request["files"] =

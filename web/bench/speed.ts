@@ -6,7 +6,8 @@ import { expect, test } from 'vitest';
 import { range } from '../src/lib/shape';
 import { pane, press, settled, useSite } from '../tests/support/browser';
 
-const [WARM_UP, STEPS] = [10, 100];
+const WARM_UP = 10;
+const STEPS = 100;
 /** Time to read the screen, as between a person's key presses. */
 const PAUSE_MS = 250;
 const { daemon, visit } = useSite();
@@ -37,7 +38,8 @@ interface Timing {
 
 /** Runs in the page. */
 function timeSteps(): void {
-  const [timings, main] = [[] as Partial<Timing>[], document.querySelector('main') as HTMLElement];
+  const timings = [] as Partial<Timing>[];
+const main = document.querySelector('main') as HTMLElement;
   let pressed = 0;
   addEventListener('keydown', (event) => ((pressed = event.timeStamp), timings.push({})), true);
   const note = (what: keyof Timing, timing = timings.at(-1) ?? {}): unknown =>

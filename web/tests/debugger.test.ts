@@ -80,7 +80,7 @@ test('no value is shown under a stop that it does not belong to', async () => {
 test('a large table shows the rows in view first, and nothing of the last stop beside them', async () => {
   const page = await at(10, { thread: 600 });
   const summary = pane(page, 'Variables').getByRole('listitem').filter({ hasText: 'sum' }).locator('.summary');
-  const visibility = (): Promise<string> => summary.evaluate((own) => getComputedStyle(own).visibility);
+  const visibility = (): Promise<string> => summary.evaluate((element) => getComputedStyle(element).visibility);
   await shows(summary, 'all equal');
   const { promise: released, resolve: release } = gate();
   await page.route('**/evaluate', (route) =>
@@ -104,7 +104,7 @@ test('a large table shows the rows in view first, and nothing of the last stop b
 
 function gate(): { promise: Promise<void>; resolve: () => void } {
   let resolve = (): void => {};
-  const promise = new Promise<void>((own) => (resolve = own));
+  const promise = new Promise<void>((settle) => (resolve = settle));
   return { promise, resolve };
 }
 

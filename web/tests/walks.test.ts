@@ -79,10 +79,8 @@ test('a wrong cell leads to its writer, and an edit mends it', async () => {
 test('a race is seen from both sides, and is gone once the barrier moves', async () => {
   const page = await visit(await daemon.example('blur'));
   await button(page, 'Both sides').click();
-  const [write, read] = [
-    page.getByRole('article', { name: 'write on line' }),
-    page.getByRole('article', { name: 'read on line' }),
-  ];
+  const write = page.getByRole('article', { name: 'write on line' });
+const read = page.getByRole('article', { name: 'read on line' });
   await shows(write.locator('.own'), '] = sample(signal, i');
   await shows(read.locator('.own'), 'neighbour = tile[t + tap]');
   await write.getByRole('button').click();
@@ -110,7 +108,8 @@ test('a second person opens a link after a restart, and the two work together', 
   await shows(first.getByRole('tab', { name: 'Snapshots' }), '1');
   await button(first, 'Copy link').click();
   const link = await first.evaluate(() => navigator.clipboard.readText());
-  const [line, values] = [await currentLine(first).textContent(), await pane(first, 'Variables').textContent()];
+  const line = await currentLine(first).textContent();
+const values = await pane(first, 'Variables').textContent();
 
   await daemon.kill();
   await shows(first.getByRole('status'), 'Reconnecting');

@@ -40,7 +40,8 @@ pub struct Handles {
 }
 
 fn columns(target: &dyn Target, frame: &Frame, expressions: Vec<String>) -> Result<Vec<Column>> {
-    let (moment, variables) = (Some(frame.moment.clone()), expressions.is_empty());
+    let moment = Some(frame.moment.clone());
+    let variables = expressions.is_empty();
     let request = EvaluateRequest {
         moment,
         expressions,
@@ -137,11 +138,11 @@ impl Handles {
         let (frame, node) = &numbered(&self.nodes, reference)?.clone();
         let variables: Vec<Variable> = match node {
             Node::Scope { is_across_lanes } => {
-                let show = |own: &Column| {
+                let show = |column: &Column| {
                     if *is_across_lanes {
-                        self.across_lanes(frame, own)
+                        self.across_lanes(frame, column)
                     } else {
-                        self.variable(frame, &own.expression, own)
+                        self.variable(frame, &column.expression, column)
                     }
                 };
                 columns(target, frame, Vec::new())?.iter().map(show).collect()

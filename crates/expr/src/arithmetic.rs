@@ -57,7 +57,8 @@ pub fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
 /// `None` for an integer division by zero.
 pub fn binary(operator: Operator, ty: Scalar, left: u64, right: u64) -> Option<u64> {
     use Number::{Float, Integer};
-    let (left, right) = (decode(left, ty), decode(right, ty));
+    let left = decode(left, ty);
+    let right = decode(right, ty);
     // A shift by the width or more shifts everything out.
     let distance = |count: i128| (count as u32).min(8 * ty.bytes() as u32);
     let result = match (operator, left, right) {

@@ -27,7 +27,10 @@ pub fn expanded(text: &str, environment: &dyn Environment) -> Result<Vec<Token>,
 
 /// Takes `(first, second)` off the front.
 fn arguments<'a>(rest: &mut &'a [Token]) -> Option<Vec<&'a [Token]>> {
-    let (inside, mut all, mut start, mut depth) = (rest.strip_prefix(&[Token::Mark("(")])?, Vec::new(), 0, 0);
+    let inside = rest.strip_prefix(&[Token::Mark("(")])?;
+    let mut all = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
     for (at, token) in inside.iter().enumerate() {
         match token {
             Token::Mark(")") if depth == 0 => {
@@ -79,7 +82,8 @@ impl Expander<'_> {
             return invalid(format!("the macro is `{name}({})`", parameters.join(", ")));
         }
         let substitute = |token: Token| {
-            let index = parameters.iter().position(|own| matches!(&token, Token::Name(name) if name == own));
+            let index =
+                parameters.iter().position(|parameter| matches!(&token, Token::Name(name) if name == parameter));
             index.map_or(vec![token], |index| arguments[index].to_vec())
         };
         Ok(Some(body()?.into_iter().flat_map(substitute).take(MAX_TOKENS + 1).collect()))

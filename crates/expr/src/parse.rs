@@ -105,7 +105,8 @@ impl Parser<'_> {
     /// A type's name, if one is at the cursor. Otherwise the cursor is left anywhere.
     fn type_name(&mut self) -> Option<Type> {
         let mut space = lanewise_ptx::Space::Generic;
-        let (mut words, mut base) = (Vec::new(), None);
+        let mut words = Vec::new();
+        let mut base = None;
         while let Some(word) = self.eat_name(|_| true) {
             // Outside OpenCL these may be variables, which no other name can follow.
             let qualifies = matches!(self.tokens.get(self.at), Some(Token::Name(_)));
@@ -125,7 +126,7 @@ impl Parser<'_> {
         let mut ty = match (base, &words[..]) {
             (base, []) => base?,
             (None, words) => {
-                let has = |word: &str| words.iter().any(|own| own == word);
+                let has = |word: &str| words.iter().any(|written| written == word);
                 let size = ["char", "short", "long"].into_iter().find(|size| has(size)).unwrap_or("int");
                 builtin_type(&format!("{}{size}", if has("unsigned") { "u" } else { "" }))?
             }

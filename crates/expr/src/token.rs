@@ -20,7 +20,8 @@ const WORDS_FOR_MARKS: [(&str, &str); 3] = [("and", "&&"), ("or", "||"), ("not",
 
 fn integer(text: &str) -> Option<Token> {
     let digits = text.trim_end_matches(['u', 'l']);
-    let (is_unsigned, is_long) = (text[digits.len()..].contains('u'), text[digits.len()..].contains('l'));
+    let is_unsigned = text[digits.len()..].contains('u');
+    let is_long = text[digits.len()..].contains('l');
     let (digits, radix) = match digits.as_bytes() {
         [b'0', b'x', ..] => (&digits[2..], 16),
         [b'0', b'b', ..] => (&digits[2..], 2),

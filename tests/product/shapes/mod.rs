@@ -13,7 +13,8 @@ const RELEASED: [(&str, u32); 4] = [("program", 1), ("launch", 2), ("plan", 1), 
 const RECORD: &str = "LANEWISE_RECORD_SHAPES=1 cargo test --workspace --test product shapes";
 
 fn complaint<T: Stored>() -> Option<String> {
-    let (name, version) = (T::NAME, T::VERSION);
+    let name = T::NAME;
+    let version = T::VERSION;
     let path = repository().join(format!("tests/product/shapes/{name}-{version}.txt"));
     let shape = describe::<T>();
     let recorded = std::fs::read_to_string(&path).unwrap_or_default();

@@ -23,7 +23,7 @@ export class ApiError extends Error {
 /** What the compiler said, if that is why a request failed: of one file, or of all. */
 export function diagnosticsOf(error: Error | undefined, file?: string): Diagnostic[] {
   const all = error instanceof ApiError ? error.diagnostics : [];
-  return all.filter((own) => file === undefined || baseName(own.file) === baseName(file));
+  return all.filter((diagnostic) => file === undefined || baseName(diagnostic.file) === baseName(file));
 }
 
 type Reply<T> = Promise<{ data?: T; error?: Problem; response: Response }>;

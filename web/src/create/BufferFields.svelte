@@ -43,7 +43,7 @@
   const table = $derived(isTable(value) ? value : Array.isArray(value) ? { values: value } : {});
   // svelte-ignore state_referenced_locally (The choice must outlast a box that is emptied for a moment.)
   let contents = $state(value === 'null' ? 'null' : (Object.keys(CONTENTS).find((key) => key in table) ?? 'unwritten'));
-  const isSized = (own: string): boolean => !['values', 'file', 'alias', 'null'].includes(own);
+  const isSized = (filling: string): boolean => !['values', 'file', 'alias', 'null'].includes(filling);
   /** The keys that a launch file gave, beyond those that its contents have boxes for. */
   const otherKeys = $derived.by(() => {
     const boxed = [
@@ -54,14 +54,14 @@
     return Object.keys(table).filter((key) => !boxed.includes(key) && !(needsType && key === 'type'));
   });
 
-  function choose(own: string): void {
-    contents = own;
-    const size = isSized(own) ? (table.shape ? { shape: table.shape } : { len: table.len ?? 256 }) : {};
+  function choose(filling: string): void {
+    contents = filling;
+    const size = isSized(filling) ? (table.shape ? { shape: table.shape } : { len: table.len ?? 256 }) : {};
     const firsts =
-      own === 'file'
+      filling === 'file'
         ? { file: dataFiles[0] }
-        : Object.fromEntries((KEYS[own] ?? []).map(([key, , first]) => [key, first]));
-    onchange(own === 'null' ? 'null' : { ...size, ...('type' in table && { type: table.type }), ...firsts });
+        : Object.fromEntries((KEYS[filling] ?? []).map(([key, , first]) => [key, first]));
+    onchange(filling === 'null' ? 'null' : { ...size, ...('type' in table && { type: table.type }), ...firsts });
   }
 
   function resize(extents: unknown): void {
@@ -78,7 +78,7 @@
   <label class="field">
     Contents
     <select aria-label="Contents of {name}" value={contents} onchange={(event) => choose(event.currentTarget.value)}>
-      {#each Object.entries(CONTENTS) as [own, text] (own)}<option value={own}>{text}</option>{/each}
+      {#each Object.entries(CONTENTS) as [filling, text] (filling)}<option value={filling}>{text}</option>{/each}
     </select>
   </label>
   {#key contents}
@@ -103,7 +103,7 @@
         name="{label} of {name}"
         value={table[key]}
         read={(text) => (key === 'values' && !text.includes('[') ? listOf(text) : valueOf(text))}
-        onchange={(own) => onchange({ ...table, [key]: own })}
+        onchange={(typed) => onchange({ ...table, [key]: typed })}
       />
     {/each}
     {#each otherKeys as key (key)}
@@ -111,7 +111,7 @@
         label={capitalised(key)}
         name="{capitalised(key)} of {name}"
         value={Array.isArray(table[key]) ? JSON.stringify(table[key]) : table[key]}
-        onchange={(own) => onchange({ ...table, [key]: own })}
+        onchange={(typed) => onchange({ ...table, [key]: typed })}
       />
     {/each}
     {#if contents === 'file'}

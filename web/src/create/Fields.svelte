@@ -15,7 +15,7 @@
   const { fields, table, prefix = '', dataFiles, onchange }: Props = $props();
   const strangers = $derived(Object.keys(table).filter((key) => fields.every(({ name }) => name !== key)));
   const without = (key: string): typeof table =>
-    Object.fromEntries(Object.entries(table).filter(([own]) => own !== key));
+    Object.fromEntries(Object.entries(table).filter(([name]) => name !== key));
 </script>
 
 {#snippet argument(field: Field)}

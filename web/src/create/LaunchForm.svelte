@@ -31,7 +31,7 @@
   });
 
   function choose(symbol: string): void {
-    const chosen = compiled?.kernels.find((own) => own.symbol === symbol);
+    const chosen = compiled?.kernels.find((signature) => signature.symbol === symbol);
     launch.kernel = chosen && draft.nameFor(chosen);
   }
 </script>
@@ -46,8 +46,8 @@
       onchange={(event) => choose(event.currentTarget.value)}
     >
       <option value="" hidden>{launch.kernel ?? ''}</option>
-      {#each compiled?.kernels ?? [] as own (own.symbol)}
-        <option value={own.symbol}>{draft.nameFor(own) === own.name ? own.name : own.declaration}</option>
+      {#each compiled?.kernels ?? [] as signature (signature.symbol)}
+        <option value={signature.symbol}>{draft.nameFor(signature) === signature.name ? signature.name : signature.declaration}</option>
       {/each}
     </select>
   </label>

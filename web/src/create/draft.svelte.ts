@@ -84,13 +84,13 @@ class Draft {
     if (!path) throw new Error('A file needs a name.');
     if (path !== old && Object.hasOwn(this.files, path)) throw new Error(`There is a file \`${path}\` already.`);
     if (old === undefined) this.write(path, '');
-    this.files = Object.fromEntries(Object.entries(this.files).map(([own, file]) => [own === old ? path : own, file]));
+    this.files = Object.fromEntries(Object.entries(this.files).map(([known, file]) => [known === old ? path : known, file]));
     if (old === this.source) this.setSource(path);
     this.shown = path;
   }
 
   remove(name: string): void {
-    this.files = Object.fromEntries(Object.entries(this.files).filter(([own]) => own !== name));
+    this.files = Object.fromEntries(Object.entries(this.files).filter(([known]) => known !== name));
     if (this.shown === name) this.shown = this.source;
   }
 
@@ -100,7 +100,7 @@ class Draft {
       files,
       given.some(({ path }) => path.includes('/')),
     );
-    const others = files.filter((own) => own !== launchFile);
+    const others = files.filter((file) => file !== launchFile);
     const added = await Promise.all(others.map(async ({ path, file }) => [path, await readFile(file)] as const));
     const edited = added.map(([path]) => path).filter((path) => this.files[path]?.text && !this.files[path].base64);
     const mayReplace = !edited.length || confirm(`Replace ${listed(edited)}? What was typed here would be lost.`);

@@ -87,17 +87,17 @@ export class Cursor {
       if (action.endsWith('continue')) await unsaved.sent();
       return from ? api.step({ moment: from.stop.moment, action, toolchain: this.entersToolchain }) : api.focus({});
     };
-    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'jump', to }, true);
+    if (this.#moves.length < MAX_QUEUED_STEPS) this.#makeOwnMove({ kind: 'jump', to }, true);
   }
 
   /** Goes to a moment, or sees the present one from another thread, block, pass or time. */
   focus(request: FocusRequest, kind: Move['kind'] = 'jump'): void {
-    this.#own({ kind, to: (from) => this.#session.api.focus({ moment: from?.stop.moment, ...request }) });
+    this.#makeOwnMove({ kind, to: (from) => this.#session.api.focus({ moment: from?.stop.moment, ...request }) });
   }
 
   /** Goes to a moment, with a frame of its stack selected. */
   visit(moment: string, frame: number): void {
-    this.#own({ kind: 'jump', frame, to: () => this.#session.api.focus({ moment }) });
+    this.#makeOwnMove({ kind: 'jump', frame, to: () => this.#session.api.focus({ moment }) });
   }
 
   /** Moves among the threads of the block, or the passes of the line, from wherever the cursor has got to. */
@@ -106,7 +106,7 @@ export class Cursor {
   }
 
   jump(to: (from: View | undefined) => Promise<Stop>): void {
-    this.#own({ kind: 'jump', to });
+    this.#makeOwnMove({ kind: 'jump', to });
   }
 
   /** The first arrival at a line in this block: this thread's, if it has one. */
@@ -142,11 +142,12 @@ export class Cursor {
 
   #nudge(nudge: Nudge): void {
     const to: Move['to'] = (from) => (from ? this.#nudges.from(from.stop, nudge) : this.#session.api.focus({}));
-    if (this.#moves.length < MAX_QUEUED_STEPS) this.#own({ kind: 'step', to, repeat: nudge });
+    if (this.#moves.length < MAX_QUEUED_STEPS) this.#makeOwnMove({ kind: 'step', to, repeat: nudge });
   }
 
   #restore(): void {
-    const [moment, frame] = [router.get('at'), Number(router.get('frame')) || 0];
+    const moment = router.get('at');
+const frame = Number(router.get('frame')) || 0;
     this.#queue({ kind: 'glide', frame, to: () => this.#session.api.focus({ moment }) });
   }
 
@@ -154,7 +155,7 @@ export class Cursor {
     this.#queue({ kind: 'again', frame, to: async (from) => from?.stop ?? this.#session.api.focus({}) });
   }
 
-  #own(move: Move, waitsItsTurn = false): void {
+  #makeOwnMove(move: Move, waitsItsTurn = false): void {
     this.following = undefined;
     this.#queue(move, waitsItsTurn);
   }
@@ -179,12 +180,15 @@ export class Cursor {
       }
     }
     const isHabit = JSON.stringify(repeat) === JSON.stringify(this.#lastNudge);
-    [this.isMoving, this.#lastNudge] = [false, repeat];
+    this.isMoving = false;
+this.#lastNudge = repeat;
     requestAnimationFrame(() => setTimeout(() => attempt(() => this.#followUp(repeat, isHabit)), PAUSE_AFTER_FRAME_MS));
   }
 
   async #make({ to, kind, frame: wanted }: Move): Promise<void> {
-    const [session, from, page] = [this.#session, this.view, router.path];
+    const session = this.#session;
+const from = this.view;
+const page = router.path;
     const stop = await to(from);
     if (stop.note && kind !== 'again') tell(capitalised(stop.note));
     if (stop.end && from && kind !== 'again') return;
@@ -192,13 +196,15 @@ export class Cursor {
     const frame = Math.min(wanted ?? (kind === 'again' ? (from?.frame ?? 0) : 0), stop.stack.length - 1);
     const view = await session.views.at(stop, frame, from);
     if (page !== router.path) return;
-    [this.view, this.error] = [view, undefined];
+    this.view = view;
+this.error = undefined;
     this.#publish(view, kind === 'jump' ? 'push' : 'replace');
   }
 
   /** Completes a view that someone has stayed at, and then prepares for their next move while they read. */
   async #followUp(repeat: Nudge | undefined, isHabit: boolean): Promise<void> {
-    const [{ views, info }, view] = [this.#session, this.view];
+    const { views, info } = this.#session;
+const view = this.view;
     if (!view || this.isMoving) return;
     // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
     const looksAhead = !info.caveats.length;

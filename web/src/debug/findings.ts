@@ -40,6 +40,6 @@ export function linesOf({ places }: Finding): string {
 /** Whether the cursor is on this place's line, in its thread. */
 export function isAt(place: FindingPlace, stop: Stop | undefined): boolean {
   if (!stop || stop.thread !== place.thread || String(stop.block) !== String(place.block)) return false;
-  const own = stop.stack[userFrameOf(stop)] ?? stop;
-  return own.file === place.file && own.line === place.line;
+  const users = stop.stack[userFrameOf(stop)] ?? stop;
+  return users.file === place.file && users.line === place.line;
 }

@@ -177,7 +177,7 @@ export class OpenSession {
 
   /** A breakpoint on a line with no code moves to the next that has some. */
   lineWithCode(file: string, line: number): number {
-    return this.hits.find((own) => own.file === file)?.lines.find((own) => own.line >= line)?.line ?? line;
+    return this.hits.find((counts) => counts.file === file)?.lines.find((counts) => counts.line >= line)?.line ?? line;
   }
 
   breakpointsAt(file: string, line: number): ShownBreakpoint[] {
@@ -221,7 +221,7 @@ export class OpenSession {
     if (this.info.can_mark) this.save({ kind: 'watch', expression, isWatched: false });
     router.setInFragment(
       'watch',
-      this.#ownWatches.filter((own) => own !== expression),
+      this.#ownWatches.filter((watch) => watch !== expression),
     );
   }
 

@@ -75,7 +75,8 @@ export class Views {
   /** The first view of a stop, which may be a glimpse. */
   async at(stop: Stop, frame: number, from: View | undefined): Promise<View> {
     const place = await this.#placeOf(stop, frame);
-    const [request, previous] = [requestFor(place), previousFor(place, from)];
+    const request = requestFor(place);
+const previous = previousFor(place, from);
     if (!from || !this.beginsWithGlimpse(from) || this.#tables.peek(request))
       return this.#viewOf(place, sharingWith(from?.table, await this.#tables.ask(request)), previous, false);
 
@@ -130,7 +131,8 @@ export class Views {
 
   async #placeOf(stop: Stop, frame: number): Promise<Place> {
     const { session } = this;
-    const [file, line] = [stop.stack[frame]?.file ?? stop.file, stop.stack[frame]?.line ?? stop.line];
+    const file = stop.stack[frame]?.file ?? stop.file;
+const line = stop.stack[frame]?.line ?? stop.line;
     const accesses = accessesIn((await session.load(file))[line - 1] ?? '');
     const question = {
       watches: session.watched,

@@ -47,7 +47,7 @@
 
   onMount(() => {
     shown = text;
-    const own = new EditorView({
+    const created = new EditorView({
       parent,
       doc: text,
       extensions: [
@@ -65,8 +65,8 @@
         }),
       ],
     });
-    view = own;
-    return () => own.destroy();
+    view = created;
+    return () => created.destroy();
   });
 
   $effect(() => {

@@ -18,12 +18,12 @@ export function resource<T>(ask: () => Promise<T> | undefined): Resource<T> {
   let latest: Promise<T> | undefined;
 
   async function refresh(): Promise<void> {
-    const own = (latest = ask());
-    await own?.then(
-      (value) => own === latest && (outcome = { value }),
+    const asked = (latest = ask());
+    await asked?.then(
+      (value) => asked === latest && (outcome = { value }),
       // What is on the screen stays there while the daemon is away.
       (error: Error) =>
-        own === latest && (outcome = { error, value: statusOf(error) === 0 ? outcome.value : undefined }),
+        asked === latest && (outcome = { error, value: statusOf(error) === 0 ? outcome.value : undefined }),
     );
   }
 

@@ -44,7 +44,8 @@ export function clamp(value: number, low: number, high: number): number {
 /** `0–3, 8, 10–11`, from ascending numbers. */
 export function runsOf(numbers: readonly number[]): string {
   const edge = (number: number, at: number): string => {
-    const [follows, continues] = [numbers[at - 1] === number - 1, numbers[at + 1] === number + 1];
+    const follows = numbers[at - 1] === number - 1;
+const continues = numbers[at + 1] === number + 1;
     return follows ? (continues ? '' : `–${number}`) : `${at ? ', ' : ''}${number}`;
   };
   return numbers.map(edge).join('');

@@ -25,7 +25,7 @@
   const connection = new Connection(undefined, ({ type }) => type !== 'job' && page.refresh());
 
   const kindsOf = ({ findings }: Session): Session['findings'] =>
-    findings.filter(({ kind }, index) => findings.findIndex((own) => own.kind === kind) === index);
+    findings.filter(({ kind }, index) => findings.findIndex((finding) => finding.kind === kind) === index);
 </script>
 
 <div class="row">

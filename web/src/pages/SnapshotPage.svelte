@@ -51,7 +51,7 @@
   const showsAll = $derived(Boolean(router.get('all')));
 
   function exportCsv(info: SessionInfo, { name, block, states, columns, passing }: Snapshot): void {
-    const texts = columns.map((own) => [own.expression, (thread: number) => own.texts[thread] ?? ''] as const);
+    const texts = columns.map((column) => [column.expression, (thread: number) => column.texts[thread] ?? ''] as const);
     downloadCsv(name, laneRows(info, block, states, (!showsAll && passing) || [...states.keys()], texts));
   }
 
@@ -67,7 +67,7 @@
 {:else}
   <Await of={fixed}>
     {#snippet children({ info, snapshot, inherited })}
-      {const outline = $derived(outlines.value?.find((own) => own.id === id) ?? snapshot)}
+      {const outline = $derived(outlines.value?.find((listed) => listed.id === id) ?? snapshot)}
       {const { name, note, file, line, hit, block, caller, filter, author, created } = $derived(outline)}
       {const others = $derived([...(outlines.value ?? []), ...inherited].filter((other) => other.id !== id))}
       <div class="head stack">

@@ -28,10 +28,10 @@
   const question = $derived({ watches: snapshot.expressions, accesses: [], expanded: {} });
   const comparison = $derived(against && compare(snapshot, against));
   const all = $derived(
-    lanesOf(snapshot, undefined, question, basesOf(info.block, info.language === 'opencl')).columns.map((own) => ({
-      own,
-      other: against?.columns.find(({ expression }) => expression === own.data.expression),
-      differing: comparison?.differing.get(own.data.expression) ?? new Map<number, string>(),
+    lanesOf(snapshot, undefined, question, basesOf(info.block, info.language === 'opencl')).columns.map((lanes) => ({
+      lanes,
+      other: against?.columns.find(({ expression }) => expression === lanes.data.expression),
+      differing: comparison?.differing.get(lanes.data.expression) ?? new Map<number, string>(),
     })),
   );
   const isNarrowed = $derived(against && isOnlyDifferences);
@@ -44,7 +44,7 @@
   const nDiffering = $derived(all.reduce((sum, { differing }) => sum + differing.size, 0));
   const caveats = $derived(comparison?.caveats.join('; '));
   const widths = $derived(
-    columns.map(({ own: { data }, other, differing }) => {
+    columns.map(({ lanes: { data }, other, differing }) => {
       const width =
         cellsWidth(data.values, data.texts, Math.max(128, textWidth(data.expression))) +
         (data.unordered.length ? UNORDERED_MARK : 0);
@@ -67,7 +67,7 @@
 {/if}
 <VirtualGrid label="Lanes" nRows={threads.length} widths={[threadsWidth(lastName), ...widths]} headHeight={42}>
   {#snippet head(at)}
-    {const column = $derived(columns[at - 1]?.own)}
+    {const column = $derived(columns[at - 1]?.lanes)}
     {#if column}
       <ColumnLabel summary={column.summary}>
         <b class="clip" title={column.data.type}>{column.data.expression}</b>
@@ -88,7 +88,7 @@
         {#if was !== undefined}
           <span class={['was muted clip', { reason: column.other?.values[thread] === null }]}>{briefly(was)}</span>
         {/if}
-        <Value cell={{ ...column.own.cell(thread), was }} />
+        <Value cell={{ ...column.lanes.cell(thread), was }} />
       </div>
     {/if}
   {/snippet}

@@ -15,12 +15,12 @@ export interface Comparison {
 const UNKNOWN = ['not recorded', 'removed by the compiler', 'written by'];
 
 /** The path to the first part in which two values differ, with the other's value there. */
-function firstUnequal(own: unknown, other: unknown, path = ''): string | undefined {
-  if (!own || !other || typeof own !== 'object' || typeof other !== 'object')
-    return Object.is(own, other) ? undefined : `${path} = ${JSON.stringify(other)}`;
-  const [ours, theirs] = [own, other] as [Record<string, unknown>, Record<string, unknown>];
+function firstUnequal(value: unknown, other: unknown, path = ''): string | undefined {
+  if (!value || !other || typeof value !== 'object' || typeof other !== 'object')
+    return Object.is(value, other) ? undefined : `${path} = ${JSON.stringify(other)}`;
+  const [ours, theirs] = [value, other] as [Record<string, unknown>, Record<string, unknown>];
   for (const key of Object.keys(ours).filter((key) => Object.hasOwn(theirs, key))) {
-    const found = firstUnequal(ours[key], theirs[key], path + (Array.isArray(own) ? `[${key}]` : `.${key}`));
+    const found = firstUnequal(ours[key], theirs[key], path + (Array.isArray(value) ? `[${key}]` : `.${key}`));
     if (found) return found;
   }
   return undefined;
@@ -37,18 +37,19 @@ function isUnknown({ values, texts }: Column, thread: number): boolean {
 
 const sizeOf = (value: unknown): number => (Array.isArray(value) ? value.length : 0);
 
-export function compare(own: Table, against: Table): Comparison {
-  const threads = range(0, Math.min(own.states.length, against.states.length));
+export function compare(table: Table, against: Table): Comparison {
+  const threads = range(0, Math.min(table.states.length, against.states.length));
   const named = ({ columns }: Table, name: string): Column | undefined =>
     columns.find(({ expression }) => expression === name);
   const differing: Comparison['differing'] = new Map();
   let nPartial = 0;
-  for (const column of own.columns) {
+  for (const column of table.columns) {
     const other = named(against, column.expression);
     if (!other || differing.has(column.expression)) continue;
     const cells = new Map<number, string>();
     for (const thread of threads) {
-      const [value, theirs] = [column.values[thread], other.values[thread]];
+      const value = column.values[thread];
+const theirs = other.values[thread];
       const isPartial = [column, other].some((side) => isCut(side, thread) || isUnknown(side, thread));
       const isOtherLength = !isPartial && sizeOf(value) !== sizeOf(theirs);
       const isOtherText = column.texts[thread] !== other.texts[thread];
@@ -58,8 +59,8 @@ export function compare(own: Table, against: Table): Comparison {
     }
     differing.set(column.expression, cells);
   }
-  const nUnpaired = Math.abs(own.states.length - against.states.length);
-  const unpaired = [...own.columns, ...against.columns].filter(({ expression }) => !differing.has(expression));
+  const nUnpaired = Math.abs(table.states.length - against.states.length);
+  const unpaired = [...table.columns, ...against.columns].filter(({ expression }) => !differing.has(expression));
   const caveats = [
     nUnpaired && `${counted(nUnpaired, 'thread')} in only one of the two`,
     unpaired.length && `in only one of the two: ${unpaired.map(({ expression }) => expression).join(', ')}`,

@@ -15,7 +15,8 @@
 
   async function submit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
-    [isBusy, failure] = [true, ''];
+    isBusy = true;
+failure = '';
     await onsubmit().catch((error: Error) => (failure = capitalised(error.message)));
     isBusy = false;
   }

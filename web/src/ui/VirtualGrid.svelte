@@ -49,7 +49,7 @@
   const [width, height] = $derived([box?.width ?? 0, box?.height ?? 0]);
   const edges = $derived.by(() => {
     let edge = 0;
-    return [0, ...widths.map((own) => (edge += own))];
+    return [0, ...widths.map((columnWidth) => (edge += columnWidth))];
   });
   const edge = (column: number): number => edges[column] ?? 0;
   const firstRow = $derived(clamp(Math.floor(top / ROW_HEIGHT) - 1, 0, nRows));
@@ -57,13 +57,13 @@
   const firstColumn = $derived(
     Math.max(
       1,
-      edges.findLastIndex((own) => own <= left + edge(1)),
+      edges.findLastIndex((start) => start <= left + edge(1)),
     ),
   );
   const lastColumn = $derived(
     Math.min(
       widths.length - 1,
-      edges.findLastIndex((own) => own <= left + width + 20),
+      edges.findLastIndex((start) => start <= left + width + 20),
     ),
   );
   const columns = $derived([0, ...range(firstColumn, lastColumn + 1)]);
@@ -79,7 +79,8 @@
         : clamp(top, lowest, y);
     }
     if (column > 0) viewport.scrollLeft = clamp(viewport.scrollLeft, edge(column + 1) - width, edge(column) - edge(1));
-    [top, left] = [viewport.scrollTop, viewport.scrollLeft];
+    top = viewport.scrollTop;
+left = viewport.scrollLeft;
   }
 
   const current = $derived(`${currentRow} ${currentColumn} ${height > 0}`);

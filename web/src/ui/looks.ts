@@ -19,7 +19,9 @@ function paintCell(context: CanvasRenderingContext2D, palette: Palette, look: Lo
   if (look.shape === 'dot') return context.fillRect(x + width / 3, y + height / 3, width / 3, height / 3);
   context.fillRect(x, y, width, height);
   if (look.shape !== 'cross' || Math.min(width, height) <= LEAST_CROSS) return;
-  const [middle, centre, arm] = [x + width / 2, y + height / 2, Math.min(width, height, 14) / 4];
+  const middle = x + width / 2;
+const centre = y + height / 2;
+const arm = Math.min(width, height, 14) / 4;
   context.strokeStyle = palette('surface');
   context.stroke(
     new Path2D(`M${middle - arm} ${centre - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`),
@@ -41,7 +43,8 @@ export function paintCells(
   }
   for (const index of crosses) {
     const [x, y, width, height] = boxOf(index);
-    const [across, down] = [Math.max(width, LEAST_CROSS), Math.max(height, LEAST_CROSS)];
+    const across = Math.max(width, LEAST_CROSS);
+const down = Math.max(height, LEAST_CROSS);
     paintCell(context, palette, lookOf(index), [x - (across - width) / 2, y - (down - height) / 2, across, down]);
   }
 }

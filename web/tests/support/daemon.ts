@@ -66,7 +66,7 @@ export class Daemon {
 
   async example(name: string): Promise<string> {
     const { examples } = await this.ask<{ examples: Example[] }>('GET', '/examples');
-    const example = examples.find((own) => own.name === name);
+    const example = examples.find((example) => example.name === name);
     if (!example) throw new Error(`there is no example ${name}`);
     return this.session(example.files, example.launch);
   }

@@ -275,8 +275,8 @@ impl<'a> Interpreter<'a> {
 
     fn compute(&mut self, instruction: &'a Instruction) -> Reading<()> {
         let formula = self.library.formulas.get(&instruction.op());
-        let Some(formula) =
-            formula.filter(|it| instruction.has_destination() && it.sources.len() == instruction.sources().len())
+        let Some(formula) = formula
+            .filter(|formula| instruction.has_destination() && formula.sources.len() == instruction.sources().len())
         else {
             return unsupported(instruction);
         };

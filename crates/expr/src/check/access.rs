@@ -151,7 +151,8 @@ fn swizzle(name: &str, n_lanes: usize) -> Option<Vec<usize>> {
 impl Checker<'_> {
     /// A cast between pointers to a class and to its second base changes the address, unless that is null.
     pub(super) fn move_to_class(&self, ty: &Type, pointer: Expression) -> Result<Expression, Error> {
-        let (symbols, pointer) = (self.environment.symbols(), decay(pointer));
+        let symbols = self.environment.symbols();
+        let pointer = decay(pointer);
         let (Some(from @ Type::Record { .. }), Some(to @ Type::Record { .. })) =
             (pointer.ty.pointee().map(Type::plain), ty.pointee().map(Type::plain))
         else {

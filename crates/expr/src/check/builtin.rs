@@ -97,10 +97,12 @@ fn work_item(name: &str, axis: u64, shape: Shape) -> Option<Expression> {
     if axis > 2 {
         return work_item(name, 0, shape).map(|_| size((name.ends_with("size") || name == "get_num_groups").into()));
     }
-    let (local_id, group_id) = (thread(axis as u8).converted(Scalar::U64), block(axis as u8).converted(Scalar::U64));
+    let local_id = thread(axis as u8).converted(Scalar::U64);
+    let group_id = block(axis as u8).converted(Scalar::U64);
     let axis = axis as usize;
-    let (local_size, n_groups, offset) =
-        (u64::from(shape.block[axis]), u64::from(shape.grid[axis]), shape.global_offset[axis]);
+    let local_size = u64::from(shape.block[axis]);
+    let n_groups = u64::from(shape.grid[axis]);
+    let offset = shape.global_offset[axis];
     Some(match name {
         "get_local_id" => local_id,
         "get_group_id" => group_id,
@@ -142,8 +144,8 @@ fn unary(name: &str, operand: Expression, dialect: Dialect) -> Result<Expression
             invalid(format!("`{name}` needs a number of {} bytes", to.bytes()))
         };
     }
-    let own = operand.ty.scalar().unwrap_or(Scalar::U64);
-    let unsigned = Scalar::integer(own.bytes(), false).unwrap_or(Scalar::U64);
+    let given = operand.ty.scalar().unwrap_or(Scalar::U64);
+    let unsigned = Scalar::integer(given.bytes(), false).unwrap_or(Scalar::U64);
     let number = promoted(operand)?;
     let count_ones = |of| {
         let bits = integer(number.clone())?.converted(of).converted(Scalar::U64);
@@ -157,7 +159,7 @@ fn unary(name: &str, operand: Expression, dialect: Dialect) -> Result<Expression
         // The `f` forms take a float, whatever they are given.
         let ty = if name.ends_with('f') { Scalar::F32 } else { ty };
         let result = Expression::new(ty, Kind::Apply(function, Box::new(number.clone().converted(ty))));
-        if own == Scalar::F16 && dialect == Dialect::OpenCl { result.converted(own) } else { result }
+        if given == Scalar::F16 && dialect == Dialect::OpenCl { result.converted(given) } else { result }
     };
     Ok(match name {
         "isnan" | "__hisnan" => Expression::binary(Operator::Ne, float.clone(), float),
@@ -177,7 +179,7 @@ fn unary(name: &str, operand: Expression, dialect: Dialect) -> Result<Expression
         "floor" | "floorf" => apply(Function::Floor),
         "ceil" | "ceilf" => apply(Function::Ceil),
         "trunc" | "truncf" => apply(Function::Trunc),
-        "popcount" if dialect == Dialect::OpenCl => count_ones(unsigned)?.converted(own),
+        "popcount" if dialect == Dialect::OpenCl => count_ones(unsigned)?.converted(given),
         "popcount" => count_ones(unsigned)?,
         "__popc" => count_ones(Scalar::U32)?,
         "__popcll" => count_ones(Scalar::U64)?,
@@ -188,7 +190,8 @@ fn unary(name: &str, operand: Expression, dialect: Dialect) -> Result<Expression
 
 /// A number's bits as a vector of the same size, the lowest first.
 fn unpacked(number: Expression, of: Scalar, n_lanes: u8) -> Option<Expression> {
-    let whole = Scalar::integer(of.bytes() * u64::from(n_lanes), false).filter(|it| it.bytes() == number.ty.bytes())?;
+    let whole =
+        Scalar::integer(of.bytes() * u64::from(n_lanes), false).filter(|whole| whole.bytes() == number.ty.bytes())?;
     let part = Scalar::integer(of.bytes(), false)?;
     let bits = number.reinterpreted(whole).converted(Scalar::U64);
     let lane =

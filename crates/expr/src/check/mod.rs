@@ -127,7 +127,8 @@ impl Checker<'_> {
             Syntax::Prefix(mark, operand) => operator::prefix(mark, self.operand(operand)?)?,
             Syntax::Binary("@", first, count) => access::run_of(self.check(first)?, self.check(count)?)?,
             Syntax::Binary(mark, left, right) => {
-                let (left, right) = (self.operand(left)?, self.operand(right)?);
+                let left = self.operand(left)?;
+                let right = self.operand(right)?;
                 let right = if matches!(*mark, "==" | "!=") { self.move_to_class(&left.ty, right)? } else { right };
                 operator::binary(mark, left, right, self.environment.dialect())?
             }
@@ -136,7 +137,8 @@ impl Checker<'_> {
             }
             Syntax::Member(base, name) => self.member(self.without_calls().check(base)?, name)?,
             Syntax::Index(..) => {
-                let (mut base, mut indices) = (syntax, Vec::new());
+                let mut base = syntax;
+                let mut indices = Vec::new();
                 while let Syntax::Index(inner, index) = base {
                     indices.insert(0, self.check(index)?);
                     base = inner;
@@ -165,8 +167,11 @@ impl Checker<'_> {
 
     fn has_function(&self, name: &str) -> bool {
         let symbols = self.environment.symbols();
-        let own = symbols.scopes.iter().filter(|own| own.kind.declared().is_some_and(|line| symbols.is_user(line)));
-        own.filter_map(|own| own.kind.name().split('<').next()?.rsplit("::").next()).any(|own| own == name)
+        let users_scopes =
+            symbols.scopes.iter().filter(|scope| scope.kind.declared().is_some_and(|line| symbols.is_user(line)));
+        users_scopes
+            .filter_map(|scope| scope.kind.name().split('<').next()?.rsplit("::").next())
+            .any(|function| function == name)
     }
 
     fn call(&self, callee: &Syntax, arguments: &[Syntax]) -> Result<Expression, Error> {

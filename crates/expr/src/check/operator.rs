@@ -23,8 +23,8 @@ pub fn promoted(operand: Expression) -> Result<Expression, Error> {
     let field = if let Kind::Read(Place { bits: Some(bits), .. }) = operand.kind { bits.width } else { 64 };
     let ty = match operand.scalar() {
         _ if field < 32 => Scalar::I32,
-        own if field == 32 => {
-            if own.is_signed() {
+        declared if field == 32 => {
+            if declared.is_signed() {
                 Scalar::I32
             } else {
                 Scalar::U32
@@ -44,7 +44,8 @@ pub fn integer(operand: Expression) -> Result<Expression, Error> {
 
 /// The usual arithmetic conversions.
 pub fn balanced(left: Expression, right: Expression) -> Result<(Expression, Expression), Error> {
-    let (left, right) = (promoted(left)?, promoted(right)?);
+    let left = promoted(left)?;
+    let right = promoted(right)?;
     let rank = |ty: &Scalar| (ty.is_float(), ty.bytes(), !ty.is_signed());
     let common = std::cmp::max_by_key(left.scalar(), right.scalar(), rank);
     Ok((left.converted(common), right.converted(common)))
@@ -119,7 +120,8 @@ fn scalar_prefix(mark: &str, operand: Expression) -> Result<Expression, Error> {
 }
 
 fn pointer_arithmetic(operator: Operator, pointer: Expression, other: Expression) -> Result<Expression, Error> {
-    let (ty, stride) = (pointer.ty.clone(), pointer.ty.pointee().map_or(1, Type::bytes).max(1));
+    let ty = pointer.ty.clone();
+    let stride = pointer.ty.pointee().map_or(1, Type::bytes).max(1);
     let address = pointer.converted(Scalar::I64);
     if operator == Operator::Sub && other.ty.pointee().is_some() {
         return Ok(Expression::binary(operator, address, other.converted(Scalar::I64)).with(Operator::Div, stride));
@@ -131,23 +133,24 @@ fn pointer_arithmetic(operator: Operator, pointer: Expression, other: Expression
 /// An OpenCL pointer holds an address in its own space, and a variable's address is generic. Two must be of one kind.
 fn in_one_space(left: Expression, right: Expression) -> Result<(Expression, Expression), Error> {
     let both = [scalar(left)?, scalar(right)?];
-    let spaces = both.each_ref().map(|own| match (own.ty.plain(), &own.kind) {
+    let spaces = both.each_ref().map(|operand| match (operand.ty.plain(), &operand.kind) {
         (_, Kind::Constant(_)) => None,
         (Type::Pointer { space, .. }, _) => Some(*space),
         _ => None,
     });
     let differ = matches!(spaces, [Some(first), Some(second)] if first != second);
-    let generic = |own: Expression| match own.ty.plain().clone() {
+    let generic = |operand: Expression| match operand.ty.plain().clone() {
         Type::Pointer { to, space } if differ => {
-            Expression::new(Type::Pointer { to, space: Space::Generic }, Kind::Generic(Box::new(own), space))
+            Expression::new(Type::Pointer { to, space: Space::Generic }, Kind::Generic(Box::new(operand), space))
         }
-        _ => own,
+        _ => operand,
     };
     Ok(both.map(generic).into())
 }
 
 fn scalar_binary(mark: &str, left: Expression, right: Expression) -> Result<Expression, Error> {
-    let (left, right) = (scalar(left)?, scalar(right)?);
+    let left = scalar(left)?;
+    let right = scalar(right)?;
     let truth = |value: bool| Expression::constant(Scalar::Bool, value.into());
     let operator = match mark {
         "&&" => return Ok(Expression::select(left, right.converted(Scalar::Bool), truth(false))),
@@ -195,11 +198,13 @@ fn half_of(operands: &[Expression; 2], dialect: Dialect) -> Option<Scalar> {
 
 pub fn binary(mark: &str, left: Expression, right: Expression, dialect: Dialect) -> Result<Expression, Error> {
     let operands = [left, right];
-    let (element, half) = (element_of(&operands), half_of(&operands, dialect));
+    let element = element_of(&operands);
+    let half = half_of(&operands, dialect);
     by_lane(operands, |[left, right]| {
         // A scalar beside a vector takes the type of its lanes.
         let narrow = |value| scalar(value).map(|value| element.or(half).into_iter().fold(value, Expression::converted));
-        let (left, mut right) = (narrow(left)?, narrow(right)?);
+        let left = narrow(left)?;
+        let mut right = narrow(right)?;
         if dialect == Dialect::OpenCl && matches!(mark, "<<" | ">>") {
             let bytes = element.unwrap_or(integer(left.clone())?.scalar()).bytes();
             right = integer(right)?.with(Operator::And, 8 * bytes - 1);

@@ -220,7 +220,8 @@ fn of_standard_library(symbols: &Symbols, id: RecordId, name: Spelling) -> Optio
         ("tuple", [_]) => {
             let elements = leaves(symbols, id, &|member| member.name == "__value_");
             // An empty element takes no room, and then the rest would have the wrong positions.
-            let is_whole = elements.len() == name.arguments().len() && elements.iter().all(|it| it.0 == "__value_");
+            let is_whole =
+                elements.len() == name.arguments().len() && elements.iter().all(|element| element.0 == "__value_");
             is_whole.then(|| Form::Tuple(fields(elements)))
         }
         _ => None,

@@ -164,7 +164,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
     }
 
     fn convert(&mut self, bits: Register, from: Scalar, to: Scalar) -> Register {
-        let (from_name, to_name) = (ptx_type(from), ptx_type(to));
+        let from_name = ptx_type(from);
+        let to_name = ptx_type(to);
         match (from, to) {
             _ if from == to || (self.truths.contains_key(&bits) && !from.is_float() && !to.is_float()) => bits,
             (Scalar::Bf16, Scalar::F32) => self.wide("shl.b64", bits, 16),
@@ -207,17 +208,20 @@ impl<'a, 'b> Lowering<'a, 'b> {
     }
 
     fn binary(&mut self, operator: Operator, ty: Scalar, left: Value, mut right: Value) -> Value {
-        let (name, bits) = (ptx_type(ty), 8 * ty.bytes());
+        let name = ptx_type(ty);
+        let bits = 8 * ty.bytes();
         let rounding = if ty.is_float() { ".rn" } else { "" };
         if matches!(operator, Operator::Div | Operator::Rem) && !ty.is_float() {
-            let (is_nonzero, one) = (self.test("ne.u64", right.bits, 0), self.constant(1));
+            let is_nonzero = self.test("ne.u64", right.bits, 0);
+            let one = self.constant(1);
             let refused = Value { bits: one, ..self.unreadable() };
             right = self.choose(is_nonzero, right, refused);
         }
         let is_readable = self.both(left.is_readable, right.is_readable);
         let spelling = match operator {
             Operator::Shl | Operator::Shr => {
-                let (value, count) = (self.narrow(left.bits, ty), self.narrow(right.bits, Scalar::U32));
+                let value = self.narrow(left.bits, ty);
+                let count = self.narrow(right.bits, Scalar::U32);
                 let spelling = if operator == Operator::Shl { format!("shl.b{bits}") } else { format!("shr.{name}") };
                 let shifted = self.code.compute(register_type(ty), &spelling, [value.into(), count.into()]);
                 return Value { bits: self.widen(shifted), is_readable };
@@ -331,8 +335,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
             let bits = self.wide(if left < 0 { "shr.u64" } else { "shl.b64" }, part.bits, left.abs());
             field = self.binary(Operator::Or, Scalar::U64, field, Value { bits, ..part });
         }
-        let own = self.wide("and.b64", field.bits, (u64::MAX >> (64 - width)) as i64);
-        let extended = if ty.is_signed() { self.sign_extend(own, width.into()) } else { own };
+        let narrowed = self.wide("and.b64", field.bits, (u64::MAX >> (64 - width)) as i64);
+        let extended = if ty.is_signed() { self.sign_extend(narrowed, width.into()) } else { narrowed };
         Value { bits: self.wide("and.b64", extended, mask(ty) as i64), ..field }
     }
 
@@ -350,7 +354,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
     }
 
     fn value(&mut self, expression: &Expression) -> Value {
-        let (ty, is_readable) = (expression.scalar(), self.always);
+        let ty = expression.scalar();
+        let is_readable = self.always;
         match &expression.kind {
             Kind::Constant(bits) => Value { bits: self.constant(*bits), is_readable },
             Kind::Special(which) => {
@@ -379,7 +384,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 self.binary(*operator, operands[0].scalar(), left, right)
             }
             Kind::Apply(function, operand) => {
-                let (value, name) = (self.value(operand), ptx_type(operand.scalar()));
+                let value = self.value(operand);
+                let name = ptx_type(operand.scalar());
                 let spelling = match function {
                     Function::Sqrt => format!("sqrt.rn.{name}"),
                     Function::Floor => format!("cvt.rmi.{name}.{name}"),

@@ -47,7 +47,8 @@ impl<'a> Checker<'a> {
 
     /// A tensor, a tuple or a Numba array gets its axes.
     fn opened(&self, read: Expression) -> Result<Value<'a>, Error> {
-        if let [Some(data), Some(shape), Some(strides)] = ["data", "shape", "strides"].map(|it| self.member(&read, it))
+        if let [Some(data), Some(shape), Some(strides)] =
+            ["data", "shape", "strides"].map(|member| self.member(&read, member))
             && let Some(element) = data.ty.pointee().cloned()
         {
             let strides = self.items(strides)?;

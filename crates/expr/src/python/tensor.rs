@@ -194,7 +194,7 @@ impl Expression {
 
     /// About how many nodes are visited to work it out. An axis that only the run knows counts as a thousand long.
     pub(super) fn work(&self) -> u64 {
-        let once = self.operands().iter().fold(1, |sum: u64, it| sum.saturating_add(it.work()));
+        let once = self.operands().iter().fold(1, |sum: u64, operand| sum.saturating_add(operand.work()));
         match self.tensor_kind() {
             Some(TensorKind::Over { length: Self { kind: Kind::Constant(length), .. }, .. }) => {
                 once.saturating_mul(*length)

@@ -168,7 +168,8 @@ impl Walker<'_> {
             Form::Tensor { data, shape, strides } => self.tensor(data, shape, strides, start, depth),
             Form::Integers(integers) => self.integers(integers, start),
             Form::Layout([shape, stride]) => {
-                let (shape, stride) = (self.integers(shape, start)?, self.integers(stride, start)?);
+                let shape = self.integers(shape, start)?;
+                let stride = self.integers(stride, start)?;
                 let text = format!("{}:{}", shape.text, stride.text);
                 Some(Shown {
                     value: Value::Record(vec![("shape".into(), shape.value), ("stride".into(), stride.value)]),

@@ -189,7 +189,8 @@ impl<'a> Walker<'a> {
     }
 
     fn wide_integer(&self, name: &str, location: Location) -> Reading<Shown> {
-        let (low, high) = (self.machine.read(location, 8)?, self.machine.read(location.plus(8), 8)?);
+        let low = self.machine.read(location, 8)?;
+        let high = self.machine.read(location.plus(8), 8)?;
         let bits = u128::from(high) << 64 | u128::from(low);
         let text = if name.contains("unsigned") { bits.to_string() } else { (bits as i128).to_string() };
         Ok(Shown { value: text.parse().map_or_else(|_| Value::Text(text.clone()), Value::Integer), text })

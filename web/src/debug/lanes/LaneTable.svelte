@@ -76,7 +76,8 @@
     columnAt(row, at)?.cell(threadAt(row, at) ?? 0) ?? { value: null, text: '' };
 
   async function exportCsv(): Promise<void> {
-    const [name, rows] = [`line-${stop.line}-pass-${stop.hit}`, threads];
+    const name = `line-${stop.line}-pass-${stop.hit}`;
+const rows = threads;
     const { table, columns } = await session.views.whole(view);
     const texts = columns.map(
       (column) => [column.data.expression, (thread: number) => column.cell(thread).text] as const,

@@ -60,11 +60,13 @@ export class LaneColumn {
   }
 
   cell(thread: number): Cell {
-    const [value, text] = [this.data.values[thread] ?? null, this.data.texts[thread] ?? ''];
+    const value = this.data.values[thread] ?? null;
+const text = this.data.texts[thread] ?? '';
     const before = this.previous?.texts[thread];
     // A thread that was elsewhere had no value to compare with.
     const hadValue = this.previous?.values[thread] !== null || before?.startsWith('not yet');
-    const [number, fences] = [numberOf(value), this.summary?.fences];
+    const number = numberOf(value);
+const fences = this.summary?.fences;
     return {
       value,
       text: this.data.formatted?.[thread] ?? text,
@@ -78,8 +80,8 @@ export class LaneColumn {
 const ORDER = ['local', 'capture', 'parameter', 'global'];
 
 export function lanesOf(table: Columns, previous: Columns | undefined, question: Question, bases: Basis[]): Lanes {
-  const named = (own: Columns | undefined, name?: string): Column | undefined =>
-    own?.columns.find((column) => column.expression === name);
+  const named = (among: Columns | undefined, name?: string): Column | undefined =>
+    among?.columns.find((column) => column.expression === name);
   const withParts = (column: Column | undefined, role: Role, owner: string, depth: number): LaneColumn[] => {
     if (!column) return [];
     const { expression } = column;
@@ -88,13 +90,13 @@ export function lanesOf(table: Columns, previous: Columns | undefined, question:
     const before = named(previous, expression);
     const changedFrom = before === column ? undefined : before;
     const known = drawn.get(column);
-    const own =
+    const whole =
       known?.key === key && known.previous === changedFrom
         ? known
         : new LaneColumn(column, role, key, depth, changedFrom, bases);
-    drawn.set(column, own);
+    drawn.set(column, whole);
     const found = parts.map((part) => named(table, part)).filter((part) => !part?.error);
-    return [own, ...found.flatMap((part) => withParts(part, 'part', key, depth + 1))];
+    return [whole, ...found.flatMap((part) => withParts(part, 'part', key, depth + 1))];
   };
 
   const accesses = question.accesses

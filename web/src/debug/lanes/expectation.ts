@@ -10,10 +10,10 @@ export function expectationOf(
   { expression, values }: Column,
   { file, line, hit, block, thread }: Stop,
 ): string | undefined {
-  const threads = [...values.keys()].filter((own) => typeof values[own] !== 'object');
+  const threads = [...values.keys()].filter((lane) => typeof values[lane] !== 'object');
   const stride = Math.ceil(threads.length / MAX_LANES);
-  const kept = threads.filter((own, index) => index % stride === 0 || own === thread || own === threads.at(-1));
-  const lanes = kept.map((own) => `${own} = ${JSON.stringify(values[own])}`).join(', ');
+  const kept = threads.filter((lane, index) => index % stride === 0 || lane === thread || lane === threads.at(-1));
+  const lanes = kept.map((lane) => `${lane} = ${JSON.stringify(values[lane])}`).join(', ');
   return kept.length
     ? `[[expect]]\n${stringify({ file, line, hit, block, expr: expression }).trim()}\nlanes = { ${lanes} }\n`
     : undefined;

@@ -60,26 +60,26 @@ test('a sparkline keeps a spike, marks a NaN, and leaves a gap where there is no
 });
 
 test('only a rare and distant value is an outlier', () => {
-  const outliers = (own: Column): number[] =>
-    range(0, 64).filter((thread) => new LaneColumn(own, 'variable', 'x', 0, undefined, BASES).cell(thread).isOutlier);
+  const outliers = (data: Column): number[] =>
+    range(0, 64).filter((thread) => new LaneColumn(data, 'variable', 'x', 0, undefined, BASES).cell(thread).isOutlier);
   expect(outliers(lanes((thread) => (thread === 9 ? 1e6 : thread % 5)))).toEqual([9]);
   expect(outliers(lanes((thread) => (thread === 9 ? 1 : 0)))).toEqual([9]);
   expect(outliers(lanes((thread) => (thread < 10 ? 1 : 0)))).toEqual([]);
 });
 
 test('sorting puts NaN and empty cells last, and keeps long integers apart', () => {
-  const own = column([null, 'nan', 2, '-inf', '9007199254740993', '9007199254740992']);
-  expect(sortedBy(range(0, 6), own, false)).toEqual([3, 2, 5, 4, 1, 0]);
-  expect(sortedBy(range(0, 6), own, true)).toEqual([4, 5, 2, 3, 1, 0]);
+  const mixed = column([null, 'nan', 2, '-inf', '9007199254740993', '9007199254740992']);
+  expect(sortedBy(range(0, 6), mixed, false)).toEqual([3, 2, 5, 4, 1, 0]);
+  expect(sortedBy(range(0, 6), mixed, true)).toEqual([4, 5, 2, 3, 1, 0]);
 });
 
 test('a glimpse puts each row at its thread, and sums nothing up', () => {
   const table = { columns: [{ ...column([30, 10]), unordered: [0] }], states: Array(4).fill('here') } as Table;
-  const [own] = spread(table, [3, 1], []).columns.map(
+  const [glimpsed] = spread(table, [3, 1], []).columns.map(
     (data) => new LaneColumn(data, 'variable', 'x', 0, undefined, []),
   );
-  expect(range(0, 4).map((thread) => own?.cell(thread).text)).toEqual(['', '10', '', '30']);
-  expect([own?.cell(3).isUnordered, own?.cell(1).isUnordered, own?.summary]).toEqual([true, false, undefined]);
+  expect(range(0, 4).map((thread) => glimpsed?.cell(thread).text)).toEqual(['', '10', '', '30']);
+  expect([glimpsed?.cell(3).isUnordered, glimpsed?.cell(1).isUnordered, glimpsed?.summary]).toEqual([true, false, undefined]);
 });
 
 test('parts are expressions', () => {

@@ -57,8 +57,10 @@ function formula(numbers: Numbers, [name, of]: Basis, isAddress: boolean): strin
 function fencesOf(sorted: Float64Array): [number, number] | undefined {
   const quantile = (share: number): number => sorted[Math.round(share * (sorted.length - 1))] ?? 0;
   if (sorted.length < 8) return undefined;
-  const [low, high] = [quantile(0.25), quantile(0.75)];
-  const [floor, ceiling] = [low - 3 * (high - low), high + 3 * (high - low)];
+  const low = quantile(0.25);
+const high = quantile(0.75);
+  const floor = low - 3 * (high - low);
+const ceiling = high + 3 * (high - low);
   const outside =
     sorted.findIndex((value) => value >= floor) + sorted.length - 1 - sorted.findLastIndex((value) => value <= ceiling);
   return outside * 8 <= sorted.length ? [floor, ceiling] : undefined;
@@ -92,7 +94,8 @@ export function summarise({ values, texts, type }: Column, bases: Basis[]): Summ
   const distinct = (): string => `${new Set(texts.filter((_, thread) => values[thread] !== null)).size} distinct`;
   if (!sorted.length) return { text: alarm ? '' : distinct(), alarm };
 
-  const [low, high] = [sorted[0] ?? 0, sorted.at(-1) ?? 0];
+  const low = sorted[0] ?? 0;
+const high = sorted.at(-1) ?? 0;
   if (typeof values[first] === 'boolean') {
     const text = `${numbers.filter(Boolean).length} of ${sorted.length} true`;
     return { text, alarm, sparkline: sparklineOf(numbers, low, high) };
@@ -104,7 +107,8 @@ export function summarise({ values, texts, type }: Column, bases: Basis[]): Summ
     if (text) return { text, alarm };
   }
   if (isAddress) return { text: distinct(), alarm };
-  const [from, to] = [brief(low), brief(high)];
+  const from = brief(low);
+const to = brief(high);
   const span = from === to ? `≈ ${from}` : `${from} to ${to}`;
   const text = low === high && alarm ? (texts[numbers.indexOf(low)] ?? '') : span;
   return { text, alarm, sparkline: sparklineOf(numbers, low, high), fences: fencesOf(sorted) };

@@ -22,11 +22,12 @@ export function spread(table: Table, threads: number[], known: Column[]): Table 
     return all;
   };
   const withHoles = (column: Column): Column => {
-    const [values, texts] = [placed(column.values), placed(column.texts)];
+    const values = placed(column.values);
+const texts = placed(column.texts);
     const formatted = column.formatted && placed(column.formatted);
-    const own = { ...column, values, texts, formatted, unordered: column.unordered.map((row) => threads[row] ?? -1) };
-    partial.add(own);
-    return own;
+    const widened = { ...column, values, texts, formatted, unordered: column.unordered.map((row) => threads[row] ?? -1) };
+    partial.add(widened);
+    return widened;
   };
   return { ...table, columns: table.columns.map((column) => namesake(known, column) ?? withHoles(column)) };
 }

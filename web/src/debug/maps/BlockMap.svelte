@@ -21,7 +21,8 @@
   const lines = $derived(view.table.lines);
   const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded';
   function placeOf(thread: number): string {
-    const [state, line] = [stateOf(thread), lines[thread]];
+    const state = stateOf(thread);
+const line = lines[thread];
     if (state === 'here') return `here, on line ${line}`;
     return line && state === 'diverged' ? `went to line ${line}` : STATES[state].text;
   }

@@ -46,7 +46,7 @@
     const time = clamp(Math.floor(((event.clientX - box.left) / box.width) * duration), 0, duration - 1);
     const under = edges.findLastIndex((edge) => edge <= event.clientY - box.top);
     const track = timeline.value?.tracks.find(({ warp }) => warp === under);
-    const sample = timeline.value?.times.findLastIndex((own) => own <= time) ?? 0;
+    const sample = timeline.value?.times.findLastIndex((sampled) => sampled <= time) ?? 0;
     const line = track?.lines[sample];
     pointed = track
       ? `warp ${track.warp}: ${line ? `line ${line}, ${track.active[sample]} of ${track.lanes} lanes` : 'waiting or done'}`

@@ -31,7 +31,7 @@
   let start = $state(0);
   const { file: expected, absolute, relative } = $derived(expectations.of(buffer.name));
   const when = $derived(
-    buffer.is_per_block ? 'cursor' : (['launch', 'cursor'].find((own) => own === router.get('when')) ?? 'after'),
+    buffer.is_per_block ? 'cursor' : (['launch', 'cursor'].find((choice) => choice === router.get('when')) ?? 'after'),
   );
   const isMap = $derived(router.get('picture') === 'heat');
   const at = $derived(when === 'cursor' ? moment : undefined);
@@ -65,7 +65,8 @@
   const nameOf = (index: number): string => buffer.name + subscripts(index, buffer.shape);
 
   function pick(index: number): void {
-    [picked, start] = [index, index - (index % pageSize)];
+    picked = index;
+start = index - (index % pageSize);
     askWriter(session, buffer.name, index, at);
   }
 </script>
@@ -76,12 +77,12 @@
     options={buffer.is_per_block
       ? { cursor: 'At the cursor' }
       : { launch: 'Before', cursor: 'At the cursor', after: 'After' }}
-    bind:value={() => when, (own) => router.set({ when: own === 'after' ? null : own })}
+    bind:value={() => when, (choice) => router.set({ when: choice === 'after' ? null : choice })}
   />
   <Choice
     label="Picture"
     options={{ table: 'Table', heat: 'Heat map' }}
-    bind:value={() => (isMap ? 'heat' : 'table'), (own) => router.set({ picture: own === 'heat' ? own : null })}
+    bind:value={() => (isMap ? 'heat' : 'table'), (choice) => router.set({ picture: choice === 'heat' ? choice : null })}
   />
   {#if !buffer.is_per_block}
     <FileButton

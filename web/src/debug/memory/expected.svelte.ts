@@ -49,8 +49,8 @@ export class Expectations {
 
   constructor(private readonly info: SessionInfo) {
     void attempt(async () => {
-      const own = await kept(info.id);
-      const start = own?.created === info.created ? own : info.parent ? await kept(info.parent) : undefined;
+      const stored = await kept(info.id);
+      const start = stored?.created === info.created ? stored : info.parent ? await kept(info.parent) : undefined;
       this.#buffers = { ...start?.buffers, ...this.#buffers };
     });
   }

@@ -24,9 +24,9 @@
   const comparison = resource(() => (other ? session.api.compareRuns(other) : undefined));
   const against = resource(() => (other ? sessionApi(other).info() : undefined));
   const candidates = $derived(
-    sessions.value?.sessions.filter((own) => own.id !== id && (own.kernel === kernel || own.id === other)) ?? [],
+    sessions.value?.sessions.filter((candidate) => candidate.id !== id && (candidate.kernel === kernel || candidate.id === other)) ?? [],
   );
-  const elsewhere = $derived(devices.value?.filter((own) => own.id !== device_id) ?? []);
+  const elsewhere = $derived(devices.value?.filter((device) => device.id !== device_id) ?? []);
 
   // A finding is gone, or new, only where the same engine looked for it both times.
   const isSameEngine = $derived(against.value?.engine === engine);
@@ -43,9 +43,9 @@
       This run against
       <select value={other ?? ''} onchange={(event) => router.set({ against: event.currentTarget.value })}>
         <option value="" hidden>choose a session</option>
-        {#each candidates as own (own.id)}<option value={own.id}>
-            #{own.id}
-            {own.name}, on {own.device}, {ago(own.created)}
+        {#each candidates as candidate (candidate.id)}<option value={candidate.id}>
+            #{candidate.id}
+            {candidate.name}, on {candidate.device}, {ago(candidate.created)}
           </option>{/each}
       </select>
     </label>

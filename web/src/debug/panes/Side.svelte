@@ -47,7 +47,7 @@
       <!-- svelte-ignore a11y_no_noninteractive_tabindex (The keyboard must be able to scroll it.) -->
       <div class="scroll" tabindex="0">
         {#each range(Math.max(1, line - 2), Math.min(lines.length, line + 1) + 1) as number (number)}
-          <div class={['line clip', { own: number === line }]}>
+          <div class={['line clip', { isCurrent: number === line }]}>
             <span class="mono muted">{number}</span><Code isPython={session.isPython} text={lines[number - 1] ?? ''} />
           </div>
         {/each}
@@ -81,7 +81,7 @@
     margin-right: 10px;
     text-align: right;
   }
-  .own {
+  .isCurrent {
     background: var(--error-soft);
   }
   ul {

@@ -36,7 +36,7 @@
 
   async function copyAsTest(key: string): Promise<void> {
     const { columns, stop } = await session.views.whole(view);
-    const column = columns.find((own) => own.key === key);
+    const column = columns.find((column) => column.key === key);
     const text = column && expectationOf(column.data, stop);
     if (text) void copy(text, 'Test for the launch file');
     else tell('A test needs numbers. Expand a struct or an array, and copy one of its parts.');

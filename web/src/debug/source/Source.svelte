@@ -27,11 +27,11 @@
   let pane = $state<Editor>();
   let editor = $state.raw<EditorView>();
 
-  const file = $derived(files.find((own) => own.name === name));
+  const file = $derived(files.find((file) => file.name === name));
   const loading = resource(() => session.load(name));
   const lines = $derived(session.linesOf(name));
   const isEditing = $derived(edit.isOpen);
-  const hits = $derived(new Map(session.hits.find((own) => own.file === name)?.lines.map((own) => [own.line, own])));
+  const hits = $derived(new Map(session.hits.find((counts) => counts.file === name)?.lines.map((counts) => [counts.line, counts])));
   const extensions = $derived([
     debuggerMarks({
       toggleBreakpoint: (line) => session.toggleBreakpoint(name, line),
@@ -54,8 +54,9 @@
     if (session.caret && session.caret.file !== name) session.caret = undefined;
   });
 
-  const breakpoints = $derived(session.breakpoints.filter((own) => own.file === name));
-  const [steadyCurrent, steadyRemarks] = [steady<Marks['current']>(), steady<Remark[]>()];
+  const breakpoints = $derived(session.breakpoints.filter((breakpoint) => breakpoint.file === name));
+  const steadyCurrent = steady<Marks['current']>();
+const steadyRemarks = steady<Remark[]>();
   const current = $derived(
     steadyCurrent(cursor.view?.file === name ? { line: cursor.view.line, isCaller: cursor.view.frame > 0 } : undefined),
   );
@@ -73,7 +74,8 @@
     const view = place ? untrack(() => cursor.view) : undefined;
     if (!editor || view?.file !== name || untrack(() => isEditing) || view.line > editor.state.doc.lines) return;
     const { from } = editor.state.doc.line(view.line);
-    const [{ top }, { scrollTop, clientHeight }] = [editor.lineBlockAt(from), editor.scrollDOM];
+    const { top } = editor.lineBlockAt(from);
+const { scrollTop, clientHeight } = editor.scrollDOM;
     const margin = untrack(() => session.caret) ? 0 : 80;
     const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - margin;
     session.caret = { file: name, line: view.line };
@@ -85,9 +87,9 @@
 
   async function editAt(path: string, line?: number): Promise<void> {
     edit.open(session.info);
-    if (files.some((own) => own.name === path)) name = path;
+    if (files.some((file) => file.name === path)) name = path;
     else if (baseName(path) !== baseName(name))
-      name = files.find((own) => baseName(own.name) === baseName(path))?.name ?? name;
+      name = files.find((file) => baseName(file.name) === baseName(path))?.name ?? name;
     await tick();
     if (line) pane?.typeAt(line);
     else editor?.focus();

@@ -9,11 +9,11 @@
   let { name = $bindable(), edit, onedit }: { name: string; edit: Edit; onedit: () => void } = $props();
   const session = useSession();
   const { files } = session.info;
-  const headers = files.filter((own) => !own.is_user);
+  const headers = files.filter((file) => !file.is_user);
   const tabs = $derived(
     files
-      .filter((own) => own.is_user || own.name === name)
-      .map((own) => ({ id: own.name, title: baseName(own.name) + (own.name in edit.files ? ' •' : '') })),
+      .filter((file) => file.is_user || file.name === name)
+      .map((file) => ({ id: file.name, title: baseName(file.name) + (file.name in edit.files ? ' •' : '') })),
   );
 
   function discard(): void {
@@ -39,7 +39,7 @@
         {#each headers as header (header.name)}<option value={header.name}>{baseName(header.name)}</option>{/each}
       </select>
     {/if}
-    {#if session.info.can_edit && !session.isPython && !headers.some((own) => own.name === name)}
+    {#if session.info.can_edit && !session.isPython && !headers.some((header) => header.name === name)}
       <button class="tool" aria-keyshortcuts="e" title="Edit and run again (E)" onclick={onedit}>
         <Icon name="edit" size={13} />Edit
       </button>

@@ -11,7 +11,8 @@ import { expressionAt } from './reading';
 export function valuesOnHover(session: OpenSession, file: string): Extension {
   return hoverTooltip(
     async (editor, position) => {
-      const [view, line] = [session.cursor.view, editor.state.doc.lineAt(position)];
+      const view = session.cursor.view;
+const line = editor.state.doc.lineAt(position);
       const found = expressionAt(line.text, position - line.from);
       if (!found || !view) return null;
 

@@ -88,7 +88,7 @@ const decorations = EditorView.decorations.compute([marks, 'doc'], (state) => {
   const paint = (line: number, style: string): unknown =>
     line <= state.doc.lines && ranges.push(Decoration.line({ class: style }).range(state.doc.line(line).from));
   const unrun = [...hits.values()]
-    .filter((own) => own.hits === 0)
+    .filter((counts) => counts.hits === 0)
     .map(({ line }): Remark => ({ line, text: 'never ran', style: 'absent' }));
   [...remarks, ...unrun].forEach((remark, order) => {
     if (remark.line > state.doc.lines) return;
@@ -102,29 +102,29 @@ const decorations = EditorView.decorations.compute([marks, 'doc'], (state) => {
 });
 
 function hitsMarker({ hits }: Marks, line: number): Marker | null {
-  const own = hits.get(line);
-  if (own?.hits == null) return null;
-  const lanes = own.active == null ? '' : `, with ${Math.round(own.active * 100)}% of a warp’s lanes active`;
-  const style = own.active == null ? 'hits' : own.active < 0.75 ? 'hits shared sparse' : 'hits shared';
+  const counts = hits.get(line);
+  if (counts?.hits == null) return null;
+  const lanes = counts.active == null ? '' : `, with ${Math.round(counts.active * 100)}% of a warp’s lanes active`;
+  const style = counts.active == null ? 'hits' : counts.active < 0.75 ? 'hits shared sparse' : 'hits shared';
   return new Marker(
     style,
-    compact(own.hits),
-    `${counted(own.hits, 'arrival')} over the grid${lanes}. Click to go there.`,
-    own.active,
+    compact(counts.hits),
+    `${counted(counts.hits, 'arrival')} over the grid${lanes}. Click to go there.`,
+    counts.active,
   );
 }
 
 function breakpointMarker({ breakpoints, hits, canMark }: Marks, line: number): Marker | null {
-  const own = breakpoints.find((breakpoint) => breakpoint.line === line);
-  if (!own)
+  const marked = breakpoints.find((breakpoint) => breakpoint.line === line);
+  if (!marked)
     return canMark && hits.has(line)
       ? new Marker('breakpoint unset', '', 'Click for a breakpoint; right-click for one with a condition')
       : null;
-  const style = `breakpoint set ${own.condition ? 'conditional' : ''} ${own.threads && own.enabled ? '' : 'unmatched'}`;
+  const style = `breakpoint set ${marked.condition ? 'conditional' : ''} ${marked.threads && marked.enabled ? '' : 'unmatched'}`;
   return new Marker(
     style,
     '',
-    `Breakpoint by ${own.author}.${canMark ? ' Click to remove it; right-click to edit it.' : ''}`,
+    `Breakpoint by ${marked.author}.${canMark ? ' Click to remove it; right-click to edit it.' : ''}`,
   );
 }
 
@@ -139,7 +139,7 @@ export function debuggerMarks(actions: GutterActions): Extension {
   const column = (
     name: string,
     reads: keyof Marks,
-    marker: (own: Marks, line: number) => Marker | null,
+    marker: (marks: Marks, line: number) => Marker | null,
     domEventHandlers: Parameters<typeof gutter>[0]['domEventHandlers'],
   ): Extension =>
     gutter({

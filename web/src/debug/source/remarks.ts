@@ -61,7 +61,7 @@ export function remarksFor(session: OpenSession, file: string): Remark[] {
       : [];
   });
   const distinct = findings.filter(
-    (own, index) => findings.findIndex(({ line, text }) => line === own.line && text === own.text) === index,
+    (remark, index) => findings.findIndex(({ line, text }) => line === remark.line && text === remark.text) === index,
   );
   return [
     ...distinct,
