@@ -75,7 +75,9 @@ impl<'a> Array<'a> {
 
 /// The path to the smallest member or element that holds these bytes of a value, with its type and offset.
 pub fn part_at(symbols: &Symbols, ty: &Type, offset: u64, bytes: u64) -> (String, Type, u64) {
-    let (mut path, mut ty, mut start) = (String::new(), ty.clone(), 0);
+    let mut path = String::new();
+    let mut ty = ty.clone();
+    let mut start = 0;
     for _ in 0..32 {
         let within = offset - start;
         let holds = |at: u64, inner: &Type| at <= within && within + bytes <= at.saturating_add(inner.bytes());
@@ -99,7 +101,9 @@ pub fn part_at(symbols: &Symbols, ty: &Type, offset: u64, bytes: u64) -> (String
             _ => None,
         };
         let Some((step, at, inner)) = inner.filter(|(_, at, inner)| holds(*at, inner)) else { break };
-        (path, ty, start) = (path + &step, inner, start + at);
+        path = path + &step;
+        ty = inner;
+        start = start + at;
     }
     (path, ty, start)
 }
@@ -134,10 +138,8 @@ impl Subject {
     /// The type and value of the pointer to the elements of a C++ AMP array, from a lambda's reference to it.
     fn captured_array(&self, reference: &Type, address: Option<u64>) -> Option<(Type, u64)> {
         let Type::Reference(array) = reference.plain() else { return None };
-        let (data, allocation) = (
-            find_member(&self.symbols, array, "__data")?,
-            &self.launch.allocations[self.launch.allocation_at(address?)?],
-        );
+        let data = find_member(&self.symbols, array, "__data")?;
+        let allocation = &self.launch.allocations[self.launch.allocation_at(address?)?];
         let bytes = allocation.bytes.get((address? - allocation.address + data.offset) as usize..)?.first_chunk()?;
         Some((data.ty, u64::from_le_bytes(*bytes)))
     }
@@ -149,8 +151,10 @@ impl Subject {
         {
             for (offset, path, ty) in self.symbols.pointers_in(&parameter.ty) {
                 // An image argument points at a description of its pixels.
-                let pointer =
-                    self.launch.pointer_in(index, offset as usize).map(|own| self.launch.pixels_of(own).unwrap_or(own));
+                let pointer = self
+                    .launch
+                    .pointer_in(index, offset as usize)
+                    .map(|given| self.launch.pixels_of(given).unwrap_or(given));
                 let (path, ty, pointer) = match self.captured_array(&ty, pointer) {
                     Some((ty, elements)) => (format!("{path}.__data"), ty, Some(elements)),
                     None => (path, ty, pointer),
@@ -159,7 +163,7 @@ impl Subject {
                 let owner = allocation.map_or(Owner::LocalArgument(index as u32), |at| Owner::Allocation(at as u32));
                 let (Some(region), Some(pointee)) = (layout.region_of(&owner), ty.pointee()) else { continue };
                 let allocation = allocation.map(|at| &self.launch.allocations[at]);
-                let named = allocation.and_then(|own| own.element.as_deref());
+                let named = allocation.and_then(|allocation| allocation.element.as_deref());
                 let element =
                     named.and_then(|name| self.symbols.named_types.get(name).cloned().or_else(|| builtin_type(name)));
                 // A C++ AMP view goes by the name that the lambda captured it under.
@@ -167,9 +171,10 @@ impl Subject {
                     Some(view) => view.rsplit('.').next().unwrap_or(view).to_owned(),
                     None => format!("{}{path}", parameter.name),
                 };
-                let (ty, start) =
-                    (flexible(element.unwrap_or_else(|| pointee.clone())), pointer.unwrap_or(region.addresses.start));
-                let array = Array::over(name, region, start, &ty, allocation.map_or(&[], |own| &own.shape));
+                let ty = flexible(element.unwrap_or_else(|| pointee.clone()));
+                let start = pointer.unwrap_or(region.addresses.start);
+                let array =
+                    Array::over(name, region, start, &ty, allocation.map_or(&[], |allocation| &allocation.shape));
                 arrays.push(Array { argument: Some((index as u32, offset as u32)), ..array });
             }
         }
@@ -182,13 +187,13 @@ impl Subject {
             let function = symbols.scope(symbols.frame_of(scope)).kind.name();
             symbols.scope(scope).variables.iter().map(move |variable| (variable, function))
         });
-        let is_it = |(variable, _): &(&Variable, &str)| matches!(&variable.locations[..], [(_, Location::Symbol(name, 0))] if name == symbol);
+        let is_named = |(variable, _): &(&Variable, &str)| matches!(&variable.locations[..], [(_, Location::Symbol(name, 0))] if name == symbol);
         let over = |name, ty: &Type| Array::over(name, region, region.addresses.start, ty, &[]);
         // nvcc lists some functions' shared arrays among the globals, where only their symbols tell whose they are.
         let qualified = demangle(symbol);
         let owner = qualified.rsplit_once("::").filter(|_| symbol.starts_with("_ZZ")).map_or("", |(owner, _)| owner);
         let owner = owner.rsplit_once('(').map_or(owner, |(function, _)| function);
-        match locals.chain(symbols.globals.iter().map(|variable| (variable, owner))).find(is_it) {
+        match locals.chain(symbols.globals.iter().map(|variable| (variable, owner))).find(is_named) {
             Some((variable, function)) => Array {
                 is_user: variable.declared.is_some_and(|line| symbols.is_user(line)),
                 declared_as: Some((variable.name.clone(), function.to_owned())),

@@ -39,13 +39,19 @@ impl Target for AtStop<'_> {
             let (start, offset) = match base {
                 Base::Frame(register, offset) | Base::Pointer(register, offset) => (register, offset),
                 Base::Module(name, offset) => {
-                    let declared =
-                        self.scope.subject.plan.variables.iter().find(|own| own.name == name).expect("it has storage");
+                    let declared = self
+                        .scope
+                        .subject
+                        .plan
+                        .variables
+                        .iter()
+                        .find(|declared| declared.name == name)
+                        .expect("it has storage");
                     size = size.or(declared
                         .is_dynamic_shared()
                         .then_some(self.scope.subject.launch.dynamic_shared_bytes.into()));
-                    let own = code.compute(Type::B64, "mov.u64", [Operand::Symbol(name, 0)]);
-                    (code.compute(Type::B64, &format!("cvta.{}.u64", declared.space.name()), [own.into()]), offset)
+                    let in_space = code.compute(Type::B64, "mov.u64", [Operand::Symbol(name, 0)]);
+                    (code.compute(Type::B64, &format!("cvta.{}.u64", declared.space.name()), [in_space.into()]), offset)
                 }
             };
             code.compute(Type::B64, "add.s64", [start.into(), offset.into()])
@@ -97,7 +103,11 @@ pub fn plan_with_condition(subject: &Subject, line: Line, text: &str) -> Result<
     if compiled.values().all(|(_, expression)| expression.is_err()) {
         compiled.values().try_for_each(|(_, expression)| expression.clone().map(drop))?;
     }
-    if compiled.values().flat_map(|(_, expression)| expression).any(|it| it.has_call() && it.ty.scalar().is_some()) {
+    if compiled
+        .values()
+        .flat_map(|(_, expression)| expression)
+        .any(|compiled| compiled.has_call() && compiled.ty.scalar().is_some())
+    {
         return Ok(None);
     }
     let words: Vec<&str> = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();

@@ -223,7 +223,8 @@ impl Debugger {
     }
 
     pub(crate) fn block_index(&self, coordinates: Option<&[u32]>) -> Result<u64, Error> {
-        let (grid, given) = (self.subject.launch.grid, coordinates.unwrap_or_default());
+        let grid = self.subject.launch.grid;
+        let given = coordinates.unwrap_or_default();
         let linear =
             grid.linear([0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(0))).filter(|_| given.len() <= 3);
         linear.ok_or_else(|| {
@@ -232,7 +233,8 @@ impl Debugger {
     }
 
     pub(crate) fn check_thread(&self, thread: u32) -> Result<u32, Error> {
-        let ((word, block), n_threads) = (self.subject.words(), self.subject.n_threads());
+        let (word, block) = self.subject.words();
+        let n_threads = self.subject.n_threads();
         (thread < n_threads)
             .then_some(thread)
             .ok_or_else(|| Error::Invalid(format!("there is no {word} {thread}: a {block} has {n_threads}")))
@@ -264,8 +266,11 @@ impl Debugger {
             return Err(unknown());
         }
         let steps = self.subject.plan.steps_of(block.path(thread).at(position));
-        let site =
-            steps.iter().map(|step| step.site).find(|&own| site.is_none_or(|site| own == site)).ok_or_else(unknown)?;
+        let site = steps
+            .iter()
+            .map(|step| step.site)
+            .find(|&candidate| site.is_none_or(|site| candidate == site))
+            .ok_or_else(unknown)?;
         Ok((block, thread, Point { position, site }))
     }
 

@@ -149,7 +149,7 @@ impl<'a> Evaluator<'a> {
     /// Whether the expression with this index is true at a stop.
     pub fn holds(&mut self, thread: u32, position: u32, index: usize) -> bool {
         let test = |compiled: &Compiled, machine: &Thread| {
-            compiled.expressions[index].as_ref().is_ok_and(|own| holds(own, machine))
+            compiled.expressions[index].as_ref().is_ok_and(|expression| holds(expression, machine))
         };
         self.at(thread, position, 0, test) == Some(true)
     }

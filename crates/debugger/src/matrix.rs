@@ -140,7 +140,8 @@ impl Block {
 
     /// For a store that echoes a `wmma.store`: who held the element at an offset in it, and that element's size.
     pub fn stored_from(&self, thread: u32, point: Point, offset: u64) -> Option<(Holder, u64)> {
-        let (subject, plan) = (&self.subject, &self.subject.plan);
+        let subject = &self.subject;
+        let plan = &self.subject.plan;
         let data = subject.access(point.site)?.instruction.data()?.elements().first()?.register()?;
         let writers = subject.writers(plan[point.site].function, data);
         writers.iter().find(|&&site| matches!(plan.step(site).action, Action::Probe(Probe::Peek { .. })))?;

@@ -43,7 +43,9 @@ fn parse(text: &str) -> Option<Moment> {
         [index] => Moment::Printed { run, index: field(index, "p")? },
         [fault, place] => Moment::Fault { run, fault: field(fault, "f")?, place: field(place, "")? },
         [block, thread, position, ref rest @ ..] => {
-            let (block, thread, position) = (field(block, "b")?, field(thread, "t")?, field(position, "")?);
+            let block = field(block, "b")?;
+            let thread = field(thread, "t")?;
+            let position = field(position, "")?;
             match rest {
                 [] => Moment::Stop { run, block, thread, position },
                 [step] => {

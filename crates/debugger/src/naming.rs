@@ -124,7 +124,8 @@ impl Subject {
     }
 
     fn name_registers(&self, function: FunctionId) -> FxHashMap<Register, (Named, u64)> {
-        let (symbols, mut names) = (&*self.symbols, FxHashMap::default());
+        let symbols = &*self.symbols;
+        let mut names = FxHashMap::default();
         let first_pc = self.plan[function].steps.first().map(|step| self.plan[step.site].pc);
         let Some(root) = first_pc.and_then(|pc| symbols.scopes_at(pc).last()).filter(|_| !self.is_stub(function))
         else {
@@ -216,7 +217,8 @@ impl Block {
     pub fn local_at(&self, thread: u32, point: Point, address: u64) -> Option<(Named, u64)> {
         let is_user = |line| self.subject.symbols.is_user(line);
         self.frames(thread, point).filter(|frame| frame.line.is_some_and(is_user)).take(64).find_map(|frame| {
-            let (scope, searches) = (self.scope(thread, frame), Default::default());
+            let scope = self.scope(thread, frame);
+            let searches = Default::default();
             let machine = Thread::new(self, &scope, &searches, thread, point, frame.activation);
             scope.locals.iter().find_map(|local| {
                 let variable = local.variable;
@@ -236,7 +238,8 @@ impl Block {
 
     /// For a store that echoes a whole warp's, the one element at an offset in it.
     pub fn stored_element(&self, thread: u32, point: Point, offset: u8) -> Option<(String, Shown)> {
-        let ((_, size), access) = (self.stored_from(thread, point, offset.into())?, self.subject.access(point.site)?);
+        let (_, size) = self.stored_from(thread, point, offset.into())?;
+        let access = self.subject.access(point.site)?;
         let start = u64::from(offset) / size * size;
         let address = self.logged(thread, point.position, access.address)? + start;
         let named = self.name_memory(thread, point, address, size)?;

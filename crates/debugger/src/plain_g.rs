@@ -30,7 +30,8 @@ fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
 pub fn is_built_so(symbols: &Symbols) -> bool {
     let mut variables = symbols.scopes.iter().flat_map(|scope| &scope.variables);
     !symbols.is_described
-        && variables.any(|own| own.locations.len() > 1 && own.declared.is_some_and(|line| symbols.is_user(line)))
+        && variables
+            .any(|variable| variable.locations.len() > 1 && variable.declared.is_some_and(|line| symbols.is_user(line)))
 }
 
 /// The probes that log a variable's registers, by what the write stands for.
@@ -54,28 +55,30 @@ impl InRegisters {
             .declared
             .filter(|_| variable.binding.is_none() && !subject.symbols.is_described)
             .filter(|_| variable.ty.scalar().is_some() && !variable.locations.iter().any(|(_, at)| is_in_frame(at)))?;
-        let (plan, symbols) = (&subject.plan, &subject.symbols);
+        let plan = &subject.plan;
+        let symbols = &subject.symbols;
         let source = subject.program.files[declared.file.0 as usize].text.as_deref().unwrap_or_default();
         let mut found = Self { declared: declared.number, ..Self::default() };
         let mut written = Vec::new();
         for (code, location) in &variable.locations {
             let storage = Some(subject.storage(function, Some(location), variable.ty.bytes()))
-                .filter(|own| own.rest.is_none())?;
+                .filter(|storage| storage.rest.is_none())?;
             let Some(Content::Register(register)) = storage.cells.first().map(|cell| cell.content) else { continue };
             let all = subject.logs(function, register);
             let Some(&log) = all.iter().rfind(|(site, _)| plan[*site].pc < code.start).or(all.first()) else {
                 continue;
             };
-            let (pc, writer) = (plan[log.0].pc, &plan.step(plan[log.1].site).action);
+            let pc = plan[log.0].pc;
+            let writer = &plan.step(plan[log.1].site).action;
             // A register with several writers carries values to a join, and some are other variables' values.
             let is_carrier = |register| subject.writers(function, register).len() > 1;
             // A copy from another variable has no code, and that one's register was written at another time.
             let is_fresh = variable.is_parameter && pc >= code.start
-                || (pc.0..code.start.0).all(|own| symbols.line_at(Pc(own)) == symbols.line_at(pc));
+                || (pc.0..code.start.0).all(|between| symbols.line_at(Pc(between)) == symbols.line_at(pc));
             if !is_fresh {
                 continue;
             }
-            let line = symbols.frames_at(pc).find(|own| own.0 == frame).and_then(|own| own.1);
+            let line = symbols.frames_at(pc).find(|found| found.0 == frame).and_then(|found| found.1);
             let text = line.and_then(|line| subject.text_of(line)).unwrap_or(&variable.name);
             let is_copy = writer.instruction().is_some_and(|copy| copy.op().is_move());
             // The join of a `? :` is the assignment itself.
@@ -87,7 +90,7 @@ impl InRegisters {
             };
             if is_carrier(register) {
                 found.unexplained.push(log);
-            } else if is_copy && writer.reads().into_iter().any(|own| is_carrier(own) && !is_selected(own)) {
+            } else if is_copy && writer.reads().into_iter().any(|source| is_carrier(source) && !is_selected(source)) {
                 found.joins.push(log);
             } else if text.contains(&variable.name) {
                 found.assignments.push(log);
@@ -122,7 +125,8 @@ impl InRegisters {
             block.last_of(thread, activation, logs, point).filter(|(written, _)| written.position >= since)
         });
         let latest = last.into_iter().chain(joined).max_by_key(|(written, _)| *written);
-        if unexplained.is_some_and(|own| latest.is_none_or(|latest| latest.0 < own.0 && latest.1 != own.1)) {
+        if unexplained.is_some_and(|written| latest.is_none_or(|latest| latest.0 < written.0 && latest.1 != written.1))
+        {
             return Err(Missing::Removed);
         }
         let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {

@@ -57,7 +57,9 @@ impl<'a> ProgramScope<'a> {
     }
 
     pub fn line_spells(&self, word: &str) -> bool {
-        self.line.and_then(|line| self.subject.text_of(line)).is_some_and(|text| words_in(text).any(|it| it == word))
+        self.line
+            .and_then(|line| self.subject.text_of(line))
+            .is_some_and(|text| words_in(text).any(|spelt| spelt == word))
     }
 
     pub fn frame_spells(&self, word: &str) -> bool {
@@ -92,7 +94,8 @@ impl<'a> ProgramScope<'a> {
         let scalar = |name: &str| builtin_type(&name.replace("unsigned ", "u"));
         let ty = match base {
             Some(base) => {
-                let described = symbols.enums.iter().find(|it| it.qualified_name.as_ref() == Some(name));
+                let described =
+                    symbols.enums.iter().find(|definition| definition.qualified_name.as_ref() == Some(name));
                 described.cloned().map(Type::Enum).or_else(|| scalar(base))?
             }
             None => {
@@ -137,7 +140,9 @@ impl<'a> ProgramScope<'a> {
     fn qualified_enumerator(&self, name: &str) -> Option<Meaning> {
         let (owner, name) = name.rsplit_once("::").filter(|_| !self.function().contains('<'))?;
         let enums = self.subject.symbols.enums.iter();
-        let mut fitting = enums.filter(|it| it.qualified_name.as_ref().is_some_and(|it| ends_with_name(it, owner)));
+        let mut fitting = enums.filter(|definition| {
+            definition.qualified_name.as_ref().is_some_and(|qualified| ends_with_name(qualified, owner))
+        });
         let definition = fitting.next().filter(|first| fitting.all(|other| other == *first))?;
         let (_, value) = definition.values.iter().find(|(enumerator, _)| enumerator == name)?;
         Some(Meaning::Constant(Type::Enum(definition.clone()), *value as u64))
@@ -179,7 +184,8 @@ impl<'a> ProgramScope<'a> {
             return Some(scalar);
         }
         let types = self.subject.symbols.named_types.iter();
-        let fitting: Vec<&Type> = types.filter(|(it, _)| ends_with_name(it, name)).map(|(_, ty)| ty).collect();
+        let fitting: Vec<&Type> =
+            types.filter(|(qualified, _)| ends_with_name(qualified, name)).map(|(_, ty)| ty).collect();
         match fitting[..] {
             [] => builtin_type(name),
             // In a template the name may be a parameter's.

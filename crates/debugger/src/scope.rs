@@ -64,7 +64,8 @@ impl<'a> Scope<'a> {
             std::iter::successors(Some(frame), |&id| Some(symbols.frame_of(symbols.scope(id).parent?))).collect();
         let stops: Vec<_> = subject.plan.stops.iter().filter(|stop| outer_frames.contains(&stop.frame)).collect();
         let closed = line.and_then(|line| Some(opening_of_do(subject, line)?..line));
-        let is_closed = |own: Line| closed.as_ref().is_some_and(|body| body.start < own && own < body.end);
+        let is_closed =
+            |declared: Line| closed.as_ref().is_some_and(|body| body.start < declared && declared < body.end);
         let mut locals = Vec::new();
         for scope in symbols.scopes_at(pc).filter(|&id| symbols.frame_of(id) == frame).map(|id| symbols.scope(id)) {
             let mut variables: Vec<_> = scope
@@ -75,7 +76,8 @@ impl<'a> Scope<'a> {
             variables.sort_by_key(|variable| std::cmp::Reverse((!variable.is_parameter, variable.declared)));
             for variable in variables {
                 let precedes = |line: Line| {
-                    !variable.is_parameter && variable.declared.is_some_and(|own| own.file == line.file && line < own)
+                    !variable.is_parameter
+                        && variable.declared.is_some_and(|declared| declared.file == line.file && line < declared)
                 };
                 let is_reset = |stop: &&&lanewise_plan::Stop| {
                     !variable.is_parameter
@@ -171,11 +173,14 @@ impl<'a> Scope<'a> {
     fn names_a_variable(&self, text: &str) -> bool {
         let symbols = &self.subject.symbols;
         let is_variable = |word: &str| {
-            let is_it = |it: &Variable| it.name == word && it.declared.is_some_and(|line| symbols.is_user(line));
+            let is_named = |variable: &Variable| {
+                variable.name == word && variable.declared.is_some_and(|line| symbols.is_user(line))
+            };
             let scopes = (0..).map(ScopeId).zip(&symbols.scopes);
-            let holders = scopes.filter(|(_, scope)| scope.variables.iter().any(is_it));
+            let holders = scopes.filter(|(_, scope)| scope.variables.iter().any(is_named));
             let frames: Vec<ScopeId> = holders.map(|(id, _)| symbols.frame_of(id)).collect();
-            let is_declared_here = |local: &Local| is_it(local.variable) && local.variable.declared == self.outer.line;
+            let is_declared_here =
+                |local: &Local| is_named(local.variable) && local.variable.declared == self.outer.line;
             match frames.contains(&self.frame) {
                 true => {
                     self.local(word).is_some()
@@ -187,7 +192,8 @@ impl<'a> Scope<'a> {
         };
         // What follows `.` or `::` is no variable's name, whatever it is called.
         let operands = text.split(|letter: char| !letter.is_alphanumeric() && !"_.:".contains(letter));
-        let mut first_words = operands.filter(|it| !it.contains("::")).filter_map(|it| words_in(it).next());
+        let mut first_words =
+            operands.filter(|operand| !operand.contains("::")).filter_map(|operand| words_in(operand).next());
         first_words.any(|word| matches!(word, "threadIdx" | "blockIdx" | "blockDim" | "gridDim") || is_variable(word))
     }
 
@@ -249,7 +255,7 @@ impl Environment for Scope<'_> {
                 .scopes
                 .iter()
                 .flat_map(|scope| &scope.variables)
-                .filter(|own| own.declared.is_some_and(|line| symbols.is_user(line)))
+                .filter(|variable| variable.declared.is_some_and(|line| symbols.is_user(line)))
         };
         let is_here = |variable| self.locals.iter().any(|local| std::ptr::eq(local.variable, variable));
         match self.meant(name) {
@@ -263,13 +269,13 @@ impl Environment for Scope<'_> {
         if elsewhere().any(|variable| variable.name == name) {
             return Error::Unavailable(name.to_owned(), Missing::OutOfScope);
         }
-        let likeness = |own: &str| strsim::jaro_winkler(own, name);
+        let likeness = |known: &str| strsim::jaro_winkler(known, name);
         let names = elsewhere().map(|variable| &*variable.name).chain(["threadIdx", "blockIdx", "blockDim", "gridDim"]);
         let nearest = names
-            .filter(|own| likeness(own) > 0.85)
+            .filter(|known| likeness(known) > 0.85)
             .max_by(|first, second| likeness(first).total_cmp(&likeness(second)));
         match (self.outer.unknown(name), nearest) {
-            (Error::Invalid(text), Some(own)) => Error::Invalid(format!("{text}; did you mean `{own}`?")),
+            (Error::Invalid(text), Some(nearest)) => Error::Invalid(format!("{text}; did you mean `{nearest}`?")),
             (error, _) => error,
         }
     }

@@ -181,7 +181,8 @@ impl Walk<'_> {
 
     /// An element that a warp's load gave one lane, which another lane's echo has the record of.
     fn echoed(&mut self, at: Use, Echo { thread, point, offset, bytes }: Echo) -> Option<()> {
-        let (block, access) = (self.block, self.block.subject.access(point.site)?);
+        let block = self.block;
+        let access = self.block.subject.access(point.site)?;
         let address = block.logged(thread, point.position, access.address)? + offset;
         let named = block.name_memory(thread, point, address, bytes)?;
         let chunk = block.logged_bytes(thread, point, &access.read)?;
@@ -207,7 +208,8 @@ impl Walk<'_> {
 
     fn follow(&mut self, used: Use) {
         let Use { thread, point, register, .. } = used;
-        let (block, subject) = (self.block, &*self.block.subject);
+        let block = self.block;
+        let subject = &*self.block.subject;
         let activation = block.activation(thread, point.position);
         let write = block.last_write(thread, activation, register, point);
         match (&subject.held_in(thread, subject.plan[point.site].function, register), write) {
@@ -299,9 +301,11 @@ impl Walk<'_> {
     }
 
     fn loaded(&mut self, at: Use, access: &Access) -> Option<()> {
-        let (block, Use { thread, point, .. }) = (self.block, at);
+        let block = self.block;
+        let Use { thread, point, .. } = at;
         let element = access.instruction.writes().iter().position(|&register| register == at.register)?;
-        let (start, size) = (block.logged(thread, point.position, access.address)?, u64::from(access.element_bytes()));
+        let start = block.logged(thread, point.position, access.address)?;
+        let size = u64::from(access.element_bytes());
         let index = access.instruction.sources().first().map(Operand::registers).unwrap_or_default();
         if start & REFUSED != 0 {
             self.found(at, "a refused load".to_owned(), Missing::Unreadable(start & !REFUSED).into(), From::Nowhere);
@@ -350,17 +354,18 @@ impl Walk<'_> {
             .step(site)
             .action
             .instruction()
-            .and_then(|own| own.sources().first())
+            .and_then(|shuffle| shuffle.sources().first())
             .unwrap_or(value);
         self.also(Use { thread: source, point: Point { position, site }, ..at }, theirs.registers());
         Some(())
     }
 
     fn returned(&mut self, at: Use, call: &Call) -> Option<()> {
-        let (block, plan) = (self.block, &self.block.subject.plan);
+        let block = self.block;
+        let plan = &self.block.subject.plan;
         let part = call.result_parts().iter().find(|part| part.operand.register() == Some(at.register))?;
-        let (end, callee) =
-            (Point::start_of(block.resumes(at.thread, at.point)?), block.activation(at.thread, at.point.position + 1));
+        let end = Point::start_of(block.resumes(at.thread, at.point)?);
+        let callee = block.activation(at.thread, at.point.position + 1);
         let mut stores = Vec::new();
         for step in &plan[block.function_of(at.thread, callee)].steps {
             let parts = step.action.instruction().filter(|store| store.op().is_store()).and_then(parameter_parts);
@@ -376,11 +381,14 @@ impl Walk<'_> {
     }
 
     fn passed(&mut self, at: Use, instruction: &Instruction) -> Option<()> {
-        let (block, subject) = (self.block, &*self.block.subject);
+        let block = self.block;
+        let subject = &*self.block.subject;
         let (name, parts) = parameter_parts(instruction)?;
         let (offset, size, _) = parts.into_iter().find(|part| part.2.register() == Some(at.register))?;
-        let index =
-            subject.plan[subject.plan[at.point.site].function].parameters.iter().position(|own| own.name == name)?;
+        let index = subject.plan[subject.plan[at.point.site].function]
+            .parameters
+            .iter()
+            .position(|parameter| parameter.name == name)?;
         let Some(point) = block.call_of(at.thread, block.activation(at.thread, at.point.position)) else {
             let parameter = subject.symbols.kernel(&subject.launch.kernel)?.parameters.get(index)?;
             let whole = Named::whole(parameter.name.clone(), parameter.ty.clone(), None);

@@ -138,8 +138,8 @@ impl Subject {
         let found = exact
             .or_else(|| files.iter().position(|file| ends_alike(&file.name, name) || ends_alike(name, &file.name)));
         found.map(|index| FileId(index as u32)).ok_or_else(|| {
-            let own: Vec<_> = files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
-            Error::Invalid(format!("the program has no file `{name}`; its own are {}", own.join(", ")))
+            let users: Vec<_> = files.iter().filter(|file| file.is_user).map(|file| file.name.as_str()).collect();
+            Error::Invalid(format!("the program has no file `{name}`; its own are {}", users.join(", ")))
         })
     }
 

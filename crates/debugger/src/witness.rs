@@ -9,7 +9,8 @@ use crate::slice::From;
 impl Block {
     /// `fault` comes with the index of the witness among its places.
     pub fn find_witness(&self, witness: Witness, fault: Option<(&Fault, usize)>) -> Option<Point> {
-        let (thread, site) = (witness.thread, witness.site);
+        let thread = witness.thread;
+        let site = witness.site;
         let positions = self.path(thread).positions(self.subject.plan[site].segment);
         if let Some(pass) = witness.pass {
             return positions.get(pass as usize).map(|&position| Point { position, site });
@@ -72,7 +73,8 @@ impl Block {
 
     /// Whether the rest of a step's statement logs bits that would be a NaN.
     fn logs_nan_after(&self, thread: u32, point: Point) -> bool {
-        let (plan, path) = (&self.subject.plan, self.path(thread));
+        let plan = &self.subject.plan;
+        let path = self.path(thread);
         let end = self.user_stops(thread, point.position + 1..point.position.saturating_add(256)).next();
         (point.position..end.map_or(path.len().min(point.position.saturating_add(256)), |found| found.0)).any(
             |position| {

@@ -28,7 +28,8 @@ pub struct StackFrame {
 impl Block {
     pub fn activation(&self, thread: u32, position: u32) -> Activation {
         let build = || {
-            let (mut callers, mut current) = (Vec::new(), 0);
+            let mut callers = Vec::new();
+            let mut current = 0;
             let entry_of = |(segment, position): (lanewise_plan::SegmentId, u32)| {
                 let entry = current;
                 match self.subject.exits[segment.index()] {
@@ -53,7 +54,8 @@ impl Block {
     /// The position at which the thread goes on after the call or the sync at this point.
     pub fn resumes(&self, thread: u32, point: Point) -> Option<u32> {
         let next = lanewise_plan::SegmentId(self.subject.plan[point.site].segment.0 + 1);
-        let (positions, activation) = (self.path(thread).positions(next), self.activation(thread, point.position));
+        let positions = self.path(thread).positions(next);
+        let activation = self.activation(thread, point.position);
         let later = &positions[positions.partition_point(|&position| position <= point.position)..];
         later.iter().copied().find(|&position| self.activation(thread, position) == activation)
     }
@@ -85,7 +87,8 @@ impl Block {
 
     /// The frames around a step, innermost first. Functions with no debug information are left out.
     pub fn frames(&self, thread: u32, point: Point) -> impl Iterator<Item = StackFrame> + '_ {
-        let (plan, symbols) = (&self.subject.plan, &self.subject.symbols);
+        let plan = &self.subject.plan;
+        let symbols = &self.subject.symbols;
         let has_stub = self.subject.is_stub(lanewise_plan::FunctionId(0));
         let activations = self
             .callers(thread, point)
@@ -99,7 +102,7 @@ impl Block {
     pub fn stack(&self, thread: u32, position: u32) -> impl Iterator<Item = StackFrame> + '_ {
         let frame = self.stop_at(thread, position).map(|stop| stop.frame);
         self.frames(thread, Point::start_of(position))
-            .skip_while(move |own| frame.is_some_and(|frame| own.scope != frame))
+            .skip_while(move |candidate| frame.is_some_and(|frame| candidate.scope != frame))
     }
 
     /// The first stop after one, and before `limit`, that is not in something that it calls.
@@ -116,9 +119,10 @@ impl Block {
         let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {
             frame.is_none_or(|frame| stop.frame == frame.scope && self.activation(thread, position) == frame.activation)
         };
-        let own = self.stops(thread, frame.map_or(0, |frame| frame.activation.entry)..point.position + 1).rfind(is_own);
+        let in_frame =
+            self.stops(thread, frame.map_or(0, |frame| frame.activation.entry)..point.position + 1).rfind(is_own);
         // What a prologue does belongs to the call, or to the kernel's first statement.
         let before = || self.stops(thread, 0..point.position + 1).rfind(|(_, stop)| is_user(stop.line));
-        own.or_else(before).or_else(|| self.stops(thread, 0..u32::MAX).next()).map(|(position, _)| position)
+        in_frame.or_else(before).or_else(|| self.stops(thread, 0..u32::MAX).next()).map(|(position, _)| position)
     }
 }

@@ -34,17 +34,18 @@ pub struct Index {
 impl Index {
     fn new(mut touches: Vec<Touch>) -> Self {
         touches.sort_unstable();
-        let (mut words, mut start) = (FxHashMap::default(), 0);
-        for own in touches.chunk_by(|touch, next| touch.word == next.word) {
-            words.insert(own[0].word, (start..start + own.len(), own.iter().all(Touch::covers_word)));
-            start += own.len();
+        let mut words = FxHashMap::default();
+        let mut start = 0;
+        for of_word in touches.chunk_by(|touch, next| touch.word == next.word) {
+            words.insert(of_word[0].word, (start..start + of_word.len(), of_word.iter().all(Touch::covers_word)));
+            start += of_word.len();
         }
         Self { touches, words }
     }
 
     /// In order of thread, then of time.
     fn at(&self, address: u64) -> &[Touch] {
-        self.words.get(&(address / WORD_BYTES)).map_or(&[], |(own, _)| &self.touches[own.clone()])
+        self.words.get(&(address / WORD_BYTES)).map_or(&[], |(range, _)| &self.touches[range.clone()])
     }
 }
 
@@ -84,7 +85,8 @@ fn is_load(access: &Access) -> bool {
 
 impl Block {
     fn build_index(&self, threads: Range<u32>, takes: impl Fn(&Access) -> bool, is_local: bool) -> Index {
-        let (plan, local_window) = (&self.subject.plan, &self.recording.run.layout.local_window);
+        let plan = &self.subject.plan;
+        let local_window = &self.recording.run.layout.local_window;
         let mut touches = Vec::new();
         for (site, access) in self.subject.accesses.iter().filter_map(|&site| Some((site, self.subject.access(site)?)))
         {
@@ -140,7 +142,8 @@ impl Block {
 
     /// The loads of shared and global memory by the line that begins at a stop, and by the library code that it calls.
     fn index_statement(&self, thread: u32, position: u32) -> Index {
-        let (plan, path) = (&self.subject.plan, self.path(thread));
+        let plan = &self.subject.plan;
+        let path = self.path(thread);
         let line = self.stop_at(thread, position).map(|stop| stop.line);
         let limit = position.saturating_add(STATEMENT_SEGMENTS).min(path.len());
         let mut touches = Vec::new();
@@ -177,12 +180,13 @@ impl Block {
     /// The word as the access has it, with zero in any bytes that it does not cover.
     fn word_in(&self, touch: &Touch, slots: &[Slot]) -> Option<u32> {
         let size = i64::from(self.access_of(touch).element_bytes());
-        let (mut word, mut byte) = (0, i64::from(touch.bytes.trailing_zeros()));
+        let mut word = 0;
+        let mut byte = i64::from(touch.bytes.trailing_zeros());
         while touch.bytes >> byte & 1 == 1 {
             let within = byte - i64::from(touch.start);
             let element = self.trace().value(touch.thread, *slots.get((within / size) as usize)?, touch.pass)?;
-            let own = element & u64::MAX >> (64 - 8 * size.min(8));
-            word |= (own >> (8 * (within % size)) << (8 * byte)) as u32;
+            let bits = element & u64::MAX >> (64 - 8 * size.min(8));
+            word |= (bits >> (8 * (within % size)) << (8 * byte)) as u32;
             byte = (byte + size - within % size).min(4);
         }
         Some(word)

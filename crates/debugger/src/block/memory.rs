@@ -72,7 +72,9 @@ impl Block {
     /// Up to eight bytes, and whether any of them has an unordered write. Local bytes count only if written from the
     /// position `since` on.
     pub fn read_memory(&self, thread: u32, point: Point, address: u64, bytes: u64, since: u32) -> Reading<(u64, bool)> {
-        let (mut value, mut is_unordered, mut done) = (0, false, 0);
+        let mut value = 0;
+        let mut is_unordered = false;
+        let mut done = 0;
         while done < bytes {
             let at = address.wrapping_add(done);
             let found = self.find(thread, point, at, since)?;

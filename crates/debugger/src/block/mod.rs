@@ -99,7 +99,8 @@ impl Block {
     }
 
     pub fn stop_at(&self, thread: u32, position: u32) -> Option<&Stop> {
-        let (plan, path) = (&self.subject.plan, self.path(thread));
+        let plan = &self.subject.plan;
+        let path = self.path(thread);
         (position < path.len()).then(|| plan[path.at(position)].stop).flatten().map(|stop| &plan[stop])
     }
 
@@ -124,7 +125,7 @@ impl Block {
 
     /// Which of the thread's arrivals at its line a stop is, from 1.
     pub fn hit_at(&self, thread: u32, position: u32, line: Line) -> u32 {
-        self.arrivals(thread, line).partition_point(|&own| own <= position) as u32
+        self.arrivals(thread, line).partition_point(|&arrival| arrival <= position) as u32
     }
 
     pub fn arrival(&self, thread: u32, line: Line, hit: u32) -> Option<u32> {
@@ -141,8 +142,8 @@ impl Block {
     pub fn last_pass(&self, thread: u32, activation: Activation, site: Site, before: Point) -> Option<(Point, u32)> {
         let positions = self.path(thread).positions(self.subject.plan[site].segment);
         let earlier = &positions[..positions.partition_point(|&position| Point { position, site } < before)];
-        let mut own = earlier.iter().enumerate().rev().take_while(|&(_, &position)| position >= activation.entry);
-        let found = own.find(|&(_, &position)| self.activation(thread, position).entry == activation.entry);
+        let mut in_call = earlier.iter().enumerate().rev().take_while(|&(_, &position)| position >= activation.entry);
+        let found = in_call.find(|&(_, &position)| self.activation(thread, position).entry == activation.entry);
         found.map(|(pass, &position)| (Point { position, site }, pass as u32))
     }
 

@@ -49,7 +49,8 @@ impl Schedule {
 
 impl Block {
     fn ranked_stops(&self, thread: u32) -> impl Iterator<Item = (Rank, u32)> {
-        let (subject, barriers) = (&*self.subject, self.order().barriers(thread));
+        let subject = &*self.subject;
+        let barriers = self.order().barriers(thread);
         let mut depth = 0u32;
         self.path(thread).segments().zip(0..).filter_map(move |(segment, position)| {
             let line = subject.plan[segment].stop.map(|stop| subject.plan[stop].line);
@@ -112,7 +113,8 @@ impl Block {
                 start.saturating_mul(SCALE).saturating_add((index as u64 * length / interval.len() as u64) as u32)
             };
             for (index, beat) in beats.by_ref().take(interval.len()).enumerate() {
-                (beat.start, beat.end) = (time(index), time(index + 1));
+                beat.start = time(index);
+                beat.end = time(index + 1);
             }
         }
         schedule

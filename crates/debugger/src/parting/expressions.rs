@@ -36,7 +36,8 @@ fn is_unknown(shown: &Shown) -> bool {
 /// The first statement after which an expression differs, and the expressions that could not be compared everywhere.
 pub fn first_unequal(pair: &Pair, texts: &[String]) -> Result<(Option<[Valued; 2]>, Vec<String>), Error> {
     let mut evaluators = pair.blocks.map(|block| Evaluator::new(block, texts));
-    let (block, thread) = (pair.blocks[0], pair.threads[0]);
+    let block = pair.blocks[0];
+    let thread = pair.threads[0];
     let mut has_value = vec![false; texts.len()];
     let mut has_gaps = vec![false; texts.len()];
     // For each frame, the leg of the statement that it is in.
@@ -44,7 +45,8 @@ pub fn first_unequal(pair: &Pair, texts: &[String]) -> Result<(Option<[Valued; 2
     let mut found = None;
     'legs: for leg in (1..pair.legs.len().saturating_sub(1)).filter(|_| !texts.is_empty()) {
         let frame_at = |position| Some((block.activation(thread, position), block.stop_at(thread, position)?.frame));
-        let (start, end) = (pair.legs[leg][0], pair.legs[leg + 1][0]);
+        let start = pair.legs[leg][0];
+        let end = pair.legs[leg + 1][0];
         let is_new_frame = statements.insert(frame_at(start), leg).is_none();
         let returns_to = frame_at(end).filter(|&next| Some(next) != frame_at(start));
         // Each is a statement's leg, and the leg before which to look: a callee's parameters, this statement's own

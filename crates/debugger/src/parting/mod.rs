@@ -40,10 +40,10 @@ impl SharedLines {
     pub fn of(subjects: [&Subject; 2]) -> Self {
         let mut numbers = [FxHashMap::default(), FxHashMap::default()];
         for (index, file) in subjects[0].program.files.iter().enumerate().filter(|(_, file)| file.is_user) {
-            let own = FileId(index as u32);
-            let renamed = || subjects[1].file(None).ok().filter(|_| subjects[0].file(None).ok() == Some(own));
+            let our_file = FileId(index as u32);
+            let renamed = || subjects[1].file(None).ok().filter(|_| subjects[0].file(None).ok() == Some(our_file));
             let Some(other) = subjects[1].file(Some(&file.name)).ok().or_else(renamed) else { continue };
-            let files = [own, other];
+            let files = [our_file, other];
             let [ours, theirs] = [0, 1].map(|side| {
                 let text = subjects[side].program.files[files[side].0 as usize].text.as_deref();
                 text.map(|text| text.lines().map(str::trim).collect::<Vec<_>>())

@@ -60,7 +60,8 @@ pub struct Writes<'a> {
 
 impl<'a> Side<'a> {
     fn new(block: &'a Block) -> Self {
-        let (subject, plan) = (&*block.subject, &*block.subject.plan);
+        let subject = &*block.subject;
+        let plan = &*block.subject.plan;
         let mut writers: Vec<Vec<Writer>> = plan.segments.iter().map(|_| Vec::new()).collect();
         for step in plan.functions.iter().flat_map(|function| &function.steps) {
             let info = plan[step.site];
@@ -100,7 +101,9 @@ impl<'a> Writes<'a> {
     fn of(&mut self, side: usize, thread: u32, end: u32) -> FxHashMap<Target, Vec<Write>> {
         let Self { sides, subjects, arrays: counted, variables } = self;
         let Side { block, arrays, writers, locals, registers } = &mut sides[side];
-        let (subject, plan, is_all) = (&*block.subject, &*block.subject.plan, matches!(subjects, Subjects::All));
+        let subject = &*block.subject;
+        let plan = &*block.subject.plan;
+        let is_all = matches!(subjects, Subjects::All);
         let mut variable = |named: &Named| {
             let function = subject.symbols.scope(named.frame?).kind.name().to_owned();
             let next = variables.len();

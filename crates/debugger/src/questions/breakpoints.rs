@@ -164,7 +164,8 @@ impl Debugger {
         recorder: &dyn Recorder,
         request: &BreakpointRequest,
     ) -> Result<BreakpointCount, Error> {
-        let (subject, text) = (&self.subject, request.condition().unwrap_or("1"));
+        let subject = &self.subject;
+        let text = request.condition().unwrap_or("1");
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
             .map_err(|error| Error::Invalid(format!("at line {}, {error}", line.number)))?;

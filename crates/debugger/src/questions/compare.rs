@@ -101,14 +101,16 @@ const CUT_TRACE: &str = "a trace was cut short, so what came after that was not 
 
 fn control_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], positions: [Option<u32>; 2]) -> Result<Parting, Error> {
     let side = |side: usize| {
-        let (block, thread) = (blocks[side].clone(), threads[side]);
+        let block = blocks[side].clone();
+        let thread = threads[side];
         let last = || block.stops(thread, 0..u32::MAX).next_back().map(|(position, _)| position);
         let nowhere = || Error::NotFound("one of the threads reached no line".to_owned());
         Ok(Cursor { position: positions[side].or_else(last).ok_or_else(nowhere)?, block, thread })
     };
     let cursors = [side(0)?, side(1)?];
     let [own_way, other_way] = [0, 1].map(|side| {
-        let (subject, line) = (&blocks[side].subject, cursors[side].stop().line);
+        let subject = &blocks[side].subject;
+        let line = cursors[side].stop().line;
         // Between two programs, or two files, a number alone does not tell the lines apart.
         let is_one_text =
             Arc::ptr_eq(subject, &blocks[1 - side].subject) && line.file == cursors[1 - side].stop().line.file;
@@ -127,7 +129,9 @@ fn control_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], positions: [Opti
 
 fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]) -> Result<Parting, Error> {
     let side = |side: usize| {
-        let (block, thread, point) = (blocks[side].clone(), threads[side], sides[side].point);
+        let block = blocks[side].clone();
+        let thread = threads[side];
+        let point = sides[side].point;
         let cursor = match block.stop_at(thread, point.position) {
             Some(stop) if block.subject.symbols.is_user(stop.line) => {
                 Cursor { position: point.position, block, thread }
@@ -138,7 +142,8 @@ fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]
         let (value, text) = shown.map(|shown| (shown.value, shown.text)).unzip();
         Ok::<_, Error>(PartingSide { stop: cursor.answer(None), name, value, text })
     };
-    let (own, other) = (side(0)?, side(1)?);
+    let own = side(0)?;
+    let other = side(1)?;
     let told =
         |side: &PartingSide| side.name.as_ref().zip(side.text.as_ref()).map(|(name, text)| format!("{name} = {text}"));
     let gives =
@@ -175,7 +180,8 @@ fn parting_at_element(writers: [Origin; 2]) -> Option<Parting> {
 fn buffer_change(subjects: [&Subject; 2], arrays: [&Array; 2]) -> Option<BufferChange> {
     let views = [View::of_run(subjects[0], arrays[0], false).ok()?, View::of_run(subjects[1], arrays[1], false).ok()?];
     let bytes = |side: usize, index: u64| {
-        let (array, all) = (arrays[side], arrays[side].region.bytes_after(&subjects[side].launch)?);
+        let array = arrays[side];
+        let all = arrays[side].region.bytes_after(&subjects[side].launch)?;
         all.get((array.address_of(index) - array.region.addresses.start) as usize..)?
             .get(..array.element.bytes() as usize)
     };
@@ -206,8 +212,8 @@ impl Debugger {
     ) -> Result<ThreadComparison, Error> {
         let Cursor { block, thread, .. } = self.cursor(recorder, &request.moment)?;
         let index = if request.block.is_some() { self.block_index(request.block.as_deref())? } else { block.index() };
-        let (other, threads) =
-            (self.block(recorder, index, Some(block.recording.number))?, [thread, self.check_thread(request.other)?]);
+        let other = self.block(recorder, index, Some(block.recording.number))?;
+        let threads = [thread, self.check_thread(request.other)?];
         let arrays = self.subject.arrays(&block.recording.run.layout);
         let is_buffer = |text: &String| arrays.iter().any(|array| array.argument.is_some() && array.name == *text);
         let (buffers, expressions): (Vec<String>, Vec<String>) = request.variables.iter().cloned().partition(is_buffer);
@@ -234,10 +240,11 @@ impl Debugger {
         other_recorder: &dyn Recorder,
         request: &CompareRunsRequest,
     ) -> Result<RunComparison, Error> {
-        let (subjects, firsts) =
-            ([&*self.subject, &*other.subject], [self.recording(recorder, 1)?, other.recording(other_recorder, 1)?]);
+        let subjects = [&*self.subject, &*other.subject];
+        let firsts = [self.recording(recorder, 1)?, other.recording(other_recorder, 1)?];
         let [ours, theirs] = [0, 1].map(|side| subjects[side].arrays(&firsts[side].run.layout));
-        let change = |own: &Array| buffer_change(subjects, [own, theirs.iter().find(|their| their.name == own.name)?]);
+        let change =
+            |array: &Array| buffer_change(subjects, [array, theirs.iter().find(|their| their.name == array.name)?]);
         let buffers: Vec<_> = ours.iter().filter(|array| array.is_user).filter_map(change).collect();
 
         let findings = [self.overview(recorder)?.findings, other.overview(other_recorder)?.findings];
@@ -255,9 +262,10 @@ impl Debugger {
             )
         };
         let only = |side: usize| {
-            let is_shared =
-                |own: &Finding| findings[1 - side].iter().any(|their| identity(side, own) == identity(1 - side, their));
-            findings[side].iter().filter(|own| !is_shared(own)).cloned().collect()
+            let is_shared = |finding: &Finding| {
+                findings[1 - side].iter().any(|their| identity(side, finding) == identity(1 - side, their))
+            };
+            findings[side].iter().filter(|finding| !is_shared(finding)).cloned().collect()
         };
         let mut comparison = RunComparison {
             only_own: only(0),
@@ -285,10 +293,9 @@ impl Debugger {
             return Ok(comparison);
         }
 
-        let element = comparison
-            .buffers
-            .iter()
-            .find_map(|own| Some(WriterRequest { name: own.name.clone(), index: own.first_index?, moment: None }));
+        let element = comparison.buffers.iter().find_map(|change| {
+            Some(WriterRequest { name: change.name.clone(), index: change.first_index?, moment: None })
+        });
         let writers = match element.filter(|_| request.block.is_none()) {
             Some(element) => Some([self.writer(recorder, &element)?, other.writer(other_recorder, &element)?]),
             None => None,

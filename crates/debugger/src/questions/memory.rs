@@ -113,9 +113,9 @@ impl Machine for View<'_> {
         let Location::Memory(address) = location else { return Err(Missing::OutOfScope) };
         match self {
             Self::Bytes { start, bytes } => {
-                let own =
+                let piece =
                     bytes.get(address.wrapping_sub(*start) as usize..).and_then(|rest| rest.get(..count as usize));
-                Ok(own
+                Ok(piece
                     .ok_or(Missing::Unreadable(address))?
                     .iter()
                     .rev()
@@ -265,7 +265,8 @@ impl Debugger {
 
     /// The elements of a buffer that differ, after the run, from what was expected.
     pub fn differences(&self, recorder: &dyn Recorder, request: &DifferencesRequest) -> Result<Differences, Error> {
-        let (subject, run) = (&self.subject, self.recording(recorder, 1)?.run);
+        let subject = &self.subject;
+        let run = self.recording(recorder, 1)?.run;
         let array = subject.array_named(&run.layout, &request.name)?;
         let compared = request.expected.len() as u64;
         if compared > array.len() {

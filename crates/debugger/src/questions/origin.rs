@@ -172,7 +172,9 @@ impl Lead {
     }
 
     pub fn origin(mut self) -> Result<Origin, Error> {
-        let (mut at, mut statement, mut operands) = (None, None, Vec::new());
+        let mut at = None;
+        let mut statement = None;
+        let mut operands = Vec::new();
         if let From::Step(thread, point, offset) = self.from {
             let (mut inputs, is_whole) = self.block.inputs(thread, point, offset);
             self.add_note((!is_whole).then_some("the statement does so much that these are only some of its operands"));
@@ -210,21 +212,22 @@ fn sort_as_mentioned(inputs: &mut [Input], statement: &str) {
 /// The last branch that a statement took before one of its steps.
 fn last_test(block: &Block, thread: u32, point: Point) -> Option<Point> {
     let start = block.statement_of(thread, point)?;
-    let own = (start..point.position)
+    let in_call = (start..point.position)
         .filter(|&position| block.activation(thread, position) == block.activation(thread, start));
     let mut ends =
-        own.map(|position| Point { position, site: block.subject.last_site(block.path(thread).at(position)) });
+        in_call.map(|position| Point { position, site: block.subject.last_site(block.path(thread).at(position)) });
     ends.rfind(|end| matches!(block.subject.plan.step(end.site).action, Action::Jump { guard: Some(_), .. }))
 }
 
 /// The plan in which a thread matches when it writes any of so many bytes at an offset in an array.
 fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
-    let (address, size) = (array.start.wrapping_add(offset), bytes as i64);
+    let address = array.start.wrapping_add(offset);
+    let size = bytes as i64;
     let watched = plan.with_condition(|_, step, code| {
         let Action::Access(access) = &step.action else { return Ok::<(), Infallible>(()) };
         let mut address_of = |name: &String| {
-            let own = code.compute(Type::B64, "mov.u64", [PtxOperand::Symbol(name.clone(), 0)]);
-            PtxOperand::from(code.compute(Type::B64, "cvta.global.u64", [own.into()]))
+            let in_space = code.compute(Type::B64, "mov.u64", [PtxOperand::Symbol(name.clone(), 0)]);
+            PtxOperand::from(code.compute(Type::B64, "cvta.global.u64", [in_space.into()]))
         };
         let base = match (&access.base, access.space, access.kind) {
             (_, _, AccessKind::Load | AccessKind::Barrier) => return Ok(()),
@@ -250,7 +253,8 @@ fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
 
 /// The block's write that left some bytes as they were after the run, or else its last one, and whether it did.
 fn last_write(block: &Block, array: &Array, offset: u64, bytes: u64) -> Option<(From, bool)> {
-    let (address, launch) = (array.start.wrapping_add(offset), &block.subject.launch);
+    let address = array.start.wrapping_add(offset);
+    let launch = &block.subject.launch;
     let after = array.region.bytes_after(launch)?;
     let bytes = (address..address + bytes.min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
     let writes = bytes.flat_map(|byte| block.writes_to(0, byte).iter().filter(move |write| write.covers(byte)));
@@ -306,7 +310,9 @@ impl Debugger {
             (cursor.position, frame) = place.ok_or_else(absent)?;
             cursor.thread = thread;
         }
-        let (block, thread, now) = (&cursor.block, cursor.thread, Point::start_of(cursor.position));
+        let block = &cursor.block;
+        let thread = cursor.thread;
+        let now = Point::start_of(cursor.position);
         let watched = cursor.watched(expression, frame, written_at)?;
         let in_registers = watched
             .registers
@@ -336,7 +342,8 @@ impl Debugger {
     }
 
     pub(super) fn writer_lead(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Lead, Error> {
-        let (subject, index) = (&*self.subject, request.index);
+        let subject = &*self.subject;
+        let index = request.index;
         let (cursor, run) = self.run_at(recorder, request.moment.as_deref())?;
         let array = subject.array_named(&run.layout, &request.name)?;
         if index >= array.len() {
@@ -348,7 +355,8 @@ impl Debugger {
         }
         if let Some(Cursor { block, thread, position }) = &cursor {
             let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
-            let (thread, point) = (*thread, Point::start_of(*position));
+            let thread = *thread;
+            let point = Point::start_of(*position);
             let shown = View::of_thread(block, thread, point).element(subject, &array, index);
             let from = block.source_of(thread, point, array.address_of(index));
             return self.across_blocks(recorder, Lead::new(block.clone(), name, shown, from));

@@ -152,8 +152,10 @@ impl Debugger {
 
     /// Records nothing.
     pub fn overview(&self, recorder: &dyn Recorder) -> Result<Overview, Error> {
-        let (subject, first) = (&self.subject, self.recording(recorder, 1)?);
-        let (launch, run) = (&subject.launch, first.run.clone());
+        let subject = &self.subject;
+        let first = self.recording(recorder, 1)?;
+        let launch = &subject.launch;
+        let run = first.run.clone();
         let traced = recorder.traced_blocks()?;
         let mut recordings: Vec<Recording> = vec![first];
         // A device checks races and unwritten memory in each block as it is recorded.
@@ -185,7 +187,8 @@ impl Debugger {
 
     /// For each file with code in this kernel, its lines and how often they ran.
     pub fn line_hits(&self, recorder: &dyn Recorder) -> Result<Vec<FileHits>, Error> {
-        let (subject, run) = (&self.subject, self.recording(recorder, 1)?.run);
+        let subject = &self.subject;
+        let run = self.recording(recorder, 1)?.run;
         let lanes = f64::from(subject.n_threads()) / f64::from(subject.n_threads().div_ceil(32));
         let lines: Vec<_> = subject.stops_by_line.iter().collect();
         let count = |&(line, stops): &(&lanewise_symbols::Line, &Vec<lanewise_plan::StopId>)| {

@@ -56,7 +56,8 @@ impl Standing {
 
 /// Whether a thread does no more from a stop on than return.
 fn only_returns(block: &Block, thread: u32, position: u32) -> bool {
-    let (subject, path) = (&block.subject, block.path(thread));
+    let subject = &block.subject;
+    let path = block.path(thread);
     let is_brace = |pc| subject.symbols.line_starting_at(pc).is_some_and(|start| start.is_closing_brace);
     let mut statements = block.user_stops(thread, position..u32::MAX).filter(|(_, stop)| !is_brace(stop.pc));
     let Some((start, _)) = statements.next() else { return true };

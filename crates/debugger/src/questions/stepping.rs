@@ -110,7 +110,9 @@ pub struct Stop {
 
 impl Cursor {
     pub fn answer(&self, note: Option<String>) -> Stop {
-        let (block, thread, line) = (&self.block, self.thread, self.stop().line);
+        let block = &self.block;
+        let thread = self.thread;
+        let line = self.stop().line;
         let subject = &block.subject;
         let frame = |frame: crate::block::StackFrame| {
             let kind = &subject.symbols.scope(frame.scope).kind;
@@ -191,7 +193,8 @@ fn next_stop(
     conditions: &[String],
 ) -> Option<u32> {
     use StepAction::*;
-    let (block, thread) = (&*from.block, from.thread);
+    let block = &*from.block;
+    let thread = from.thread;
     let is_user = |stop: &PlannedStop| block.subject.symbols.is_user(stop.line);
     let n_left = if matches!(request.action, Out | BackOut) { request.frame.saturating_add(1) } else { 0 };
     let frames: rustc_hash::FxHashSet<_> =
@@ -243,8 +246,10 @@ impl Debugger {
         if let Some(deeper) = self.deeper(recorder, &block, furthest)?.filter(|_| hit > 0) {
             return self.arrive(recorder, deeper, Some(furthest), line, hit);
         }
-        let (subject, count) = (&self.subject, block.arrivals(furthest, line).len());
-        let (place, at_most) = (subject.block_name(block.index()), if thread.is_none() { "at most " } else { "" });
+        let subject = &self.subject;
+        let count = block.arrivals(furthest, line).len();
+        let place = subject.block_name(block.index());
+        let at_most = if thread.is_none() { "at most " } else { "" };
         let who = thread.map_or_else(
             || format!("each {} of {place}", subject.words().0),
             |thread| format!("{} of {place}", subject.thread_name(thread)),
@@ -301,7 +306,8 @@ impl Debugger {
             cursor = self.arrive(recorder, cursor.block.clone(), Some(thread), cursor.stop().line, hit)?;
         }
         if let Some(position) = request.time.and_then(|time| cursor.block.stop_at_time(thread, time)) {
-            (cursor.position, note) = (position, None);
+            cursor.position = position;
+            note = None;
         }
         Ok(cursor.answer(note))
     }
@@ -329,7 +335,8 @@ impl Debugger {
         if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread) {
             cursor = self.switch(recorder, &cursor, cursor.block.index(), self.check_thread(thread)?)?.0;
         }
-        let (mut lines, mut conditions) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut conditions = Vec::new();
         for breakpoint in breakpoints {
             let Ok((line, _)) = self.subject.line_with_code(breakpoint.file.as_deref(), breakpoint.line) else {
                 continue;

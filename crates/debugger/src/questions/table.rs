@@ -200,7 +200,8 @@ fn columns(evaluator: &Evaluator, named: Vec<(String, ColumnKind)>, rows: Vec<Ve
 /// The names that a frame has, in the source's order.
 pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKind)> {
     let Some(frame) = cursor.block.stack(cursor.thread, cursor.position).nth(frame) else { return Vec::new() };
-    let (scope, symbols) = (cursor.block.scope(cursor.thread, frame), &cursor.block.subject.symbols);
+    let scope = cursor.block.scope(cursor.thread, frame);
+    let symbols = &cursor.block.subject.symbols;
     let is_found = |name: &str, index: usize| matches!(scope.meaning(name), Some(Meaning::Variable(id, _)) if id.0 as usize == index);
     let captures = scope.captures().into_iter().flatten().filter(|capture| {
         !capture.name.is_empty() && matches!(scope.meaning(&capture.name), Some(Meaning::Member { .. }))
@@ -213,12 +214,16 @@ pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKin
     // In the user's code such names are the compiler's own, as in a range-based `for`.
     locals.retain(|variable| !variable.name.starts_with("__") || frame.line.is_none_or(|line| !symbols.is_user(line)));
     names.extend(
-        locals.iter().map(|own| (&*own.name, if own.is_parameter { ColumnKind::Parameter } else { ColumnKind::Local })),
+        locals
+            .iter()
+            .map(|local| (&*local.name, if local.is_parameter { ColumnKind::Parameter } else { ColumnKind::Local })),
     );
-    let globals = symbols.globals.iter().zip(scope.locals.len()..).filter(|(own, index)| {
-        own.declared.is_some_and(|line| symbols.is_user(line)) && !own.name.contains(' ') && is_found(&own.name, *index)
+    let globals = symbols.globals.iter().zip(scope.locals.len()..).filter(|(global, index)| {
+        global.declared.is_some_and(|line| symbols.is_user(line))
+            && !global.name.contains(' ')
+            && is_found(&global.name, *index)
     });
-    names.extend(globals.map(|(own, _)| (&*own.name, ColumnKind::Global)));
+    names.extend(globals.map(|(global, _)| (&*global.name, ColumnKind::Global)));
     names.into_iter().map(|(name, kind)| (if name == "this" { "*this" } else { name }.to_owned(), kind)).collect()
 }
 
@@ -356,8 +361,8 @@ impl Debugger {
         };
         let arrivals: Vec<_> = threads.clone().map(|thread| (thread, block.arrivals(thread, line))).collect();
         let condition: Vec<String> = request.condition.iter().filter(|text| !text.trim().is_empty()).cloned().collect();
-        let (mut filter, mut evaluator) =
-            (Evaluator::new(&block, &condition), Evaluator::new(&block, &request.expressions));
+        let mut filter = Evaluator::new(&block, &condition);
+        let mut evaluator = Evaluator::new(&block, &request.expressions);
 
         let all = arrivals.iter().flat_map(|(thread, positions)| {
             (1..).zip(positions.iter()).map(|(hit, &position)| (*thread, hit, position))

@@ -87,7 +87,8 @@ impl Debugger {
             (0..n_samples).map(|sample| from + (sample * u64::from(to - from) / n_samples) as u32).collect();
         barriers.retain(|time| (from..=to).contains(time));
 
-        let (first, mut marks) = (self.recording(recorder, 1)?, Vec::new());
+        let first = self.recording(recorder, 1)?;
+        let mut marks = Vec::new();
         let recording =
             if block.recording.run.engine == lanewise_trace::Engine::Sim { &first } else { &block.recording };
         for (index, fault) in recording.run.faults.iter().enumerate() {

@@ -104,8 +104,9 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
         Location::Memory(address) => (Vec::new(), Some(address)),
         Location::Variable(id, offset) => {
             let found = machine.with_variable(id, |storage, _, _| {
-                element_writes
-                    .extend(storage.tensor.iter().flat_map(|it| it.writes(machine.block, machine.thread, offset)));
+                element_writes.extend(
+                    storage.tensor.iter().flat_map(|tensor| tensor.writes(machine.block, machine.thread, offset)),
+                );
                 let cells = storage.cells.iter().filter(|cell| {
                     cell.offset < offset.saturating_add(bytes as i64) && offset < cell.offset + cell.bytes as i64
                 });
@@ -141,7 +142,8 @@ impl Cursor {
 
     /// Each write as its time, thread and step, in order, and how many of them come before the cursor.
     fn writes(&self, place: &Place) -> (Vec<(u32, u32, Point)>, usize) {
-        let (block, thread) = (&*self.block, self.thread);
+        let block = &*self.block;
+        let thread = self.thread;
         if !place.element_writes.is_empty() {
             let timed = |write: &ElementWrite| (block.time(write.thread, write.point), write.thread, write.point);
             let earlier = place.element_writes.partition_point(|write| write.here.position < self.position);
@@ -186,8 +188,8 @@ impl Cursor {
         let (name, shown) =
             self.block.assignment(thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
         let line = Cursor::of_step(self.block.clone(), thread, point)?.stop().line;
-        let (file, moment) =
-            (self.block.subject.file_name(line.file).to_owned(), self.block.step_moment(thread, point, 0));
+        let file = self.block.subject.file_name(line.file).to_owned();
+        let moment = self.block.step_moment(thread, point, 0);
         Ok(Write { name, value: shown.value, text: shown.text, thread, file, line: line.number, moment })
     }
 }

@@ -44,7 +44,8 @@ impl WhatIf {
 /// Refuses what would do nothing in the moment's own thread, or not all that it seems to.
 fn check(compiled: &Compiled, machine: &Thread, text: &str) -> Result<(), String> {
     let [changed, value] = [0, 1].map(|index| compiled.expressions[index].as_ref().map_err(ToString::to_string));
-    let (changed, value) = (changed?, value?);
+    let changed = changed?;
+    let value = value?;
     let located = locate(changed, machine).ok_or("it is not a variable, a member or an element")?;
     if compiled.scope.is_folded(text, &changed.ty) {
         return Err("it is a constant, which the compiler has put in its place".to_owned());

@@ -49,7 +49,7 @@ fn parts<'a>(condition: &'a Expression, scope: &Scope) -> Option<(&'a Expression
     let n_elements: u64 = shape.iter().product();
     let is_whole = |part: &Part| part.offset.is_none() && part.tensor.len() == n_elements;
     let layout = &first.tensor.assignments.first()?.values.layout;
-    let is_aligned = |part: &Part| part.tensor.assignments.iter().all(|it| it.values.layout == *layout);
+    let is_aligned = |part: &Part| part.tensor.assignments.iter().all(|assignment| assignment.values.layout == *layout);
     let is_one = parts.iter().all(|part| part.is(first)) && (first.offset.is_some() || is_whole(first));
     (is_one || parts.iter().all(|part| is_whole(part) && is_aligned(part))).then_some((test, parts))
 }

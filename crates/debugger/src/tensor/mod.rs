@@ -217,10 +217,11 @@ impl Subject {
         };
         for action in steps.take_while(|action| !matches!(action, Action::Probe(Probe::Arrive(_)))) {
             if matches!(action, Action::Compute(_) | Action::Call(_))
-                && action.reads().iter().any(|it| carriers.contains(it))
+                && action.reads().iter().any(|register| carriers.contains(register))
             {
                 let written = action.writes();
-                if let Some((named, _)) = written.iter().find_map(|&it| self.held_in(witness.thread, info.function, it))
+                if let Some((named, _)) =
+                    written.iter().find_map(|&register| self.held_in(witness.thread, info.function, register))
                 {
                     return Some(named.name);
                 }

@@ -60,7 +60,7 @@ fn a_capture_is_followed_back_in_its_own_type() {
     let chain = session.debugger.follow(&session, &request).unwrap().links;
     let operands = chain[0].origin.operands.iter().filter(|operand| !operand.is_index);
     assert_eq!(
-        operands.map(|it| format!("{} = {}", it.name, it.text)).collect::<Vec<_>>(),
+        operands.map(|operand| format!("{} = {}", operand.name, operand.text)).collect::<Vec<_>>(),
         ["body = {offset = -5.0, n = 3}"]
     );
 }

@@ -5,16 +5,18 @@ use crate::kit::Session;
 /// `expressions` are parted by semicolons. Each is also tried as a breakpoint's condition.
 fn agree(opening: &str, shape: &str, expressions: &str) {
     let expressions: Vec<&str> = expressions.split(';').map(str::trim).collect();
-    let stores = expressions.iter().enumerate().map(|(index, own)| format!("out[{index}] = (double)({own});\n"));
+    let stores =
+        expressions.iter().enumerate().map(|(index, expression)| format!("out[{index}] = (double)({expression});\n"));
     let source = format!("{opening}\n{}out[199] = 0; //@ here\n}}", stores.collect::<String>());
     let session = Session::new(&source, &format!("{shape}\n[args]\nout = {{ len = 200 }}\nin = [0, 1, 2, 3, 4, 5]"));
     let mut wrong = Vec::new();
     for (index, expression) in expressions.iter().enumerate() {
-        let (own, stored) = (format!("(double)({expression})"), format!("out[{index}]"));
-        let [shown, expected] = [&own, &stored].map(|text| session.column("here", 1, text).texts.remove(0));
+        let cast = format!("(double)({expression})");
+        let stored = format!("out[{index}]");
+        let [shown, expected] = [&cast, &stored].map(|text| session.column("here", 1, text).texts.remove(0));
         if shown != expected {
             wrong.push(format!("{expression}: {shown}, and the kernel has {expected}"));
-        } else if session.count(session.line("here"), &format!("{own} == {stored}")).unwrap().threads != 1 {
+        } else if session.count(session.line("here"), &format!("{cast} == {stored}")).unwrap().threads != 1 {
             wrong.push(format!("{expression} is not {expected} in a condition"));
         }
     }

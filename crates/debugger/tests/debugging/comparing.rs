@@ -43,8 +43,10 @@ fn named_values_are_compared_after_every_statement() {
 
 fn after_fixing(example: &str, file: &str, fix: impl Fn(&str) -> String) -> String {
     let read = |name| std::fs::read_to_string(repository().join("examples").join(example).join(name)).unwrap();
-    let (source, launch) = (read(file), read("launch.toml"));
-    let (broken, fixed) = (Session::new(&source, &launch), Session::new(&fix(&source), &launch));
+    let source = read(file);
+    let launch = read("launch.toml");
+    let broken = Session::new(&source, &launch);
+    let fixed = Session::new(&fix(&source), &launch);
     fixed
         .debugger
         .compare_runs(&fixed, &broken.debugger, &broken, &Default::default())

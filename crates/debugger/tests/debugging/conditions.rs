@@ -95,7 +95,8 @@ fn session() -> Session {
 
 #[test]
 fn generated_conditions_agree_with_tables() {
-    let (session, mut random) = (session(), StdRng::seed_from_u64(7));
+    let session = session();
+    let mut random = StdRng::seed_from_u64(7);
     let line = session.line("here");
     let mut n_discerning = 0;
     for round in 0..300 {

@@ -16,7 +16,8 @@ pub fn n_rounds() -> usize {
 fn damaged(pieces: &[&str], random: &mut StdRng) -> String {
     let mut pieces = pieces.to_vec();
     for _ in 0..random.random_range(1..4) {
-        let (at, other) = (random.random_range(0..pieces.len()), *pieces.choose(random).unwrap());
+        let at = random.random_range(0..pieces.len());
+        let other = *pieces.choose(random).unwrap();
         let numbers = ["0\n", "1\n", "19\n", "255\n", "-1\n", "4294967295\n", "9223372036854775807\n"];
         match random.random_range(0..6) {
             _ if pieces[at].trim().parse::<i64>().is_ok() => pieces[at] = numbers.choose(random).unwrap(),
@@ -47,7 +48,8 @@ fn damaged_ptx_and_dwarf_never_panic() {
 
 #[test]
 fn damaged_expressions_never_panic() {
-    let (session, mut random) = (Session::of(Case::named("cl-struct-through-pointer")), StdRng::seed_from_u64(5));
+    let session = Session::of(Case::named("cl-struct-through-pointer"));
+    let mut random = StdRng::seed_from_u64(5);
     let originals = [
         "( * mine ) . extent [ g % 2 ] << 31 / - tune . shift",
         "( ( __global float4 * ) words ) [ 1 ] . wzyx . lo * ( half ) 2 ",

@@ -89,15 +89,15 @@ fn with_damaged_streams(trace: &Trace, plan: &Plan, random: &mut StdRng) -> Opti
     let mut threads: Vec<_> = (0..trace.n_threads()).map(passes).collect();
     for _ in 0..random.random_range(1..20) {
         let Some(other) = threads.choose(random)?.choose(random).cloned() else { continue };
-        let own = threads.choose_mut(random).filter(|own| !own.is_empty())?;
-        let at = random.random_range(0..own.len());
+        let victim = threads.choose_mut(random).filter(|passes| !passes.is_empty())?;
+        let at = random.random_range(0..victim.len());
         match random.random_range(0..12) {
-            0 => drop(own.remove(at)),
-            1 => own.insert(at, other),
-            2 => own.truncate(at),
+            0 => drop(victim.remove(at)),
+            1 => victim.insert(at, other),
+            2 => victim.truncate(at),
             _ => {
                 let extreme = *[0, 1, 33, u32::MAX, i32::MAX as u32, random.random()].choose(random)?;
-                own[at][1..].choose_mut(random).into_iter().for_each(|word| *word = extreme);
+                victim[at][1..].choose_mut(random).into_iter().for_each(|word| *word = extreme);
             }
         }
     }
@@ -116,7 +116,9 @@ fn ask_everything(debugger: &Debugger, recorder: &Imported, lines: [u32; 2], thr
     }
     let findings = debugger.overview(recorder).into_iter().flat_map(|overview| overview.findings);
     let mut moments: Vec<String> = findings.flat_map(|finding| finding.places).map(|place| place.moment).collect();
-    moments.extend(debugger.output(recorder, 0, 9).into_iter().flat_map(|output| output.printed).map(|it| it.moment));
+    moments.extend(
+        debugger.output(recorder, 0, 9).into_iter().flat_map(|output| output.printed).map(|printed| printed.moment),
+    );
     moments.extend(ask!(focus;).map(|stop| stop.moment));
     debugger.line_hits(recorder).ok();
     debugger.compare_runs(recorder, debugger, recorder, &Default::default()).ok();
@@ -151,12 +153,13 @@ fn ask_everything(debugger: &Debugger, recorder: &Imported, lines: [u32; 2], thr
 #[test]
 fn damaged_launches_plans_and_runs_never_panic() {
     let session = Session::of(Case::new(SOURCE, LAUNCH));
-    let (Case { program, module, symbols, plan, launch, .. }, run) =
-        (&session.case, session.recording(1).unwrap().unwrap().run);
+    let Case { program, module, symbols, plan, launch, .. } = &session.case;
+    let run = session.recording(1).unwrap().unwrap().run;
     let try_round = |round: usize| {
-        let (random, kind) = (&mut StdRng::seed_from_u64(round as u64), round % 5);
+        let random = &mut StdRng::seed_from_u64(round as u64);
+        let kind = round % 5;
         let n_changes = random.random_range(1..3);
-        let changes_for = |own: usize| if kind == own { n_changes } else { 0 };
+        let changes_for = |wanted: usize| if kind == wanted { n_changes } else { 0 };
         let launch: Launch = damaged(launch, changes_for(0), random).filter(|launch| launch.check(module).is_ok())?;
         let plan: Plan = damaged(&**plan, changes_for(1), random)?;
         plan.check(symbols, program.files.len()).ok()?;

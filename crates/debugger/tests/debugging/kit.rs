@@ -47,7 +47,8 @@ impl Session {
 
     pub fn line(&self, label: &str) -> u32 {
         let text = self.case.program.files[0].text.as_ref().unwrap();
-        let found = text.lines().position(|line| line.split_once("//@").is_some_and(|(_, own)| own.trim() == label));
+        let found =
+            text.lines().position(|line| line.split_once("//@").is_some_and(|(_, marked)| marked.trim() == label));
         found.unwrap_or_else(|| panic!("no line is marked {label}")) as u32 + 1
     }
 

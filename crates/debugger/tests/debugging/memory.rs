@@ -125,7 +125,8 @@ fn a_lock_gives_no_value_that_rests_on_a_guessed_order() {
         }",
         "grid = [1]\nblock = [128]\n[args]\nout = { len = 1 }",
     );
-    let (inside, loaded) = (session.column("inside", 1, "total"), session.column("loaded", 1, "before"));
+    let inside = session.column("inside", 1, "total");
+    let loaded = session.column("loaded", 1, "before");
     for thread in [0, 32, 64, 96] {
         assert!(inside.unordered.contains(&(thread as u32)) || inside.values[thread] == loaded.values[thread]);
     }

@@ -127,7 +127,8 @@ fn a_watchpoint_stops_after_a_write_and_goes_back_to_its_statement() {
         moment = found.stop.moment;
         (found.stop.line, found.stop.thread, found.write.map(|write| write.text))
     };
-    let (header, body) = (session.line("loop") - 1, session.line("loop"));
+    let header = session.line("loop") - 1;
+    let body = session.line("loop");
     assert_eq!(watch("own", false), (header, 1, Some("111".into())));
     assert_eq!(watch("own", false), (header, 1, Some("112".into())));
     assert_eq!(watch("own", true), (body, 1, Some("112".into())));

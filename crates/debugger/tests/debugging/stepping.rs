@@ -179,7 +179,8 @@ fn a_place_that_is_not_there_is_explained() {
         .unwrap();
     assert_eq!(table.lines, [Some(session.line("store")), Some(session.line("store")), Some(odd.line), Some(odd.line)]);
     let of_threads = |threads: Vec<u32>| {
-        let (moment, expressions) = (Some(odd.moment.clone()), vec!["threadIdx.x".to_owned()]);
+        let moment = Some(odd.moment.clone());
+        let expressions = vec!["threadIdx.x".to_owned()];
         let request = EvaluateRequest { moment, expressions, threads: Some(threads), ..Default::default() };
         session.debugger.evaluate(&session, &request)
     };
@@ -233,7 +234,8 @@ fn every_question_records_as_far_as_it_needs() {
     }";
     let case = || Case::new(source, "grid = [1]\nblock = [64]\n[args]\nout = { len = 64 }");
     let session = Session::with_budget(case(), 64 * 1000);
-    let (debugger, first) = (&session.debugger, session.locate(session.line("first"), 1, 40));
+    let debugger = &session.debugger;
+    let first = session.locate(session.line("first"), 1, 40);
     assert!(first.is_cut);
     let last = session.step(&first, StepAction::Last, &[]);
     assert_eq!((last.line, last.is_cut, last.note), (session.line("store") + 1, false, None));
@@ -290,7 +292,7 @@ fn over_passes_inlined_calls_that_begin_with_another() {
     }";
     let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [1]");
     let call = session.step(&session.locate(session.line("before"), 1, 0), Over, &[]);
-    assert_eq!([call.line, session.step(&call, Over, &[]).line], ["call", "after"].map(|it| session.line(it)));
+    assert_eq!([call.line, session.step(&call, Over, &[]).line], ["call", "after"].map(|label| session.line(label)));
 }
 
 #[test]
@@ -304,7 +306,7 @@ fn a_default_argument_is_part_of_its_call() {
     }";
     let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [1]");
     let call = session.step(&session.locate(session.line("before"), 1, 0), Over, &[]);
-    assert_eq!([call.line, session.step(&call, Over, &[]).line], ["call", "after"].map(|it| session.line(it)));
+    assert_eq!([call.line, session.step(&call, Over, &[]).line], ["call", "after"].map(|label| session.line(label)));
     session.shows("call", &[("kept", "5")]);
     session.shows("after", &[("kept", "5"), ("*out", "7")]);
 }
@@ -321,7 +323,7 @@ fn only_a_lambda_arrives_at_the_lines_of_its_body() {
     }";
     let session = Session::new(source, "grid = 1\nblock = 1\nargs.out = [3]");
     let made = session.step(&session.locate(session.line("before"), 1, 0), Over, &[]);
-    assert_eq!([made.line, session.step(&made, Over, &[]).line], ["make", "call"].map(|it| session.line(it)));
+    assert_eq!([made.line, session.step(&made, Over, &[]).line], ["make", "call"].map(|label| session.line(label)));
     session.shows("body", &[("x * scale + bias", "22")]);
 }
 

@@ -39,7 +39,10 @@ fn fork(session: &Session, changes: &[WhatIf]) -> Session {
     let Case { program, module, symbols, launch, .. } = &session.case;
     let plan = session.debugger.what_if(session, changes).unwrap();
     plan.check(symbols, program.files.len()).unwrap();
-    let (program, module, symbols, launch) = (program.clone(), module.clone(), symbols.clone(), launch.clone());
+    let program = program.clone();
+    let module = module.clone();
+    let symbols = symbols.clone();
+    let launch = launch.clone();
     let fork = Session::of(Case { program, module, symbols, plan, launch });
     assert_eq!(fork.findings(), []);
     fork

@@ -60,7 +60,9 @@ impl Generator {
 
     /// Unsigned throughout, so that no overflow is undefined.
     fn value(&mut self, except: &str) -> String {
-        let (first, second, constant) = (self.leaf(except), self.leaf(except), self.random.random_range(1..90));
+        let first = self.leaf(except);
+        let second = self.leaf(except);
+        let constant = self.random.random_range(1..90);
         match self.random.random_range(0..6) {
             0 => format!("{constant}u"),
             1 => first,
@@ -70,7 +72,8 @@ impl Generator {
     }
 
     fn condition(&mut self) -> String {
-        let (first, second) = (self.leaf(""), self.leaf(""));
+        let first = self.leaf("");
+        let second = self.leaf("");
         match self.random.random_range(0..4) {
             0 => format!("{first} % 3 == 0 || {second} % 5 == 1"),
             1 => format!("({first} & 2) && {second} % 7 > 1"),
@@ -79,18 +82,20 @@ impl Generator {
     }
 
     fn target(&mut self) -> String {
-        let assignable: Vec<_> = self.variables.iter().filter(|own| own.1).collect();
+        let assignable: Vec<_> = self.variables.iter().filter(|variable| variable.1).collect();
         assignable.choose(&mut self.random).unwrap().0.clone()
     }
 
     fn declare(&mut self, scope_start: usize) {
         let outer = self.target();
-        let may_hide = self.variables[scope_start..].iter().all(|own| own.0 != outer) && self.random.random_bool(0.2);
+        let may_hide =
+            self.variables[scope_start..].iter().all(|variable| variable.0 != outer) && self.random.random_bool(0.2);
         let name = if may_hide { outer } else { self.name() };
-        let (ty, value) = (TYPES.choose(&mut self.random).unwrap(), self.value(&name));
+        let ty = TYPES.choose(&mut self.random).unwrap();
+        let value = self.value(&name);
         // On its own line the name already means the new variable, which has no value yet.
         let known = self.variables.clone();
-        self.variables.retain(|own| own.0 != name);
+        self.variables.retain(|variable| variable.0 != name);
         self.statement(format!("{ty} {name} = {value};"));
         self.variables = known;
         self.variables.push((name, true));
@@ -106,12 +111,14 @@ impl Generator {
 
     fn any(&mut self, depth: u32, in_loop: bool, scope_start: usize) {
         if self.is_in_helper && self.random.random_bool(0.15) {
-            let (condition, value) = (self.condition(), self.value(""));
+            let condition = self.condition();
+            let value = self.value("");
             self.statement(format!("if ({condition}) {{"));
             self.statement(format!("return a + {value};"));
             self.plain("}");
         }
-        let (condition, target) = (self.condition(), self.target());
+        let condition = self.condition();
+        let target = self.target();
         // A compiler gives `x = x` no code.
         let value = Some(self.value(""))
             .filter(|value| !value.ends_with(&format!("){target}")) || value.contains(' '))
@@ -145,10 +152,12 @@ impl Generator {
                 self.plain("}");
             }
             8 if self.is_cpp && self.random.random_bool(0.5) => {
-                let (range, element) = (self.name(), self.name());
+                let range = self.name();
+                let element = self.name();
                 self.statement(format!("unsigned {range}[] = {{{bound}, 4}};"));
                 // On the header's line, the element may or may not have a value yet.
-                let (header, stop) = (format!("for (unsigned {element} : {range}) {{"), self.stop());
+                let header = format!("for (unsigned {element} : {range}) {{");
+                let stop = self.stop();
                 let again = format!("for (unsigned *at = ({stop}, {range}); at != {range} + 2; {stop}, ++at)");
                 self.lines.push((header, format!("{again} {{ unsigned {element} = *at;")));
                 self.variables.push((element, false));
@@ -157,7 +166,8 @@ impl Generator {
                 self.plain("}");
             }
             8 => {
-                let (index, first) = (self.name(), self.stop());
+                let index = self.name();
+                let first = self.stop();
                 self.variables.push((index.clone(), false));
                 let header = |first: &str, again: &str| {
                     format!("{first}for (unsigned {index} = 0; {index} < {bound}; {again}++{index}) {{")

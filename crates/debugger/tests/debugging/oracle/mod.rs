@@ -22,7 +22,8 @@ fn host_arrivals(lines: &[(String, String)]) -> Vec<Vec<String>> {
         body.join("\n")
     );
     let folder = tempfile::tempdir().unwrap();
-    let (source, binary) = (folder.path().join("host.cpp"), folder.path().join("host"));
+    let source = folder.path().join("host.cpp");
+    let binary = folder.path().join("host");
     std::fs::write(&source, program).unwrap();
     assert!(Command::new("g++").args(["-w", "-fwrapv", "-o"]).args([&binary, &source]).status().unwrap().success());
     let printed = String::from_utf8(Command::new(binary).output().unwrap().stdout).unwrap();
@@ -127,7 +128,9 @@ fn built_with_plain_g(mut case: Case, source: &str) -> Case {
 
 /// How many values were right, how many were withheld, and what was wrong.
 fn check_plain_g(seed: u64) -> (usize, usize, Vec<String>) {
-    let (mut n_right, mut n_missing, mut wrong) = (0, 0, Vec::new());
+    let mut n_right = 0;
+    let mut n_missing = 0;
+    let mut wrong = Vec::new();
     let (generator, source, case) = generated(seed, &CUDA);
     let session = Session::of(built_with_plain_g(case, &source));
     assert!(session.debugger.overview(&session).unwrap().caveats[0].contains("own `-G` build"));

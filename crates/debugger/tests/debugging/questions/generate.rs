@@ -83,7 +83,9 @@ impl Generator {
 
     fn assign(&mut self) {
         let target = self.assignable.choose(&mut self.random).unwrap().to_string();
-        let (first, second, factor) = (self.leaf(), self.leaf(), self.random.random_range(1..40) * 2 + 1);
+        let first = self.leaf();
+        let second = self.leaf();
+        let factor = self.random.random_range(1..40) * 2 + 1;
         let value = match self.random.random_range(0..3) {
             0 => format!("MIX({first}, {second})"),
             _ => format!("{first} * {factor}u + {second}"),
@@ -94,7 +96,8 @@ impl Generator {
 
     fn block(&mut self, depth: u32) {
         for _ in 0..self.random.random_range(1..4) {
-            let (leaf, target) = (self.leaf(), *self.assignable.choose(&mut self.random).unwrap());
+            let leaf = self.leaf();
+            let target = *self.assignable.choose(&mut self.random).unwrap();
             match self.random.random_range(0..if depth == 0 { 4 } else { 8 }) {
                 2 | 3 if !self.calls.is_empty() => {
                     let call = self.calls.choose(&mut self.random).unwrap().replace('$', &leaf);
@@ -189,7 +192,8 @@ impl Generator {
     fn kernel(&mut self, barriers: &[&str]) {
         self.open("kernel", "__global__ void kernel(unsigned *out, unsigned seed) {");
         self.plain("__shared__ unsigned board[64], lanes[64], total, passed;");
-        (self.assignable, self.readable) = (Vec::new(), vec!["seed"]);
+        self.assignable = Vec::new();
+        self.readable = vec!["seed"];
         self.statement("unsigned t = threadIdx.x, a = seed + t * (blockIdx.x + 1), b = t / 4, n_passes = 0;");
         self.assignable = vec!["a", "b"];
         self.readable.push("t");
@@ -200,14 +204,17 @@ impl Generator {
         self.statement("Pair pair = {a, 3}; unsigned row[2] = {t, b}; row[t & 1] += 1;");
         self.assignable.extend(["pair.first", "pair.second", "row[0]", "row[1]"]);
 
-        let (assignable, readable) = (self.assignable.clone(), self.readable.clone());
+        let assignable = self.assignable.clone();
+        let readable = self.readable.clone();
         let header = "auto mixer = [&, t](unsigned a) {";
         self.both(header, &format!("{header} Frame frame;"));
         self.function = "mixer";
         self.body(&["t", "pair.first"], 1);
         self.statement("a += t + pair.first;");
         self.close("};");
-        (self.function, self.assignable, self.readable) = ("kernel", assignable, readable);
+        self.function = "kernel";
+        self.assignable = assignable;
+        self.readable = readable;
         self.calls.extend(["mixer($)", "pair.weigh($)"]);
         for _ in 0..4 {
             self.block(2);

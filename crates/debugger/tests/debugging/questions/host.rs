@@ -21,7 +21,9 @@ pub struct Thread {
 
 impl Thread {
     fn read(log: &str) -> Self {
-        let (mut arrivals, mut hits, mut stack) = (Vec::new(), HashMap::<u32, u32>::new(), Vec::new());
+        let mut arrivals = Vec::new();
+        let mut hits = HashMap::<u32, u32>::new();
+        let mut stack = Vec::new();
         for (index, text) in log.lines().enumerate() {
             let words: Vec<&str> = text.split(' ').collect();
             let line = words[0].parse().unwrap();
@@ -53,7 +55,8 @@ impl Thread {
 pub fn run(lines: &[Line]) -> Vec<Thread> {
     let body: Vec<&str> = lines.iter().map(|line| line.host.as_str()).collect();
     let folder = tempfile::tempdir().unwrap();
-    let (source, binary) = (folder.path().join("host.cpp"), folder.path().join("host"));
+    let source = folder.path().join("host.cpp");
+    let binary = folder.path().join("host");
     std::fs::write(&source, format!("{}\n{}", include_str!("host.hpp"), body.join("\n"))).unwrap();
     let sizes = [format!("-DN_THREADS={N_THREADS}"), format!("-DN_BLOCKS={N_BLOCKS}")];
     let mut compiler = Command::new("g++");

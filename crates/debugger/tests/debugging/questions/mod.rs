@@ -135,7 +135,8 @@ impl Trial {
             let index = self.random.random_range(0..N_BLOCKS * N_THREADS);
             let request = WriterRequest { name: "out".into(), index: index.into(), moment: None };
             let origin = self.session.debugger.writer(&self.session, &request).unwrap();
-            let (at, last) = (origin.at.unwrap(), self.threads[index as usize].arrivals.last().unwrap());
+            let at = origin.at.unwrap();
+            let last = self.threads[index as usize].arrivals.last().unwrap();
             assert_eq!(
                 (at.block[0] * N_THREADS + at.thread, at.line, &origin.text),
                 (index, last.line, &last.values["a"])
@@ -152,7 +153,8 @@ impl Trial {
             let arrival = &self.threads[thread].arrivals[index];
             // A loop's counter has no value at its header's first arrival.
             let name = arrival.values.keys().filter(|name| *name != "k").choose(&mut self.random).unwrap();
-            let (line, condition) = (arrival.line, format!("{name} % 3 == 1"));
+            let line = arrival.line;
+            let condition = format!("{name} % 3 == 1");
             let holds =
                 |arrival: &&Arrival| arrival.line == line && arrival.values[name].parse::<u32>().unwrap() % 3 == 1;
             let expected: Vec<(u32, u32)> = (0..)
