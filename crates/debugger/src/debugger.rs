@@ -10,10 +10,13 @@ use lanewise_symbols::{Line, Symbols};
 use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Run, Witness};
 
 use crate::block::{Block, Point, StackFrame};
+use crate::cursor::Cursor;
 use crate::moment::Moment;
-use crate::questions::findings::witnesses;
+use crate::provenance::witness::{find_witness, nearest_to};
+use crate::scope::viewpoint::Viewpoint;
 use crate::subject::Subject;
-use crate::viewpoint::Viewpoint;
+use crate::subject::witnesses;
+use crate::thread_id::ThreadId;
 use crate::{Compiler, Error, Recorder, Recording};
 
 /// How many blocks keep their indexes.
@@ -24,81 +27,6 @@ pub struct Debugger {
     pub(crate) subject: Arc<Subject>,
     /// The most recently used last.
     blocks: Mutex<VecDeque<Arc<Block>>>,
-}
-
-/// One thread at one stop.
-#[derive(Clone)]
-pub struct Cursor {
-    pub block: Arc<Block>,
-    pub thread: u32,
-    pub position: u32,
-}
-
-impl Block {
-    pub fn moment(&self, thread: u32, position: u32) -> String {
-        Moment::Stop { run: self.recording.number, block: self.index(), thread, position }.to_string()
-    }
-
-    pub fn step_moment(&self, thread: u32, Point { position, site }: Point, offset: u8) -> String {
-        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0, offset }
-            .to_string()
-    }
-}
-
-impl Cursor {
-    pub fn stop(&self) -> &lanewise_plan::Stop {
-        self.block.stop_at(self.thread, self.position).expect("a cursor is at a stop")
-    }
-
-    pub fn hit(&self) -> u32 {
-        self.block.hit_at(self.thread, self.position, self.stop().line)
-    }
-
-    /// A step can carry a line before the thread has arrived there, as the test of a loop's fuel does.
-    /// The thread's nearest arrival at that line then stands for it.
-    pub fn on_line_of(self, point: Point) -> Self {
-        let line = self.block.subject.plan[point.site].user_line.filter(|&line| line != self.stop().line);
-        let Some(line) = line else { return self };
-        let next = self.block.user_stops(self.thread, point.position + 1..u32::MAX).next();
-        let arrival = match next {
-            Some((position, stop)) if stop.line == line => Some(position),
-            Some(_) => None,
-            None => self.block.arrivals(self.thread, line).last().copied(),
-        };
-        Self { position: arrival.unwrap_or(self.position), ..self }
-    }
-
-    /// The frame of another thread's stack at a stop that is this one's frame `index`: the same function's, with as
-    /// many calls of that function inside it.
-    pub fn same_frame(&self, index: usize, other: u32, position: u32) -> Option<usize> {
-        if index == 0 {
-            return Some(0);
-        }
-        let function = |frame: StackFrame| {
-            let kind = &self.block.subject.symbols.scope(frame.scope).kind;
-            (kind.declared(), kind.name())
-        };
-        let ours = || self.block.stack(self.thread, self.position).map(function);
-        let wanted = ours().nth(index)?;
-        let n_inner = ours().take(index).filter(|inner| *inner == wanted).count();
-        let theirs = self.block.stack(other, position).map(function).enumerate();
-        theirs.filter(|(_, theirs)| *theirs == wanted).nth(n_inner).map(|(index, _)| index)
-    }
-
-    /// The innermost frame, from `index` outwards, whose function has a line.
-    pub fn frame_with(&self, line: Option<Line>, index: usize) -> usize {
-        let Some(line) = line else { return index };
-        let mut outwards = self.block.stack(self.thread, self.position).skip(index).take(64);
-        let has_line = |frame: StackFrame| Viewpoint::new(&self.block.subject.symbols, frame.scope, line).is_in_frame();
-        index + outwards.position(has_line).unwrap_or(0)
-    }
-
-    pub fn of_step(block: Arc<Block>, thread: u32, point: Point) -> Result<Self, Error> {
-        let position = block.statement_of(thread, point);
-        let nowhere =
-            || Error::NotFound(format!("{} reached no line in this recording", block.subject.thread_name(thread)));
-        Ok(Self { position: position.ok_or_else(nowhere)?, block, thread })
-    }
 }
 
 impl Debugger {
@@ -176,14 +104,14 @@ impl Debugger {
         &self,
         recorder: &dyn Recorder,
         block: &Block,
-        thread: u32,
+        thread: ThreadId,
     ) -> Result<Option<Arc<Block>>, Error> {
-        let n_traced = block.threads().filter(|&other| block.trace().ending(other) != Ending::NotTraced).count();
-        let warp = thread - thread % 32..thread - thread % 32 + 32;
-        let threads = match block.trace().ending(thread) {
+        let n_traced = block.threads().filter(|&other| block.ending(other) != Ending::NotTraced).count();
+        let warp = thread.at_lane(0).0..thread.at_lane(0).0 + 32;
+        let threads = match block.ending(thread) {
             Ending::NotTraced => warp,
             Ending::Cut if n_traced > 32 => warp,
-            Ending::Cut if n_traced > 1 || block.threads().len() == 1 => thread..thread + 1,
+            Ending::Cut if n_traced > 1 || block.n_threads() == 1 => thread.0..thread.0 + 1,
             _ => return Ok(None),
         };
         let deeper = self.record(recorder, block.index(), threads)?;
@@ -195,7 +123,7 @@ impl Debugger {
         &self,
         recorder: &dyn Recorder,
         mut block: Arc<Block>,
-        thread: u32,
+        thread: ThreadId,
         mut is_enough: impl FnMut(&Arc<Block>) -> bool,
     ) -> Result<Arc<Block>, Error> {
         while !is_enough(&block)
@@ -232,16 +160,16 @@ impl Debugger {
         })
     }
 
-    pub(crate) fn check_thread(&self, thread: u32) -> Result<u32, Error> {
+    pub(crate) fn check_thread(&self, thread: u32) -> Result<ThreadId, Error> {
         let (word, block) = self.subject.words();
         let n_threads = self.subject.n_threads();
         (thread < n_threads)
-            .then_some(thread)
+            .then_some(ThreadId(thread))
             .ok_or_else(|| Error::Invalid(format!("there is no {word} {thread}: a {block} has {n_threads}")))
     }
 
     /// The step that a moment names. For a stop it is the start of its segment.
-    pub(crate) fn point(&self, recorder: &dyn Recorder, text: &str) -> Result<(Arc<Block>, u32, Point), Error> {
+    pub(crate) fn point(&self, recorder: &dyn Recorder, text: &str) -> Result<(Arc<Block>, ThreadId, Point), Error> {
         let unknown = || Error::NotFound(format!("this session has no moment `{text}`"));
         let (run, index, thread, position, site) = match text.parse()? {
             Moment::Stop { run, block, thread, position } => (run, block, thread, position, None),
@@ -261,8 +189,9 @@ impl Debugger {
                 return self.witnessed(recorder, run, witness, None);
             }
         };
+        let thread = ThreadId(thread);
         let block = self.block_of(run, index, || self.recording(recorder, run))?;
-        if !block.threads().contains(&thread) || position >= block.path(thread).len() {
+        if !block.has(thread) || position >= block.path(thread).len() {
             return Err(unknown());
         }
         let steps = self.subject.plan.steps_of(block.path(thread).at(position));
@@ -301,11 +230,11 @@ impl Debugger {
         run: u32,
         witness: Witness,
         fault: Option<(&Fault, usize)>,
-    ) -> Result<(Arc<Block>, u32, Point), Error> {
+    ) -> Result<(Arc<Block>, ThreadId, Point), Error> {
         let block = self.block(recorder, witness.block, Some(run))?;
         let block =
-            self.reaching(recorder, block, witness.thread, |block| block.find_witness(witness, fault).is_some())?;
-        let point = block.find_witness(witness, fault).or_else(|| block.nearest_to(witness));
+            self.reaching(recorder, block, witness.thread, |block| find_witness(block, witness, fault).is_some())?;
+        let point = find_witness(block, witness, fault).or_else(|| nearest_to(block, witness));
         let point = point.ok_or_else(|| {
             Error::NotFound(format!("{} did not start in this recording", self.subject.thread_name(witness.thread)))
         })?;

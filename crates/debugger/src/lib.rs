@@ -1,35 +1,42 @@
 //! Answers questions about a launch from its traces and symbols. Executes nothing, so a value that it shows
 //! is the value that the engine had.
+//!
+//! Each of these uses only those above it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `subject` | The program, the plan and the launch, which no run changes |
+//! | `block` | One block's trace, and its indexes |
+//! | `scope` | What names mean at one place |
+//! | `condition` | Expressions as code in a plan |
+//! | `values` | Expressions as values from a trace |
+//! | `provenance` | What a step moved, and where that came from |
+//! | `cursor` | One thread at one stop |
+//! | `parting`, `explain` | Where two threads part; the words of a finding |
+//! | `debugger` | Finds or records the block that is wanted |
+//! | `questions` | The public methods, and their types |
 
-mod arrays;
+#![forbid(unsafe_code)]
+
 mod block;
 mod condition;
+mod cursor;
 mod debugger;
 mod error;
-mod evaluator;
 mod explain;
-mod facts;
 mod interrupt;
-mod machine;
-mod matrix;
 mod moment;
-mod naming;
 mod parting;
-mod plain_g;
-mod program_scope;
+mod provenance;
 mod questions;
 mod recorder;
 mod scope;
-mod slice;
-mod storage;
 mod subject;
-mod tensor;
-mod viewpoint;
-mod witness;
+mod thread_id;
+mod values;
 
 pub use debugger::Debugger;
 pub use error::Error;
-pub use facts::Compiler;
 pub use interrupt::interruptible;
 pub use lanewise_expr::Value;
 pub use questions::between::{Earlier, Inflow};
@@ -55,3 +62,4 @@ pub use questions::timeline::{Timeline, TimelineMark, TimelineRequest, Track};
 pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
 pub use questions::what_if::WhatIf;
 pub use recorder::{Recorder, Recording};
+pub use subject::facts::Compiler;

@@ -6,6 +6,7 @@ use lanewise_symbols::{Line, ScopeId};
 
 use super::{Block, Point};
 use crate::subject::Exit;
+use crate::thread_id::ThreadId;
 
 /// One call of a function, known by the position at which it began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +27,7 @@ pub struct StackFrame {
 }
 
 impl Block {
-    pub fn activation(&self, thread: u32, position: u32) -> Activation {
+    pub fn activation(&self, thread: ThreadId, position: u32) -> Activation {
         let build = || {
             let mut callers = Vec::new();
             let mut current = 0;
@@ -41,18 +42,18 @@ impl Block {
             };
             Calls(self.path(thread).segments().zip(0..).map(entry_of).collect())
         };
-        let calls = self.paths[self.trace().path_index(thread)].calls.get_or_init(build);
+        let calls = self.paths[self.path_index(thread)].calls.get_or_init(build);
         Activation { entry: calls.0.get(position as usize).copied().unwrap_or(0) }
     }
 
     /// The call that began an activation, or `None` for the kernel's.
-    pub fn call_of(&self, thread: u32, activation: Activation) -> Option<Point> {
+    pub fn call_of(&self, thread: ThreadId, activation: Activation) -> Option<Point> {
         let position = activation.entry.checked_sub(1)?;
         Some(Point { position, site: self.subject.last_site(self.path(thread).at(position)) })
     }
 
     /// The position at which the thread goes on after the call or the sync at this point.
-    pub fn resumes(&self, thread: u32, point: Point) -> Option<u32> {
+    pub fn resumes(&self, thread: ThreadId, point: Point) -> Option<u32> {
         let next = lanewise_plan::SegmentId(self.subject.plan[point.site].segment.0 + 1);
         let positions = self.path(thread).positions(next);
         let activation = self.activation(thread, point.position);
@@ -61,7 +62,7 @@ impl Block {
     }
 
     /// Whether a local address is in one call's own frame, rather than in a caller's.
-    pub fn is_in_frame_of(&self, thread: u32, activation: Activation, address: u64) -> bool {
+    pub fn is_in_frame_of(&self, thread: ThreadId, activation: Activation, address: u64) -> bool {
         let function = &self.subject.plan[self.function_of(thread, activation)];
         let bytes = function.locals.iter().map(|local| local.bytes()).max().unwrap_or(0);
         let after_entry = Point::start_of(activation.entry + 1);
@@ -75,18 +76,18 @@ impl Block {
     }
 
     /// The step that a point is just before, or the last one where it is at the end of its segment.
-    fn site_of(&self, thread: u32, point: Point) -> Site {
+    fn site_of(&self, thread: ThreadId, point: Point) -> Site {
         let steps = self.subject.plan.steps_of(self.path(thread).at(point.position));
         point.site.clamp(steps[0].site, steps[steps.len() - 1].site)
     }
 
     /// A point, and then each call that is in progress there, from the innermost out.
-    pub fn callers(&self, thread: u32, point: Point) -> impl Iterator<Item = Point> + '_ {
+    pub fn callers(&self, thread: ThreadId, point: Point) -> impl Iterator<Item = Point> + '_ {
         std::iter::successors(Some(point), move |inner| self.call_of(thread, self.activation(thread, inner.position)))
     }
 
     /// The frames around a step, innermost first. Functions with no debug information are left out.
-    pub fn frames(&self, thread: u32, point: Point) -> impl Iterator<Item = StackFrame> + '_ {
+    pub fn frames(&self, thread: ThreadId, point: Point) -> impl Iterator<Item = StackFrame> + '_ {
         let plan = &self.subject.plan;
         let symbols = &self.subject.symbols;
         let has_stub = self.subject.is_stub(lanewise_plan::FunctionId(0));
@@ -99,21 +100,21 @@ impl Block {
     }
 
     /// The frames at a stop. Several stops can share an instruction, one for each frame that arrives there.
-    pub fn stack(&self, thread: u32, position: u32) -> impl Iterator<Item = StackFrame> + '_ {
+    pub fn stack(&self, thread: ThreadId, position: u32) -> impl Iterator<Item = StackFrame> + '_ {
         let frame = self.stop_at(thread, position).map(|stop| stop.frame);
         self.frames(thread, Point::start_of(position))
             .skip_while(move |candidate| frame.is_some_and(|frame| candidate.scope != frame))
     }
 
     /// The first stop after one, and before `limit`, that is not in something that it calls.
-    pub fn next_statement(&self, thread: u32, position: u32, limit: u32) -> Option<u32> {
+    pub fn next_statement(&self, thread: ThreadId, position: u32, limit: u32) -> Option<u32> {
         let frames: Vec<_> = self.stack(thread, position).map(|frame| (frame.activation, frame.scope)).collect();
         let mut later = self.stops(thread, position + 1..limit);
         later.find(|&(at, stop)| frames.contains(&(self.activation(thread, at), stop.frame))).map(|(at, _)| at)
     }
 
     /// The stop of the user's own statement that a step is part of.
-    pub fn statement_of(&self, thread: u32, point: Point) -> Option<u32> {
+    pub fn statement_of(&self, thread: ThreadId, point: Point) -> Option<u32> {
         let is_user = |line: Line| self.subject.symbols.is_user(line);
         let frame = self.frames(thread, point).find(|frame| frame.line.is_some_and(is_user));
         let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {

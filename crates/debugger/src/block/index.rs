@@ -7,6 +7,7 @@ use lanewise_ptx::Space;
 use rustc_hash::FxHashMap;
 
 use super::{Block, Point};
+use crate::thread_id::ThreadId;
 
 pub const WORD_BYTES: u64 = 4;
 /// A statement's loads are looked for in this many segments. A line with a long loop has more.
@@ -16,7 +17,7 @@ const STATEMENT_SEGMENTS: u32 = 1 << 14;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Touch {
     word: u64,
-    pub thread: u32,
+    pub thread: ThreadId,
     pub point: Point,
     pass: u32,
     /// Where the access starts, from the word's first byte.
@@ -51,7 +52,7 @@ impl Index {
 
 impl Touch {
     /// One for each word that an access covers.
-    fn all_of(thread: u32, point: Point, pass: u32, address: u64, access: &Access) -> impl Iterator<Item = Self> {
+    fn all_of(thread: ThreadId, point: Point, pass: u32, address: u64, access: &Access) -> impl Iterator<Item = Self> {
         let end = address + u64::from(access.bytes);
         (address / WORD_BYTES..end.div_ceil(WORD_BYTES)).map(move |word| {
             let first = word * WORD_BYTES;
@@ -95,7 +96,7 @@ impl Block {
             }
             for thread in threads.clone() {
                 for (&position, pass) in self.path(thread).positions(plan[site].segment).iter().zip(0..) {
-                    let logged = self.trace().value(thread, access.address, pass);
+                    let logged = self.value(thread, access.address, pass);
                     let Some(address) =
                         logged.filter(|address| address & REFUSED == 0 && local_window.contains(address) == is_local)
                     else {
@@ -113,35 +114,35 @@ impl Block {
     }
 
     /// The writes to the word that holds an address.
-    pub fn writes_to(&self, thread: u32, address: u64) -> &[Touch] {
+    pub fn writes_to(&self, thread: ThreadId, address: u64) -> &[Touch] {
         self.write_index(thread, address).at(address)
     }
 
     /// Whether no write covers only a part of that word.
-    pub fn is_written_whole(&self, thread: u32, address: u64) -> bool {
+    pub fn is_written_whole(&self, thread: ThreadId, address: u64) -> bool {
         self.write_index(thread, address).words.get(&(address / WORD_BYTES)).is_none_or(|&(_, is_whole)| is_whole)
     }
 
     /// Local memory is each thread's own.
-    fn write_index(&self, thread: u32, address: u64) -> &Index {
+    fn write_index(&self, thread: ThreadId, address: u64) -> &Index {
         let is_write = |access: &Access| access.kind != AccessKind::Load;
         match self.is_local(address) {
-            true => self.threads[thread as usize]
+            true => self.threads[thread.index()]
                 .local_writes
                 .get_or_init(|| self.build_index(thread..thread + 1, is_write, true)),
             false => self.writes.get_or_init(|| self.build_index(self.threads(), is_write, false)),
         }
     }
 
-    pub fn loads_of(&self, thread: u32, address: u64) -> &[Touch] {
-        self.threads[thread as usize]
+    pub fn loads_of(&self, thread: ThreadId, address: u64) -> &[Touch] {
+        self.threads[thread.index()]
             .loads
             .get_or_init(|| self.build_index(thread..thread + 1, is_load, false))
             .at(address)
     }
 
     /// The loads of shared and global memory by the line that begins at a stop, and by the library code that it calls.
-    fn index_statement(&self, thread: u32, position: u32) -> Index {
+    fn index_statement(&self, thread: ThreadId, position: u32) -> Index {
         let plan = &self.subject.plan;
         let path = self.path(thread);
         let line = self.stop_at(thread, position).map(|stop| stop.line);
@@ -153,7 +154,7 @@ impl Block {
                     && is_load(access)
                     && plan[step.site].user_line.is_none_or(|user_line| Some(user_line) == line)
                     && let pass = path.passes_before(path.at(position), position)
-                    && let Some(address) = self.trace().value(thread, access.address, pass)
+                    && let Some(address) = self.value(thread, access.address, pass)
                     && address & REFUSED == 0
                     && !self.is_local(address)
                 {
@@ -165,9 +166,9 @@ impl Block {
     }
 
     /// The first load of an address by the statement that begins at a point.
-    pub fn statement_load(&self, thread: u32, point: Point, address: u64) -> Option<Touch> {
+    pub fn statement_load(&self, thread: ThreadId, point: Point, address: u64) -> Option<Touch> {
         (point == Point::start_of(point.position)).then_some(())?;
-        let mut known = self.threads[thread as usize].statement_loads.lock().expect("nothing here panics");
+        let mut known = self.threads[thread.index()].statement_loads.lock().expect("nothing here panics");
         known.take_if(|(start, _)| *start != point);
         let (_, loads) = known.get_or_insert_with(|| (point, self.index_statement(thread, point.position)));
         loads.at(address).iter().find(|load| load.covers(address)).copied()
@@ -184,7 +185,7 @@ impl Block {
         let mut byte = i64::from(touch.bytes.trailing_zeros());
         while touch.bytes >> byte & 1 == 1 {
             let within = byte - i64::from(touch.start);
-            let element = self.trace().value(touch.thread, *slots.get((within / size) as usize)?, touch.pass)?;
+            let element = self.value(touch.thread, *slots.get((within / size) as usize)?, touch.pass)?;
             let bits = element & u64::MAX >> (64 - 8 * size.min(8));
             word |= (bits >> (8 * (within % size)) << (8 * byte)) as u32;
             byte = (byte + size - within % size).min(4);
@@ -198,5 +199,12 @@ impl Block {
 
     pub fn word_read(&self, touch: &Touch) -> Option<u32> {
         self.word_in(touch, &self.access_of(touch).read)
+    }
+
+    /// What an access read or wrote on the pass at a point.
+    pub fn logged_bytes(&self, thread: ThreadId, point: Point, slots: &[Slot]) -> Option<Vec<u8>> {
+        let size = self.subject.access(point.site)?.element_bytes().min(8) as usize;
+        let element = |&slot: &Slot| Some(self.logged(thread, point.position, slot)?.to_le_bytes()[..size].to_vec());
+        Some(slots.iter().map(element).collect::<Option<Vec<_>>>()?.concat()).filter(|bytes| !bytes.is_empty())
     }
 }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::index::WORD_BYTES;
 use super::{Block, Point, Touch};
+use crate::thread_id::ThreadId;
 
 /// Where a word's value comes from.
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +72,14 @@ impl Block {
 
     /// Up to eight bytes, and whether any of them has an unordered write. Local bytes count only if written from the
     /// position `since` on.
-    pub fn read_memory(&self, thread: u32, point: Point, address: u64, bytes: u64, since: u32) -> Reading<(u64, bool)> {
+    pub fn read_memory(
+        &self,
+        thread: ThreadId,
+        point: Point,
+        address: u64,
+        bytes: u64,
+        since: u32,
+    ) -> Reading<(u64, bool)> {
         let mut value = 0;
         let mut is_unordered = false;
         let mut done = 0;
@@ -102,7 +110,7 @@ impl Block {
     }
 
     /// The word that holds the byte at `address`. Only that byte is sure to be right.
-    pub fn find(&self, thread: u32, point: Point, address: u64, since: u32) -> Reading<Found> {
+    pub fn find(&self, thread: ThreadId, point: Point, address: u64, since: u32) -> Reading<Found> {
         if self.is_local(address) {
             let last = last_before(self.writes_to(thread, address), address, point);
             return self
@@ -114,7 +122,7 @@ impl Block {
         let is_shared_with_others = self.other_blocks_wrote(region, writes, address);
         let may_change = may_change(region);
         let own_last = earlier.iter().find(|touch| touch.thread == thread).map(|touch| touch.point);
-        let barriers = self.order().barriers(thread);
+        let barriers = self.barriers(thread);
         let last_barrier = barriers[..barriers.partition_point(|&barrier| barrier < point.position)].last();
         let is_recent = |since: Point| last_barrier.is_none_or(|&barrier| barrier < since.position);
         let loaded = |load: Touch| {
@@ -180,19 +188,19 @@ impl Block {
     }
 
     /// Whether an access happens before a point of a thread.
-    pub fn precedes(&self, touch: &Touch, thread: u32, point: Point) -> bool {
-        touch.point < self.order().unordered(thread, point, touch.thread).start
+    pub fn precedes(&self, touch: &Touch, thread: ThreadId, point: Point) -> bool {
+        touch.point < self.unordered(thread, point, touch.thread).start
     }
 
     /// Whether an access happens after a point of a thread.
-    pub fn follows(&self, touch: &Touch, thread: u32, point: Point) -> bool {
-        touch.point >= self.order().unordered(thread, point, touch.thread).end
+    pub fn follows(&self, touch: &Touch, thread: ThreadId, point: Point) -> bool {
+        touch.point >= self.unordered(thread, point, touch.thread).end
     }
 
-    fn standing(&self, thread: u32, point: Point, writes: &[Touch], address: u64) -> Standing {
+    fn standing(&self, thread: ThreadId, point: Point, writes: &[Touch], address: u64) -> Standing {
         let mut standing = Standing::default();
         for theirs in by_thread(writes) {
-            let unordered = self.order().unordered(thread, point, theirs[0].thread);
+            let unordered = self.unordered(thread, point, theirs[0].thread);
             let (before, rest) = theirs.split_at(theirs.partition_point(|touch| touch.point < unordered.start));
             standing.earlier.extend(before.iter().rfind(|touch| touch.covers(address)));
             let mut possible = rest.iter().take_while(|touch| touch.point < unordered.end);
@@ -202,7 +210,14 @@ impl Block {
     }
 
     /// Of each thread's last write before the moment, the one that came last.
-    fn latest(&self, thread: u32, point: Point, lasts: &[Touch], writes: &[Touch], address: u64) -> Reading<Touch> {
+    fn latest(
+        &self,
+        thread: ThreadId,
+        point: Point,
+        lasts: &[Touch],
+        writes: &[Touch],
+        address: u64,
+    ) -> Reading<Touch> {
         let Some(newest) = lasts.iter().max_by_key(|touch| self.time(touch.thread, touch.point)) else {
             return Err(Missing::Unordered);
         };

@@ -2,6 +2,7 @@
 
 mod calls;
 mod index;
+pub mod matrix;
 mod memory;
 mod schedule;
 
@@ -20,7 +21,9 @@ pub use lanewise_checks::Point;
 pub use memory::{Found, Source};
 
 use crate::Recording;
+use crate::moment::Moment;
 use crate::subject::Subject;
+use crate::thread_id::ThreadId;
 
 /// When a probe ran, which pass of its thread that was, and its slot.
 pub type Log = ((Point, u32), Slot);
@@ -73,7 +76,7 @@ impl Block {
     }
 
     /// Sorting by this puts each step after all that happen before it.
-    pub fn time(&self, thread: u32, point: Point) -> u32 {
+    pub fn time(&self, thread: ThreadId, point: Point) -> u32 {
         self.order().time(thread, point)
     }
 
@@ -85,34 +88,70 @@ impl Block {
         self.trace().block
     }
 
-    pub fn threads(&self) -> std::ops::Range<u32> {
-        0..self.trace().n_threads()
+    pub fn n_threads(&self) -> u32 {
+        self.trace().n_threads()
+    }
+
+    pub fn threads(&self) -> impl DoubleEndedIterator<Item = ThreadId> + Clone + use<> {
+        (0..self.n_threads()).map(ThreadId)
+    }
+
+    pub fn has(&self, thread: ThreadId) -> bool {
+        thread.0 < self.n_threads()
+    }
+
+    pub fn ending(&self, thread: ThreadId) -> Ending {
+        self.trace().ending(thread.0)
+    }
+
+    /// Threads that took the same way have the same one.
+    pub fn path_index(&self, thread: ThreadId) -> usize {
+        self.trace().path_index(thread.0)
+    }
+
+    /// What a slot held on one of a thread's passes through its segment.
+    pub fn value(&self, thread: ThreadId, slot: Slot, pass: u32) -> Option<u64> {
+        self.trace().value(thread.0, slot, pass)
+    }
+
+    /// The positions at which a thread meets the whole block.
+    pub fn barriers(&self, thread: ThreadId) -> &[u32] {
+        self.order().barriers(thread.0)
+    }
+
+    /// The steps of another thread that happen neither before nor after a point.
+    pub fn unordered(&self, thread: ThreadId, point: Point, other: ThreadId) -> std::ops::Range<Point> {
+        self.order().unordered(thread.0, point, other.0)
     }
 
     /// Whether a thread did more than its trace tells.
-    pub fn is_cut(&self, thread: u32) -> bool {
-        matches!(self.trace().ending(thread), Ending::Cut | Ending::NotTraced)
+    pub fn is_cut(&self, thread: ThreadId) -> bool {
+        matches!(self.ending(thread), Ending::Cut | Ending::NotTraced)
     }
 
-    pub fn path(&self, thread: u32) -> &Path {
+    pub fn path(&self, thread: ThreadId) -> &Path {
         self.trace().path(thread)
     }
 
-    pub fn stop_at(&self, thread: u32, position: u32) -> Option<&Stop> {
+    pub fn stop_at(&self, thread: ThreadId, position: u32) -> Option<&Stop> {
         let plan = &self.subject.plan;
         let path = self.path(thread);
         (position < path.len()).then(|| plan[path.at(position)].stop).flatten().map(|stop| &plan[stop])
     }
 
     /// The stops among these positions.
-    pub fn stops(&self, thread: u32, positions: std::ops::Range<u32>) -> impl DoubleEndedIterator<Item = (u32, &Stop)> {
+    pub fn stops(
+        &self,
+        thread: ThreadId,
+        positions: std::ops::Range<u32>,
+    ) -> impl DoubleEndedIterator<Item = (u32, &Stop)> {
         let positions = positions.start..positions.end.min(self.path(thread).len());
         positions.filter_map(move |position| Some((position, self.stop_at(thread, position)?)))
     }
 
     /// The positions of a thread's arrivals at a line, in order.
-    pub fn arrivals(&self, thread: u32, line: Line) -> Arc<[u32]> {
-        let mut known = self.paths[self.trace().path_index(thread)].arrivals.lock().expect("nothing here panics");
+    pub fn arrivals(&self, thread: ThreadId, line: Line) -> Arc<[u32]> {
+        let mut known = self.paths[self.path_index(thread)].arrivals.lock().expect("nothing here panics");
         let find = || {
             let stops = self.subject.stops_by_line.get(&line).into_iter().flatten();
             let mut positions: Vec<u32> =
@@ -124,22 +163,28 @@ impl Block {
     }
 
     /// Which of the thread's arrivals at its line a stop is, from 1.
-    pub fn hit_at(&self, thread: u32, position: u32, line: Line) -> u32 {
+    pub fn hit_at(&self, thread: ThreadId, position: u32, line: Line) -> u32 {
         self.arrivals(thread, line).partition_point(|&arrival| arrival <= position) as u32
     }
 
-    pub fn arrival(&self, thread: u32, line: Line, hit: u32) -> Option<u32> {
+    pub fn arrival(&self, thread: ThreadId, line: Line, hit: u32) -> Option<u32> {
         self.arrivals(thread, line).get(hit.checked_sub(1)? as usize).copied()
     }
 
     /// What a slot held on the pass through its segment at this position.
-    pub fn logged(&self, thread: u32, position: u32, slot: Slot) -> Option<u64> {
+    pub fn logged(&self, thread: ThreadId, position: u32, slot: Slot) -> Option<u64> {
         let pass = self.path(thread).passes_before(self.subject.plan[slot].segment, position);
-        self.trace().value(thread, slot, pass)
+        self.value(thread, slot, pass)
     }
 
     /// The last time before a point that one call of a function ran a step, and which pass of the thread that was.
-    pub fn last_pass(&self, thread: u32, activation: Activation, site: Site, before: Point) -> Option<(Point, u32)> {
+    pub fn last_pass(
+        &self,
+        thread: ThreadId,
+        activation: Activation,
+        site: Site,
+        before: Point,
+    ) -> Option<(Point, u32)> {
         let positions = self.path(thread).positions(self.subject.plan[site].segment);
         let earlier = &positions[..positions.partition_point(|&position| Point { position, site } < before)];
         let mut in_call = earlier.iter().enumerate().rev().take_while(|&(_, &position)| position >= activation.entry);
@@ -147,12 +192,18 @@ impl Block {
         found.map(|(pass, &position)| (Point { position, site }, pass as u32))
     }
 
-    pub fn function_of(&self, thread: u32, activation: Activation) -> FunctionId {
+    pub fn function_of(&self, thread: ThreadId, activation: Activation) -> FunctionId {
         self.subject.plan[self.path(thread).at(activation.entry)].function
     }
 
     /// The step that last wrote a register.
-    pub fn last_write(&self, thread: u32, activation: Activation, register: Register, before: Point) -> Option<Point> {
+    pub fn last_write(
+        &self,
+        thread: ThreadId,
+        activation: Activation,
+        register: Register,
+        before: Point,
+    ) -> Option<Point> {
         let writers = self.subject.writers(self.function_of(thread, activation), register);
         writers
             .iter()
@@ -164,7 +215,7 @@ impl Block {
     /// When a register's value was last logged, and that value unless the trace ends first.
     pub fn last_logged(
         &self,
-        thread: u32,
+        thread: ThreadId,
         activation: Activation,
         register: Register,
         before: Point,
@@ -175,7 +226,7 @@ impl Block {
     /// The same, of any probes with their slots.
     pub fn last_of(
         &self,
-        thread: u32,
+        thread: ThreadId,
         activation: Activation,
         logs: &[(Site, Slot)],
         before: Point,
@@ -184,21 +235,44 @@ impl Block {
     }
 
     /// The same in every thread of one path.
-    pub fn last_log(&self, thread: u32, activation: Activation, logs: &[(Site, Slot)], before: Point) -> Option<Log> {
+    pub fn last_log(
+        &self,
+        thread: ThreadId,
+        activation: Activation,
+        logs: &[(Site, Slot)],
+        before: Point,
+    ) -> Option<Log> {
         logs.iter().filter_map(|&(site, slot)| Some((self.last_pass(thread, activation, site, before)?, slot))).max()
     }
 
-    pub fn value_of(&self, thread: u32, ((point, pass), slot): Log) -> (Point, Option<u64>) {
-        (point, self.trace().value(thread, slot, pass))
+    pub fn value_of(&self, thread: ThreadId, ((point, pass), slot): Log) -> (Point, Option<u64>) {
+        (point, self.value(thread, slot, pass))
     }
 
     /// The last position up to `position` at which one call of a function entered any of these steps' segments.
-    pub fn last_entered(&self, thread: u32, activation: Activation, sites: &[Site], position: u32) -> Option<u32> {
+    pub fn last_entered(&self, thread: ThreadId, activation: Activation, sites: &[Site], position: u32) -> Option<u32> {
         let before = Point::start_of(position.saturating_add(1));
         sites
             .iter()
             .filter_map(|&site| self.last_pass(thread, activation, site, before))
             .map(|(point, _)| point.position)
             .max()
+    }
+
+    pub fn user_stops(
+        &self,
+        thread: ThreadId,
+        positions: std::ops::Range<u32>,
+    ) -> impl DoubleEndedIterator<Item = (u32, &Stop)> {
+        self.stops(thread, positions).filter(|(_, stop)| self.subject.symbols.is_user(stop.line))
+    }
+
+    pub fn moment(&self, thread: ThreadId, position: u32) -> String {
+        Moment::Stop { run: self.recording.number, block: self.index(), thread, position }.to_string()
+    }
+
+    pub fn step_moment(&self, thread: ThreadId, Point { position, site }: Point, offset: u8) -> String {
+        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0, offset }
+            .to_string()
     }
 }

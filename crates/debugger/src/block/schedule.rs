@@ -8,6 +8,7 @@ use lanewise_plan::SegmentId;
 
 use super::{Block, Point};
 use crate::subject::Exit;
+use crate::thread_id::ThreadId;
 
 /// The timeline's units for one of the block's clock: room for all 32 lanes to go their own ways.
 const SCALE: u32 = 32;
@@ -42,15 +43,15 @@ impl Schedule {
         self.beats.get(self.beats.partition_point(|beat| beat.end <= time)).filter(|beat| beat.start <= time)
     }
 
-    fn stops_of(&self, thread: u32) -> &[(u32, u32)] {
-        self.paths.iter().find(|(lanes, _)| lanes >> (thread % 32) & 1 == 1).map_or(&[], |(_, stops)| stops)
+    fn stops_of(&self, thread: ThreadId) -> &[(u32, u32)] {
+        self.paths.iter().find(|(lanes, _)| lanes >> (thread.lane()) & 1 == 1).map_or(&[], |(_, stops)| stops)
     }
 }
 
 impl Block {
-    fn ranked_stops(&self, thread: u32) -> impl Iterator<Item = (Rank, u32)> {
+    fn ranked_stops(&self, thread: ThreadId) -> impl Iterator<Item = (Rank, u32)> {
         let subject = &*self.subject;
-        let barriers = self.order().barriers(thread);
+        let barriers = self.barriers(thread);
         let mut depth = 0u32;
         self.path(thread).segments().zip(0..).filter_map(move |(segment, position)| {
             let line = subject.plan[segment].stop.map(|stop| subject.plan[stop].line);
@@ -70,8 +71,8 @@ impl Block {
     }
 
     /// When a thread leaves one barrier and comes to the next, or to its end.
-    fn between_barriers(&self, thread: u32, n_barriers: usize) -> Option<(u32, u32)> {
-        let barriers = self.order().barriers(thread);
+    fn between_barriers(&self, thread: ThreadId, n_barriers: usize) -> Option<(u32, u32)> {
+        let barriers = self.barriers(thread);
         let first = n_barriers.checked_sub(1).map_or(Some(0), |last| Some(barriers.get(last)? + 1))?;
         let last = barriers.get(n_barriers).copied().or(self.path(thread).len().checked_sub(1))?;
         let time = |position| self.time(thread, Point::start_of(position));
@@ -81,10 +82,10 @@ impl Block {
     fn build_schedule(&self, warp: u32) -> Schedule {
         let thread_of = |lane: usize| 32 * warp + lane as u32;
         let mut schedule = Schedule::default();
-        let mut rest = Lanes::MAX >> (32 * warp + 32).saturating_sub(self.threads().end);
+        let mut rest = Lanes::MAX >> (32 * warp + 32).saturating_sub(self.n_threads());
         while rest != 0 {
-            let path = self.trace().path_index(thread_of(first_lane(rest)));
-            let on_path = each_lane(rest).filter(|&lane| self.trace().path_index(thread_of(lane)) == path);
+            let path = self.path_index(thread_of(first_lane(rest)));
+            let on_path = each_lane(rest).filter(|&lane| self.path_index(thread_of(lane)) == path);
             let lanes = on_path.fold(0, |lanes, lane| lanes | 1 << lane);
             schedule.paths.push((lanes, Vec::new()));
             rest &= !lanes;
@@ -125,16 +126,16 @@ impl Block {
     }
 
     /// Where on the timeline the user's line is that a thread is in at a position.
-    pub fn timeline_time(&self, thread: u32, position: u32) -> u32 {
-        let schedule = self.schedule(thread / 32);
+    pub fn timeline_time(&self, thread: ThreadId, position: u32) -> u32 {
+        let schedule = self.schedule(thread.warp());
         let stops = schedule.stops_of(thread);
         let last = stops.partition_point(|&(stop, _)| stop <= position).saturating_sub(1);
         stops.get(last).map_or(0, |&(_, beat)| schedule.beats[beat as usize].start)
     }
 
     /// The thread's last stop in the user's code up to a time on the timeline, or else its first.
-    pub fn stop_at_time(&self, thread: u32, time: u32) -> Option<u32> {
-        let schedule = self.schedule(thread / 32);
+    pub fn stop_at_time(&self, thread: ThreadId, time: u32) -> Option<u32> {
+        let schedule = self.schedule(thread.warp());
         let stops = schedule.stops_of(thread);
         let n_begun = stops.partition_point(|&(_, beat)| schedule.beats[beat as usize].start <= time);
         stops.get(n_begun.saturating_sub(1)).map(|&(position, _)| position)
@@ -143,8 +144,8 @@ impl Block {
     /// The timeline's times of the barriers for the whole block, and its length.
     pub fn barrier_times(&self) -> (Vec<u32>, u32) {
         let time = |thread, position| self.time(thread, Point::start_of(position)).saturating_mul(SCALE);
-        let busiest = self.threads().max_by_key(|&thread| self.order().barriers(thread).len()).unwrap_or(0);
-        let barriers = self.order().barriers(busiest).iter().map(|&position| time(busiest, position + 1));
+        let busiest = self.threads().max_by_key(|&thread| self.barriers(thread).len()).unwrap_or(0);
+        let barriers = self.barriers(busiest).iter().map(|&position| time(busiest, position + 1));
         let ends = self.threads().map(|thread| time(thread, self.path(thread).len()));
         (barriers.collect(), ends.max().unwrap_or(0))
     }

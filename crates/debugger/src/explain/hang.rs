@@ -9,15 +9,16 @@ use lanewise_trace::{Engine, Fault, Witness};
 
 use super::{Explained, Explainer, Label, UNFINISHED, counted, explained};
 use crate::block::Block;
-use crate::debugger::Cursor;
-use crate::questions::findings::witnesses;
+use crate::cursor::Cursor;
+use crate::provenance::witness::nearest_to;
+use crate::subject::witnesses;
 
 /// One pass of a loop that only polls is shorter than this.
 const MAX_POLL_SEGMENTS: u32 = 64;
 
 /// The line on which a link to a thread lands.
 fn resting_line(block: &Arc<Block>, witness: Witness) -> Option<Line> {
-    let point = block.nearest_to(witness)?;
+    let point = nearest_to(block, witness)?;
     let line = Cursor::of_step(block.clone(), witness.thread, point).ok()?.on_line_of(point).stop().line;
     block.subject.symbols.is_user(line).then_some(line)
 }

@@ -7,10 +7,12 @@ use lanewise_symbols::{Location, Variable};
 use lanewise_trace::{Fault, Owner, Witness};
 
 use super::{Explained, Explainer, counted, explained};
-use crate::arrays::{Array, array_at, part_at, space_name};
 use crate::block::{Block, Point};
-use crate::naming::Named;
-use crate::questions::findings::witnesses;
+use crate::provenance::naming::local_at;
+use crate::provenance::witness::{find_witness, unwritten_input};
+use crate::subject::arrays::{Array, array_at, part_at, space_name};
+use crate::subject::named::Named;
+use crate::subject::witnesses;
 
 /// An address this close to an array is taken to be meant for it.
 const NEARBY_BYTES: u64 = 1 << 20;
@@ -59,7 +61,7 @@ impl<'a> Explainer<'a> {
     fn traced(&self, fault: &Fault, place: usize) -> Option<(Block, Point)> {
         let witness = *witnesses(fault).get(place)?;
         let block = Block::new(self.subject.clone(), self.recording.clone(), witness.block)?;
-        let point = block.find_witness(witness, Some((fault, place)))?;
+        let point = find_witness(block, witness, Some((fault, place)))?;
         Some((block, point))
     }
 
@@ -71,7 +73,7 @@ impl<'a> Explainer<'a> {
             &Bounds::Lent { start, .. } => {
                 let ((block, point), thread) = (self.traced(fault, place)?, witness.thread);
                 let start = block.last_logged(thread, block.activation(thread, point.position), start, point)?.1?;
-                let (variable, _) = block.local_at(thread, point, start)?;
+                let (variable, _) = local_at(block, thread, point, start)?;
                 return Some((variable, Some(address.wrapping_sub(start) as i64)));
             }
             _ => return None,
@@ -186,7 +188,7 @@ impl<'a> Explainer<'a> {
         let who = self.who(fault.witness);
         let Some((_, address)) = origin else {
             let name =
-                self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(fault.witness.thread, point));
+                self.traced(fault, 0).and_then(|(block, point)| unwritten_input(block, fault.witness.thread, point));
             let message = format!(
                 "{who} uses {} before it is assigned",
                 name.map_or("a variable".to_owned(), |name| format!("`{name}`"))
@@ -218,7 +220,7 @@ impl<'a> Explainer<'a> {
     pub(super) fn unwritten_output(&self, fault: &Fault, address: u64) -> Option<Explained> {
         let (witness, (element, buffer)) = (fault.witness, self.element(fault, 0, address));
         let size = array_at(&self.arrays, address)?.element.scalar()?.bytes();
-        let name = self.traced(fault, 0).and_then(|(block, point)| block.unwritten_input(witness.thread, point));
+        let name = self.traced(fault, 0).and_then(|(block, point)| unwritten_input(block, witness.thread, point));
         let source = name.map_or("a value that nothing has written".to_owned(), |name| {
             format!("`{name}`, which nothing has written,")
         });

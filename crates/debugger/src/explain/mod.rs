@@ -12,8 +12,8 @@ use lanewise_symbols::Line;
 use lanewise_trace::{Fault, FaultKind, Witness};
 
 use crate::Recording;
-use crate::arrays::Array;
 use crate::subject::Subject;
+use crate::subject::arrays::Array;
 
 #[derive(Default)]
 pub struct Explained {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Pair, Valued};
 use crate::Error;
 use crate::block::Point;
-use crate::evaluator::Evaluator;
+use crate::values::evaluator::Evaluator;
 
 /// Of one expression's value.
 const MAX_SCALARS: usize = 1 << 16;

@@ -13,6 +13,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::block::{Block, Point};
 use crate::subject::Subject;
+use crate::thread_id::ThreadId;
 pub use expressions::first_unequal;
 pub use writes::{Subjects, Writes};
 
@@ -77,7 +78,7 @@ fn equal_lines(old: &[&str], new: &[&str]) -> Vec<[usize; 2]> {
 /// Two threads, for as long as they go through the same lines.
 pub struct Pair<'a> {
     pub blocks: [&'a Block; 2],
-    pub threads: [u32; 2],
+    pub threads: [ThreadId; 2],
     /// Where each leg begins on each side, and then where the last one ends.
     legs: Vec<[u32; 2]>,
     /// Where the ways part, if they do.
@@ -87,7 +88,7 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    pub fn new(blocks: [&'a Block; 2], threads: [u32; 2], shared: &SharedLines) -> Self {
+    pub fn new(blocks: [&'a Block; 2], threads: [ThreadId; 2], shared: &SharedLines) -> Self {
         let mut stops = [0, 1].map(|side| {
             let stops = blocks[side].stops(threads[side], 0..u32::MAX);
             stops.filter_map(move |(position, stop)| Some((position, *shared.0[side].get(&stop.line)?)))
@@ -100,8 +101,7 @@ impl<'a> Pair<'a> {
             }
         };
         let is_complete = (0..2).all(|side| {
-            next[side].is_some()
-                || matches!(blocks[side].trace().ending(threads[side]), Ending::Finished | Ending::Faulted)
+            next[side].is_some() || matches!(blocks[side].ending(threads[side]), Ending::Finished | Ending::Faulted)
         });
         if is_complete {
             legs.push([0, 1].map(|side| next[side].unwrap_or(blocks[side].path(threads[side]).len())));

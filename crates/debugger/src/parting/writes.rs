@@ -7,9 +7,11 @@ use lanewise_ptx::Register;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Pair, Valued};
-use crate::arrays::{Array, array_at};
 use crate::block::{Block, Point};
-use crate::naming::Named;
+use crate::provenance::naming::{assignment, name_memory};
+use crate::subject::arrays::{Array, array_at};
+use crate::subject::named::Named;
+use crate::thread_id::ThreadId;
 
 /// Whose writes count.
 #[derive(Clone, Copy)]
@@ -98,7 +100,7 @@ impl<'a> Writes<'a> {
     }
 
     /// One thread's writes up to a position, by target. Those that leave a variable as it was are left out.
-    fn of(&mut self, side: usize, thread: u32, end: u32) -> FxHashMap<Target, Vec<Write>> {
+    fn of(&mut self, side: usize, thread: ThreadId, end: u32) -> FxHashMap<Target, Vec<Write>> {
         let Self { sides, subjects, arrays: counted, variables } = self;
         let Side { block, arrays, writers, locals, registers } = &mut sides[side];
         let subject = &*block.subject;
@@ -128,7 +130,7 @@ impl<'a> Writes<'a> {
                 if block.is_local(address) {
                     is_all.then_some(())?;
                     let calls = block.callers(thread, point).take(8).map(|call| call.site).collect();
-                    let name = || variable(&block.name_memory(thread, point, address, access.bytes.into())?);
+                    let name = || variable(&name_memory(block, thread, point, address, access.bytes.into())?);
                     let target = (*locals.entry((calls, address)).or_insert_with(name))?;
                     return Some((target, Write { point, digest: FxBuildHasher.hash_one(&bytes[..]) }));
                 }
@@ -164,7 +166,7 @@ impl<'a> Writes<'a> {
 }
 
 fn unequal(pair: &Pair, target: Target, writes: [&[Write]; 2]) -> Option<[Valued; 2]> {
-    let assigned = |side: usize, write: &Write| pair.blocks[side].assignment(pair.threads[side], write.point);
+    let assigned = |side: usize, write: &Write| assignment(&pair.blocks[side], pair.threads[side], write.point);
     let differs = |&index: &usize| match writes.map(|writes| writes.get(index)) {
         // Two NaNs are the same to a reader, whatever their payloads.
         [Some(ours), Some(theirs)] => ours.digest != theirs.digest && assigned(0, ours) != assigned(1, theirs),

@@ -6,9 +6,9 @@ use super::findings::{Finding, FindingPlace, Severity};
 use super::follow::{Symptom, Trail};
 use super::origin::Lead;
 use super::stepping::LocateRequest;
-use crate::arrays::array_at;
 use crate::block::Block;
-use crate::slice::From;
+use crate::provenance::slice::From;
+use crate::subject::arrays::array_at;
 use crate::{Debugger, Error, Recorder};
 
 /// So many bytes tell whether an earlier launch left the value that a later one found.
@@ -37,7 +37,7 @@ impl Inflow {
         let arrays = block.subject.arrays(&block.recording.run.layout);
         let array = array_at(&arrays, address)?;
         let within = address.wrapping_sub(array.address_of(array.index_of(address) as u64));
-        let (_, part, start) = crate::arrays::part_at(&block.subject.symbols, &array.element, within, 1);
+        let (_, part, start) = crate::subject::arrays::part_at(&block.subject.symbols, &array.element, within, 1);
         let count = (part.bytes().saturating_sub(within - start) as usize).clamp(1, COMPARED_BYTES);
         let before = array.region.bytes_before(&block.subject.launch)?;
         let bytes = before.get((address - array.region.addresses.start) as usize..)?.get(..count)?.to_vec();

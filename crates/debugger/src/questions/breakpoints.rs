@@ -8,8 +8,10 @@ use lanewise_trace::{Ending, Match, Matches};
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
+use crate::condition::mirrors::needs_traces;
 use crate::condition::plan_with_condition;
-use crate::evaluator::Evaluator;
+use crate::thread_id::ThreadId;
+use crate::values::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
 
 /// The map of the grid is told of this many blocks with a match.
@@ -75,13 +77,12 @@ struct Recount {
 /// `None` where the trace is cut short, or too long to go through.
 fn recount(block: &Block, line: Line, text: &str) -> Option<Recount> {
     let arrivals: Vec<_> = block.threads().map(|thread| block.arrivals(thread, line)).collect();
-    let is_whole =
-        block.threads().all(|thread| matches!(block.trace().ending(thread), Ending::Finished | Ending::Faulted));
+    let is_whole = block.threads().all(|thread| matches!(block.ending(thread), Ending::Finished | Ending::Faulted));
     (is_whole && arrivals.iter().map(|positions| positions.len()).sum::<usize>() <= MAX_ARRIVALS).then_some(())?;
     let texts = [text.to_owned()];
     let mut evaluator = Evaluator::new(block, &texts);
-    let first_hit = |thread: u32| {
-        let earlier = arrivals[thread as usize].iter().position(|&position| evaluator.holds(thread, position, 0))?;
+    let first_hit = |thread: ThreadId| {
+        let earlier = arrivals[thread.index()].iter().position(|&position| evaluator.holds(thread, position, 0))?;
         Some(Match { block: block.index(), thread, hit: earlier as u32 + 1 })
     };
     let matches: Vec<Match> = block.threads().filter_map(first_hit).collect();
@@ -169,7 +170,7 @@ impl Debugger {
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
             .map_err(|error| Error::Invalid(format!("at line {}, {error}", line.number)))?;
-        let needs_traces = subject.needs_traces(line, text);
+        let needs_traces = needs_traces(&subject, line, text);
         let plan = plan.filter(|_| !needs_traces);
         let reads_memory = plan.as_ref().is_some_and(|plan| count_peeks(plan) > count_peeks(&subject.plan));
         let mut matches = match plan {

@@ -7,14 +7,15 @@ use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
 
 use super::findings::Finding;
-use super::memory::View;
 use super::origin::{Origin, WriterRequest};
 use super::stepping::Stop;
-use crate::arrays::Array;
 use crate::block::{Block, Point};
-use crate::debugger::Cursor;
+use crate::cursor::Cursor;
 use crate::parting::{Pair, Parted, SharedLines, Subjects, Valued, Writes, first_unequal};
 use crate::subject::Subject;
+use crate::subject::arrays::Array;
+use crate::thread_id::ThreadId;
+use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -99,7 +100,11 @@ pub struct RunComparison {
 
 const CUT_TRACE: &str = "a trace was cut short, so what came after that was not compared";
 
-fn control_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], positions: [Option<u32>; 2]) -> Result<Parting, Error> {
+fn control_parting(
+    blocks: [&Arc<Block>; 2],
+    threads: [ThreadId; 2],
+    positions: [Option<u32>; 2],
+) -> Result<Parting, Error> {
     let side = |side: usize| {
         let block = blocks[side].clone();
         let thread = threads[side];
@@ -121,13 +126,13 @@ fn control_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], positions: [Opti
         }
     });
     let before = blocks[0].user_stops(threads[0], 0..positions[0].unwrap_or(u32::MAX)).next_back();
-    let decided_at = before.map(|(position, _)| Cursor { position, ..cursors[0].clone() }.answer(None));
+    let decided_at = before.map(|(position, _)| Stop::at(&Cursor { position, ..cursors[0].clone() }, None));
     let [own, other] =
-        cursors.map(|cursor| PartingSide { stop: cursor.answer(None), name: None, value: None, text: None });
+        cursors.map(|cursor| PartingSide { stop: Stop::at(&cursor, None), name: None, value: None, text: None });
     Ok(Parting { message: format!("this one {own_way}, and the other {other_way}"), own, other, decided_at })
 }
 
-fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]) -> Result<Parting, Error> {
+fn value_parting(blocks: [&Arc<Block>; 2], threads: [ThreadId; 2], sides: [Valued; 2]) -> Result<Parting, Error> {
     let side = |side: usize| {
         let block = blocks[side].clone();
         let thread = threads[side];
@@ -140,7 +145,7 @@ fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]
         };
         let (name, shown) = sides[side].assigned.clone().unzip();
         let (value, text) = shown.map(|shown| (shown.value, shown.text)).unzip();
-        Ok::<_, Error>(PartingSide { stop: cursor.answer(None), name, value, text })
+        Ok::<_, Error>(PartingSide { stop: Stop::at(&cursor, None), name, value, text })
     };
     let own = side(0)?;
     let other = side(1)?;
@@ -158,7 +163,7 @@ fn value_parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], sides: [Valued; 2]
     Ok(Parting { message, own, other, decided_at: None })
 }
 
-fn parting(blocks: [&Arc<Block>; 2], threads: [u32; 2], parted: Parted) -> Result<Parting, Error> {
+fn parting(blocks: [&Arc<Block>; 2], threads: [ThreadId; 2], parted: Parted) -> Result<Parting, Error> {
     match parted {
         Parted::Control(positions) => control_parting(blocks, threads, positions),
         Parted::Value(sides) => value_parting(blocks, threads, *sides),

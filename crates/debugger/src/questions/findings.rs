@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::explain::{Explainer, Label, UNFINISHED};
 use crate::moment::Moment;
 use crate::subject::Subject;
+use crate::subject::witnesses;
 use crate::{Debugger, Recording};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -50,22 +51,6 @@ pub struct Finding {
     /// It is about this launch and another step of its program.
     #[serde(default)]
     pub is_between_launches: bool,
-}
-
-/// The threads that a fault names, in the order of its finding's places.
-pub(crate) fn witnesses(fault: &Fault) -> Vec<Witness> {
-    let is_hang = fault.kind.crowds().is_some();
-    let is_repeat =
-        |other: &Witness| is_hang && (other.site, other.caller) == (fault.witness.site, fault.witness.caller);
-    [fault.witness].into_iter().chain(fault.all_witnesses().skip(1).filter(|other| !is_repeat(other))).collect()
-}
-
-impl Subject {
-    /// The innermost line of the user's own code, or failing that any line.
-    pub fn line_of(&self, witness: Witness) -> Option<Line> {
-        let site = self.plan[witness.site];
-        site.user_line.or_else(|| self.plan[witness.caller?].user_line).or_else(|| self.symbols.line_at(site.pc))
-    }
 }
 
 impl Debugger {

@@ -10,11 +10,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::between::Inflow;
-use super::memory::View;
 use super::origin::{Lead, Origin, OriginRequest, WriterRequest};
-use crate::arrays::array_at;
 use crate::block::{Block, Point};
-use crate::slice::{From, Input};
+use crate::provenance::slice::inputs;
+use crate::provenance::slice::{From, Input};
+use crate::subject::arrays::array_at;
+use crate::thread_id::ThreadId;
+use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_LINKS: usize = 1 << 20;
@@ -118,15 +120,15 @@ impl Symptom {
 /// One statement of a chain, and the operand that the chain goes on through.
 struct Visit {
     lead: Lead,
-    via: Option<(String, u32)>,
+    via: Option<(String, ThreadId)>,
 }
 
 /// The operands by which a value goes back to something that nothing wrote, nearest first.
-fn way_to_unwritten(block: &Block, thread: u32, point: Point, offset: u8) -> Option<VecDeque<(String, u32)>> {
+fn way_to_unwritten(block: &Block, thread: ThreadId, point: Point, offset: u8) -> Option<VecDeque<(String, ThreadId)>> {
     let mut pending = VecDeque::from([((thread, point, offset), VecDeque::new())]);
     let mut seen = FxHashSet::default();
     while let Some(((thread, point, offset), way)) = pending.pop_front().filter(|_| seen.len() < MAX_SEARCHED) {
-        for input in block.inputs(thread, point, offset).0 {
+        for input in inputs(block, thread, point, offset).0 {
             let mut way = way.clone();
             way.push_back((input.name, input.thread));
             match input.from {
@@ -141,7 +143,7 @@ fn way_to_unwritten(block: &Block, thread: u32, point: Point, offset: u8) -> Opt
     None
 }
 
-fn is_refused(block: &Block, thread: u32, point: Point) -> bool {
+fn is_refused(block: &Block, thread: ThreadId, point: Point) -> bool {
     let address =
         block.subject.access(point.site).and_then(|access| block.logged(thread, point.position, access.address));
     address.is_some_and(|address| address & REFUSED != 0)
@@ -159,7 +161,7 @@ fn folded(visits: Vec<Visit>) -> Result<Vec<ChainLink>, Error> {
             Some(last) => last.folded += 1,
             None => {
                 let origin = visit.lead.origin()?;
-                let is_next = |(name, thread): (String, u32)| {
+                let is_next = |(name, thread): (String, ThreadId)| {
                     origin.operands.iter().position(|operand| operand.name == name && operand.thread == thread)
                 };
                 links.push(ChainLink { via: visit.via.and_then(is_next), origin, folded: 0 });
@@ -246,7 +248,7 @@ impl Debugger {
         while let From::Step(thread, point, offset) = lead.from
             && seen.insert((lead.block.index(), thread, point))
         {
-            let (inputs, _) = lead.block.inputs(thread, point, offset);
+            let (inputs, _) = inputs(&lead.block, thread, point, offset);
             let has_bad_index =
                 is_refused(&lead.block, thread, point) || inputs.iter().any(|input| input.is_refused) && way.len() <= 1;
             let operands: Vec<&Input> = inputs.iter().filter(|input| input.is_index == has_bad_index).collect();
@@ -318,8 +320,8 @@ impl Debugger {
             else {
                 break;
             };
-            let (ours, _) = lead.block.inputs(thread, point, offset);
-            let (theirs, _) = twin.block.inputs(their_thread, their_point, their_offset);
+            let (ours, _) = inputs(&lead.block, thread, point, offset);
+            let (theirs, _) = inputs(&twin.block, their_thread, their_point, their_offset);
             // Each operand's value is compared with its namesake's, which an element that a wrong index chose lacks.
             let namesake =
                 |input: &Input| theirs.iter().find(|other| other.name == input.name && other.thread == input.thread);

@@ -5,9 +5,10 @@ use lanewise_ptx::Space;
 use lanewise_trace::Run;
 use serde::{Deserialize, Serialize};
 
-use crate::arrays::{Array, space_name};
 use crate::block::{Block, Point};
 use crate::subject::Subject;
+use crate::subject::arrays::{Array, space_name};
+use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_COUNT: u64 = 1 << 20;
@@ -96,78 +97,6 @@ pub struct Differences {
     pub differences: Vec<Difference>,
     /// All of them, as each run's first index and the one after its last.
     pub runs: Vec<[u64; 2]>,
-}
-
-/// Memory with no thread's variables: one region's bytes, or what one thread can know.
-pub(crate) enum View<'a> {
-    Bytes { start: u64, bytes: &'a [u8] },
-    Thread { block: &'a Block, thread: u32, point: Point, is_unordered: std::cell::Cell<bool> },
-}
-
-impl Machine for View<'_> {
-    fn special(&self, _: Special) -> u32 {
-        0
-    }
-
-    fn read(&self, location: Location, count: u64) -> Reading<u64> {
-        let Location::Memory(address) = location else { return Err(Missing::OutOfScope) };
-        match self {
-            Self::Bytes { start, bytes } => {
-                let piece =
-                    bytes.get(address.wrapping_sub(*start) as usize..).and_then(|rest| rest.get(..count as usize));
-                Ok(piece
-                    .ok_or(Missing::Unreadable(address))?
-                    .iter()
-                    .rev()
-                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-            }
-            Self::Thread { block, thread, point, is_unordered } => {
-                let (bits, is_marked) = block.read_memory(*thread, *point, address, count, 0)?;
-                is_unordered.set(is_unordered.get() || is_marked);
-                Ok(bits)
-            }
-        }
-    }
-
-    fn address_of(&self, _: VariableId) -> Reading<u64> {
-        Err(Missing::OutOfScope)
-    }
-
-    fn window(&self, _: Space) -> u64 {
-        0
-    }
-}
-
-impl<'a> View<'a> {
-    pub(crate) fn of_thread(block: &'a Block, thread: u32, point: Point) -> Self {
-        Self::Thread { block, thread, point, is_unordered: false.into() }
-    }
-
-    /// Whether anything read since this was last asked has a write that is not ordered with the moment.
-    pub(crate) fn take_unordered(&self) -> bool {
-        matches!(self, Self::Thread { is_unordered, .. } if is_unordered.take())
-    }
-
-    pub(crate) fn of_run(subject: &'a Subject, array: &Array<'a>, is_before: bool) -> Result<Self, Error> {
-        let bytes = if is_before {
-            array.region.bytes_before(&subject.launch)
-        } else {
-            array.region.bytes_after(&subject.launch)
-        };
-        let gone = || {
-            Error::Invalid(format!(
-                "`{}` lasts only while its {} runs, so ask for it at a moment",
-                array.name,
-                subject.words().1
-            ))
-        };
-        Ok(Self::Bytes { start: array.region.addresses.start, bytes: bytes.ok_or_else(gone)? })
-    }
-
-    pub(crate) fn element(&self, subject: &Subject, array: &Array, index: u64) -> Shown {
-        let format = Format::natural(&subject.symbols, 256);
-        show_at(&array.element, Location::Memory(array.address_of(index)), self, format)
-    }
 }
 
 fn info(subject: &Subject, array: &Array) -> BufferInfo {

@@ -10,6 +10,7 @@ pub mod origin;
 pub mod overview;
 pub mod picture;
 mod printed;
+mod recounting;
 pub mod results;
 pub mod standing;
 pub mod stepping;

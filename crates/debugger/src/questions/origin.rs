@@ -9,14 +9,18 @@ use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
 use lanewise_trace::{FaultKind, Matches, Owner};
 use serde::{Deserialize, Serialize};
 
-use super::memory::View;
 use super::stepping::Stop;
 use super::table::SourceLine;
-use crate::arrays::{Array, array_at};
+use super::watch::place_of;
 use crate::block::{Block, Point};
-use crate::debugger::Cursor;
+use crate::cursor::Cursor;
 use crate::moment::Moment;
-use crate::slice::{From, Input};
+use crate::provenance::naming::{assignment, stored_element};
+use crate::provenance::slice::{From, Input};
+use crate::provenance::slice::{inputs, source_of};
+use crate::subject::arrays::{Array, array_at};
+use crate::thread_id::ThreadId;
+use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 /// Of the blocks that write an element, this many are recorded in search of the write that lasted.
@@ -151,11 +155,10 @@ impl Lead {
         }
     }
 
-    pub fn of_step(block: Arc<Block>, thread: u32, point: Point, offset: u8) -> Self {
+    pub fn of_step(block: Arc<Block>, thread: ThreadId, point: Point, offset: u8) -> Self {
         let unnamed = || ("this operation".to_owned(), Missing::NotRecorded.into());
-        let (name, shown) = block
-            .stored_element(thread, point, offset)
-            .or_else(|| block.assignment(thread, point))
+        let (name, shown) = stored_element(block, thread, point, offset)
+            .or_else(|| assignment(block, thread, point))
             .unwrap_or_else(unnamed);
         let what_if = block.subject.plan.what_if_at(point.site).map(str::to_owned);
         let from = if what_if.is_some() { From::WhatIf } else { From::Step(thread, point, offset) };
@@ -176,7 +179,7 @@ impl Lead {
         let mut statement = None;
         let mut operands = Vec::new();
         if let From::Step(thread, point, offset) = self.from {
-            let (mut inputs, is_whole) = self.block.inputs(thread, point, offset);
+            let (mut inputs, is_whole) = inputs(&self.block, thread, point, offset);
             self.add_note((!is_whole).then_some("the statement does so much that these are only some of its operands"));
             if self.is_argument(&inputs) {
                 self.from = From::Argument;
@@ -186,7 +189,7 @@ impl Lead {
                 let cursor = Cursor::of_step(self.block.clone(), thread, point)?;
                 let text = self.block.subject.text_of(cursor.stop().line);
                 sort_as_mentioned(&mut inputs, text.unwrap_or_default());
-                at = Some(cursor.answer(None));
+                at = Some(Stop::at(&cursor, None));
                 statement = text.map(str::to_owned);
                 operands = inputs.into_iter().map(|input| operand(&self.block, input)).collect();
             }
@@ -210,7 +213,7 @@ fn sort_as_mentioned(inputs: &mut [Input], statement: &str) {
 }
 
 /// The last branch that a statement took before one of its steps.
-fn last_test(block: &Block, thread: u32, point: Point) -> Option<Point> {
+fn last_test(block: &Block, thread: ThreadId, point: Point) -> Option<Point> {
     let start = block.statement_of(thread, point)?;
     let in_call = (start..point.position)
         .filter(|&position| block.activation(thread, position) == block.activation(thread, start));
@@ -303,8 +306,9 @@ impl Debugger {
         let mut cursor = self.cursor(recorder, &request.moment)?;
         let written_at = self.source_line(request.written_at.as_ref())?;
         let mut frame = cursor.frame_with(written_at, request.frame);
-        if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread) {
-            let position = cursor.block.arrival(self.check_thread(thread)?, cursor.stop().line, cursor.hit());
+        if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread.0) {
+            let thread = self.check_thread(thread)?;
+            let position = cursor.block.arrival(thread, cursor.stop().line, cursor.hit());
             let place = position.and_then(|position| Some((position, cursor.same_frame(frame, thread, position)?)));
             let absent = || Error::NotFound(format!("{} does not get here", self.subject.thread_name(thread)));
             (cursor.position, frame) = place.ok_or_else(absent)?;
@@ -313,7 +317,7 @@ impl Debugger {
         let block = &cursor.block;
         let thread = cursor.thread;
         let now = Point::start_of(cursor.position);
-        let watched = cursor.watched(expression, frame, written_at)?;
+        let watched = place_of(&cursor, expression, frame, written_at)?;
         let in_registers = watched
             .registers
             .iter()
@@ -322,7 +326,7 @@ impl Debugger {
         let sources = in_registers
             .map(|point| From::Step(thread, point, 0))
             .chain(element_write.map(|write| From::Step(write.thread, write.point, 0)))
-            .chain(watched.addresses.iter().map(|&address| block.source_of(thread, now, address)));
+            .chain(watched.addresses.iter().map(|&address| source_of(block, thread, now, address)));
         let newest = sources.max_by_key(|from| match *from {
             From::Step(writer, point, _) => (2, block.time(writer, point), point.site.0),
             From::Nowhere => (0, 0, 0),
@@ -358,7 +362,7 @@ impl Debugger {
             let thread = *thread;
             let point = Point::start_of(*position);
             let shown = View::of_thread(block, thread, point).element(subject, &array, index);
-            let from = block.source_of(thread, point, array.address_of(index));
+            let from = source_of(block, thread, point, array.address_of(index));
             return self.across_blocks(recorder, Lead::new(block.clone(), name, shown, from));
         }
         self.last_writer(recorder, &array, index * array.element.bytes(), array.element.bytes())

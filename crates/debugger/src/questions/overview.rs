@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::Finding;
 use super::memory::BufferInfo;
-use crate::arrays::array_at;
 use crate::moment::Moment;
+use crate::subject::arrays::array_at;
 use crate::{Debugger, Error, Recorder, Recording};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -130,7 +130,7 @@ impl Debugger {
             ));
         }
         caveats.extend(subject.plan.what_ifs().iter().map(|change| format!("This run is a what-if, with {change}.")));
-        if crate::plain_g::is_built_so(&subject.symbols) {
+        if crate::scope::plain_g::is_built_so(&subject.symbols) {
             caveats.push(
                 "This is the program's own `-G` build, whose debug information can leave a variable with an outdated \
                  value. Give `lanewise run` the kernel's file with `--source` for exact ones."

@@ -3,8 +3,8 @@
 use lanewise_expr::{Location, Machine, Number, decode};
 use serde::{Deserialize, Serialize};
 
-use super::memory::View;
 use crate::block::Point;
+use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_ROWS: u64 = 128;

@@ -8,9 +8,9 @@ use lanewise_symbols::{Scalar, Symbols, Type};
 use lanewise_trace::Owner;
 use serde::{Deserialize, Serialize};
 
-use super::memory::View;
-use crate::arrays::Array;
 use crate::subject::Subject;
+use crate::subject::arrays::Array;
+use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_LISTED: usize = 100;

@@ -6,7 +6,8 @@ use lanewise_trace::Ending;
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
-use crate::debugger::Cursor;
+use crate::cursor::Cursor;
+use crate::thread_id::ThreadId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
@@ -34,7 +35,7 @@ pub(super) struct Standing {
 
 impl Standing {
     /// `position` is the thread's arrival, and `frame` counts in the cursor's stack.
-    pub fn of(block: &Block, thread: u32, position: Option<u32>, cursor: Option<&Cursor>, frame: usize) -> Self {
+    pub fn of(block: &Block, thread: ThreadId, position: Option<u32>, cursor: Option<&Cursor>, frame: usize) -> Self {
         let Some((position, cursor)) = position.zip(cursor) else {
             let (state, line) = absence(block, thread, cursor);
             let missing = if state == ThreadState::NotRecorded { Missing::NotRecorded } else { Missing::NotHere };
@@ -55,7 +56,7 @@ impl Standing {
 }
 
 /// Whether a thread does no more from a stop on than return.
-fn only_returns(block: &Block, thread: u32, position: u32) -> bool {
+fn only_returns(block: &Block, thread: ThreadId, position: u32) -> bool {
     let subject = &block.subject;
     let path = block.path(thread);
     let is_brace = |pc| subject.symbols.line_starting_at(pc).is_some_and(|start| start.is_closing_brace);
@@ -73,10 +74,10 @@ fn only_returns(block: &Block, thread: u32, position: u32) -> bool {
 }
 
 /// The state of a thread that does not have the arrival, and the line that it took instead.
-fn absence(block: &Block, thread: u32, cursor: Option<&Cursor>) -> (ThreadState, Option<u32>) {
+fn absence(block: &Block, thread: ThreadId, cursor: Option<&Cursor>) -> (ThreadState, Option<u32>) {
     let instead = cursor.and_then(|cursor| cursor.counterpart(block, thread)).map(|(position, _)| position);
     let goes_on = instead.is_none_or(|position| !only_returns(block, thread, position));
-    let state = match block.trace().ending(thread) {
+    let state = match block.ending(thread) {
         Ending::Cut | Ending::NotTraced => ThreadState::NotRecorded,
         Ending::Stopped => ThreadState::Stopped,
         Ending::Faulted => ThreadState::Faulted,

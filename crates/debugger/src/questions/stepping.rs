@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::breakpoints::BreakpointRequest;
 use crate::block::Block;
-use crate::debugger::Cursor;
-use crate::evaluator::Evaluator;
+use crate::cursor::Cursor;
+use crate::thread_id::ThreadId;
+use crate::values::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
 
 /// A stack deeper than this is listed only so far.
@@ -108,11 +109,11 @@ pub struct Stop {
     pub note: Option<String>,
 }
 
-impl Cursor {
-    pub fn answer(&self, note: Option<String>) -> Stop {
-        let block = &self.block;
-        let thread = self.thread;
-        let line = self.stop().line;
+impl Stop {
+    pub(crate) fn at(cursor: &Cursor, note: Option<String>) -> Self {
+        let block = &cursor.block;
+        let thread = cursor.thread;
+        let line = cursor.stop().line;
         let subject = &block.subject;
         let frame = |frame: crate::block::StackFrame| {
             let kind = &subject.symbols.scope(frame.scope).kind;
@@ -124,64 +125,20 @@ impl Cursor {
                 is_user: frame.line.is_some_and(|line| subject.symbols.is_user(line)),
             }
         };
-        Stop {
-            moment: block.moment(thread, self.position),
+        Self {
+            moment: block.moment(thread, cursor.position),
             file: subject.file_name(line.file).to_owned(),
             line: line.number,
             block: subject.launch.grid.coordinates(block.index()),
             thread,
-            hit: self.hit(),
+            hit: cursor.hit(),
             hits: block.arrivals(thread, line).len() as u32,
             is_cut: block.is_cut(thread),
-            time: block.timeline_time(thread, self.position),
-            stack: block.stack(thread, self.position).take(MAX_FRAMES).map(frame).collect(),
-            n_frames: block.stack(thread, self.position).count(),
+            time: block.timeline_time(thread, cursor.position),
+            stack: block.stack(thread, cursor.position).take(MAX_FRAMES).map(frame).collect(),
+            n_frames: block.stack(thread, cursor.position).count(),
             end: false,
             note,
-        }
-    }
-
-    /// Where another thread of a block is, as seen from here: at its arrival of the same number, or else at the first
-    /// stop where it went another way. The flag tells which.
-    pub fn counterpart(&self, block: &Block, other: u32) -> Option<(u32, bool)> {
-        // Enough to get out of most branches. Past it, asking each line for its arrivals is quicker.
-        const LOOK_BACK: usize = 512;
-        if let Some(position) = block.arrival(other, self.stop().line, self.hit()) {
-            return Some((position, true));
-        }
-        let mut earlier = self.block.user_stops(self.thread, 0..self.position).rev().take(LOOK_BACK);
-        let nearby = earlier.find_map(|(position, stop)| {
-            block.arrival(other, stop.line, self.block.hit_at(self.thread, position, stop.line))
-        });
-        let last_shared_on = |&line: &Line| {
-            let theirs = block.arrivals(other, line);
-            let ours = self.block.arrivals(self.thread, line);
-            let hit = ours.partition_point(|&position| position < self.position).min(theirs.len()).checked_sub(1)?;
-            Some((ours[hit], theirs[hit]))
-        };
-        let lines = block.subject.stops_by_line.keys().filter(|&&line| block.subject.symbols.is_user(line));
-        let shared = nearby.or_else(|| lines.filter_map(last_shared_on).max().map(|(_, theirs)| theirs));
-        let next = block.user_stops(other, shared.map_or(0, |position| position + 1)..u32::MAX).next();
-        next.map(|(position, _)| position).or(shared).map(|position| (position, false))
-    }
-}
-
-impl Block {
-    pub fn user_stops(
-        &self,
-        thread: u32,
-        positions: std::ops::Range<u32>,
-    ) -> impl DoubleEndedIterator<Item = (u32, &PlannedStop)> {
-        self.stops(thread, positions).filter(|(_, stop)| self.subject.symbols.is_user(stop.line))
-    }
-
-    fn why_it_ends(&self, thread: u32) -> String {
-        let name = self.subject.thread_name(thread);
-        match self.trace().ending(thread) {
-            Ending::Finished => format!("{name} finishes"),
-            Ending::Faulted => format!("{name} ends with a fault"),
-            Ending::Stopped => format!("{name} was stopped with the rest of the grid"),
-            Ending::Cut | Ending::NotTraced => format!("the trace of {name} is full"),
         }
     }
 }
@@ -225,24 +182,24 @@ impl Debugger {
         let (line, note) = self.subject.line_with_code(request.file.as_deref(), request.line)?;
         let block = self.block(recorder, self.block_index(request.block.as_deref())?, None)?;
         let thread = request.thread.map(|thread| self.check_thread(thread)).transpose()?;
-        Ok(self.arrive(recorder, block, thread, line, request.hit.unwrap_or(1))?.answer(note))
+        Ok(Stop::at(&self.arrive(recorder, block, thread, line, request.hit.unwrap_or(1))?, note))
     }
 
     fn arrive(
         &self,
         recorder: &dyn Recorder,
         block: std::sync::Arc<Block>,
-        thread: Option<u32>,
+        thread: Option<ThreadId>,
         line: Line,
         hit: u32,
     ) -> Result<Cursor, Error> {
-        let threads = thread.map_or(block.threads(), |thread| thread..thread + 1);
+        let threads = block.threads().filter(|&candidate| thread.is_none_or(|thread| thread == candidate));
         if let Some((thread, position)) =
             threads.clone().find_map(|thread| Some((thread, block.arrival(thread, line, hit)?)))
         {
             return Ok(Cursor { block, thread, position });
         }
-        let furthest = threads.rev().max_by_key(|&thread| block.arrivals(thread, line).len()).unwrap_or(0);
+        let furthest = threads.rev().max_by_key(|&thread| block.arrivals(thread, line).len()).unwrap_or(ThreadId::FIRST);
         if let Some(deeper) = self.deeper(recorder, &block, furthest)?.filter(|_| hit > 0) {
             return self.arrive(recorder, deeper, Some(furthest), line, hit);
         }
@@ -254,9 +211,9 @@ impl Debugger {
             || format!("each {} of {place}", subject.words().0),
             |thread| format!("{} of {place}", subject.thread_name(thread)),
         );
-        let why = match block.trace().ending(furthest) {
+        let why = match block.ending(furthest) {
             Ending::Finished => String::new(),
-            _ => format!(" before {}", block.why_it_ends(furthest)),
+            _ => format!(" before {}", why_it_ends(&block, furthest)),
         };
         Err(Error::NotFound(match count {
             0 => format!("{who} never reaches line {}{why}", line.number),
@@ -269,9 +226,9 @@ impl Debugger {
         recorder: &dyn Recorder,
         from: &Cursor,
         block: u64,
-        thread: u32,
+        thread: ThreadId,
     ) -> Result<(Cursor, Option<String>), Error> {
-        let is_recorded = block == from.block.index() && from.block.trace().ending(thread) != Ending::NotTraced;
+        let is_recorded = block == from.block.index() && from.block.ending(thread) != Ending::NotTraced;
         let block = if is_recorded {
             from.block.clone()
         } else {
@@ -284,7 +241,7 @@ impl Debugger {
             from.counterpart(&block, thread).ok_or_else(|| Error::NotFound(format!("{name} reached no line")))?;
         let arrival = format!("hit {} of line {}", from.hit(), from.stop().line.number);
         let note = (!is_here).then(|| match block.is_cut(thread) {
-            true => format!("{} before any {arrival}", block.why_it_ends(thread)),
+            true => format!("{} before any {arrival}", why_it_ends(&block, thread)),
             false => format!("{name} does not get to {arrival}; it goes this way instead"),
         });
         Ok((Cursor { block, thread, position }, note))
@@ -295,7 +252,7 @@ impl Debugger {
             Some(moment) => self.cursor(recorder, moment)?,
             None => self.opening(recorder)?,
         };
-        let thread = self.check_thread(request.thread.unwrap_or(cursor.thread))?;
+        let thread = self.check_thread(request.thread.unwrap_or(cursor.thread.0))?;
         let block =
             if request.block.is_some() { self.block_index(request.block.as_deref())? } else { cursor.block.index() };
         let mut note = None;
@@ -309,7 +266,7 @@ impl Debugger {
             cursor.position = position;
             note = None;
         }
-        Ok(cursor.answer(note))
+        Ok(Stop::at(&cursor, note))
     }
 
     fn opening(&self, recorder: &dyn Recorder) -> Result<Cursor, Error> {
@@ -332,7 +289,7 @@ impl Debugger {
         breakpoints: &[BreakpointRequest],
     ) -> Result<Stop, Error> {
         let mut cursor = self.cursor(recorder, &request.moment)?;
-        if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread) {
+        if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread.0) {
             cursor = self.switch(recorder, &cursor, cursor.block.index(), self.check_thread(thread)?)?.0;
         }
         let mut lines = Vec::new();
@@ -363,10 +320,10 @@ impl Debugger {
         };
         let deepest = self.extended(recorder, cursor.clone(), is_enough)?;
         let stops_short = (request.action == StepAction::Last && deepest.block.is_cut(cursor.thread))
-            .then(|| format!("{} here, and it goes on", deepest.block.why_it_ends(cursor.thread)));
+            .then(|| format!("{} here, and it goes on", why_it_ends(&deepest.block, cursor.thread)));
         let why = || match (request.action, goes_back) {
             (StepAction::Continue, _) => {
-                format!("{} before it hits a breakpoint", deepest.block.why_it_ends(cursor.thread))
+                format!("{} before it hits a breakpoint", why_it_ends(&deepest.block, cursor.thread))
             }
             (StepAction::BackContinue, _) => "no breakpoint was hit before this".to_owned(),
             (StepAction::Out | StepAction::BackOut, _)
@@ -375,8 +332,19 @@ impl Debugger {
                 "this is the outermost frame".to_owned()
             }
             (_, true) => "this is the first line".to_owned(),
-            (_, false) => format!("{} here", deepest.block.why_it_ends(cursor.thread)),
+            (_, false) => format!("{} here", why_it_ends(&deepest.block, cursor.thread)),
         };
-        Ok(found.map_or_else(|| Stop { end: true, ..cursor.answer(Some(why())) }, |found| found.answer(stops_short)))
+        Ok(found
+            .map_or_else(|| Stop { end: true, ..Stop::at(&cursor, Some(why())) }, |found| Stop::at(&found, stops_short)))
+    }
+}
+
+fn why_it_ends(block: &Block, thread: ThreadId) -> String {
+    let name = block.subject.thread_name(thread);
+    match block.ending(thread) {
+        Ending::Finished => format!("{name} finishes"),
+        Ending::Faulted => format!("{name} ends with a fault"),
+        Ending::Stopped => format!("{name} was stopped with the rest of the grid"),
+        Ending::Cut | Ending::NotTraced => format!("the trace of {name} is full"),
     }
 }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::standing::{Standing, ThreadState};
 use crate::block::Block;
-use crate::debugger::Cursor;
-use crate::evaluator::{Cell, Evaluator};
+use crate::cursor::Cursor;
+use crate::scope::Scope;
+use crate::values::evaluator::{Cell, Evaluator};
 use crate::{Debugger, Error, Recorder};
 
 const MAX_EXPRESSIONS: usize = 256;
@@ -200,7 +201,7 @@ fn columns(evaluator: &Evaluator, named: Vec<(String, ColumnKind)>, rows: Vec<Ve
 /// The names that a frame has, in the source's order.
 pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKind)> {
     let Some(frame) = cursor.block.stack(cursor.thread, cursor.position).nth(frame) else { return Vec::new() };
-    let scope = cursor.block.scope(cursor.thread, frame);
+    let scope = Scope::of_frame(&cursor.block, cursor.thread, frame);
     let symbols = &cursor.block.subject.symbols;
     let is_found = |name: &str, index: usize| matches!(scope.meaning(name), Some(Meaning::Variable(id, _)) if id.0 as usize == index);
     let captures = scope.captures().into_iter().flatten().filter(|capture| {
@@ -271,13 +272,11 @@ impl Debugger {
         let Arrival { block, line, hit, cursor, note } =
             self.arrival(recorder, &request.at, request.moment.as_ref())?;
         let is_reached = |block: &Arc<Block>| match request.threads.as_deref() {
-            Some(&[thread, ..]) if cursor.is_none() => {
-                !block.threads().contains(&thread) || block.arrival(thread, line, hit).is_some()
-            }
+            Some(&[thread, ..]) if cursor.is_none() => !block.has(thread) || block.arrival(thread, line, hit).is_some(),
             _ => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
         };
         let mut wanted = request.threads.clone().unwrap_or_else(|| block.threads().collect()).into_iter();
-        let first_cut = wanted.find(|thread| block.threads().contains(thread) && block.is_cut(*thread));
+        let first_cut = wanted.find(|thread| block.has(thread) && block.is_cut(*thread));
         let block = first_cut.map_or(Ok(block.clone()), |thread| self.reaching(recorder, block, thread, is_reached))?;
         let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
         let written_at = self.source_line(request.written_at.as_ref())?;
@@ -311,7 +310,7 @@ impl Debugger {
         // Threads that share a path and an ending stand alike.
         let mut known = FxHashMap::default();
         let standing = |(thread, &position): (u32, &Option<u32>)| {
-            let key = (block.trace().path_index(thread), block.trace().ending(thread) as u8);
+            let key = (block.path_index(thread), block.ending(thread) as u8);
             known.entry(key).or_insert_with(|| Standing::of(&block, thread, position, cursor.as_ref(), frame)).clone()
         };
         let standings: Vec<Standing> = (0..).zip(&positions).map(standing).collect();

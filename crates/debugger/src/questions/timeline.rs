@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::findings::witnesses;
 use crate::block::Block;
 use crate::moment::Moment;
+use crate::provenance::witness::find_witness;
+use crate::subject::witnesses;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_SAMPLES: u32 = 2048;
@@ -62,7 +63,7 @@ pub struct Timeline {
 }
 
 fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
-    let lanes = 32 * warp..block.threads().end.min(32 * warp + 32);
+    let lanes = 32 * warp..block.n_threads().min(32 * warp + 32);
     let thread = lanes.clone().rev().max_by_key(|&lane| block.path(lane).len()).unwrap_or(lanes.start);
     let beats: Vec<_> = times.iter().map(|&time| block.schedule(warp).beat_at(time)).collect();
     let masks: Vec<u32> = beats.iter().map(|beat| beat.map_or(0, |beat| beat.lanes)).collect();
@@ -95,7 +96,7 @@ impl Debugger {
             for (place, witness) in
                 witnesses(fault).into_iter().enumerate().filter(|(_, witness)| witness.block == block.index())
             {
-                marks.extend(block.find_witness(witness, Some((fault, place))).map(|point| TimelineMark {
+                marks.extend(find_witness(block, witness, Some((fault, place))).map(|point| TimelineMark {
                     time: block.timeline_time(witness.thread, point.position),
                     thread: witness.thread,
                     is_error: fault.kind.is_error(),
@@ -107,7 +108,7 @@ impl Debugger {
         Ok(Timeline {
             duration,
             barriers: barriers.iter().copied().step_by(barriers.len().div_ceil(MAX_SAMPLES as usize).max(1)).collect(),
-            tracks: (0..block.threads().end.div_ceil(32)).map(|warp| track(&block, warp, &times)).collect(),
+            tracks: (0..block.n_threads().div_ceil(32)).map(|warp| track(&block, warp, &times)).collect(),
             times,
             marks,
             is_complete: !block.has_partial_threads,

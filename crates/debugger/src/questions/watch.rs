@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
 use crate::block::{Activation, Point};
-use crate::debugger::Cursor;
-use crate::evaluator::{Compiled, Evaluator};
-use crate::machine::Thread;
-use crate::storage::Content;
-use crate::tensor::ElementWrite;
+use crate::cursor::Cursor;
+use crate::provenance::naming::assignment;
+use crate::subject::storage::Content;
+use crate::thread_id::ThreadId;
+use crate::values::evaluator::{Compiled, Evaluator};
+use crate::values::machine::Thread;
+use crate::values::tensor::{self, ElementWrite};
 use crate::{Debugger, Error, Recorder};
 
 const MAX_WATCHED_BYTES: u64 = 1 << 16;
@@ -105,7 +107,10 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
         Location::Variable(id, offset) => {
             let found = machine.with_variable(id, |storage, _, _| {
                 element_writes.extend(
-                    storage.tensor.iter().flat_map(|tensor| tensor.writes(machine.block, machine.thread, offset)),
+                    storage
+                        .tensor
+                        .iter()
+                        .flat_map(|tensor| tensor::writes(tensor, machine.block, machine.thread, offset)),
                 );
                 let cells = storage.cells.iter().filter(|cell| {
                     cell.offset < offset.saturating_add(bytes as i64) && offset < cell.offset + cell.bytes as i64
@@ -128,93 +133,27 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
     Ok(Place { activation: machine.activation, registers, addresses, element_writes, shown })
 }
 
-impl Cursor {
-    pub(crate) fn watched(&self, expression: &str, frame: usize, written_at: Option<Line>) -> Result<Place, Error> {
-        let texts = [expression.to_owned()];
-        let found = Evaluator::new(&self.block, &texts).written_at(written_at).at(
-            self.thread,
-            self.position,
-            frame,
-            |compiled, machine| place(compiled, machine, expression),
-        );
-        found.ok_or_else(|| Error::Invalid(format!("the stack has no frame {frame}")))?
-    }
-
-    /// Each write as its time, thread and step, in order, and how many of them come before the cursor.
-    fn writes(&self, place: &Place) -> (Vec<(u32, u32, Point)>, usize) {
-        let block = &*self.block;
-        let thread = self.thread;
-        if !place.element_writes.is_empty() {
-            let timed = |write: &ElementWrite| (block.time(write.thread, write.point), write.thread, write.point);
-            let earlier = place.element_writes.partition_point(|write| write.here.position < self.position);
-            return (place.element_writes.iter().map(timed).collect(), earlier);
-        }
-        let mut writes = Vec::new();
-        for &site in place
-            .registers
-            .iter()
-            .flat_map(|&register| block.subject.writers(block.function_of(thread, place.activation), register))
-        {
-            let positions = block.path(thread).positions(block.subject.plan[site].segment).iter();
-            writes.extend(
-                positions
-                    .filter(|&&position| block.activation(thread, position) == place.activation)
-                    .map(|&position| (thread, Point { position, site })),
-            );
-        }
-        // Other calls use the same stack at other times.
-        let lifetime = place.activation.entry
-            ..block.call_of(thread, place.activation).and_then(|call| block.resumes(thread, call)).unwrap_or(u32::MAX);
-        for &address in &place.addresses {
-            let touches = block.writes_to(thread, address).iter().filter(|touch| touch.covers(address));
-            let is_live = |position| {
-                !block.is_local(address)
-                    || lifetime.contains(&position)
-                    || !block.is_in_frame_of(thread, place.activation, address)
-            };
-            writes
-                .extend(touches.filter(|touch| is_live(touch.point.position)).map(|touch| (touch.thread, touch.point)));
-        }
-        let mut writes: Vec<_> =
-            writes.into_iter().map(|(writer, point)| (block.time(writer, point), writer, point)).collect();
-        writes.sort_unstable();
-        writes.dedup();
-        let now = (block.time(thread, Point::start_of(self.position)), thread, Point::start_of(self.position));
-        let earlier = writes.partition_point(|write| *write < now);
-        (writes, earlier)
-    }
-
-    fn write(&self, thread: u32, point: Point) -> Result<Write, Error> {
-        let (name, shown) =
-            self.block.assignment(thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
-        let line = Cursor::of_step(self.block.clone(), thread, point)?.stop().line;
-        let file = self.block.subject.file_name(line.file).to_owned();
-        let moment = self.block.step_moment(thread, point, 0);
-        Ok(Write { name, value: shown.value, text: shown.text, thread, file, line: line.number, moment })
-    }
-}
-
 impl Debugger {
     pub fn writes(&self, recorder: &dyn Recorder, request: &WritesRequest) -> Result<Writes, Error> {
         let cursor = self.cursor(recorder, &request.moment)?;
-        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame, None)?);
+        let (all, earlier) = all_writes(&cursor, &place_of(&cursor, &request.expression, request.frame, None)?);
         let page = all.iter().skip(request.start).take(request.count.unwrap_or(100).min(4096));
         Ok(Writes {
             total: all.len(),
             earlier,
             is_complete: !cursor.block.has_partial_threads,
-            writes: page.map(|&(_, thread, point)| cursor.write(thread, point)).collect::<Result<_, _>>()?,
+            writes: page.map(|&(_, thread, point)| write_at(&cursor, thread, point)).collect::<Result<_, _>>()?,
         })
     }
 
     pub fn watch(&self, recorder: &dyn Recorder, request: &WatchRequest) -> Result<Watched, Error> {
         let has_write = |cursor: &Cursor| {
-            let place = cursor.watched(&request.expression, request.frame, None);
+            let place = place_of(&cursor, &request.expression, request.frame, None);
             request.backwards
-                || place.map(|place| cursor.writes(&place)).map_or(true, |(all, earlier)| earlier < all.len())
+                || place.map(|place| all_writes(&cursor, &place)).map_or(true, |(all, earlier)| earlier < all.len())
         };
         let cursor = self.extended(recorder, self.cursor(recorder, &request.moment)?, has_write)?;
-        let (all, earlier) = cursor.writes(&cursor.watched(&request.expression, request.frame, None)?);
+        let (all, earlier) = all_writes(&cursor, &place_of(&cursor, &request.expression, request.frame, None)?);
         let found = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
         let Some(&(_, thread, point)) = found else {
             let note = format!(
@@ -224,7 +163,7 @@ impl Debugger {
                 if request.backwards { "before" } else { "after" },
                 if cursor.block.has_partial_threads { ", as far as the traces go" } else { "" }
             );
-            return Ok(Watched { stop: Stop { end: true, ..cursor.answer(Some(note)) }, write: None });
+            return Ok(Watched { stop: Stop { end: true, ..Stop::at(&cursor, Some(note)) }, write: None });
         };
         let mut landed = Cursor::of_step(cursor.block.clone(), thread, point)?;
         if !request.backwards
@@ -232,6 +171,74 @@ impl Debugger {
         {
             landed.position = after;
         }
-        Ok(Watched { stop: landed.answer(None), write: Some(cursor.write(thread, point)?) })
+        Ok(Watched { stop: Stop::at(&landed, None), write: Some(write_at(&cursor, thread, point)?) })
     }
+}
+
+pub(crate) fn place_of(
+    cursor: &Cursor,
+    expression: &str,
+    frame: usize,
+    written_at: Option<Line>,
+) -> Result<Place, Error> {
+    let texts = [expression.to_owned()];
+    let found = Evaluator::new(&cursor.block, &texts).written_at(written_at).at(
+        cursor.thread,
+        cursor.position,
+        frame,
+        |compiled, machine| place(compiled, machine, expression),
+    );
+    found.ok_or_else(|| Error::Invalid(format!("the stack has no frame {frame}")))?
+}
+
+/// Each write as its time, thread and step, in order, and how many of them come before the cursor.
+fn all_writes(cursor: &Cursor, place: &Place) -> (Vec<(u32, ThreadId, Point)>, usize) {
+    let block = &*cursor.block;
+    let thread = cursor.thread;
+    if !place.element_writes.is_empty() {
+        let timed = |write: &ElementWrite| (block.time(write.thread, write.point), write.thread, write.point);
+        let earlier = place.element_writes.partition_point(|write| write.here.position < cursor.position);
+        return (place.element_writes.iter().map(timed).collect(), earlier);
+    }
+    let mut writes = Vec::new();
+    for &site in place
+        .registers
+        .iter()
+        .flat_map(|&register| block.subject.writers(block.function_of(thread, place.activation), register))
+    {
+        let positions = block.path(thread).positions(block.subject.plan[site].segment).iter();
+        writes.extend(
+            positions
+                .filter(|&&position| block.activation(thread, position) == place.activation)
+                .map(|&position| (thread, Point { position, site })),
+        );
+    }
+    // Other calls use the same stack at other times.
+    let lifetime = place.activation.entry
+        ..block.call_of(thread, place.activation).and_then(|call| block.resumes(thread, call)).unwrap_or(u32::MAX);
+    for &address in &place.addresses {
+        let touches = block.writes_to(thread, address).iter().filter(|touch| touch.covers(address));
+        let is_live = |position| {
+            !block.is_local(address)
+                || lifetime.contains(&position)
+                || !block.is_in_frame_of(thread, place.activation, address)
+        };
+        writes.extend(touches.filter(|touch| is_live(touch.point.position)).map(|touch| (touch.thread, touch.point)));
+    }
+    let mut writes: Vec<_> =
+        writes.into_iter().map(|(writer, point)| (block.time(writer, point), writer, point)).collect();
+    writes.sort_unstable();
+    writes.dedup();
+    let now = (block.time(thread, Point::start_of(cursor.position)), thread, Point::start_of(cursor.position));
+    let earlier = writes.partition_point(|write| *write < now);
+    (writes, earlier)
+}
+
+fn write_at(cursor: &Cursor, thread: ThreadId, point: Point) -> Result<Write, Error> {
+    let (name, shown) =
+        assignment(&cursor.block, thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
+    let line = Cursor::of_step(cursor.block.clone(), thread, point)?.stop().line;
+    let file = cursor.block.subject.file_name(line.file).to_owned();
+    let moment = cursor.block.step_moment(thread, point, 0);
+    Ok(Write { name, value: shown.value, text: shown.text, thread, file, line: line.number, moment })
 }

@@ -8,10 +8,10 @@ use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
 
 use crate::condition::AtStop;
-use crate::debugger::Cursor;
-use crate::evaluator::{Compiled, Evaluator};
-use crate::machine::Thread;
+use crate::cursor::Cursor;
 use crate::scope::Scope;
+use crate::values::evaluator::{Compiled, Evaluator};
+use crate::values::machine::Thread;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_CHANGES: usize = 64;
@@ -123,7 +123,7 @@ impl Debugger {
         if changes.len() > MAX_CHANGES {
             return Err(Error::Invalid(format!("a fork can have at most {MAX_CHANGES} changes")));
         }
-        if !changes.is_empty() && crate::plain_g::is_built_so(&self.subject.symbols) {
+        if !changes.is_empty() && crate::scope::plain_g::is_built_so(&self.subject.symbols) {
             return Err(Error::Invalid(
                 "a plain -G build does not say truly where its variables are; capture the program again with its source".into(),
             ));

@@ -6,15 +6,13 @@
 
 use std::sync::LazyLock;
 
-use lanewise_expr::{Missing, Reading};
 use lanewise_plan::{FunctionId, Site, Slot};
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Location, ScopeId, Symbols, Variable};
 use regex::Regex;
 
-use crate::machine::Thread;
-use crate::storage::Content;
 use crate::subject::Subject;
+use crate::subject::storage::Content;
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?:[^=\w]|\b|$)|\+\+|--)|(?:\+\+|--)\s*(\w+)")
@@ -37,14 +35,14 @@ pub fn is_built_so(symbols: &Symbols) -> bool {
 /// The probes that log a variable's registers, by what the write stands for.
 #[derive(Clone, Debug, Default)]
 pub struct InRegisters {
-    assignments: Vec<(Site, Slot)>,
+    pub assignments: Vec<(Site, Slot)>,
     /// Copies where branches join, which may carry a value that a deleted assignment has outdated.
-    joins: Vec<(Site, Slot)>,
+    pub joins: Vec<(Site, Slot)>,
     /// On the way to a join, or on a line that does not name it. The value may be another's, or meant for later.
-    unexplained: Vec<(Site, Slot)>,
+    pub unexplained: Vec<(Site, Slot)>,
     /// The lines that assign to it and write none of its registers.
-    deleted: Vec<u32>,
-    declared: u32,
+    pub deleted: Vec<u32>,
+    pub declared: u32,
 }
 
 impl InRegisters {
@@ -116,48 +114,5 @@ impl InRegisters {
         }
         found.deleted = lines.into_iter().filter(|&number| !written.contains(&Line { number, ..declared })).collect();
         (variable.locations.len() > 1 || !found.deleted.is_empty()).then_some(found)
-    }
-
-    /// `None` while no register has been written, as for a kernel's parameter that is still the launch's.
-    pub fn read(&self, machine: &Thread, since: u32) -> Reading<Option<u64>> {
-        let Thread { block, thread, point, activation, .. } = *machine;
-        let [last, joined, unexplained] = [&self.assignments, &self.joins, &self.unexplained].map(|logs| {
-            block.last_of(thread, activation, logs, point).filter(|(written, _)| written.position >= since)
-        });
-        let latest = last.into_iter().chain(joined).max_by_key(|(written, _)| *written);
-        if unexplained.is_some_and(|written| latest.is_none_or(|latest| latest.0 < written.0 && latest.1 != written.1))
-        {
-            return Err(Missing::Removed);
-        }
-        let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {
-            stop.frame == machine.scope.frame && block.activation(thread, position) == activation
-        };
-        let written_at = last.map_or(since, |(written, _)| written.position);
-        if !self.deleted.is_empty() {
-            let stop_before = block.stops(thread, activation.entry..written_at + 1).rfind(is_own);
-            let start = stop_before.map_or(written_at, |(position, _)| position);
-            // A parameter is written before the first stop, and the lines up to that one may have no code.
-            let is_from_entry = last.is_none() || stop_before.is_none();
-            let lines: Vec<u32> = block
-                .stops(thread, start..point.position + 1)
-                .filter(is_own)
-                .map(|(_, stop)| stop.line.number)
-                .collect();
-            // Nothing tells where a loop begins, so a jump back may pass any line after the declaration.
-            let passes = |from: u32, to: u32| {
-                let is_passed =
-                    |line| if from < to { (from..to).contains(&line) } else { from <= line || self.declared < line };
-                self.deleted.iter().copied().any(is_passed)
-            };
-            if lines.first().is_some_and(|&first| is_from_entry && passes(0, first))
-                || lines.windows(2).any(|pair| passes(pair[0], pair[1]))
-            {
-                return Err(Missing::Removed);
-            }
-        }
-        match latest {
-            Some((_, value)) => value.map(Some).ok_or(Missing::NotRecorded),
-            None => Ok(None),
-        }
     }
 }

@@ -1,5 +1,9 @@
 //! What names mean in one frame at one instruction. The same for every thread that is there.
 
+pub mod plain_g;
+mod program;
+pub mod viewpoint;
+
 use std::cell::OnceCell;
 
 use lanewise_expr::{
@@ -10,12 +14,14 @@ use lanewise_program::Language;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
 
-use crate::facts::words_in;
-use crate::plain_g::InRegisters;
-use crate::program_scope::ProgramScope;
-use crate::storage::Storage;
+use crate::block::{Block, StackFrame};
+use crate::scope::plain_g::InRegisters;
+use crate::scope::program::ProgramScope;
+use crate::scope::viewpoint::{Meant, Viewpoint};
 use crate::subject::Subject;
-use crate::viewpoint::{Meant, Viewpoint};
+use crate::subject::facts::words_in;
+use crate::subject::storage::Storage;
+use crate::thread_id::ThreadId;
 
 pub struct Local<'a> {
     pub variable: &'a Variable,
@@ -101,6 +107,10 @@ impl<'a> Scope<'a> {
         }
         let outer = ProgramScope::new(subject, frame, line, locals.len() as u32);
         Self { subject, function, frame, locals, outer, viewpoint: None }
+    }
+
+    pub fn of_frame(block: &'a Block, thread: ThreadId, frame: StackFrame) -> Self {
+        Self::new(&block.subject, block.function_of(thread, frame.activation), frame.scope, frame.pc, frame.line)
     }
 
     /// Names then mean what they do on another line, and have the values that they have here.

@@ -8,6 +8,7 @@ use lanewise_ptx::op::{Fragment, Layout, Matrix, Op, Product, Role, WarpOp};
 use lanewise_ptx::{Operand, Register};
 
 use crate::block::{Block, Point};
+use crate::thread_id::ThreadId;
 
 /// An echo is never further than this many segments from its instruction.
 const ECHO_REACH: u32 = 64;
@@ -15,14 +16,14 @@ const ECHO_REACH: u32 = 64;
 /// A register as one lane gives it to a warp's instruction.
 #[derive(Clone, Copy)]
 pub struct Holder {
-    pub thread: u32,
+    pub thread: ThreadId,
     pub point: Point,
     pub register: Register,
 }
 
 /// One element's bytes in an echo.
 pub struct Echo {
-    pub thread: u32,
+    pub thread: ThreadId,
     pub point: Point,
     pub offset: u64,
     pub bytes: u64,
@@ -84,15 +85,19 @@ impl Block {
 
     /// Where another lane takes part in the warp's instruction at a point. Lanes that have met know of one another
     /// up to that very step.
-    pub fn partner(&self, thread: u32, point: Point, other: u32) -> Option<Point> {
+    pub fn partner(&self, thread: ThreadId, point: Point, other: ThreadId) -> Option<Point> {
         let after = Point::start_of(point.position + 1);
-        let theirs = self.threads().contains(&other).then(|| self.order().unordered(thread, after, other).start)?;
-        let has_met = theirs != Point::END && self.order().unordered(other, theirs, thread).start == after;
+        let theirs = self.has(other).then(|| self.unordered(thread, after, other).start)?;
+        let has_met = theirs != Point::END && self.unordered(other, theirs, thread).start == after;
         let position = theirs.position.checked_sub(1).filter(|_| has_met)?;
         Some(Point { position, site: self.subject.last_site(self.path(other).at(position)) })
     }
 
-    fn steps_in(&self, thread: u32, positions: std::ops::Range<u32>) -> impl DoubleEndedIterator<Item = Point> + '_ {
+    fn steps_in(
+        &self,
+        thread: ThreadId,
+        positions: std::ops::Range<u32>,
+    ) -> impl DoubleEndedIterator<Item = Point> + '_ {
         let path = self.path(thread);
         (positions.start..positions.end.min(path.len())).flat_map(move |position| {
             self.subject.plan.steps_of(path.at(position)).iter().map(move |step| Point { position, site: step.site })
@@ -100,7 +105,7 @@ impl Block {
     }
 
     /// A lane's echoes of the transfer at a point, in order. They lie between two of the warp's syncs.
-    fn echoes(&self, thread: u32, point: Point, is_store: bool) -> Vec<Point> {
+    fn echoes(&self, thread: ThreadId, point: Point, is_store: bool) -> Vec<Point> {
         let is_before_sync = |point: &Point| self.op_at(*point) != Some(Op::Warp(WarpOp::Sync));
         let is_access = |point: &Point| self.subject.access(point.site).is_some();
         if is_store {
@@ -116,14 +121,14 @@ impl Block {
     /// Each lane's register that holds an element for which `is_wanted` holds, in one operand of an instruction.
     fn holders(
         &self,
-        thread: u32,
+        thread: ThreadId,
         point: Point,
         operand: usize,
         layout: Layout,
         is_wanted: impl Fn((u32, u32)) -> bool,
     ) -> Vec<Holder> {
         let holder = |lane: u32, index: u32| {
-            let other = thread / 32 * 32 + lane;
+            let other = thread.at_lane(lane);
             let point = self.partner(thread, point, other)?;
             let packed = index as usize / elements_in(layout.0, 0).len();
             Some(Holder {
@@ -139,7 +144,7 @@ impl Block {
     }
 
     /// For a store that echoes a `wmma.store`: who held the element at an offset in it, and that element's size.
-    pub fn stored_from(&self, thread: u32, point: Point, offset: u64) -> Option<(Holder, u64)> {
+    pub fn stored_from(&self, thread: ThreadId, point: Point, offset: u64) -> Option<(Holder, u64)> {
         let subject = &self.subject;
         let plan = &self.subject.plan;
         let data = subject.access(point.site)?.instruction.data()?.elements().first()?.register()?;
@@ -148,7 +153,7 @@ impl Block {
         let mut earlier = self.steps_in(thread, point.position.saturating_sub(ECHO_REACH)..point.position).rev();
         let (store, transfer) = earlier.find_map(|point| Some((point, self.transfer_at(point)?)))?;
         let round = self.echoes(thread, store, transfer.is_store).iter().position(|&echo| echo == point)? as u32;
-        let rank = (32 * round + thread % 32) * transfer.chunk_length() + offset as u32 * 8 / transfer.bits();
+        let rank = (32 * round + thread.lane()) * transfer.chunk_length() + offset as u32 * 8 / transfer.bits();
         let holders = self.holders(thread, store, 1, transfer.layout, |position| transfer.rank(position) == rank);
         Some((*holders.first()?, (transfer.bits() / 8).into()))
     }
@@ -157,9 +162,9 @@ impl Block {
     pub fn loaded_into(&self, Holder { thread, point, register }: Holder) -> Option<Vec<Echo>> {
         let transfer = self.transfer_at(point)?;
         let echo = |index: u32| {
-            let rank = transfer.rank(transfer.layout.position(thread % 32, index));
+            let rank = transfer.rank(transfer.layout.position(thread.lane(), index));
             let chunk = rank / transfer.chunk_length();
-            let other = thread / 32 * 32 + chunk % 32;
+            let other = thread.at_lane(chunk % 32);
             let echoes = self.echoes(other, self.partner(thread, point, other)?, false);
             let offset = (rank % transfer.chunk_length() * transfer.bits() / 8).into();
             Some(Echo {
@@ -178,7 +183,7 @@ impl Block {
         let layout = |role, element| Layout::of(Fragment { role, shape, element });
         let result = layout(Role::Accumulator, d)?;
         let elements = elements_in(result.0, index_of(self.operand_at(point, 0)?, register)?);
-        let made: Vec<(u32, u32)> = elements.map(|index| result.position(thread % 32, index)).collect();
+        let made: Vec<(u32, u32)> = elements.map(|index| result.position(thread.lane(), index)).collect();
         let row = self.holders(thread, point, 1, layout(Role::A, a)?, |(row, _)| made.iter().any(|at| at.0 == row));
         let column =
             self.holders(thread, point, 2, layout(Role::B, b)?, |(_, column)| made.iter().any(|at| at.1 == column));

@@ -10,8 +10,8 @@ use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Location, ScopeId, Type};
 use rustc_hash::FxHashMap;
 
-use crate::facts::words_in;
 use crate::subject::Subject;
+use crate::subject::facts::words_in;
 
 /// One compile answers for this many lines of a function, so that stepping seldom needs another.
 const LINES_AT_ONCE: usize = 256;

@@ -8,9 +8,11 @@ use lanewise_symbols::{Type, demangle};
 use lanewise_trace::Owner;
 use rustc_hash::FxHashMap;
 
+use super::{plain_g, tensor};
 use crate::block::{Activation, Block, Log, Point};
 use crate::scope::Scope;
-use crate::storage::{Base, Content, Storage};
+use crate::subject::storage::{Base, Content, Storage};
+use crate::thread_id::ThreadId;
 
 /// A path's index, and a point and a call on it.
 type Place = (usize, Point, Activation);
@@ -27,7 +29,7 @@ pub struct Searches {
 pub struct Thread<'a> {
     pub block: &'a Block,
     pub scope: &'a Scope<'a>,
-    pub thread: u32,
+    pub thread: ThreadId,
     pub point: Point,
     pub activation: Activation,
     /// Set once anything read has a write that is not ordered with this point.
@@ -40,7 +42,7 @@ impl<'a> Thread<'a> {
         block: &'a Block,
         scope: &'a Scope<'a>,
         searches: &'a Searches,
-        thread: u32,
+        thread: ThreadId,
         point: Point,
         activation: Activation,
     ) -> Self {
@@ -48,7 +50,7 @@ impl<'a> Thread<'a> {
     }
 
     fn place(&self) -> Place {
-        (self.block.trace().path_index(self.thread), self.point, self.activation)
+        (self.block.path_index(self.thread), self.point, self.activation)
     }
 
     pub fn last_log(&self, register: Register) -> Option<Log> {
@@ -109,10 +111,11 @@ impl<'a> Thread<'a> {
             return Err(Missing::Outside);
         }
         if let Some(tensor) = &storage.tensor {
-            return tensor.read(self, since, offset, bytes);
+            return tensor::read(tensor, self, since, offset, bytes);
         }
-        let overlaps =
-            |cell: &&crate::storage::Cell| cell.offset < end as i64 && offset < cell.offset + cell.bytes as i64;
+        let overlaps = |cell: &&crate::subject::storage::Cell| {
+            cell.offset < end as i64 && offset < cell.offset + cell.bytes as i64
+        };
         let Some(cell) = storage.cells.iter().find(overlaps) else {
             let absent = if storage.is_removed { Missing::Removed } else { Missing::NotAssigned };
             let base = storage.rest.as_ref().ok_or(absent)?;
@@ -141,7 +144,7 @@ impl Machine for Thread<'_> {
     fn special(&self, which: Special) -> u32 {
         let launch = &self.block.subject.launch;
         match which {
-            Special::Thread(axis) => launch.block.coordinates(self.thread.into())[usize::from(axis)],
+            Special::Thread(axis) => launch.block.coordinates(self.thread.0.into())[usize::from(axis)],
             Special::Block(axis) => launch.grid.coordinates(self.block.index())[usize::from(axis)],
         }
     }
@@ -150,7 +153,7 @@ impl Machine for Thread<'_> {
         if let Location::Variable(id, offset) = location
             && let Some(in_registers) = self.scope.in_registers(id)
         {
-            return self.with_variable(id, |storage, size, since| match in_registers.read(self, since)? {
+            return self.with_variable(id, |storage, size, since| match plain_g::read(in_registers, self, since)? {
                 _ if storage.cells.is_empty() => Err(Missing::Removed),
                 Some(bits) if (0..=size.saturating_sub(bytes) as i64).contains(&offset) => {
                     Ok(bits >> (8 * offset) & u64::MAX >> (64 - 8 * bytes))
@@ -197,7 +200,7 @@ impl Machine for Thread<'_> {
     fn is_masked(&self, element: Location) -> Reading<bool> {
         let Location::Variable(id, offset) = element else { return Ok(false) };
         self.with_variable(id, |storage, _, since| {
-            storage.tensor.as_ref().map_or(Ok(false), |tensor| tensor.is_masked(self, since, offset))
+            storage.tensor.as_ref().map_or(Ok(false), |tensor| tensor::is_masked(tensor, self, since, offset))
         })
     }
 

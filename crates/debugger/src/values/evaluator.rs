@@ -7,8 +7,9 @@ use lanewise_symbols::{Line, ScopeId};
 use rustc_hash::FxHashMap;
 
 use crate::block::{Block, Point, StackFrame};
-use crate::machine::{Searches, Thread};
 use crate::scope::Scope;
+use crate::thread_id::ThreadId;
+use crate::values::machine::{Searches, Thread};
 
 pub struct Compiled<'a> {
     pub scope: Scope<'a>,
@@ -59,12 +60,6 @@ impl Compiled<'_> {
     }
 }
 
-impl Block {
-    pub fn scope(&self, thread: u32, frame: StackFrame) -> Scope<'_> {
-        Scope::new(&self.subject, self.function_of(thread, frame.activation), frame.scope, frame.pc, frame.line)
-    }
-}
-
 impl<'a> Evaluator<'a> {
     pub fn new(block: &'a Block, texts: &'a [String]) -> Self {
         Self {
@@ -88,7 +83,7 @@ impl<'a> Evaluator<'a> {
     /// Calls `read` with the expressions as they compile in one frame of a thread's stop, 0 being the innermost.
     pub fn at<T>(
         &mut self,
-        thread: u32,
+        thread: ThreadId,
         position: u32,
         frame: usize,
         read: impl FnOnce(&Compiled, &Thread) -> T,
@@ -99,14 +94,14 @@ impl<'a> Evaluator<'a> {
 
     fn in_frame<T>(
         &mut self,
-        thread: u32,
+        thread: ThreadId,
         frame: StackFrame,
         point: Point,
         read: impl FnOnce(&Compiled, &Thread) -> T,
     ) -> T {
         crate::interrupt::checkpoint();
         let compiled = self.places.entry((frame.scope, frame.pc)).or_insert_with(|| {
-            let scope = self.block.scope(thread, frame).seen_from(self.written_at);
+            let scope = Scope::of_frame(self.block, thread, frame).seen_from(self.written_at);
             Compiled {
                 expressions: self.texts.iter().map(|text| compile(text, &scope)).collect(),
                 scope,
@@ -122,7 +117,7 @@ impl<'a> Evaluator<'a> {
         self.texts.iter().map(|_| missing.clone().into()).collect()
     }
 
-    pub fn row(&mut self, thread: u32, position: u32, frame: usize, max_scalars: usize) -> Vec<Cell> {
+    pub fn row(&mut self, thread: ThreadId, position: u32, frame: usize, max_scalars: usize) -> Vec<Cell> {
         let names_thread = |text: &String| ["$", "threadIdx", "laneid"].iter().any(|word| text.contains(word));
         let is_shared = self.block.subject.program.language == Language::Triton && !self.texts.iter().any(names_thread);
         let line = self.block.stop_at(thread, position).map(|stop| stop.line).filter(|_| is_shared);
@@ -137,7 +132,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// With the names of a stop, and the values of a later point of its statement.
-    pub fn row_later(&mut self, thread: u32, position: u32, point: Point, max_scalars: usize) -> Vec<Cell> {
+    pub fn row_later(&mut self, thread: ThreadId, position: u32, point: Point, max_scalars: usize) -> Vec<Cell> {
         match self.block.stack(thread, position).next() {
             Some(frame) => {
                 self.in_frame(thread, frame, point, |compiled, machine| compiled.cells(machine, max_scalars))
@@ -147,7 +142,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Whether the expression with this index is true at a stop.
-    pub fn holds(&mut self, thread: u32, position: u32, index: usize) -> bool {
+    pub fn holds(&mut self, thread: ThreadId, position: u32, index: usize) -> bool {
         let test = |compiled: &Compiled, machine: &Thread| {
             compiled.expressions[index].as_ref().is_ok_and(|expression| holds(expression, machine))
         };

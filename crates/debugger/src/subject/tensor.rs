@@ -1,8 +1,4 @@
-//! Triton's tensors, gathered from the threads that hold their elements.
-//!
-//! Every thread of a program makes every assignment, so a pass's number means the same in all of them.
-
-mod condition;
+//! Triton's tensors: which thread holds which element, after each assignment.
 
 use std::sync::{Arc, OnceLock};
 
@@ -14,39 +10,36 @@ use lanewise_symbols::{Location, ScopeId, Type, Variable};
 use lanewise_trace::Witness;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use condition::Mirrors;
-
-use crate::block::{Block, Point};
-use crate::machine::Thread;
-use crate::naming::Named;
 use crate::subject::Subject;
+use crate::subject::named::Named;
+use crate::thread_id::ThreadId;
 
 /// Triton inlines every call.
-const ENTRY: FunctionId = FunctionId(0);
+pub const ENTRY: FunctionId = FunctionId(0);
 /// Triton's own limit.
 const MAX_ELEMENTS: u64 = 1 << 20;
 
 #[derive(Debug)]
-struct Holding {
-    registers: Vec<Register>,
-    layout: Layout,
+pub struct Holding {
+    pub registers: Vec<Register>,
+    pub layout: Layout,
     /// For each element, the first thread that has it and its register there.
-    holders: OnceLock<Vec<Option<(u32, Register)>>>,
+    holders: OnceLock<Vec<Option<(ThreadId, Register)>>>,
 }
 
 #[derive(Debug)]
-struct Assignment {
-    values: Holding,
-    mask: Option<Holding>,
+pub struct Assignment {
+    pub values: Holding,
+    pub mask: Option<Holding>,
 }
 
 #[derive(Debug)]
 pub struct Tensor {
     name: String,
     frame: ScopeId,
-    element: Type,
+    pub element: Type,
     shape: Vec<u64>,
-    assignments: Vec<Assignment>,
+    pub assignments: Vec<Assignment>,
 }
 
 #[derive(Default)]
@@ -54,16 +47,7 @@ pub struct Tensors {
     /// By the name of the first register of its first assignment.
     by_name: FxHashMap<String, Arc<Tensor>>,
     /// With the assignment's index and the register's.
-    by_register: FxHashMap<Register, (Arc<Tensor>, usize, usize)>,
-}
-
-/// One assignment of one element, in the thread that holds it.
-#[derive(Clone, Copy)]
-pub struct ElementWrite {
-    pub thread: u32,
-    pub point: Point,
-    /// The same step in the thread that asked.
-    pub here: Point,
+    pub by_register: FxHashMap<Register, (Arc<Tensor>, usize, usize)>,
 }
 
 fn first_name(assignments: &[Assigned]) -> Option<&String> {
@@ -93,11 +77,11 @@ impl Tensor {
         (element.scalar().is_some() && tensor.len() <= MAX_ELEMENTS).then_some(tensor)
     }
 
-    fn len(&self) -> u64 {
+    pub fn len(&self) -> u64 {
         self.shape.iter().copied().fold(1, u64::saturating_mul)
     }
 
-    fn holder(&self, holding: &Holding, offset: i64) -> Reading<(u32, Register)> {
+    pub fn holder(&self, holding: &Holding, offset: i64) -> Reading<(ThreadId, Register)> {
         let holders = holding.holders.get_or_init(|| {
             let mut holders = vec![None; self.len() as usize];
             for thread in 0..1 << holding.layout.threads.len() {
@@ -122,55 +106,10 @@ impl Tensor {
         }
         format!("{}[{}]", self.name, coordinates.join(", "))
     }
-
-    /// The assignment that was finished last.
-    fn current(&self, machine: &Thread, since: u32) -> Reading<&Assignment> {
-        let finished = |assignment: &Assignment| Some(machine.last_log(*assignment.values.registers.last()?)?.0.0);
-        let made = self.assignments.iter().filter_map(|assignment| Some((finished(assignment)?, assignment)));
-        let last = made.max_by_key(|(point, _)| *point).filter(|(point, _)| point.position >= since);
-        last.map(|(_, assignment)| assignment).ok_or(Missing::NotAssigned)
-    }
-
-    fn bits(&self, machine: &Thread, holding: &Holding, offset: i64) -> Reading<u64> {
-        let (thread, register) = self.holder(holding, offset)?;
-        let log = machine.last_log(register).filter(|_| machine.block.threads().contains(&thread));
-        log.and_then(|log| machine.block.value_of(thread, log).1).ok_or(Missing::NotRecorded)
-    }
-
-    pub fn read(&self, machine: &Thread, since: u32, offset: i64, bytes: u64) -> Reading<u64> {
-        let bits = self.bits(machine, &self.current(machine, since)?.values, offset)?;
-        Ok(bits & u64::MAX >> (64 - 8 * bytes))
-    }
-
-    pub fn is_masked(&self, machine: &Thread, since: u32, offset: i64) -> Reading<bool> {
-        let mask = self.current(machine, since)?.mask.as_ref();
-        mask.map_or(Ok(false), |mask| Ok(self.bits(machine, mask, offset)? == 0))
-    }
-
-    /// Every assignment of one element that the traces have, in order.
-    pub fn writes(&self, block: &Block, asking: u32, offset: i64) -> Vec<ElementWrite> {
-        let mut writes = Vec::new();
-        let holders = self.assignments.iter().filter_map(|assignment| self.holder(&assignment.values, offset).ok());
-        for (thread, register) in holders.filter(|(thread, _)| block.threads().contains(thread)) {
-            for &site in block.subject.writers(ENTRY, register) {
-                let passes = |thread| {
-                    let positions = block.path(thread).positions(block.subject.plan[site].segment);
-                    positions.iter().map(move |&position| Point { position, site })
-                };
-                writes.extend(passes(thread).zip(passes(asking)).map(|(point, here)| ElementWrite {
-                    thread,
-                    point,
-                    here,
-                }));
-            }
-        }
-        writes.sort_by_key(|write| write.here);
-        writes
-    }
 }
 
 impl Subject {
-    fn tensors(&self) -> &Tensors {
+    pub fn tensors(&self) -> &Tensors {
         self.tensors.get_or_init(|| {
             let homes = self.plan.entry().homes.iter().filter_map(|home| match home {
                 Home::Register { name, register } => Some((name.as_str(), *register)),
@@ -199,7 +138,7 @@ impl Subject {
     }
 
     /// What one thread's register holds of the user's variables, and how many bytes that is.
-    pub fn held_in(&self, thread: u32, function: FunctionId, register: Register) -> Option<(Named, u64)> {
+    pub fn held_in(&self, thread: ThreadId, function: FunctionId, register: Register) -> Option<(Named, u64)> {
         let held = self.tensors().by_register.get(&register).filter(|_| function == ENTRY);
         let Some((tensor, assignment, number)) = held else { return self.variable_in(function, register).cloned() };
         let index = tensor.assignments[*assignment].values.layout.element(thread, *number as u32);

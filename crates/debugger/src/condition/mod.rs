@@ -1,15 +1,17 @@
 //! Compiles a breakpoint's condition into a plan, so that an engine counts it over the whole grid.
 
+pub mod mirrors;
+
 use lanewise_expr::{Error, Expression, Missing, Storage, Target, VariableId, compile};
 use lanewise_plan::{Action, Code, Plan, Probe, Site, StopId, instruction};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_symbols::Line;
 use rustc_hash::FxHashMap;
 
+use crate::condition::mirrors::Mirrors;
 use crate::scope::Scope;
-use crate::storage::{Base, Content};
 use crate::subject::Subject;
-use crate::tensor::Mirrors;
+use crate::subject::storage::{Base, Content};
 
 /// A predicate that says a register has been assigned since its variable came into being, as a table would.
 struct Flag {
@@ -56,7 +58,7 @@ impl Target for AtStop<'_> {
             };
             code.compute(Type::B64, "add.s64", [start.into(), offset.into()])
         });
-        let cell = |cell: &crate::storage::Cell| match cell.content {
+        let cell = |cell: &crate::subject::storage::Cell| match cell.content {
             Content::Constant(bits) => (cell.offset, cell.bytes, Operand::Int(bits as i64), None),
             Content::Register(register) => {
                 let flag = self.flags.iter().find(|flag| flag.register == register);

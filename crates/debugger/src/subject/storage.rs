@@ -39,7 +39,7 @@ pub struct Storage {
     /// Whether bytes that are nowhere were taken out by the compiler, rather than never assigned.
     pub is_removed: bool,
     /// In place of cells.
-    pub tensor: Option<std::sync::Arc<crate::tensor::Tensor>>,
+    pub tensor: Option<std::sync::Arc<crate::subject::tensor::Tensor>>,
 }
 
 fn constant_cells(bytes: &[u8], start: i64) -> impl Iterator<Item = Cell> {

@@ -1,5 +1,11 @@
 //! What is being debugged, and the tables over its plan that every question needs.
 
+pub mod arrays;
+pub mod facts;
+pub mod named;
+pub mod storage;
+pub mod tensor;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
@@ -8,11 +14,13 @@ use lanewise_plan::{Access, Action, Call, Callee, FunctionId, Plan, Probe, Segme
 use lanewise_program::{Language, Program};
 use lanewise_ptx::Register;
 use lanewise_symbols::{FileId, Line, Symbols};
+use lanewise_trace::{Fault, Witness};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::facts::Facts;
-use crate::naming::Named;
+use crate::subject::facts::Facts;
+use crate::subject::named::Named;
+use crate::thread_id::ThreadId;
 
 /// How a segment changes the call stack.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +43,7 @@ pub struct Subject {
     pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
     pub register_names: Vec<OnceLock<FxHashMap<Register, (Named, u64)>>>,
-    pub tensors: OnceLock<crate::tensor::Tensors>,
+    pub tensors: OnceLock<crate::subject::tensor::Tensors>,
     /// The steps that write each register.
     writers: FxHashMap<(FunctionId, Register), Vec<Site>>,
     /// The probes that log each register's new value, with their slots.
@@ -171,8 +179,8 @@ impl Subject {
         }
     }
 
-    pub fn thread_name(&self, thread: u32) -> String {
-        let [x, y, z] = self.launch.block.coordinates(thread.into());
+    pub fn thread_name(&self, thread: ThreadId) -> String {
+        let [x, y, z] = self.launch.block.coordinates(thread.0.into());
         format!("{} ({x},{y},{z})", self.words().0)
     }
 
@@ -180,4 +188,18 @@ impl Subject {
         let [x, y, z] = self.launch.grid.coordinates(block);
         format!("{} ({x},{y},{z})", self.words().1)
     }
+
+    /// The innermost line of the user's own code, or failing that any line.
+    pub fn line_of(&self, witness: Witness) -> Option<Line> {
+        let site = self.plan[witness.site];
+        site.user_line.or_else(|| self.plan[witness.caller?].user_line).or_else(|| self.symbols.line_at(site.pc))
+    }
+}
+
+/// The threads that a fault names, in the order of its finding's places.
+pub fn witnesses(fault: &Fault) -> Vec<Witness> {
+    let is_hang = fault.kind.crowds().is_some();
+    let is_repeat =
+        |other: &Witness| is_hang && (other.site, other.caller) == (fault.witness.site, fault.witness.caller);
+    [fault.witness].into_iter().chain(fault.all_witnesses().skip(1).filter(|other| !is_repeat(other))).collect()
 }

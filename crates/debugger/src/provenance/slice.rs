@@ -9,9 +9,11 @@ use lanewise_ptx::{Instruction, Operand, Register, Space};
 use lanewise_symbols::Scalar;
 use rustc_hash::FxHashSet;
 
+use crate::block::matrix::{Echo, Holder};
 use crate::block::{Block, Found, Point, Source, Touch};
-use crate::matrix::{Echo, Holder};
-use crate::naming::Named;
+use crate::provenance::naming::{name_memory, show_access, show_bytes, show_register};
+use crate::subject::named::Named;
+use crate::thread_id::ThreadId;
 
 /// A library call can hide any amount of work, so the walk is bounded.
 const MAX_STEPS: usize = 1 << 14;
@@ -21,7 +23,7 @@ const MAX_INPUTS: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum From {
     /// A thread's step, and for a store how many bytes into it the value is.
-    Step(u32, Point, u8),
+    Step(ThreadId, Point, u8),
     Argument,
     /// `threadIdx` and its kin.
     Position,
@@ -43,7 +45,7 @@ pub struct Input {
     pub name: String,
     pub shown: Shown,
     /// The thread that read it, and when.
-    pub thread: u32,
+    pub thread: ThreadId,
     pub point: Point,
     /// It only chose an address.
     pub is_index: bool,
@@ -55,7 +57,7 @@ pub struct Input {
 /// A register as one step of one thread reads it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Use {
-    thread: u32,
+    thread: ThreadId,
     point: Point,
     register: Register,
     is_index: bool,
@@ -71,90 +73,6 @@ struct Walk<'a> {
     block: &'a Block,
     pending: VecDeque<Use>,
     inputs: Vec<Input>,
-}
-
-impl Block {
-    pub fn source_of(&self, thread: u32, point: Point, address: u64) -> From {
-        match self.find(thread, point, address, 0).map(|found| found.source) {
-            Ok(Source::Write(touch)) => From::write(&touch, address),
-            Ok(Source::Launch) => From::Launch(address),
-            Ok(Source::Load(load)) if let Some(write) = self.write_seen_by(&load, address) => {
-                From::write(&write, address)
-            }
-            Ok(Source::Load(_)) | Err(Missing::OtherBlock) => self.foreign_source(address),
-            Err(Missing::NotAssigned | Missing::NotWritten) => From::Nowhere,
-            _ => From::Unknown,
-        }
-    }
-
-    /// The write in this block that can have left what a load got. Where writes race, the value tells.
-    fn write_seen_by(&self, load: &Touch, address: u64) -> Option<Touch> {
-        let seen = self.word_read(load)?;
-        let could_be_seen = |write: &&Touch| {
-            write.covers(address)
-                && self.word_written(write).is_some_and(|word| (word ^ seen) & write.bits() & load.bits() == 0)
-                && !self.follows(write, load.thread, load.point)
-        };
-        let candidates = self.writes_to(load.thread, address).iter().filter(could_be_seen);
-        candidates.max_by_key(|write| self.time(write.thread, write.point)).copied()
-    }
-
-    /// Which write the load at a point saw.
-    fn source_of_load(&self, thread: u32, point: Point, address: u64) -> From {
-        let ordered = self.source_of(thread, point, address);
-        let loads = if self.is_local(address) { &[] } else { self.loads_of(thread, address) };
-        let Some(load) = loads.iter().find(|load| load.point == point && load.covers(address)) else { return ordered };
-        let explains = |found: Found| {
-            let agrees = |seen: u32| (found.word ^ seen) >> (8 * (address % 4)) & 0xff == 0;
-            let is_whole = self.is_written_whole(thread, address);
-            !matches!(found.source, Source::Load(_))
-                && self
-                    .word_read(load)
-                    .is_none_or(|seen| if is_whole { (found.word ^ seen) & load.bits() == 0 } else { agrees(seen) })
-        };
-        if self.find(thread, point, address, 0).is_ok_and(explains) {
-            return ordered;
-        }
-        match self.write_seen_by(load, address) {
-            Some(write) => From::write(&write, address),
-            None if matches!(ordered, From::Step(..) | From::Launch(_)) => self.foreign_source(address),
-            None => ordered,
-        }
-    }
-
-    /// For a value that nothing in this block explains.
-    fn foreign_source(&self, address: u64) -> From {
-        let is_global =
-            self.recording.run.layout.region_at(address).is_some_and(|region| region.space == Space::Global);
-        if is_global && self.subject.launch.grid.count() > 1 { From::OtherBlock(address) } else { From::Unknown }
-    }
-
-    /// The named things that went into what a step wrote or used, and whether those are all.
-    pub fn inputs(&self, thread: u32, point: Point, offset: u8) -> (Vec<Input>, bool) {
-        let mut walk = Walk { block: self, pending: VecDeque::new(), inputs: Vec::new() };
-        let action = &self.subject.plan.step(point.site).action;
-        let at = |register| Use { thread, point, register, is_index: false };
-        match (action, action.writes().first()) {
-            (Action::Access(access), _) if access.kind != AccessKind::Load => {
-                walk.stored(thread, point, offset, access, true)
-            }
-            (_, Some(&result)) => _ = walk.written(at(result)),
-            (_, None) => walk.pending.extend(action.reads().into_iter().map(at)),
-        }
-        let mut seen = FxHashSet::default();
-        while seen.len() < MAX_STEPS
-            && walk.inputs.len() < MAX_INPUTS
-            && let Some(used) = walk.pending.pop_front()
-        {
-            if seen.insert(used) {
-                walk.follow(used);
-            }
-        }
-        walk.inputs.sort_by_key(|input| (input.is_index, input.thread != thread, input.thread, input.point));
-        let mut listed = FxHashSet::default();
-        walk.inputs.retain(|input| listed.insert((input.name.clone(), input.thread, input.shown.text.clone())));
-        (walk.inputs, walk.pending.is_empty())
-    }
 }
 
 /// An offset in a parameter, a size, and the operand that those bytes move through.
@@ -184,12 +102,13 @@ impl Walk<'_> {
         let block = self.block;
         let access = self.block.subject.access(point.site)?;
         let address = block.logged(thread, point.position, access.address)? + offset;
-        let named = block.name_memory(thread, point, address, bytes)?;
+        let named = name_memory(block, thread, point, address, bytes)?;
         let chunk = block.logged_bytes(thread, point, &access.read)?;
-        let from = block.source_of_load(thread, point, address);
+        let from = source_of_load(block, thread, point, address);
         let shown = match from {
             From::Nowhere => Missing::NotWritten.into(),
-            _ => block.show_access(
+            _ => show_access(
+                block,
                 thread,
                 point,
                 &named,
@@ -217,7 +136,7 @@ impl Walk<'_> {
                 if used.is_index && named.ty.pointee().is_some() && self.is_argument(thread, write) => {}
             (Some(variable), Some(write)) => {
                 let bits = block.last_logged(thread, activation, register, point).and_then(|logged| logged.1);
-                let shown = block.show_register(thread, point, variable, bits);
+                let shown = show_register(block, thread, point, variable, bits);
                 self.found(used, variable.0.name.clone(), shown, From::Step(thread, write, 0));
             }
             (Some((named, _)), None) => {
@@ -229,7 +148,7 @@ impl Walk<'_> {
     }
 
     /// Whether a write is a prologue's, so that a buffer's own pointer need not be listed beside its element.
-    fn is_argument(&self, thread: u32, write: Option<Point>) -> bool {
+    fn is_argument(&self, thread: ThreadId, write: Option<Point>) -> bool {
         write.is_some_and(|write| self.block.activation(thread, write.position).entry == write.position)
     }
 
@@ -263,7 +182,7 @@ impl Walk<'_> {
     fn special(&mut self, at: Use, register: Special) -> Option<()> {
         let launch = &self.block.subject.launch;
         let (axis, values, cuda, opencl) = match register {
-            Special::Thread(axis) => (axis, launch.block.coordinates(at.thread.into()), "threadIdx", "get_local_id"),
+            Special::Thread(axis) => (axis, launch.block.coordinates(at.thread.0.into()), "threadIdx", "get_local_id"),
             Special::Block(axis) => (axis, launch.grid.coordinates(self.block.index()), "blockIdx", "get_group_id"),
             Special::BlockSize(axis) => (axis, launch.block.0, "blockDim", "get_local_size"),
             Special::GridSize(axis) => (axis, launch.grid.0, "gridDim", "get_num_groups"),
@@ -283,7 +202,7 @@ impl Walk<'_> {
         Some(())
     }
 
-    fn stored(&mut self, thread: u32, point: Point, offset: u8, access: &Access, with_index: bool) {
+    fn stored(&mut self, thread: ThreadId, point: Point, offset: u8, access: &Access, with_index: bool) {
         if let Some((holder, _)) = self.block.stored_from(thread, point, offset.into()) {
             return self.held(holder, false);
         }
@@ -314,13 +233,13 @@ impl Walk<'_> {
             return Some(());
         }
         let address = start + element as u64 * size;
-        let from = block.source_of_load(thread, point, address);
-        match (block.name_memory(thread, point, address, size), from) {
+        let from = source_of_load(block, thread, point, address);
+        match (name_memory(block, thread, point, address, size), from) {
             (Some(named), _) if !matches!(named.ty.plain(), lanewise_symbols::Type::Reference(_)) => {
                 let bytes = block.logged_bytes(thread, point, access.read.get(element..=element).unwrap_or_default());
                 let shown = match bytes {
                     _ if from == From::Nowhere => Missing::NotWritten.into(),
-                    Some(bytes) => block.show_access(thread, point, &named, address, &bytes),
+                    Some(bytes) => show_access(block, thread, point, &named, address, &bytes),
                     None => Missing::NotRecorded.into(),
                 };
                 self.found(at, named.name, shown, from);
@@ -345,7 +264,7 @@ impl Walk<'_> {
             }
         };
         let lane = sync.shuffle()?.source(at.thread as usize % 32, logged(b)?, logged(c)?);
-        let source = lane.map_or(at.thread, |lane| at.thread / 32 * 32 + lane as u32);
+        let source = lane.map_or(at.thread, |lane| at.thread.at_lane(lane as u32));
         let Point { position, site } = block.partner(at.thread, at.point, source)?;
         let theirs = self
             .block
@@ -394,9 +313,13 @@ impl Walk<'_> {
             let whole = Named::whole(parameter.name.clone(), parameter.ty.clone(), None);
             let named = whole.part(&subject.symbols, offset.into(), size.into());
             let shown = match subject.launch.arguments.get(index)? {
-                lanewise_launch::Argument::Bytes(bytes) => {
-                    block.show_bytes(at.thread, at.point, &named, bytes.get(offset as usize..(offset + size) as usize)?)
-                }
+                lanewise_launch::Argument::Bytes(bytes) => show_bytes(
+                    block,
+                    at.thread,
+                    at.point,
+                    &named,
+                    bytes.get(offset as usize..(offset + size) as usize)?,
+                ),
                 _ => Missing::NotRecorded.into(),
             };
             return (!at.is_index || named.ty.pointee().is_none())
@@ -411,4 +334,85 @@ impl Walk<'_> {
         self.also(Use { point, ..at }, registers);
         Some(())
     }
+}
+
+pub fn source_of(block: &Block, thread: ThreadId, point: Point, address: u64) -> From {
+    match block.find(thread, point, address, 0).map(|found| found.source) {
+        Ok(Source::Write(touch)) => From::write(&touch, address),
+        Ok(Source::Launch) => From::Launch(address),
+        Ok(Source::Load(load)) if let Some(write) = write_seen_by(block, &load, address) => {
+            From::write(&write, address)
+        }
+        Ok(Source::Load(_)) | Err(Missing::OtherBlock) => foreign_source(block, address),
+        Err(Missing::NotAssigned | Missing::NotWritten) => From::Nowhere,
+        _ => From::Unknown,
+    }
+}
+
+/// The write in this block that can have left what a load got. Where writes race, the value tells.
+fn write_seen_by(block: &Block, load: &Touch, address: u64) -> Option<Touch> {
+    let seen = block.word_read(load)?;
+    let could_be_seen = |write: &&Touch| {
+        write.covers(address)
+            && block.word_written(write).is_some_and(|word| (word ^ seen) & write.bits() & load.bits() == 0)
+            && !block.follows(write, load.thread, load.point)
+    };
+    let candidates = block.writes_to(load.thread, address).iter().filter(could_be_seen);
+    candidates.max_by_key(|write| block.time(write.thread, write.point)).copied()
+}
+
+/// Which write the load at a point saw.
+fn source_of_load(block: &Block, thread: ThreadId, point: Point, address: u64) -> From {
+    let ordered = source_of(block, thread, point, address);
+    let loads = if block.is_local(address) { &[] } else { block.loads_of(thread, address) };
+    let Some(load) = loads.iter().find(|load| load.point == point && load.covers(address)) else { return ordered };
+    let explains = |found: Found| {
+        let agrees = |seen: u32| (found.word ^ seen) >> (8 * (address % 4)) & 0xff == 0;
+        let is_whole = block.is_written_whole(thread, address);
+        !matches!(found.source, Source::Load(_))
+            && block
+                .word_read(load)
+                .is_none_or(|seen| if is_whole { (found.word ^ seen) & load.bits() == 0 } else { agrees(seen) })
+    };
+    if block.find(thread, point, address, 0).is_ok_and(explains) {
+        return ordered;
+    }
+    match write_seen_by(block, load, address) {
+        Some(write) => From::write(&write, address),
+        None if matches!(ordered, From::Step(..) | From::Launch(_)) => foreign_source(block, address),
+        None => ordered,
+    }
+}
+
+/// For a value that nothing in this block explains.
+fn foreign_source(block: &Block, address: u64) -> From {
+    let is_global = block.recording.run.layout.region_at(address).is_some_and(|region| region.space == Space::Global);
+    if is_global && block.subject.launch.grid.count() > 1 { From::OtherBlock(address) } else { From::Unknown }
+}
+
+/// The named things that went into what a step wrote or used, and whether those are all.
+pub fn inputs(block: &Block, thread: ThreadId, point: Point, offset: u8) -> (Vec<Input>, bool) {
+    let mut walk = Walk { block: block, pending: VecDeque::new(), inputs: Vec::new() };
+    let action = &block.subject.plan.step(point.site).action;
+    let at = |register| Use { thread, point, register, is_index: false };
+    match (action, action.writes().first()) {
+        (Action::Access(access), _) if access.kind != AccessKind::Load => {
+            walk.stored(thread, point, offset, access, true)
+        }
+        (_, Some(&result)) => _ = walk.written(at(result)),
+        (_, None) => walk.pending.extend(action.reads().into_iter().map(at)),
+    }
+    let mut seen = FxHashSet::default();
+    while seen.len() < MAX_STEPS
+        && walk.inputs.len() < MAX_INPUTS
+        && let Some(used) = walk.pending.pop_front()
+    {
+        if seen.insert(used) {
+            walk.follow(used);
+        }
+    }
+    walk.inputs.sort_by_key(|input| (input.is_index, input.thread != thread, input.thread, input.point));
+    let mut listed = FxHashSet::default();
+    walk.inputs.retain(|input| listed.insert((input.name.clone(), input.thread, input.shown.text.clone())));
+    (walk.inputs, walk.pending.is_empty())
 }
