@@ -8,11 +8,17 @@ use lanewise_kernel::{Compiled, Kernel};
 use lanewise_launch::Launch;
 use lanewise_plan::Plan;
 use lanewise_program::Program;
+use lanewise_stored::Stored;
 use lanewise_symbols::Symbols;
 use lanewise_trace::{Checks, Request, Run};
 
 use crate::device::EngineName;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
+
+/// The name under which a session keeps the plan that opens library code, among its data files.
+pub const LIBRARY_PLAN_FILE: &str = "library-plan";
+/// Of a program or a plan that someone has sent, once it is unpacked.
+pub const MAX_PROGRAM_BYTES: u64 = 1 << 30;
 
 /// A launch that can be run and asked about.
 pub struct Ready {
@@ -61,10 +67,24 @@ impl Ready {
         self.symbols.kernel(&self.launch.kernel).map_or(&self.launch.kernel, |kernel| &kernel.name)
     }
 
-    /// The blocks that a run traced with all their threads.
+    /// A plan for this program that has been kept.
+    pub fn read_plan(&self, bytes: &[u8]) -> Result<Plan> {
+        let plan = Plan::from_bytes_within(bytes, MAX_PROGRAM_BYTES).map_err(Problem::invalid)?;
+        plan.check(&self.symbols, self.program.files.len()).map_err(Problem::invalid)?;
+        Ok(plan)
+    }
+
+    /// Holds a run that was kept to the plan that its request names.
+    pub fn check_run(&self, request: &Request, run: &Run, library_plan: Option<&Plan>, max_bytes: u64) -> Result<()> {
+        let plan = if request.opens_libraries { library_plan } else { Some(&*self.plan) };
+        let plan = plan.ok_or_else(|| Problem::invalid("a run through library code has come without its plan"))?;
+        run.check(plan, &self.launch, max_bytes).map_err(Problem::invalid)
+    }
+
+    /// The blocks that a run under the session's own plan traced with all their threads.
     pub fn whole_blocks(&self, request: &Request, run: &Run) -> Vec<u64> {
         let threads = &request.traced_threads;
         let is_whole = threads.start == 0 && u64::from(threads.end) >= self.launch.block.count();
-        run.traces.iter().filter(|_| is_whole).map(|trace| trace.block).collect()
+        run.traces.iter().filter(|_| is_whole && !request.opens_libraries).map(|trace| trace.block).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! A launch run in this process, for the commands that need no daemon. Starts no runtime and opens no database.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use lanewise_compile::{Progress, Target, Unit, python};
 use lanewise_debugger::{Error, Recorder, Recording};
@@ -13,7 +13,7 @@ use lanewise_stored::Stored;
 use lanewise_trace::{Job, Matches, Request, Run};
 
 use crate::device::{Choice, Device};
-use crate::kernel::Ready;
+use crate::kernel::{LIBRARY_PLAN_FILE, Ready};
 use crate::problem::{Problem, Result};
 use crate::sessions::{Bundle, KeptRun};
 
@@ -23,6 +23,7 @@ pub struct Local {
     /// For a captured launch, its step in its program, and the races of that program.
     pub in_program: Option<(u64, Vec<StreamRace>)>,
     compiled: Compiled,
+    library_plan: OnceLock<Arc<Plan>>,
     runs: Mutex<Vec<(Request, Recording)>>,
 }
 
@@ -99,22 +100,20 @@ impl Local {
     }
 
     pub fn new(compiled: Compiled, launch: Launch, device: Device) -> Result<Self> {
-        let ready = Ready::planned(&compiled, launch)?;
+        Self::of_kernel(compiled.kernel(&launch.kernel)?, launch, device)
+    }
+
+    fn of_kernel(kernel: Kernel, launch: Launch, device: Device) -> Result<Self> {
+        let ready = Ready::new(&kernel, launch)?;
         ready.debugger.set_compiler(lanewise_compile::answer);
-        Ok(Self { ready, device, compiled, in_program: None, runs: Mutex::default() })
+        let compiled = kernel.compiled;
+        Ok(Self { ready, device, compiled, in_program: None, library_plan: OnceLock::new(), runs: Mutex::default() })
     }
 
     /// The same launch under another plan, with no runs yet.
     pub fn under(&self, plan: Arc<Plan>) -> Result<Self> {
-        let ready = Ready::new(&Kernel { compiled: self.compiled.clone(), plan }, Launch::clone(&self.ready.launch))?;
-        ready.debugger.set_compiler(lanewise_compile::answer);
-        Ok(Self {
-            ready,
-            device: self.device.clone(),
-            compiled: self.compiled.clone(),
-            in_program: None,
-            runs: Mutex::default(),
-        })
+        let kernel = Kernel { compiled: self.compiled.clone(), plan };
+        Self::of_kernel(kernel, Launch::clone(&self.ready.launch), self.device.clone())
     }
 
     /// The chosen device makes any run that the file lacks.
@@ -124,14 +123,21 @@ impl Local {
         let launch = Launch::from_bytes(&bundle.launch).map_err(Problem::invalid)?;
         let device = choice.find_here(compiled.program.language)?;
         let Some(plan) = &bundle.plan else { return Self::new(compiled, launch, device) };
-        let ready = Ready::new(&compiled.kernel_with(Plan::from_bytes(plan).map_err(Problem::invalid)?)?, launch)?;
-        let recorded = |(kept, number): (KeptRun, u32)| {
-            let run = Run::from_bytes(&kept.bytes).map_err(Problem::invalid)?;
-            run.check(&ready.plan, &ready.launch, u64::MAX).map_err(Problem::invalid)?;
-            Ok((kept.request, Recording { number, run: run.into() }))
+        let kernel = compiled.kernel_with(Plan::from_bytes(plan).map_err(Problem::invalid)?)?;
+        let local = Self::of_kernel(kernel, launch, device)?;
+        if let Some(bytes) = bundle.data_files.get(LIBRARY_PLAN_FILE) {
+            let plan = local.ready.read_plan(bytes)?;
+            local.library_plan.get_or_init(|| plan.into());
+        }
+        let recorded = |(KeptRun { request, bytes }, number): (KeptRun, u32)| {
+            let run = Run::from_bytes(&bytes).map_err(Problem::invalid)?;
+            let library_plan = local.library_plan.get().filter(|_| number > 1).map(Arc::as_ref);
+            local.ready.check_run(&request, &run, library_plan, u64::MAX)?;
+            let recording = Recording { number, run: run.into(), opens_libraries: request.opens_libraries };
+            Ok((request, recording))
         };
         let runs = bundle.runs.into_iter().zip(1..).map(recorded).collect::<Result<_>>()?;
-        Ok(Self { ready, device, compiled, in_program: None, runs: Mutex::new(runs) })
+        Ok(Self { runs: Mutex::new(runs), ..local })
     }
 
     /// With its runs so far.
@@ -144,6 +150,7 @@ impl Local {
         let mut bundle = Bundle::of_launch(&self.ready.program, &self.ready.launch);
         bundle.plan = Some(self.ready.plan.to_bytes());
         bundle.runs = runs.iter().map(kept).collect();
+        bundle.data_files.extend(self.library_plan.get().map(|plan| (LIBRARY_PLAN_FILE.to_owned(), plan.to_bytes())));
         bundle
     }
 
@@ -167,13 +174,23 @@ impl Recorder for Local {
             .collect())
     }
 
+    fn library_plan(&self) -> Result<Arc<Plan>, Error> {
+        if let Some(plan) = self.library_plan.get() {
+            return Ok(plan.clone());
+        }
+        let kernel = self.compiled.kernel_with_open_libraries(&self.ready.launch.kernel).map_err(Problem::from)?;
+        Ok(self.library_plan.get_or_init(|| kernel.plan).clone())
+    }
+
     fn record(&self, request: &Request) -> Result<Recording, Error> {
         let mut runs = self.runs.lock().expect("no holder panics");
         if let Some((_, recording)) = runs.iter().find(|(kept, _)| kept == request) {
             return Ok(recording.clone());
         }
+        let opens_libraries = request.opens_libraries;
+        let plan = if opens_libraries { self.library_plan()? } else { self.ready.plan.clone() };
         let recording =
-            Recording { number: runs.len() as u32 + 1, run: Arc::new(self.run(&self.ready.plan, request)?) };
+            Recording { number: runs.len() as u32 + 1, run: self.run(&plan, request)?.into(), opens_libraries };
         runs.push((request.clone(), recording.clone()));
         Ok(recording)
     }

@@ -18,6 +18,7 @@ use super::{Caller, Routes};
 use crate::app::App;
 use crate::device::EngineName;
 use crate::events::Change;
+use crate::kernel::LIBRARY_PLAN_FILE;
 use crate::problem::{Problem, Result};
 use crate::sessions::{Asked, Bundle, for_browsers};
 use crate::store::{Search, SessionRow, Visibility};
@@ -269,7 +270,14 @@ async fn get_session(asked: Asked, Extension(caller): Extension<Caller>) -> Resu
             .collect(),
         options: ready.program.options.clone(),
         launch: session.spec.as_deref().and_then(|spec| serde_json::from_str(spec).ok()).map(for_browsers),
-        data_files: app.store.data_files(session.id).await?.into_iter().map(|(name, _)| name).collect(),
+        data_files: app
+            .store
+            .data_files(session.id)
+            .await?
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(|name| name != LIBRARY_PLAN_FILE)
+            .collect(),
         dimensions: ready.launch.dimensions,
         global_offset: ready.launch.global_offset,
         shared_bytes: ready.launch.dynamic_shared_bytes,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use lanewise_plan::Plan;
 use lanewise_trace::{Matches, Run};
 
 use crate::allocator::return_freed_memory;
@@ -21,6 +22,7 @@ pub(super) struct Lazy<T>(Mutex<Option<Arc<T>>>);
 #[derive(Default)]
 pub(super) struct OpenSession {
     pub ready: Lazy<Ready>,
+    pub library_plan: Lazy<Plan>,
     runs: Mutex<HashMap<u32, Arc<Lazy<Run>>>>,
 }
 

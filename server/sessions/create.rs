@@ -23,7 +23,7 @@ use crate::config::mebibytes;
 use crate::device::{Choice, Device};
 use crate::events::Change;
 use crate::jobs::Job;
-use crate::kernel::{Ready, first_request};
+use crate::kernel::{LIBRARY_PLAN_FILE, Ready, first_request};
 use crate::problem::{Problem, Result};
 use crate::store::{NewMark, NewRun, NewSession, Person, SessionRow, Visibility};
 use crate::worker::Wanted;
@@ -197,9 +197,12 @@ impl Maker {
         let blobs = &app.store.blobs;
         let mut runs = Vec::new();
         let mut first = None;
+        let library_plan = kept.data_files.get(LIBRARY_PLAN_FILE).map(|bytes| ready.read_plan(bytes)).transpose()?;
         for KeptRun { request, bytes } in kept.runs {
             let run = Arc::new(unpack_run(app, &bytes)?);
-            run.check(&ready.plan, &ready.launch, mebibytes(app.config.max_run_mib)).map_err(Problem::invalid)?;
+            // Findings come from the first run, which must be under the session's own plan.
+            let library_plan = library_plan.as_ref().filter(|_| first.is_some());
+            ready.check_run(&request, &run, library_plan, mebibytes(app.config.max_run_mib))?;
             runs.push(NewRun { blocks: ready.whole_blocks(&request, &run), request, run_blob: blobs.put(&bytes)? });
             first.get_or_insert(run);
         }
@@ -209,7 +212,7 @@ impl Maker {
             marks.push(mark);
         }
         let first = first.expect("a draft has a run by now");
-        let findings = ready.debugger.findings(&[Recording { number: 1, run: first.clone() }]);
+        let findings = ready.debugger.findings(&[Recording { number: 1, run: first.clone(), opens_libraries: false }]);
         let data_files = kept.data_files.into_iter().map(|(name, bytes)| Ok((name, blobs.put(&bytes)?)));
         let data_files: Vec<_> = data_files.collect::<Result<_>>()?;
         let (launch_blob, buffers) = blobs.put_launch(&ready.launch)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lanewise_debugger::{Debugger, Error, Recorder, Recording, interruptible};
 use lanewise_kernel::Compiled;
 use lanewise_plan::Plan;
+use lanewise_program::Program;
 use lanewise_stored::Stored;
 use lanewise_trace::{Matches, Request, Run};
 use tokio::runtime::Handle;
@@ -20,7 +21,7 @@ use crate::config::mebibytes;
 use crate::device::{Choice, Device};
 use crate::events::Change;
 use crate::jobs::Job;
-use crate::kernel::Ready;
+use crate::kernel::{LIBRARY_PLAN_FILE, Ready};
 use crate::problem::{Problem, Result};
 use crate::store::{Hash, NewRun, SessionRow};
 use crate::worker::Wanted;
@@ -151,13 +152,32 @@ impl SessionRecorder {
         Ok((unpack_run(&self.app, &bytes)?, bytes))
     }
 
+    /// The one that was kept, or else a new one, which is kept now.
+    fn load_library_plan(&self) -> Result<Arc<Plan>> {
+        let store = &self.app.store;
+        let files = self.runtime.block_on(store.data_files(self.session.id))?;
+        if let Some((_, blob)) = files.iter().find(|(name, _)| name == LIBRARY_PLAN_FILE) {
+            return Ok(self.ready.read_plan(&store.blobs.get(blob)?)?.into());
+        }
+        let compiled = Compiled::read(Program::clone(&self.ready.program))?;
+        let plan = compiled.kernel_with_open_libraries(&self.ready.launch.kernel)?.plan;
+        let _writing = self.runtime.block_on(store.writing_blobs());
+        let blob = store.blobs.put(&plan.to_bytes())?;
+        self.runtime.block_on(store.add_data_file(self.session.id, LIBRARY_PLAN_FILE, &blob))?;
+        Ok(plan)
+    }
+
     fn add_run(&self, request: &Request) -> Result<u32> {
         let store = &self.app.store;
         let id = self.session.id;
         if let Some(kept) = self.runtime.block_on(store.runs(id))?.iter().find(|run| run.made.request == *request) {
             return Ok(kept.number);
         }
-        let (run, bytes) = self.run(Wanted::Recording(request.clone()))?;
+        let wanted = match request.opens_libraries {
+            true => Wanted::RecordingUnder(Plan::clone(&*self.library_plan()?).into(), request.clone()),
+            false => Wanted::Recording(request.clone()),
+        };
+        let (run, bytes) = self.run(wanted)?;
         let blocks = self.ready.whole_blocks(request, &run);
         let _writing = self.runtime.block_on(store.writing_blobs());
         let new = NewRun { request: request.clone(), blocks, run_blob: store.blobs.put(&bytes)? };
@@ -177,12 +197,17 @@ impl Recorder for SessionRecorder {
         let runs = self.runtime.block_on(self.app.store.runs(self.session.id))?;
         let Some(row) = runs.into_iter().find(|run| run.number == number) else { return Ok(None) };
         let load = || Ok(Arc::new(unpack_run(&self.app, &self.app.store.blobs.get(&row.made.run_blob)?)?));
-        Ok(Some(Recording { number, run: self.budget.excuse(|| self.open.run(number).get_or_load(load))? }))
+        let run = self.budget.excuse(|| self.open.run(number).get_or_load(load))?;
+        Ok(Some(Recording { number, run, opens_libraries: row.made.request.opens_libraries }))
     }
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         let runs = self.runtime.block_on(self.app.store.runs(self.session.id))?;
         Ok(runs.into_iter().map(|run| (run.number, run.made.blocks)).collect())
+    }
+
+    fn library_plan(&self) -> Result<Arc<Plan>, Error> {
+        Ok(self.budget.excuse(|| self.open.library_plan.get_or_load(|| self.load_library_plan()))?)
     }
 
     fn record(&self, request: &Request) -> Result<Recording, Error> {

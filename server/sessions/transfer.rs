@@ -12,11 +12,10 @@ use super::{Bundle, KeptRun, Maker, SnapshotOutline};
 use crate::allocator::take_over;
 use crate::app::App;
 use crate::config::mebibytes;
-use crate::kernel::Ready;
+use crate::kernel::{MAX_PROGRAM_BYTES, Ready};
 use crate::problem::{Problem, Result};
 use crate::store::{Author, Mark, NewMark, Saved, SessionRow};
 
-const MAX_PROGRAM_BYTES: u64 = 1 << 30;
 /// What a launch holds beside its buffers.
 const LAUNCH_OVERHEAD_BYTES: u64 = 64 << 20;
 

@@ -230,6 +230,12 @@ impl Store {
         Ok(select.bind(session).fetch_all(&self.pool).await?)
     }
 
+    /// One that has the name already stays.
+    pub async fn add_data_file(&self, session: i64, name: &str, blob: &Hash) -> Result<()> {
+        let insert = sqlx::query("INSERT INTO data_files VALUES (?, ?, ?) ON CONFLICT DO NOTHING");
+        Ok(insert.bind(session).bind(name).bind(blob).execute(&self.pool).await.map(drop)?)
+    }
+
     pub async fn runs(&self, session: i64) -> Result<Vec<RunRow>> {
         Ok(sqlx::query_as("SELECT * FROM runs WHERE session = ? ORDER BY number")
             .bind(session)

@@ -109,6 +109,9 @@ impl Inputs {
         };
         match wanted {
             Wanted::Recording(request) => device.run(program, Job { module, plan, launch, request, progress }),
+            Wanted::RecordingUnder(plan, request) => {
+                device.run(program, Job { module, plan, launch, request, progress })
+            }
             Wanted::Matches(plan) => {
                 let run = device.run(program, Job { module, plan, launch, request: &Request::default(), progress })?;
                 Ok(Run { layout: Default::default(), ..run })

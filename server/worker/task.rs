@@ -24,6 +24,8 @@ pub enum Task {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Wanted {
     Recording(Request),
+    /// Under another plan than the session's.
+    RecordingUnder(Box<Plan>, Request),
     /// A run under another plan, which has a condition. It comes back without its memory.
     Matches(Box<Plan>),
 }

@@ -24,6 +24,8 @@ pub struct Opening {
     block: Option<Vec<u32>>,
     #[serde(default)]
     stop_on_entry: bool,
+    #[serde(default)]
+    step_into_libraries: bool,
 }
 
 /// Of our own request `laneTable`.
@@ -37,6 +39,7 @@ pub struct Session {
     target: Box<dyn Target>,
     cursor: Stop,
     stops_on_entry: bool,
+    steps_into_libraries: bool,
     breakpoints: Breakpoints,
     handles: Handles,
     events: Vec<Event>,
@@ -54,6 +57,7 @@ impl Session {
             cursor: target.focus(&FocusRequest { block: opening.block, ..Default::default() })?,
             target,
             stops_on_entry: opening.stop_on_entry,
+            steps_into_libraries: opening.step_into_libraries,
             breakpoints: Breakpoints::default(),
             handles: Handles::default(),
             // Breakpoints can be checked only against a compiled kernel, so the editor is asked for them now.
@@ -147,7 +151,13 @@ impl Session {
 
     fn after(&self, thread_id: u64, action: StepAction) -> Result<Stop> {
         let moment = self.cursor.moment.clone();
-        let request = StepRequest { moment, thread: Some(thread_of(thread_id)?), action, toolchain: false, frame: 0 };
+        let request = StepRequest {
+            moment,
+            thread: Some(thread_of(thread_id)?),
+            action,
+            toolchain: self.steps_into_libraries,
+            frame: 0,
+        };
         self.target.step(&request, &self.breakpoints.requests())
     }
 

@@ -1,7 +1,7 @@
 //! The debugger of one session: finds or records the block that a question is about.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
@@ -25,6 +25,8 @@ const OPEN_BLOCKS: usize = 8;
 /// Each public method is one question. All may block on the recorder, and all may be asked at once.
 pub struct Debugger {
     pub(crate) subject: Arc<Subject>,
+    /// The same under the plan that opens library code, once someone has gone there.
+    opened: OnceLock<Arc<Subject>>,
     /// The most recently used last.
     blocks: Mutex<VecDeque<Arc<Block>>>,
 }
@@ -32,7 +34,11 @@ pub struct Debugger {
 impl Debugger {
     /// Reads nothing from any run, and so is cheap.
     pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
-        Self { subject: Arc::new(Subject::new(program, symbols, plan, launch)), blocks: Mutex::default() }
+        Self {
+            subject: Arc::new(Subject::new(program, symbols, plan, launch)),
+            opened: OnceLock::new(),
+            blocks: Mutex::default(),
+        }
     }
 
     /// Without one, a constant that the program has no answer for says so. Only the first that is given counts.
@@ -44,8 +50,31 @@ impl Debugger {
         recorder.recording(number)?.ok_or_else(|| Error::NotFound(format!("this session has no run {number}")))
     }
 
+    /// What is debugged, with stops and variables in all of its code.
+    pub(crate) fn opened(&self, recorder: &dyn Recorder) -> Result<&Arc<Subject>, Error> {
+        if !self.subject.hides_libraries() {
+            return Ok(&self.subject);
+        }
+        if !self.subject.plan.what_ifs().is_empty() {
+            return Err(Error::Invalid(
+                "a what-if passes over library code; go into it in the session that this was forked from".to_owned(),
+            ));
+        }
+        if let Some(opened) = self.opened.get() {
+            return Ok(opened);
+        }
+        let opened = self.subject.with_library_plan(recorder.library_plan()?);
+        Ok(self.opened.get_or_init(|| opened.into()))
+    }
+
+    /// The one that has every stop in a file.
+    pub(crate) fn subject_for(&self, recorder: &dyn Recorder, file: Option<&str>) -> Result<&Arc<Subject>, Error> {
+        if self.subject.is_library(self.subject.file(file)?) { self.opened(recorder) } else { Ok(&self.subject) }
+    }
+
     fn block_of(
         &self,
+        recorder: &dyn Recorder,
         run: u32,
         index: u64,
         load: impl FnOnce() -> Result<Recording, Error>,
@@ -59,7 +88,12 @@ impl Debugger {
         }
         drop(open);
         let absent = || Error::NotFound(format!("run {run} did not record {}", self.subject.block_name(index)));
-        let block = Arc::new(Block::new(self.subject.clone(), load()?, index).ok_or_else(absent)?);
+        let recording = load()?;
+        let subject = if recording.opens_libraries { self.opened(recorder)? } else { &self.subject };
+        if subject.opens_libraries != recording.opens_libraries {
+            return Err(absent());
+        }
+        let block = Arc::new(Block::new(subject.clone(), recording, index).ok_or_else(absent)?);
         let mut open = blocks();
         open.push_back(block.clone());
         if open.len() > OPEN_BLOCKS {
@@ -68,20 +102,25 @@ impl Debugger {
         Ok(block)
     }
 
-    fn record(&self, recorder: &dyn Recorder, index: u64, threads: std::ops::Range<u32>) -> Result<Arc<Block>, Error> {
+    fn record(
+        &self,
+        recorder: &dyn Recorder,
+        subject: &Subject,
+        index: u64,
+        threads: std::ops::Range<u32>,
+    ) -> Result<Arc<Block>, Error> {
         // The simulator's first run has checked every block already; a device's has not.
-        let checks = if self.recording(recorder, 1)?.run.engine == Engine::Sim || threads.end < u32::MAX {
-            Checks::default()
-        } else {
-            Checks::ALL
-        };
+        let is_checked = self.recording(recorder, 1)?.run.engine == Engine::Sim;
+        let is_usual = threads.end == u32::MAX && !subject.opens_libraries;
+        let checks = if is_usual && !is_checked { Checks::ALL } else { Checks::default() };
         let recording = recorder.record(&Request {
             traced_blocks: vec![index],
             traced_threads: threads,
+            opens_libraries: subject.opens_libraries,
             checks,
             ..Request::default()
         })?;
-        self.block_of(recording.number, index, || Ok(recording))
+        self.block_of(recorder, recording.number, index, || Ok(recording))
     }
 
     /// The block as `preferred` recorded it, or else its first recording, which is made now if there is none.
@@ -94,9 +133,54 @@ impl Debugger {
         let runs =
             recorder.traced_blocks()?.into_iter().filter(|(_, blocks)| blocks.contains(&index)).map(|(run, _)| run);
         match runs.min_by_key(|&run| (Some(run) != preferred, run)) {
-            Some(run) => self.block_of(run, index, || self.recording(recorder, run)),
-            None => self.record(recorder, index, 0..u32::MAX),
+            Some(run) => self.block_of(recorder, run, index, || self.recording(recorder, run)),
+            None => self.record(recorder, &self.subject, index, 0..u32::MAX),
         }
+    }
+
+    /// The same, under one subject's plan.
+    pub(crate) fn block_under(
+        &self,
+        recorder: &dyn Recorder,
+        subject: &Subject,
+        index: u64,
+        preferred: Option<u32>,
+    ) -> Result<Arc<Block>, Error> {
+        match subject.opens_libraries {
+            true => self.record(recorder, subject, index, 0..u32::MAX),
+            false => self.block(recorder, index, preferred),
+        }
+    }
+
+    /// The first line with code from one on, a note if that is another, and a block that has the line's stops.
+    pub(crate) fn block_with_line(
+        &self,
+        recorder: &dyn Recorder,
+        file: Option<&str>,
+        number: u32,
+        coordinates: Option<&[u32]>,
+    ) -> Result<(Arc<Block>, Line, Option<String>), Error> {
+        let subject = self.subject_for(recorder, file)?;
+        let (line, note) = subject.line_with_code(file, number)?;
+        Ok((self.block_under(recorder, subject, self.block_index(coordinates)?, None)?, line, note))
+    }
+
+    /// The same stop, in a recording that also has those of library code.
+    pub(crate) fn in_libraries(&self, recorder: &dyn Recorder, cursor: &Cursor) -> Result<Cursor, Error> {
+        let opened = self.opened(recorder)?;
+        let thread = cursor.thread;
+        let stop = cursor.stop();
+        // A library's line has more arrivals there, but each instruction has as many.
+        let pass = cursor.block.path(thread).passes_before(stop.segment, cursor.position) as usize;
+        let twin = opened.plan.stops.iter().find(|twin| (twin.pc, twin.frame) == (stop.pc, stop.frame));
+        let position_in = |block: &Arc<Block>| block.path(thread).positions(twin?.segment).get(pass).copied();
+        let block = self.block_under(recorder, opened, cursor.block.index(), None)?;
+        let block = self.reaching(recorder, block, thread, |block| position_in(block).is_some())?;
+        let absent = || {
+            let name = opened.thread_name(thread);
+            Error::NotFound(format!("recorded with its library code, the trace of {name} does not get this far"))
+        };
+        Ok(Cursor { position: position_in(&block).ok_or_else(absent)?, block, thread })
     }
 
     /// A recording that reaches further in one thread than `block` does: of just its warp, and then of it alone.
@@ -114,7 +198,7 @@ impl Debugger {
             Ending::Cut if n_traced > 1 || block.n_threads() == 1 => thread.0..thread.0 + 1,
             _ => return Ok(None),
         };
-        let deeper = self.record(recorder, block.index(), threads)?;
+        let deeper = self.record(recorder, &block.subject, block.index(), threads)?;
         Ok(Some(deeper).filter(|deeper| deeper.path(thread).len() > block.path(thread).len() || n_traced > 1))
     }
 
@@ -171,11 +255,14 @@ impl Debugger {
     /// The step that a moment names. For a stop it is the start of its segment.
     pub(crate) fn point(&self, recorder: &dyn Recorder, text: &str) -> Result<(Arc<Block>, ThreadId, Point), Error> {
         let unknown = || Error::NotFound(format!("this session has no moment `{text}`"));
+        // Findings and output come only from runs under the session's own plan.
+        let usual =
+            |run| Some(self.recording(recorder, run)?).filter(|found| !found.opens_libraries).ok_or_else(unknown);
         let (run, index, thread, position, site) = match text.parse()? {
             Moment::Stop { run, block, thread, position } => (run, block, thread, position, None),
             Moment::Step { run, block, thread, position, site, .. } => (run, block, thread, position, Some(Site(site))),
             Moment::Fault { run, fault, place } => {
-                let recording = self.recording(recorder, run)?;
+                let recording = usual(run)?;
                 let fault = recording.run.faults.get(fault).ok_or_else(unknown)?;
                 return self.witnessed(
                     recorder,
@@ -185,16 +272,16 @@ impl Debugger {
                 );
             }
             Moment::Printed { run, index } => {
-                let witness = self.recording(recorder, run)?.run.printed.get(index).ok_or_else(unknown)?.witness;
+                let witness = usual(run)?.run.printed.get(index).ok_or_else(unknown)?.witness;
                 return self.witnessed(recorder, run, witness, None);
             }
         };
         let thread = ThreadId(thread);
-        let block = self.block_of(run, index, || self.recording(recorder, run))?;
+        let block = self.block_of(recorder, run, index, || self.recording(recorder, run))?;
         if !block.has(thread) || position >= block.path(thread).len() {
             return Err(unknown());
         }
-        let steps = self.subject.plan.steps_of(block.path(thread).at(position));
+        let steps = block.subject.plan.steps_of(block.path(thread).at(position));
         let site = steps
             .iter()
             .map(|step| step.site)

@@ -81,6 +81,11 @@ impl Compiled {
         Ok(Kernel { compiled: self.clone(), plan: plan.into() })
     }
 
+    /// The same with the stops and variables of library code, whose traces are many times as long.
+    pub fn kernel_with_open_libraries(&self, symbol: &str) -> Result<Kernel, Error> {
+        self.kernel(symbol)
+    }
+
     /// Runs mean something only under the plan that they were made with, so kept runs bring their own.
     pub fn kernel_with(&self, kept_plan: Plan) -> Result<Kernel, Error> {
         kept_plan.check(&self.symbols, self.program.files.len())?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::block::Block;
 use crate::condition::mirrors::needs_traces;
 use crate::condition::plan_with_condition;
+use crate::subject::Subject;
 use crate::thread_id::ThreadId;
 use crate::values::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
@@ -101,6 +102,7 @@ impl Debugger {
     fn confirm(
         &self,
         recorder: &dyn Recorder,
+        subject: &Subject,
         line: Line,
         text: &str,
         matches: &mut Matches,
@@ -119,7 +121,7 @@ impl Debugger {
         let mut firsts = Vec::new();
         let mut has_changed = false;
         for (n_done, &index) in suspects.iter().take(MAX_CONFIRMED).enumerate() {
-            let Some(found) = recount(&*self.block(recorder, index, None)?, line, text) else { break };
+            let Some(found) = recount(&*self.block_under(recorder, subject, index, None)?, line, text) else { break };
             if !found.reads_contended && n_done == 0 {
                 break;
             }
@@ -142,7 +144,13 @@ impl Debugger {
         }))
     }
 
-    fn count_in_traces(&self, recorder: &dyn Recorder, line: Line, text: &str) -> Result<Matches, Error> {
+    fn count_in_traces(
+        &self,
+        recorder: &dyn Recorder,
+        subject: &Subject,
+        line: Line,
+        text: &str,
+    ) -> Result<Matches, Error> {
         let too_large = || {
             Error::Invalid(format!(
                 "a condition with a call is counted from whole traces, and so in at most {MAX_CONFIRMED} {}s; write out \
@@ -153,7 +161,8 @@ impl Debugger {
         let n_blocks = Some(self.subject.launch.grid.count()).filter(|&count| count <= MAX_CONFIRMED as u64);
         let mut matches = Matches::default();
         for index in 0..n_blocks.ok_or_else(too_large)? {
-            let found = recount(&*self.block(recorder, index, None)?, line, text).ok_or_else(too_large)?;
+            let found =
+                recount(&*self.block_under(recorder, subject, index, None)?, line, text).ok_or_else(too_large)?;
             matches.first = matches.first.or(found.first);
             matches.blocks.extend((found.threads > 0).then_some((index, found.threads)));
         }
@@ -165,7 +174,7 @@ impl Debugger {
         recorder: &dyn Recorder,
         request: &BreakpointRequest,
     ) -> Result<BreakpointCount, Error> {
-        let subject = &self.subject;
+        let subject = self.subject_for(recorder, request.file.as_deref())?;
         let text = request.condition().unwrap_or("1");
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
@@ -176,21 +185,21 @@ impl Debugger {
         let mut matches = match plan {
             Some(plan) => recorder.search(&plan)?,
             None if needs_traces => self.count_by_recording(recorder, line, text)?,
-            None => self.count_in_traces(recorder, line, text)?,
+            None => self.count_in_traces(recorder, subject, line, text)?,
         };
-        let corrected = if reads_memory { self.confirm(recorder, line, text, &mut matches)? } else { None };
+        let corrected = if reads_memory { self.confirm(recorder, subject, line, text, &mut matches)? } else { None };
         self.spread_over_programs(recorder, line, text, &mut matches)?;
 
         let run = self.recording(recorder, 1)?.run;
-        let arrivals: u64 = subject.stops_by_line[&line]
-            .iter()
-            .filter_map(|stop| run.hits.get(stop.index()))
-            .map(|hits| hits.threads)
-            .sum();
+        // The first run has counted the arrivals at the stops of its own plan.
+        let hits = if subject.opens_libraries { &[][..] } else { &run.hits };
+        let counted = subject.stops_by_line[&line].iter().filter_map(|stop| hits.get(stop.index()));
+        let arrivals: u64 = counted.map(|hits| hits.threads).sum();
         let never = matches.blocks.is_empty().then(|| match arrivals {
-            0 if request.condition().is_none() || !run.hits.is_empty() => {
+            0 if request.condition().is_none() || !hits.is_empty() => {
                 format!("no {} reaches this line", subject.words().0)
             }
+            0 => "the condition never holds on this line".to_owned(),
             _ => "the line runs, but the condition never holds there".to_owned(),
         });
         let partial =

@@ -209,6 +209,28 @@ fn buffer_change(subjects: [&Subject; 2], arrays: [&Array; 2]) -> Option<BufferC
     })
 }
 
+/// Also says whether longer traces would give the same.
+fn compare_threads_in(
+    blocks: [&Arc<Block>; 2],
+    threads: [ThreadId; 2],
+    variables: &[String],
+) -> Result<(ThreadComparison, bool), Error> {
+    let subject = &*blocks[0].subject;
+    let arrays = subject.arrays(&blocks[0].recording.run.layout);
+    let is_buffer = |text: &String| arrays.iter().any(|array| array.argument.is_some() && array.name == *text);
+    let (buffers, expressions): (Vec<String>, Vec<String>) = variables.iter().cloned().partition(is_buffer);
+    let pair = Pair::new(blocks.map(Arc::as_ref), threads, &SharedLines::of([subject; 2]));
+    let (in_expression, unchecked) = first_unequal(&pair, &expressions)?;
+    let in_buffer = Writes::new(pair.blocks, Subjects::Arrays(&buffers)).first_unequal(&pair);
+    if let Some((_, parted)) = pair.first_parting(in_expression.into_iter().chain(in_buffer)) {
+        return Ok((ThreadComparison { parting: Some(parting(blocks, threads, parted)?), caveats: Vec::new() }, true));
+    }
+    let unchecked =
+        unchecked.iter().map(|text| format!("`{text}` has no value to compare at some or all of their lines"));
+    let caveats = unchecked.chain((!pair.is_complete).then(|| CUT_TRACE.to_owned())).collect();
+    Ok((ThreadComparison { parting: None, caveats }, pair.is_complete))
+}
+
 impl Debugger {
     pub fn compare_threads(
         &self,
@@ -217,24 +239,20 @@ impl Debugger {
     ) -> Result<ThreadComparison, Error> {
         let Cursor { block, thread, .. } = self.cursor(recorder, &request.moment)?;
         let index = if request.block.is_some() { self.block_index(request.block.as_deref())? } else { block.index() };
-        let other = self.block(recorder, index, Some(block.recording.number))?;
         let threads = [thread, self.check_thread(request.other)?];
-        let arrays = self.subject.arrays(&block.recording.run.layout);
-        let is_buffer = |text: &String| arrays.iter().any(|array| array.argument.is_some() && array.name == *text);
-        let (buffers, expressions): (Vec<String>, Vec<String>) = request.variables.iter().cloned().partition(is_buffer);
-        let pair = Pair::new([&block, &other], threads, &SharedLines::of([&self.subject; 2].map(Arc::as_ref)));
-        let (in_expression, unchecked) = first_unequal(&pair, &expressions)?;
-        let in_buffer = Writes::new(pair.blocks, Subjects::Arrays(&buffers)).first_unequal(&pair);
-        if let Some((_, parted)) = pair.first_parting(in_expression.into_iter().chain(in_buffer)) {
-            return Ok(ThreadComparison {
-                parting: Some(parting([&block, &other], threads, parted)?),
-                caveats: Vec::new(),
-            });
+        let other = self.block_under(recorder, &block.subject, index, Some(block.recording.number))?;
+        let mut blocks = [block, other];
+        loop {
+            let (comparison, is_decided) = compare_threads_in(blocks.each_ref(), threads, &request.variables)?;
+            if is_decided {
+                return Ok(comparison);
+            }
+            let [ours, theirs] = [0, 1].map(|side| self.deeper(recorder, &blocks[side], threads[side]));
+            blocks = match [ours?, theirs?] {
+                [None, None] => return Ok(comparison),
+                mut deeper => [0, 1].map(|side| deeper[side].take().unwrap_or_else(|| blocks[side].clone())),
+            };
         }
-        let unchecked =
-            unchecked.iter().map(|text| format!("`{text}` has no value to compare at some or all of their lines"));
-        let caveats = unchecked.chain((!pair.is_complete).then(|| CUT_TRACE.to_owned())).collect();
-        Ok(ThreadComparison { parting: None, caveats })
     }
 
     /// The other is the same launch on another engine, or after an edit.

@@ -185,12 +185,13 @@ impl Debugger {
         })
     }
 
-    /// For each file with code in this kernel, its lines and how often they ran.
+    /// For each file with code in this kernel, its lines and how often they ran. Library code that is one step has none.
     pub fn line_hits(&self, recorder: &dyn Recorder) -> Result<Vec<FileHits>, Error> {
         let subject = &self.subject;
         let run = self.recording(recorder, 1)?.run;
         let lanes = f64::from(subject.n_threads()) / f64::from(subject.n_threads().div_ceil(32));
-        let lines: Vec<_> = subject.stops_by_line.iter().collect();
+        let is_counted = |line: &lanewise_symbols::Line| !subject.hides_libraries() || !subject.is_library(line.file);
+        let lines: Vec<_> = subject.stops_by_line.iter().filter(|(line, _)| is_counted(line)).collect();
         let count = |&(line, stops): &(&lanewise_symbols::Line, &Vec<lanewise_plan::StopId>)| {
             let counted = stops.iter().filter_map(|stop| run.hits.get(stop.index()));
             let (threads, warps) =

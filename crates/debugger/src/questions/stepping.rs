@@ -53,7 +53,7 @@ pub struct StepRequest {
     /// The moment's own by default. Another thread starts from its arrival of the same number.
     pub thread: Option<u32>,
     pub action: StepAction,
-    /// Also stop in the toolchain's headers.
+    /// Also stop in library code, such as the toolchain's headers. The first step into it records the block again.
     #[serde(default)]
     pub toolchain: bool,
     /// The frame that `out` and `back-out` leave, 0 being the innermost.
@@ -177,10 +177,32 @@ fn next_stop(
     found.map(|(position, _)| position)
 }
 
+/// Whether a step may end in library code, of which the cursor's trace lacks some stops.
+fn needs_libraries(from: &Cursor, request: &StepRequest, breakpoints: &[BreakpointRequest]) -> bool {
+    let subject = &from.block.subject;
+    let is_in_library = |breakpoint: &BreakpointRequest| {
+        subject.file(breakpoint.file.as_deref()).is_ok_and(|file| subject.is_library(file))
+    };
+    let enters_library = || {
+        let path = from.block.path(from.thread);
+        let end = if request.action == StepAction::Into { path.len() } else { 0 };
+        let landing = next_stop(from, request, &[], &[]).unwrap_or(end);
+        let mut passed = from.position.min(landing)..from.position.max(landing);
+        from.block.stop_at(from.thread, landing).is_some_and(|stop| subject.is_library(stop.line.file))
+            || passed.any(|position| subject.is_in_closed_library(path.at(position)))
+    };
+    subject.hides_libraries()
+        && match request.action {
+            StepAction::Into | StepAction::BackInto => request.toolchain && enters_library(),
+            StepAction::Continue | StepAction::BackContinue => breakpoints.iter().any(is_in_library),
+            _ => false,
+        }
+}
+
 impl Debugger {
     pub fn locate(&self, recorder: &dyn Recorder, request: &LocateRequest) -> Result<Stop, Error> {
-        let (line, note) = self.subject.line_with_code(request.file.as_deref(), request.line)?;
-        let block = self.block(recorder, self.block_index(request.block.as_deref())?, None)?;
+        let (block, line, note) =
+            self.block_with_line(recorder, request.file.as_deref(), request.line, request.block.as_deref())?;
         let thread = request.thread.map(|thread| self.check_thread(thread)).transpose()?;
         Ok(Stop::at(&self.arrive(recorder, block, thread, line, request.hit.unwrap_or(1))?, note))
     }
@@ -199,7 +221,8 @@ impl Debugger {
         {
             return Ok(Cursor { block, thread, position });
         }
-        let furthest = threads.rev().max_by_key(|&thread| block.arrivals(thread, line).len()).unwrap_or(ThreadId::FIRST);
+        let furthest =
+            threads.rev().max_by_key(|&thread| block.arrivals(thread, line).len()).unwrap_or(ThreadId::FIRST);
         if let Some(deeper) = self.deeper(recorder, &block, furthest)?.filter(|_| hit > 0) {
             return self.arrive(recorder, deeper, Some(furthest), line, hit);
         }
@@ -232,7 +255,7 @@ impl Debugger {
         let block = if is_recorded {
             from.block.clone()
         } else {
-            self.block(recorder, block, Some(from.block.recording.number))?
+            self.block_under(recorder, &from.block.subject, block, Some(from.block.recording.number))?
         };
         let block = self
             .reaching(recorder, block, thread, |block| block.arrival(thread, from.stop().line, from.hit()).is_some())?;
@@ -292,10 +315,13 @@ impl Debugger {
         if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread.0) {
             cursor = self.switch(recorder, &cursor, cursor.block.index(), self.check_thread(thread)?)?.0;
         }
+        if needs_libraries(&cursor, request, breakpoints) {
+            cursor = self.in_libraries(recorder, &cursor)?;
+        }
         let mut lines = Vec::new();
         let mut conditions = Vec::new();
         for breakpoint in breakpoints {
-            let Ok((line, _)) = self.subject.line_with_code(breakpoint.file.as_deref(), breakpoint.line) else {
+            let Ok((line, _)) = cursor.block.subject.line_with_code(breakpoint.file.as_deref(), breakpoint.line) else {
                 continue;
             };
             conditions.extend(breakpoint.condition().map(str::to_owned));
@@ -334,8 +360,10 @@ impl Debugger {
             (_, true) => "this is the first line".to_owned(),
             (_, false) => format!("{} here", why_it_ends(&deepest.block, cursor.thread)),
         };
-        Ok(found
-            .map_or_else(|| Stop { end: true, ..Stop::at(&cursor, Some(why())) }, |found| Stop::at(&found, stops_short)))
+        Ok(found.map_or_else(
+            || Stop { end: true, ..Stop::at(&cursor, Some(why())) },
+            |found| Stop::at(&found, stops_short),
+        ))
     }
 }
 

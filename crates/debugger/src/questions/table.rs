@@ -253,17 +253,11 @@ impl Debugger {
             });
         }
         let line = at.line.ok_or_else(|| Error::Invalid("`at` needs a `moment` or a `line`".to_owned()))?;
-        let (line, note) = self.subject.line_with_code(at.file.as_deref(), line)?;
+        let (block, line, note) = self.block_with_line(recorder, at.file.as_deref(), line, at.block.as_deref())?;
         let hit = Some(at.hit.unwrap_or(1))
             .filter(|&hit| hit > 0)
             .ok_or_else(|| Error::Invalid("hits count from 1".to_owned()))?;
-        Ok(Arrival {
-            block: self.block(recorder, self.block_index(at.block.as_deref())?, None)?,
-            line,
-            hit,
-            cursor: None,
-            note,
-        })
+        Ok(Arrival { block, line, hit, cursor: None, note })
     }
 
     /// Each thread is shown just before its own arrival of the same number.
@@ -345,8 +339,8 @@ impl Debugger {
     /// printf after the fact: expressions at every arrival at a line in one block.
     pub fn hits(&self, recorder: &dyn Recorder, request: &HitsRequest) -> Result<Hits, Error> {
         check_count(&request.expressions)?;
-        let (line, note) = self.subject.line_with_code(request.file.as_deref(), request.line)?;
-        let block = self.block(recorder, self.block_index(request.block.as_deref())?, None)?;
+        let (block, line, note) =
+            self.block_with_line(recorder, request.file.as_deref(), request.line, request.block.as_deref())?;
         let (block, threads) = match request.thread {
             Some(thread) => {
                 let end = request.start.saturating_add(request.count.unwrap_or(100).min(MAX_ROWS));

@@ -92,7 +92,9 @@ impl Debugger {
         let mut marks = Vec::new();
         let recording =
             if block.recording.run.engine == lanewise_trace::Engine::Sim { &first } else { &block.recording };
-        for (index, fault) in recording.run.faults.iter().enumerate() {
+        // A fault names a step of the session's own plan.
+        let faults = if block.subject.opens_libraries { &[][..] } else { &recording.run.faults };
+        for (index, fault) in faults.iter().enumerate() {
             for (place, witness) in
                 witnesses(fault).into_iter().enumerate().filter(|(_, witness)| witness.block == block.index())
             {

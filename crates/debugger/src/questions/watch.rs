@@ -89,6 +89,18 @@ pub(crate) struct Place {
     pub shown: Shown,
 }
 
+impl Place {
+    /// Whether no write to it is missing from the cursor's recording.
+    fn has_all_writes(&self, cursor: &Cursor) -> bool {
+        if self.is_private(cursor) { !cursor.block.is_cut(cursor.thread) } else { !cursor.block.has_partial_threads }
+    }
+
+    /// Whether only the cursor's thread can write it.
+    fn is_private(&self, cursor: &Cursor) -> bool {
+        self.element_writes.is_empty() && self.addresses.iter().all(|&address| cursor.block.is_local(address))
+    }
+}
+
 fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Error> {
     let expression = compiled.expressions[0].as_ref().map_err(|error| Error::Invalid(error.to_string()))?;
     let located = locate(expression, machine).ok_or_else(|| match expression.ty.dimensions().1.len() {
@@ -135,25 +147,34 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
 
 impl Debugger {
     pub fn writes(&self, recorder: &dyn Recorder, request: &WritesRequest) -> Result<Writes, Error> {
-        let cursor = self.cursor(recorder, &request.moment)?;
-        let (all, earlier) = all_writes(&cursor, &place_of(&cursor, &request.expression, request.frame, None)?);
-        let page = all.iter().skip(request.start).take(request.count.unwrap_or(100).min(4096));
+        let count = request.count.unwrap_or(100).min(4096);
+        // A longer recording has fewer threads, and so would lose their writes to what they share.
+        let has_page = |cursor: &Cursor| {
+            place_of(cursor, &request.expression, request.frame, None).map_or(true, |place| {
+                !place.is_private(cursor) || all_writes(cursor, &place).0.len() >= request.start.saturating_add(count)
+            })
+        };
+        let cursor = self.extended(recorder, self.cursor(recorder, &request.moment)?, has_page)?;
+        let place = place_of(&cursor, &request.expression, request.frame, None)?;
+        let (all, earlier) = all_writes(&cursor, &place);
+        let page = all.iter().skip(request.start).take(count);
         Ok(Writes {
             total: all.len(),
             earlier,
-            is_complete: !cursor.block.has_partial_threads,
+            is_complete: place.has_all_writes(&cursor),
             writes: page.map(|&(_, thread, point)| write_at(&cursor, thread, point)).collect::<Result<_, _>>()?,
         })
     }
 
     pub fn watch(&self, recorder: &dyn Recorder, request: &WatchRequest) -> Result<Watched, Error> {
         let has_write = |cursor: &Cursor| {
-            let place = place_of(&cursor, &request.expression, request.frame, None);
+            let place = place_of(cursor, &request.expression, request.frame, None);
             request.backwards
-                || place.map(|place| all_writes(&cursor, &place)).map_or(true, |(all, earlier)| earlier < all.len())
+                || place.map(|place| all_writes(cursor, &place)).map_or(true, |(all, earlier)| earlier < all.len())
         };
         let cursor = self.extended(recorder, self.cursor(recorder, &request.moment)?, has_write)?;
-        let (all, earlier) = all_writes(&cursor, &place_of(&cursor, &request.expression, request.frame, None)?);
+        let place = place_of(&cursor, &request.expression, request.frame, None)?;
+        let (all, earlier) = all_writes(&cursor, &place);
         let found = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
         let Some(&(_, thread, point)) = found else {
             let note = format!(
@@ -161,7 +182,7 @@ impl Debugger {
                 self.subject.words().1,
                 request.expression,
                 if request.backwards { "before" } else { "after" },
-                if cursor.block.has_partial_threads { ", as far as the traces go" } else { "" }
+                if place.has_all_writes(&cursor) { "" } else { ", as far as the traces go" }
             );
             return Ok(Watched { stop: Stop { end: true, ..Stop::at(&cursor, Some(note)) }, write: None });
         };
@@ -171,7 +192,13 @@ impl Debugger {
         {
             landed.position = after;
         }
-        Ok(Watched { stop: Stop::at(&landed, None), write: Some(write_at(&cursor, thread, point)?) })
+        let doubt = (!place.is_private(&cursor) && cursor.block.has_partial_threads).then(|| {
+            format!(
+                "some {}s' traces are cut short or absent, so a nearer write may be missing",
+                self.subject.words().0
+            )
+        });
+        Ok(Watched { stop: Stop::at(&landed, doubt), write: Some(write_at(&cursor, thread, point)?) })
     }
 }
 

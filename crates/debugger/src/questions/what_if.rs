@@ -88,6 +88,9 @@ impl Debugger {
     fn amend(&self, plan: &Plan, cursor: &Cursor, change: &WhatIf) -> Result<Plan, Error> {
         let subject = &self.subject;
         let refusal = |reason: String| Error::Invalid(format!("cannot change `{}`: {reason}", change.expression));
+        if subject.hides_libraries() && subject.is_library(cursor.stop().line.file) {
+            return Err(refusal("this is library code, so step out to a line of your own first".to_owned()));
+        }
         let texts = [change.expression.clone(), change.value_text()];
         let checked =
             Evaluator::new(&cursor.block, &texts)

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Access, Action, Call, Callee, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId};
+use lanewise_plan::{Access, Action, Call, Callee, Function, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId};
 use lanewise_program::{Language, Program};
 use lanewise_ptx::Register;
 use lanewise_symbols::{FileId, Line, Symbols};
@@ -35,7 +35,11 @@ pub struct Subject {
     pub symbols: Arc<Symbols>,
     pub plan: Arc<Plan>,
     pub launch: Arc<Launch>,
-    pub facts: Facts,
+    pub facts: Arc<Facts>,
+    /// Whether the plan is the one for stepping through library code.
+    pub opens_libraries: bool,
+    /// For each function, whether it has source lines, and the plan makes it one step.
+    is_closed: Vec<bool>,
     pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
@@ -50,10 +54,18 @@ pub struct Subject {
     logs: FxHashMap<(FunctionId, Register), Vec<(Site, Slot)>>,
 }
 
+fn is_closed(plan: &Plan, symbols: &Symbols, function: &Function) -> bool {
+    let sites = || function.steps.iter().map(|step| plan[step.site]);
+    sites().all(|site| site.user_line.is_none() && plan[site.segment].stop.is_none())
+        && sites().any(|site| symbols.line_at(site.pc).is_some())
+}
+
 impl Subject {
     pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
         let mut subject = Self {
-            facts: Facts::default(),
+            facts: Arc::default(),
+            opens_libraries: false,
+            is_closed: plan.functions.iter().map(|function| is_closed(&plan, &symbols, function)).collect(),
             stops_by_line: BTreeMap::new(),
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
@@ -95,6 +107,24 @@ impl Subject {
             }
         }
         subject
+    }
+
+    pub fn with_library_plan(&self, plan: Arc<Plan>) -> Self {
+        let subject = Self::new(self.program.clone(), self.symbols.clone(), plan, self.launch.clone());
+        Self { facts: self.facts.clone(), opens_libraries: true, ..subject }
+    }
+
+    /// Whether traces lack the stops of some library function.
+    pub fn hides_libraries(&self) -> bool {
+        !self.opens_libraries && self.is_closed.contains(&true)
+    }
+
+    pub fn is_in_closed_library(&self, segment: SegmentId) -> bool {
+        self.is_closed[self.plan[segment].function.index()]
+    }
+
+    pub fn is_library(&self, file: FileId) -> bool {
+        !self.program.files[file.0 as usize].is_user
     }
 
     pub fn writers(&self, function: FunctionId, register: Register) -> &[Site] {

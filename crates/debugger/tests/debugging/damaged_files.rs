@@ -40,11 +40,15 @@ struct Imported(Arc<Run>);
 
 impl Recorder for Imported {
     fn recording(&self, number: u32) -> Result<Option<Recording>, Error> {
-        Ok((number == 1).then(|| Recording { number, run: self.0.clone() }))
+        Ok((number == 1).then(|| Recording { number, run: self.0.clone(), opens_libraries: false }))
     }
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         Ok(vec![(1, self.0.traces.iter().map(|trace| trace.block).collect())])
+    }
+
+    fn library_plan(&self) -> Result<Arc<Plan>, Error> {
+        Err(Error::Invalid("there is no planner".into()))
     }
 
     fn record(&self, _: &Request) -> Result<Recording, Error> {

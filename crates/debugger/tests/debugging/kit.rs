@@ -103,24 +103,37 @@ impl Session {
 impl Recorder for Session {
     fn recording(&self, number: u32) -> Result<Option<Recording>, Error> {
         let runs = self.runs.lock().unwrap();
-        Ok(runs.get((number as usize).wrapping_sub(1)).map(|(_, run)| Recording { number, run: run.clone() }))
+        Ok(runs.get((number as usize).wrapping_sub(1)).map(|(request, run)| Recording {
+            number,
+            run: run.clone(),
+            opens_libraries: request.opens_libraries,
+        }))
     }
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         let whole = |(number, (request, run)): (u32, &(Request, Arc<Run>))| {
-            (request.traced_threads == Request::default().traced_threads)
+            (request.traced_threads == Request::default().traced_threads && !request.opens_libraries)
                 .then(|| (number, run.traces.iter().map(|trace| trace.block).collect()))
         };
         Ok((1..).zip(self.runs.lock().unwrap().iter()).filter_map(whole).collect())
     }
 
+    fn library_plan(&self) -> Result<Arc<Plan>, Error> {
+        Ok(self.case.library_plan())
+    }
+
     fn record(&self, request: &Request) -> Result<Recording, Error> {
         use lanewise_stored::Stored;
+        let kept = self.runs.lock().unwrap().iter().position(|(kept, _)| kept == request);
+        if let Some(index) = kept {
+            return Ok(self.recording(index as u32 + 1)?.unwrap());
+        }
+        let plan = if request.opens_libraries { self.library_plan()? } else { self.case.plan.clone() };
         // Through its file form, so that every test also reads what a restart would.
-        let run = Arc::new(Run::from_bytes(&self.run(&self.case.plan, request).to_bytes()).unwrap());
+        let run = Arc::new(Run::from_bytes(&self.run(&plan, request).to_bytes()).unwrap());
         let mut runs = self.runs.lock().unwrap();
         runs.push((request.clone(), run.clone()));
-        Ok(Recording { number: runs.len() as u32, run })
+        Ok(Recording { number: runs.len() as u32, run, opens_libraries: request.opens_libraries })
     }
 
     fn search(&self, plan: &Plan) -> Result<Matches, Error> {

@@ -229,7 +229,7 @@ fn every_question_records_as_far_as_it_needs() {
         for (int i = 0; i < 1000; ++i) {
             sum += i; //@ add
         }
-        late = 1;
+        late = threadIdx.x;
         out[threadIdx.x] = sum; //@ store
     }";
     let case = || Case::new(source, "grid = [1]\nblock = [64]\n[args]\nout = { len = 64 }");
@@ -247,6 +247,14 @@ fn every_question_records_as_far_as_it_needs() {
     let request = HitsRequest { line: session.line("add"), thread: Some(40), start: 990, ..Default::default() };
     let hits = debugger.hits(&session, &request).unwrap();
     assert_eq!((hits.rows.len(), hits.is_complete), (10, true));
+
+    let moment = session.locate(session.line("add"), 1, 40).moment;
+    let request = WritesRequest { moment, expression: "sum".into(), start: 995, ..Default::default() };
+    let writes = debugger.writes(&session, &request).unwrap();
+    assert_eq!((writes.total, writes.is_complete, &*writes.writes[5].text), (1001, true, "499540"));
+    let request = CompareThreadsRequest { moment: first.moment, other: 3, block: None, variables: vec!["late".into()] };
+    let parting = debugger.compare_threads(&session, &request).unwrap().parting.unwrap();
+    assert_eq!(parting.message, "line 6 gives late = 40 here, and late = 3 in the other");
 
     let short = Session::with_budget(case(), 64 * 50);
     let last = short.step(&short.locate(short.line("first"), 1, 0), StepAction::Last, &[]);

@@ -29,6 +29,8 @@ pub struct Request {
     pub traced_blocks: Vec<u64>,
     /// Which threads of those blocks. Fewer threads share the same budget, and so reach further.
     pub traced_threads: Range<u32>,
+    /// Whether the job's plan is the one that keeps the stops of library code. An engine takes no notice.
+    pub opens_libraries: bool,
     /// The room for one block's streams, divided evenly among its traced threads.
     pub trace_words: u64,
     /// Also trace the block of the first fault.
@@ -47,6 +49,7 @@ impl Default for Request {
         Self {
             traced_blocks: Vec::new(),
             traced_threads: 0..u32::MAX,
+            opens_libraries: false,
             trace_words: 1 << 27,
             trace_first_fault: false,
             checks: Checks::default(),

@@ -51,6 +51,13 @@ impl Case {
         Self::bind(compiled, &or_panic(Spec::parse(launch)), Path::new("."))
     }
 
+    /// The plan that keeps the stops of library code.
+    pub fn library_plan(&self) -> Arc<Plan> {
+        let compiled =
+            Compiled { program: self.program.clone(), module: self.module.clone(), symbols: self.symbols.clone() };
+        or_panic(compiled.kernel_with_open_libraries(&self.launch.kernel)).plan
+    }
+
     pub fn job<'a>(&'a self, request: &'a Request) -> Job<'a> {
         Job { module: &self.module, plan: &self.plan, launch: &self.launch, request, progress: &|_| {} }
     }

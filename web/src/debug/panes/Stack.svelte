@@ -11,7 +11,7 @@
 
 <Section title="Stack">
   {#snippet tools()}
-    <label class="row muted"><input type="checkbox" bind:checked={cursor.entersToolchain} />step into headers</label>
+    <label class="row muted"><input type="checkbox" bind:checked={cursor.entersToolchain} />step into libraries</label>
   {/snippet}
   <ol>
     {#each view.stop.stack as frame, index (index)}
