@@ -97,6 +97,8 @@ questions! {
     "/sessions/{session}/watch" watch(WatchRequest) -> Watched;
     /// Every write of a variable or an address in a block.
     "/sessions/{session}/writes" writes(WritesRequest) -> Writes;
+    /// A matrix that a warp holds, with the lane of each element.
+    "/sessions/{session}/matrices" matrices(MatricesRequest) -> Matrices;
     /// What each warp of a block did over time.
     "/sessions/{session}/timeline" timeline(TimelineRequest) -> Timeline;
     /// The first place where two threads part.

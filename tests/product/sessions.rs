@@ -242,3 +242,25 @@ fn a_fork_changes_a_value_at_a_moment_on_every_device_here() {
         daemon.call("POST", &format!("{session}/fork"), edited).assert_problem(422, "`set` cannot go with");
     }
 }
+
+#[test]
+fn a_moment_in_a_library_outlasts_a_restart_and_an_export() {
+    let mut daemon = Daemon::start();
+    let source = "#include <cuda_fp16.h>\n__global__ void narrow(half *out) {\n*out = __float2half(2.5f);\n}";
+    let launch = json!({ "grid": 1, "block": 1, "args": { "out": { "len": 1 } } });
+    let session = daemon.session(json!({ "files": { "kernel.cu": source }, "launch": launch }));
+    let moment = &daemon.post(&format!("{session}/locate"), json!({ "line": 3 }))["moment"];
+    let inside =
+        daemon.post(&format!("{session}/step"), json!({ "moment": moment, "action": "into", "toolchain": true }));
+    assert_eq!(inside["stack"][0]["function"], "__float2half");
+    let seen = |api: &Api| api.post("/sessions/1/focus", json!({ "moment": inside["moment"] }));
+
+    daemon.restart();
+    assert_eq!(seen(&daemon), inside);
+    let file = daemon.folder.path().join("library.lanewise");
+    succeed(daemon.command(&["export", "1", "-o"]).arg(&file));
+    let laptop = Daemon::start();
+    succeed(laptop.command(&["import"]).arg(&file));
+    assert_eq!(seen(&laptop), inside);
+    assert!(succeed(daemon.command(&["print"]).arg(&file).args(["4", "*out"])).contains("2.5"));
+}

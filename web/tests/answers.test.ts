@@ -136,3 +136,25 @@ test('what if a variable had another value: the fork opens on what changed', asy
   await shows(page.getByRole('heading', { level: 1 }), 'scale, what if gain = gain + 1');
   await shows(page.getByRole('main'), '3 of 4 differ');
 });
+
+test('a fragment shows as its tile, and an element of a product leads to its factors', async () => {
+  const source = `#include <mma.h>
+  using namespace nvcuda;
+  __global__ void square(const half *in, float *out) {
+    wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> a;
+    wmma::fragment<wmma::matrix_b, 16, 16, 16, half, wmma::col_major> b;
+    wmma::fragment<wmma::accumulator, 16, 16, 16, float> c;
+    wmma::fill_fragment(c, 0.0f);
+    wmma::load_matrix_sync(a, in, 16);
+    wmma::load_matrix_sync(b, in, 16);
+    wmma::mma_sync(c, a, b, c);
+    wmma::store_matrix_sync(out, c, 16, wmma::mem_row_major);
+  }`;
+  const launch = { grid: [1], block: [32], args: { in: { len: 256, iota: 0 }, out: { len: 256 } } };
+  const page = await visit(`${await daemon.session({ 'kernel.cu': source }, launch)}?tab=matrices`);
+  await press(page, 'G');
+  await page.getByRole('grid', { name: 'Elements of result D' }).getByText('1240.0').click();
+  await shows(pane(page, 'Where it came from'), 'D[0][0] = 1240.0');
+  await button(page.getByRole('list', { name: 'Matrices' }), 'a').click();
+  await shows(page.getByRole('grid', { name: 'Elements of a' }).getByRole('row').nth(2), '4 16.0');
+});

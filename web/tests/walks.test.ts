@@ -183,8 +183,9 @@ test('a program’s page opens its launches, and one click on a NaN reaches the 
   const page = await visit(/The whole program: (\S+)/.exec(stderr)?.[1] ?? stderr);
   await shows(page.getByRole('row').nth(6), 'Copy from the host');
   await page.getByRole('link', { name: 'share, launch 1' }).click();
-  await button(pane(page, 'Findings'), 'Trace its inputs').click();
-  await button(pane(page, 'Where it came from'), 'Follow it back').click();
+  await settled(page);
+  await page.goto(`${page.url().split('?')[0]}?tab=memory&buffer=out`);
+  await page.getByRole('gridcell').getByText('NaN').first().click();
   await shows(pane(page, 'Where it came from'), 'grown[threadIdx.x] = expf(in[threadIdx.x])');
   await page.getByRole('link', { name: 'line 5 of an earlier launch' }).click();
   await shows(currentLine(page), 'expf(in[threadIdx.x])');

@@ -46,6 +46,7 @@ pub use questions::compare::{
 };
 pub use questions::findings::{Finding, FindingPlace, Severity};
 pub use questions::follow::{ChainLink, FollowRequest, Trail};
+pub use questions::matrices::{Matrices, MatricesRequest, MatrixElement, ProductPlace, WarpMatrix};
 pub use questions::memory::{
     BufferInfo, BufferPage, BufferRequest, Difference, Differences, DifferencesRequest, values_match,
 };

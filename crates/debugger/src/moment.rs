@@ -10,7 +10,7 @@ pub enum Moment {
     /// `r1.b2.t33.412`: a stop, by its position in a thread's path.
     Stop { run: u32, block: u64, thread: u32, position: u32 },
     /// `r1.b2.t33.412.s90`: one step, such as an assignment. As a cursor it means the step's statement.
-    /// `s90o8` is the element that a store of several puts 8 bytes in.
+    /// `s90o8` is the element that a store of several puts 8 bytes in, or a lane's element 8 of a product.
     Step { run: u32, block: u64, thread: u32, position: u32, site: u32, offset: u8 },
     /// `r1.f0.1`: one of the places of one of a run's faults, whose block may not be recorded yet.
     Fault { run: u32, fault: usize, place: usize },

@@ -23,10 +23,11 @@ pub use call::{Library, Routine};
 pub use check::{Dialect, Environment, Meaning, Shape, builtin_type, compile, find_member};
 pub use eval::{Location, Machine, Missing, Reading, holds, locate};
 pub use expand::Definition;
+pub use library::fragment::fragment_of;
 pub use lower::{Storage, Target, lower_assignment, lower_condition};
 pub use notation::Notation;
 pub use python::{ElementReads, Flavour};
-pub use show::{Format, Shown, show, show_at, show_bits, show_or_cut};
+pub use show::{Format, Shown, show, show_at, show_bits, show_element, show_or_cut};
 pub use typed::{Expression, Special, VariableId};
 pub use value::Value;
 

@@ -1,5 +1,6 @@
 //! The last pass: cuts a draft into segments, and adds the probes that write a trace.
 
+use lanewise_ptx::op::{Matrix, Op};
 use lanewise_ptx::{Operand, Pc, Register, Type};
 use lanewise_symbols::{Line, ScopeId, Symbols};
 
@@ -109,6 +110,7 @@ impl Writer<'_> {
         }
         self.open();
         let written = action.writes();
+        let is_product = action.instruction().is_some_and(|instruction| is_product(instruction.op()));
         let site = match action {
             Action::Access(access) => self.access(access),
             Action::Sync(sync) => self.sync(sync),
@@ -116,7 +118,7 @@ impl Writer<'_> {
             control => self.push_last(control),
         };
         for register in written {
-            if self.is_logged.get(register.index()) == Some(&true) {
+            if is_product || self.is_logged.get(register.index()) == Some(&true) {
                 self.log(site, register);
             }
         }
@@ -136,6 +138,10 @@ impl Writer<'_> {
         };
         if sync.shuffle().is_some() {
             deciding.extend(sync.instruction.sources().iter().skip(1).take(2).filter_map(Operand::register));
+        }
+        if is_product(sync.instruction.op()) {
+            deciding
+                .extend(sync.instruction.sources().iter().flat_map(Operand::elements).filter_map(Operand::register));
         }
         let site = Site(self.next_site().0 + deciding.len() as u32);
         sync.logged = deciding.into_iter().filter_map(|register| Some((register, self.log(site, register)?))).collect();
@@ -200,4 +206,9 @@ impl Writer<'_> {
         self.function.steps[step].action = Action::Access(access);
         site
     }
+}
+
+/// A trace has the matrices that a product takes and gives, so that they can be shown.
+fn is_product(op: Op) -> bool {
+    matches!(op, Op::Matrix(Matrix::Product(_)))
 }

@@ -155,6 +155,7 @@ pub struct Sync {
     pub instruction: Instruction,
     pub kind: SyncKind,
     /// Where the probes before it log the registers that say who takes part: mask, id, count and source lane.
+    /// A product's matrices are logged too.
     pub logged: Vec<(Register, Slot)>,
 }
 

@@ -39,6 +39,7 @@ export function sessionApi(session: number) {
     writer: (body: Schemas['WriterRequest']) => answer(api.POST('/sessions/{session}/writer', { params, body })),
     follow: async (body: Schemas['Follow']) =>
       (await answer(api.POST('/sessions/{session}/follow', { params, body }))).chain,
+    matrices: (body: Schemas['MatricesRequest']) => answer(api.POST('/sessions/{session}/matrices', { params, body })),
     watchpoint: (body: Schemas['WatchRequest']) => answer(api.POST('/sessions/{session}/watch', { params, body })),
     timeline: (body: Schemas['TimelineRequest']) => answer(api.POST('/sessions/{session}/timeline', { params, body })),
     compareThreads: (body: Schemas['CompareThreadsRequest']) =>

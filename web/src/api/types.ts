@@ -30,6 +30,7 @@ export type Form = Schemas['Form'];
 export type Job = Schemas['Job'];
 export type Kernels = Schemas['Kernels'];
 export type LineHits = Schemas['LineHits'];
+export type MatrixElement = Schemas['MatrixElement'];
 export type NewSnapshot = Schemas['NewSnapshot'];
 export type Notation = Schemas['Notation'];
 export type Operand = Schemas['Operand'];

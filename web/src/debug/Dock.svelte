@@ -4,6 +4,7 @@
   import { router } from '../lib/router.svelte';
   import Tabs from '../ui/Tabs.svelte';
   import LaneTable from './lanes/LaneTable.svelte';
+  import Matrices from './matrices/Matrices.svelte';
   import Memory from './memory/Memory.svelte';
   import AllHits from './panes/AllHits.svelte';
   import Compare from './panes/Compare.svelte';
@@ -24,6 +25,7 @@
     ...(session.isTriton ? [{ id: 'tensors', title: 'Tensors', pane: Tensors }] : []),
     { id: 'lanes', title: 'Lanes', pane: LaneTable },
     ...(hasSides ? [{ id: 'sides', title: 'Both sides', pane: SideBySide }] : []),
+    ...(session.info.has_matrices ? [{ id: 'matrices', title: 'Matrices', pane: Matrices }] : []),
     { id: 'memory', title: 'Memory', pane: Memory },
     { id: 'hits', title: 'All hits', pane: AllHits },
     { id: 'output', title: 'Output', pane: Output as Component, count: session.info.n_printed },

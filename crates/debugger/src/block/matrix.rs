@@ -3,11 +3,12 @@
 //! A trace has no record of the bytes that `wmma.load` and `wmma.store` move. The plan puts plain accesses beside
 //! them, echoes, in which the lanes take the matrix's chunks in turn, whichever lanes hold their elements.
 
-use lanewise_plan::{Action, Probe};
-use lanewise_ptx::op::{Fragment, Layout, Matrix, Op, Product, Role, WarpOp};
+use lanewise_plan::{Action, Probe, Site};
+use lanewise_ptx::op::{Layout, Matrix, Op, WarpOp};
 use lanewise_ptx::{Operand, Register};
 
 use crate::block::{Block, Point};
+use crate::subject::product::Held;
 use crate::thread_id::ThreadId;
 
 /// An echo is never further than this many segments from its instruction.
@@ -55,16 +56,6 @@ impl Transfer {
     fn rank(&self, (row, column): (u32, u32)) -> u32 {
         if self.is_row_major { row * self.line_length() + column } else { column * self.line_length() + row }
     }
-}
-
-/// The elements of a lane's fragment that its register with this index holds.
-fn elements_in(fragment: Fragment, register: usize) -> std::ops::Range<u32> {
-    let n_packed = (32 / fragment.element.bits()).max(1);
-    register as u32 * n_packed..(register as u32 + 1) * n_packed
-}
-
-fn index_of(operand: &Operand, register: Register) -> Option<usize> {
-    operand.elements().iter().position(|element| element.register() == Some(register))
 }
 
 impl Block {
@@ -118,31 +109,6 @@ impl Block {
         echoes
     }
 
-    /// Each lane's register that holds an element for which `is_wanted` holds, in one operand of an instruction.
-    fn holders(
-        &self,
-        thread: ThreadId,
-        point: Point,
-        operand: usize,
-        layout: Layout,
-        is_wanted: impl Fn((u32, u32)) -> bool,
-    ) -> Vec<Holder> {
-        let holder = |lane: u32, index: u32| {
-            let other = thread.at_lane(lane);
-            let point = self.partner(thread, point, other)?;
-            let packed = index as usize / elements_in(layout.0, 0).len();
-            Some(Holder {
-                thread: other,
-                point,
-                register: self.operand_at(point, operand)?.elements().get(packed)?.register()?,
-            })
-        };
-        let all = (0..32).flat_map(|lane| (0..layout.len()).map(move |index| (lane, index)));
-        all.filter(|&(lane, index)| is_wanted(layout.position(lane, index)))
-            .filter_map(|(lane, index)| holder(lane, index))
-            .collect()
-    }
-
     /// For a store that echoes a `wmma.store`: who held the element at an offset in it, and that element's size.
     pub fn stored_from(&self, thread: ThreadId, point: Point, offset: u64) -> Option<(Holder, u64)> {
         let subject = &self.subject;
@@ -154,7 +120,12 @@ impl Block {
         let (store, transfer) = earlier.find_map(|point| Some((point, self.transfer_at(point)?)))?;
         let round = self.echoes(thread, store, transfer.is_store).iter().position(|&echo| echo == point)? as u32;
         let rank = (32 * round + thread.lane()) * transfer.chunk_length() + offset as u32 * 8 / transfer.bits();
-        let holders = self.holders(thread, store, 1, transfer.layout, |position| transfer.rank(position) == rank);
+        let holders = self.holders(
+            thread,
+            store,
+            Held { operand: self.operand_at(store, 1)?, layout: transfer.layout },
+            |position| transfer.rank(position) == rank,
+        );
         Some((*holders.first()?, (transfer.bits() / 8).into()))
     }
 
@@ -174,20 +145,71 @@ impl Block {
                 bytes: transfer.bits().div_ceil(8).into(),
             })
         };
-        elements_in(transfer.layout.0, index_of(self.operand_at(point, 0)?, register)?).map(echo).collect()
+        Held { operand: self.operand_at(point, 0)?, layout: transfer.layout }.elements_in(register)?.map(echo).collect()
     }
 
-    /// For a register that a product fills: the row of A, the column of B, and what they were added to.
-    pub fn factors_of(&self, Holder { thread, point, register }: Holder) -> Option<Vec<Holder>> {
-        let Op::Matrix(Matrix::Product(Product { shape, a, b, c, d, .. })) = self.op_at(point)? else { return None };
-        let layout = |role, element| Layout::of(Fragment { role, shape, element });
-        let result = layout(Role::Accumulator, d)?;
-        let elements = elements_in(result.0, index_of(self.operand_at(point, 0)?, register)?);
-        let made: Vec<(u32, u32)> = elements.map(|index| result.position(thread.lane(), index)).collect();
-        let row = self.holders(thread, point, 1, layout(Role::A, a)?, |(row, _)| made.iter().any(|at| at.0 == row));
-        let column =
-            self.holders(thread, point, 2, layout(Role::B, b)?, |(_, column)| made.iter().any(|at| at.1 == column));
-        let addend = self.holders(thread, point, 3, layout(Role::Accumulator, c)?, |position| made.contains(&position));
+    /// Each lane's register that holds an element at a position for which `is_wanted` holds.
+    fn holders(
+        &self,
+        thread: ThreadId,
+        point: Point,
+        held: Held,
+        is_wanted: impl Fn((u32, u32)) -> bool,
+    ) -> Vec<Holder> {
+        let holder = |lane: u32, index: u32| {
+            let other = thread.at_lane(lane);
+            let theirs = self.partner(thread, point, other).filter(|theirs| theirs.site == point.site)?;
+            Some(Holder { thread: other, point: theirs, register: held.part_with(index)?.0.register()? })
+        };
+        let wanted = held.layout.places().filter(|place| is_wanted(place.position));
+        wanted.filter_map(|place| holder(place.lane, place.index)).collect()
+    }
+
+    /// For some of a lane's elements of a product's result: the row of A, the column of B, and what they were added to.
+    pub fn factors_of(&self, thread: ThreadId, point: Point, elements: std::ops::Range<u32>) -> Option<Vec<Holder>> {
+        let product = self.subject.product_at(point.site)?;
+        let made: Vec<(u32, u32)> = elements.map(|index| product.d.layout.position(thread.lane(), index)).collect();
+        let row = self.holders(thread, point, product.a, |(row, _)| made.iter().any(|at| at.0 == row));
+        let column = self.holders(thread, point, product.b, |(_, column)| made.iter().any(|at| at.1 == column));
+        let addend = self.holders(thread, point, product.c, |position| made.contains(&position));
         Some([row, column, addend].concat())
+    }
+
+    /// Every product in a thread's trace, in order.
+    pub fn products(&self, thread: ThreadId) -> Vec<Point> {
+        let passes = |&site: &Site| {
+            let positions = self.path(thread).positions(self.subject.plan[site].segment);
+            positions.iter().map(move |&position| Point { position, site })
+        };
+        let mut products: Vec<Point> = self.subject.products.iter().flat_map(passes).collect();
+        products.sort();
+        products
+    }
+
+    /// One of a lane's elements of what a product was given, in the lowest bits.
+    pub fn element_given(&self, thread: ThreadId, point: Point, held: Held, index: u32) -> Option<u64> {
+        let Action::Sync(sync) = &self.subject.plan.step(point.site).action else { return None };
+        let (part, shift) = held.part_with(index)?;
+        let bits = match *part {
+            Operand::Int(bits) => bits as u64,
+            Operand::F32(bits) => bits.into(),
+            Operand::F64(bits) if held.layout.element().bits() == 64 => bits,
+            Operand::F64(bits) => (f64::from_bits(bits) as f32).to_bits().into(),
+            _ => {
+                let &(_, slot) = sync.logged.iter().find(|(register, _)| Some(*register) == part.register())?;
+                self.logged(thread, point.position, slot)?
+            }
+        };
+        Some(bits >> shift)
+    }
+
+    /// The same of its result, which is logged in the next segment.
+    pub fn element_made(&self, thread: ThreadId, point: Point, held: Held, index: u32) -> Option<u64> {
+        let plan = &self.subject.plan;
+        let (part, shift) = held.part_with(index)?;
+        let logs = self.subject.logs(plan[point.site].function, part.register()?);
+        let &(_, slot) = logs.iter().find(|&&(_, slot)| plan[slot].site == point.site)?;
+        let after = Some(point.position + 1).filter(|&after| after < self.path(thread).len())?;
+        Some(self.logged(thread, after, slot)? >> shift)
     }
 }

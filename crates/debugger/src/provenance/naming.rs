@@ -1,6 +1,6 @@
 //! The source's name for what a step reads or writes, and its value there.
 
-use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at};
+use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at, show_element};
 use lanewise_plan::{AccessKind, FunctionId, Slot};
 use lanewise_ptx::{Register, Space};
 use lanewise_symbols::{KERNEL_BODY_PREFIX, Scalar, ScopeId, Symbols, Type};
@@ -165,4 +165,12 @@ pub fn assignment(block: &Block, thread: ThreadId, point: Point) -> Option<(Stri
         let bits = position.and_then(|position| block.logged(thread, position, slot));
         Some((variable.0.name.clone(), show_register(block, thread, point, variable, bits)))
     })
+}
+
+/// For a product, one of the lane's elements of its result.
+pub fn product_element(block: &Block, thread: ThreadId, point: Point, index: u8) -> Option<(String, Shown)> {
+    let result = block.subject.product_at(point.site)?.d;
+    let (row, column) = result.layout.position(thread.lane(), index.into());
+    let bits = block.element_made(thread, point, result, index.into())?;
+    Some((format!("D[{row}][{column}]"), show_element(result.layout.element(), bits)))
 }

@@ -22,7 +22,8 @@ const MAX_INPUTS: usize = 256;
 /// Where an input got its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum From {
-    /// A thread's step, and for a store how many bytes into it the value is.
+    /// A thread's step. For a store, also how many bytes into it the value is, and for a product which of the lane's
+    /// elements.
     Step(ThreadId, Point, u8),
     Argument,
     /// `threadIdx` and its kin.
@@ -36,6 +37,11 @@ pub enum From {
 }
 
 impl From {
+    pub fn register(block: &Block, thread: ThreadId, write: Point, register: Register) -> Self {
+        let elements = block.subject.product_at(write.site).and_then(|product| product.d.elements_in(register));
+        Self::Step(thread, write, elements.map_or(0, |elements| elements.start as u8))
+    }
+
     pub fn write(write: &Touch, address: u64) -> Self {
         Self::Step(write.thread, write.point, address.saturating_sub(write.address()) as u8)
     }
@@ -137,7 +143,7 @@ impl Walk<'_> {
             (Some(variable), Some(write)) => {
                 let bits = block.last_logged(thread, activation, register, point).and_then(|logged| logged.1);
                 let shown = show_register(block, thread, point, variable, bits);
-                self.found(used, variable.0.name.clone(), shown, From::Step(thread, write, 0));
+                self.found(used, variable.0.name.clone(), shown, From::register(block, thread, write, register));
             }
             (Some((named, _)), None) => {
                 self.found(used, named.name.clone(), Missing::NotAssigned.into(), From::Nowhere)
@@ -161,7 +167,8 @@ impl Walk<'_> {
                 self.returned(at, call)
             }
             Action::Sync(sync) if sync.shuffle().is_some() => self.shuffled(at, sync),
-            Action::Sync(_) if let Some(factors) = block.factors_of(at.holder()) => {
+            Action::Sync(_) if let Some(product) = block.subject.product_at(at.point.site) => {
+                let factors = block.factors_of(at.thread, at.point, product.d.elements_in(at.register)?)?;
                 factors.into_iter().for_each(|factor| self.held(factor, at.is_index));
                 Some(())
             }
@@ -398,6 +405,9 @@ pub fn inputs(block: &Block, thread: ThreadId, point: Point, offset: u8) -> (Vec
     match (action, action.writes().first()) {
         (Action::Access(access), _) if access.kind != AccessKind::Load => {
             walk.stored(thread, point, offset, access, true)
+        }
+        _ if let Some(factors) = block.factors_of(thread, point, u32::from(offset)..u32::from(offset) + 1) => {
+            factors.into_iter().for_each(|factor| walk.held(factor, false))
         }
         (_, Some(&result)) => _ = walk.written(at(result)),
         (_, None) => walk.pending.extend(action.reads().into_iter().map(at)),

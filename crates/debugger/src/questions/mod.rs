@@ -5,6 +5,7 @@ pub mod breakpoints;
 pub mod compare;
 pub mod findings;
 pub mod follow;
+pub mod matrices;
 pub mod memory;
 pub mod origin;
 pub mod overview;

@@ -15,7 +15,7 @@ use super::watch::place_of;
 use crate::block::{Block, Point};
 use crate::cursor::Cursor;
 use crate::moment::Moment;
-use crate::provenance::naming::{assignment, stored_element};
+use crate::provenance::naming::{assignment, product_element, stored_element};
 use crate::provenance::slice::{From, Input};
 use crate::provenance::slice::{inputs, source_of};
 use crate::subject::arrays::{Array, array_at};
@@ -157,7 +157,8 @@ impl Lead {
 
     pub fn of_step(block: Arc<Block>, thread: ThreadId, point: Point, offset: u8) -> Self {
         let unnamed = || ("this operation".to_owned(), Missing::NotRecorded.into());
-        let (name, shown) = stored_element(block, thread, point, offset)
+        let (name, shown) = stored_element(&block, thread, point, offset)
+            .or_else(|| product_element(&block, thread, point, offset))
             .or_else(|| assignment(block, thread, point))
             .unwrap_or_else(unnamed);
         let what_if = block.subject.plan.what_if_at(point.site).map(str::to_owned);
@@ -318,13 +319,11 @@ impl Debugger {
         let thread = cursor.thread;
         let now = Point::start_of(cursor.position);
         let watched = place_of(&cursor, expression, frame, written_at)?;
-        let in_registers = watched
-            .registers
-            .iter()
-            .filter_map(|&register| block.last_write(thread, watched.activation, register, now));
+        let in_registers = watched.registers.iter().filter_map(|&register| {
+            Some(From::register(block, thread, block.last_write(thread, watched.activation, register, now)?, register))
+        });
         let element_write = watched.element_writes.iter().rfind(|write| write.here < now);
         let sources = in_registers
-            .map(|point| From::Step(thread, point, 0))
             .chain(element_write.map(|write| From::Step(write.thread, write.point, 0)))
             .chain(watched.addresses.iter().map(|&address| source_of(block, thread, now, address)));
         let newest = sources.max_by_key(|from| match *from {

@@ -52,6 +52,9 @@ pub struct Overview {
     pub caveats: Vec<String>,
     pub buffers: Vec<BufferInfo>,
     pub n_printed: usize,
+    /// Whether the kernel multiplies matrices with `wmma`, `mma` or `wgmma`.
+    #[serde(default)]
+    pub has_matrices: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -182,6 +185,7 @@ impl Debugger {
             caveats: self.caveats(&run),
             buffers: self.buffers(&run),
             n_printed: run.printed.len(),
+            has_matrices: !subject.products.is_empty(),
         })
     }
 

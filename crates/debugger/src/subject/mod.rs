@@ -3,6 +3,7 @@
 pub mod arrays;
 pub mod facts;
 pub mod named;
+pub mod product;
 pub mod storage;
 pub mod tensor;
 
@@ -43,6 +44,8 @@ pub struct Subject {
     pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
+    /// The steps that multiply matrices.
+    pub products: Vec<Site>,
     /// The first step that writes memory in a way that no trace shows.
     pub unseen_write: Option<Site>,
     /// For each function, once it has been asked for.
@@ -69,6 +72,7 @@ impl Subject {
             stops_by_line: BTreeMap::new(),
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
+            products: Vec::new(),
             unseen_write: plan
                 .functions
                 .iter()
@@ -98,8 +102,9 @@ impl Subject {
                 }
                 Action::Return => subject.exits[info.segment.index()] = Exit::Returns,
                 Action::Access(_) => subject.accesses.push(step.site),
+                Action::Sync(_) if subject.product_at(step.site).is_some() => subject.products.push(step.site),
                 Action::Probe(Probe::Log { slot, value })
-                    if plan.step(plan[slot].site).action.writes().contains(&value) =>
+                    if plan[slot].site < step.site && plan.step(plan[slot].site).action.writes().contains(&value) =>
                 {
                     subject.logs.entry((info.function, value)).or_default().push((step.site, slot));
                 }

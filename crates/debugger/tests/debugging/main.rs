@@ -12,6 +12,8 @@ mod findings;
 mod following;
 mod frames;
 mod kit;
+mod libraries;
+mod matrices;
 mod memory;
 mod oracle;
 mod origins;

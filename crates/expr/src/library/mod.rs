@@ -1,6 +1,7 @@
 //! What the vocabulary types of cuda::std, CUDA's headers and CuTe stand for, so that they show as people think of them.
 //! A type is known by its name and by the numbers that it holds, in order. Where those do not fit, it is a plain record.
 
+pub mod fragment;
 mod spelling;
 
 use lanewise_symbols::{Member, RecordId, Scalar, Symbols, Type};

@@ -1,9 +1,10 @@
 //! Shows a library's type as what it stands for.
 
+use lanewise_ptx::op::{Element, Float8};
 use lanewise_symbols::{Scalar, Type};
 
-use super::{Shown, Walker, float, sequence};
-use crate::arithmetic::{Number, decode};
+use super::{Shown, Walker, float, sequence, show_bits};
+use crate::arithmetic::{Number, decode, mask};
 use crate::library::{Field, Form, Integers, Strides};
 use crate::{Location, Missing, Value};
 
@@ -15,6 +16,23 @@ fn eight_bit_float(is_e5m2: bool, bits: u64) -> f64 {
         false if bits & 0x7f == 0x7f => f64::NAN,
         false => 256.0 * as_half((bits & 0x80) << 8 | (bits & 0x7f) << 7),
     }
+}
+
+/// An element of a warp's matrix, which is in the lowest bits.
+pub fn show_element(element: Element, bits: u64) -> Shown {
+    let scalar = match element {
+        Element::F64 => Scalar::F64,
+        Element::F32 | Element::Tf32 => Scalar::F32,
+        Element::F16 => Scalar::F16,
+        Element::Bf16 => Scalar::Bf16,
+        Element::Float8(format) => return float(eight_bit_float(format == Float8::E5m2, bits & 0xff), Scalar::F32),
+        Element::Integer { bits: width, is_signed } => {
+            let raised = bits << (64 - width);
+            let number = if is_signed { (raised as i64 >> (64 - width)) as u64 } else { raised >> (64 - width) };
+            return show_bits(&Scalar::I64.into(), number);
+        }
+    };
+    show_bits(&scalar.into(), bits & mask(scalar))
 }
 
 /// One subscript of a tensor, as the extents and strides that it runs through, the fastest first.

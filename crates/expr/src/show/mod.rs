@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use lanewise_ptx::Space;
 use lanewise_symbols::{Bits, Enum, Member, Scalar, Symbols, Type};
 
+pub use forms::show_element;
+
 use crate::arithmetic::{Number, decode, mask};
 use crate::eval::{at_place, if_certain, read_scalar, scalar};
 use crate::library::form_of;

@@ -2,10 +2,18 @@
 //!
 //! Fragments are made of tiles of eight lines. Each group of four lanes holds one line, a few elements in each lane.
 
-use super::{Fragment, Role, Shape};
+use super::{Element, Fragment, Role, Shape};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout(pub Fragment);
+
+/// One of a lane's elements, and its row and column.
+#[derive(Clone, Copy, Debug)]
+pub struct LanePlace {
+    pub lane: u32,
+    pub index: u32,
+    pub position: (u32, u32),
+}
 
 impl Layout {
     /// `None` for a shape that is not made of such tiles.
@@ -19,6 +27,15 @@ impl Layout {
     #[expect(clippy::len_without_is_empty, reason = "no fragment is empty")]
     pub fn len(self) -> u32 {
         self.0.size().0 * self.0.size().1 / 32
+    }
+
+    pub fn element(self) -> Element {
+        self.0.element
+    }
+
+    pub fn places(self) -> impl Iterator<Item = LanePlace> {
+        let place = move |lane, index| LanePlace { lane, index, position: self.position(lane, index) };
+        (0..32).flat_map(move |lane| (0..self.len()).map(move |index| place(lane, index)))
     }
 
     /// How many neighbouring elements a lane holds of one tile.
