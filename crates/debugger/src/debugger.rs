@@ -9,11 +9,10 @@ use lanewise_program::Program;
 use lanewise_symbols::{Line, Symbols};
 use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Run, Witness};
 
-use crate::block::{Block, Point, StackFrame};
+use crate::block::{Block, Point};
 use crate::cursor::Cursor;
 use crate::moment::Moment;
 use crate::provenance::witness::{find_witness, nearest_to};
-use crate::scope::viewpoint::Viewpoint;
 use crate::subject::Subject;
 use crate::subject::witnesses;
 use crate::thread_id::ThreadId;
@@ -319,12 +318,16 @@ impl Debugger {
         fault: Option<(&Fault, usize)>,
     ) -> Result<(Arc<Block>, ThreadId, Point), Error> {
         let block = self.block(recorder, witness.block, Some(run))?;
-        let block =
-            self.reaching(recorder, block, witness.thread, |block| find_witness(block, witness, fault).is_some())?;
-        let point = find_witness(block, witness, fault).or_else(|| nearest_to(block, witness));
-        let point = point.ok_or_else(|| {
-            Error::NotFound(format!("{} did not start in this recording", self.subject.thread_name(witness.thread)))
+        let block = self.reaching(recorder, block, ThreadId(witness.thread), |block| {
+            find_witness(block, witness, fault).is_some()
         })?;
-        Ok((block, witness.thread, point))
+        let point = find_witness(&block, witness, fault).or_else(|| nearest_to(&block, witness));
+        let point = point.ok_or_else(|| {
+            Error::NotFound(format!(
+                "{} did not start in this recording",
+                self.subject.thread_name(ThreadId(witness.thread))
+            ))
+        })?;
+        Ok((block, ThreadId(witness.thread), point))
     }
 }

@@ -1,5 +1,6 @@
 //! A block's accesses, sorted by the words of memory that they touch.
 
+use std::iter::once;
 use std::ops::Range;
 
 use lanewise_plan::{Access, AccessKind, Action, REFUSED, Slot};
@@ -85,7 +86,12 @@ fn is_load(access: &Access) -> bool {
 }
 
 impl Block {
-    fn build_index(&self, threads: Range<u32>, takes: impl Fn(&Access) -> bool, is_local: bool) -> Index {
+    fn build_index(
+        &self,
+        threads: impl Iterator<Item = ThreadId> + Clone,
+        takes: impl Fn(&Access) -> bool,
+        is_local: bool,
+    ) -> Index {
         let plan = &self.subject.plan;
         let local_window = &self.recording.run.layout.local_window;
         let mut touches = Vec::new();
@@ -127,18 +133,15 @@ impl Block {
     fn write_index(&self, thread: ThreadId, address: u64) -> &Index {
         let is_write = |access: &Access| access.kind != AccessKind::Load;
         match self.is_local(address) {
-            true => self.threads[thread.index()]
-                .local_writes
-                .get_or_init(|| self.build_index(thread..thread + 1, is_write, true)),
+            true => {
+                self.threads[thread.index()].local_writes.get_or_init(|| self.build_index(once(thread), is_write, true))
+            }
             false => self.writes.get_or_init(|| self.build_index(self.threads(), is_write, false)),
         }
     }
 
     pub fn loads_of(&self, thread: ThreadId, address: u64) -> &[Touch] {
-        self.threads[thread.index()]
-            .loads
-            .get_or_init(|| self.build_index(thread..thread + 1, is_load, false))
-            .at(address)
+        self.threads[thread.index()].loads.get_or_init(|| self.build_index(once(thread), is_load, false)).at(address)
     }
 
     /// The loads of shared and global memory by the line that begins at a stop, and by the library code that it calls.

@@ -67,7 +67,7 @@ fn last_before(touches: &[Touch], address: u64, before: Point) -> Option<Touch> 
 impl Block {
     /// The bits of a word that a question about `address` is about: all of them unless some write covers only a part.
     fn mask_for(&self, address: u64) -> u32 {
-        if self.is_written_whole(0, address) { u32::MAX } else { 0xff << (8 * (address % WORD_BYTES)) }
+        if self.is_written_whole(ThreadId::FIRST, address) { u32::MAX } else { 0xff << (8 * (address % WORD_BYTES)) }
     }
 
     /// Up to eight bytes, and whether any of them has an unordered write. Local bytes count only if written from the
@@ -144,7 +144,7 @@ impl Block {
         };
         let own_load = || coming_load().or_else(past_load);
 
-        let has_gap = || !own_last.is_some_and(is_recent) && self.order().has_gap(thread, point);
+        let has_gap = || !own_last.is_some_and(is_recent) && self.order().has_gap(thread.0, point);
         if may_change && (self.subject.unseen_write.is_some() || has_gap()) {
             return own_load().ok_or(Missing::NotRecorded);
         }

@@ -77,7 +77,7 @@ impl Block {
 
     /// Sorting by this puts each step after all that happen before it.
     pub fn time(&self, thread: ThreadId, point: Point) -> u32 {
-        self.order().time(thread, point)
+        self.order().time(thread.0, point)
     }
 
     pub fn trace(&self) -> &Trace {
@@ -130,7 +130,7 @@ impl Block {
     }
 
     pub fn path(&self, thread: ThreadId) -> &Path {
-        self.trace().path(thread)
+        self.trace().path(thread.0)
     }
 
     pub fn stop_at(&self, thread: ThreadId, position: u32) -> Option<&Stop> {
@@ -268,11 +268,18 @@ impl Block {
     }
 
     pub fn moment(&self, thread: ThreadId, position: u32) -> String {
-        Moment::Stop { run: self.recording.number, block: self.index(), thread, position }.to_string()
+        Moment::Stop { run: self.recording.number, block: self.index(), thread: thread.0, position }.to_string()
     }
 
     pub fn step_moment(&self, thread: ThreadId, Point { position, site }: Point, offset: u8) -> String {
-        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0, offset }
-            .to_string()
+        Moment::Step {
+            run: self.recording.number,
+            block: self.index(),
+            thread: thread.0,
+            position,
+            site: site.0,
+            offset,
+        }
+        .to_string()
     }
 }

@@ -80,7 +80,7 @@ impl Block {
     }
 
     fn build_schedule(&self, warp: u32) -> Schedule {
-        let thread_of = |lane: usize| 32 * warp + lane as u32;
+        let thread_of = |lane: usize| ThreadId::in_warp(warp, lane as u32);
         let mut schedule = Schedule::default();
         let mut rest = Lanes::MAX >> (32 * warp + 32).saturating_sub(self.n_threads());
         while rest != 0 {
@@ -90,7 +90,7 @@ impl Block {
             schedule.paths.push((lanes, Vec::new()));
             rest &= !lanes;
         }
-        let threads: Vec<u32> = schedule.paths.iter().map(|&(lanes, _)| thread_of(first_lane(lanes))).collect();
+        let threads: Vec<ThreadId> = schedule.paths.iter().map(|&(lanes, _)| thread_of(first_lane(lanes))).collect();
         let mut ahead: Vec<_> = threads.iter().map(|&thread| self.ranked_stops(thread).peekable()).collect();
         let mut intervals: Vec<usize> = Vec::new();
         while let Some(next) = ahead.iter_mut().filter_map(|stops| Some(stops.peek()?.0)).min() {
@@ -144,7 +144,7 @@ impl Block {
     /// The timeline's times of the barriers for the whole block, and its length.
     pub fn barrier_times(&self) -> (Vec<u32>, u32) {
         let time = |thread, position| self.time(thread, Point::start_of(position)).saturating_mul(SCALE);
-        let busiest = self.threads().max_by_key(|&thread| self.barriers(thread).len()).unwrap_or(0);
+        let busiest = self.threads().max_by_key(|&thread| self.barriers(thread).len()).unwrap_or(ThreadId::FIRST);
         let barriers = self.barriers(busiest).iter().map(|&position| time(busiest, position + 1));
         let ends = self.threads().map(|thread| time(thread, self.path(thread).len()));
         (barriers.collect(), ends.max().unwrap_or(0))

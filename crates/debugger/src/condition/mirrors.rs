@@ -9,17 +9,12 @@ use lanewise_expr::{
     ElementReads, Error as ExpressionError, Expression, Missing, Storage, Target, VariableId, compile, lower_condition,
 };
 use lanewise_plan::{Action, Code, Probe, Step, instruction};
-use lanewise_program::Language;
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_symbols::Line;
-use lanewise_trace::{Match, Matches, Request};
 
-use crate::block::Block;
 use crate::scope::Scope;
 use crate::subject::Subject;
 use crate::subject::tensor::{ENTRY, Tensor};
-use crate::values::evaluator::Evaluator;
-use crate::{Debugger, Error, Recorder};
 
 /// A tensor, or one element of it.
 #[derive(Clone)]
@@ -112,7 +107,7 @@ impl Mirrors {
                 Some(Ok((holder, register))) if register == value => {
                     let thread = code.compute(Type::B32, "mov.u32", [Operand::Special("%tid.x".to_owned())]);
                     code.push(instruction!("mov.{ty}", mirror.registers[0], value));
-                    code.push(instruction!("setp.eq.u32", mirror.is_held, thread, i64::from(holder)));
+                    code.push(instruction!("setp.eq.u32", mirror.is_held, thread, i64::from(holder.0)));
                 }
                 Some(_) => {}
             }

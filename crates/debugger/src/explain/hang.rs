@@ -12,6 +12,7 @@ use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::provenance::witness::nearest_to;
 use crate::subject::witnesses;
+use crate::thread_id::ThreadId;
 
 /// One pass of a loop that only polls is shorter than this.
 const MAX_POLL_SEGMENTS: u32 = 64;
@@ -19,7 +20,7 @@ const MAX_POLL_SEGMENTS: u32 = 64;
 /// The line on which a link to a thread lands.
 fn resting_line(block: &Arc<Block>, witness: Witness) -> Option<Line> {
     let point = nearest_to(block, witness)?;
-    let line = Cursor::of_step(block.clone(), witness.thread, point).ok()?.on_line_of(point).stop().line;
+    let line = Cursor::of_step(block.clone(), ThreadId(witness.thread), point).ok()?.on_line_of(point).stop().line;
     block.subject.symbols.is_user(line).then_some(line)
 }
 
@@ -67,10 +68,10 @@ impl Explainer<'_> {
         let flags: Vec<Site> = self.subject.accesses.iter().filter(is_flag).copied().collect();
         let polls_global_memory = || {
             let block = Block::new(self.subject.clone(), self.recording.clone(), witness.block)?;
-            let path = block.path(witness.thread);
+            let path = block.path(ThreadId(witness.thread));
             let last_pass = |&site: &Site| Some((*path.positions(self.subject.plan[site].segment).last()?, site));
             let (position, site) = flags.iter().filter_map(last_pass).max()?;
-            let address = block.logged(witness.thread, position, self.subject.access(site)?.address)?;
+            let address = block.logged(ThreadId(witness.thread), position, self.subject.access(site)?.address)?;
             Some(path.len() - position < MAX_POLL_SEGMENTS && !run.layout.shared_window.contains(&address))
         };
         match may_be_raised_later && polls_global_memory() == Some(true) {
@@ -87,7 +88,7 @@ impl Explainer<'_> {
         let label = |witness: Witness| {
             let group = groups.iter().find(|(other, _)| (other.site, other.caller) == (witness.site, witness.caller));
             let threads = counted(group.map_or(fault.count, |group| group.1.into()), self.subject.words().0);
-            if block.as_ref().is_some_and(|block| block.path(witness.thread).is_empty()) {
+            if block.as_ref().is_some_and(|block| block.path(ThreadId(witness.thread)).is_empty()) {
                 message += &format!("; {threads} had not started");
                 return None;
             }

@@ -13,6 +13,7 @@ use crate::provenance::witness::{find_witness, unwritten_input};
 use crate::subject::arrays::{Array, array_at, part_at, space_name};
 use crate::subject::named::Named;
 use crate::subject::witnesses;
+use crate::thread_id::ThreadId;
 
 /// An address this close to an array is taken to be meant for it.
 const NEARBY_BYTES: u64 = 1 << 20;
@@ -61,7 +62,7 @@ impl<'a> Explainer<'a> {
     fn traced(&self, fault: &Fault, place: usize) -> Option<(Block, Point)> {
         let witness = *witnesses(fault).get(place)?;
         let block = Block::new(self.subject.clone(), self.recording.clone(), witness.block)?;
-        let point = find_witness(block, witness, Some((fault, place)))?;
+        let point = find_witness(&block, witness, Some((fault, place)))?;
         Some((block, point))
     }
 
@@ -71,9 +72,9 @@ impl<'a> Explainer<'a> {
         let (name, start) = match &self.subject.access(witness.site)?.bounds {
             Bounds::Variable { name, start, .. } => (name, start),
             &Bounds::Lent { start, .. } => {
-                let ((block, point), thread) = (self.traced(fault, place)?, witness.thread);
+                let ((block, point), thread) = (self.traced(fault, place)?, ThreadId(witness.thread));
                 let start = block.last_logged(thread, block.activation(thread, point.position), start, point)?.1?;
-                let (variable, _) = local_at(block, thread, point, start)?;
+                let (variable, _) = local_at(&block, thread, point, start)?;
                 return Some((variable, Some(address.wrapping_sub(start) as i64)));
             }
             _ => return None,
@@ -89,8 +90,14 @@ impl<'a> Explainer<'a> {
                         _ => None,
                     },
                 )?;
-            let base =
-                block.last_logged(witness.thread, block.activation(witness.thread, point.position), frame, point)?.1?;
+            let base = block
+                .last_logged(
+                    ThreadId(witness.thread),
+                    block.activation(ThreadId(witness.thread), point.position),
+                    frame,
+                    point,
+                )?
+                .1?;
             Some(address.wrapping_sub(base).wrapping_sub(*start) as i64)
         };
         variables.find(is_it).map(|own| (Named::whole(own.name.clone(), own.ty.clone(), None), offset()))
@@ -187,8 +194,9 @@ impl<'a> Explainer<'a> {
     pub(super) fn uninitialized(&self, fault: &Fault, origin: Option<(Witness, u64)>) -> Explained {
         let who = self.who(fault.witness);
         let Some((_, address)) = origin else {
-            let name =
-                self.traced(fault, 0).and_then(|(block, point)| unwritten_input(block, fault.witness.thread, point));
+            let name = self
+                .traced(fault, 0)
+                .and_then(|(block, point)| unwritten_input(&block, ThreadId(fault.witness.thread), point));
             let message = format!(
                 "{who} uses {} before it is assigned",
                 name.map_or("a variable".to_owned(), |name| format!("`{name}`"))
@@ -220,7 +228,8 @@ impl<'a> Explainer<'a> {
     pub(super) fn unwritten_output(&self, fault: &Fault, address: u64) -> Option<Explained> {
         let (witness, (element, buffer)) = (fault.witness, self.element(fault, 0, address));
         let size = array_at(&self.arrays, address)?.element.scalar()?.bytes();
-        let name = self.traced(fault, 0).and_then(|(block, point)| unwritten_input(block, witness.thread, point));
+        let name =
+            self.traced(fault, 0).and_then(|(block, point)| unwritten_input(&block, ThreadId(witness.thread), point));
         let source = name.map_or("a value that nothing has written".to_owned(), |name| {
             format!("`{name}`, which nothing has written,")
         });

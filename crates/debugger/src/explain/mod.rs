@@ -14,6 +14,7 @@ use lanewise_trace::{Fault, FaultKind, Witness};
 use crate::Recording;
 use crate::subject::Subject;
 use crate::subject::arrays::Array;
+use crate::thread_id::ThreadId;
 
 #[derive(Default)]
 pub struct Explained {
@@ -72,7 +73,7 @@ impl<'a> Explainer<'a> {
             let element = self.subject.made_by(witness).map(|name| format!("{name} of ")).unwrap_or_default();
             return format!("{element}{}", self.subject.block_name(witness.block));
         }
-        format!("{} of {}", self.subject.thread_name(witness.thread), self.subject.block_name(witness.block))
+        format!("{} of {}", self.subject.thread_name(ThreadId(witness.thread)), self.subject.block_name(witness.block))
     }
 
     fn barrier(&self) -> &'static str {
@@ -181,8 +182,10 @@ impl<'a> Explainer<'a> {
             }
             FaultKind::DivergentBarrier { absent } => {
                 let is_waiting = matches!(subject.plan.step(absent.site).action, Action::Sync(_));
-                let message =
-                    format!("{who} waits at a barrier that {} does not reach", subject.thread_name(absent.thread));
+                let message = format!(
+                    "{who} waits at a barrier that {} does not reach",
+                    subject.thread_name(ThreadId(absent.thread))
+                );
                 let help = format!(
                     "every {thread} of a {block} must reach the same {}: take it out of the branch",
                     self.barrier()

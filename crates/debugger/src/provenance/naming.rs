@@ -1,16 +1,14 @@
 //! The source's name for what a step reads or writes, and its value there.
 
 use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at, show_element};
-use lanewise_plan::{AccessKind, FunctionId, Slot};
-use lanewise_ptx::{Register, Space};
-use lanewise_symbols::{KERNEL_BODY_PREFIX, Scalar, ScopeId, Symbols, Type};
-use rustc_hash::FxHashMap;
+use lanewise_plan::AccessKind;
+use lanewise_ptx::Space;
+use lanewise_symbols::Symbols;
 
 use crate::block::{Block, Point};
 use crate::scope::Scope;
-use crate::subject::Subject;
-use crate::subject::arrays::{array_at, part_at};
-use crate::subject::storage::Content;
+use crate::subject::arrays::array_at;
+use crate::subject::named::Named;
 use crate::thread_id::ThreadId;
 use crate::values::machine::Thread;
 

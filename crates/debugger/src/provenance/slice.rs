@@ -270,7 +270,7 @@ impl Walk<'_> {
                 block.logged(at.thread, at.point.position, *slot).map(|value| value as u32)
             }
         };
-        let lane = sync.shuffle()?.source(at.thread as usize % 32, logged(b)?, logged(c)?);
+        let lane = sync.shuffle()?.source(at.thread.lane() as usize, logged(b)?, logged(c)?);
         let source = lane.map_or(at.thread, |lane| at.thread.at_lane(lane as u32));
         let Point { position, site } = block.partner(at.thread, at.point, source)?;
         let theirs = self

@@ -10,7 +10,7 @@ use crate::thread_id::ThreadId;
 
 /// `fault` comes with the index of the witness among its places.
 pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usize)>) -> Option<Point> {
-    let thread = witness.thread;
+    let thread = ThreadId(witness.thread);
     let site = witness.site;
     let positions = block.path(thread).positions(block.subject.plan[site].segment);
     if let Some(pass) = witness.pass {
@@ -54,7 +54,7 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
 
 /// Past the end of a trace, the last pass through the same place is the nearest there is.
 pub fn nearest_to(block: &Block, Witness { thread, site, .. }: Witness) -> Option<Point> {
-    let path = block.path(thread);
+    let path = block.path(ThreadId(thread));
     let last_pass = path.positions(block.subject.plan[site].segment).last().map(|&position| Point { position, site });
     let end = |position| Point { position, site: block.subject.last_site(path.at(position)) };
     last_pass.or_else(|| path.len().checked_sub(1).map(end))
@@ -62,10 +62,12 @@ pub fn nearest_to(block: &Block, Witness { thread, site, .. }: Witness) -> Optio
 
 /// Whether another thread's step touches an address with nothing to order that and this point.
 fn is_unordered_with(block: &Block, thread: ThreadId, point: Point, other: Witness, address: u64) -> bool {
-    let unordered = block.unordered(thread, point, other.thread);
-    let mut touches = block.loads_of(other.thread, address).iter().chain(block.writes_to(other.thread, address));
-    touches
-        .any(|touch| (touch.thread, touch.point.site) == (other.thread, other.site) && unordered.contains(&touch.point))
+    let unordered = block.unordered(thread, point, ThreadId(other.thread));
+    let mut touches =
+        block.loads_of(ThreadId(other.thread), address).iter().chain(block.writes_to(ThreadId(other.thread), address));
+    touches.any(|touch| {
+        (touch.thread, touch.point.site) == (ThreadId(other.thread), other.site) && unordered.contains(&touch.point)
+    })
 }
 
 /// Whether the rest of a step's statement logs bits that would be a NaN.

@@ -84,7 +84,7 @@ fn recount(block: &Block, line: Line, text: &str) -> Option<Recount> {
     let mut evaluator = Evaluator::new(block, &texts);
     let first_hit = |thread: ThreadId| {
         let earlier = arrivals[thread.index()].iter().position(|&position| evaluator.holds(thread, position, 0))?;
-        Some(Match { block: block.index(), thread, hit: earlier as u32 + 1 })
+        Some(Match { block: block.index(), thread: thread.0, hit: earlier as u32 + 1 })
     };
     let matches: Vec<Match> = block.threads().filter_map(first_hit).collect();
     let reads_contended = evaluator.has_read_contended();

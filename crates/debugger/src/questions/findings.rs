@@ -1,13 +1,12 @@
 //! Faults as findings: in the source's names and lines, with repeats folded, and each place a link to its moment.
 
-use lanewise_symbols::Line;
-use lanewise_trace::{Fault, Witness};
+use lanewise_trace::Witness;
 use serde::{Deserialize, Serialize};
 
 use crate::explain::{Explainer, Label, UNFINISHED};
 use crate::moment::Moment;
-use crate::subject::Subject;
 use crate::subject::witnesses;
+use crate::thread_id::ThreadId;
 use crate::{Debugger, Recording};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -73,7 +72,7 @@ impl Debugger {
                         label,
                         who: format!(
                             "{} of {}",
-                            subject.thread_name(witness.thread),
+                            subject.thread_name(ThreadId(witness.thread)),
                             subject.block_name(witness.block)
                         ),
                         block: subject.launch.grid.coordinates(witness.block),

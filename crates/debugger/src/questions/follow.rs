@@ -162,7 +162,7 @@ fn folded(visits: Vec<Visit>) -> Result<Vec<ChainLink>, Error> {
             None => {
                 let origin = visit.lead.origin()?;
                 let is_next = |(name, thread): (String, ThreadId)| {
-                    origin.operands.iter().position(|operand| operand.name == name && operand.thread == thread)
+                    origin.operands.iter().position(|operand| operand.name == name && operand.thread == thread.0)
                 };
                 links.push(ChainLink { via: visit.via.and_then(is_next), origin, folded: 0 });
             }

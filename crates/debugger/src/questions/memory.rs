@@ -1,11 +1,11 @@
 //! Buffers and arrays, typed and shaped: after the run, at a moment, or against what was expected.
 
-use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, Value, VariableId, show_at};
+use lanewise_expr::{Format, Location, Value, show_at};
 use lanewise_ptx::Space;
 use lanewise_trace::Run;
 use serde::{Deserialize, Serialize};
 
-use crate::block::{Block, Point};
+use crate::block::Point;
 use crate::subject::Subject;
 use crate::subject::arrays::{Array, space_name};
 use crate::values::view::View;

@@ -134,7 +134,7 @@ fn operand(block: &Block, input: Input) -> Operand {
     };
     let Input { name, shown: Shown { value, text }, thread, is_index, from, .. } = input;
     let address = if let From::Launch(address) = from { Some(address) } else { None };
-    Operand { name, value, text, thread, is_index, source: kind(from), step, address, element }
+    Operand { name, value, text, thread: thread.0, is_index, source: kind(from), step, address, element }
 }
 
 /// A value and where it is from, before its statement is looked into.
@@ -159,7 +159,7 @@ impl Lead {
         let unnamed = || ("this operation".to_owned(), Missing::NotRecorded.into());
         let (name, shown) = stored_element(&block, thread, point, offset)
             .or_else(|| product_element(&block, thread, point, offset))
-            .or_else(|| assignment(block, thread, point))
+            .or_else(|| assignment(&block, thread, point))
             .unwrap_or_else(unnamed);
         let what_if = block.subject.plan.what_if_at(point.site).map(str::to_owned);
         let from = if what_if.is_some() { From::WhatIf } else { From::Step(thread, point, offset) };
@@ -261,7 +261,8 @@ fn last_write(block: &Block, array: &Array, offset: u64, bytes: u64) -> Option<(
     let launch = &block.subject.launch;
     let after = array.region.bytes_after(launch)?;
     let bytes = (address..address + bytes.min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
-    let writes = bytes.flat_map(|byte| block.writes_to(0, byte).iter().filter(move |write| write.covers(byte)));
+    let writes =
+        bytes.flat_map(|byte| block.writes_to(ThreadId::FIRST, byte).iter().filter(move |write| write.covers(byte)));
     let lasted = |write: &crate::block::Touch| {
         let written = block.logged_bytes(write.thread, write.point, &block.access_of(write).written);
         let kept = after.get((write.address() - array.region.addresses.start) as usize..);
@@ -392,8 +393,9 @@ impl Debugger {
         for &(candidate, _) in matches.blocks.iter().rev().take(MAX_CANDIDATES) {
             let mut block = self.block(recorder, candidate, None)?;
             if let Some(first) = matches.first.filter(|first| first.block == candidate) {
-                block =
-                    self.reaching(recorder, block, first.thread, |block| matches!(write_in(block), Some((.., true))))?;
+                block = self.reaching(recorder, block, ThreadId(first.thread), |block| {
+                    matches!(write_in(block), Some((.., true)))
+                })?;
             }
             if let Some((from, lasted)) = write_in(&block)
                 && (lasted || best.is_none())

@@ -20,11 +20,11 @@ fn first_hits(block: &Block, line: Line, text: &str) -> Result<Vec<Match>, Error
     let mut evaluator = Evaluator::new(block, &texts);
     let first_hit = |thread: ThreadId| {
         let earlier = block.arrivals(thread, line).iter().position(|&position| evaluator.holds(thread, position, 0))?;
-        Some(Match { block: block.index(), thread, hit: earlier as u32 + 1 })
+        Some(Match { block: block.index(), thread: thread.0, hit: earlier as u32 + 1 })
     };
     let is_triton = subject.program.language == Language::Triton;
     let matches: Vec<Match> =
-        block.threads().filter(|&thread| thread == 0 || !is_triton).filter_map(first_hit).collect();
+        block.threads().filter(|&thread| thread == ThreadId::FIRST || !is_triton).filter_map(first_hit).collect();
     match block.has_partial_threads && (!is_triton || matches.is_empty()) {
         true => Err(Error::Invalid(format!("{} is too long to record whole", subject.block_name(block.index())))),
         false => Ok(matches),

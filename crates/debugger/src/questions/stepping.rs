@@ -130,7 +130,7 @@ impl Stop {
             file: subject.file_name(line.file).to_owned(),
             line: line.number,
             block: subject.launch.grid.coordinates(block.index()),
-            thread,
+            thread: thread.0,
             hit: cursor.hit(),
             hits: block.arrivals(thread, line).len() as u32,
             is_cut: block.is_cut(thread),
@@ -298,10 +298,13 @@ impl Debugger {
             return self.cursor(recorder, &place.moment);
         }
         let block = self.block(recorder, 0, None)?;
-        let first =
-            block.user_stops(0, 0..u32::MAX).next().or_else(|| block.stops(0, 0..u32::MAX).next()).map(|found| found.0);
+        let first = block
+            .user_stops(ThreadId::FIRST, 0..u32::MAX)
+            .next()
+            .or_else(|| block.stops(ThreadId::FIRST, 0..u32::MAX).next())
+            .map(|found| found.0);
         let position = first.ok_or_else(|| Error::NotFound("this kernel has no line to stop at".to_owned()))?;
-        Ok(Cursor { block, thread: 0, position })
+        Ok(Cursor { block, thread: ThreadId::FIRST, position })
     }
 
     /// `breakpoints` are the session's, for `continue`. One whose line is gone is passed over.

@@ -11,6 +11,7 @@ use super::standing::{Standing, ThreadState};
 use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::scope::Scope;
+use crate::thread_id::ThreadId;
 use crate::values::evaluator::{Cell, Evaluator};
 use crate::{Debugger, Error, Recorder};
 
@@ -265,17 +266,24 @@ impl Debugger {
         check_count(&request.expressions)?;
         let Arrival { block, line, hit, cursor, note } =
             self.arrival(recorder, &request.at, request.moment.as_ref())?;
-        let is_reached = |block: &Arc<Block>| match request.threads.as_deref() {
-            Some(&[thread, ..]) if cursor.is_none() => !block.has(thread) || block.arrival(thread, line, hit).is_some(),
-            _ => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
+        let threads: Vec<ThreadId> = match &request.threads {
+            Some(listed) if listed.len() > block.n_threads() as usize => {
+                return Err(Error::Invalid(format!("`threads` may list at most {}", block.n_threads())));
+            }
+            Some(listed) => listed.iter().map(|&thread| self.check_thread(thread)).collect::<Result<_, _>>()?,
+            None => block.threads().collect(),
         };
-        let mut wanted = request.threads.clone().unwrap_or_else(|| block.threads().collect()).into_iter();
-        let first_cut = wanted.find(|thread| block.has(thread) && block.is_cut(*thread));
+        let is_reached =
+            |block: &Arc<Block>| match threads.first().filter(|_| request.threads.is_some() && cursor.is_none()) {
+                Some(&thread) => block.arrival(thread, line, hit).is_some(),
+                None => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
+            };
+        let first_cut = threads.iter().copied().find(|&thread| block.is_cut(thread));
         let block = first_cut.map_or(Ok(block.clone()), |thread| self.reaching(recorder, block, thread, is_reached))?;
         let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
         let written_at = self.source_line(request.written_at.as_ref())?;
         let first = || {
-            let here = (0..).zip(&positions).filter_map(|(thread, position)| Some((thread, (*position)?)));
+            let here = block.threads().zip(&positions).filter_map(|(thread, position)| Some((thread, (*position)?)));
             let mut here = here.map(|(thread, position)| Cursor { block: block.clone(), thread, position });
             here.clone()
                 .find(|cursor| block.stack(cursor.thread, cursor.position).nth(request.frame).is_some())
@@ -291,10 +299,6 @@ impl Debugger {
         named.truncate(MAX_VARIABLES);
         named.extend(request.expressions.iter().map(|text| (text.clone(), ColumnKind::Expression)));
 
-        let threads = request.threads.clone().unwrap_or_else(|| block.threads().collect());
-        if threads.len() > positions.len() {
-            return Err(Error::Invalid(format!("`threads` may list at most {}", positions.len())));
-        }
         let texts: Vec<String> = named.iter().map(|(text, _)| text.clone()).collect();
         let max_scalars = request
             .max_scalars
@@ -303,17 +307,17 @@ impl Debugger {
             .max(1);
         // Threads that share a path and an ending stand alike.
         let mut known = FxHashMap::default();
-        let standing = |(thread, &position): (u32, &Option<u32>)| {
+        let standing = |(thread, &position): (ThreadId, &Option<u32>)| {
             let key = (block.path_index(thread), block.ending(thread) as u8);
             known.entry(key).or_insert_with(|| Standing::of(&block, thread, position, cursor.as_ref(), frame)).clone()
         };
-        let standings: Vec<Standing> = (0..).zip(&positions).map(standing).collect();
+        let standings: Vec<Standing> = block.threads().zip(&positions).map(standing).collect();
         let mut evaluator = Evaluator::new(&block, &texts)
             .written_at(written_at)
             .in_notation(request.notation.unwrap_or_default().into());
         let mut rows = Vec::new();
         for thread in threads {
-            rows.push(match standings[self.check_thread(thread)? as usize].place.clone() {
+            rows.push(match standings[thread.index()].place.clone() {
                 Ok((position, frame)) => evaluator.row(thread, position, frame, max_scalars),
                 Err(missing) => evaluator.without_values(missing),
             });
@@ -343,16 +347,17 @@ impl Debugger {
             self.block_with_line(recorder, request.file.as_deref(), request.line, request.block.as_deref())?;
         let (block, threads) = match request.thread {
             Some(thread) => {
+                let thread = self.check_thread(thread)?;
                 let end = request.start.saturating_add(request.count.unwrap_or(100).min(MAX_ROWS));
                 let has_page = |block: &Arc<Block>| {
                     request.condition.as_ref().is_none_or(|text| text.trim().is_empty())
                         && block.arrivals(thread, line).len() > end
                 };
-                (self.reaching(recorder, block, self.check_thread(thread)?, has_page)?, thread..thread + 1)
+                (self.reaching(recorder, block, thread, has_page)?, vec![thread])
             }
-            None => (block.clone(), block.threads()),
+            None => (block.clone(), block.threads().collect()),
         };
-        let arrivals: Vec<_> = threads.clone().map(|thread| (thread, block.arrivals(thread, line))).collect();
+        let arrivals: Vec<_> = threads.iter().map(|&thread| (thread, block.arrivals(thread, line))).collect();
         let condition: Vec<String> = request.condition.iter().filter(|text| !text.trim().is_empty()).cloned().collect();
         let mut filter = Evaluator::new(&block, &condition);
         let mut evaluator = Evaluator::new(&block, &request.expressions);
@@ -380,7 +385,11 @@ impl Debugger {
             next,
             rows: page
                 .iter()
-                .map(|&(thread, hit, position)| HitRow { thread, hit, moment: block.moment(thread, position) })
+                .map(|&(thread, hit, position)| HitRow {
+                    thread: thread.0,
+                    hit,
+                    moment: block.moment(thread, position),
+                })
                 .collect(),
             columns: columns(&evaluator, named, cells),
             is_complete: threads.into_iter().all(|thread| !block.is_cut(thread)),

@@ -6,6 +6,7 @@ use crate::block::Block;
 use crate::moment::Moment;
 use crate::provenance::witness::find_witness;
 use crate::subject::witnesses;
+use crate::thread_id::ThreadId;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_SAMPLES: u32 = 2048;
@@ -64,7 +65,7 @@ pub struct Timeline {
 
 fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
     let lanes = 32 * warp..block.n_threads().min(32 * warp + 32);
-    let thread = lanes.clone().rev().max_by_key(|&lane| block.path(lane).len()).unwrap_or(lanes.start);
+    let thread = lanes.clone().rev().max_by_key(|&lane| block.path(ThreadId(lane)).len()).unwrap_or(lanes.start);
     let beats: Vec<_> = times.iter().map(|&time| block.schedule(warp).beat_at(time)).collect();
     let masks: Vec<u32> = beats.iter().map(|beat| beat.map_or(0, |beat| beat.lanes)).collect();
     Track {
@@ -98,8 +99,8 @@ impl Debugger {
             for (place, witness) in
                 witnesses(fault).into_iter().enumerate().filter(|(_, witness)| witness.block == block.index())
             {
-                marks.extend(find_witness(block, witness, Some((fault, place))).map(|point| TimelineMark {
-                    time: block.timeline_time(witness.thread, point.position),
+                marks.extend(find_witness(&block, witness, Some((fault, place))).map(|point| TimelineMark {
+                    time: block.timeline_time(ThreadId(witness.thread), point.position),
                     thread: witness.thread,
                     is_error: fault.kind.is_error(),
                     line: self.subject.line_of(witness).map(|line| line.number),

@@ -267,5 +267,5 @@ fn write_at(cursor: &Cursor, thread: ThreadId, point: Point) -> Result<Write, Er
     let line = Cursor::of_step(cursor.block.clone(), thread, point)?.stop().line;
     let file = cursor.block.subject.file_name(line.file).to_owned();
     let moment = cursor.block.step_moment(thread, point, 0);
-    Ok(Write { name, value: shown.value, text: shown.text, thread, file, line: line.number, moment })
+    Ok(Write { name, value: shown.value, text: shown.text, thread: thread.0, file, line: line.number, moment })
 }

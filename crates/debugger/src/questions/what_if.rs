@@ -73,7 +73,7 @@ fn check(compiled: &Compiled, machine: &Thread, text: &str) -> Result<(), String
 impl Debugger {
     fn occasion(&self, cursor: &Cursor, all_threads: bool) -> Result<Occasion, Error> {
         let n_threads = u64::from(self.subject.n_threads());
-        let focused = cursor.block.index() * n_threads + u64::from(cursor.thread);
+        let focused = cursor.block.index() * n_threads + u64::from(cursor.thread.0);
         let threads = if all_threads {
             0..self.subject.launch.grid.count().saturating_mul(n_threads)
         } else {

@@ -87,7 +87,7 @@ impl Tensor {
             for thread in 0..1 << holding.layout.threads.len() {
                 for (number, &register) in (0..).zip(&holding.registers) {
                     if let Some(holder) = holders.get_mut(holding.layout.element(thread, number) as usize) {
-                        holder.get_or_insert((thread, register));
+                        holder.get_or_insert((ThreadId(thread), register));
                     }
                 }
             }
@@ -141,7 +141,7 @@ impl Subject {
     pub fn held_in(&self, thread: ThreadId, function: FunctionId, register: Register) -> Option<(Named, u64)> {
         let held = self.tensors().by_register.get(&register).filter(|_| function == ENTRY);
         let Some((tensor, assignment, number)) = held else { return self.variable_in(function, register).cloned() };
-        let index = tensor.assignments[*assignment].values.layout.element(thread, *number as u32);
+        let index = tensor.assignments[*assignment].values.layout.element(thread.0, *number as u32);
         let named = Named::whole(tensor.element_name(index.into()), tensor.element.clone(), Some(tensor.frame));
         Some((named, tensor.element.bytes()))
     }
@@ -160,7 +160,7 @@ impl Subject {
             {
                 let written = action.writes();
                 if let Some((named, _)) =
-                    written.iter().find_map(|&register| self.held_in(witness.thread, info.function, register))
+                    written.iter().find_map(|&register| self.held_in(ThreadId(witness.thread), info.function, register))
                 {
                     return Some(named.name);
                 }

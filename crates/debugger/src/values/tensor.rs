@@ -46,7 +46,7 @@ pub fn is_masked(tensor: &Tensor, machine: &Thread, since: u32, offset: i64) -> 
 pub fn writes(tensor: &Tensor, block: &Block, asking: ThreadId, offset: i64) -> Vec<ElementWrite> {
     let mut writes = Vec::new();
     let holders = tensor.assignments.iter().filter_map(|assignment| tensor.holder(&assignment.values, offset).ok());
-    for (thread, register) in holders.filter(|(thread, _)| block.has(thread)) {
+    for (thread, register) in holders.filter(|&(thread, _)| block.has(thread)) {
         for &site in block.subject.writers(ENTRY, register) {
             let passes = |thread| {
                 let positions = block.path(thread).positions(block.subject.plan[site].segment);
