@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import time
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +71,15 @@ def peers(binary: Path) -> None:
               f"{every:7.3f}s {their_races:12.1f}s {their_races / every:6.0f}", flush=True)
 
 
+def layers(binary: Path) -> None:
+    seconds = {}
+    for name in ["flat", "layered"]:
+        verify(binary, HERE / f"{name}-cu.toml")
+        seconds[name] = check(binary, HERE / f"{name}-cu.toml").seconds
+    flat, layered = seconds["flat"], seconds["layered"]
+    print(f"  every check: flat {flat:.3f} s, layered {layered:.3f} s, ratio {layered / flat:.2f}")
+
+
 def two_cores() -> tuple[int, int]:
     """Two that are not threads of one core, where the kernel tells."""
     first, *others = sorted(os.sched_getaffinity(0))
@@ -81,21 +89,19 @@ def two_cores() -> tuple[int, int]:
 
 
 def compare_cores(binary: Path, title: str, launch: Path, n_rounds: int) -> None:
-    """The ceiling is what two separate one-core processes get from the same two cores."""
     def on(*cores: int) -> float:
         return measure([binary, "check", launch, "--engine", "sim"], cores=set(cores)).seconds
 
     verify(binary, launch)
     first, second = two_cores()
     # In turns, so that a noisy moment spoils no one column.
-    with ThreadPoolExecutor(2) as pool:
-        rounds = [(on(first), on(first, second), max(pool.map(on, [first, second]))) for _ in range(n_rounds)]
-    one, two, side_by_side = map(min, zip(*rounds))
-    print(f"  {title:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f} {2 * one / side_by_side:8.2f}", flush=True)
+    rounds = [(on(first), on(first, second)) for _ in range(n_rounds)]
+    one, two = map(min, zip(*rounds))
+    print(f"  {title:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f}", flush=True)
 
 
 def scaling(binary: Path) -> None:
-    print(f"  {'all checks':14} {'one core':>9} {'two':>8} {'ratio':>6} {'ceiling':>8}")
+    print(f"  {'all checks':14} {'one core':>9} {'two':>8} {'ratio':>6}")
     for name in ["sgemm-cl", "reduce-cl", "collatz-cl", "histogram-cl", "horner-cu"]:
         compare_cores(binary, name, HERE / f"{name}.toml", 3 * REPEATS)
 

@@ -51,6 +51,8 @@ KERNELS = [
     Kernel("horner", "horner.cu", "evaluate", "float",
            linear(16 * MILLION, **{"in": {"len": 16 * MILLION, "fill": 1}, "out": {"len": 16 * MILLION}}),
            "out", [2] * 4, 19, "i == {} && sum.re == 1"),
+    Kernel("layered", "layered.cu", "layered", "float", {**sgemm_of(1024).launch, "kernel": "layered"},
+           "c", [2048] * 4, 10, "row == 1023 && column == {} && k == 1000"),
 ]
 
 
@@ -86,15 +88,18 @@ def milliseconds_of(*command: str | Path) -> float:
     return float(re.findall(r"milliseconds: (\S+)", output_of(*command))[0])
 
 
-def checked(binary: Path, kernel: Kernel, folder: Path) -> float:
-    """Guards and the NaN check over the whole grid. Any finding fails the command."""
+def checked(binary: Path, kernel: Kernel, folder: Path, checks: str) -> float:
+    """Guards and these checks, with any second launch that confirms a survey. Any finding fails the command."""
     def toml(value: object) -> str:
         return json.dumps(value, separators=(", ", " = "))
 
     lines = [f"{key} = {toml(value)}" for key, value in {"source": str(HERE / kernel.file), **kernel.launch}.items()]
     (folder / "launch.toml").write_text("\n".join(lines))
-    report = output_of(binary, "check", folder / "launch.toml", "--engine", "cuda", "--checks", "nan", "--json")
-    return 1e3 * json.loads(report)["kernel_seconds"]
+    report = output_of(binary, "check", folder / "launch.toml", "--engine", "cuda", "--checks", checks, "--json")
+    overview = json.loads(report)
+    if checks == "all" and {"check": "races", "extent": "whole-grid"} not in overview["checks"]:
+        print(f"  {kernel.title}: {overview['caveats']}")
+    return 1e3 * overview["kernel_seconds"]
 
 
 def kernel_milliseconds(client: Client) -> float:
@@ -108,8 +113,8 @@ def debugged(client: Client, kernel: Kernel) -> tuple[float, float, float]:
         before, reply = kernel_milliseconds(client), client.call(path, body)
         return kernel_milliseconds(client) - before, reply
 
-    files = {kernel.file: (HERE / kernel.file).read_text()}
-    first, made = timed("/sessions", {"files": files, "launch": kernel.launch, "engine": "cuda"})
+    files = {name: (HERE / name).read_text() for name in [kernel.file, "layers.h"]}
+    first, made = timed("/sessions", {"files": files, "launch": {"source": kernel.file, **kernel.launch}, "engine": "cuda"})
     session = f"/sessions/{made['id']}"
     values = client.call(f"{session}/buffers/{kernel.output}?count={len(kernel.expected)}")["values"]
     traces = [timed(f"{session}/locate", {"line": kernel.line, "block": [block]}) for block in (7, 9)]
@@ -125,15 +130,16 @@ def kernels(binary: Path) -> None:
         with ThreadPoolExecutor() as pool:
             builds = [[pool.submit(build, kernel, flag, folder / f"{index}{flag}") for flag in ("-O3", "-G")]
                       for index, kernel in enumerate(KERNELS)]
-        heads = ["release", "-G", "memcheck", "NaN", "first run", "traced", "condition",
-                 "cond/release", "memcheck/NaN", "-G/traced"]
-        print(f"  {'milliseconds':12}" + "".join(f"{head:>13}" for head in heads))
+        heads = ["release", "-G", "memcheck", "NaN", "every check", "first run", "traced", "condition",
+                 "cond/release", "memcheck/NaN", "every/release"]
+        print(f"  {'milliseconds':12}" + "".join(f"{head:>14}" for head in heads))
         for kernel, (release, debug) in zip(KERNELS, builds):
             base, slow = milliseconds_of(release.result()), milliseconds_of(debug.result())
-            memcheck, nan = milliseconds_of("compute-sanitizer", release.result()), checked(binary, kernel, folder)
+            memcheck = milliseconds_of("compute-sanitizer", release.result())
+            nan, every = (checked(binary, kernel, folder, checks) for checks in ("nan", "all"))
             first, traced, condition = debugged(daemon.client(), kernel)
-            row = [base, slow, memcheck, nan, first, traced, condition, condition / base, memcheck / nan, slow / traced]
-            print(f"  {kernel.title:12}" + "".join(f"{figure:13.2f}" for figure in row), flush=True)
+            row = [base, slow, memcheck, nan, every, first, traced, condition, condition / base, memcheck / nan, every / base]
+            print(f"  {kernel.title:12}" + "".join(f"{figure:14.2f}" for figure in row), flush=True)
 
 
 def answers(binary: Path) -> None:

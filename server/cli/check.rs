@@ -10,6 +10,7 @@ use lanewise_launch::Spec;
 use lanewise_trace::{Checks, Request};
 
 use super::spinner::Spinner;
+use super::suppressions::SuppressionFile;
 use super::{FOUND_ERRORS, print_json, report};
 use crate::device::{Choice, EngineName};
 use crate::kernel::sampled_blocks;
@@ -37,6 +38,8 @@ pub struct Check {
     launch: PathBuf,
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    known: SuppressionFile,
     /// Which checks to run
     #[arg(long, value_delimiter = ',', default_value = "all")]
     checks: Vec<CheckName>,
@@ -47,10 +50,12 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
+        let suppressions = self.known.read()?;
         let spinner = Spinner::default();
         let local =
             Local::open(&Spec::read(&self.launch)?, folder_of(&self.launch), &self.choice, &|line| spinner.say(line))?;
         drop(spinner);
+        local.ready.debugger.suppress(&suppressions);
         local.record(&self.request(&local))?;
         let overview = local.ready.debugger.overview(&local)?;
         if self.json {

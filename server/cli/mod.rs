@@ -13,6 +13,7 @@ mod run;
 mod serve;
 mod session;
 pub mod spinner;
+mod suppressions;
 mod test;
 mod why;
 

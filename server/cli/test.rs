@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use lanewise_debugger::Recorder;
+use lanewise_debugger::{Recorder, Suppressions};
 use lanewise_launch::Spec;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
 use super::spinner::Spinner;
+use super::suppressions::SuppressionFile;
 use super::{COULD_NOT, FOUND_ERRORS, print_json};
 use crate::device::Choice;
 use crate::expect::{Expectation, judge};
@@ -33,6 +34,8 @@ pub struct Test {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    known: SuppressionFile,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -74,11 +77,12 @@ struct Verdict {
 
 impl Test {
     pub fn run(self) -> Result<ExitCode> {
+        let suppressions = self.known.read()?;
         let mut results = Vec::new();
         for file in self.files()? {
             let start = Instant::now();
             let mut result = FileResult { file: file.display().to_string(), ..FileResult::default() };
-            if let Err(error) = self.test(&file, &mut result) {
+            if let Err(error) = self.test(&file, &suppressions, &mut result) {
                 result.status = Status::Error;
                 result.error = Some(format!("{error:#}"));
             }
@@ -128,7 +132,7 @@ impl Test {
         Ok(files)
     }
 
-    fn test(&self, file: &Path, result: &mut FileResult) -> Result<()> {
+    fn test(&self, file: &Path, suppressions: &Suppressions, result: &mut FileResult) -> Result<()> {
         let spec = Spec::read(file)?;
         let folder = folder_of(file);
         let spinner = Spinner::default();
@@ -141,6 +145,7 @@ impl Test {
             }
             None => Local::open(&spec, folder, &self.choice, &|line| spinner.say(line))?,
         };
+        local.ready.debugger.suppress(suppressions);
         local.record(&first_request(local.device.engine, &local.ready))?;
         for expectation in &expectations {
             result

@@ -1,5 +1,6 @@
 //! Reads an `[[expect]]` table. A key that its kind does not use is an error, so a typo cannot weaken a test.
 
+use lanewise_debugger::Finding;
 use std::collections::BTreeMap;
 
 use lanewise_debugger::StepAction;
@@ -9,22 +10,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::problem::{Problem, Result};
-
-const FINDINGS: &[&str] = &[
-    "none",
-    "out-of-bounds",
-    "misaligned",
-    "race",
-    "divergent-barrier",
-    "uninitialized",
-    "bad-warp-mask",
-    "assert",
-    "step-limit",
-    "unfinished",
-    "nan",
-    "possible-race",
-    "unwritten-output",
-];
 
 /// Each kind's own key, then the others that it takes.
 const KINDS: &[(&str, &[&str])] = &[
@@ -137,8 +122,8 @@ impl Expectation {
             Self::Steps { steps, lines, .. } if steps.is_empty() || steps.len() != lines.len() => {
                 anyhow::bail!("`steps` needs one of `lines` for each step")
             }
-            Self::Finding { finding, .. } if !FINDINGS.contains(&finding.as_str()) => {
-                anyhow::bail!("there is no finding `{finding}`; the kinds are {}", FINDINGS.join(", "))
+            Self::Finding { finding, .. } if finding != "none" && !Finding::KINDS.contains(&finding.as_str()) => {
+                anyhow::bail!("there is no finding `{finding}`; the kinds are none, {}", Finding::KINDS.join(", "))
             }
             Self::Output { values, file, .. }
                 if values.as_ref().is_some_and(|values| !values.is_empty()) == file.is_some() =>

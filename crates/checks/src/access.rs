@@ -1,8 +1,8 @@
 //! One access by some lanes of a warp, as the checks see it.
 
-use lanewise_plan::AccessKind;
+use lanewise_plan::{AccessKind, Bounds};
 use lanewise_ptx::Space;
-use lanewise_ptx::op::{AtomicOp, MbarrierOp, Order};
+use lanewise_ptx::op::{AtomicOp, MbarrierOp, Order, Scope};
 
 use crate::{Flow, Lanes, Party, WARP, each_lane, first_lane};
 
@@ -62,11 +62,38 @@ pub struct Manner {
     pub(crate) acquires: bool,
     /// It releases with no need of a fence.
     pub(crate) releases: bool,
+    pub(crate) reach: Reach,
+    /// The kernel's pointer parameter that its address derives from.
+    pub(crate) parameter: Option<u32>,
+}
+
+/// Which other blocks an atomic or a fence counts for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reach {
+    Block,
+    Cluster,
+    Grid,
+}
+
+impl Reach {
+    pub fn of(scope: Scope) -> Self {
+        match scope {
+            Scope::Block => Self::Block,
+            Scope::Cluster => Self::Cluster,
+            // A plain access has no scope to narrow it.
+            Scope::Thread | Scope::Device | Scope::System => Self::Grid,
+        }
+    }
+
+    /// Of the two kinds of other block, those of the cluster and then the rest, how many it takes in.
+    pub fn n_levels(self) -> usize {
+        self as usize
+    }
 }
 
 impl Manner {
     pub fn of(access: &lanewise_plan::Access) -> Self {
-        let (order, _) = access.order();
+        let (order, scope) = access.order();
         let waits = matches!(access.mbarrier_op(), Some(MbarrierOp::Wait { .. }));
         let touch = match (access.kind, order) {
             (AccessKind::Load, Order::Weak) => Touch::Read,
@@ -83,7 +110,16 @@ impl Manner {
         };
         let acquires = waits || touch != Touch::Read && matches!(access.kind, AccessKind::Load | AccessKind::Atomic);
         let completes = matches!(access.mbarrier_op(), Some(MbarrierOp::Arrive { .. } | MbarrierOp::CompleteBytes));
-        Self { kind: access.kind, touch, acquires, releases: order.releases() || completes }
+        // NVIDIA's own libraries arrive at another block's `mbarrier` with the default scope.
+        let least_reach = if access.kind == AccessKind::Barrier { Reach::Cluster } else { Reach::Block };
+        Self {
+            kind: access.kind,
+            touch,
+            acquires,
+            releases: order.releases() || completes,
+            reach: Reach::of(scope).max(least_reach),
+            parameter: if let Bounds::Argument { index, offset: 0 } = access.bounds { Some(index) } else { None },
+        }
     }
 }
 
@@ -94,11 +130,14 @@ pub fn digest(so_far: u32, word: u32) -> u32 {
 }
 
 /// Only lanes that their guard admitted, so each is aligned and lies in one line.
+#[derive(Clone, Copy)]
 pub struct Access<'a> {
     pub party: Party,
     pub manner: Manner,
     /// Shared, local or global.
     pub space: Space,
+    /// The rank of the other block whose shared memory it is. The addresses are then those that that block uses.
+    pub peer: Option<u32>,
     pub bytes: u32,
     /// A lane's generic address is this plus its offset.
     pub base: u64,
@@ -113,6 +152,19 @@ pub struct Access<'a> {
     pub flow: Option<(&'a Flow, usize)>,
 }
 
+/// Set in the address by which a whole cluster knows a byte of shared memory. The block lies in the bits below it.
+const IN_CLUSTER: u64 = 1 << 62;
+const ADDRESS_BITS: u32 = 48;
+
+/// The address as the block that has the byte knows it.
+pub fn as_its_block_knows(address: u64) -> u64 {
+    if is_in_cluster(address) { address % (1 << ADDRESS_BITS) } else { address }
+}
+
+pub fn is_in_cluster(address: u64) -> bool {
+    address & IN_CLUSTER != 0
+}
+
 /// The bits in its line of 1 to 128 bytes.
 #[inline(always)]
 pub fn byte_mask(address: u64, bytes: u32) -> u128 {
@@ -120,6 +172,12 @@ pub fn byte_mask(address: u64, bytes: u32) -> u128 {
 }
 
 impl Access<'_> {
+    /// Shared memory that other blocks can reach is checked as global memory is. Clusters far apart share addresses.
+    pub(crate) fn in_cluster(&self, cluster: u64, rank: u32) -> Self {
+        let block = cluster % 1024 * 16 + u64::from(rank);
+        Self { space: Space::Global, base: IN_CLUSTER | block << ADDRESS_BITS | self.base, ..*self }
+    }
+
     #[inline(always)]
     pub(crate) fn address(&self, lane: usize) -> u64 {
         self.base.wrapping_add(self.offsets[lane].into())

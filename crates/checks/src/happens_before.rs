@@ -9,6 +9,7 @@ use lanewise_plan::{Plan, Site};
 use lanewise_trace::{Ending, Layout, Trace};
 use rustc_hash::FxHashMap;
 
+use crate::flight::{BatchId, Ledger};
 use crate::race::{Clock, Order};
 use crate::{Lanes, Party, WARP, each_lane, first_lane};
 
@@ -102,6 +103,9 @@ pub struct HappensBefore {
     threads: Vec<usize>,
     /// The threads that did more than their traces tell, each with the stamp at which its trace ends.
     partial_threads: Vec<(u32, u32)>,
+    /// For each thread that made any, the steps of its asynchronous copies, in order.
+    copies: FxHashMap<u32, Vec<(Range<Point>, BatchId)>>,
+    ledger: Ledger,
     bytes: usize,
 }
 
@@ -129,6 +133,23 @@ impl HappensBefore {
         let is_replayed = ours.abandoned_at.is_none_or(|end| point < end);
         let end = theirs.stretches.get(first_aware).filter(|_| is_replayed).map_or(Point::END, |stretch| stretch.start);
         start..end.max(start)
+    }
+
+    pub fn has_copies(&self) -> bool {
+        !self.copies.is_empty()
+    }
+
+    /// Whether a step of `issuer` is part of an asynchronous copy, which `thread` cannot yet rely on at a point.
+    pub fn is_in_flight(&self, thread: u32, point: Point, issuer: u32, step: Point) -> bool {
+        let copies = self.copies.get(&issuer).map_or(&[][..], Vec::as_slice);
+        let copy = copies.get(copies.partition_point(|(steps, _)| steps.end <= step));
+        let Some(&(_, batch)) = copy.filter(|(steps, _)| steps.contains(&step)) else { return false };
+        let group = self.group(thread);
+        let Some(now) = group.stretches.get(group.stretch_at(point)) else { return true };
+        let knows = |other: u32, time: u32| {
+            if other == thread { time < now.stamp } else { time <= group.known_stamp(now, thread, other) }
+        };
+        !self.ledger.has_landed(batch, false, thread, knows)
     }
 
     /// Whether something that happens before a point may be missing from the trace, or from this ordering.
@@ -254,7 +275,18 @@ impl Scribe {
         self.group(thread).abandoned_at = Some(point);
     }
 
-    pub fn finish(self) -> HappensBefore {
-        self.record
+    pub fn begin_copy(&mut self, thread: u32, point: Point, batch: BatchId) {
+        self.record.copies.entry(thread).or_default().push((point..Point::END, batch));
+        self.record.bytes += size_of::<(Range<Point>, BatchId)>();
+    }
+
+    pub fn end_copy(&mut self, thread: u32, point: Point) {
+        if let Some((steps, _)) = self.record.copies.get_mut(&thread).and_then(|copies| copies.last_mut()) {
+            steps.end = point;
+        }
+    }
+
+    pub fn finish(self, ledger: Ledger) -> HappensBefore {
+        HappensBefore { bytes: self.record.bytes + ledger.bytes(), ledger, ..self.record }
     }
 }

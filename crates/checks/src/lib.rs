@@ -3,9 +3,13 @@
 //! The same replay gives the debugger a block's [`HappensBefore`].
 
 mod access;
+mod agreement;
+mod flight;
 mod happens_before;
+mod nominate;
 mod observer;
 mod party;
+mod pointers;
 mod race;
 mod rendezvous;
 mod replay;
@@ -14,10 +18,11 @@ mod unwritten;
 
 pub use access::{Access, Manner, digest};
 pub use happens_before::{HappensBefore, Point};
+pub use nominate::Nominations;
 pub use observer::{NeedsFlow, Observed, Observer};
 pub use party::{Lanes, Party, Place, WARP, each_lane, first_lane};
 pub use race::{BetweenBlocks, Suspects};
-pub use rendezvous::{Arrival, Exchange, Release, Rendezvous};
+pub use rendezvous::{Arrival, Exchange, ExchangeKind, Gathering, Release, Rendezvous};
 pub use replay::replay;
 pub use tally::Tally;
 pub use unwritten::Flow;

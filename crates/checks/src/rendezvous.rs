@@ -3,12 +3,44 @@
 
 use std::hash::BuildHasher;
 
+use lanewise_launch::Launch;
+use lanewise_plan::{SyncKind, Team};
 use lanewise_ptx::Instruction;
+use lanewise_ptx::op::{Op, WarpOp};
 use rustc_hash::FxBuildHasher;
 
 use crate::{Lanes, Party, WARP, each_lane, first_lane};
 
-const BARRIERS: usize = lanewise_plan::BARRIERS as usize;
+/// The hardware's own barriers come first, and then one for each team. Only CUDA has clusters, and it has few teams.
+const BARRIERS: usize = 32;
+const CLUSTER_ARRIVAL: u32 = 30;
+const CLUSTER_WAIT: u32 = 31;
+
+/// A sync that works as a barrier does, and has no number in the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gathering {
+    /// Of each run of so many threads.
+    Team(u32),
+    ClusterArrival,
+    /// Inside the block it is taken for a barrier. Waiting for the other blocks is the engine's part.
+    ClusterWait,
+}
+
+impl Gathering {
+    pub fn of(kind: &SyncKind, launch: &Launch) -> Option<Self> {
+        match kind {
+            SyncKind::Team(Team::WarpGroup) => Some(Self::Team(4 * WARP as u32)),
+            SyncKind::Team(Team::SubGroup) => Some(Self::Team(launch.sub_group.max(2 * WARP as u32))),
+            SyncKind::Cluster { arrives: true } => Some(Self::ClusterArrival),
+            SyncKind::Cluster { arrives: false } => Some(Self::ClusterWait),
+            SyncKind::Barrier { .. } | SyncKind::Warp { .. } | SyncKind::Fence => None,
+        }
+    }
+
+    pub fn waits(self) -> bool {
+        self != Self::ClusterArrival
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
@@ -27,6 +59,7 @@ pub struct Release {
     pub arrivals: Vec<Arrival>,
     /// Absent when the whole block takes part.
     pub threads: Option<u32>,
+    pub gathering: Option<Gathering>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,20 +75,29 @@ struct Barrier {
 pub struct Exchange {
     pub mask: Lanes,
     pub present: Lanes,
+    pub kind: ExchangeKind,
 }
 
-impl Exchange {
-    /// The same for instructions that can meet one another.
-    pub fn kind_of(instruction: &Instruction) -> u64 {
-        FxBuildHasher.hash_one(instruction.op())
+/// The same for instructions that can meet one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExchangeKind {
+    id: u32,
+    /// Shuffles and votes order no memory.
+    pub orders_memory: bool,
+}
+
+impl ExchangeKind {
+    pub fn of(instruction: &Instruction) -> Self {
+        let op = instruction.op();
+        let orders_memory = !matches!(op, Op::Warp(exchange) if exchange != WarpOp::Sync);
+        Self { id: (FxBuildHasher.hash_one(op) >> 32) as u32, orders_memory }
     }
 }
 
 #[derive(Clone, Debug, Default)]
 struct Warp {
     live: Lanes,
-    /// Who waits with which mask, for which kind of instruction.
-    waiting: Vec<(u64, Exchange)>,
+    waiting: Vec<Exchange>,
 }
 
 #[derive(Debug, Default)]
@@ -66,6 +108,7 @@ pub struct Rendezvous {
     /// One bit for each barrier that somebody has arrived at.
     open: u32,
     finished: Option<Party>,
+    has_faulted: bool,
 }
 
 impl Rendezvous {
@@ -78,6 +121,7 @@ impl Rendezvous {
         self.live_warps = u32::MAX >> (32 - self.warps.len());
         each_lane(std::mem::take(&mut self.open)).for_each(|id| self.barriers[id] = Barrier::default());
         self.finished = None;
+        self.has_faulted = false;
     }
 
     #[inline]
@@ -90,7 +134,13 @@ impl Rendezvous {
         self.finished
     }
 
+    /// Whether every thread has run to its end.
+    pub fn have_all_finished(&self) -> bool {
+        self.live_warps == 0 && !self.has_faulted
+    }
+
     pub fn exit(&mut self, party: Party, is_finished: bool) {
+        self.has_faulted |= !is_finished;
         let live = &mut self.warps[party.warp].live;
         *live &= !party.lanes;
         if *live == 0 {
@@ -110,7 +160,24 @@ impl Rendezvous {
     }
 
     pub fn arrive(&mut self, id: u32, threads: Option<u32>, arrival: Arrival) {
-        let id = id as usize % BARRIERS;
+        self.arrive_at((id % lanewise_plan::BARRIERS) as usize, threads, arrival);
+    }
+
+    pub fn gather(&mut self, gathering: Gathering, party: Party) {
+        let (id, threads) = match gathering {
+            Gathering::Team(size) => {
+                let team = (party.warp * WARP) as u32 / size;
+                let rest = (self.warps.len() * WARP) as u32 - team * size;
+                (lanewise_plan::BARRIERS + team, Some(size.min(rest)))
+            }
+            Gathering::ClusterArrival => (CLUSTER_ARRIVAL, None),
+            Gathering::ClusterWait => (CLUSTER_WAIT, None),
+        };
+        self.barriers[id as usize].release.gathering = Some(gathering);
+        self.arrive_at(id as usize, threads, Arrival { party, waits: gathering.waits(), is_aligned: false, votes: 0 });
+    }
+
+    fn arrive_at(&mut self, id: usize, threads: Option<u32>, arrival: Arrival) {
         let barrier = &mut self.barriers[id];
         barrier.release.threads = threads.filter(|threads| threads.div_ceil(32) as usize != self.warps.len());
         barrier.release.arrivals.push(arrival);
@@ -132,32 +199,32 @@ impl Rendezvous {
         let next = &mut self.barriers[id];
         (next.arrived, next.complete_warps) = Default::default();
         let arrivals = Vec::with_capacity(next.release.arrivals.len());
-        Some(std::mem::replace(&mut next.release, Release { arrivals, threads: None }))
+        Some(std::mem::replace(&mut next.release, Release { arrivals, ..Release::default() }))
     }
 
     /// Lanes meet when they give the same mask to the same `kind` of instruction, wherever in the code that is.
-    pub fn offer(&mut self, warp: usize, mut lanes: Lanes, masks: &[Lanes; WARP], kind: u64) {
+    pub fn offer(&mut self, warp: usize, mut lanes: Lanes, masks: &[Lanes; WARP], kind: ExchangeKind) {
         let waiting = &mut self.warps[warp].waiting;
         while lanes != 0 {
             let mask = masks[first_lane(lanes)];
             let present = lanes & (0..WARP).fold(0, |same, lane| same | Lanes::from(masks[lane] == mask) << lane);
             lanes &= !present;
-            match waiting.iter_mut().find(|(own, exchange)| *own == kind && exchange.mask == mask) {
-                Some((_, exchange)) => exchange.present |= present,
-                None => waiting.push((kind, Exchange { mask, present })),
+            match waiting.iter_mut().find(|exchange| exchange.kind == kind && exchange.mask == mask) {
+                Some(exchange) => exchange.present |= present,
+                None => waiting.push(Exchange { mask, present, kind }),
             }
         }
     }
 
     pub fn take_exchange(&mut self, warp: usize) -> Option<Exchange> {
         let Warp { live, waiting } = &mut self.warps[warp];
-        let index = waiting.iter().position(|(_, exchange)| exchange.mask & *live & !exchange.present == 0)?;
-        Some(waiting.remove(index).1)
+        let index = waiting.iter().position(|exchange| exchange.mask & *live & !exchange.present == 0)?;
+        Some(waiting.remove(index))
     }
 
     /// For when no thread can go on: an exchange, with its warp, whose mask names lanes that will never come.
     pub fn take_stuck_exchange(&mut self) -> Option<(usize, Exchange)> {
         let warp = self.warps.iter().position(|warp| !warp.waiting.is_empty())?;
-        Some((warp, self.warps[warp].waiting.remove(0).1))
+        Some((warp, self.warps[warp].waiting.remove(0)))
     }
 }

@@ -22,7 +22,10 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, fault: Fault) {
         let place = Place::of(&fault.witness);
-        let other = if let FaultKind::Race { other, .. } = &fault.kind { Place::of(other) } else { place };
+        let other = match &fault.kind {
+            FaultKind::Race { other, .. } | FaultKind::InFlight { other, .. } => Place::of(other),
+            _ => place,
+        };
         let key = (discriminant(&fault.kind), fault.kind.is_error(), place.min(other), place.max(other));
         if fault.kind.is_error() {
             let blocks = self.error_blocks.entry(key).or_default();
@@ -76,11 +79,16 @@ impl Tally {
     /// Errors before warnings, and each in order of witness.
     pub fn into_faults(self) -> Vec<Fault> {
         // A read that races with a write may well come before it. The race is the cause, so it is told alone.
-        let races = self.faults.iter().filter(|(key, fault)| key.1 && matches!(fault.kind, FaultKind::Race { .. }));
+        let is_race = |fault: &Fault| matches!(fault.kind, FaultKind::Race { .. } | FaultKind::InFlight { .. });
+        let races = self.faults.iter().filter(|(key, fault)| key.1 && is_race(fault));
+        // A missing wait says more than the race that it also is.
+        let early = self.faults.iter().filter(|(_, fault)| matches!(fault.kind, FaultKind::InFlight { .. }));
+        let early: Vec<[Place; 2]> = early.flat_map(|(key, _)| [[key.2, key.3], [key.3, key.2]]).collect();
         let racing: Vec<Place> = races.flat_map(|(key, _)| [key.2, key.3]).collect();
         let is_effect = |fault: &Fault| match &fault.kind {
             FaultKind::Uninitialized { origin: Some((load, _)) }
             | FaultKind::UnwrittenOutput { load: Some(load), .. } => racing.contains(&Place::of(load)),
+            FaultKind::Race { other, .. } => early.contains(&[&fault.witness, other].map(Place::of)),
             _ => false,
         };
         // The toolchain's own functions store the same value from many lanes on purpose.

@@ -28,6 +28,7 @@ pub struct Debugger {
     opened: OnceLock<Arc<Subject>>,
     /// The most recently used last.
     blocks: Mutex<VecDeque<Arc<Block>>>,
+    pub(crate) suppressions: Mutex<crate::Suppressions>,
 }
 
 impl Debugger {
@@ -37,6 +38,7 @@ impl Debugger {
             subject: Arc::new(Subject::new(program, symbols, plan, launch)),
             opened: OnceLock::new(),
             blocks: Mutex::default(),
+            suppressions: Mutex::default(),
         }
     }
 

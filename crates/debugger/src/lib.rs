@@ -32,6 +32,7 @@ mod questions;
 mod recorder;
 mod scope;
 mod subject;
+mod suppression;
 mod thread_id;
 mod values;
 
@@ -64,3 +65,4 @@ pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
 pub use questions::what_if::WhatIf;
 pub use recorder::{Recorder, Recording};
 pub use subject::facts::Compiler;
+pub use suppression::Suppressions;

@@ -35,6 +35,8 @@ pub enum Missing {
     OtherBlock,
     #[error("written by several threads in no order")]
     Unordered,
+    #[error("still being copied")]
+    StillCopying,
     #[error("kept in a register, so it has no address")]
     NoAddress,
     #[error("{0} or negative: no compiler has told this enumeration's sign")]

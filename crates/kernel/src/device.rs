@@ -1,11 +1,12 @@
 //! The places where a kernel can run, and the one call that runs it on any of them.
 //! Listing devices loads a driver, which commands and workers may do, and the daemon never does.
 
+use lanewise_checks::Nominations;
 use lanewise_compile::Target;
 use lanewise_launch::Launch;
 use lanewise_plan::Feature;
 use lanewise_program::Program;
-use lanewise_trace::{Engine, EngineError, Job, Run};
+use lanewise_trace::{Engine, EngineError, Fault, Job, Request, Run};
 
 use crate::Residence;
 use crate::admit::{admit, refusal};
@@ -76,7 +77,7 @@ impl Device {
         job.launch.check(job.module).map_err(|error| EngineError::Refused(error.to_string()))?;
         let (engine, features) = self.abilities();
         admit(program, job.plan, engine, features)?;
-        let run = self.dispatch(program, job).map_err(|error| match error {
+        let run = self.confirmed(program, job).map_err(|error| match error {
             EngineError::Unsupported { site, .. } => refusal(program, job.plan, site, format!("{error} on {engine}")),
             other => other,
         })?;
@@ -93,7 +94,30 @@ impl Device {
         }
     }
 
+    /// A device surveys the whole grid as it runs. Where that leaves a doubt, it runs again to trace the blocks in doubt.
+    fn confirmed(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
+        let mut run = self.dispatch(program, job)?;
+        let Some(survey) = run.survey.take().filter(|_| run.is_complete) else { return Ok(run) };
+        let mut nominations = Nominations::of(&survey, job.launch);
+        let nominees = nominations.nominees(&run);
+        if !nominees.is_empty() {
+            let traced_blocks = run.traces.iter().map(|trace| trace.block).chain(nominees.iter().copied()).collect();
+            let request = Request { traced_blocks, compare_unprobed: false, ..job.request.clone() };
+            let unprobed = std::mem::take(&mut run.unprobed);
+            let again = self.dispatch(program, Job { request: &request, ..job })?;
+            run = Run { unprobed, kernel_seconds: run.kernel_seconds + again.kernel_seconds, ..again };
+            // Blocks may have raced another way this time.
+            nominations = run.survey.take().map_or(nominations, |survey| Nominations::of(&survey, job.launch));
+        }
+        nominations.settle(&mut run);
+        let blamed: Vec<u64> = run.faults.iter().flat_map(Fault::all_witnesses).map(|witness| witness.block).collect();
+        run.traces.retain(|trace| !nominees.contains(&trace.block) || blamed.contains(&trace.block));
+        Ok(run)
+    }
+
     fn dispatch(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
+        let request = with_peers(job);
+        let job = Job { request: &request, ..job };
         let mut run = match self {
             // It feeds the checks as it goes.
             Self::Simulator => return lanewise_sim::run(job),
@@ -103,4 +127,21 @@ impl Device {
         lanewise_checks::replay(job.plan, job.launch, &mut run, job.request.checks);
         Ok(run)
     }
+}
+
+/// What a block's shared memory holds is known only with the traces of all the blocks that can reach it.
+fn with_peers(Job { plan, launch, request, .. }: Job) -> Request {
+    let mut request = request.clone();
+    if plan.reaches_peers && request.traced_threads.len() > 1 {
+        let clusters: Vec<u64> = request.traced_blocks.iter().map(|&block| launch.cluster_of(block).0).collect();
+        let ranks = 0..launch.cluster.count() as u32;
+        for peer in
+            clusters.into_iter().flat_map(|cluster| ranks.clone().map(move |rank| launch.block_in(cluster, rank)))
+        {
+            if !request.traced_blocks.contains(&peer) {
+                request.traced_blocks.push(peer);
+            }
+        }
+    }
+    request
 }

@@ -1,13 +1,16 @@
 //! Runs the planner's passes, in order.
 
 use lanewise_program::Language;
-use lanewise_ptx::{Module, Pc};
+use lanewise_ptx::op::{AddressOp, AsyncCopy, BulkCopy};
+use lanewise_ptx::{Module, Op, Pc};
 use lanewise_symbols::{KERNEL_BODY_PREFIX, Location, ScopeId, Symbols};
 use rustc_hash::FxHashMap;
 
 use crate::draft::{Described, Draft};
 use crate::reach::Reach;
-use crate::{Action, Call, Callee, Plan, arrivals, bounds, flow, frame, nan, probes, translate};
+use crate::{
+    Action, Call, Callee, Plan, arrivals, bounds, demand, flow, frame, members, nan, optimise, probes, translate,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -74,12 +77,17 @@ fn mark_recursion(drafts: &mut [Draft]) {
     }
 }
 
+fn reaches_a_peer(op: Op) -> bool {
+    matches!(op, Op::Address(AddressOp::InBlock(..)) | Op::Copy(AsyncCopy::Bulk(BulkCopy { multicasts: true, .. })))
+}
+
 impl Plan {
     /// `kernel` is the entry's name in the PTX.
     pub fn new(language: Language, module: &Module, symbols: &Symbols, kernel: &str) -> Result<Self, PlanError> {
         let entry = module.function(kernel).filter(|function| function.is_entry && function.body.is_some());
         let reach = Reach::from(module, entry.ok_or_else(|| PlanError::NoSuchKernel(kernel.to_owned()))?);
         let mut described = described_by_function(symbols);
+        let typed_variables = members::Variables::of(symbols);
         let mut drafts = Vec::new();
         for function in &reach.functions {
             let scope = function.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last());
@@ -91,13 +99,36 @@ impl Plan {
                 arrivals::insert(&mut draft, symbols, &reach);
             }
             flow::straighten(&mut draft);
+            if draft.has_users_lines {
+                members::guard(&mut draft, symbols, &typed_variables);
+            }
+            if draft.has_lines {
+                demand::guard_divisions(&mut draft);
+            }
             frame::promote(&mut draft);
             drafts.push(draft);
         }
         mark_recursion(&mut drafts);
         let variables = reach.variables(module);
         bounds::assign(&mut drafts, &variables, symbols, symbols.kernel(kernel));
+        demand::guard_recursion(&mut drafts);
+        let opaque: Vec<_> =
+            drafts.iter().map(|draft| (!draft.has_lines).then(|| draft.function.name.clone())).collect();
+        for (index, draft) in drafts.iter_mut().enumerate() {
+            if draft.has_lines || index == 0 {
+                nan::insert(draft, &opaque);
+            }
+            flow::add_fuel(draft);
+        }
+        // clang has optimised OpenCL's library already.
+        if language != Language::OpenCl {
+            optimise::condense_libraries(&mut drafts);
+        }
 
+        let parameters = symbols.kernel(kernel).into_iter().flat_map(|kernel| &kernel.parameters);
+        let restricted = (0..).zip(parameters).filter(|(_, parameter)| parameter.is_restricted);
+        let mut instructions = reach.functions.iter().flat_map(|function| function.instructions());
+        let reaches_peers = instructions.any(|(_, instruction)| reaches_a_peer(instruction.op()));
         let mut plan = Self {
             language,
             ptx_version: module.version.clone(),
@@ -109,14 +140,10 @@ impl Plan {
             segments: Vec::new(),
             slots: Vec::new(),
             stops: Vec::new(),
+            restricted: restricted.map(|(position, _)| position).collect(),
+            reaches_peers,
         };
-        let opaque: Vec<_> =
-            drafts.iter().map(|draft| (!draft.has_lines).then(|| draft.function.name.clone())).collect();
-        for mut draft in drafts {
-            if draft.has_lines || plan.functions.is_empty() {
-                nan::insert(&mut draft, &opaque);
-            }
-            flow::add_fuel(&mut draft);
+        for draft in drafts {
             probes::append(&mut plan, symbols, draft);
         }
         Ok(plan)

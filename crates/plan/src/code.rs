@@ -2,7 +2,7 @@
 
 use lanewise_ptx::{Guard, Instruction, Operand, Register, Type};
 
-use crate::{Action, Function, Plan, Probe, Site, Step};
+use crate::{Action, Demand, Event, Function, Note, Plan, Probe, Queue, Site, Step};
 
 /// An instruction from its spelling, which may be a format string, and anything that converts to operands.
 #[macro_export]
@@ -11,6 +11,15 @@ macro_rules! instruction {
         lanewise_ptx::Instruction::new(&format!($spelling), [$(lanewise_ptx::Operand::from($operand.clone())),*])
     };
 }
+
+/// Puts the result of an instruction in a new register of the named type, and gives that register.
+macro_rules! value {
+    ($code:expr, $ty:ident, $spelling:literal $(, $operand:expr)* $(,)?) => {{
+        let sources = [$(lanewise_ptx::Operand::from($operand.clone())),*];
+        $code.compute(lanewise_ptx::Type::$ty, &format!($spelling), sources)
+    }};
+}
+pub(crate) use value;
 
 pub struct Code<'a> {
     function: &'a mut Function,
@@ -74,6 +83,37 @@ impl<'a> Code<'a> {
     /// A condition's faults then name this site, and not that of the step which it follows.
     pub fn belong_to(&mut self, site: Site) {
         self.site = Some(site);
+    }
+
+    /// The 32 bits of a special register.
+    pub(crate) fn special(&mut self, name: &str) -> Register {
+        self.compute(Type::B32, "mov.u32", [Operand::Special(name.to_owned())])
+    }
+
+    pub(crate) fn require(&mut self, holds: Register, demand: Demand, value: Register) {
+        self.actions.push(Action::Probe(Probe::Require { holds, demand, value }));
+    }
+
+    pub(crate) fn note(&mut self, event: Event, value: Option<Register>) {
+        self.actions.push(Action::Probe(Probe::Note(Note { event, value })));
+    }
+
+    /// The accesses that `write` adds are in flight until a wait covers them.
+    pub(crate) fn in_flight<T>(&mut self, queue: Queue, write: impl FnOnce(&mut Self) -> T) -> T {
+        self.note(Event::Begin(queue), None);
+        let result = write(self);
+        self.note(Event::End, None);
+        result
+    }
+
+    /// What `write` adds runs once for each number from zero up to `count`, which is at least one.
+    pub(crate) fn count_to(&mut self, count: Register, write: impl FnOnce(&mut Self, Register)) {
+        let index = value!(self, B32, "mov.b32", 0);
+        self.repeat(|code| {
+            write(code, index);
+            code.push(instruction!("add.u32", index, index, 1));
+            value!(code, Pred, "setp.lt.u32", index, count)
+        });
     }
 
     pub fn test(&mut self, holds: Register) {

@@ -135,8 +135,7 @@ impl Frames {
     }
 
     fn find_fixed(&mut self, draft: &Draft) {
-        let mut n_writes = vec![0u32; draft.function.registers.len()];
-        draft.actions().flat_map(Action::writes).for_each(|register| n_writes[register.index()] += 1);
+        let n_writes = draft.count_writes();
         for action in draft.actions() {
             if let Action::Compute(instruction) = action
                 && let Some(&Operand::Register(result)) = instruction.operands.first()

@@ -21,7 +21,6 @@ fn parameter(number: usize) -> Variable {
 
 /// Gives a function one more parameter for each loan, in order, and reads them as it begins.
 pub fn receive(draft: &mut Draft, loans: &Loans) {
-    let pc = draft.items.first().map(|item| item.pc).unwrap_or_default();
     let mut code = Vec::new();
     for (number, &(start, bytes)) in loans.values().enumerate() {
         let parameter = parameter(number);
@@ -31,7 +30,7 @@ pub fn receive(draft: &mut Draft, loans: &Loans) {
         draft.function.homes.push(Home::Register { name: parameter.name.clone(), register: start });
         draft.function.parameters.push(parameter);
     }
-    draft.items.splice(0..0, code.into_iter().map(|instruction| Item::new(pc, Action::Compute(instruction))));
+    draft.prepend(code);
 }
 
 /// The argument for a callee's loan, from the bounds of the pointer here. Adds the code that works it out.

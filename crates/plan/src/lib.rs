@@ -8,15 +8,18 @@ mod bounds;
 mod build;
 mod check;
 mod code;
+mod demand;
 mod draft;
 mod flow;
 mod frame;
 pub mod graph;
 mod lend;
 mod lower;
+mod members;
 mod model;
 mod nan;
 mod needs;
+mod note;
 mod optimise;
 mod origin;
 mod probes;
@@ -29,12 +32,16 @@ pub use amend::Occasion;
 pub use build::PlanError;
 pub use check::MalformedPlan;
 pub use code::Code;
+use code::value;
+pub use demand::Demand;
+pub use lower::GroupProduct;
 pub use model::{
     Function, FunctionId, Home, Object, Plan, Segment, SegmentId, Site, SiteInfo, Slot, SlotInfo, Stop, StopId,
 };
 pub use needs::{Feature, Need};
+pub use note::{Event, NO_SIGNAL, Note, Queue};
 pub use optimise::{Counter, Counters, FRAME, Position, Probes, Routine, Runnable, Task, Work};
 pub use step::{
-    Access, AccessKind, Action, BARRIERS, Bounds, Call, Callee, Float, Label, Part, Passed, Probe, REFUSED, Step, Sync,
-    SyncKind,
+    Access, AccessKind, Action, BARRIERS, Bounds, Call, Callee, Float, Label, PEER_SHIFT, Part, Passed, Probe, REFUSED,
+    Step, Sync, SyncKind, Team,
 };

@@ -8,7 +8,7 @@ use lanewise_stored::Stored;
 use lanewise_symbols::{Line, ScopeId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Callee, Label, Step};
+use crate::{Action, Callee, Label, Probe, Step};
 
 /// Keeps sums of frames in range. Every engine refuses one long before it is this large.
 const MAX_FRAME_BYTES: u64 = 1 << 24;
@@ -61,6 +61,10 @@ pub struct Plan {
     pub segments: Vec<Segment>,
     pub slots: Vec<SlotInfo>,
     pub stops: Vec<Stop>,
+    /// The positions of the kernel's `restrict` parameters.
+    pub restricted: Vec<u32>,
+    /// Whether it makes addresses in other blocks' shared memory.
+    pub reaches_peers: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,6 +192,10 @@ impl Function {
     }
 }
 
+pub(crate) fn frame_alignment(functions: &[Function]) -> u32 {
+    functions.iter().flat_map(|function| &function.locals).map(|local| local.align).fold(16, u32::max)
+}
+
 impl Plan {
     pub fn entry(&self) -> &Function {
         &self.functions[0]
@@ -205,6 +213,14 @@ impl Plan {
     pub fn step(&self, site: Site) -> &Step {
         let info = self[site];
         &self[info.function].steps[info.step as usize]
+    }
+
+    /// Where the plan logs a register for the step at a site. Only for a plan with no condition.
+    pub fn logged_at(&self, site: Site, register: Register) -> Option<Slot> {
+        self.steps_of(self[site].segment).iter().find_map(|step| match step.action {
+            Action::Probe(Probe::Log { slot, value }) if value == register && self[slot].site == site => Some(slot),
+            _ => None,
+        })
     }
 
     /// Only for a plan with no condition.

@@ -1,5 +1,5 @@
-//! Places the probes that catch the first NaN. A math function counts as one operation, since a NaN inside it
-//! may never reach its result.
+//! Places the probes that catch the first NaN or infinity. A math function counts as one operation, since one
+//! inside it may never reach its result.
 
 use lanewise_ptx::op::{FloatOp, Op};
 use lanewise_ptx::{Instruction, Operand, Type};
@@ -7,7 +7,7 @@ use lanewise_ptx::{Instruction, Operand, Type};
 use crate::draft::{Draft, Item, Kind};
 use crate::{Action, Call, Callee, Float, Part, Probe, instruction};
 
-/// The math functions that can make a NaN from numbers, and whose operands are all of the result's type.
+/// The math functions that can make either from finite numbers, and whose operands are all of the result's type.
 const FUNCTIONS: &[&str] = &[
     "acos",
     "acosh",
@@ -16,10 +16,17 @@ const FUNCTIONS: &[&str] = &[
     "asinpi",
     "atanh",
     "cos",
+    "cosh",
     "cospi",
     "divide",
+    "exp",
+    "exp10",
+    "exp2",
+    "expm1",
     "fma",
     "fmod",
+    "hypot",
+    "lgamma",
     "log",
     "log10",
     "log1p",
@@ -28,9 +35,11 @@ const FUNCTIONS: &[&str] = &[
     "mix",
     "pow",
     "powr",
+    "recip",
     "remainder",
     "rsqrt",
     "sin",
+    "sinh",
     "sinpi",
     "sqrt",
     "tan",
@@ -74,19 +83,24 @@ fn call_probes(call: &Call, callee: &str) -> Vec<Probe> {
     call.result_parts().iter().filter_map(probe).collect()
 }
 
-fn can_make_nan(op: FloatOp) -> bool {
+/// The types of the result and of the operands, for an instruction that can leave the finite numbers.
+fn watched_types(op: Op) -> Option<(Type, Type)> {
     use FloatOp::*;
     match op {
-        Add | Sub | Mul | Fma | Div | DivApprox | DivFull | Sqrt | SqrtApprox | Rsqrt | Sin | Cos | Lg2 => true,
-        Rcp | RcpApprox | Ex2 | Tanh | Abs | Neg | Copysign | Min(_) | Max(_) => false,
+        Op::Float(Tanh | Abs | Neg | Copysign | Min(_) | Max(_), ..) => None,
+        Op::Float(_, ty, _) => Some((ty, ty)),
+        Op::Convert {
+            to: to @ (Type::F16 | Type::F16x2 | Type::Bf16 | Type::Bf16x2),
+            from: from @ (Type::F32 | Type::F64),
+            ..
+        }
+        | Op::Convert { to: to @ Type::F32, from: from @ Type::F64, .. } => Some((to, from)),
+        _ => None,
     }
 }
 
 fn instruction_probe(draft: &mut Draft, item: &Item, instruction: &Instruction) -> Option<Probe> {
-    let Op::Float(op, ty, _) = instruction.op() else { return None };
-    if !can_make_nan(op) {
-        return None;
-    }
+    let (result_type, ty) = watched_types(instruction.op())?;
     let result = instruction.operands.first()?;
     let mut operands = Vec::new();
     for source in instruction.sources() {
@@ -98,7 +112,7 @@ fn instruction_probe(draft: &mut Draft, item: &Item, instruction: &Instruction) 
         }
         operands.push(Float { operand, ty });
     }
-    Some(Probe::Nan { result: Float { operand: result.clone(), ty }, operands })
+    Some(Probe::Nan { result: Float { operand: result.clone(), ty: result_type }, operands })
 }
 
 /// `opaque` has the name of each of the plan's functions that has no lines.

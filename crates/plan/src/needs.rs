@@ -1,6 +1,6 @@
 //! What a plan asks of an engine beyond loads, stores, arithmetic, calls and whole-block barriers.
 
-use lanewise_program::{Language, SUB_GROUP_DIRECTIVE};
+use lanewise_program::Language;
 use lanewise_ptx::op::{AsyncCopy, Op, Shuffle, WarpOp};
 use lanewise_ptx::{Instruction, Operand};
 
@@ -8,19 +8,11 @@ use crate::{Action, Call, Callee, Plan, Site, SyncKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
-    /// Several blocks that run together, and reach one another's shared memory.
+    /// Their barriers, even in a cluster of one block.
     Clusters,
-    /// Even in a cluster of one block.
-    ClusterBarriers,
-    /// OpenCL's, of any size but a warp's.
-    OtherSubGroups,
     /// Instructions and special registers that lanewise gives no meaning, and can only hand to a GPU.
     Opaque,
     Textures,
-    /// Bulk copies that a tensor map describes, that reduce, or that go to several blocks.
-    TensorCopies,
-    /// `wgmma`
-    GroupMatrices,
     WarpMatrices,
     /// Votes, matches, reductions and any shuffle but by index.
     WarpExchanges,
@@ -48,12 +40,10 @@ pub struct Need {
 impl Plan {
     /// In the order of the code, and once for each step that needs one.
     pub fn needs(&self) -> impl Iterator<Item = Need> + '_ {
-        let first_site = self.entry().steps.first().map(|step| step.site).unwrap_or_default();
-        let of_entry = self.entry().directives.iter().filter_map(|(name, sizes)| of_directive(name, sizes));
         let steps = self.functions.iter().flat_map(|function| &function.steps);
-        let of_steps = steps.filter_map(|step| Some((self.need_of(&step.action)?, step.site)));
-        let all = of_entry.map(move |need| (need, first_site)).chain(of_steps);
-        all.map(|((feature, what), site)| Need { feature, what, site })
+        steps.filter_map(|step| {
+            self.need_of(&step.action).map(|(feature, what)| Need { feature, what, site: step.site })
+        })
     }
 
     fn need_of(&self, action: &Action) -> Option<(Feature, String)> {
@@ -65,18 +55,19 @@ impl Plan {
             Action::Sync(sync) if matches!(sync.kind, SyncKind::Barrier { threads: Some(_), .. }) => {
                 Some((Feature::PartialBarriers, "a barrier for part of a block".into()))
             }
+            // Only a plan of format 1 has these as they came.
+            Action::Compute(instruction)
+                if matches!(
+                    instruction.op(),
+                    Op::GroupMatrix(_)
+                        | Op::ClusterBarrier { .. }
+                        | Op::Copy(AsyncCopy::Bulk(_) | AsyncCopy::Remote { .. })
+                ) =>
+            {
+                Some((Feature::Opaque, format!("the instruction `{}`", instruction.spelling())))
+            }
             _ => of_instruction(action.instruction()?),
         }
-    }
-}
-
-fn of_directive(name: &str, sizes: &[u64]) -> Option<(Feature, String)> {
-    match (name, sizes.iter().product::<u64>()) {
-        ("reqnctapercluster", blocks @ 2..) => Some((Feature::Clusters, format!("a cluster of {blocks} blocks"))),
-        (SUB_GROUP_DIRECTIVE, size) if size != 32 => {
-            Some((Feature::OtherSubGroups, format!("a sub-group of {size} work-items")))
-        }
-        _ => None,
     }
 }
 
@@ -101,10 +92,8 @@ fn of_instruction(instruction: &Instruction) -> Option<(Feature, String)> {
     let (feature, noun) = match instruction.op() {
         Op::Opaque(_) => (Feature::Opaque, "instruction"),
         Op::Texture => (Feature::Textures, "texture instruction"),
-        Op::Copy(AsyncCopy::Bulk(_)) => (Feature::TensorCopies, "tensor copy"),
-        Op::GroupMatrix(_) => (Feature::GroupMatrices, "instruction"),
-        Op::Matrix(_) => (Feature::WarpMatrices, "instruction"),
-        Op::ClusterBarrier { .. } => (Feature::ClusterBarriers, "cluster barrier"),
+        Op::Matrix(_) | Op::GroupMatrix(_) => (Feature::WarpMatrices, "instruction"),
+        Op::ClusterBarrier { .. } => (Feature::Clusters, "cluster barrier"),
         Op::Mbarrier(_) => (Feature::Mbarriers, "instruction"),
         Op::Barrier(barrier) if !barrier.waits || barrier.reduction.is_some() => {
             (Feature::PartialBarriers, "instruction")

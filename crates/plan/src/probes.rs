@@ -1,13 +1,13 @@
 //! The last pass: cuts a draft into segments, and adds the probes that write a trace.
 
-use lanewise_ptx::op::{Matrix, Op};
+use lanewise_ptx::op::{Matrix, MbarrierOp, Op};
 use lanewise_ptx::{Operand, Pc, Register, Type};
 use lanewise_symbols::{Line, ScopeId, Symbols};
 
 use crate::draft::{Draft, Kind};
 use crate::{
-    Access, AccessKind, Action, Code, Function, FunctionId, Home, Plan, Probe, Segment, SegmentId, Site, SiteInfo,
-    Slot, SlotInfo, Step, Stop, StopId, Sync, SyncKind, atomic, instruction,
+    Access, AccessKind, Action, Code, Function, FunctionId, Home, Note, Plan, Probe, Segment, SegmentId, Site,
+    SiteInfo, Slot, SlotInfo, Step, Stop, StopId, Sync, SyncKind, atomic, instruction,
 };
 
 struct Writer<'a> {
@@ -114,6 +114,11 @@ impl Writer<'_> {
         let site = match action {
             Action::Access(access) => self.access(access),
             Action::Sync(sync) => self.sync(sync),
+            Action::Probe(Probe::Note(Note { value: Some(value), .. }) | Probe::Require { holds: value, .. }) => {
+                let site = self.push(action);
+                self.log(site, value);
+                site
+            }
             Action::Compute(_) | Action::Probe(_) => self.push(action),
             control => self.push_last(control),
         };
@@ -134,7 +139,7 @@ impl Writer<'_> {
         let mut deciding = match &sync.kind {
             SyncKind::Barrier { id, threads, .. } => threads.iter().chain([id]).filter_map(Operand::register).collect(),
             SyncKind::Warp { mask } => mask.registers(),
-            SyncKind::Fence => Vec::new(),
+            SyncKind::Fence | SyncKind::Team(_) | SyncKind::Cluster { .. } => Vec::new(),
         };
         if sync.shuffle().is_some() {
             deciding.extend(sync.instruction.sources().iter().skip(1).take(2).filter_map(Operand::register));
@@ -200,7 +205,14 @@ impl Writer<'_> {
                 let result = self.write_code(|code| atomic::result(&access, code));
                 access.written = self.log_elements(site, ty, result.as_ref());
             }
-            AccessKind::Barrier => {}
+            // From these a replay can tell its phases.
+            AccessKind::Barrier => {
+                let waits = matches!(access.mbarrier_op(), Some(MbarrierOp::Wait { .. }));
+                let outcome = operands.first().filter(|_| waits);
+                for register in access.mbarrier_operand().into_iter().chain(outcome).filter_map(Operand::register) {
+                    self.log(site, register);
+                }
+            }
         }
         // Its place was held until its slots were known.
         self.function.steps[step].action = Action::Access(access);

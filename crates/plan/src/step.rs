@@ -3,21 +3,31 @@
 //! A plan is simpler than the PTX that it came from:
 //! - Only a jump has a guard.
 //! - Memory is touched only by an [`Access`], a [`Probe::Peek`], `wmma.load` and `wmma.store`, `tex`, and the
-//!   external functions. `cp.async`, `ldmatrix`, `stmatrix` and `red` have become ordinary accesses.
+//!   external functions. Every asynchronous copy, `ldmatrix`, `stmatrix` and `red` has become ordinary accesses, which
+//!   complete at once. A [`Note`] tells the checks when the program may first rely on that.
+//! - A block has the same shared addresses whatever its rank in a cluster. See [`PEER_SHIFT`] for those of the others.
 //! - No parameter has its address taken. `ld.param [name+n]` and `st.param [result+n]` are [`Action::Compute`].
 //! - A float `add`, `sub` or `mul` always names its rounding, so that no driver fuses it.
 
-use lanewise_ptx::op::{AsyncCopy, AtomicOp, Effects, MbarrierOp, Memory, MemoryOp, Op, Order, Scope, Shuffle, WarpOp};
+use lanewise_ptx::op::{
+    AsyncCopy, AtomicOp, Effects, GroupMatrix, MbarrierOp, Memory, MemoryOp, Op, Order, Scope, Shuffle, WarpOp,
+    WorkGroupOp,
+};
 use lanewise_ptx::{Base, Guard, Instruction, Operand, Register, Space, Type, Variable};
 use serde::{Deserialize, Serialize};
 
-use crate::{FunctionId, SegmentId, Site, Slot, StopId};
+#[cfg(doc)]
+use crate::GroupProduct;
+use crate::{Demand, FunctionId, Note, SegmentId, Site, Slot, StopId};
 
 /// Set in the logged address of an access that its guard refused. Only the bits below it tell where.
 pub const REFUSED: u64 = 1 << 63;
 
 /// How many barriers a block has.
 pub const BARRIERS: u32 = 16;
+
+/// A shared address in another block of the cluster has that block's rank plus one in the bits from here up.
+pub const PEER_SHIFT: u32 = 24;
 
 /// Unique in its function, and less than the function's `n_labels`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -143,9 +153,22 @@ pub enum SyncKind {
     Barrier { id: Operand, threads: Option<Operand>, waits: bool },
     /// `bar.warp.sync`, `shfl`, `vote`, `match`, `redux`, `elect`, `mma`, `wmma` and `movmatrix`.
     /// The plan has guarded a `wmma.load` or `wmma.store`, and put ordinary accesses of the same bytes beside it.
+    /// A `wgmma` product completes at once, and has the operands that [`GroupProduct`] lists after its own.
     Warp { mask: Operand },
     /// `membar` and `fence`
     Fence,
+    /// A barrier for each run of so many threads of the block.
+    Team(Team),
+    /// `barrier.cluster.arrive`, or else `barrier.cluster.wait`.
+    Cluster { arrives: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Team {
+    /// Four warps, at a `wgmma.wait_group`.
+    WarpGroup,
+    /// OpenCL's, where the launch makes it larger than a warp.
+    SubGroup,
 }
 
 /// An instruction that orders threads or exchanges values among them. It is the last of its segment, so a thread
@@ -177,13 +200,18 @@ pub enum Probe {
     Arrive(StopId),
     /// Burns one unit. A thread with none left is a fault, and every thread of the grid stops soon after.
     Fuel,
-    /// A fault when the result holds a NaN and no operand does. Ignored unless the request checks for NaN.
+    /// A fault when the result holds a NaN and no operand does, and another when it holds an infinity and every
+    /// operand is finite. Ignored unless the request checks for NaN.
     Nan { result: Float, operands: Vec<Float> },
     /// A load of 1, 2, 4 or 8 bytes from a generic address, guarded like [`Bounds::Anywhere`], that is never a fault
     /// and that no check sees. `readable` is a predicate; where it is false the value is zero.
     Peek { value: Register, readable: Register, address: Register, bytes: u32 },
     /// One more try of the plan's condition by this thread, which matches if the predicate is true.
     Test { holds: Register },
+    /// A fault that carries the 64 bits of `value`, unless the predicate holds. The thread goes on.
+    Require { holds: Register, demand: Demand, value: Register },
+    /// For the checks alone.
+    Note(Note),
 }
 
 impl Bounds {
@@ -261,6 +289,11 @@ impl Access {
         }
     }
 
+    /// The count, the bytes, the parity or the state that follows an `mbarrier`'s address.
+    pub fn mbarrier_operand(&self) -> Option<&Operand> {
+        self.instruction.operands.iter().skip_while(|operand| !matches!(operand, Operand::Address(..))).nth(1)
+    }
+
     pub fn mbarrier_op(&self) -> Option<MbarrierOp> {
         if let Op::Mbarrier(mbarrier) = self.instruction.op() { Some(mbarrier.operation) } else { None }
     }
@@ -281,6 +314,10 @@ impl Sync {
                 SyncKind::Warp { mask: Operand::Int(u32::MAX.into()) }
             }
             Op::Fence(_) => SyncKind::Fence,
+            Op::GroupMatrix(GroupMatrix::Product(_)) => SyncKind::Warp { mask: Operand::Int(u32::MAX.into()) },
+            Op::GroupMatrix(GroupMatrix::Wait) => SyncKind::Team(Team::WarpGroup),
+            Op::WorkGroup(WorkGroupOp::SubGroupBarrier) => SyncKind::Team(Team::SubGroup),
+            Op::ClusterBarrier { arrives, .. } => SyncKind::Cluster { arrives },
             _ => return None,
         };
         Some(Self { instruction: instruction.clone(), kind, logged: Vec::new() })
@@ -323,6 +360,8 @@ impl Action {
             ) => {
                 vec![*read]
             }
+            Self::Probe(Probe::Require { holds, value, .. }) => vec![*holds, *value],
+            Self::Probe(Probe::Note(note)) => note.value.into_iter().collect(),
             Self::Probe(Probe::Nan { result, operands }) => {
                 operands.iter().chain([result]).flat_map(|float| float.operand.registers()).collect()
             }
@@ -336,7 +375,7 @@ impl Action {
             Self::Compute(instruction) | Self::Sync(Sync { instruction, .. }) => match instruction.op() {
                 Op::Opaque(effects) => effects.writes_memory,
                 Op::Memory(memory) => memory.operation != MemoryOp::Load && memory.space != Space::Param,
-                Op::Copy(AsyncCopy::Bulk(_)) | Op::Texture => true,
+                Op::Copy(AsyncCopy::Bulk(_) | AsyncCopy::Remote { .. }) | Op::Texture => true,
                 _ => false,
             },
             _ => false,

@@ -51,12 +51,20 @@ pub fn translate<'a>(
         homes: described.registers.iter().filter_map(home).collect(),
     };
     let has_lines = source.instructions().any(|(pc, _)| symbols.line_at(pc).is_some());
+    let has_users_lines = source.instructions().any(|(pc, _)| symbols.user_line_at(pc).is_some());
     let unfilled =
         |variable: &'a Variable| (&*variable.name, Passed { declaration: variable.clone(), parts: Vec::new() });
     let mut translator = Translator {
         source,
         reach,
-        draft: Draft { function, items: Vec::new(), described, has_lines, frame_objects: FxHashMap::default() },
+        draft: Draft {
+            function,
+            items: Vec::new(),
+            described,
+            has_lines,
+            has_users_lines,
+            frame_objects: FxHashMap::default(),
+        },
         labels: FxHashMap::default(),
         passed: in_space(Space::Param).map(unfilled).collect(),
         copied: FxHashSet::default(),

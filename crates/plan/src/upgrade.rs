@@ -68,6 +68,8 @@ impl From<Plan1> for Plan {
             segments: old.segments,
             slots: old.slots,
             stops: old.stops,
+            restricted: Vec::new(),
+            reaches_peers: false,
         }
     }
 }

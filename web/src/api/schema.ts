@@ -1399,7 +1399,7 @@ export interface components {
             buffer?: string | null;
             /**
              * Format: int64
-             * @description How many times it happened. The places are those of the first.
+             * @description How many times it happened. The places are those of the first, and for a race then its other lines.
              */
             count: number;
             /** @description What to try. */
@@ -1408,7 +1408,8 @@ export interface components {
             is_between_launches?: boolean;
             /**
              * @description `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
-             *     `step-limit`, `nan`, `possible-race` or `unwritten-output`.
+             *     `step-limit`, `use-after-free` or `division-by-zero`; or the warnings `nan`, `infinity`, `possible-race`,
+             *     `unwritten-output`, `aliased-restrict`, `member-overrun`, `stack-overflow` and `unfinished`.
              */
             kind: string;
             message: string;

@@ -13,7 +13,13 @@ const TITLES: Record<string, string> = {
   assert: 'Failed assert',
   'step-limit': 'Hang',
   unfinished: 'Unfinished replay',
+  'use-after-free': 'Use after free',
+  'division-by-zero': 'Division by zero',
   nan: 'NaN',
+  infinity: 'Infinity',
+  'aliased-restrict': 'Aliased restrict',
+  'member-overrun': 'Member overrun',
+  'stack-overflow': 'Stack overflow',
   'possible-race': 'Possible race',
   'unwritten-output': 'Unwritten output',
 };

@@ -1,16 +1,19 @@
 //! Races: two threads touch a byte, one of them writes, and nothing orders them. Who came first never matters.
 
 mod between;
+mod contact;
 mod order;
 mod shadow;
+mod visits;
 
 use lanewise_ptx::Space;
 
-use crate::access::Touch;
-use crate::{Access, Party, Release, Tally};
-pub use between::{BetweenBlocks, Suspects, Visits};
+use crate::access::{Reach, Touch};
+use crate::{Access, Exchange, Gathering, Lanes, Party, Release, Tally};
+pub use between::{BetweenBlocks, Suspects};
 pub use order::{Clock, Order};
 use shadow::Shadow;
+pub use visits::{Visitor, Visits};
 
 /// Whether unordered accesses to the same byte are a race, and if so whether it is certain.
 #[inline]
@@ -36,50 +39,56 @@ pub struct Races {
 
 impl Races {
     /// `is_order_guessed` is for a replay, which cannot know in which order threads saw one another's flags.
-    pub fn begin(&mut self, block: u64, n_threads: u32, is_order_guessed: bool) {
+    pub fn begin(&mut self, visitor: Visitor, n_threads: u32, is_order_guessed: bool) {
         if self.order.is_nearly_spent() {
             (self.order, self.shadows) = Default::default();
         }
         self.order.begin(n_threads, is_order_guessed);
         self.shadows.iter_mut().for_each(|shadow| shadow.forget_ordered(&self.order));
-        self.visits.begin(block);
+        self.visits.begin(visitor);
     }
 
-    /// A block that was not seen to its end may have released afterwards.
-    pub fn end(&mut self, is_whole: bool) {
-        self.visits.end(if is_whole { self.order.last_global_release } else { u32::MAX });
+    /// A block that was not seen to its end may have released afterwards, if the kernel can.
+    pub fn end(&mut self, may_go_on: bool) {
+        self.visits.end(&self.order, may_go_on);
     }
 
-    /// `suspects` is given on the second run of a grid, which looks only for races between blocks.
+    /// `public` is the access as other blocks know its memory, where they can reach it. `suspects` is given on the second
+    /// run of a grid, which looks only for races between blocks.
     #[inline]
-    pub fn access(&mut self, access: &Access, block: u64, suspects: Option<&Suspects>, faults: &mut Tally) {
+    pub fn access(
+        &mut self,
+        access: &Access,
+        public: Option<&Access>,
+        suspects: Option<&Suspects>,
+        faults: &mut Tally,
+    ) {
+        let reach = if public.is_some() { access.manner.reach } else { Reach::Block };
         let touch = self.order.touch(access);
         if access.manner.acquires {
-            self.order.acquire(access);
+            self.order.acquire(access, reach);
         }
-        match suspects {
-            _ if access.is_read_only => {}
-            Some(suspects) => self.visits.note_contacts(access, touch, &self.order, suspects),
-            None => {
-                if access.space == Space::Global {
-                    self.visits.note_lines(access);
-                }
-                self.shadows[usize::from(access.space == Space::Global)].access(
-                    access,
-                    touch,
-                    &self.order,
-                    block,
-                    faults,
-                );
-            }
+        match (public.filter(|_| !access.is_read_only), suspects) {
+            (Some(public), Some(suspects)) => self.visits.note_contacts(public, touch, &self.order, suspects),
+            (Some(public), None) => self.visits.note_lines(public, &self.order),
+            (None, _) => {}
+        }
+        if suspects.is_none() && !access.is_read_only {
+            let shadow = &mut self.shadows[usize::from(access.space == Space::Global)];
+            shadow.access(access, touch, &self.order, self.visits.block(), faults);
         }
         if touch.writes() && !touch.is_plain() {
-            self.order.release(access);
+            self.order.release(access, reach);
         }
     }
 
     /// `publishes` says whether it makes earlier writes seen, to shared memory and to global.
     pub fn barrier(&mut self, release: &Release, publishes: [bool; 2]) {
+        match release.gathering {
+            Some(Gathering::ClusterArrival) => return,
+            Some(Gathering::ClusterWait) => self.order.cluster_waits += 1,
+            Some(Gathering::Team(_)) | None => {}
+        }
         self.order.barrier(release);
         if release.threads.is_none() && release.arrivals.iter().all(|arrival| arrival.waits) {
             for (shadow, publishes) in self.shadows.iter_mut().zip(publishes) {
@@ -93,21 +102,11 @@ impl Races {
     }
 
     #[inline]
-    pub fn exchange(&mut self, party: Party, is_whole_warp: bool) {
-        self.order.exchange(party, is_whole_warp);
-    }
-
-    pub fn pass_by(&mut self, party: Party) {
-        self.order.pass_by(party);
-    }
-
-    pub fn fence(&mut self, party: Party) {
-        self.order.fence(party);
-    }
-
-    /// The lanes that may have heard from another thread of the block, and those that may have from another block.
-    pub fn informed(&self, warp: usize) -> (crate::Lanes, crate::Lanes) {
-        let facts = self.order.facts(warp);
-        (facts.acquired, facts.acquired_globally)
+    pub fn exchange(&mut self, warp: usize, exchange: Exchange, live: Lanes) {
+        let party = Party { warp, lanes: exchange.present, place: Default::default() };
+        match exchange.kind.orders_memory {
+            true => self.order.exchange(party, live & !exchange.present == 0),
+            false => self.order.share_facts(party),
+        }
     }
 }

@@ -3,13 +3,13 @@
 //!
 //! Where the memory model leaves room, this errs towards order: a thread that has passed a fence, or has synchronised
 //! with one that has, releases all that it knows at each atomic or volatile write, and each such read acquires.
+//! Between blocks, the scopes of the fence, the write and the read must all take in both.
 
 use std::sync::Arc;
 
-use lanewise_ptx::Space;
 use rustc_hash::FxHashMap;
 
-use crate::access::Touch;
+use crate::access::{Reach, Touch};
 use crate::{Access, Lanes, Party, Release, WARP, each_lane};
 
 /// Flags share this many clocks, which bounds their memory. Sharing can only add order.
@@ -24,12 +24,18 @@ pub struct Facts {
     fenced: Lanes,
     /// Since the last barrier of the whole block.
     pub acquired: Lanes,
-    pub acquired_globally: Lanes,
+    /// Each of these is for the other blocks of the cluster, and then for the rest.
+    fenced_for: [Lanes; 2],
+    pub acquired_from: [Lanes; 2],
 }
 
 impl Facts {
-    fn each(&mut self) -> [&mut Lanes; 3] {
-        [&mut self.fenced, &mut self.acquired, &mut self.acquired_globally]
+    const COUNT: usize = 6;
+
+    fn each(&mut self) -> [&mut Lanes; Self::COUNT] {
+        let [fenced_near, fenced_far] = &mut self.fenced_for;
+        let [acquired_near, acquired_far] = &mut self.acquired_from;
+        [&mut self.fenced, &mut self.acquired, fenced_near, fenced_far, acquired_near, acquired_far]
     }
 }
 
@@ -40,6 +46,7 @@ struct Warp {
     /// When its lanes last arrived at a barrier without waiting.
     left_at: u32,
     facts: Facts,
+    cluster_arrivals: [u32; WARP],
     with_clocks: Lanes,
     clocks: [Option<Clock>; WARP],
 }
@@ -50,7 +57,10 @@ pub struct Order {
     pub now: u32,
     /// Accesses up to this time are known to every thread.
     pub floor: u32,
-    pub last_global_release: u32,
+    /// To the other blocks of the cluster, and to the rest.
+    pub last_releases: [u32; 2],
+    /// How many of the cluster's barriers the block has passed.
+    pub cluster_waits: u32,
     pub is_guessed: bool,
     warps: Vec<Warp>,
     flags: FxHashMap<u64, Clock>,
@@ -86,7 +96,8 @@ impl Order {
         self.now > u32::MAX / 4
     }
 
-    fn tick(&mut self) -> u32 {
+    /// Gives the time that has just ended.
+    pub fn tick(&mut self) -> u32 {
         let now = self.now;
         self.now = now.saturating_add(1);
         now
@@ -97,7 +108,9 @@ impl Order {
         for warp in &mut self.warps {
             warp.drop_clocks();
             warp.facts = Facts::default();
+            warp.cluster_arrivals = [0; WARP];
         }
+        self.cluster_waits = 0;
         self.flags.clear();
         (self.floor, self.is_guessed, self.lock) = (self.tick(), is_guessed, None);
     }
@@ -139,7 +152,7 @@ impl Order {
 
     /// Those who `listen` learn all that any of the parties knows.
     fn meet(&mut self, parties: impl Iterator<Item = (Party, bool)> + Clone, needs_clock: bool) {
-        let mut holds = [false; 3];
+        let mut holds = [false; Facts::COUNT];
         for (party, _) in parties.clone() {
             holds
                 .iter_mut()
@@ -189,6 +202,28 @@ impl Order {
         }
     }
 
+    /// A shuffle orders nothing. But a lane may well have told the others of a flag that it has seen.
+    #[inline]
+    pub fn share_facts(&mut self, party: Party) {
+        let facts = &mut self.warps[party.warp].facts;
+        if facts.acquired | facts.acquired_from[0] | facts.fenced != 0 {
+            self.meet([(party, true)].into_iter(), false);
+        }
+    }
+
+    pub fn arrive_in_cluster(&mut self, party: Party) {
+        each_lane(party.lanes).for_each(|lane| self.warps[party.warp].cluster_arrivals[lane] += 1);
+    }
+
+    pub fn cluster_arrivals(&self, warp: usize, lane: usize) -> u32 {
+        self.warps[warp].cluster_arrivals[lane]
+    }
+
+    /// Whether any thread may have heard from another block.
+    pub fn has_acquired(&self) -> bool {
+        self.warps.iter().any(|warp| warp.facts.acquired_from[0] != 0)
+    }
+
     pub fn has_fenced(&self) -> bool {
         !self.flags.is_empty() || self.warps.iter().any(|warp| warp.facts.fenced != 0)
     }
@@ -197,8 +232,10 @@ impl Order {
         self.warps[party.warp].left_at = self.tick();
     }
 
-    pub fn fence(&mut self, party: Party) {
-        self.warps[party.warp].facts.fenced |= party.lanes;
+    pub fn fence(&mut self, party: Party, reach: Reach) {
+        let facts = &mut self.warps[party.warp].facts;
+        facts.fenced |= party.lanes;
+        facts.fenced_for[..reach.n_levels()].iter_mut().for_each(|lanes| *lanes |= party.lanes);
     }
 
     /// After a fence, a volatile write is a flag being raised, and a plain write to a lock is taken to open it.
@@ -215,12 +252,11 @@ impl Order {
         }
     }
 
-    pub fn acquire(&mut self, access: &Access) {
+    /// `reach` is the access's own, where other blocks can touch its memory.
+    pub fn acquire(&mut self, access: &Access, reach: Reach) {
         let (warp, lanes) = (&mut self.warps[access.party.warp], access.party.lanes);
         warp.facts.acquired |= lanes;
-        if access.space == Space::Global {
-            warp.facts.acquired_globally |= lanes;
-        }
+        warp.facts.acquired_from[..reach.n_levels()].iter_mut().for_each(|acquired| *acquired |= lanes);
         if access.manner.touch == Touch::Swap {
             self.lock = Some(access.address(crate::first_lane(lanes)));
         }
@@ -243,7 +279,7 @@ impl Order {
         }
     }
 
-    pub fn release(&mut self, access: &Access) {
+    pub fn release(&mut self, access: &Access, reach: Reach) {
         let (party, n_threads) = (access.party, self.warps.len() * WARP);
         let warp = &self.warps[party.warp];
         let mut lanes = party.lanes & if access.manner.releases { Lanes::MAX } else { warp.facts.fenced };
@@ -259,8 +295,11 @@ impl Order {
             lanes &= !same;
         }
         let time = self.tick();
-        if access.space == Space::Global {
-            self.last_global_release = time;
+        let fenced_for = self.warps[party.warp].facts.fenced_for;
+        for (last, fenced) in self.last_releases.iter_mut().zip(fenced_for).take(reach.n_levels()) {
+            if access.manner.releases || fenced & party.lanes != 0 {
+                *last = time;
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::order::Order;
 use super::verdict;
-use crate::access::{LINE_BYTES, Touch};
+use crate::access::{LINE_BYTES, Touch, as_its_block_knows};
 use crate::{Access, Party, Place, Tally, WARP, each_lane};
 
 /// Between barriers, a block's history is dropped whenever it passes this many elements.
@@ -228,7 +228,7 @@ impl Shadow {
         for (lane, other, is_certain, lanes) in races {
             let other = self.places[other.place()].witness(block, other.thread());
             faults.add_party(
-                FaultKind::Race { address: access.address(lane), other, is_certain },
+                FaultKind::Race { address: as_its_block_knows(access.address(lane)), other, is_certain },
                 block,
                 access.party.only(lanes),
             );

@@ -4,11 +4,14 @@
 
 use std::collections::BTreeMap;
 
-use lanewise_launch::Launch;
-use lanewise_plan::{self as plan, AccessKind, Action, Plan, REFUSED};
-use lanewise_trace::{Layout, Trace};
+use lanewise_plan::{self as plan, Action, REFUSED};
+use lanewise_ptx::Operand;
+use lanewise_ptx::op::MbarrierOp;
+use lanewise_trace::Trace;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::phases::{Awaited, Phases};
+use super::setting::{Prepared, Setting};
 use crate::Manner;
 
 /// One thread's atomic or volatile access.
@@ -31,21 +34,32 @@ enum Effect {
     Stores {
         left: Option<u64>,
     },
-    /// An `mbarrier` logs no value, so its phases are told by counting.
-    Arrives,
-    Waits,
+    /// Its operand, and for a wait whether it succeeded, are absent from the traces of older plans.
+    Mbarrier {
+        op: MbarrierOp,
+        operand: Option<u64>,
+        has_succeeded: Option<bool>,
+    },
 }
 
 impl FlagAccess {
     /// `None` for a plain access, and for one that its guard refused.
-    pub fn of(trace: &Trace, thread: u32, pass: u32, access: &plan::Access, manner: Manner) -> Option<Self> {
+    pub fn of(trace: &Trace, thread: u32, pass: u32, access: &plan::Access, prepared: &Prepared) -> Option<Self> {
+        let manner = prepared.manner?;
         let address = trace.value(thread, access.address, pass).filter(|address| address & REFUSED == 0)?;
         let first =
             |slots: &[plan::Slot]| Some(trace.value(thread, *slots.first()?, pass)? & mask(access.element_bytes()));
         let effect = match (first(&access.read), first(&access.written)) {
             _ if manner.touch.is_plain() => return None,
-            _ if access.kind == AccessKind::Barrier && manner.acquires => Effect::Waits,
-            _ if access.kind == AccessKind::Barrier && manner.releases => Effect::Arrives,
+            _ if let Some(op) = access.mbarrier_op() => {
+                let logged = |slot: Option<plan::Slot>| trace.value(thread, slot?, pass);
+                let operand = match access.mbarrier_operand() {
+                    None => Some(1),
+                    Some(&Operand::Int(literal)) => Some(literal as u64),
+                    Some(_) => logged(prepared.operand),
+                };
+                Effect::Mbarrier { op, operand, has_succeeded: logged(prepared.outcome).map(|truth| truth != 0) }
+            }
             (Some(found), Some(left)) if found != left => Effect::Updates { found, left },
             (Some(found), left) if left.is_some() || !manner.touch.writes() => Effect::Reads { found },
             (_, left) => Effect::Stores { left },
@@ -77,18 +91,9 @@ struct Flag {
     readers: FxHashMap<u64, Vec<u32>>,
     updaters: FxHashMap<u64, Vec<(u32, u64)>>,
     storers: Vec<(u32, Option<u64>)>,
-    /// For an `mbarrier`: each thread's arrivals so far and in all, and the phases that each has waited out.
-    arrivals: FxHashMap<u32, (u32, u32)>,
-    phases_seen: FxHashMap<u32, u32>,
-    waiters: Vec<u32>,
-}
-
-impl Flag {
-    /// A phase is taken to need one arrival from each thread that still has any to make.
-    fn complete_phases(&self) -> u32 {
-        let unfinished = self.arrivals.values().filter(|(so_far, in_all)| so_far < in_all);
-        unfinished.map(|&(so_far, _)| so_far).min().unwrap_or(u32::MAX)
-    }
+    phases: Phases,
+    waiters: Vec<(u32, Awaited)>,
+    has_guessed_a_phase: bool,
 }
 
 #[derive(Default)]
@@ -96,28 +101,30 @@ pub struct Flags {
     flags: BTreeMap<u64, Flag>,
     /// The addresses that some thread waits at.
     awaited: FxHashSet<u64>,
-    /// For each thread, the `mbarrier` that its latest access waited on.
-    spinning: FxHashMap<u32, u64>,
+    /// A wait has gone on without the phase that it saw, which another block may have completed.
+    pub has_guessed_a_phase: bool,
     turns: Vec<Turn>,
 }
 
 impl Flags {
-    pub fn of(plan: &Plan, launch: &Launch, layout: &Layout, trace: &Trace) -> Self {
+    pub fn of(setting: &Setting, trace: &Trace) -> Self {
+        let Setting { plan, launch, layout, .. } = *setting;
         let mut flags = BTreeMap::<u64, Flag>::new();
         for step in plan.functions.iter().flat_map(|function| &function.steps) {
             let Action::Access(access) = &step.action else { continue };
             let manner = Manner::of(access);
             for thread in (0..trace.n_threads()).filter(|_| !manner.touch.is_plain()) {
                 let n_passes = trace.path(thread).positions(plan[step.site].segment).len() as u32;
-                for made in (0..n_passes).filter_map(|pass| FlagAccess::of(trace, thread, pass, access, manner)) {
+                for made in (0..n_passes)
+                    .filter_map(|pass| FlagAccess::of(trace, thread, pass, access, setting.prepared(step.site)))
+                {
                     let flag = flags.entry(made.address).or_default();
                     flag.bytes = access.element_bytes().min(8);
                     match made.effect {
                         Effect::Updates { left, .. } | Effect::Stores { left: Some(left) } => {
                             flag.written_values.insert(left);
                         }
-                        Effect::Arrives => flag.arrivals.entry(thread).or_default().1 += 1,
-                        Effect::Reads { .. } | Effect::Stores { left: None } | Effect::Waits => {}
+                        Effect::Reads { .. } | Effect::Stores { left: None } | Effect::Mbarrier { .. } => {}
                     }
                 }
             }
@@ -151,7 +158,6 @@ impl Flags {
 
     /// The thread then waits for its turn.
     pub fn offer(&mut self, thread: u32, FlagAccess { address, effect }: FlagAccess) {
-        let is_retry = self.spinning.remove(&thread) == Some(address);
         let flag = self.flags.entry(address).or_default();
         match effect {
             // The launch, a plain store or another block left that value, so there is nothing to wait for or to learn.
@@ -162,28 +168,22 @@ impl Flags {
                 flag.value = Some(left);
                 return self.turns.push(Turn { thread, is_certain: false });
             }
-            Effect::Arrives => {
-                flag.arrivals.entry(thread).or_default().0 += 1;
-                return self.turns.push(Turn { thread, is_certain: true });
-            }
-            // A trace does not say which try succeeded, so the first stands for them all.
-            Effect::Waits => {
-                self.spinning.insert(thread, address);
-                if is_retry {
-                    return self.turns.push(Turn { thread, is_certain: false });
+            Effect::Mbarrier { op: MbarrierOp::Wait { by_parity, .. }, operand, has_succeeded } => {
+                match has_succeeded {
+                    Some(false) => return self.turns.push(Turn { thread, is_certain: false }),
+                    Some(true) => flag.waiters.push((thread, flag.phases.awaited(thread, by_parity, operand))),
+                    None => flag.waiters.push((thread, Awaited::Unknown)),
                 }
-                flag.waiters.push(thread);
+            }
+            Effect::Mbarrier { op, operand, .. } => {
+                flag.phases.apply(thread, op, operand);
+                return self.turns.push(Turn { thread, is_certain: true });
             }
             Effect::Reads { found } => flag.readers.entry(found).or_default().push(thread),
             Effect::Updates { found, left } => flag.updaters.entry(found).or_default().push((thread, left)),
             Effect::Stores { left } => flag.storers.push((thread, left)),
         }
         self.awaited.insert(address);
-    }
-
-    /// The thread has synchronised in some other way, so its next wait is a new one.
-    pub fn interrupt(&mut self, thread: u32) {
-        self.spinning.remove(&thread);
     }
 
     /// For when every thread waits: the accesses that come next, in order. Empty when none has been offered.
@@ -196,6 +196,7 @@ impl Flags {
             self.awaited.retain(|address| {
                 let flag = self.flags.get_mut(address).expect("an offer has made it");
                 choose(flag, &mut self.turns);
+                self.has_guessed_a_phase |= flag.has_guessed_a_phase;
                 flag.is_awaited()
             });
         }
@@ -241,12 +242,9 @@ impl Flag {
     }
 
     fn end_phase(&mut self, turns: &mut Vec<Turn>) {
-        let complete = self.complete_phases();
-        self.waiters.retain(|&thread| {
-            let seen = self.phases_seen.entry(thread).or_default();
-            let is_over = *seen < complete;
-            *seen += u32::from(is_over);
-            turns.extend(is_over.then_some(Turn { thread, is_certain: true }));
+        self.waiters.retain(|&(thread, awaited)| {
+            let is_over = self.phases.has_completed(awaited);
+            turns.extend(is_over.then_some(Turn { thread, is_certain: !self.has_guessed_a_phase }));
             !is_over
         });
     }
@@ -254,9 +252,10 @@ impl Flag {
     /// What they wait for will never come, so an earlier choice was wrong or another block took part.
     fn give_up(&mut self, turns: &mut Vec<Turn>) {
         self.is_order_guessed |= !self.updaters.is_empty();
+        self.has_guessed_a_phase |= !self.waiters.is_empty();
         let readers = self.readers.drain().flat_map(|(_, threads)| threads);
         let updaters = self.updaters.drain().flat_map(|(_, threads)| threads).map(|(thread, _)| thread);
-        let threads = readers.chain(updaters).chain(self.waiters.drain(..));
+        let threads = readers.chain(updaters).chain(self.waiters.drain(..).map(|(thread, _)| thread));
         turns.extend(threads.map(|thread| Turn { thread, is_certain: false }));
     }
 }

@@ -1,6 +1,8 @@
 //! Gives the observer what a traced block did, after the fact: to check a device's run, and to order any run's threads.
 
 mod flags;
+mod phases;
+mod setting;
 mod walk;
 
 use lanewise_launch::Launch;
@@ -8,7 +10,8 @@ use lanewise_plan::Plan;
 use lanewise_trace::{Checks, Ending, Fault, FaultKind, Layout, Owner, Run, Trace};
 
 use crate::{BetweenBlocks, HappensBefore, Observed, Observer, Place, Suspects, Tally};
-use walk::{Replay, Setting};
+use setting::Setting;
+use walk::Replay;
 
 /// Runs the checks that need history over each of a run's traces, and adds what they find to the run.
 pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
@@ -16,7 +19,7 @@ pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
     // With threads missing, any byte or lane might have come from one of them.
     let checks = if run.traces.iter().any(is_partial) { Checks::default() } else { checks };
     run.coverage.traced_blocks = Checks { nan: run.coverage.whole_grid.nan, ..checks };
-    if !(checks.races || checks.uninitialized || checks.sync) {
+    if !checks.need_history() {
         return;
     }
     let (mut faults, suspects) = observe(plan, launch, run, checks, None);
@@ -50,20 +53,21 @@ pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
 
 /// One walk through all the traces. Also gives the lines where their blocks collide, which a second walk judges.
 fn observe(plan: &Plan, launch: &Launch, run: &Run, checks: Checks, suspects: Option<&Suspects>) -> (Tally, Suspects) {
-    let mut observer = Observer::new(plan, checks, suspects);
+    let mut observer = Observer::new(plan, launch, checks, suspects);
     let setting = Setting::new(plan, launch, &run.layout);
     observer.is_replay = true;
-    observer.is_order_guessed = setting.can_release;
+    observer.is_order_guessed = setting.has_flags;
     for trace in &run.traces {
         Replay::new(&setting, trace, &mut observer).check();
     }
     let (Observed { mut faults, visits }, mut between) = (observer.take(), BetweenBlocks::in_unknown_order());
     between.add(visits, &mut faults);
+    between.end_clusters(&mut faults);
     (faults, between.suspects)
 }
 
 pub(crate) fn order(plan: &Plan, launch: &Launch, layout: &Layout, trace: &Trace) -> HappensBefore {
-    let mut observer = Observer::new(plan, Checks::default(), None);
+    let mut observer = Observer::new(plan, launch, Checks::default(), None);
     observer.is_replay = true;
     Replay::new(&Setting::new(plan, launch, layout), trace, &mut observer).order()
 }

@@ -1,51 +1,19 @@
 //! Walks one trace and feeds the observer, in an order that its barriers, exchanges and flags allow.
 //! Lanes of a warp that took the same path move together.
 
-use std::cell::OnceCell;
-
-use lanewise_launch::Launch;
 use lanewise_plan::{
-    self as plan, AccessKind, Action, Call, Callee, Home, Plan, Probe, REFUSED, SegmentId, Site, Slot, Step, Sync,
-    SyncKind,
+    self as plan, AccessKind, Action, Call, Callee, Event, Home, Note, Plan, Probe, REFUSED, SegmentId, Site, Slot,
+    Step, Sync, SyncKind,
 };
 use lanewise_ptx::{Op, Operand, Space};
-use lanewise_trace::{Ending, FaultKind, Layout, Owner, Path, Trace};
+use lanewise_trace::{Ending, FaultKind, Owner, Path, Trace};
 use rustc_hash::FxHashMap;
 
 use super::flags::{FlagAccess, Flags, Turn};
+use super::setting::{Prepared, Setting};
 use crate::happens_before::Scribe;
-use crate::{Access, Arrival, Exchange, Flow, Lanes, Manner, Observer, Party, Place, Rendezvous, WARP};
-use crate::{HappensBefore, Point, digest, each_lane, first_lane};
-
-/// What is worked out once for each step.
-#[derive(Clone)]
-struct Prepared {
-    flow: Option<Flow>,
-    /// For a function's first step, the flow that begins it; for a call, the one after it.
-    edge: Option<Flow>,
-    manner: Option<Manner>,
-}
-
-/// What the walks through a run's traces share.
-pub struct Setting<'a> {
-    plan: &'a Plan,
-    launch: &'a Launch,
-    layout: &'a Layout,
-    /// Whether any step can make a flag order two threads.
-    pub can_release: bool,
-    prepared: Vec<OnceCell<Prepared>>,
-}
-
-impl<'a> Setting<'a> {
-    pub fn new(plan: &'a Plan, launch: &'a Launch, layout: &'a Layout) -> Self {
-        let can_release = plan.functions.iter().flat_map(|function| &function.steps).any(|step| match &step.action {
-            Action::Sync(sync) => sync.kind == SyncKind::Fence,
-            Action::Access(access) => Manner::of(access).releases,
-            _ => false,
-        });
-        Self { plan, launch, layout, can_release, prepared: vec![OnceCell::new(); plan.sites.len()] }
-    }
-}
+use crate::{Access, Arrival, Exchange, ExchangeKind, Gathering, Lanes, Manner, Observer, Party, Place, Rendezvous};
+use crate::{HappensBefore, Point, WARP, digest, each_lane, first_lane};
 
 /// Lanes of one warp on one path.
 struct Walker<'a> {
@@ -131,14 +99,14 @@ pub struct Replay<'a, 'o> {
 
 impl<'a, 'o> Replay<'a, 'o> {
     pub fn new(setting: &'a Setting<'a>, trace: &'a Trace, observer: &'a mut Observer<'o>) -> Self {
-        let &Setting { plan, launch, layout, can_release, .. } = setting;
+        let plan = setting.plan;
         Self {
             setting,
             plan,
             trace,
             observer,
             rendezvous: Rendezvous::default(),
-            flags: if can_release { Flags::of(plan, launch, layout, trace) } else { Flags::default() },
+            flags: if setting.can_release { Flags::of(setting, trace) } else { Flags::default() },
             scribe: None,
             is_needed: vec![true; plan.segments.len()],
             waiting: Default::default(),
@@ -149,9 +117,9 @@ impl<'a, 'o> Replay<'a, 'o> {
     /// Where a trace is cut short, the checks end quietly.
     pub fn check(mut self) {
         if self.walk(&mut walkers(self.trace)) {
-            self.observer.end();
+            self.observer.end(self.rendezvous.have_all_finished());
         } else {
-            self.observer.break_off();
+            self.observer.break_off(self.setting.can_release);
         }
     }
 
@@ -160,7 +128,7 @@ impl<'a, 'o> Replay<'a, 'o> {
             Action::Access(access) => {
                 !self.flags.is_empty() && (access.kind != AccessKind::Load || !Manner::of(access).touch.is_plain())
             }
-            action => matches!(action, Action::Sync(_)),
+            action => matches!(action, Action::Sync(_) | Action::Probe(Probe::Note(_))),
         };
         let segments = (0..self.plan.segments.len() as u32).map(SegmentId);
         self.is_needed = segments.map(|segment| self.plan.steps_of(segment).iter().any(orders)).collect();
@@ -172,7 +140,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         for walker in walkers.iter().filter(|walker| !walker.has_ended) {
             scribe.abandon(walker.first_thread(), walker.point());
         }
-        scribe.finish()
+        scribe.finish(std::mem::take(&mut self.observer.flights.ledger))
     }
 
     /// Says whether the traces tell all that the block did.
@@ -199,7 +167,7 @@ impl<'a, 'o> Replay<'a, 'o> {
             }
             let goes_on = is_whole || self.scribe.is_some();
             let Some((warp, exchange)) = self.rendezvous.take_stuck_exchange().filter(|_| goes_on) else { break };
-            let Exchange { mask, present } = exchange;
+            let Exchange { mask, present, .. } = exchange;
             for walker in walkers.iter().filter(|walker| walker.warp == warp && walker.lanes & present != 0) {
                 let party = walker.party().only(present);
                 self.observer.faults.add_party(FaultKind::BadWarpMask { mask, present, source: None }, block, party);
@@ -242,6 +210,9 @@ impl<'a, 'o> Replay<'a, 'o> {
     /// Lets the next accesses to flags take effect. False when nobody waits at one.
     fn give_turns(&mut self, walkers: &[Walker]) -> bool {
         let turns = self.flags.take_turns();
+        if self.flags.has_guessed_a_phase {
+            self.observer.guess_a_phase();
+        }
         let walker_of = |turn: &Turn| {
             let warp = turn.thread as usize / WARP;
             let in_warp = &walkers[walkers.partition_point(|walker| walker.warp < warp)..];
@@ -271,16 +242,7 @@ impl<'a, 'o> Replay<'a, 'o> {
     }
 
     fn prepared(&self, site: Site) -> &'a Prepared {
-        let (info, step) = (self.plan[site], self.plan.step(site));
-        let function = &self.plan[info.function];
-        self.setting.prepared[site.index()].get_or_init(|| Prepared {
-            flow: Flow::before(function, &step.action),
-            edge: match &step.action {
-                Action::Call(call) => Some(Flow::after(function, call)),
-                _ => (info.step == 0).then(|| Flow::begin(function)),
-            },
-            manner: if let Action::Access(access) = &step.action { Some(Manner::of(access)) } else { None },
-        })
+        self.setting.prepared(site)
     }
 
     /// To the end of a segment or an access to a flag, or off the end of the path.
@@ -312,6 +274,7 @@ impl<'a, 'o> Replay<'a, 'o> {
                     self.sync(walker.party(), position, pass, sync);
                     true
                 }
+                Action::Probe(Probe::Note(note)) => self.note(walker, pass, note),
                 _ => false,
             };
         }
@@ -362,14 +325,38 @@ impl<'a, 'o> Replay<'a, 'o> {
         }
     }
 
+    /// Says whether the lanes have waited for something.
+    fn note(&mut self, walker: &Walker, pass: u32, note: &Note) -> bool {
+        let party = walker.party();
+        let slot = self.prepared(party.place.site).operand;
+        let value = |lane: usize| {
+            slot.and_then(|slot| self.trace.value(party.thread(lane), slot, pass)).unwrap_or(plan::NO_SIGNAL)
+        };
+        let has_waited = self.observer.note(party, note.event, &value);
+        if let Some(scribe) = &mut self.scribe {
+            for lane in each_lane(party.lanes) {
+                match note.event {
+                    Event::Begin(_) => scribe.begin_copy(
+                        party.thread(lane),
+                        walker.point(),
+                        self.observer.flights.batch_of(party.warp, lane),
+                    ),
+                    Event::End => scribe.end_copy(party.thread(lane), walker.point()),
+                    _ => {}
+                }
+            }
+        }
+        has_waited
+    }
+
     /// A plain access takes effect at once. Says whether this is one to a flag, which waits for its turn.
     fn offer_access(&mut self, walker: &Walker, pass: u32, access: &plan::Access) -> bool {
         let (party, prepared) = (walker.party(), self.prepared(walker.place.site));
         let mut offered = 0;
-        if let Some(manner) = prepared.manner.filter(|_| !self.flags.is_empty()) {
+        if !self.flags.is_empty() {
             for lane in each_lane(party.lanes) {
                 let thread = party.thread(lane);
-                match FlagAccess::of(self.trace, thread, pass, access, manner) {
+                match FlagAccess::of(self.trace, thread, pass, access, prepared) {
                     Some(made) => {
                         self.flags.offer(thread, made);
                         offered |= 1 << lane;
@@ -439,19 +426,23 @@ impl<'a, 'o> Replay<'a, 'o> {
             let Some(address) = self.trace.value(party.thread(lane), access.address, pass).filter(is_sound) else {
                 continue;
             };
-            (offsets[lane], digests[lane]) = (address as u32, self.digest(party.thread(lane), pass, access));
-            let part = (address >> 32 << 32, self.describe(address));
+            let peer = self.setting.layout.peer_of(self.setting.launch, address);
+            let address = peer.map_or(address, |(_, in_peer)| in_peer);
+            offsets[lane] = address as u32;
+            digests[lane] = self.digest(party.thread(lane), pass, access);
+            let part = (address >> 32 << 32, self.describe(address), peer.map(|(rank, _)| rank));
             match parts.iter_mut().find(|own| own.0 == part) {
                 Some(own) => own.1 |= 1 << lane,
                 None => parts.push((part, 1 << lane)),
             }
         }
-        for ((base, (space, is_blank)), lanes) in parts {
+        for ((base, (space, is_blank), peer), lanes) in parts {
             // It follows every flow already.
             _ = self.observer.access(&Access {
                 party: party.only(lanes),
                 manner,
                 space,
+                peer,
                 bytes: access.bytes,
                 base,
                 offsets: &offsets,
@@ -473,11 +464,21 @@ impl<'a, 'o> Replay<'a, 'o> {
             }
         };
         let (warp, first) = (party.warp, first_lane(party.lanes));
-        if !self.flags.is_empty() && *kind != SyncKind::Fence {
-            threads(party).for_each(|thread| self.flags.interrupt(thread));
-        }
         match kind {
-            SyncKind::Fence => self.observer.fence(party),
+            SyncKind::Fence => {
+                if let Op::Fence(fence) = instruction.op() {
+                    self.observer.fence(party, fence);
+                }
+            }
+            SyncKind::Team(_) | SyncKind::Cluster { .. } => {
+                let Some(gathering) = Gathering::of(kind, self.setting.launch) else { return };
+                if let Some(scribe) = self.scribe.as_mut().filter(|_| gathering == Gathering::ClusterWait) {
+                    scribe.barrier(party.thread(first), position);
+                }
+                self.observer.gather(party, gathering);
+                self.rendezvous.gather(gathering, party);
+                self.waiting[warp] |= if gathering.waits() { party.lanes } else { 0 };
+            }
             &SyncKind::Barrier { ref id, ref threads, waits } => {
                 let is_aligned = matches!(instruction.op(), Op::Barrier(barrier) if barrier.is_aligned);
                 let threads = threads.as_ref().map(|threads| value(threads, first)).filter(|&threads| threads != 0);
@@ -501,7 +502,7 @@ impl<'a, 'o> Replay<'a, 'o> {
                     };
                 }
                 self.observer.offer(party, &masks);
-                self.rendezvous.offer(warp, party.lanes, &masks, Exchange::kind_of(instruction));
+                self.rendezvous.offer(warp, party.lanes, &masks, ExchangeKind::of(instruction));
                 self.waiting[warp] |= party.lanes;
             }
         }

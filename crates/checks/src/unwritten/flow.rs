@@ -66,6 +66,8 @@ pub struct Flow {
     pub(super) writes: Vec<Cell>,
     /// The registers whose values make the rule exact, where the engine has them.
     pub needs: Vec<Register>,
+    /// The step is on no line of the user's.
+    pub(super) is_librarys: bool,
 }
 
 pub fn ones(bits: u32) -> u64 {

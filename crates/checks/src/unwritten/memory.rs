@@ -171,8 +171,9 @@ impl Memory {
             Space::Global => access.was_blank.filter(|_| unwritten != 0).map_or(0, |was_blank| was_blank(start)),
             _ => u8::MAX,
         };
-        let mut whole =
-            Mark { bits: 0, origin: Origin::Load((party.place, party.thread(lane)), start), first_use: None };
+        let origin = Origin::Load((party.place, party.thread(lane)), start);
+        let is_librarys = access.space != Space::Global && access.flow.is_some_and(|(flow, _)| flow.is_librarys);
+        let mut whole = Mark { bits: 0, origin, first_use: None, is_librarys };
         for byte in each_lane(unwritten) {
             match self.marks.get(&key(access, lane, start + byte as u64)) {
                 Some(own) => whole = own.with(whole.bits | own.bits << (8 * byte)),

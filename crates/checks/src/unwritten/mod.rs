@@ -35,6 +35,8 @@ struct Mark {
     bits: u64,
     origin: Origin,
     first_use: Option<Spot>,
+    /// A library read it from its own scratch. Scans and partial tiles compute with such values, and drop the results.
+    is_librarys: bool,
 }
 
 impl Mark {
@@ -76,7 +78,7 @@ impl Unwritten {
         let witness = |(place, thread): Spot| place.witness(self.block, thread);
         let user = witness(mark.first_use.unwrap_or(spot));
         match mark.origin {
-            Origin::Shuffle(shuffle, Exchange { mask, present }, source) if self.checks.sync => {
+            Origin::Shuffle(shuffle, Exchange { mask, present, .. }, source) if self.checks.sync => {
                 faults.add_one(FaultKind::BadWarpMask { mask, present, source: Some(source) }, witness(shuffle));
             }
             Origin::Register if self.checks.uninitialized => {
@@ -113,7 +115,11 @@ impl Unwritten {
     ) {
         for &cell in &flow.decisive {
             for lane in each_lane(self.warps[party.warp].marked(depth, cell) & party.lanes) {
-                self.report(self.warps[party.warp].get(depth, cell, lane), (party.place, party.thread(lane)), faults);
+                let mark = self.warps[party.warp].get(depth, cell, lane, flow.is_librarys);
+                let is_address = matches!(flow.rule, Rule::Access { .. });
+                if is_address || !mark.is_librarys {
+                    self.report(mark, (party.place, party.thread(lane)), faults);
+                }
             }
         }
         let registers = &mut self.warps[party.warp];
@@ -121,7 +127,8 @@ impl Unwritten {
             Rule::Begin(ref cells) => return registers.unassign(depth, cells.clone(), party.lanes),
             Rule::Shuffle(source) => {
                 for lane in each_lane(party.lanes) {
-                    let mark = source.map(|cell| registers.get(depth, cell, lane)).unwrap_or_default();
+                    let mark =
+                        source.map(|cell| registers.get(depth, cell, lane, flow.is_librarys)).unwrap_or_default();
                     self.offers[party.warp][lane] = (mark, party.place, flow.writes.first().map(|&cell| (depth, cell)));
                 }
             }
@@ -130,7 +137,8 @@ impl Unwritten {
         let marked = flow.reads.iter().fold(0, |marked, &cell| marked | registers.marked(depth, cell)) & party.lanes;
         let mut results = Vec::new();
         for lane in each_lane(marked) {
-            let (get, spot) = (|cell| registers.get(depth, cell, lane), (party.place, party.thread(lane)));
+            let (get, spot) =
+                (|cell| registers.get(depth, cell, lane, flow.is_librarys), (party.place, party.thread(lane)));
             results.clear();
             results
                 .extend(flow.writes.iter().map(|&to| evaluate(&flow.rule, to, spot, get, |index| value(index, lane))));
@@ -147,7 +155,7 @@ impl Unwritten {
             let origin = Origin::Shuffle((place, (warp * WARP + lane) as u32), exchange, source);
             let mark = match exchange.present >> source & 1 {
                 1 => self.offers[warp][source as usize].0,
-                _ => Mark { bits: ones(32), origin, first_use: None },
+                _ => Mark { bits: ones(32), origin, ..Mark::default() },
             };
             self.warps[warp].set(depth, cell, lane, mark);
         }
@@ -177,14 +185,20 @@ impl Unwritten {
                 } else {
                     Mark::default()
                 };
-                let given =
-                    stored.get(index).copied().flatten().map(|cell| self.warps[party.warp].get(depth, cell, lane));
+                let given = stored
+                    .get(index)
+                    .copied()
+                    .flatten()
+                    .map(|cell| self.warps[party.warp].get(depth, cell, lane, flow.is_librarys));
                 let mut new = given.map(|mark| mark.with(mark.bits & bits)).unwrap_or_default();
                 if let Some(&Some(cell)) = loaded.get(index) {
                     self.warps[party.warp].set(depth, cell, lane, old);
                 }
                 if *combines {
                     new = old.join(new).used(spot, bits);
+                }
+                if access.space == Space::Global && new.is_librarys && flow.is_librarys {
+                    continue;
                 }
                 let is_result = new.first_use.is_some() || matches!(new.origin, Origin::Shuffle(..));
                 if new.bits != 0 && access.space == Space::Global && is_result {

@@ -48,14 +48,15 @@ impl Registers {
         self.summary(key(depth, cell)).marked
     }
 
+    /// A register that nothing has written is the doing of the first step that reads it.
     #[inline]
-    pub fn get(&self, depth: usize, cell: Cell, lane: usize) -> Mark {
+    pub fn get(&self, depth: usize, cell: Cell, lane: usize, is_librarys: bool) -> Mark {
         match self.summary(key(depth, cell)) {
             Summary { marked, .. } if marked >> lane & 1 == 0 => Mark::default(),
             Summary { unassigned, marks: Some(index), .. } if unassigned >> lane & 1 == 0 => {
                 self.marks[index as usize][lane]
             }
-            _ => Mark { bits: u64::MAX, origin: Origin::Register, first_use: None },
+            _ => Mark { bits: u64::MAX, origin: Origin::Register, first_use: None, is_librarys },
         }
     }
 

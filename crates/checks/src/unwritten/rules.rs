@@ -32,8 +32,14 @@ impl<'a> Builder<'a> {
     fn new(function: &'a Function) -> Self {
         let first_result = function.parameters.iter().map(cells_in).sum();
         let first_register = first_result + function.result.as_ref().map_or(0, cells_in);
-        let flow =
-            Flow { rule: Rule::Clean, decisive: Vec::new(), reads: Vec::new(), writes: Vec::new(), needs: Vec::new() };
+        let flow = Flow {
+            rule: Rule::Clean,
+            decisive: Vec::new(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            needs: Vec::new(),
+            is_librarys: false,
+        };
         Self { function, first_result, first_register, flow }
     }
 
@@ -237,8 +243,9 @@ impl Flow {
     }
 
     /// What to follow just before an action. `None` for one that no mark can reach.
-    pub fn before(function: &Function, action: &Action) -> Option<Self> {
+    pub fn before(function: &Function, action: &Action, is_librarys: bool) -> Option<Self> {
         let mut builder = Builder::new(function);
+        builder.flow.is_librarys = is_librarys;
         builder.flow.writes = builder.cells(action.writes());
         let rule = match action {
             Action::Jump { guard: Some(_), .. } | Action::Switch { .. } => {

@@ -5,6 +5,7 @@ mod enums;
 mod inquiry;
 pub(crate) mod macros;
 mod probe;
+mod restrict;
 mod routines;
 
 use std::sync::LazyLock;
@@ -21,6 +22,7 @@ use crate::Tool;
 pub(crate) fn add(program: &mut Program, macros: Macros, tool: &Tool) {
     let mut facts = Facts { macros, ..Facts::default() };
     if let (Some(symbols), Some(prober)) = (symbols_of(program), Prober::of(program)) {
+        facts.restricted_parameters = restrict::parameters(program, &symbols, &facts.macros);
         let signs = enums::probes(&symbols);
         let arguments = defaults::probes(program, &symbols);
         let all = signs.iter().chain(arguments.iter().map(|argument| &argument.probe));

@@ -59,8 +59,7 @@ pub fn expansion(callee: &str, first_argument: &str) -> Option<String> {
     }
     Some(match Signature::demangle(callee)?.name.as_str() {
         "barrier" | "work_group_barrier" => barrier(first_argument),
-        "wait_group_events" => "bar.sync 0;".into(),
-        "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => "membar.gl;".into(),
+        "mem_fence" | "read_mem_fence" | "write_mem_fence" => "membar.gl;".into(),
         "get_work_dim" => "mov.u32 %low, %work_dim; cvt.u64.u32 %result, %low;".into(),
         name => work_item(name).map(|(code, otherwise)| along(first_argument, code, otherwise))?,
     })

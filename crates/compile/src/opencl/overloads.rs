@@ -3,7 +3,8 @@
 use lanewise_builtins::{AddressSpace, Parameter, Rounding, Signature, Value};
 
 /// Templates of the library that have their builtin's own name.
-const SAME_NAME: &str = "async_work_group_copy prefetch get_fence sincos modf fract frexp lgamma_r remquo \
+const SAME_NAME: &str = "async_work_group_copy wait_group_events atomic_work_item_fence \
+    prefetch get_fence sincos modf fract frexp lgamma_r remquo \
     get_local_linear_id get_global_linear_id get_sub_group_id get_sub_group_local_id get_num_sub_groups \
     get_enqueued_num_sub_groups get_max_sub_group_size get_sub_group_size sub_group_barrier sub_group_broadcast \
     sub_group_shuffle sub_group_shuffle_xor sub_group_shuffle_up sub_group_shuffle_down sub_group_all sub_group_any \

@@ -116,8 +116,13 @@ impl Block {
             return self
                 .written(last.filter(|touch| touch.point.position >= since).ok_or(Missing::NotAssigned)?, false);
         }
-        let region = self.recording.run.layout.region_at(address).ok_or(Missing::Unreadable(address))?;
+        let layout = &self.recording.run.layout;
+        let in_peer = layout.peer_of(&self.subject.launch, address).map(|(_, in_peer)| in_peer);
+        let region = layout.region_at(in_peer.unwrap_or(address)).ok_or(Missing::Unreadable(address))?;
         let writes = if region.space == Space::Const { &[] } else { self.writes_to(thread, address) };
+        if self.is_being_copied(thread, point, writes, address) {
+            return Err(Missing::StillCopying);
+        }
         let Standing { earlier, is_unordered } = self.standing(thread, point, writes, address);
         let is_shared_with_others = self.other_blocks_wrote(region, writes, address);
         let may_change = may_change(region);
@@ -144,6 +149,11 @@ impl Block {
         };
         let own_load = || coming_load().or_else(past_load);
 
+        match if in_peer.is_some() { Some(true) } else { self.peers_write(region, address) } {
+            Some(true) => return coming_load().ok_or(Missing::OtherBlock),
+            None => return coming_load().ok_or(Missing::NotRecorded),
+            Some(false) => {}
+        }
         let has_gap = || !own_last.is_some_and(is_recent) && self.order().has_gap(thread.0, point);
         if may_change && (self.subject.unseen_write.is_some() || has_gap()) {
             return own_load().ok_or(Missing::NotRecorded);
@@ -176,6 +186,16 @@ impl Block {
             Some(load) => Found { is_unordered: true, ..load },
             None => ordered,
         })
+    }
+
+    /// Whether a copy into a byte may have begun, with no wait for it that the thread can rely on.
+    fn is_being_copied(&self, thread: u32, point: Point, writes: &[Touch], address: u64) -> bool {
+        self.order().has_copies()
+            && by_thread(writes).any(|theirs| {
+                let writer = theirs[0].thread;
+                let last = last_before(theirs, address, self.order().unordered(thread, point, writer).end);
+                last.is_some_and(|last| self.order().is_in_flight(thread, point, writer, last.point))
+            })
     }
 
     /// Whether an address is in memory that threads share and write.

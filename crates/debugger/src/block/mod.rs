@@ -4,6 +4,7 @@ mod calls;
 mod index;
 pub mod matrix;
 mod memory;
+mod peers;
 mod schedule;
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,7 +14,7 @@ use lanewise_plan::{FunctionId, Site, Slot, Stop};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
 use lanewise_trace::{Ending, Path, Trace};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use calls::{Activation, StackFrame};
 pub use index::Touch;
@@ -51,6 +52,7 @@ pub struct Block {
     /// Of shared and global memory, by every thread.
     writes: OnceLock<index::Index>,
     order: OnceLock<HappensBefore>,
+    peer_writes: OnceLock<Option<FxHashSet<u64>>>,
     /// For each warp.
     schedules: Vec<OnceLock<schedule::Schedule>>,
     /// Whether any thread did more than its trace tells.
@@ -66,8 +68,18 @@ impl Block {
         let has_partial_threads =
             (0..trace.n_threads()).any(|thread| matches!(trace.ending(thread), Ending::Cut | Ending::NotTraced));
         let schedules = (0..trace.n_threads().div_ceil(32)).map(|_| OnceLock::new()).collect();
-        let (writes, order) = Default::default();
-        Some(Self { subject, recording, trace: at, paths, threads, writes, order, schedules, has_partial_threads })
+        Some(Self {
+            subject,
+            recording,
+            trace: at,
+            paths,
+            threads,
+            writes: OnceLock::new(),
+            order: OnceLock::new(),
+            peer_writes: OnceLock::new(),
+            schedules,
+            has_partial_threads,
+        })
     }
 
     pub fn order(&self) -> &HappensBefore {

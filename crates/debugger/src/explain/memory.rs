@@ -1,7 +1,9 @@
 //! The words of the findings that are about an address, which they give its source name.
 
+use std::ops::Range;
+
+use lanewise_launch::{Freed, Permission};
 use lanewise_plan::{AccessKind, Bounds, Home, Site};
-use lanewise_program::Language;
 use lanewise_ptx::Space;
 use lanewise_symbols::{Location, Variable};
 use lanewise_trace::{Fault, Owner, Witness};
@@ -31,7 +33,7 @@ fn distance(array: &Array, address: u64) -> String {
 }
 
 impl<'a> Explainer<'a> {
-    fn verb(&self, site: Site) -> &'static str {
+    pub(super) fn verb(&self, site: Site) -> &'static str {
         match self.subject.access(site).map(|access| access.kind) {
             Some(AccessKind::Load) => "read",
             Some(AccessKind::Store) => "write",
@@ -104,7 +106,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// The element's name, and its array's.
-    fn element(&self, fault: &Fault, place: usize, address: u64) -> (String, Option<String>) {
+    pub(super) fn element(&self, fault: &Fault, place: usize, address: u64) -> (String, Option<String>) {
         let (site, symbols) = (witnesses(fault)[place].site, &self.subject.symbols);
         let is_local = self.recording.run.layout.local_window.contains(&address);
         if let Some((variable, offset)) =
@@ -161,34 +163,32 @@ impl<'a> Explainer<'a> {
         Explained { buffer, ..explained("out-of-bounds", message, help, &[verb]) }
     }
 
-    pub(super) fn race(&self, fault: &Fault, address: u64, other: Witness, is_certain: bool) -> Explained {
-        let (subject, witness, (element, buffer)) = (self.subject, fault.witness, self.element(fault, 0, address));
-        let verbs = [self.verb(witness.site), self.verb(other.site)];
-        let (place, help) = if witness.block != other.block {
-            let blocks =
-                [witness.block.min(other.block), witness.block.max(other.block)].map(|block| subject.block_name(block));
-            (
-                format!("between {} and {}", blocks[0], blocks[1]),
-                format!("nothing orders two {}s: use an atomic, or give each its own element", subject.words().1),
-            )
-        } else if witness.thread / 32 == other.thread / 32 && subject.program.language == Language::Cuda {
-            (format!("in {}", subject.block_name(witness.block)), "a warp's lanes do not run in lockstep, and no __syncwarp() or __syncthreads() separates these accesses".to_owned())
-        } else {
-            let barrier = match (subject.program.language, self.recording.run.layout.shared_window.contains(&address)) {
-                (Language::OpenCl, true) => "barrier(CLK_LOCAL_MEM_FENCE)",
-                (Language::OpenCl, false) => "barrier(CLK_GLOBAL_MEM_FENCE)",
-                _ => self.barrier(),
-            };
-            (format!("in {}", subject.block_name(witness.block)), format!("no {barrier} separates these accesses"))
+    pub(super) fn use_after_free(&self, witness: Witness, address: u64, freed: &Freed) -> Explained {
+        let verb = self.verb(witness.site);
+        let Range { start, end } = freed.addresses;
+        let message = format!(
+            "{verb} at byte {} of {} that {} has freed, by {}",
+            address - start,
+            counted(end - start, "byte"),
+            freed.by,
+            self.who(witness)
+        );
+        let help = "free the memory after its last use, in a stream that waits for that use";
+        explained("use-after-free", message, help, &[verb])
+    }
+
+    pub(super) fn forbidden(&self, fault: &Fault, address: u64) -> Explained {
+        let (element, buffer) = self.element(fault, 0, address);
+        let launch = &self.subject.launch;
+        let start = launch.allocation_at(address).map(|index| launch.allocations[index].address);
+        let (access, flag) = match start.and_then(|start| launch.permissions.get(&start)) {
+            Some(Permission::WriteOnly) => ("write-only", "CL_MEM_WRITE_ONLY"),
+            _ => ("read-only", "CL_MEM_READ_ONLY"),
         };
-        let found = match is_certain {
-            true => explained("race", format!("race on {element} {place}"), help, &verbs),
-            false => {
-                let help = "these accesses write the same value, are volatile, or are bridged by a fence and an atomic: make sure that is meant";
-                explained("possible-race", format!("possible race on {element} {place}"), help, &verbs)
-            }
-        };
-        Explained { buffer, ..found }
+        let verb = self.verb(fault.witness.site);
+        let message = format!("{verb} of {element}, in a {access} buffer, by {}", self.who(fault.witness));
+        let help = format!("the result is undefined: create the buffer with CL_MEM_READ_WRITE in place of {flag}");
+        Explained { buffer, ..explained("out-of-bounds", message, help, &[verb]) }
     }
 
     pub(super) fn uninitialized(&self, fault: &Fault, origin: Option<(Witness, u64)>) -> Explained {

@@ -1,13 +1,15 @@
 //! The words of a finding: what happened, to which element, and what to try.
 
+mod arithmetic;
+mod demand;
 mod hang;
 mod memory;
+mod race;
 
 use std::sync::Arc;
 
-use lanewise_plan::{Action, Callee, Probe};
+use lanewise_plan::Action;
 use lanewise_program::Language;
-use lanewise_ptx::op::{FloatOp, Op};
 use lanewise_symbols::Line;
 use lanewise_trace::{Fault, FaultKind, Witness};
 
@@ -86,6 +88,19 @@ impl<'a> Explainer<'a> {
         }
     }
 
+    /// An address in another block's shared memory, as that block knows it. Every block has the same arrays.
+    fn in_any_block(&self, address: u64) -> u64 {
+        self.recording.run.layout.peer_of(&self.subject.launch, address).map_or(address, |(_, in_peer)| in_peer)
+    }
+
+    /// Cooperative groups trap where the launch gave the grid no workspace.
+    fn is_grid_sync(&self, witness: Witness) -> bool {
+        let plan = &self.subject.plan;
+        let line = self.subject.symbols.line_at(plan[witness.site].pc);
+        let is_in_library = line.is_some_and(|line| self.subject.file_name(line.file).contains("cooperative_groups"));
+        !self.subject.launch.cooperative && is_in_library
+    }
+
     fn warp_mask(&self, witness: Witness, mask: u32, present: u32, source: Option<u32>) -> Explained {
         let (who, lane) = (self.who(witness), witness.thread % 32);
         let (message, help) = match source {
@@ -108,49 +123,28 @@ impl<'a> Explainer<'a> {
         explained("bad-warp-mask", message, help, &["warp operation"])
     }
 
-    fn nan(&self, witness: Witness) -> Explained {
-        let info = self.subject.plan[witness.site];
-        let earlier = self.subject.plan[info.function].steps[..info.step as usize].iter().rev();
-        let operation = earlier
-            .map(|step| &step.action)
-            .find(|action| !matches!(action, Action::Probe(Probe::Log { .. } | Probe::Enter(_) | Probe::Nan { .. })));
-        let named = |name: &str| lanewise_symbols::demangle(name).trim_start_matches("__nv_").to_owned();
-        let (what, cause) = match operation {
-            Some(Action::Compute(instruction)) => match instruction.op() {
-                Op::Float(FloatOp::Add, ..) => ("an addition".to_owned(), "inf + -inf"),
-                Op::Float(FloatOp::Sub, ..) => ("a subtraction".to_owned(), "inf - inf"),
-                Op::Float(FloatOp::Mul, ..) => ("a multiplication".to_owned(), "0 * inf"),
-                Op::Float(FloatOp::Div | FloatOp::DivApprox | FloatOp::DivFull, ..) => {
-                    ("a division".to_owned(), "0 / 0 or inf / inf")
-                }
-                Op::Float(FloatOp::Fma, ..) => ("a multiply-add".to_owned(), "0 * inf or inf - inf"),
-                _ => (format!("`{}`", instruction.spelling()), "an argument outside the function's domain"),
-            },
-            Some(Action::Call(call)) => match &call.callee {
-                Callee::Function(id) => {
-                    (named(&self.subject.plan[*id].name), "an argument outside the function's domain")
-                }
-                Callee::External(name) => (named(name), "an argument outside the function's domain"),
-                Callee::Pointer(_) => ("a call".to_owned(), "an argument outside the function's domain"),
-            },
-            _ => ("an operation".to_owned(), "an infinity or a zero"),
-        };
-        let message = format!("{what} makes a NaN from operands that are not NaN, in {}", self.who(witness));
-        explained("nan", message, format!("that takes {cause}: see where the operands came from"), &["first NaN"])
-    }
-
     /// `None` for a fault that the source's types show to be harmless.
     pub fn explain(&self, fault: &Fault) -> Option<Explained> {
         let (subject, witness) = (self.subject, fault.witness);
         let (who, (thread, block)) = (self.who(witness), subject.words());
         Some(match &fault.kind {
-            FaultKind::OutOfBounds { address } => self.out_of_bounds(fault, *address),
-            FaultKind::Misaligned { address } => self.misaligned(fault, *address),
+            FaultKind::OutOfBounds { address } => match subject.launch.freed_at(*address) {
+                Some(freed) => self.use_after_free(witness, *address, freed),
+                None => self.out_of_bounds(fault, self.in_any_block(*address)),
+            },
+            FaultKind::Misaligned { address } => self.misaligned(fault, self.in_any_block(*address)),
+            FaultKind::Forbidden { address } => self.forbidden(fault, *address),
             FaultKind::Assert { condition } => explained(
                 "assert",
                 format!("assertion `{condition}` fails in {who}"),
                 "look at this thread's values on the line",
                 &["fails"],
+            ),
+            FaultKind::Trap if self.is_grid_sync(witness) => explained(
+                "assert",
+                format!("{who} traps in grid.sync(), since the launch is not cooperative"),
+                "launch it with cudaLaunchCooperativeKernel, or set `cooperative = true` in the launch file",
+                &["grid.sync()"],
             ),
             FaultKind::Trap => explained(
                 "assert",
@@ -216,6 +210,23 @@ impl<'a> Explainer<'a> {
             FaultKind::Uninitialized { origin } => self.uninitialized(fault, *origin),
             FaultKind::UnwrittenOutput { address, .. } => self.unwritten_output(fault, *address)?,
             FaultKind::Nan => self.nan(witness),
+            FaultKind::Infinity => self.infinity(witness),
+            FaultKind::Unmet { value, .. } => self.unmet(fault, *value)?,
+            FaultKind::InFlight { address, other, queue } => self.in_flight(fault, *address, *other, *queue),
+            FaultKind::UnawaitedProduct => explained(
+                "race",
+                format!("{who} ends with a wgmma still in flight"),
+                "no wait covers it: call wgmma.commit_group and wgmma.wait_group before its result is used",
+                &["wgmma"],
+            ),
+            FaultKind::Aliased { address, other, parameters } => self.aliased(fault, *address, *other, *parameters),
+            FaultKind::UnevenCopy { absent } => explained(
+                "divergent-barrier",
+                format!("{who} makes a group copy or wait that {} does not make alike", subject.thread_name(*absent)),
+                format!("every {thread} of a {block} must reach each copy and wait, with the same arguments"),
+                &["group copy"],
+            ),
+            FaultKind::PeerGone { address, peer } => self.peer_gone(fault, *address, *peer),
         })
     }
 }

@@ -29,7 +29,8 @@ fn first_unequal_part(ours: &Value, theirs: &Value) -> String {
 
 /// The trace cannot tell what it holds, so it is no evidence either way.
 fn is_unknown(shown: &Shown) -> bool {
-    let reasons = [Missing::NotRecorded, Missing::Removed, Missing::OtherBlock, Missing::Unordered];
+    let reasons =
+        [Missing::NotRecorded, Missing::Removed, Missing::OtherBlock, Missing::Unordered, Missing::StillCopying];
     shown.value.is_missing() && reasons.into_iter().any(|reason| *shown == reason.into())
 }
 

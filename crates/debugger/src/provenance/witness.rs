@@ -1,12 +1,27 @@
 //! Finds in a trace the very pass on which a fault happened. A device knows only the step and the thread.
 
-use lanewise_plan::{REFUSED, Slot};
+use lanewise_plan::{Action, Probe, REFUSED, Slot};
 use lanewise_trace::{Fault, FaultKind, Witness};
 
 use crate::block::{Block, Point};
-use crate::provenance::slice::From;
-use crate::provenance::slice::inputs;
+use crate::provenance::slice::{From, inputs};
 use crate::thread_id::ThreadId;
+
+/// Only a quiet NaN with its sign clear or an empty payload, since small negative integers look like one too.
+fn is_nan(words: u8, bits: u64) -> bool {
+    match words {
+        1 => bits >> 22 == 0x1ff || bits == 0xffc0_0000 || bits & 0xffff == 0x7fff,
+        _ => bits >> 51 == 0xfff || bits == 0xfff8 << 48,
+    }
+}
+
+/// Of a float, a half, a bfloat16 or a double.
+fn is_infinity(words: u8, bits: u64) -> bool {
+    match words {
+        1 => f32::from_bits(bits as u32).is_infinite() || matches!(bits & !0x8000, 0x7c00 | 0x7f80),
+        _ => f64::from_bits(bits).is_infinite(),
+    }
+}
 
 /// `fault` comes with the index of the witness among its places.
 pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usize)>) -> Option<Point> {
@@ -23,7 +38,9 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
     let access = block.subject.access(site);
     let address_at = |point: &Point| block.logged(thread, point.position, access?.address);
     let touches = |point: &Point, address: u64| {
-        address_at(point).zip(access).is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
+        let layout = &block.recording.run.layout;
+        let in_any_block = |start| layout.peer_of(&block.subject.launch, start).map_or(start, |(_, in_peer)| in_peer);
+        address_at(point).map(in_any_block).zip(access).is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
     };
     match fault.map(|(fault, place)| (&fault.kind, place)) {
         Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
@@ -31,7 +48,8 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
         }
         Some(
             (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)
-            | (&FaultKind::UnwrittenOutput { address, .. }, 0),
+            | (&FaultKind::UnwrittenOutput { address, .. }, 0)
+ | (&FaultKind::Aliased { address, .. } | &FaultKind::Forbidden { address }, _),
         ) => passes.find(|point| touches(point, address)),
         Some((&FaultKind::Race { address, other, .. }, place)) => {
             let rival = if place == 0 { other } else { fault?.0.witness };
@@ -41,8 +59,24 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
             };
             passes.clone().find(races).or(passes.next())
         }
+        Some((&FaultKind::InFlight { address, other: copy, .. }, place)) => {
+            let pair = early_access(block, fault?.0.witness, copy, address);
+            pair.map(|points| points[place]).or_else(|| passes.find(|point| touches(point, address)))
+        }
+        Some((&FaultKind::PeerGone { address, .. }, _)) => passes.rfind(|point| touches(point, address)),
         Some((FaultKind::Nan, _)) => {
-            passes.clone().find(|&point| logs_nan_after(block, thread, point)).or(passes.next())
+            passes.clone().find(|&point| logs_after(block, thread, point, is_nan)).or(passes.next())
+        }
+        Some((FaultKind::Infinity, _)) => {
+            passes.clone().find(|&point| logs_after(block, thread, point, is_infinity)).or(passes.next())
+        }
+        Some((FaultKind::Unmet { .. }, _)) => {
+            let Action::Probe(Probe::Require { holds, .. }) = block.subject.plan.step(site).action else {
+                return None;
+            };
+            let slot = block.subject.plan.logged_at(site, holds);
+            let fails = |point: &Point| slot.and_then(|slot| block.logged(thread, point.position, slot)) == Some(0);
+            passes.clone().find(fails).or(passes.next())
         }
         Some((FaultKind::Uninitialized { .. } | FaultKind::UnwrittenOutput { .. }, _)) => {
             passes.clone().take(4096).find(|&point| unwritten_input(block, thread, point).is_some()).or(passes.next())
@@ -70,21 +104,31 @@ fn is_unordered_with(block: &Block, thread: ThreadId, point: Point, other: Witne
     })
 }
 
-/// Whether the rest of a step's statement logs bits that would be a NaN.
-fn logs_nan_after(block: &Block, thread: ThreadId, point: Point) -> bool {
+/// The first pass of an access that comes while a copy at its address is in flight, and that pass of the copy.
+fn early_access(block: &Block, early: Witness, copy: Witness, address: u64) -> Option<[Point; 2]> {
+    let passes = |Witness { thread, site, .. }: Witness| {
+        let thread = ThreadId(thread);
+        let touches = block.loads_of(thread, address).iter().chain(block.writes_to(thread, address));
+        touches.filter(move |touch| (touch.thread, touch.point.site) == (thread, site))
+    };
+    passes(early).find_map(|access| {
+        let begun = passes(copy).filter(|begun| !block.follows(begun, ThreadId(early.thread), access.point));
+        let mut steps = begun.map(|begun| begun.point);
+        let step = steps.find(|&step| block.order().is_in_flight(early.thread, access.point, copy.thread, step))?;
+        Some([access.point, step])
+    })
+}
+
+/// Whether the rest of a step's statement logs such bits. `is_wanted` also gets their number of words.
+fn logs_after(block: &Block, thread: ThreadId, point: Point, is_wanted: fn(u8, u64) -> bool) -> bool {
     let plan = &block.subject.plan;
     let path = block.path(thread);
-    let end = block.user_stops(thread, point.position + 1..point.position.saturating_add(256)).next();
-    (point.position..end.map_or(path.len().min(point.position.saturating_add(256)), |found| found.0)).any(|position| {
+    let limit = path.len().min(point.position.saturating_add(256));
+    let end = block.user_stops(thread, point.position + 1..limit).next().map_or(limit, |(position, _)| position);
+    (point.position..end).any(|position| {
         let slots = plan[path.at(position)].slots.clone().map(Slot);
-        slots.filter(|&slot| Point { position, site: plan[slot].site } >= point).any(|slot| {
-            // Only a quiet NaN with its sign clear or an empty payload, since small negative integers look like one too.
-            match (plan[slot].words, block.logged(thread, position, slot)) {
-                (1, Some(bits)) => bits >> 22 == 0x1ff || bits == 0xffc0_0000 || bits & 0xffff == 0x7fff,
-                (_, Some(bits)) => bits >> 51 == 0xfff || bits == 0xfff8 << 48,
-                (_, None) => false,
-            }
-        })
+        let mut later = slots.filter(|&slot| Point { position, site: plan[slot].site } >= point);
+        later.any(|slot| block.logged(thread, position, slot).is_some_and(|bits| is_wanted(plan[slot].words, bits)))
     })
 }
 

@@ -102,6 +102,8 @@ impl Debugger {
                 is_between_launches: true,
             }
         };
-        races.iter().filter(|race| race.sides.iter().any(|side| side.step == step)).map(finding).collect()
+        let allowed = self.suppressions();
+        let findings = races.iter().filter(|race| race.sides.iter().any(|side| side.step == step)).map(finding);
+        findings.filter(|finding| !allowed.covers(finding)).collect()
     }
 }

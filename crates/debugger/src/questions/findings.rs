@@ -36,13 +36,14 @@ pub struct FindingPlace {
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Finding {
     /// `out-of-bounds`, `misaligned`, `race`, `divergent-barrier`, `uninitialized`, `bad-warp-mask`, `assert`,
-    /// `step-limit`, `nan`, `possible-race` or `unwritten-output`.
+    /// `step-limit`, `use-after-free` or `division-by-zero`; or the warnings `nan`, `infinity`, `possible-race`,
+    /// `unwritten-output`, `aliased-restrict`, `member-overrun`, `stack-overflow` and `unfinished`.
     pub kind: String,
     pub severity: Severity,
     pub message: String,
     /// What to try.
     pub help: String,
-    /// How many times it happened. The places are those of the first.
+    /// How many times it happened. The places are those of the first, and for a race then its other lines.
     pub count: u64,
     /// The buffer or array, where it is about one.
     pub buffer: Option<String>,
@@ -53,8 +54,14 @@ pub struct Finding {
 }
 
 impl Debugger {
-    /// Errors first. A later recording adds only what the earlier ones did not find.
+    /// Errors first, and none that is suppressed. A later recording adds only what the earlier ones did not find.
     pub fn findings(&self, recordings: &[Recording]) -> Vec<Finding> {
+        self.sifted_findings(recordings).shown
+    }
+
+    pub(crate) fn sifted_findings(&self, recordings: &[Recording]) -> Sifted {
+        let allowed = self.suppressions();
+        let mut suppressed: Vec<Finding> = Vec::new();
         let subject = &*self.subject;
         let mut findings: Vec<(u32, Finding)> = Vec::new();
         for recording in recordings.iter().filter(|recording| !recording.run.faults.is_empty()) {
@@ -94,8 +101,13 @@ impl Debugger {
                     is_between_launches: false,
                     places: witnesses(fault).into_iter().zip(explained.labels).enumerate().filter_map(place).collect(),
                 };
+                if allowed.covers(&finding) {
+                    let is_new = !suppressed.iter().any(|known| repeats(known, &finding));
+                    suppressed.extend(is_new.then_some(finding));
+                    continue;
+                }
                 match findings.iter_mut().find(|(_, known)| repeats(known, &finding)) {
-                    Some((run, known)) if *run == recording.number => known.count += finding.count,
+                    Some((run, known)) if *run == recording.number => known.absorb(finding),
                     Some(_) => {}
                     None => findings.push((recording.number, finding)),
                 }
@@ -105,7 +117,49 @@ impl Debugger {
         findings.sort_by_key(|(_, finding)| {
             (finding.severity, !matches!(&*finding.kind, "divergent-barrier" | "bad-warp-mask"))
         });
-        findings.into_iter().map(|(_, finding)| finding).collect()
+        Sifted { shown: findings.into_iter().map(|(_, finding)| finding).collect(), suppressed }
+    }
+}
+
+pub(crate) struct Sifted {
+    pub shown: Vec<Finding>,
+    pub suppressed: Vec<Finding>,
+}
+
+impl Finding {
+    pub const KINDS: [&str; 18] = [
+        "out-of-bounds",
+        "misaligned",
+        "race",
+        "divergent-barrier",
+        "uninitialized",
+        "bad-warp-mask",
+        "assert",
+        "step-limit",
+        "use-after-free",
+        "division-by-zero",
+        "nan",
+        "infinity",
+        "possible-race",
+        "unwritten-output",
+        "aliased-restrict",
+        "member-overrun",
+        "stack-overflow",
+        UNFINISHED,
+    ];
+
+    fn is_race(&self) -> bool {
+        matches!(&*self.kind, "race" | "possible-race")
+    }
+
+    fn absorb(&mut self, repeat: Self) {
+        self.count += repeat.count;
+        let has_more_lines = self.is_race();
+        for place in repeat.places.into_iter().filter(|_| has_more_lines) {
+            if !self.places.iter().any(|known| (&known.file, known.line) == (&place.file, place.line)) {
+                self.places.push(place);
+            }
+        }
     }
 }
 
@@ -120,5 +174,7 @@ fn repeats(known: &Finding, new: &Finding) -> bool {
             .map(|place| (place.file.clone(), place.line))
             .collect::<std::collections::BTreeSet<_>>()
     };
-    known.kind == new.kind && known.buffer == new.buffer && lines(known) == lines(new)
+    // One missing barrier makes a race of every line and member that touches the array.
+    let has_one_cure = known.is_race() && known.buffer.is_some() && known.help == new.help;
+    known.kind == new.kind && known.buffer == new.buffer && (has_one_cure || lines(known) == lines(new))
 }

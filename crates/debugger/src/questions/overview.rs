@@ -3,7 +3,7 @@
 use lanewise_trace::{Checks, Ending, Engine, Run, Unprobed};
 use serde::{Deserialize, Serialize};
 
-use super::findings::Finding;
+use super::findings::{Finding, Sifted};
 use super::memory::BufferInfo;
 use crate::moment::Moment;
 use crate::subject::arrays::array_at;
@@ -126,6 +126,14 @@ impl Debugger {
                 subject.block_name(trace.block)
             ));
         }
+        if run.unconfirmed_blocks > 0 {
+            caveats.push(format!(
+                "The survey of the grid left {} of {} {}s in doubt, more than one run can trace. The simulator checks them all.",
+                run.unconfirmed_blocks,
+                subject.launch.grid.count(),
+                subject.words().1
+            ));
+        }
         if let Some(instruction) = subject.unseen_write.and_then(|site| subject.plan.step(site).action.instruction()) {
             caveats.push(format!(
                 "`{}` is neither guarded nor traced, so memory shows only as threads loaded it.",
@@ -168,6 +176,9 @@ impl Debugger {
             recordings.push(self.recording(recorder, *number)?);
         }
         let blocks: std::collections::BTreeSet<u64> = traced.into_iter().flat_map(|(_, blocks)| blocks).collect();
+        let Sifted { shown, suppressed } = self.sifted_findings(&recordings);
+        let mut caveats = self.caveats(&run);
+        caveats.extend(suppressed.iter().map(|finding| format!("Suppressed: {}.", finding.message)));
         Ok(Overview {
             kernel: subject.symbols.kernel(&launch.kernel).map_or(&launch.kernel, |kernel| &kernel.name).clone(),
             file: subject.file_name(subject.file(None)?).to_owned(),
@@ -177,12 +188,12 @@ impl Debugger {
             block_word: subject.words().1.to_owned(),
             device: run.device.clone(),
             kernel_seconds: run.kernel_seconds,
-            findings: self.findings(&recordings),
+            findings: shown,
             checks: coverage(&run),
             recorded_blocks: blocks.into_iter().map(|block| launch.grid.coordinates(block)).collect(),
             error_blocks: run.error_blocks.as_ref().map(|runs| runs.iter().map(|run| [run.start, run.end]).collect()),
             matches_unprobed: (run.unprobed != Unprobed::NotTried).then_some(run.unprobed == Unprobed::Same),
-            caveats: self.caveats(&run),
+            caveats,
             buffers: self.buffers(&run),
             n_printed: run.printed.len(),
             has_matrices: !subject.products.is_empty(),

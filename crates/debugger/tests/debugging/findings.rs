@@ -161,3 +161,88 @@ fn every_block_with_an_error_is_named() {
     let session = Session::new(source, "grid = 9\nblock = 2\n[args]\nout = { len = 1 }");
     assert_eq!(session.debugger.overview(&session).unwrap().error_blocks, Some(vec![[1, 3], [5, 9]]));
 }
+
+#[test]
+fn the_help_fits_the_race() {
+    for (case, words) in [
+        ("bug-cu-sync-block-scope-atomic", "use device scope"),
+        ("bug-cu-sync-shuffle-is-no-fence", "shuffles and votes order no memory"),
+        ("bug-cu-async-missing-wait", "no cp.async.wait_group"),
+        ("bug-cu-hopper-bulk-copy-no-wait", "no wait on the copy's mbarrier"),
+    ] {
+        let findings = Session::of(Case::named(case)).findings();
+        let [finding] = &findings[..] else { panic!("{case}: {findings:?}") };
+        assert!(finding.help.contains(words), "{case}: {}", finding.help);
+    }
+}
+
+#[test]
+fn a_finding_opens_on_the_pass_that_broke_the_rule() {
+    for (case, text) in [
+        (
+            "bug-cu-math-remainder-by-zero",
+            "division-by-zero x1: thread (1,0,0) of block (0,0,0) divides an integer by zero; division at 8#1",
+        ),
+        (
+            "bug-cl-memory-member-overrun",
+            "member-overrun x4: work-item (0,0,0) of work-group (0,0,0) indexes p.words with 4, outside its 4 elements; index at 15#5",
+        ),
+        (
+            "bug-cu-math-half-overflows",
+            "infinity x32: an addition makes an infinity from finite operands, in thread (0,0,0) of block (0,0,0); first infinity at 14#4",
+        ),
+        (
+            "bug-cu-async-missing-wait",
+            "race x32: race on tile[31], which is still being copied, in block (0,0,0); read at 10#1; copy at 6#1",
+        ),
+    ] {
+        assert_eq!(told(&Session::of(Case::named(case))), [text]);
+    }
+}
+
+#[test]
+fn a_tile_has_no_value_until_its_copy_has_landed() {
+    let session = Session::of(Case::named("bug-cu-async-missing-wait"));
+    assert_eq!(session.table(10, 1, 0, &["tile[3]"]).columns[0].texts[0], "still being copied");
+}
+
+const SUMS: &str = "struct Colour { float r, g; };
+    __global__ void kernel(float *out) {
+        __shared__ Colour sums[32];
+        int t = threadIdx.x;
+        sums[t] = {1, 2};
+        __syncwarp();
+        sums[t].r += sums[t ^ 1].r;
+        sums[t].g += sums[t ^ 1].g;
+        out[t] = 1 / t;
+    }";
+
+fn lines_found(source: &str, suppressions: &str) -> Vec<(String, Vec<u32>)> {
+    let session = Session::new(source, "grid = 1\nblock = 32\nargs.out = { len = 32 }");
+    session.debugger.suppress(&Suppressions::parse(suppressions).unwrap());
+    let lines = |finding: Finding| (finding.kind, finding.places.iter().map(|place| place.line).collect());
+    session.findings().into_iter().map(lines).collect()
+}
+
+#[test]
+fn one_missing_barrier_is_one_finding_with_all_its_lines() {
+    assert_eq!(lines_found(SUMS, ""), [("race".into(), vec![7, 7, 8]), ("division-by-zero".into(), vec![9])]);
+}
+
+#[test]
+fn a_comment_or_a_file_suppresses_only_what_it_names() {
+    let commented = SUMS.replace("^ 1].r;", "^ 1].r; // lanewise: allow nan, race: both sides agree");
+    assert_eq!(lines_found(&commented, "")[0], ("race".into(), vec![8, 8]));
+    let above = SUMS.replace("out[t] =", "// lanewise: allow division-by-zero\nout[t] =");
+    assert_eq!(lines_found(&above, "\u{feff}# known\r\n\r\nrace kernel.cu\r\n"), []);
+    assert_eq!(lines_found(SUMS, "race other.cu\ndivision-by-zero kernel.cu:8").len(), 2);
+    assert!(Suppressions::parse("\nrase kernel.cu").unwrap_err().starts_with("line 2: there is no finding `rase`"));
+}
+
+#[test]
+fn an_ordinary_launch_cannot_sync_its_grid() {
+    let source = "#include <cooperative_groups.h>
+    __global__ void kernel() { cooperative_groups::this_grid().sync(); }";
+    let told = told(&Session::new(source, "grid = 2\nblock = 32\ncooperative = false"));
+    assert!(told[0].contains("traps in grid.sync(), since the launch is not cooperative"), "{told:?}");
+}

@@ -97,9 +97,11 @@ fn attempt(
         *care = Care::Careful;
     }
     let tracing = Tracing::of(blocks, launch);
-    let build = Build { plan, copies, launch, placement, target, counts_hits, tracing, care: *care, is_moved };
+    let shadow = placement.shadow(job, copies);
+    let shadow = shadow.as_ref();
+    let build = Build { plan, copies, launch, placement, target, counts_hits, shadow, tracing, care: *care, is_moved };
     let kernel = context.kernel(build.print()?, ENTRY, build.effort())?;
-    let recorder = Recorder::new(context, job, copies.counters(), placement, blocks, *care)?;
+    let recorder = Recorder::new(context, job, copies.counters(), placement, shadow, blocks, *care)?;
     recorder.introduce(kernel.variable("lw_run")?, &memory, placement)?;
 
     let mut header = recorder.read_header()?;

@@ -29,10 +29,8 @@ use crate::placement::Placement;
 use crate::print::{Build, Care, Tracing};
 
 pub const FEATURES: &[Feature] = &[
-    Feature::ClusterBarriers,
+    Feature::Clusters,
     Feature::Opaque,
-    Feature::TensorCopies,
-    Feature::GroupMatrices,
     Feature::WarpMatrices,
     Feature::WarpExchanges,
     Feature::PartialBarriers,
@@ -47,8 +45,20 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let (copies, counts_hits) = (&Copies::of(job), request.count_hits);
+    let shadow = placement.shadow(job, copies);
+    let shadow = shadow.as_ref();
     let tracing = Tracing::of(&request.traced_blocks, launch);
-    let usual =
-        Build { plan, copies, launch, placement, target, counts_hits, tracing, care: Care::Hopeful, is_moved: false };
+    let usual = Build {
+        plan,
+        copies,
+        launch,
+        placement,
+        target,
+        counts_hits,
+        shadow,
+        tracing,
+        care: Care::Hopeful,
+        is_moved: false,
+    };
     Ok([usual.print()?, Build { care: Care::Watchful, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
 }

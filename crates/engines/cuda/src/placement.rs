@@ -7,9 +7,10 @@ use lanewise_launch::Launch;
 use lanewise_plan::{Action, Callee, Function, FunctionId, Plan, Probe, SyncKind};
 use lanewise_ptx::op::{Op, Special, StackOp};
 use lanewise_ptx::{Initializer, Operand, Space, Variable};
-use lanewise_trace::EngineError;
+use lanewise_trace::{EngineError, Job, Shadow};
 use rustc_hash::FxHashMap;
 
+use crate::copies::Copies;
 use crate::records::HEAP_BYTES;
 
 /// Variables and the heap go in the first zone of this size, from `FIRST_ZONE` on, that the launch leaves free.
@@ -107,6 +108,7 @@ fn lay_out<'a>(
 impl Placement {
     pub fn new(plan: &Plan, launch: &Launch, max_shared_bytes: u64) -> Result<Self, EngineError> {
         let mut placement = Self { uses: Uses::of(plan), ..Self::default() };
+        placement.uses.grid_sync &= launch.cooperative;
         let taken = (0..).zip(&plan.functions).filter(|(_, function)| function.is_address_taken);
         let address = |id: u64, name| launch.places.symbols.get(name).copied().unwrap_or(FIRST_FUNCTION + 16 * id);
         placement.functions = taken.map(|(id, it)| (it.name.clone(), address(id, &it.name))).collect();
@@ -183,6 +185,21 @@ impl Placement {
             }
         }
         *known[id.index()].insert(u64::from(plan[id].frame_bytes(self.stack_align as u32)) + below)
+    }
+
+    /// What a survey of the grid watches, if the job has one.
+    pub fn shadow(&self, job: Job, copies: &Copies) -> Option<Shadow> {
+        let globals = job.plan.variables.iter().filter(|variable| variable.space == Space::Global);
+        let addresses = |variable: &Variable| {
+            self.variables[&variable.name].offset..self.variables[&variable.name].offset + variable.bytes()
+        };
+        let variables: Vec<_> = globals.map(|variable| (variable.name.as_str(), addresses(variable))).collect();
+        Shadow::of(job, copies.get(false).routines().flat_map(|(_, routine)| routine.actions()), &variables)
+    }
+
+    /// Whether one block can do anything that makes it differ from another in a survey.
+    pub fn has_signatures(&self) -> bool {
+        self.uses.waits || self.shared_bytes > 0
     }
 
     /// Whether calls must check for room.

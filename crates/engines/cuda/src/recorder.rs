@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lanewise_plan::Counters;
-use lanewise_trace::{EngineError, Job};
+use lanewise_trace::{EngineError, Job, Shadow};
 
 use crate::driver::{Buffer, Context};
 use crate::memory::Memory;
@@ -29,6 +29,9 @@ pub struct Recorder<'a> {
     pub streams: Buffer<'a>,
     pub ends: Buffer<'a>,
     pub heap_slots: Buffer<'a>,
+    pub shadow: Option<&'a Shadow>,
+    pub signatures: Buffer<'a>,
+    pub cells: Buffer<'a>,
     regions: Buffer<'a>,
 }
 
@@ -47,6 +50,7 @@ impl<'a> Recorder<'a> {
         job: Job<'a>,
         counters: &'a Counters,
         placement: &Placement,
+        shadow: Option<&'a Shadow>,
         blocks: &'a [u64],
         care: Care,
     ) -> Result<Self, EngineError> {
@@ -76,6 +80,12 @@ impl<'a> Recorder<'a> {
             streams: context.allocate(4 * n_streams * stream_words)?,
             ends: context.zeros(8 * n_streams)?,
             heap_slots: zeros_if(uses.heap, HEAP_SLOT_BYTES)?,
+            shadow,
+            signatures: zeros_if(
+                shadow.is_some() && placement.has_signatures(),
+                job.launch.grid.count().saturating_mul(8),
+            )?,
+            cells: context.zeros(shadow.map_or(0, |shadow| 8 * (shadow.n_cells + SPARE_CELLS)))?,
             regions: context.allocate(n_regions * REGION_BYTES)?,
         })
     }
@@ -101,6 +111,8 @@ impl<'a> Recorder<'a> {
             (RUN_STREAM_WORDS, self.stream_words),
             (RUN_FIRST_THREAD, self.threads.start.into()),
             (RUN_N_THREADS, self.threads.len() as u64),
+            (RUN_SIGNATURES, self.signatures.address),
+            (RUN_CELLS, self.cells.address),
             (RUN_N_BLOCKS, self.blocks.len() as u64),
         ];
         let mut words = vec![0; RUN_BLOCKS as usize / 8];

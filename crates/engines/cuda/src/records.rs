@@ -28,7 +28,9 @@ constants! {
     RUN_FIRST_THREAD = 112;
     RUN_N_THREADS = 120;
     RUN_N_BLOCKS = 128;
-    RUN_BLOCKS = 136;
+    RUN_SIGNATURES = 136;
+    RUN_CELLS = 144;
+    RUN_BLOCKS = 152;
     MAX_TRACED_BLOCKS = 1024;
     RUN_BYTES = RUN_BLOCKS + 8 * MAX_TRACED_BLOCKS;
 
@@ -72,6 +74,17 @@ constants! {
     KIND_BAD_BARRIER = 10;
     /// No fault: the table also finds the condition's first match.
     KIND_MATCH = 11;
+    KIND_INFINITY = 12;
+    KIND_UNMET = 13;
+
+    /// For an access that begins in a watched buffer and is refused for running past its end.
+    SPARE_CELLS = 128;
+    CELL_FLAG = lanewise_trace::Cell::FLAG as u64;
+    CELL_KIND_SHIFT = lanewise_trace::Cell::KIND_SHIFT as u64;
+    TOUCHING_WRITE = lanewise_trace::Touching::Write as u64;
+    /// Odd, with bits that look random.
+    HASH_FACTOR = 0x9e37_79b1;
+    PEER_SHIFT = lanewise_plan::PEER_SHIFT as u64;
 
     /// A place is a thread's id plus one, a site and a caller. There is room for all that a GPU holds at once.
     PLACE_ENTRIES = 256 * 64 * 32;

@@ -54,6 +54,11 @@ pub fn print(job: Job, target: &Target) -> String {
         if function.is_entry && function.directives.is_empty() {
             function.directives.push(("maxntid".into(), job.launch.block.0.map(u64::from).into()));
         }
+        let has_cluster = function.directives.iter().any(|(name, _)| name == "reqnctapercluster");
+        if function.is_entry && job.launch.cluster.count() > 1 && !has_cluster {
+            function.directives.retain(|(name, _)| name != "maxclusterrank");
+            function.directives.push(("reqnctapercluster".into(), job.launch.cluster.0.map(u64::from).into()));
+        }
         // The probed run has the text already, and the driver would write it to the worker's own output.
         if function.name == "vprintf" {
             function.linkage = Linkage::Internal;

@@ -16,11 +16,12 @@ const H100: Target =
     Target { capability: 90, driver_version: 13000, max_shared_bytes: 227 << 10, multiprocessors: 132 };
 
 fn complaints(ptx: &str) -> Option<String> {
+    let architecture = if ptx.contains(".target sm_90a") { "-arch=sm_90a" } else { "-arch=sm_90" };
     let nvcc = lanewise_compile::require_tool(Language::Cuda, &|_| ()).unwrap().path;
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), ptx).unwrap();
     let mut ptxas = Command::new(nvcc.with_file_name("ptxas"));
-    let output = ptxas.args(["-Ofc=max", "-arch=sm_90", "kernel.ptx"]).current_dir(&folder).output().unwrap();
+    let output = ptxas.args(["-Ofc=max", architecture, "kernel.ptx"]).current_dir(&folder).output().unwrap();
     let quoted = |complaint: &str| {
         let number: Option<usize> =
             complaint.split("line ").nth(1).and_then(|rest| rest.split(';').next()?.parse().ok());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
-use lanewise_trace::{Fault, FaultKind, Hits, Match, Matches, Witness};
+use lanewise_trace::{Cell, Fault, FaultKind, Hits, Match, Matches, Shadow, Survey, Witness};
 
 /// Counters that many threads add to are spread over this many copies.
 const HIT_COPIES: usize = 32;
@@ -34,11 +34,27 @@ pub enum Event {
     AtSubGroup,
     Finished,
     Stopped,
+    Infinity,
+    Unmet,
 }
 
-const EVENTS: [Event; 11] = {
+const EVENTS: [Event; 13] = {
     use Event::*;
-    [OutOfBounds, Misaligned, Trap, StepLimit, DivergentBarrier, Nan, Matched, AtBarrier, AtSubGroup, Finished, Stopped]
+    [
+        OutOfBounds,
+        Misaligned,
+        Trap,
+        StepLimit,
+        DivergentBarrier,
+        Nan,
+        Matched,
+        AtBarrier,
+        AtSubGroup,
+        Finished,
+        Stopped,
+        Infinity,
+        Unmet,
+    ]
 };
 const EVENT_LIMIT: u32 = 16;
 
@@ -78,6 +94,8 @@ pub struct Control {
     lower_reports: usize,
     hits: usize,
     matches: usize,
+    signatures: usize,
+    cells: usize,
     printed: usize,
     pub words: usize,
     n_stops: usize,
@@ -93,6 +111,8 @@ pub struct Needs {
     pub argument_bytes: usize,
     pub counted_stops: usize,
     pub tested_blocks: usize,
+    pub signed_blocks: usize,
+    pub n_cells: usize,
     pub prints: bool,
 }
 
@@ -103,9 +123,22 @@ impl Control {
         let lower_reports = tallies + TALLIES * TALLY_WORDS;
         let hits = lower_reports + LOWER_REPORTS * REPORT_WORDS;
         let matches = hits + 2 * HIT_COPIES * needs.counted_stops;
-        let printed = matches + needs.tested_blocks;
+        let signatures = matches + needs.tested_blocks;
+        let cells = signatures + 2 * needs.signed_blocks;
+        let printed = cells + 2 * needs.n_cells;
         let words = printed + if needs.prints { PRINTED_WORDS } else { 0 };
-        Self { arguments, tallies, lower_reports, hits, matches, printed, words, n_stops: needs.counted_stops }
+        Self {
+            arguments,
+            tallies,
+            lower_reports,
+            hits,
+            matches,
+            signatures,
+            cells,
+            printed,
+            words,
+            n_stops: needs.counted_stops,
+        }
     }
 
     pub fn defines(&self) -> String {
@@ -125,6 +158,8 @@ impl Control {
             ("HIT_COPIES", HIT_COPIES),
             ("N_STOPS", self.n_stops),
             ("MATCHES_AT", self.matches),
+            ("SIGNATURES_AT", self.signatures),
+            ("CELLS_AT", self.cells),
             ("PRINTED_AT", self.printed),
             ("PRINTED_WORDS", PRINTED_WORDS),
             ("PRINTED_HEADER_WORDS", PRINTED_HEADER_WORDS),
@@ -216,6 +251,8 @@ impl Outcome<'_> {
                 Some(Event::StepLimit) if self.launch.fuel.is_some() => FaultKind::StepLimit { others: Vec::new() },
                 Some(Event::StepLimit) => FaultKind::Stopped { others: Vec::new() },
                 Some(Event::Nan) => FaultKind::Nan,
+                Some(Event::Infinity) => FaultKind::Infinity,
+                Some(Event::Unmet) => FaultKind::unmet(self.plan, self.witness(key, thread).site, detail),
                 Some(Event::DivergentBarrier) => {
                     FaultKind::DivergentBarrier { absent: self.witness((detail >> 32) as u32, detail as u32) }
                 }
@@ -245,8 +282,17 @@ impl Outcome<'_> {
             let Witness { block, thread, .. } = self.witness(tally.key, tally.thread);
             Match { block, thread, hit: tally.detail as u32 }
         });
-        let counts = self.words[self.control.matches..self.control.printed].iter().copied();
+        let counts = self.words[self.control.matches..self.control.signatures].iter().copied();
         Matches { first, blocks: (0..).zip(counts).filter(|&(_, threads)| threads > 0).collect() }
+    }
+
+    pub fn survey(&self, shadow: &Shadow) -> Survey {
+        let Control { signatures, cells, printed, .. } = *self.control;
+        Survey {
+            signatures: self.words[signatures..cells].as_chunks().0.to_vec(),
+            shadow: shadow.clone(),
+            cells: self.words[cells..printed].as_chunks().0.iter().copied().map(Cell).collect(),
+        }
     }
 
     pub fn print_calls(&self) -> Vec<PrintCall<'_>> {

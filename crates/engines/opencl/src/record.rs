@@ -134,6 +134,8 @@ impl<'a> Recorder<'a> {
             printed_lost: outcome.printed_lost(),
             unprobed: Unprobed::NotTried,
             error_blocks: None,
+            unconfirmed_blocks: 0,
+            survey: self.lowered.shadow.as_ref().map(|shadow| outcome.survey(shadow)),
             kernel_seconds,
             traces: self.traces(&directory, &directory_words, &streams)?,
             layout,

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use lanewise_checks::{Flow, Manner, Place};
-use lanewise_plan::{Counter, FunctionId, SegmentId, graph};
-use lanewise_ptx::op::Reduction;
+use lanewise_checks::{Flow, Gathering, Manner, Place};
+use lanewise_plan::{Counter, Event, FunctionId, SegmentId, graph};
+use lanewise_ptx::op::{Fence, Reduction};
 use lanewise_ptx::{Space, Type};
 use smallvec::SmallVec;
 
@@ -141,7 +141,13 @@ pub enum Kind {
     },
     /// Reads the mask first.
     Exchange(Collective),
-    Fence,
+    Gather(Gathering),
+    /// These two are only in code that is observed.
+    Fence(Fence),
+    Note(Event),
+    Require {
+        is_error: bool,
+    },
     External(External),
     /// Where the running call's local frame begins.
     FrameStart,

@@ -1,6 +1,7 @@
 //! Spreads blocks over the cores, with the result of running them in index order.
 //!
 //! Blocks run in waves of chunks. Each chunk sees memory as it was before the wave, and keeps its writes to itself.
+//! A chunk is made of whole clusters, which for most launches are single blocks.
 //! Chunks are then committed in order, and one that read what an earlier one wrote is run again.
 
 use std::ops::Range;
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lanewise_checks::{BetweenBlocks, Observed, Observer, Suspects};
+use lanewise_launch::Launch;
 use lanewise_plan::{Counters, Runnable};
 use lanewise_trace::{EngineError, Hits, Job, Trace};
 use rayon::prelude::*;
@@ -22,7 +24,7 @@ use crate::memory::{AddressMap, Extents, Footprint, Global, Overlay};
 const CHUNK_TIME: Duration = Duration::from_millis(1);
 /// Cores idle at the end of a wave, for about half a chunk.
 const CHUNKS_PER_CORE: u64 = 16;
-const MAX_CHUNK_BLOCKS: u64 = 4096;
+const MAX_CHUNK_CLUSTERS: u64 = 4096;
 /// After this many surprises, every buffer is taken to be mutable.
 const MAX_PROMOTIONS: u32 = 3;
 
@@ -34,8 +36,12 @@ pub enum Schedule {
 }
 
 impl Schedule {
-    fn between_blocks(self) -> BetweenBlocks {
-        if self == Self::Together { BetweenBlocks::in_unknown_order() } else { BetweenBlocks::default() }
+    fn between_blocks(self, launch: &Launch) -> BetweenBlocks {
+        if self == Self::Together || launch.cluster.count() > 1 {
+            BetweenBlocks::in_unknown_order()
+        } else {
+            BetweenBlocks::default()
+        }
     }
 }
 
@@ -85,7 +91,7 @@ fn decode_for(
     follows_flow: bool,
 ) -> Result<Code, EngineError> {
     let checks = job.request.checks;
-    let is_observed = checks.races || checks.uninitialized || checks.sync;
+    let is_observed = checks.need_history();
     let code = decode(job, runnable, map, Variant { traces: index == 1, is_observed, follows_flow })?;
     if checks.uninitialized && code.reads_unassigned && !follows_flow {
         return decode_for(job, map, runnable, index, true);
@@ -119,7 +125,7 @@ impl<'a> Grid<'a> {
             codes: [None, None],
             global: Global::new(job.plan, job.launch, map),
             total: Outcome::default(),
-            between: schedule.between_blocks(),
+            between: schedule.between_blocks(job.launch),
             is_hung: false,
             past_trace: if schedule == Schedule::Together { PastTrace::GoesOn } else { PastTrace::Halts },
             outran: Vec::new(),
@@ -157,30 +163,31 @@ impl<'a> Grid<'a> {
         Outcome { hits: vec![Hits::default(); n_counters], ..Outcome::default() }
     }
 
-    /// Runs the first `n_blocks`, unless one of them hangs.
-    pub fn run(&mut self, n_blocks: u64) -> Result<(), EngineError> {
+    /// Runs the first `n_clusters`, unless a block hangs.
+    pub fn run(&mut self, n_clusters: u64) -> Result<(), EngineError> {
         let is_together = self.schedule == Schedule::Together;
         // Blocks share the heap's allocator, so with one they run in turn.
         let n_cores = if self.map.heap.is_some() || is_together { 1 } else { rayon::current_num_threads() };
-        let (Job { plan, request, .. }, suspects) = (self.job, self.suspects);
-        let core = || Core { machines: [None, None], observer: Observer::new(plan, request.checks, suspects) };
+        let (Job { plan, launch, request, .. }, suspects) = (self.job, self.suspects);
+        let core = || Core { machines: [None, None], observer: Observer::new(plan, launch, request.checks, suspects) };
         let mut cores: Vec<Core> = std::iter::repeat_with(core).take(n_cores).collect();
-        let (mut next, mut chunk_blocks, mut serial_waves, mut backoff) = (0, 1, 0u32, 8u32);
-        while next < n_blocks && !self.is_hung {
+        let (mut next, mut chunk_clusters, mut serial_waves, mut backoff) = (0, 1, 0u32, 8u32);
+        while next < n_clusters && !self.is_hung {
             let n_chunks = if n_cores == 1 || serial_waves > 0 { 1 } else { n_cores as u64 * CHUNKS_PER_CORE };
-            let size = if is_together { n_blocks } else { chunk_blocks.min((n_blocks - next).div_ceil(n_chunks)) };
-            let starts = (next..n_blocks).step_by(size as usize).take(n_chunks as usize);
-            let ranges: Vec<Range<u64>> = starts.map(|start| start..(start + size).min(n_blocks)).collect();
+            let size =
+                if is_together { n_clusters } else { chunk_clusters.min((n_clusters - next).div_ceil(n_chunks)) };
+            let starts = (next..n_clusters).step_by(size as usize).take(n_chunks as usize);
+            let ranges: Vec<Range<u64>> = starts.map(|start| start..(start + size).min(n_clusters)).collect();
             let chunks = self.speculate(&ranges, &mut cores);
             let (mut footprint, mut n_rerun, is_independent) = (Footprint::default(), 0, are_independent(&chunks));
-            for (index, (blocks, chunk)) in ranges.iter().zip(chunks).enumerate() {
+            for (index, (clusters, chunk)) in ranges.iter().zip(chunks).enumerate() {
                 let is_valid = |chunk: &Chunk| {
                     chunk.halt != Some(Halt::Abandoned)
                         && (is_independent || !chunk.outcome.overlay.depends_on(&footprint))
                 };
                 let chunk = chunk.filter(is_valid).unwrap_or_else(|| {
                     n_rerun += 1;
-                    self.run_chunk(blocks.clone(), &mut cores[0], &|_| true)
+                    self.run_chunk(clusters.clone(), &mut cores[0], &|_| true)
                 });
                 if let Some(Halt::NeedsMutable(buffer)) = chunk.halt {
                     self.promote(buffer);
@@ -203,8 +210,8 @@ impl<'a> Grid<'a> {
                     chunk.outcome.overlay.add_writes_to(&mut footprint);
                 }
                 let fitting =
-                    CHUNK_TIME.as_nanos() * u128::from(blocks.end - blocks.start) / chunk.time.as_nanos().max(1);
-                (next, chunk_blocks) = (blocks.end, (fitting as u64).clamp(1, MAX_CHUNK_BLOCKS));
+                    CHUNK_TIME.as_nanos() * u128::from(clusters.end - clusters.start) / chunk.time.as_nanos().max(1);
+                (next, chunk_clusters) = (clusters.end, (fitting as u64).clamp(1, MAX_CHUNK_CLUSTERS));
                 self.commit(chunk);
                 if self.is_hung {
                     break;
@@ -215,7 +222,7 @@ impl<'a> Grid<'a> {
             if 2 * n_rerun > ranges.len() {
                 (serial_waves, backoff) = (backoff, backoff.saturating_mul(4));
             }
-            (self.job.progress)(next);
+            (self.job.progress)(next * launch.cluster.count());
         }
         Ok(())
     }
@@ -223,7 +230,7 @@ impl<'a> Grid<'a> {
     fn restart(&mut self) {
         let old = std::mem::replace(&mut self.global, Global::new(self.job.plan, self.job.launch, self.map));
         self.global.buffers.iter_mut().zip(old.buffers).for_each(|(new, old)| new.is_mutable = old.is_mutable);
-        (self.total, self.between) = (self.blank_outcome(), self.schedule.between_blocks());
+        (self.total, self.between) = (self.blank_outcome(), self.schedule.between_blocks(self.job.launch));
     }
 
     fn promote(&mut self, buffer: u32) {
@@ -269,7 +276,7 @@ impl<'a> Grid<'a> {
         chunks.into_iter().map(OnceLock::into_inner).collect()
     }
 
-    fn run_chunk(&self, mut blocks: Range<u64>, core: &mut Core, is_wanted: &dyn Fn(&Overlay) -> bool) -> Chunk {
+    fn run_chunk(&self, mut clusters: Range<u64>, core: &mut Core, is_wanted: &dyn Fn(&Overlay) -> bool) -> Chunk {
         let world =
             World { job: self.job, map: self.map, global: &self.global, past_trace: self.past_trace, is_wanted };
         let (started, mut outcome) =
@@ -277,24 +284,34 @@ impl<'a> Grid<'a> {
         let variant =
             |block| usize::from(self.job.request.traced_blocks.contains(&block) && !self.outran.contains(&block));
         let mut halted_codes = 0..2;
-        let (halt, observed) = if self.schedule == Schedule::Together {
-            let resident = |code| Resident {
-                code,
-                machine: Machine::new(world, code),
-                observer: Observer::new(self.job.plan, self.job.request.checks, self.suspects),
+        let launch = self.job.launch;
+        let mut observed = Vec::new();
+        let mut run_at_once = |clusters: Range<u64>, outcome: &mut Outcome| {
+            let ranks = 0..launch.cluster.count() as u32;
+            let blocks = clusters.flat_map(|cluster| ranks.clone().map(move |rank| launch.block_in(cluster, rank)));
+            let resident = |block: u64| {
+                let code = self.codes[variant(block)].as_ref()?;
+                let observer = Observer::new(self.job.plan, launch, self.job.request.checks, self.suspects);
+                Some(Resident { block, code, machine: Machine::new(world, code), observer })
             };
-            let mut all: Vec<Resident> =
-                blocks.filter_map(|block| self.codes[variant(block)].as_ref()).map(resident).collect();
-            let halt = run_together(world, &mut all, &mut outcome).err();
-            (halt, all.iter_mut().map(|block| block.observer.take()).collect())
+            let mut all: Vec<Resident> = blocks.filter_map(resident).collect();
+            let halt = run_together(world, &mut all, outcome).err();
+            observed.extend(all.iter_mut().map(|block| block.observer.take()));
+            halt
+        };
+        let halt = if self.schedule == Schedule::Together {
+            run_at_once(clusters, &mut outcome)
+        } else if launch.cluster.count() > 1 {
+            clusters.find_map(|cluster| run_at_once(cluster..cluster + 1, &mut outcome))
         } else {
-            let halt = blocks.find_map(|block| {
+            let halt = clusters.find_map(|block| {
                 let code = self.codes[variant(block)].as_ref()?;
                 let machine = core.machines[variant(block)].get_or_insert_with(|| Machine::new(world, code));
                 halted_codes = variant(block)..variant(block) + 1;
                 machine.run(world, code, block, &mut core.observer, &mut outcome).err()
             });
-            (halt, vec![core.observer.take()])
+            observed.push(core.observer.take());
+            halt
         };
         Chunk { extents: outcome.overlay.extents(), outcome, observed, halt, halted_codes, time: started.elapsed() }
     }
@@ -309,8 +326,9 @@ impl<'a> Grid<'a> {
             total.faults.merge(faults);
             self.between.add(visits, &mut total.faults);
         }
+        self.between.end_clusters(&mut total.faults);
         total.hits.iter_mut().zip(hits).for_each(|(sum, more)| *sum += more);
-        total.matches.first = total.matches.first.or(matches.first);
+        total.matches.first = total.matches.first.into_iter().chain(matches.first).min();
         total.matches.blocks.extend(matches.blocks);
         let kept = printed.len().min(MAX_PRINTED - total.printed.len());
         total.printed_lost += printed_lost + (printed.len() - kept) as u64;

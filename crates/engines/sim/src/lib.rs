@@ -23,6 +23,7 @@ use memory::AddressMap;
 pub use semantics::{Formula, formula};
 
 pub const FEATURES: &[Feature] = &[
+    Feature::Clusters,
     Feature::WarpMatrices,
     Feature::WarpExchanges,
     Feature::PartialBarriers,
@@ -38,15 +39,18 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
     let Job { plan, launch, request, .. } = job;
     let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
     let mut grid = Grid::new(job, &map, Schedule::InOrder, None)?;
-    grid.run(n_blocks)?;
+    grid.run(launch.clusters().count())?;
     if grid.is_hung && grid.global.is_grid_waiting() {
         check_residency(job)?;
         grid = Grid::new(job, &map, Schedule::Together, None)?;
-        grid.run(n_blocks)?;
+        grid.run(launch.clusters().count())?;
     }
     let hits = grid.take_hits();
     let (mut total, is_complete, schedule, checks) = (grid.total, !grid.is_hung, grid.schedule, request.checks);
     total.traces.append(&mut grid.cut_traces);
+    // The blocks of a cluster take turns, and need not be neighbours in the grid.
+    total.printed.sort_by_key(|printed| printed.witness.block);
+    total.matches.blocks.sort_unstable();
     let layout = grid.global.into_layout(plan, launch, &map, &total.heap);
     let suspects = std::mem::take(&mut grid.between).suspects;
     if !suspects.is_empty() {
@@ -67,6 +71,8 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
         printed_lost: total.printed_lost,
         unprobed: Unprobed::NotTried,
         traces: total.traces,
+        unconfirmed_blocks: 0,
+        survey: None,
     };
     for &block in request.traced_blocks.iter().filter(|&&block| block < n_blocks) {
         match run.trace(block) {
@@ -109,7 +115,7 @@ fn races_between_blocks(
 ) -> Result<Tally, EngineError> {
     let request = Request { checks: Checks { races: true, ..Checks::default() }, ..Request::default() };
     let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, schedule, Some(suspects))?;
-    grid.run(job.launch.grid.count())?;
+    grid.run(job.launch.clusters().count())?;
     grid.total.faults.retain(|fault| matches!(fault.kind, FaultKind::Race { .. }));
     Ok(grid.total.faults)
 }
@@ -121,7 +127,8 @@ fn trace_again(job: Job, map: &AddressMap, schedule: Schedule, block: u64, run: 
     let mut grid = Grid::new(Job { request: &request, progress: &|_| {}, ..job }, map, schedule, None)?;
     let hangs = run.faults.iter().any(|fault| fault.kind.crowds().is_some() && fault.witness.block == block);
     grid.past_trace = PastTrace::Ends { hangs };
-    grid.run(if schedule == Schedule::Together { job.launch.grid.count() } else { block + 1 })?;
+    let (cluster, _) = job.launch.cluster_of(block);
+    grid.run(if schedule == Schedule::Together { job.launch.clusters().count() } else { cluster + 1 })?;
     run.traces.append(&mut grid.total.traces);
     for again in grid.total.faults.into_faults() {
         let is_same = |fault: &&mut Fault| {

@@ -152,6 +152,37 @@ impl Launch {
         }
     }
 
+    /// What CUDA gives a program that does not ask for more.
+    pub fn stack_limit(&self) -> u32 {
+        self.stack_bytes.unwrap_or(1024)
+    }
+
+    /// The grid, counted in clusters.
+    pub fn clusters(&self) -> Dim3 {
+        Dim3([0, 1, 2].map(|axis| self.grid.0[axis] / self.cluster.0[axis]))
+    }
+
+    /// The linear index of a block's cluster, and its rank there.
+    pub fn cluster_of(&self, block: u64) -> (u64, u32) {
+        if self.cluster == Dim3::ONE {
+            return (block, 0);
+        }
+        let at = self.grid.coordinates(block);
+        let cluster = self.clusters().linear([0, 1, 2].map(|axis| at[axis] / self.cluster.0[axis]));
+        let rank = self.cluster.linear([0, 1, 2].map(|axis| at[axis] % self.cluster.0[axis]));
+        (cluster.unwrap_or(0), rank.unwrap_or(0) as u32)
+    }
+
+    /// The linear index of the block that has a rank in a cluster.
+    pub fn block_in(&self, cluster: u64, rank: u32) -> u64 {
+        if self.cluster == Dim3::ONE {
+            return cluster;
+        }
+        let outer = self.clusters().coordinates(cluster);
+        let inner = self.cluster.coordinates(rank.into());
+        self.grid.linear([0, 1, 2].map(|axis| outer[axis] * self.cluster.0[axis] + inner[axis])).unwrap_or(0)
+    }
+
     pub fn freed_at(&self, address: u64) -> Option<&Freed> {
         self.freed.iter().find(|freed| freed.addresses.contains(&address))
     }

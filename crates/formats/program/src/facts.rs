@@ -1,6 +1,6 @@
-//! What the compiler knows of a program and its debug information leaves out. Nothing here is read from source text.
+//! What the compiler knows of a program and its debug information leaves out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,8 @@ pub struct Facts {
     pub unsigned_enums: BTreeMap<String, bool>,
     /// The bits of kernels' default arguments, by the entry's name in the PTX and the parameter's position.
     pub default_arguments: BTreeMap<(String, u32), u64>,
+    /// The pointers that kernels declare `restrict`, named in the same way.
+    pub restricted_parameters: BTreeSet<(String, u32)>,
     /// Constants cost a compile each, so they are here only once someone has asked.
     pub answers: BTreeMap<Question, Answer>,
 }

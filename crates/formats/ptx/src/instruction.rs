@@ -88,7 +88,12 @@ impl Instruction {
         match self.decoded.op {
             Op::Barrier(Barrier { reduction, .. }) => reduction.is_some(),
             Op::Control(Control::Call) => matches!(self.operands.first(), Some(Operand::List(_))),
-            Op::Control(_) | Op::Timing | Op::Hint | Op::Stack(StackOp::Restore) | Op::Warp(WarpOp::Sync) => false,
+            Op::Control(_)
+            | Op::Timing
+            | Op::Hint
+            | Op::Stack(StackOp::Restore)
+            | Op::Warp(WarpOp::Sync)
+            | Op::WorkGroup(_) => false,
             _ => matches!(
                 self.operands.first(),
                 Some(Operand::Register(_) | Operand::Vector(_) | Operand::Pair(..) | Operand::Sink)

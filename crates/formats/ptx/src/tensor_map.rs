@@ -1,6 +1,8 @@
 //! Where a tiled tensor map keeps each of its fields, on Hopper. The first eight bytes are the tensor's address.
 //! NVIDIA calls these bytes opaque, so a test on a GPU holds them to what the driver writes.
 
+use crate::Type;
+
 pub const BYTES: usize = 128;
 pub const MAX_RANK: usize = 5;
 /// Strides are kept in this many bytes.
@@ -63,29 +65,31 @@ pub struct Element {
     pub bytes: u8,
     pub is_float: bool,
     pub rounds_to_tf32: bool,
+    /// What a copy that reduces takes it for. Of the elements that share a format, only the first has one.
+    pub atomic_type: Option<Type>,
 }
 
-const fn integer(name: &'static str, format: u8, bytes: u8) -> Element {
-    Element { name, format, bytes, is_float: false, rounds_to_tf32: false }
+const fn integer(name: &'static str, format: u8, bytes: u8, atomic_type: Option<Type>) -> Element {
+    Element { name, format, bytes, is_float: false, rounds_to_tf32: false, atomic_type }
 }
 
-const fn float(name: &'static str, format: u8, bytes: u8) -> Element {
-    Element { is_float: true, ..integer(name, format, bytes) }
+const fn float(name: &'static str, format: u8, bytes: u8, atomic_type: Option<Type>) -> Element {
+    Element { is_float: true, ..integer(name, format, bytes, atomic_type) }
 }
 
 /// In the order of `CUtensorMapDataType`.
 pub const ELEMENTS: [Element; 13] = [
-    integer("uint8", 0, 1),
-    integer("uint16", 1, 2),
-    integer("uint32", 2, 4),
-    integer("int32", 3, 4),
-    integer("uint64", 4, 8),
-    integer("int64", 5, 8),
-    float("float16", 6, 2),
-    float("float32", 7, 4),
-    float("float64", 9, 8),
-    float("bfloat16", 10, 2),
-    float("float32_ftz", 8, 4),
-    Element { rounds_to_tf32: true, ..float("tfloat32", 7, 4) },
-    Element { rounds_to_tf32: true, ..float("tfloat32_ftz", 8, 4) },
+    integer("uint8", 0, 1, None),
+    integer("uint16", 1, 2, None),
+    integer("uint32", 2, 4, Some(Type::U32)),
+    integer("int32", 3, 4, Some(Type::S32)),
+    integer("uint64", 4, 8, Some(Type::U64)),
+    integer("int64", 5, 8, Some(Type::S64)),
+    float("float16", 6, 2, Some(Type::F16)),
+    float("float32", 7, 4, Some(Type::F32)),
+    float("float64", 9, 8, Some(Type::F64)),
+    float("bfloat16", 10, 2, Some(Type::Bf16)),
+    float("float32_ftz", 8, 4, Some(Type::F32)),
+    Element { rounds_to_tf32: true, ..float("tfloat32", 7, 4, None) },
+    Element { rounds_to_tf32: true, ..float("tfloat32_ftz", 8, 4, None) },
 ];

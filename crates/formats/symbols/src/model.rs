@@ -49,6 +49,8 @@ pub struct KernelParameter {
     pub pointee: Option<Space>,
     /// The bits of its default argument, where that is a number or a null pointer.
     pub default: Option<u64>,
+    /// A pointer that is declared `restrict`.
+    pub is_restricted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

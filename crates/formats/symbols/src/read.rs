@@ -109,6 +109,7 @@ fn kernel(symbols: &Symbols, program: &Program, module: &Module, entry: &Functio
         described.clear();
     }
     let defaults = program.facts.as_ref().map(|facts| &facts.default_arguments);
+    let restricted = program.facts.as_ref().map(|facts| &facts.restricted_parameters);
     let parameter = |(index, passed): (usize, &lanewise_ptx::Variable)| {
         let described = described.get(index);
         let name = described.map(|variable| variable.name.clone()).filter(|name| !name.is_empty());
@@ -119,6 +120,7 @@ fn kernel(symbols: &Symbols, program: &Program, module: &Module, entry: &Functio
             bytes: passed.bytes(),
             pointee: passed.pointee,
             default: defaults.and_then(|all| all.get(&(entry.name.clone(), index as u32))).copied(),
+            is_restricted: restricted.is_some_and(|all| all.contains(&(entry.name.clone(), index as u32))),
         }
     };
     Kernel {

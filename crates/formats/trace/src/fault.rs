@@ -1,6 +1,6 @@
 //! What went wrong in a kernel, in the plan's terms. The debugger turns faults into findings with names and lines.
 
-use lanewise_plan::Site;
+use lanewise_plan::{Action, Plan, Probe, Queue, Site};
 use serde::{Deserialize, Serialize};
 
 /// One thread at one step.
@@ -82,6 +82,39 @@ pub enum FaultKind {
     Stopped {
         others: Vec<(Witness, u32)>,
     },
+    Infinity,
+    /// The witness's step is a [`Probe::Require`], which says what was demanded.
+    Unmet {
+        value: u64,
+        is_error: bool,
+    },
+    /// The witness touched one end of what `other` began, with no wait for that in between.
+    InFlight {
+        address: u64,
+        other: Witness,
+        queue: Queue,
+    },
+    /// The thread finished, and had never waited for its `wgmma`.
+    UnawaitedProduct,
+    /// Written memory is reached through two `restrict` parameters: the witness's, and then the other's.
+    Aliased {
+        address: u64,
+        other: Witness,
+        parameters: [u32; 2],
+    },
+    /// A write to a read-only buffer, or a read of a write-only one.
+    Forbidden {
+        address: u64,
+    },
+    /// This thread of the block did not come to a work-group's copy, or gave it other arguments.
+    UnevenCopy {
+        absent: u32,
+    },
+    /// Nothing keeps this block of the cluster, whose shared memory the witness touched, from having ended.
+    PeerGone {
+        address: u64,
+        peer: u64,
+    },
 }
 
 /// All the faults of one kind at one site and caller, told by the lowest block and thread.
@@ -97,6 +130,8 @@ impl Fault {
     pub fn all_witnesses(&self) -> impl Iterator<Item = Witness> {
         let others = match &self.kind {
             FaultKind::Race { other, .. }
+            | FaultKind::InFlight { other, .. }
+            | FaultKind::Aliased { other, .. }
             | FaultKind::DivergentBarrier { absent: other }
             | FaultKind::UnwrittenOutput { load: Some(other), .. }
             | FaultKind::Uninitialized { origin: Some((other, _)) } => vec![*other],
@@ -116,6 +151,18 @@ impl FaultKind {
     }
 
     pub fn is_error(&self) -> bool {
-        !matches!(self, Self::Nan | Self::UnwrittenOutput { .. } | Self::Race { is_certain: false, .. })
+        match self {
+            Self::Nan | Self::Infinity | Self::UnwrittenOutput { .. } | Self::Aliased { .. } => false,
+            Self::Race { is_certain: is_error, .. } | Self::Unmet { is_error, .. } => *is_error,
+            _ => true,
+        }
+    }
+
+    /// For an engine that knows only the site. The plan may have a condition.
+    pub fn unmet(plan: &Plan, site: Site, value: u64) -> Self {
+        let mut steps = plan[plan[site].function].steps.iter().filter(|step| step.site == site);
+        let is_warning = steps
+            .any(|step| matches!(&step.action, Action::Probe(Probe::Require { demand, .. }) if !demand.is_error()));
+        Self::Unmet { value, is_error: !is_warning }
     }
 }

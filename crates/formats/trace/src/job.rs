@@ -20,6 +20,11 @@ pub struct Checks {
 
 impl Checks {
     pub const ALL: Self = Self { nan: true, races: true, uninitialized: true, sync: true };
+
+    /// Whether any needs more than one step to judge by.
+    pub fn need_history(self) -> bool {
+        self.races || self.uninitialized || self.sync
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

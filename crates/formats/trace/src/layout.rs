@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use lanewise_launch::Launch;
+use lanewise_plan::PEER_SHIFT;
 use lanewise_ptx::Space;
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +70,13 @@ impl Layout {
             Space::Const => self.constant_window_start,
             Space::Generic | Space::Global | Space::Param => 0,
         })
+    }
+
+    /// For an address in another block's shared memory: that block's rank, and the address that it knows the byte by.
+    pub fn peer_of(&self, launch: &Launch, address: u64) -> Option<(u32, u64)> {
+        let tag = address.checked_sub(self.shared_window.start)? >> PEER_SHIFT;
+        let n_blocks = launch.cluster.count();
+        (n_blocks > 1 && (1..=n_blocks).contains(&tag)).then(|| (tag as u32 - 1, address - (tag << PEER_SHIFT)))
     }
 
     pub fn region_at(&self, address: u64) -> Option<&Region> {

@@ -8,6 +8,7 @@ mod job;
 mod layout;
 mod path;
 mod run;
+mod survey;
 mod trace;
 
 pub use check::MalformedRun;
@@ -16,4 +17,5 @@ pub use job::{Checks, EngineError, Job, Request};
 pub use layout::{Layout, Owner, Region};
 pub use path::Path;
 pub use run::{Coverage, Engine, Hits, Match, Matches, Printed, Run, Unprobed};
+pub use survey::{Cell, Shadow, Survey, Touching, Watched};
 pub use trace::{Ending, MalformedStream, Stream, Trace};

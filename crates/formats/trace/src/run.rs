@@ -3,7 +3,7 @@
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
-use crate::{Checks, Fault, Layout, Trace};
+use crate::{Checks, Fault, Layout, Survey, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,6 +100,11 @@ pub struct Run {
     pub traces: Vec<Trace>,
     /// Every block with a fault that is an error, where the engine can tell.
     pub error_blocks: Option<Vec<std::ops::Range<u64>>>,
+    /// The blocks of a device's run that no whole trace vouches for, in a run that looked at every block.
+    pub unconfirmed_blocks: u64,
+    /// From a device to the checks, and no further.
+    #[serde(skip)]
+    pub survey: Option<Survey>,
 }
 
 impl Run {
@@ -112,8 +117,8 @@ impl Stored for Run {
     const NAME: &'static str = "run";
     const VERSION: u32 = 2;
 
-    /// Version 2 adds kinds of fault after those of version 1, and a last field, which a zero byte leaves absent.
+    /// Version 2 adds kinds of fault after those of version 1, and two last fields, which a zero byte each leaves empty.
     fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
-        (version == 1).then(|| lanewise_stored::decode(Self::NAME, &[plain, &[0]].concat()))
+        (version == 1).then(|| lanewise_stored::decode(Self::NAME, &[plain, &[0, 0]].concat()))
     }
 }

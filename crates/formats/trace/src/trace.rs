@@ -120,7 +120,7 @@ impl Trace {
         Ok(Self { block, threads, paths, slots, columns })
     }
 
-    pub(crate) fn unpacked_bytes(&self) -> u64 {
+    pub fn unpacked_bytes(&self) -> u64 {
         self.paths.iter().map(Path::unpacked_bytes).chain(self.columns.iter().map(Column::unpacked_bytes)).sum()
     }
 

@@ -1,16 +1,52 @@
-//! `cp.async`, as a copy that completes at once: one of the orders that the hardware may choose.
+//! `cp.async` and OpenCL's copies, which complete at once: one of the orders that the hardware may choose.
 
-use lanewise_ptx::op::{BulkCopy, Completion};
+use lanewise_ptx::op::WorkGroupOp;
 use lanewise_ptx::{Instruction, Operand, Register, Space, Type};
 
 use super::{address_value, at, only_if, suffix, words};
-use crate::{Code, instruction};
+use crate::{Access, Action, Code, Event, NO_SIGNAL, Queue, instruction, value};
+
+/// The shared address of the `mbarrier` that an operand names.
+fn signal(address: &Operand, space: Space, code: &mut Code) -> Option<Register> {
+    let address = address_value(address, code)?;
+    Some(if space == Space::Generic { value!(code, B64, "cvta.to.shared.u64", address) } else { address })
+}
 
 /// One that does not count raises the pending count and later lowers it, which comes to nothing.
 pub fn arrive(instruction: &Instruction, space: Space, counts: bool, code: &mut Code) -> Option<()> {
+    let address = instruction.operands.first()?;
+    let signal = signal(address, space, code)?;
+    code.note(Event::Attach(Queue::Copies), Some(signal));
     if counts {
-        let (space, state) = (suffix(space), code.register(Type::B64));
-        code.push(instruction!("mbarrier.arrive{space}.b64", state, instruction.operands.first()?));
+        let space = suffix(space);
+        let state = code.register(Type::B64);
+        code.push(instruction!("mbarrier.arrive{space}.b64", state, address));
+    }
+    Some(())
+}
+
+pub fn wait_on_mbarrier(instruction: &Instruction, space: Space, code: &mut Code) -> Option<()> {
+    let [is_over, address, ..] = &instruction.operands[..] else { return None };
+    code.actions.push(Action::Access(Access::of(instruction.clone())?));
+    let signal = signal(address, space, code)?;
+    let seen = value!(code, B64, "selp.b64", signal, NO_SIGNAL as i64, is_over);
+    code.note(Event::Land, Some(seen));
+    Some(())
+}
+
+pub fn of_work_group(instruction: &Instruction, op: WorkGroupOp, code: &mut Code) -> Option<()> {
+    let value = Some(value!(code, B64, "mov.b64", instruction.operands.first()?));
+    match op {
+        WorkGroupOp::BeginCopy => {
+            code.note(Event::Agree, value);
+            code.note(Event::Begin(Queue::Signalled), None);
+        }
+        WorkGroupOp::EndCopy => {
+            code.note(Event::End, None);
+            code.note(Event::Attach(Queue::Signalled), value);
+        }
+        WorkGroupOp::CopyDone => code.note(Event::Land, value),
+        WorkGroupOp::SubGroupBarrier => return None,
     }
     Some(())
 }
@@ -37,30 +73,6 @@ pub fn start(instruction: &Instruction, has_policy: bool, code: &mut Code) -> Op
         }
     }
     code.push(instruction!("st.shared{vector}.b32", destination, data));
-    Some(())
-}
-
-/// `cp.async.bulk`, sixteen bytes at a time. A launch has no clusters, so a cluster's memory is the block's own.
-pub fn bulk(instruction: &Instruction, copy: BulkCopy, code: &mut Code) -> Option<()> {
-    let (to_space, from_space) = (suffix(copy.to), suffix(copy.from));
-    let [destination, source, size, rest @ ..] = &instruction.operands[..] else { return None };
-    let (to, from) = (address_value(destination, code)?, address_value(source, code)?);
-    let left = code.compute(Type::B32, "mov.b32", [size.clone()]);
-    let goes_on = code.compute(Type::Pred, "setp.gt.s32", [left.into(), 0.into()]);
-    let (_, data) = words(&[Type::B32; 4].map(|ty| code.register(ty)));
-    code.only_if(goes_on, |code| {
-        code.repeat(|code| {
-            code.push(instruction!("ld{from_space}.v4.b32", data, at(from, 0)));
-            code.push(instruction!("st{to_space}.v4.b32", at(to, 0), data));
-            [to, from].into_iter().for_each(|address| code.push(instruction!("add.s64", address, address, 16)));
-            code.push(instruction!("sub.s32", left, left, 16));
-            code.compute(Type::Pred, "setp.gt.s32", [left.into(), 0.into()])
-        })
-    });
-    if copy.completion == Completion::Mbarrier {
-        code.push(instruction!("fence.acq_rel.cta"));
-        code.push(instruction!("mbarrier.complete_tx.relaxed.cta.shared::cta.b64", rest.first()?, size));
-    }
     Some(())
 }
 

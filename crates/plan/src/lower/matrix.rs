@@ -3,23 +3,14 @@
 use lanewise_ptx::op::Fragment;
 use lanewise_ptx::{Instruction, Operand, Register, Space, Type};
 
-use super::{address_value, at, only_if, suffix, words};
-use crate::{Action, Code, Sync, instruction};
+use super::{address_value, at, generic, offset_by, only_if, suffix, words};
+use crate::{Action, Code, Demand, Sync, instruction, value};
 
 const WHOLE_WARP: i64 = u32::MAX as i64;
-
-fn lane(code: &mut Code) -> Register {
-    code.compute(Type::B32, "mov.u32", [Operand::Special("%laneid".to_owned())])
-}
 
 /// `register * times + plus`
 fn affine(code: &mut Code, register: Register, times: i64, plus: i64) -> Register {
     code.compute(Type::B32, "mad.lo.s32", [register.into(), times.into(), plus.into()])
-}
-
-fn offset_by(code: &mut Code, address: Register, bytes: Register) -> Register {
-    let wide = code.compute(Type::B64, "cvt.u64.u32", [bytes.into()]);
-    code.compute(Type::B64, "add.s64", [address.into(), wide.into()])
 }
 
 /// `ldmatrix` and `stmatrix`. Lane `8j + r` holds the address of row `r` of matrix `j`, and lane `4r + c` holds that
@@ -33,10 +24,13 @@ pub fn rows(
     let is_load = !is_store;
     let (data, address) =
         (instruction.operands.get(usize::from(!is_load))?, instruction.operands.get(usize::from(is_load))?);
-    let (space, address) = (suffix(space), address_value(address, code)?);
+    let address = address_value(address, code)?;
+    require_aligned_rows(address, space, 8 * data.elements().len() as i64, code);
+    let space = suffix(space);
+    code.push(instruction!("bar.warp.sync", WHOLE_WARP));
     let halves = [code.register(Type::B32), code.register(Type::B32)];
     code.push(instruction!("mov.b64", words(&halves).1, address));
-    let lane = lane(code);
+    let lane = code.special("%laneid");
     let group = code.compute(Type::B32, "shr.u32", [lane.into(), 2.into()]);
     let member = code.compute(Type::B32, "and.b32", [lane.into(), 3.into()]);
     let element = |code: &mut Code, row: Register, bytes: Register| {
@@ -81,6 +75,16 @@ pub fn rows(
     Some(())
 }
 
+/// Only the first `n_rows` lanes hold an address.
+fn require_aligned_rows(address: Register, space: Space, n_rows: i64, code: &mut Code) {
+    let lane = code.special("%laneid");
+    let is_idle = value!(code, Pred, "setp.ge.u32", lane, n_rows);
+    let excess = value!(code, B64, "and.b64", address, 15);
+    let holds = value!(code, Pred, "setp.eq.or.s64", excess, 0, is_idle);
+    let shown = generic(address, space, code);
+    code.require(holds, Demand::AlignedRow, shown);
+}
+
 /// How a `wmma` matrix lies in memory: so many lines of so many elements of so many bits.
 pub fn footprint(fragment: Fragment, is_row_major: bool) -> (i64, i64, i64) {
     let (rows, columns) = fragment.size();
@@ -105,7 +109,7 @@ pub fn fragment(
     let stride = instruction.operands.get(2).cloned().unwrap_or(line_elements.into());
     let stride_bits = code.compute(Type::B32, "mul.lo.s32", [stride, bits.into()]);
     let stride_bytes = code.compute(Type::B32, "shr.u32", [stride_bits.into(), 3.into()]);
-    let lane = lane(code);
+    let lane = code.special("%laneid");
 
     code.push(instruction!("bar.warp.sync", WHOLE_WARP));
     let mut is_there = code.compute(Type::Pred, "mov.pred", [1.into()]);
@@ -151,10 +155,7 @@ pub fn fragment(
 }
 
 fn peek_words(code: &mut Code, space: Space, address: Register, bytes: i64) -> Vec<(Register, Register)> {
-    let generic = match space {
-        Space::Generic => address,
-        _ => code.compute(Type::B64, &format!("cvta.{}.u64", space.name()), [address.into()]),
-    };
+    let generic = generic(address, space, code);
     let peek = |offset: i64| {
         let word = code.compute(Type::B64, "add.s64", [generic.into(), offset.into()]);
         code.peek(word, 4)

@@ -173,7 +173,7 @@ fn visit_action(action: &mut Action, visit: &mut impl FnMut(&mut Register, Role)
                     threads.iter_mut().chain([id]).for_each(|operand| visit_operand(operand, Role::Read, visit));
                 }
                 SyncKind::Warp { mask } => visit_operand(mask, Role::Read, visit),
-                SyncKind::Fence => {}
+                SyncKind::Fence | SyncKind::Team(_) | SyncKind::Cluster { .. } => {}
             }
         }
         Action::Probe(probe) => visit_probe(probe, visit),
@@ -192,6 +192,8 @@ fn visit_probe(probe: &mut Probe, visit: &mut impl FnMut(&mut Register, Role)) {
             visit(value, Role::Written);
             visit(readable, Role::Written);
         }
+        Probe::Require { holds, value, .. } => [holds, value].into_iter().for_each(|read| visit(read, Role::Read)),
+        Probe::Note(note) => note.value.iter_mut().for_each(|read| visit(read, Role::Read)),
         Probe::Enter(_) | Probe::Arrive(_) | Probe::Fuel => {}
     }
 }

@@ -5,14 +5,14 @@ use rustc_hash::FxHashMap;
 
 use super::body::{Body, Guarded, Item, Kind, Spot};
 use super::{FRAME, Position, Routine, Task, Work};
-use crate::{Access, Action, Bounds, Plan, instruction};
+use crate::{Access, Action, Bounds, Site, instruction};
 
-pub fn routine(plan: &Plan, mut body: Body, has_growing_frame: bool) -> Routine {
+pub fn routine(mut body: Body, has_growing_frame: bool, is_users: &dyn Fn(Site) -> bool) -> Routine {
     let mut tasks: Vec<Task> = Vec::with_capacity(body.items.len());
     let mut never_written: FxHashMap<Type, Register> = FxHashMap::default();
     let compute = |instruction: Instruction| Work::Action(Action::Compute(instruction));
     for Item { kind, position } in std::mem::take(&mut body.items) {
-        let caller = position.caller.filter(|_| plan[position.site].user_line.is_none());
+        let caller = position.caller.filter(|_| !is_users(position.site));
         let task = |work| Task { work, position: Position { caller, ..position }, likely: None };
         let work = match kind {
             Kind::Action(action) => Work::Action(*action),

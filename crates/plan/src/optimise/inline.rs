@@ -5,16 +5,18 @@ use lanewise_ptx::{Instruction, Operand, Register, Type};
 use super::body::{Body, Item, Kind, ObjectId};
 use super::promote::{Cells, Piece};
 use super::{MAX_ITEMS, Position, callee_of};
-use crate::{Action, Call, FunctionId, Label, Passed, Plan};
+use crate::{Action, Call, FunctionId, Label, Passed, Site};
 
-pub fn calls<'a>(plan: &Plan, body: &mut Body, inlinable: &dyn Fn(FunctionId) -> Option<&'a Body>) {
+pub fn calls<'a>(body: &mut Body, inlinable: &dyn Fn(FunctionId) -> Option<&'a Body>, is_users: &dyn Fn(Site) -> bool) {
     for item in std::mem::take(&mut body.items) {
         let callee = item.action().and_then(callee_of).and_then(inlinable);
         match (item.action(), callee) {
             (Some(Action::Call(call)), Some(callee))
                 if body.items.len() < MAX_ITEMS && call.arguments.len() == callee.function.parameters.len() =>
             {
-                splice(plan, body, (call, item.position), callee)
+                let at = item.position;
+                let outer_caller = if is_users(at.site) { Some(at.site) } else { at.caller };
+                splice(body, (call, at), callee, outer_caller)
             }
             _ => body.items.push(item),
         }
@@ -44,7 +46,7 @@ fn cells_for(body: &mut Body, call: &Call, callee: &Body) -> Vec<Cells> {
     pieces.iter().map(|pieces| Cells::new(&mut body.function, pieces)).collect()
 }
 
-fn splice(plan: &Plan, body: &mut Body, (call, at): (&Call, Position), callee: &Body) {
+fn splice(body: &mut Body, (call, at): (&Call, Position), callee: &Body, outer_caller: Option<Site>) {
     let cells = cells_for(body, call, callee);
     let first_register = body.function.registers.len() as u32;
     let first_label = body.function.n_labels;
@@ -58,11 +60,12 @@ fn splice(plan: &Plan, body: &mut Body, (call, at): (&Call, Position), callee: &
 
     let unassigned = callee.unassigned.iter().map(|register| Register(first_register + register.0));
     let undefined = unassigned.chain(cells.iter().flat_map(Cells::registers));
-    body.items.extend(undefined.map(|register| Item { kind: Kind::Undefine(register), position: at }));
+    // What a callee leaves unwritten is its own doing, and not its caller's.
+    let start = Position { site: callee.items[0].position.site, caller: outer_caller, ..at };
+    body.items.extend(undefined.map(|register| Item { kind: Kind::Undefine(register), position: start }));
     for (argument, cells) in call.arguments.iter().zip(&cells) {
         argument.parts.iter().for_each(|part| cells.store(body, at, part.offset.into(), part.ty, &part.operand));
     }
-    let outer_caller = if plan[at.site].user_line.is_some() { Some(at.site) } else { at.caller };
     for Item { kind, position } in &callee.items {
         let (caller, live_bytes) = (position.caller.or(outer_caller), shifted(position.live_bytes));
         let mut item = Item { kind: kind.clone(), position: Position { site: position.site, caller, live_bytes } };

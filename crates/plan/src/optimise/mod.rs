@@ -2,9 +2,11 @@
 //!
 //! Templates compile under `-G` to calls that pass references, so every value lives in memory. For a block that is
 //! not traced, calls are inlined, addresses then stop escaping, cells become registers, and what is left is pruned.
-//! A traced block runs the plan as it is. Both have every local at the same address, and every effect in the same order.
+//! A traced block runs the plan as it is, whose library functions were optimised as it was made.
+//! Both have every local at the same address, and every effect in the same order.
 
 mod body;
+mod condense;
 mod count;
 mod export;
 mod fold;
@@ -20,6 +22,7 @@ use std::ops::Range;
 use lanewise_ptx::op::{Op, StackOp};
 
 use self::body::Body;
+pub(crate) use self::condense::condense_libraries;
 pub use self::count::{Counter, Counters};
 use crate::{Action, Bounds, Call, Callee, Function, FunctionId, Plan, Site};
 
@@ -103,27 +106,24 @@ impl Routine {
 impl Plan {
     /// Every local frame begins at a multiple of this.
     pub fn frame_alignment(&self) -> u32 {
-        self.functions.iter().flat_map(|function| &function.locals).map(|local| local.align).fold(16, u32::max)
+        crate::model::frame_alignment(&self.functions)
     }
 
     /// `is_pointer` says whether the eight bytes at an offset of a kernel's argument point into a buffer.
     pub fn runnable(&self, probes: Probes, is_pointer: &dyn Fn(u32, u32) -> bool) -> Runnable {
         let alignment = self.frame_alignment();
         let mut counters = Counters::new(self.stops.len());
-        let mut n_calls = vec![0; self.functions.len()];
-        self.functions.iter().flat_map(callees).for_each(|callee| n_calls[callee.index()] += 1);
+        let n_calls = count_calls(&self.functions);
         let mut bodies: Vec<Option<Body>> = self.functions.iter().map(|_| None).collect();
-        for id in self.callees_first() {
+        for id in callees_first(&self.functions) {
             let mut body = import::body(&self[id], probes, alignment);
             if !probes.traces {
-                let is_worth =
-                    |callee: FunctionId, body: &Body| n_calls[callee.index()] == 1 || body.size() < SMALL_ITEMS;
                 let inlinable = |callee: FunctionId| {
-                    let body = bodies[callee.index()].as_ref().filter(|body| is_worth(callee, body))?;
-                    (!self[callee].is_recursive && !has_growing_frame(&self[callee])).then_some(body)
+                    let body = bodies[callee.index()].as_ref()?;
+                    is_worth_inlining(&self[callee], body, n_calls[callee.index()]).then_some(body)
                 };
                 if !has_growing_frame(&self[id]) {
-                    inline::calls(self, &mut body, &inlinable);
+                    inline::calls(&mut body, &inlinable, &|site| self[site].user_line.is_some());
                 }
                 simplify(&mut body);
                 counters.merge_runs(&mut body);
@@ -137,33 +137,44 @@ impl Plan {
         Runnable { routines, counters }
     }
 
-    /// Of a cycle of calls, any function may come first.
-    fn callees_first(&self) -> Vec<FunctionId> {
-        let (mut order, mut is_seen) = (Vec::new(), vec![false; self.functions.len()]);
-        let mut pending: Vec<_> = (0..self.functions.len() as u32).map(|id| (FunctionId(id), false)).collect();
-        while let Some((id, are_callees_done)) = pending.pop() {
-            if are_callees_done {
-                order.push(id);
-            } else if !std::mem::replace(&mut is_seen[id.index()], true) {
-                pending.push((id, true));
-                pending.extend(callees(&self[id]).map(|callee| (callee, false)));
-            }
-        }
-        order
-    }
-
     fn export_reachable(&self, mut bodies: Vec<Option<Body>>) -> Vec<Option<Routine>> {
         let mut routines: Vec<Option<Routine>> = bodies.iter().map(|_| None).collect();
         let ids = (0..self.functions.len() as u32).map(FunctionId);
         let mut pending: Vec<_> = ids.filter(|&id| id.index() == 0 || self[id].is_address_taken).collect();
         while let Some(id) = pending.pop() {
             let Some(body) = bodies[id.index()].take() else { continue };
-            let routine = export::routine(self, body, has_growing_frame(&self[id]));
+            let routine = export::routine(body, has_growing_frame(&self[id]), &|site| self[site].user_line.is_some());
             pending.extend(routine.actions().filter_map(callee_of));
             routines[id.index()] = Some(routine);
         }
         routines
     }
+}
+
+/// Of a cycle of calls, any function may come first.
+fn callees_first(functions: &[Function]) -> Vec<FunctionId> {
+    let mut order = Vec::new();
+    let mut is_seen = vec![false; functions.len()];
+    let mut pending: Vec<_> = (0..functions.len() as u32).map(|id| (FunctionId(id), false)).collect();
+    while let Some((id, are_callees_done)) = pending.pop() {
+        if are_callees_done {
+            order.push(id);
+        } else if !std::mem::replace(&mut is_seen[id.index()], true) {
+            pending.push((id, true));
+            pending.extend(callees(&functions[id.index()]).map(|callee| (callee, false)));
+        }
+    }
+    order
+}
+
+fn count_calls(functions: &[Function]) -> Vec<usize> {
+    let mut n_calls = vec![0; functions.len()];
+    functions.iter().flat_map(callees).for_each(|callee| n_calls[callee.index()] += 1);
+    n_calls
+}
+
+fn is_worth_inlining(function: &Function, body: &Body, n_calls: usize) -> bool {
+    (n_calls == 1 || body.size() < SMALL_ITEMS) && !function.is_recursive && !has_growing_frame(function)
 }
 
 fn simplify(body: &mut Body) {

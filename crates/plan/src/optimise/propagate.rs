@@ -151,6 +151,7 @@ impl Known<'_> {
                 return (truth != 0) == guard.negated;
             }
             Action::Compute(instruction) => return self.compute(instruction).is_some(),
+            Action::Probe(Probe::Require { holds, .. }) => return self.fact(*holds) == Some(Fact::Constant(1)),
             &mut Action::Probe(Probe::Peek { value, readable, address, bytes }) => {
                 return self.peek((value, readable), address, bytes).is_some();
             }

@@ -1,6 +1,9 @@
-// Sub-group and work-group functions. A sub-group is a warp: 32 work-items in linear order, or the fewer that remain.
+// Sub-group and work-group functions. A sub-group is so many work-items in linear order as the launch says, or the
+// fewer that remain. One that fits in a warp uses the warp's instructions, and a larger one goes through local memory.
 
-enum { WARP = 32, MAX_GROUP_SIZE = 4096 };
+enum { WARP = 32, MIN_SUB_GROUP_SIZE = 8, MAX_GROUP_SIZE = 1024 };
+
+INLINE uint full_size() { return SPECIAL("sub_group_size"); }
 
 INLINE ulong get_local_linear_id() { return item_index(); }
 
@@ -10,19 +13,33 @@ INLINE ulong get_global_linear_id() {
     return (ID("z") * SIZE("y") + ID("y")) * SIZE("x") + ID("x");
 }
 
-INLINE uint get_sub_group_id() { return item_index() / WARP; }
-INLINE uint get_sub_group_local_id() { return item_index() % WARP; }
-INLINE uint get_num_sub_groups() { return (group_size() + WARP - 1) / WARP; }
+INLINE uint get_sub_group_id() { return item_index() / full_size(); }
+INLINE uint get_sub_group_local_id() { return item_index() & (full_size() - 1); }
+INLINE uint get_num_sub_groups() { return (group_size() + full_size() - 1) / full_size(); }
 INLINE uint get_enqueued_num_sub_groups() { return get_num_sub_groups(); }
-INLINE uint get_max_sub_group_size() { return __builtin_elementwise_min(group_size(), uint(WARP)); }
-INLINE uint get_sub_group_size() { return __builtin_elementwise_min(group_size() - get_sub_group_id() * WARP, uint(WARP)); }
+INLINE uint get_max_sub_group_size() { return __builtin_elementwise_min(group_size(), full_size()); }
 
-INLINE uint members() { return ~0u >> (WARP - get_sub_group_size()); }
+INLINE uint first_member() { return item_index() & -full_size(); }
+INLINE uint get_sub_group_size() { return __builtin_elementwise_min(group_size() - first_member(), full_size()); }
+INLINE uint members() { return ~0u >> (WARP - get_sub_group_size()) << first_member() % WARP; }
 
-INLINE void sub_group_barrier(uint, int = 0) { asm volatile("bar.warp.sync %0;" :: "r"(members()) : "memory"); }
+INLINE void sub_group_barrier(uint = 0, int = 0) {
+    if (full_size() > WARP) asm volatile("workgroup.sub_group_barrier;" ::: "memory");
+    else asm volatile("bar.warp.sync %0;" :: "r"(members()) : "memory");
+}
+
+__attribute__((loader_uninitialized)) static SPACE(3) uint __lanewise_offers[MAX_GROUP_SIZE];
 
 INLINE uint from_lane(uint word, uint lane) {
-    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, %3;" : "=r"(word) : "r"(word), "r"(lane), "r"(members()));
+    uint source = first_member() + (lane & (full_size() - 1));
+    if (full_size() <= WARP) {
+        asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, %3;" : "=r"(word) : "r"(word), "r"(source % WARP), "r"(members()));
+        return word;
+    }
+    __lanewise_offers[item_index()] = word;
+    sub_group_barrier();
+    word = __lanewise_offers[source];
+    sub_group_barrier();
     return word;
 }
 
@@ -59,8 +76,8 @@ template <Fold FOLD, class T> INLINE T identity() {
 }
 
 template <Fold FOLD, class T> INLINE T sub_group_scan_inclusive(T value) {
-#pragma unroll
-    for (uint by = 1; by < WARP; by *= 2) {
+#pragma nounroll
+    for (uint by = 1; by < full_size(); by *= 2) {
         T below = sub_group_shuffle_up(value, by);
         value = fold<FOLD>(get_sub_group_local_id() >= by ? below : identity<FOLD, T>(), value);
     }
@@ -83,7 +100,7 @@ template <Fold FOLD, class T> INLINE T sub_group_reduce(T value) {
 INLINE int sub_group_all(int holds) { return sub_group_reduce<Fold::min>(int(holds != 0)); }
 INLINE int sub_group_any(int holds) { return sub_group_reduce<Fold::max>(int(holds != 0)); }
 
-__attribute__((loader_uninitialized)) static SPACE(3) ulong __lanewise_partials[MAX_GROUP_SIZE / WARP];
+__attribute__((loader_uninitialized)) static SPACE(3) ulong __lanewise_partials[MAX_GROUP_SIZE / MIN_SUB_GROUP_SIZE];
 
 // Folds the totals of the first `count` sub-groups.
 template <Fold FOLD, class T> INLINE T across_sub_groups(T inclusive, uint count) {

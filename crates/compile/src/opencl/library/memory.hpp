@@ -31,10 +31,20 @@ template <int N, int STRIDE, Rounding ROUNDING, class V> INLINE void vstore_half
     for (int at = 0; at < N; ++at) ((ushort *)to)[offset * STRIDE + at] = to_half<ROUNDING>(element(vector, at));
 }
 
-// Each work-item copies its share at once, and waiting is a barrier. So using the data with no wait is a race.
+// Each work-item copies its share at once, and the checks hold it to be in flight until the wait. A new event is the
+// address of the end in local memory, which every work-item has alike and no two copies in flight need share.
 template <class T> INLINE ulong group_copy(T *to, T *from, ulong count, ulong to_stride, ulong from_stride, ulong event) {
+    if (!event) event = (ulong)(__nvvm_isspacep_shared(to) ? to : from);
+    ulong arguments = (((ulong)to * 31 + (ulong)from) * 8191 + count) * 131071 + to_stride + from_stride;
+    asm volatile("workgroup.begin_copy %0;" :: "l"(arguments) : "memory");
     for (ulong at = item_index(); at < count; at += group_size()) to[at * to_stride] = from[at * from_stride];
-    return event ? event : 1;
+    asm volatile("workgroup.end_copy %0;" :: "l"(event) : "memory");
+    return event;
+}
+
+INLINE void wait_group_events(int count, ulong *events) {
+    group_barrier();
+    for (int at = 0; at < count; ++at) asm volatile("workgroup.copy_done %0;" :: "l"(events[at]) : "memory");
 }
 
 template <class T> INLINE ulong async_work_group_copy(T *to, T *from, ulong count, ulong event) {

@@ -13,6 +13,7 @@ use crate::Effort;
 
 pub const KEPT_MODULES: usize = 24;
 const LOG_BYTES: usize = 4096;
+const PORTABLE_CLUSTER_BLOCKS: u64 = 8;
 /// The driver's own default.
 const USUAL_STACK_BYTES: u64 = 1024;
 
@@ -105,6 +106,13 @@ impl<'a> Kernel<'a> {
     /// The launch's arguments must fit the kernel, as `Target::admit` makes sure.
     pub fn launch(&self, launch: &Launch, shape: Shape) -> Result<Running<'a>, EngineError> {
         self.make_room(shape)?;
+        if launch.cluster.count() > PORTABLE_CLUSTER_BLOCKS {
+            // SAFETY: the function's module is loaded.
+            unsafe {
+                function::set_function_attribute(self.function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
+            }
+            .doing("give the kernel its cluster")?;
+        }
         let pointer = |argument: &Argument| match argument {
             Argument::Bytes(bytes) => bytes.as_ptr().cast_mut().cast(),
             Argument::Local { .. } => null_mut(),

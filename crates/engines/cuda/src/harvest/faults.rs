@@ -117,6 +117,8 @@ pub fn read(
                 FaultKind::BadBarrier { id: payload as u32, threads: Some((payload >> 32) as u32).filter(|&n| n != 0) }
             }
             KIND_NAN => FaultKind::Nan,
+            KIND_INFINITY => FaultKind::Infinity,
+            KIND_UNMET => FaultKind::unmet(recorder.job.plan, witness.site, payload),
             _ => FaultKind::Trap,
         };
         Fault { kind, witness, count }

@@ -5,7 +5,9 @@ mod printed;
 mod streams;
 
 use lanewise_plan::Site;
-use lanewise_trace::{Checks, Coverage, Engine, EngineError, Hits, Matches, Run, Unprobed, Witness};
+use lanewise_trace::{
+    Cell, Checks, Coverage, Engine, EngineError, Hits, Matches, Run, Shadow, Survey, Unprobed, Witness,
+};
 
 pub use self::faults::is_anyone_waiting;
 use self::streams::Streams;
@@ -28,6 +30,11 @@ fn hits(recorder: &Recorder) -> Result<Vec<Hits>, EngineError> {
         hits[counter].threads += (1..).zip(by_size).map(|(lanes, groups)| lanes * groups).sum::<u64>();
     }
     Ok(recorder.counters.by_stop(hits))
+}
+
+fn survey(recorder: &Recorder, shadow: &Shadow) -> Result<Survey, EngineError> {
+    let cells = recorder.cells.all()?.into_iter().map(Cell).collect();
+    Ok(Survey { signatures: recorder.signatures.all()?, shadow: shadow.clone(), cells })
 }
 
 pub fn run(recorder: &Recorder, memory: &Memory, outcome: Outcome) -> Result<Run, EngineError> {
@@ -58,6 +65,8 @@ pub fn run(recorder: &Recorder, memory: &Memory, outcome: Outcome) -> Result<Run
         printed_lost: header.at(HEADER_PRINTED_LOST),
         unprobed: Unprobed::NotTried,
         error_blocks: None,
+        unconfirmed_blocks: 0,
+        survey: recorder.shadow.map(|shadow| survey(recorder, shadow)).transpose()?,
         kernel_seconds: seconds,
         traces: streams.into_traces()?,
     })

@@ -101,6 +101,7 @@ impl Printer<'_> {
     fn measure(&mut self, range: Placed, space: Space) {
         self.load_address("%t", range, 0);
         match (space, range.space) {
+            (Space::Generic, Space::Shared) if self.build.has_clusters() => self.add_window("%t", Space::Shared),
             (Space::Generic, Space::Shared | Space::Local) => emit!(self, "cvta.{}.u64 %t, %t;", range.space.name()),
             (Space::Generic, _) => self.add_window("%t", range.space),
             _ => {}
@@ -152,7 +153,8 @@ impl Printer<'_> {
                 if self.offsets.space(base) == Some(space) && is_plain(&access.instruction) =>
             {
                 emit!(self, "add.s64 %t, {}, {};", offset_of(base), access.offset);
-                emit!(self, "mov.u64 %a, lw_shared;\nadd.u64 %a, %a, %t;\nsub.u64 %t, %t, {};", range.offset);
+                self.load_shared_start("%a");
+                emit!(self, "add.u64 %a, %a, %t;\nsub.u64 %t, %t, {};", range.offset);
                 space = Space::Shared;
             }
             (Guard::Within(range), _) => {
@@ -183,7 +185,13 @@ impl Printer<'_> {
             (is_guarded && !is_predicated).then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));
         self.load_generic(space);
         self.log_wide(access.address, "%u");
-        if !matches!(known_space, Space::Shared | Space::Local) {
+        self.survey_access(access, known_space, if let Guard::Within(range) = guard { Some(range) } else { None });
+        if known_space == Space::Shared && self.build.has_clusters() {
+            match guard {
+                Guard::Search => emit!(self, "cvta.to.shared::cluster.u64 %a, %real;"),
+                _ => self.add_rank("%a"),
+            }
+        } else if !matches!(known_space, Space::Shared | Space::Local) {
             address = if matches!(guard, Guard::Search) || self.build.is_moved { "%real" } else { "%u" };
             if self.build.is_moved && matches!(guard, Guard::Within(_)) {
                 self.search(access.bytes, allowed);

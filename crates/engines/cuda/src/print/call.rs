@@ -17,7 +17,14 @@ impl Printer<'_> {
     /// The state of 32 bits that a callee may change.
     fn returned_state(&self) -> Vec<&'static str> {
         let uses = self.build.placement.uses;
-        let all = [("fuel", uses.fuel), ("at", self.is_traced), ("tries", uses.condition)];
+        let signs = self.build.signs();
+        let all = [
+            ("fuel", uses.fuel),
+            ("at", self.is_traced),
+            ("tries", uses.condition),
+            ("syncs", signs),
+            ("doings", signs),
+        ];
         all.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)).collect()
     }
 

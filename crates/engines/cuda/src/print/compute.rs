@@ -27,7 +27,10 @@ impl Printer<'_> {
     pub fn load_address(&mut self, register: &str, placed: Placed, offset: i64) {
         let offset = (placed.offset as i64).wrapping_add(offset);
         match placed.space {
-            Space::Shared => emit!(self, "mov.u64 {register}, lw_shared;\nadd.s64 {register}, {register}, {offset};"),
+            Space::Shared => {
+                self.load_shared_start(register);
+                emit!(self, "add.s64 {register}, {register}, {offset};");
+            }
             Space::Local => emit!(self, "add.s64 {register}, %frame, {offset};"),
             _ => emit!(self, "mov.u64 {register}, {offset};"),
         }
@@ -59,6 +62,10 @@ impl Printer<'_> {
             Operand::Special(_) => {
                 return match operand.special() {
                     Some(Special::DynamicSharedBytes) => Operand::Int(self.build.launch.dynamic_shared_bytes.into()),
+                    Some(Special::StackLimit) => Operand::Int(self.build.launch.stack_limit().into()),
+                    Some(Special::GridWorkspaceHigh | Special::GridWorkspaceLow) if !self.build.launch.cooperative => {
+                        Operand::Int(0)
+                    }
                     Some(Special::GridWorkspaceHigh) if placement.uses.grid_sync => {
                         Operand::Int((placement.workspace.start >> 32) as i64)
                     }
@@ -78,7 +85,9 @@ impl Printer<'_> {
     /// The address of an instruction that has no guard of its own.
     fn unguarded_address(&mut self, base: &Base, offset: i64, space: Space, scratch: usize) -> Operand {
         let wide = format!("%wide{scratch}");
-        let is_moved = self.build.is_moved && matches!(space, Space::Generic | Space::Global);
+        let is_moved = self.build.is_moved && matches!(space, Space::Generic | Space::Global)
+            || self.build.has_clusters() && space == Space::Generic;
+        let needs_rank = self.build.has_clusters() && space == Space::Shared;
         match base {
             Base::Symbol(name) if let Some(placed) = self.placed(name) => {
                 self.load_address(&wide, placed, offset);
@@ -86,8 +95,17 @@ impl Printer<'_> {
                     self.add_window(&wide, placed.space);
                 }
             }
-            Base::Register(register) if is_moved => emit!(self, "add.s64 {wide}, {register}, {offset};"),
+            Base::Register(register) if is_moved || needs_rank => {
+                emit!(
+                    self,
+                    "cvt.u64.u{} {wide}, {register};\nadd.s64 {wide}, {wide}, {offset};",
+                    self.type_of(*register).bits()
+                );
+            }
             _ => return Operand::Address(base.clone(), offset),
+        }
+        if needs_rank {
+            self.add_rank(&wide);
         }
         if is_moved {
             self.update_top();
@@ -120,6 +138,12 @@ impl Printer<'_> {
     pub fn compute(&mut self, instruction: &Instruction) {
         self.keep_offset(instruction);
         let instruction = self.relocated(instruction);
+        if let (Op::Address(op), [to, from], true) =
+            (instruction.op(), &instruction.operands[..], self.build.has_clusters())
+            && self.address_in_cluster(op, to, from)
+        {
+            return;
+        }
         let placement = self.build.placement;
         let constants = &placement.constants;
         match (instruction.op(), &instruction.operands[..]) {

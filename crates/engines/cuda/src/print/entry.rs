@@ -24,7 +24,8 @@ pub fn print(build: &Build) -> Result<String, EngineError> {
     // Probes need registers. Naming the block's size keeps the driver from taking more than such a block can have.
     let [x, y, z] = build.launch.block.0;
     let residents = residents(build).map(|blocks| format!(" .minnctapersm {blocks}")).unwrap_or_default();
-    emit!(head, ".visible .entry {ENTRY}({}) .maxntid {x}, {y}, {z}{residents}\n{{", parameters.join(", "));
+    let cluster = build.cluster_directives();
+    emit!(head, ".visible .entry {ENTRY}({}) .maxntid {x}, {y}, {z}{residents}{cluster}\n{{", parameters.join(", "));
     emit!(head, ".local .align {} .b8 lw_stack[{}];", build.placement.stack_align, build.placement.stack_bytes);
     head.text += STATE_REGISTERS;
     head.begin_thread();
@@ -48,6 +49,7 @@ pub fn print(build: &Build) -> Result<String, EngineError> {
 impl Printer<'_> {
     fn begin_thread(&mut self) {
         emit!(self, "mov.u64 %stack, lw_stack;\nmov.u32 %top, 0;\nmov.u32 %caller, {NO_SITE};\nmov.u32 %tries, 0;");
+        emit!(self, "mov.u32 %syncs, 0;\nmov.u32 %doings, 0;");
         // It reaches zero at the first unit that the thread does not have.
         emit!(self, "mov.u32 %fuel, {};", self.build.launch.fuel.map_or(0, |fuel| fuel.wrapping_add(1)));
         if self.build.counts_hits {

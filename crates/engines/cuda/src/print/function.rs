@@ -15,7 +15,7 @@ use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO
 pub const STATE_REGISTERS: &str = "\
 .reg .pred %p, %q, %on, %doubt;
 .reg .b16 %h;
-.reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %base, %fuel, %at, %tries;
+.reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %base, %fuel, %at, %tries, %syncs, %doings;
 .reg .b64 %a, %t, %u, %real, %wide<4>, %stack, %frame, %stream, %cursor, %hits;
 ";
 
@@ -201,6 +201,9 @@ impl<'a> Printer<'a> {
         if self.is_traced {
             emit!(self, "setp.ge.s32 %p, %at, 0;\n@%p sub.u32 %at, %at, {};", self.unwritten);
             emit!(self, "call lw_end, (%at, {ending});");
+        }
+        if self.build.signs() {
+            emit!(self, "call lw_sign, (%syncs, %doings);");
         }
         self.confess();
         emit!(self, "exit;");

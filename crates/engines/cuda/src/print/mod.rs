@@ -14,17 +14,19 @@ macro_rules! emit {
 
 mod access;
 mod call;
+mod cluster;
 mod compute;
 mod entry;
 mod function;
 mod offsets;
 mod probe;
+mod survey;
 mod sync;
 
 use lanewise_launch::Launch;
 use lanewise_plan::{FunctionId, Plan};
 use lanewise_ptx::Space;
-use lanewise_trace::EngineError;
+use lanewise_trace::{EngineError, Shadow};
 
 use self::function::Printer;
 use crate::copies::Copies;
@@ -78,6 +80,8 @@ pub struct Build<'a> {
     pub placement: &'a Placement,
     pub target: &'a Target,
     pub counts_hits: bool,
+    /// Present in a run that surveys the grid.
+    pub shadow: Option<&'a Shadow>,
     pub tracing: Tracing,
     pub care: Care,
     /// Global memory could not go at its own addresses, so every access to it is translated.
@@ -135,7 +139,8 @@ impl Build<'_> {
                 "setp.ge.u32 %p, %offset, {start};\nsetp.le.and.u32 %p, %end, {end}, %p;\nor.pred %inside, %inside, %p;\n"
             )
         });
-        let text = RUNTIME.concat().replace("{SHARED_TESTS}", &tests.collect::<String>());
+        let text = RUNTIME.concat() + &self.survey_runtime();
+        let text = text.replace("{SHARED_TESTS}", &tests.collect::<String>()).replace("{FIND_PEER}", &self.find_peer());
         let fill = |text: String, (name, value): &(&str, u64)| text.replace(&format!("{{{name}}}"), &value.to_string());
         records::ALL.iter().chain(&own).fold(text, fill)
     }

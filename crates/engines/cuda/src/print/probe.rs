@@ -4,7 +4,7 @@ use lanewise_plan::{Counter, Float, Probe, SegmentId, Slot};
 use lanewise_ptx::{Register, Type};
 
 use super::function::Printer;
-use crate::records::{CUT, END_STOPPED, HitTable, KIND_NAN, ROW_BYTES, RUN_STREAM_WORDS};
+use crate::records::{CUT, END_STOPPED, HitTable, KIND_INFINITY, KIND_NAN, KIND_UNMET, ROW_BYTES, RUN_STREAM_WORDS};
 
 /// A thread looks for another's hang once in this many units of fuel.
 const POLL_INTERVAL: u32 = 1024;
@@ -14,8 +14,14 @@ impl Printer<'_> {
         match probe {
             Probe::Enter(segment) => self.enter(*segment),
             Probe::Log { slot, value } => self.log(*slot, *value),
-            // The planner has made counts of those that are wanted.
-            Probe::Arrive(_) => {}
+            // The planner has made counts of the arrivals that are wanted, and notes are read from traces.
+            Probe::Arrive(_) | Probe::Note(_) => {}
+            Probe::Require { holds, .. } if self.is_hopeful() => {
+                emit!(self, "not.pred %p, {holds};\nor.pred %doubt, %doubt, %p;")
+            }
+            Probe::Require { holds, value, .. } => {
+                self.rarely(&format!("!{holds}"), |printer| printer.report(KIND_UNMET, &value.to_string()));
+            }
             Probe::Nan { result, operands } => self.check_nan(result, operands),
             Probe::Fuel => self.burn(),
             Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes),
@@ -84,37 +90,50 @@ impl Printer<'_> {
         emit!(self, "{going}:");
     }
 
-    /// Sets a predicate where any element is a NaN.
-    fn test_nan(&mut self, predicate: &str, Float { operand, ty }: &Float) {
-        let infinity: u32 = match ty {
-            Type::F64 => return emit!(self, "mov.f64 %t, {operand};\nsetp.nan.f64 {predicate}, %t, %t;"),
-            Type::F16 | Type::F16x2 => 0x7c00,
-            Type::Bf16 | Type::Bf16x2 => 0x7f80,
-            _ => return emit!(self, "mov.f32 %w, {operand};\nsetp.nan.f32 {predicate}, %w, %w;"),
+    /// Sets a predicate where any element is a NaN, or else where any is not finite.
+    fn test_float(&mut self, predicate: &str, Float { operand, ty }: &Float, wants_nan: bool) {
+        let infinity: u32 = match (ty, wants_nan) {
+            (Type::F16 | Type::F16x2, _) => 0x7c00,
+            (Type::Bf16 | Type::Bf16x2, _) => 0x7f80,
+            (Type::F64, true) => return emit!(self, "mov.f64 %t, {operand};\nsetp.nan.f64 {predicate}, %t, %t;"),
+            (Type::F64, false) => {
+                return emit!(self, "abs.f64 %t, {operand};\nsetp.geu.f64 {predicate}, %t, 0d7FF0000000000000;");
+            }
+            (_, true) => return emit!(self, "mov.f32 %w, {operand};\nsetp.nan.f32 {predicate}, %w, %w;"),
+            (_, false) => return emit!(self, "abs.f32 %w, {operand};\nsetp.geu.f32 {predicate}, %w, 0f7F800000;"),
         };
         match ty.bits() {
             16 => emit!(self, "mov.b16 %h, {operand};\ncvt.u32.u16 %w, %h;"),
             _ => emit!(self, "mov.b32 %w, {operand};"),
         }
-        // A magnitude past infinity's carries into its own sign bit.
-        emit!(self, "and.b32 %w, %w, 0x7fff7fff;\nadd.u32 %w, %w, {};", (0x7fff - infinity) * 0x10001);
+        // A magnitude from the least that is wanted up carries into its own sign bit.
+        let least = infinity + u32::from(wants_nan);
+        emit!(self, "and.b32 %w, %w, 0x7fff7fff;\nadd.u32 %w, %w, {};", (0x8000 - least) * 0x10001);
         emit!(self, "and.b32 %w, %w, 0x80008000;\nsetp.ne.u32 {predicate}, %w, 0;");
     }
 
     fn check_nan(&mut self, result: &Float, operands: &[Float]) {
-        self.test_nan("%p", result);
+        self.test_float("%p", result, false);
         if self.is_hopeful() {
             return emit!(self, "or.pred %doubt, %doubt, %p;");
         }
         self.rarely("%p", |printer| {
-            let inherited = printer.new_label();
-            for operand in operands {
-                printer.test_nan("%q", operand);
-                emit!(printer, "@%q bra {inherited};");
-            }
-            printer.report(KIND_NAN, "0");
-            emit!(printer, "{inherited}:");
+            let [infinite, done] = [(); 2].map(|()| printer.new_label());
+            printer.test_float("%q", result, true);
+            emit!(printer, "@!%q bra {infinite};");
+            printer.report_unless_inherited(KIND_NAN, operands, &done);
+            emit!(printer, "bra {done};\n{infinite}:");
+            printer.report_unless_inherited(KIND_INFINITY, operands, &done);
+            emit!(printer, "{done}:");
         });
+    }
+
+    fn report_unless_inherited(&mut self, kind: u64, operands: &[Float], inherited: &str) {
+        for operand in operands {
+            self.test_float("%q", operand, kind == KIND_NAN);
+            emit!(self, "@%q bra {inherited};");
+        }
+        self.report(kind, "0");
     }
 
     /// The count of tries turns negative at the thread's first match.

@@ -1,6 +1,7 @@
 //! Barriers and warp exchanges, in forms whose misuse the hardware survives.
 
-use lanewise_plan::{BARRIERS, Sync, SyncKind};
+use lanewise_plan::{BARRIERS, GroupProduct, Sync, SyncKind};
+use lanewise_ptx::op::GroupMatrix;
 use lanewise_ptx::{Instruction, Op, Operand};
 
 use super::compute::spelt;
@@ -9,12 +10,18 @@ use crate::records::{HEADER_STOP, KIND_BAD_BARRIER, KIND_BAD_WARP_MASK, RUN_HEAD
 
 impl Printer<'_> {
     pub fn sync(&mut self, sync: &Sync) {
+        self.survey_sync(sync);
         let mut instruction = self.relocated(&sync.instruction);
-        let is_aligned =
-            matches!((&sync.kind, instruction.op()), (SyncKind::Warp { .. }, Op::Matrix(_) | Op::Opaque(_)));
+        let is_aligned = matches!(instruction.op(), Op::Matrix(_) | Op::GroupMatrix(_) | Op::Opaque(_));
+        let is_group_product = matches!(instruction.op(), Op::GroupMatrix(GroupMatrix::Product(_)));
+        if let Some(product) = GroupProduct::of(&sync.instruction).filter(|_| is_group_product) {
+            instruction.operands.truncate(product.own.len());
+        }
         match &sync.kind {
             SyncKind::Fence => return emit!(self, "{instruction}"),
             SyncKind::Barrier { id, threads, .. } => self.guard_barrier(&mut instruction, id, threads.as_ref()),
+            SyncKind::Cluster { .. } => instruction.allow_parted_warps(),
+            SyncKind::Team(_) => {}
             SyncKind::Warp { .. } if is_aligned => {}
             SyncKind::Warp { mask } => self.guard_mask(&mut instruction, mask),
         }
@@ -25,7 +32,15 @@ impl Printer<'_> {
         if is_aligned {
             emit!(self, "bar.warp.sync -1;");
         }
-        emit!(self, "{instruction}");
+        if is_group_product {
+            // Probes read its results straight away.
+            emit!(
+                self,
+                "wgmma.fence.sync.aligned;\n{instruction}\nwgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;"
+            );
+        } else {
+            emit!(self, "{instruction}");
+        }
         if self.is_watchful() {
             emit!(self, "st.volatile.global.u64 [%real], 0;");
         }

@@ -8,8 +8,12 @@ use lanewise_ptx::{Operand, Type};
 use lanewise_testkit::Case;
 use lanewise_trace::{Checks, Job, Request};
 
-const SOURCES: [&str; 3] =
-    [include_str!("../kernels/memory.cu"), include_str!("../kernels/control.cu"), include_str!("../kernels/warps.cu")];
+const SOURCES: [&str; 4] = [
+    include_str!("../kernels/memory.cu"),
+    include_str!("../kernels/control.cu"),
+    include_str!("../kernels/warps.cu"),
+    include_str!("../kernels/hopper.cu"),
+];
 
 /// Little enough that hangs end quickly while other samples share the GPU.
 const FUEL: u32 = 50_000;

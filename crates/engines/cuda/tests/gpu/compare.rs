@@ -9,7 +9,12 @@ use lanewise_trace::{Fault, FaultKind, Job, Layout, Owner, Run, Trace, Unprobed}
 use crate::common::Sample;
 
 /// What these do depends on timing or on undefined behaviour, so only their faults' kinds are compared.
-const UNDEFINED: [&str; 7] = [
+const UNDEFINED: [&str; 12] = [
+    "bug-cu-async-missing-wait",
+    "bug-cu-hopper-bulk-copy-no-wait",
+    "bug-cu-memory-ldmatrix-misaligned",
+    "bug-cu-memory-restrict-aliased",
+    "bug-cu-sync-shuffle-is-no-fence",
     "bug-cu-global-race",
     "bug-cu-shared-race",
     "bug-cu-shuffle-team-mask",
@@ -19,7 +24,16 @@ const UNDEFINED: [&str; 7] = [
     "deadlock",
 ];
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
-const RACING: [&str; 5] = ["wide_tiles", "cu-atomic-histogram", "cu-spin-lock-in-warp", "pipeline", "whole_grid"];
+const RACING: [&str; 8] = [
+    "bug-cu-sync-block-scope-atomic",
+    "cu-hopper-bulk-copy",
+    "swizzled_box",
+    "wide_tiles",
+    "cu-atomic-histogram",
+    "cu-spin-lock-in-warp",
+    "pipeline",
+    "whole_grid",
+];
 /// The simulator lacks something that these need, so the unprobed kernel is their only judge.
 const UNSIMULATED: [&str; 1] = ["on_stack"];
 /// Their logged values may differ. They copy bytes that nothing wrote, or the address of the grid's workspace.
@@ -131,8 +145,12 @@ pub fn differences(sample: &Sample, job: Job, run: &Run) -> Vec<String> {
     let is_among = |names: &[&str]| names.iter().any(|name| sample.name.split(':').next() == Some(name));
     let kinds: Vec<_> = run.faults.iter().map(kind_name).collect();
     if let Some((_, line)) = sample.marked {
-        let expected =
-            line.split_once(';').unwrap().0.split_whitespace().filter(|&kind| kind != "Nan" || job.request.checks.nan);
+        let expected = line
+            .split_once(';')
+            .unwrap()
+            .0
+            .split_whitespace()
+            .filter(|&kind| !matches!(kind, "Nan" | "Infinity") || job.request.checks.nan);
         found.note("faults", kinds.join(" "), expected.collect::<Vec<_>>().join(" "));
     }
     if let Some(first) = run.faults.first().filter(|_| job.request.trace_first_fault) {

@@ -7,14 +7,15 @@
 mod common;
 mod compare;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use common::Sample;
 use lanewise_plan::Plan;
 use lanewise_stored::Stored;
-use lanewise_testkit::Case;
-use lanewise_trace::{Request, Run};
+use lanewise_testkit::{Case, Device};
+use lanewise_trace::{Checks, Fault, Request, Run};
 use rayon::prelude::*;
 
 const SAMPLE_SECONDS: &str = "30";
@@ -98,4 +99,27 @@ fn the_gpu_agrees_with_the_simulator() {
         problems.len()
     };
     assert_eq!(common::samples().par_iter().map(check).sum::<usize>(), 0, "the problems are listed above");
+}
+
+#[test]
+fn a_race_in_any_one_block_is_found() {
+    let Some(device) = lanewise_cuda_engine::devices().pop() else { return lanewise_testkit::skip("no NVIDIA GPU") };
+    let source = "__global__ void rotate(int *out, int bug) {
+        __shared__ int tile[128];
+        int t = threadIdx.x, is_odd_one = blockIdx.x == 2777;
+        tile[t] = t;
+        if (!is_odd_one || bug != 1) __syncthreads();
+        int value = tile[(t + 40) % 128];
+        out[is_odd_one && bug == 2 ? 1234 * 128 + t : blockIdx.x * 128 + t] = value + blockIdx.x;
+    }";
+    for (bug, blocks) in [(0, &[][..]), (1, &[2777]), (2, &[1234, 2777])] {
+        let case =
+            Case::new(source, &format!("grid = 4096\nblock = 128\nargs = {{ out = {{ len = 524288 }}, bug = {bug} }}"));
+        let request = Request { traced_blocks: vec![0], checks: Checks::ALL, ..Request::default() };
+        let run = case.run(&Device::Cuda(device.clone()), &request).unwrap();
+        let blamed: BTreeSet<u64> =
+            run.faults.iter().flat_map(Fault::all_witnesses).map(|witness| witness.block).collect();
+        assert_eq!(Vec::from_iter(blamed), blocks);
+        assert!(run.coverage.whole_grid.races);
+    }
 }

@@ -106,6 +106,7 @@ impl Writer<'_> {
         };
         self.locate(&address, &found);
         self.line(format!("bool is_allowed = guard(s, {}, address, {bytes}, found);", self.key()));
+        self.survey_access(access, self.extent(access).map(|extent| (extent.space, extent.start)));
         self.append_wide("is_allowed ? address : address | REFUSED");
 
         let ty = Some(access.element_type()).filter(|ty| ty.bits() <= 64)?;

@@ -1,7 +1,7 @@
 //! Lowers one function. It returns true when its work-item has left off: to wait, or for good.
 //! A function that waits saves its place and its registers first, and goes on from there when it is called again.
 
-use lanewise_plan::{Action, Float, Function, FunctionId, Probe, Site, Sync, SyncKind};
+use lanewise_plan::{Action, Float, Function, FunctionId, Probe, Site, Sync, SyncKind, Team};
 use lanewise_ptx::op::{Op, Shuffle, WarpOp};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
@@ -158,19 +158,23 @@ impl Writer<'_> {
             }
             SyncKind::Barrier { threads: None, waits: true, .. } if !instruction.has_destination() => "AtBarrier",
             SyncKind::Warp { .. } if is_shuffle || instruction.op() == Op::Warp(WarpOp::Sync) => "AtSubGroup",
-            SyncKind::Barrier { .. } | SyncKind::Warp { .. } => return None,
+            SyncKind::Team(Team::SubGroup) => "AtSubGroup",
+            SyncKind::Barrier { .. } | SyncKind::Warp { .. } | SyncKind::Team(_) | SyncKind::Cluster { .. } => {
+                return None;
+            }
         };
         if let (true, [word, lane, ..]) = (is_shuffle, instruction.sources()) {
             let (word, lane) = (self.read(word, Type::B32)?, self.read(lane, Type::B32)?);
             self.line(format!("s->word = {word}; s->lane = {lane};"));
         }
+        self.survey_sync(is_shuffle);
         let (leave, resume) = self.wait();
         self.line(format!("s->state = {} + {event}; {leave} {resume}", self.key()));
         if is_shuffle { self.write(instruction.operands.first()?, Type::B32, "s->word") } else { Some(()) }
     }
 
-    /// Compares bits, so that it needs no arithmetic in the type.
-    fn is_nan(&mut self, Float { operand, ty }: &Float) -> Option<String> {
+    /// Whether any element's magnitude is in a relation to infinity's. Compares bits, so it needs no arithmetic in the type.
+    fn beside_infinity(&mut self, Float { operand, ty }: &Float, relation: &str) -> Option<String> {
         let (element, count) = parts_of(*ty);
         let (bits, width) = (self.read(operand, ty.untyped())?, element.bits());
         let infinity: u64 = match element {
@@ -179,7 +183,8 @@ impl Writer<'_> {
             Type::F64 => 0x7ff0 << 48,
             _ => return None,
         };
-        let test = |at| format!("({bits} >> {} & {:#x}) > {infinity:#x}", at * width, u64::MAX >> (65 - width));
+        let test =
+            |at| format!("({bits} >> {} & {:#x}) {relation} {infinity:#x}", at * width, u64::MAX >> (65 - width));
         Some(format!("({})", (0..count).map(test).collect::<Vec<_>>().join(" || ")))
     }
 
@@ -195,13 +200,19 @@ impl Writer<'_> {
                 self.line(format!("arrive(s->control, s->block, {});", stop.0))
             }
             Probe::Nan { result, operands } if request.checks.nan => {
-                let mut test = self.is_nan(result)?;
-                for operand in operands {
-                    test += &format!(" && !{}", self.is_nan(operand)?);
+                for (event, made, inherited) in [("Nan", ">", ">"), ("Infinity", "==", ">=")] {
+                    let mut test = self.beside_infinity(result, made)?;
+                    for operand in operands {
+                        test += &format!(" && !{}", self.beside_infinity(operand, inherited)?);
+                    }
+                    self.line(format!("if ({test}) fault(s, {} + {event}, 0);", self.key()));
                 }
-                self.line(format!("if ({test}) fault(s, {} + Nan, 0);", self.key()));
             }
-            Probe::Arrive(_) | Probe::Nan { .. } => {}
+            Probe::Require { holds, value, .. } => {
+                let [holds, value] = [*holds, *value].map(|register| self.note(register, false));
+                self.line(format!("if (!{holds}) fault(s, {} + Unmet, {value});", self.key()));
+            }
+            Probe::Arrive(_) | Probe::Nan { .. } | Probe::Note(_) => {}
             Probe::Fuel => self.line(format!("if (burn(s, {})) return true;", self.key())),
             Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes)?,
             Probe::Test { holds } => {

@@ -100,6 +100,10 @@ PHASE bool meet(Item *s, Seat *seat, local Board *board) {
 }
 
 PHASE void finish(Item *s, Seat *seat, global Directory *directory) {
+    if (SIGNS) {
+        add_signature(s->control + SIGNATURES_AT + 2 * s->block, s->syncs, seat->own);
+        add_signature(s->control + SIGNATURES_AT + 2 * s->block + 1, s->doings, seat->own);
+    }
     if (seat->stream == UNTRACED) return;
     global uint *end = words_of(directory) + directory->n_blocks + 2 * seat->stream;
     uint event = EVENT(s->state);

@@ -9,10 +9,11 @@ mod function;
 mod graph;
 mod operand;
 mod stream;
+mod survey;
 
 use lanewise_plan::{Action, Probe, REFUSED, Site, SyncKind};
 use lanewise_ptx::{Space, Variable};
-use lanewise_trace::{EngineError, Job};
+use lanewise_trace::{EngineError, Job, Shadow};
 
 use crate::control::{Control, Keys, Needs};
 use crate::memory::{ALIGNMENT, Memory};
@@ -34,6 +35,8 @@ pub struct Lowered {
     /// The entry's parameters, packed.
     pub arguments: Vec<u8>,
     pub has_sub_group_syncs: bool,
+    /// Present in a run that surveys the grid.
+    pub shadow: Option<Shadow>,
     /// The sizes of the kernel's two `local` arguments: the plan's own memory, and the rendezvous's.
     pub local_bytes: [u64; 2],
 }
@@ -45,6 +48,7 @@ struct Context<'a> {
     graph: Graph,
     keys: Keys,
     is_gpu: bool,
+    shadow: Option<Shadow>,
 }
 
 fn unsupported(what: impl Into<String>, site: Site) -> EngineError {
@@ -79,7 +83,7 @@ impl Context<'_> {
     }
 
     fn has_sub_group_syncs(&self) -> bool {
-        self.has(|action| matches!(action, Action::Sync(sync) if matches!(sync.kind, SyncKind::Warp { .. })))
+        self.has(|action| matches!(action, Action::Sync(sync) if matches!(sync.kind, SyncKind::Warp { .. } | SyncKind::Team(_))))
     }
 
     fn is_tracing(&self) -> bool {
@@ -104,6 +108,7 @@ impl Context<'_> {
             ("WAITS_ANYWHERE", self.graph.waits[0].into()),
             ("HAS_SUB_GROUP_SYNCS", self.has_sub_group_syncs().into()),
             ("CHECKS_SYNC", request.checks.sync.into()),
+            ("SIGNS", self.signs().into()),
             ("IS_GPU", self.is_gpu.into()),
             ("IS_TRACING", self.is_tracing().into()),
         ];
@@ -153,7 +158,7 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
     let graph = Graph::new(plan);
     let keys = Keys::new(plan, graph.user_calls.clone())
         .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?;
-    let context = Context { job, memory, graph, keys, is_gpu };
+    let context = Context { job, memory, graph, keys, is_gpu, shadow: survey::shadow(job, memory) };
 
     let arguments = context.arguments();
     let is_tested = context.has(|action| matches!(action, Action::Probe(Probe::Test { .. })));
@@ -161,6 +166,8 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
         argument_bytes: arguments.len(),
         counted_stops: if request.count_hits { plan.stops.len() } else { 0 },
         tested_blocks: if is_tested { launch.grid.count() as usize } else { 0 },
+        signed_blocks: if context.signs() { launch.grid.count() as usize } else { 0 },
+        n_cells: context.shadow.as_ref().map_or(0, |shadow| shadow.n_cells as usize),
         prints: plan.externals.iter().any(|name| name == call::PRINTF),
     });
 
@@ -173,14 +180,23 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
     }
     context.check_private_memory(frame_bytes)?;
     let source = format!(
-        "{}{}{}\ntypedef struct {{\n  int unused;\n{frames}}} Frames;\n\n{functions}{}",
+        "{}{}{}{}\ntypedef struct {{\n  int unused;\n{frames}}} Frames;\n\n{functions}{}",
         control.defines(),
         context.defines(),
         include_str!("runtime.cl"),
+        context.survey_runtime(),
         include_str!("kernel.cl"),
     );
     let has_sub_group_syncs = context.has_sub_group_syncs();
     let board_words = 3 + launch.block.count() * (u64::from(context.graph.waits[0]) + u64::from(has_sub_group_syncs));
     let local_bytes = [memory.shared_bytes.max(8), 4 * board_words];
-    Ok(Lowered { source, control, arguments, has_sub_group_syncs, local_bytes, keys: context.keys })
+    Ok(Lowered {
+        source,
+        control,
+        arguments,
+        has_sub_group_syncs,
+        local_bytes,
+        keys: context.keys,
+        shadow: context.shadow,
+    })
 }

@@ -81,6 +81,7 @@ impl Writer<'_> {
             Special::GridSize(axis) => format!("{}u", launch.grid.0[axis]),
             Special::GlobalOffset(axis) => format!("{}ul", launch.global_offset[axis]),
             Special::WorkDimensions => format!("{}u", launch.dimensions),
+            Special::SubGroupSize => format!("{}u", launch.sub_group),
             Special::Lane => "(s->thread % GROUP_SIZE % 32)".into(),
             _ => return None,
         })

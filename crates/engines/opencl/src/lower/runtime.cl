@@ -32,6 +32,8 @@ typedef struct {
     global uint *control, *stream;
     uint tid[3], ctaid[3], block, thread;
     uint room, fuel, tries;
+    // Hashes, for a survey.
+    uint syncs, doings;
     bool is_cut, has_matched;
     // The key of where it last left off, and what it offers or takes in a shuffle.
     uint state, word, lane;

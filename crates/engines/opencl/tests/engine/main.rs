@@ -5,6 +5,7 @@ mod compiling;
 mod differential;
 mod faults;
 mod images;
+mod survey;
 mod textures;
 
 use lanewise_opencl_engine::Device;

@@ -114,7 +114,7 @@ impl Lowering<'_> {
             flow: self
                 .variant
                 .follows_flow
-                .then(|| Flow::before(self.scope.function, &plan::Action::Access(access.clone())))
+                .then(|| Flow::before(self.scope.function, &plan::Action::Access(access.clone()), !self.origin.is_user))
                 .flatten(),
         };
         let n_outs = if access.kind == AccessKind::Store { 0 } else { count * rows_of(ty) };

@@ -1,5 +1,6 @@
 //! Lowers the instructions that touch neither memory nor other threads.
 
+use lanewise_plan::PEER_SHIFT;
 use lanewise_ptx::op::{AddressOp, AsyncCopy, Carry, Comparison, Finish, Op, StackOp};
 use lanewise_ptx::{Instruction, Operand, Space, Type};
 
@@ -11,7 +12,7 @@ use crate::semantics::{self, Formula, simd};
 impl Lowering<'_> {
     pub(super) fn compute(&mut self, instruction: &Instruction) -> Lowered {
         match (instruction.op(), instruction.operands.as_slice()) {
-            // The plan has made every copy already.
+            // A plan of format 1 has made every copy already, and keeps their waits.
             (Op::Hint | Op::Timing | Op::Copy(AsyncCopy::BulkCommit | AsyncCopy::BulkWait { .. }), _) => Ok(()),
             (Op::Move(ty), [to, from]) => {
                 let value = self.read(from, ty)?;
@@ -47,23 +48,37 @@ impl Lowering<'_> {
         }
     }
 
-    /// Every block is a cluster of its own.
     fn address_op(&mut self, instruction: &Instruction, op: AddressOp, to: &Operand, from: &Operand) -> Lowered {
         let (ty, shift) = match op {
             AddressOp::ToGeneric(space, ty) => (ty, window_start(space)),
             AddressOp::FromGeneric(space, ty) => (ty, window_start(space).wrapping_neg()),
+            // Only a plan of format 1 has these two, and there every block is a cluster of its own.
             AddressOp::InBlock(_, ty) => (ty, 0),
             AddressOp::BlockOf(..) => return self.write(to, Type::U32, &[super::ZERO]),
-            AddressOp::IsIn(space) => return self.test_space(instruction, to, space),
-            AddressOp::IsInCluster => return self.test_space(instruction, to, Space::Shared),
+            AddressOp::IsIn(Space::Shared) => {
+                return self.test_address(instruction, to, |address| {
+                    (address ^ window_start(Space::Shared)) >> PEER_SHIFT == 0
+                });
+            }
+            AddressOp::IsIn(space) => {
+                return self.test_address(instruction, to, move |address| space_of(address) == space);
+            }
+            AddressOp::IsInCluster => {
+                return self.test_address(instruction, to, |address| space_of(address) == Space::Shared);
+            }
         };
         let value = self.read(from, ty)?;
         let value = self.add_constant(&value, shift);
         self.write(to, ty, &value)
     }
 
-    fn test_space(&mut self, instruction: &Instruction, to: &Operand, space: Space) -> Lowered {
-        let is_in = Formula::new(Type::Pred, &[Type::U64], move |[address, ..]| (space_of(address) == space).into());
+    fn test_address(
+        &mut self,
+        instruction: &Instruction,
+        to: &Operand,
+        holds: impl Fn(u64) -> bool + Send + Sync + 'static,
+    ) -> Lowered {
+        let is_in = Formula::new(Type::Pred, &[Type::U64], move |[address, ..]| holds(address).into());
         let value = self.evaluate(instruction, is_in, &[])?;
         self.write(to, Type::Pred, &value)
     }

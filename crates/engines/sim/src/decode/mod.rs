@@ -140,7 +140,7 @@ impl Lowering<'_> {
 
     fn followed_action(&mut self, action: &Action) -> Lowered {
         let function = self.scope.function;
-        if let Some(flow) = Flow::before(function, action) {
+        if let Some(flow) = Flow::before(function, action, !self.origin.is_user) {
             self.follow(flow)?;
         }
         self.action(action)?;

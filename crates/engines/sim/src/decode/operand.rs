@@ -7,7 +7,7 @@ use smallvec::smallvec;
 use super::{Lowered, Lowering, ZERO, rows_of};
 use crate::code::{Kind, Special, Word, Words};
 use crate::rows::split;
-use crate::semantics::{Kernel, ones, simd};
+use crate::semantics::{Formula, Kernel, ones, simd};
 
 pub fn constant(value: u64) -> Words {
     split(value).into_iter().map(Word::Constant).collect()
@@ -147,19 +147,39 @@ impl Lowering<'_> {
         Ok(constant(address.wrapping_add_signed(offset)))
     }
 
+    /// A number that the block's coordinates decide.
+    fn of_block(&mut self, work_out: impl Fn([u64; 3]) -> u64 + Send + Sync + 'static) -> Words {
+        let formula = Formula::new(Type::U32, &[Type::U32; 3], move |[x, y, z, _]| work_out([x, y, z]));
+        smallvec![self.apply(formula.into_kernel(), &[0, 1, 2].map(|axis| Word::Special(Special::Block(axis))))]
+    }
+
     fn special(&mut self, register: op::Special) -> Words {
         use op::Special::*;
+        let cluster = self.launch.cluster.0.map(u64::from);
         let varying = |special| smallvec![Word::Special(special)];
         constant(match register {
             Thread(axis) => return varying(Special::Thread(axis as u8)),
-            Block(axis) | Cluster(axis) => return varying(Special::Block(axis as u8)),
+            Block(axis) => return varying(Special::Block(axis as u8)),
+            Cluster(axis) => return self.of_block(move |block| block[axis] / cluster[axis]),
+            BlockInCluster(axis) => return self.of_block(move |block| block[axis] % cluster[axis]),
+            RankInCluster => {
+                return self.of_block(move |block| {
+                    (0..3).rfold(0, |rank, axis| rank * cluster[axis] + block[axis] % cluster[axis])
+                });
+            }
             Lane => return varying(Special::Lane),
             Warp => return varying(Special::Warp),
             LaneMask(lanes) => return smallvec![self.apply(lane_mask(lanes), &[Word::Special(Special::Lane)])],
             Clock => return self.produce(Kind::Clock, 2, &[]),
             ClockHigh => return smallvec![self.produce(Kind::Clock, 2, &[])[1]],
             BlockSize(axis) => self.launch.block.0[axis].into(),
-            GridSize(axis) | Clusters(axis) => self.launch.grid.0[axis].into(),
+            GridSize(axis) => self.launch.grid.0[axis].into(),
+            Clusters(axis) => self.launch.clusters().0[axis].into(),
+            ClusterSize(axis) => cluster[axis],
+            BlocksInCluster => self.launch.cluster.count(),
+            IsExplicitCluster => (self.launch.cluster.count() > 1).into(),
+            SubGroupSize => self.launch.sub_group.into(),
+            StackLimit => self.launch.stack_limit().into(),
             GlobalOffset(axis) => self.launch.global_offset[axis],
             WorkDimensions => self.launch.dimensions.into(),
             DynamicSharedBytes => self.launch.dynamic_shared_bytes.into(),
@@ -167,9 +187,10 @@ impl Lowering<'_> {
             WarpSize => 32,
             MaxWarps => 64,
             ReservedShared => crate::memory::RESERVED_SHARED.start.into(),
-            // The simulator is one multiprocessor, and admits no cluster of several blocks.
-            Multiprocessors | GridId | ClusterSize(_) | BlocksInCluster => 1,
-            Multiprocessor | BlockInCluster(_) | RankInCluster | IsExplicitCluster => 0,
+            // The simulator is one multiprocessor.
+            Multiprocessors | GridId => 1,
+            Multiprocessor => 0,
+            GridWorkspaceHigh | GridWorkspaceLow if !self.launch.cooperative => 0,
             GridWorkspaceHigh => crate::memory::GRID_WORKSPACE >> 32,
             GridWorkspaceLow => (crate::memory::GRID_WORKSPACE as u32).into(),
         })

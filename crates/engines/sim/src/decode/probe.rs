@@ -25,6 +25,18 @@ impl Lowering<'_> {
             }
             // The planner has made counts of those that are wanted.
             Probe::Arrive(_) => {}
+            Probe::Require { holds, demand, value } => {
+                let ins = [&self.register(*holds)[..1], &self.register(*value)].concat();
+                self.push(Kind::Require { is_error: demand.is_error() }, &[], &ins);
+            }
+            Probe::Note(note) if self.variant.is_observed => {
+                self.push(
+                    Kind::Note(note.event),
+                    &[],
+                    &note.value.map(|value| self.register(value)).unwrap_or_default(),
+                );
+            }
+            Probe::Note(_) => {}
             Probe::Fuel => self.push(Kind::Fuel, &[], &[]),
             &Probe::Peek { value, readable, address, bytes } => {
                 let address = self.read(&address.into(), Type::U64)?;

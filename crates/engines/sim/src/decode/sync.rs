@@ -1,11 +1,13 @@
 //! Lowers barriers, fences and warp exchanges.
 
-use lanewise_plan::{Sync, SyncKind};
-use lanewise_ptx::op::{Barrier, Matrix, Op};
+use lanewise_checks::Gathering;
+use lanewise_plan::{GroupProduct, Sync, SyncKind};
+use lanewise_ptx::op::{Barrier, GroupMatrix, Matrix, Op, Product};
 use lanewise_ptx::{Instruction, Operand, Type};
+use smallvec::smallvec;
 
 use super::{Lowered, Lowering, ZERO, rows_of, unsupported};
-use crate::code::{Kind, Words};
+use crate::code::{Kind, Word, Words};
 use crate::semantics;
 
 impl Lowering<'_> {
@@ -15,12 +17,36 @@ impl Lowering<'_> {
             SyncKind::Warp { .. } if matches!(instruction.op(), Op::Matrix(Matrix::Transfer { .. })) => {
                 self.fragment(instruction)
             }
+            SyncKind::Warp { .. } if let Op::GroupMatrix(GroupMatrix::Product(product)) = instruction.op() => {
+                self.group_product(instruction, product)
+            }
             SyncKind::Warp { mask } => self.exchange(instruction, mask),
+            SyncKind::Team(_) | SyncKind::Cluster { .. } => {
+                let gathering = Gathering::of(kind, self.launch).ok_or_else(|| unsupported(instruction))?;
+                self.push(Kind::Gather(gathering), &[], &[]);
+                Ok(())
+            }
             SyncKind::Fence => {
-                self.push(Kind::Fence, &[], &[]);
+                if let (Op::Fence(fence), true) = (instruction.op(), self.variant.is_observed) {
+                    self.push(Kind::Fence(fence), &[], &[]);
+                }
                 Ok(())
             }
         }
+    }
+
+    fn group_product(&mut self, instruction: &Instruction, product: Product) -> Lowered {
+        let operands = GroupProduct::of(instruction).ok_or_else(|| unsupported(instruction))?;
+        let collective =
+            semantics::group_product(instruction, product, &operands).ok_or_else(|| unsupported(instruction))?;
+        let mut ins: Words = smallvec![Word::Constant(u32::MAX)];
+        ins.extend(self.read(operands.accumulates, Type::Pred)?);
+        for word in [operands.a, operands.b, operands.c].into_iter().flat_map(Operand::elements) {
+            ins.extend(self.read(word, Type::B32)?);
+        }
+        let n_outs = collective.result_rows;
+        let outs = self.produce(Kind::Exchange(collective), n_outs, &ins);
+        operands.own[0].elements().iter().zip(outs).try_for_each(|(to, word)| self.write(to, Type::B32, &[word]))
     }
 
     fn barrier(&mut self, instruction: &Instruction, id: &Operand, threads: Option<&Operand>, waits: bool) -> Lowered {

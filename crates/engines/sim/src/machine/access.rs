@@ -101,6 +101,13 @@ impl Block<'_, '_> {
         if space_of(address) == Space::Local {
             return Some(Target::local(0..local_end));
         }
+        if let Some((rank, in_peer)) = self.world.map.layout.peer_of(self.world.job.launch, address) {
+            // A block has its own memory under one address only.
+            let is_there = self.cluster.shared.get(rank as usize).is_some_and(|bytes| !bytes.is_empty());
+            let target =
+                self.world.map.candidate(in_peer).filter(|target| is_there && target.store == Store::Shared)?;
+            return Some(Target { store: Store::Peer(rank), start: target.start + (address - in_peer), ..target });
+        }
         let target = self.world.map.candidate(address)?;
         if self.world.map.heap.is_none_or(|heap| heap.store != target.store) {
             return Some(target);

@@ -90,8 +90,11 @@ impl Block<'_, '_> {
             Kind::Test => self.test(warp, node),
             Kind::Flow(flow) => self.follow(warp, group, node, flow),
             Kind::Renew(bytes) => self.renew(warp, group, bytes),
-            Kind::Fence if self.code.variant.is_observed => self.observer.fence(warp.party(group, self.code)),
-            Kind::Begin | Kind::Fence => {}
+            &Kind::Gather(gathering) => return Ok(self.gather(warp, group, gathering)),
+            &Kind::Require { is_error } => self.require(warp, group, node, is_error),
+            &Kind::Note(event) => self.note(warp, group, node, event),
+            &Kind::Fence(fence) => self.observer.fence(warp.party(group, self.code), fence),
+            Kind::Begin => {}
             Kind::LoadLocal(_)
             | Kind::StoreLocal(_)
             | Kind::Label(_)

@@ -23,6 +23,7 @@ use crate::rows::Row;
 use cycle::{Cycle, Lap};
 pub use external::MAX_PRINTED;
 use probe::Streams;
+use together::Cluster;
 pub use together::{Resident, run_together};
 use warp::Warp;
 
@@ -113,6 +114,8 @@ struct Scratch {
     streams: Streams,
     /// Each barrier counts once for each warp of the block.
     barrier_passes: u64,
+    /// How often all its threads have come to the cluster's wait.
+    cluster_waits: u32,
     /// Before the block last paused.
     time_spent: Duration,
     lap: Lap,
@@ -121,11 +124,11 @@ struct Scratch {
     results: Vec<Row>,
 }
 
-/// A block spins, and has given way to the others.
+/// A block waits, and has given way to the others.
 #[derive(Clone, Copy)]
 struct Pause {
-    /// Since it last did so.
-    has_changed_global: bool,
+    /// Since it last did so, it has done something that another block may be waiting for.
+    has_told_others: bool,
 }
 
 /// One block while it runs. Its warps are kept apart, so that one can be borrowed beside it.
@@ -137,6 +140,7 @@ struct Block<'a, 'o> {
     world: World<'a>,
     code: &'a Code,
     scratch: &'a mut Scratch,
+    cluster: &'a mut Cluster,
     out: &'a mut Outcome,
     /// What is left of the running group's slice.
     budget: i64,
@@ -170,7 +174,7 @@ impl Machine {
         out: &mut Outcome,
     ) -> Result<(), Halt> {
         self.begin(world, code, index, observer);
-        let result = self.resume(world, code, observer, out, false).map(drop);
+        let result = self.resume(world, code, observer, out, false, &mut Cluster::default()).map(drop);
         if matches!(result, Ok(()) | Err(Halt::Hung)) {
             self.end(world, code, observer, out);
         }
@@ -188,6 +192,7 @@ impl Machine {
         scratch.streams = if code.variant.traces { Streams::new(request, n_threads) } else { Streams::default() };
         self.index = index;
         scratch.barrier_passes = 0;
+        scratch.cluster_waits = 0;
         scratch.time_spent = Duration::ZERO;
         let fuel = launch.fuel.unwrap_or(u32::MAX);
         for warp in &mut self.warps {
@@ -207,7 +212,11 @@ impl Machine {
         observer: &mut Observer,
         out: &mut Outcome,
         may_pause: bool,
+        cluster: &mut Cluster,
     ) -> Result<Option<Pause>, Halt> {
+        // Blocks that only ever answer one another must run out of time too.
+        let may_pause =
+            may_pause && (world.job.launch.fuel.is_some() || self.scratch.time_spent <= world.job.request.time_limit);
         let mut block = Block {
             index: self.index,
             observer,
@@ -215,6 +224,7 @@ impl Machine {
             world,
             code,
             scratch: &mut self.scratch,
+            cluster,
             out,
             budget: 0,
             passes: 0,
@@ -231,7 +241,9 @@ impl Machine {
     }
 
     fn end(&mut self, world: World, code: &Code, observer: &mut Observer, out: &mut Outcome) {
-        observer.end();
+        if code.variant.is_observed {
+            observer.end(self.scratch.rendezvous.have_all_finished());
+        }
         probe::count_matches(self.index, &self.warps, &mut out.matches);
         if code.variant.traces {
             out.traces.push(std::mem::take(&mut self.scratch.streams).into_trace(world.job.plan, self.index));
@@ -247,13 +259,13 @@ pub fn unstarted_trace(job: Job, block: u64) -> Trace {
 impl Block<'_, '_> {
     fn run(&mut self, warps: &mut [Warp], may_pause: bool) -> Result<Option<Pause>, Halt> {
         let (mut favourite, mut quiet_rounds, mut cycle) = (None, 0, Cycle::default());
-        let (mut pause, mut barriers_seen) = (Pause { has_changed_global: false }, self.scratch.barrier_passes);
+        let (mut pause, mut barriers_seen) = (Pause { has_told_others: false }, self.scratch.barrier_passes);
         let mut spin = Cycle::default();
         let mut passes_at_first_cut = None;
         loop {
             let mut has_run = false;
             for index in 0..warps.len() {
-                if !warps[index].can_run() {
+                if !warps[index].can_run() || self.is_held_by_cluster() {
                     continue;
                 }
                 has_run = true;
@@ -269,6 +281,9 @@ impl Block<'_, '_> {
             }
             if warps.iter().all(|warp| warp.groups.is_empty()) {
                 return Ok(None);
+            }
+            if may_pause && self.is_held_by_cluster() {
+                return Ok(Some(Pause { has_told_others: pause.has_told_others || self.has_changed_global }));
             }
             if !has_run && !self.force_exchange(warps) {
                 let waiting = Party::census(self.parties(warps), self.index);
@@ -288,7 +303,7 @@ impl Block<'_, '_> {
                 if !is_polling || barriers_seen != self.scratch.barrier_passes {
                     (spin, barriers_seen) = (Cycle::default(), self.scratch.barrier_passes);
                 }
-                pause.has_changed_global |= changes[1];
+                pause.has_told_others |= changes[1];
                 if is_in_cycle || is_polling && repeats(&mut spin) {
                     return Ok(Some(pause));
                 }
@@ -301,6 +316,11 @@ impl Block<'_, '_> {
             let working = runnable.clone().find(|warp| !warp.is_polling);
             favourite = working.or(runnable.next().filter(|_| quiet_rounds > QUIET_ROUNDS)).map(|warp| warp.index);
         }
+    }
+
+    #[inline]
+    fn is_held_by_cluster(&self) -> bool {
+        !self.cluster.have_all_arrived(self.scratch.cluster_waits)
     }
 
     fn is_suspicious(&self) -> bool {
@@ -352,7 +372,11 @@ impl Block<'_, '_> {
     #[inline]
     fn note_change(&mut self, store: Store) {
         self.has_changed_shared |= store == Store::Shared;
-        self.has_changed_global |= matches!(store, Store::Global(_));
+        self.has_changed_global |= match store {
+            Store::Global(_) | Store::Peer(_) => true,
+            Store::Shared => self.cluster.shared.len() > 1,
+            Store::Local => false,
+        };
     }
 
     fn end(&mut self, warp: &mut Warp, party: Party, ending: Ending) {

@@ -1,13 +1,14 @@
 //! Shows a block's accesses and flows to the checks.
 
 use lanewise_checks::{Flow, Manner, digest};
+use lanewise_plan::Event;
 use lanewise_ptx::Space;
 
 use super::transfer::Span;
 use super::warp::{Group, Warp};
 use super::{Block, Halt};
 use crate::code::{Access, Motion, Node};
-use crate::memory::{Store, Target};
+use crate::memory::{Store, Target, window_start};
 use crate::rows::{Row, RowId};
 
 impl Block<'_, '_> {
@@ -21,7 +22,9 @@ impl Block<'_, '_> {
         target: &Target,
         span: &Span,
     ) -> Result<(), Halt> {
-        let (global, base) = (self.world.global, target.start - u64::from(target.at));
+        let global = self.world.global;
+        let peer = if let Store::Peer(rank) = target.store { Some(rank) } else { None };
+        let base = if peer.is_some() { window_start(Space::Shared) } else { target.start - u64::from(target.at) };
         let (space, buffer) = match target.store {
             Store::Global(buffer) => (Space::Global, Some(buffer)),
             _ => (target.space, None),
@@ -44,6 +47,7 @@ impl Block<'_, '_> {
             party: warp.party(group, self.code).only(span.lanes),
             manner,
             space,
+            peer,
             bytes: access.bytes,
             base,
             offsets: span.offsets,
@@ -64,6 +68,10 @@ impl Block<'_, '_> {
         let value =
             |index: usize, lane: usize| Some(warp.registers.value(node.ins.get(2 * index..2 * index + 2)?, lane));
         self.observer.follow(warp.party(group, self.code), group.calls.len(), flow, &value);
+    }
+
+    pub(super) fn note(&mut self, warp: &Warp, group: &Group, node: &Node<RowId>, event: Event) {
+        self.observer.note(warp.party(group, self.code), event, &|lane| warp.registers.value(&node.ins, lane));
     }
 
     pub(super) fn renew(&mut self, warp: &Warp, group: &Group, bytes: &std::ops::Range<u32>) {

@@ -1,6 +1,6 @@
 //! Barriers and warp exchanges. Lanes wait at their own instruction, and may meet lanes that wait at another.
 
-use lanewise_checks::{Arrival, Exchange, Lanes, first_lane};
+use lanewise_checks::{Arrival, Exchange, Gathering, Lanes, first_lane};
 use lanewise_plan::BARRIERS;
 use lanewise_trace::FaultKind;
 
@@ -43,10 +43,32 @@ impl Block<'_, '_> {
         Next::EndTurn
     }
 
+    pub(super) fn gather(&mut self, warp: &mut Warp, group: &mut Group, gathering: Gathering) -> Next {
+        let party = warp.party(group, self.code);
+        self.scratch.rendezvous.gather(gathering, party);
+        if self.code.variant.is_observed {
+            self.observer.gather(party, gathering);
+        }
+        if gathering.waits() {
+            group.state = State::AtBarrier;
+            return Next::Reschedule;
+        }
+        group.pc += 1;
+        Next::EndTurn
+    }
+
     #[inline]
     pub(super) fn release_barriers(&mut self, warps: &mut [Warp]) {
         while let Some(release) = self.scratch.rendezvous.take_release() {
             self.scratch.barrier_passes += warps.len() as u64;
+            match release.gathering {
+                Some(Gathering::ClusterArrival) => {
+                    self.cluster.arrive();
+                    self.has_changed_global = true;
+                }
+                Some(Gathering::ClusterWait) => self.scratch.cluster_waits += 1,
+                Some(Gathering::Team(_)) | None => {}
+            }
             if self.code.variant.is_observed {
                 self.observer.barrier(&release, self.scratch.rendezvous.finished());
             }
@@ -79,7 +101,7 @@ impl Block<'_, '_> {
         if mask & live & !group.lanes == 0 && group.lanes & lanes_where(|lane| masks[lane] != mask) == 0 {
             self.scratch.operands.clear();
             self.scratch.operands.extend(node.ins[1..].iter().map(|&id| *warp.registers.get(id)));
-            self.collect(warp.index, collective, Exchange { mask, present: group.lanes });
+            self.collect(warp.index, collective, Exchange { mask, present: group.lanes, kind: collective.kind });
             node.outs.iter().zip(&self.scratch.results).for_each(|(&id, row)| warp.registers.set(id, row));
             return Next::Step;
         }
@@ -126,7 +148,7 @@ impl Block<'_, '_> {
     /// When nobody can run, lets one exchange go on without the lanes that it waits for. False if there is none.
     pub(super) fn force_exchange(&mut self, warps: &mut [Warp]) -> bool {
         let Some((index, exchange)) = self.scratch.rendezvous.take_stuck_exchange() else { return false };
-        let (warp, Exchange { mask, present }) = (&mut warps[index], exchange);
+        let (warp, Exchange { mask, present, .. }) = (&mut warps[index], exchange);
         for group in warp.groups.iter().filter(|group| group.lanes & present != 0) {
             self.fault(
                 warp.party(group, self.code).only(present),

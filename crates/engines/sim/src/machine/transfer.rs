@@ -115,6 +115,7 @@ impl Block<'_, '_> {
         match store {
             Store::Local => local[offset as usize / 4][lane] >> (offset % 4 * 8) & u32::MAX >> (32 - 8 * N),
             Store::Shared => word_of::<N>(&self.scratch.shared[offset as usize..]),
+            Store::Peer(rank) => word_of::<N>(&self.cluster.shared[rank as usize][offset as usize..]),
             Store::Global(buffer) => {
                 let mut bytes = [0; N];
                 self.out.overlay.read(self.world.global, buffer, offset, &mut bytes);
@@ -132,6 +133,7 @@ impl Block<'_, '_> {
                 *own = *own & !(u32::MAX >> (32 - 8 * N) << shift) | word_of::<N>(bytes) << shift;
             }
             Store::Shared => self.scratch.shared[offset as usize..][..N].copy_from_slice(bytes),
+            Store::Peer(rank) => self.cluster.shared[rank as usize][offset as usize..][..N].copy_from_slice(bytes),
             Store::Global(buffer) => self.out.overlay.write(self.world.global, buffer, offset, bytes),
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use lanewise_launch::Launch;
+use lanewise_launch::{Launch, Permission};
 use lanewise_plan::Plan;
 use lanewise_ptx::{Initializer, Space, Variable};
 use lanewise_trace::{Layout, Owner};
@@ -56,7 +56,10 @@ impl<'a> Global<'a> {
         let buffers = map.layout.regions.iter().map(|region| match region.owner {
             Owner::Allocation(index) => {
                 let allocation = &launch.allocations[index as usize];
-                buffer(Cow::Borrowed(&allocation.bytes), allocation.is_written)
+                let usual = buffer(Cow::Borrowed(&allocation.bytes), allocation.is_written);
+                // The checks see reads only of the buffers that may be written.
+                let is_write_only = launch.permissions.get(&allocation.address) == Some(&Permission::WriteOnly);
+                Buffer { is_mutable: usual.is_mutable || is_write_only, ..usual }
             }
             Owner::Variable(_) => match variables.next().filter(|variable| variable.space != Space::Shared) {
                 Some(variable) => buffer(initial_bytes(variable, launch, map).into(), true),

@@ -60,6 +60,8 @@ pub fn space_of(address: u64) -> Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Store {
     Shared,
+    /// The shared memory of the cluster's block that has this rank.
+    Peer(u32),
     Local,
     /// An index into the regions, and into the buffers of global memory.
     Global(u32),

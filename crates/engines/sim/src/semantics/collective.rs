@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lanewise_checks::{Lanes, each_lane, first_lane};
+use lanewise_checks::{ExchangeKind, Lanes, each_lane, first_lane};
 use lanewise_ptx::op::{AtomicOp, Matrix, Op, Shuffle, Vote, WarpOp};
 use lanewise_ptx::{Instruction, Type};
 
@@ -14,8 +14,7 @@ type Run = dyn Fn(&[Row], Lanes, &mut [Row]) + Send + Sync;
 
 #[derive(Clone)]
 pub struct Collective {
-    /// The same for instructions that can meet one another.
-    pub kind: u64,
+    pub kind: ExchangeKind,
     /// How each operand but the mask is read. A vector's elements all have its type.
     pub sources: Vec<Type>,
     pub result: Type,
@@ -32,7 +31,7 @@ impl Collective {
         result_rows: usize,
         run: impl Fn(&[Row], Lanes, &mut [Row]) + Send + Sync + 'static,
     ) -> Self {
-        let kind = lanewise_checks::Exchange::kind_of(instruction);
+        let kind = ExchangeKind::of(instruction);
         let is_shuffle = matches!(instruction.op(), Op::Warp(WarpOp::Shuffle(_)));
         Self { kind, sources: sources.to_vec(), result: Type::B32, result_rows, is_shuffle, run: Arc::new(run) }
     }

@@ -11,6 +11,7 @@ use crate::rows::{Row, join, split};
 
 /// A sum keeps this many bits below the leading one of its largest term, and drops the rest of each term.
 const KEPT_BITS: i32 = 25;
+const FLOAT8_KEPT_BITS: i32 = 13;
 const LEAST_EXPONENT: i32 = -133;
 /// What stand for the exponents of zero, and of infinity and NaN.
 const NO_EXPONENT: i32 = -1000;
@@ -18,14 +19,14 @@ const NOT_FINITE: i32 = 10_000;
 const WHOLE: f64 = (3u64 << 51) as f64;
 
 /// Where each lane's elements lie in a matrix whose lines run along `k`, or along the rows of an accumulator.
-struct Places {
-    element: Element,
+pub struct Places {
+    pub element: Element,
     /// For each element of a fragment, and each lane.
-    indices: Vec<[u16; WARP]>,
+    pub indices: Vec<[u16; WARP]>,
 }
 
 impl Places {
-    fn new(layout @ Layout(fragment): Layout) -> Self {
+    pub fn new(layout @ Layout(fragment): Layout) -> Self {
         let (rows, columns) = fragment.size();
         let index = |lane: usize, index: u32| match layout.position(lane as u32, index) {
             (row, column) if fragment.role == Role::B => (column * rows + row) as u16,
@@ -37,12 +38,13 @@ impl Places {
         }
     }
 
-    fn rows(&self) -> usize {
+    pub fn rows(&self) -> usize {
         (self.indices.len() * self.element.bits() as usize).div_ceil(32)
     }
 
     fn gather(&self, rows: &[Row]) -> Vec<u64> {
-        let (bits, mut matrix) = (self.element.bits(), vec![0; self.indices.len() * WARP]);
+        let bits = self.element.bits();
+        let mut matrix = vec![0; self.indices.len() * WARP];
         for (start, indices) in (0..).step_by(bits as usize).zip(&self.indices) {
             let (low, high) = (&rows[start / 32], if bits == 64 { &rows[start / 32 + 1] } else { &Row::ZERO });
             (0..WARP).for_each(|lane| {
@@ -98,13 +100,13 @@ type Terms = (Vec<f64>, Vec<i32>);
 
 /// One step of a tensor core: exact products, aligned to the largest and cut short, summed, and rounded once.
 #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
-fn fused_sum(a: (&[f64], &[i32]), b: (&[f64], &[i32]), c: (f64, i32), format: Format) -> u64 {
+fn fused_sum(a: (&[f64], &[i32]), b: (&[f64], &[i32]), c: (f64, i32), format: Format, kept_bits: i32) -> u64 {
     let largest = a.1.iter().zip(b.1).fold(c.1.max(LEAST_EXPONENT), |largest, (a, b)| a.wrapping_add(*b).max(largest));
     let products = || a.0.iter().zip(b.0).map(|(a, b)| a * b);
     let sum = if largest > NOT_FINITE + NO_EXPONENT - 200 {
         products().sum::<f64>() + c.0
     } else {
-        let scale = f64::from_bits(((1023 + KEPT_BITS - largest) as u64) << 52);
+        let scale = f64::from_bits(((1023 + kept_bits - largest) as u64) << 52);
         // Past 1.5 * 2^52 a double's bits count whole numbers, and integers add in vectors.
         let whole = |term: f64| ((term * scale).trunc() + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits());
         products().map(whole).fold(whole(c.0), u64::wrapping_add) as i64 as f64 / scale
@@ -112,12 +114,14 @@ fn fused_sum(a: (&[f64], &[i32]), b: (&[f64], &[i32]), c: (f64, i32), format: Fo
     let bits = if format == Format::F16 || sum.is_nan() || sum.abs() >= 2f64.powi(128) {
         format.pack(Format::F64.unpack(sum.to_bits()), Rounding::Nearest)
     } else {
-        ((sum as f32).to_bits() - u32::from(f64::from(sum as f32).abs() > sum.abs())).into()
+        let towards_zero = (sum as f32).to_bits() - u32::from(f64::from(sum as f32).abs() > sum.abs());
+        let n_dropped = (23 - kept_bits).max(0);
+        (towards_zero >> n_dropped << n_dropped).into()
     };
     if bits == format.sign() { 0 } else { bits }
 }
 
-struct Product {
+pub struct Product {
     shape: Shape,
     /// A, B, C and D.
     places: [Places; 4],
@@ -129,11 +133,40 @@ struct Product {
     step: usize,
     /// Of doubles.
     fma: Formula,
+    /// `wgmma` gives 8-bit floats to the cores as they are, where `mma` widens them first.
+    is_native_float8: bool,
 }
 
 impl Product {
-    fn run(&self, ins: &[Row], outs: &mut [Row]) {
-        let [a, b, mut sums] = [0, 1, 2].map(|index| self.places[index].gather(&ins[self.starts[index]..]));
+    /// `counts` are the rows that A and B take among the operands.
+    pub fn new(product: op::Product, places: [Places; 4], counts: [usize; 2]) -> Self {
+        let op::Product { shape, a, is_wmma, saturates, is_xor, rounding, .. } = product;
+        let is_native_float8 = shape.m == 64 && matches!(a, Element::Float8(_));
+        let step = match a {
+            Element::Tf32 if is_wmma => 4,
+            Element::Tf32 => 8,
+            _ if is_native_float8 => 32,
+            _ => 16,
+        };
+        let fma = float::formula(FloatOp::Fma, Type::F64, Finish { rounding, ..Finish::PLAIN });
+        Self {
+            shape,
+            places,
+            starts: [0, counts[0], counts[0] + counts[1]],
+            saturates,
+            is_xor,
+            step,
+            fma,
+            is_native_float8,
+        }
+    }
+
+    /// A, B and C.
+    pub fn gather(&self, ins: &[Row]) -> [Vec<u64>; 3] {
+        [0, 1, 2].map(|index| self.places[index].gather(&ins[self.starts[index]..]))
+    }
+
+    pub fn multiply(&self, [a, b, mut sums]: [Vec<u64>; 3], outs: &mut [Row]) {
         let (n, k) = (self.shape.n as usize, self.shape.k as usize);
         let lines = |index: usize| (index / n * k..index / n * k + k, index % n * k..index % n * k + k);
         if let [Some(from), Some(to)] = [2, 3].map(|at| format_of(self.places[at].element)) {
@@ -153,6 +186,9 @@ impl Product {
 
     /// In the order in which the hardware takes them. Of 8-bit floats it first takes two from every four.
     fn terms(&self, matrix: &[u64], element: Element) -> Terms {
+        if self.is_native_float8 {
+            return matrix.iter().map(|&bits| term(format_of(element).unwrap_or(Format::F16), bits)).collect();
+        }
         let source =
             |at: usize| if element.bits() == 8 { at & !31 | (at & 14) << 1 | at >> 3 & 2 | at & 1 } else { at };
         (0..matrix.len()).map(|at| factor(element, matrix[source(at).min(matrix.len() - 1)])).collect()
@@ -169,9 +205,10 @@ impl Product {
             (&terms.0[start + at..][..step], &terms.1[start + at..][..step])
         }
         let steps = (0..k).step_by(step).map(|at| (part(a, at, step), part(b, at, step)));
-        let sum = |start| steps.fold(start, |sum, (a, b)| fused_sum(a, b, term(format, sum), format));
+        let kept_bits = if self.is_native_float8 { FLOAT8_KEPT_BITS } else { KEPT_BITS };
+        let sum = |start| steps.fold(start, |sum, (a, b)| fused_sum(a, b, term(format, sum), format, kept_bits));
         // 8-bit floats go through the cores with no addend, which an ordinary addition then brings in.
-        if self.places[0].element.bits() == 8 {
+        if self.places[0].element.bits() == 8 && !self.is_native_float8 {
             return to.pack(format.unpack(sum(0)).plus(from.unpack(c), Rounding::Nearest), Rounding::Nearest);
         }
         convert(to, format, sum(convert(format, from, c)))
@@ -194,7 +231,7 @@ impl Product {
 
 /// `mma` and `wmma.mma`. Sparse products, and the four small ones of `m8n8k4` on halves, are left out.
 pub fn product(instruction: &Instruction, product: op::Product) -> Option<Collective> {
-    let op::Product { shape, a, b, c, d, is_wmma, saturates, is_xor, rounding } = product;
+    let op::Product { shape, a, b, c, d, .. } = product;
     if instruction.sources().len() != 3 {
         return None;
     }
@@ -206,17 +243,12 @@ pub fn product(instruction: &Instruction, product: op::Product) -> Option<Collec
     if places.iter().zip(counts).any(|(places, count)| count < places.rows()) {
         return None;
     }
-    let fma = float::formula(FloatOp::Fma, Type::F64, Finish { rounding, ..Finish::PLAIN });
-    let step = match a {
-        Element::Tf32 if is_wmma => 4,
-        Element::Tf32 => 8,
-        _ => 16,
-    };
-    let product =
-        Product { shape, places, starts: [0, counts[0], counts[0] + counts[1]], saturates, is_xor, step, fma };
+    let product = Product::new(product, places, [counts[0], counts[1]]);
     Some(Collective {
         result: ty,
-        ..Collective::new(instruction, &[ty; 3], counts[3], move |ins, _, outs| product.run(ins, outs))
+        ..Collective::new(instruction, &[ty; 3], counts[3], move |ins, _, outs| {
+            product.multiply(product.gather(ins), outs)
+        })
     })
 }
 

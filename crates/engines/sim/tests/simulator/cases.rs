@@ -16,7 +16,10 @@ fn each_case_gives_its_finding_and_no_other_error() {
         case.launch.fuel = Some(1 << 16);
         for run in [run(&case), replayed(&case)] {
             let kind = expected.and_then(|expect| expect["finding"].as_str());
-            let (wanted, others): (Vec<_>, Vec<_>) = run.faults.iter().partition(|fault| Some(name_of(fault)) == kind);
+            let (wanted, others): (Vec<_>, Vec<_>) = run
+                .faults
+                .iter()
+                .partition(|fault| Some(name_of(&case, fault).replace("in-flight", "race").as_str()) == kind);
             assert!(others.iter().all(|fault| !fault.kind.is_error()), "{name}: {others:?}");
             if let Some(lines) = expected.map(|expect| expect["lines"].as_array().unwrap()) {
                 assert!(

@@ -8,7 +8,7 @@ use crate::{kinds, launch, line_of, replayed, replayed_backwards, run};
 const CUDA: &str = include_str!("kernels/bugs.cu");
 const OPENCL: &str = include_str!("kernels/bugs.cl");
 
-fn check(source: &str, launch: &str, kind: &str, engines: &[fn(&Case) -> Run]) {
+pub fn check(source: &str, launch: &str, kind: &str, engines: &[fn(&Case) -> Run]) {
     let [bug, twin] = [0, 1].map(|fixed| {
         let mut case = Case::new(source, &format!("{launch}fixed = {fixed}"));
         case.launch.fuel = Some(1 << 12);
@@ -16,7 +16,7 @@ fn check(source: &str, launch: &str, kind: &str, engines: &[fn(&Case) -> Run]) {
     });
     for (index, engine) in engines.iter().enumerate() {
         let run = engine(&bug);
-        assert_eq!(kinds(&run), [kind].into(), "engine {index}: {:?}", run.faults);
+        assert_eq!(kinds(&bug, &run), [kind].into(), "engine {index}: {:?}", run.faults);
         for fault in &run.faults {
             let line = source.lines().nth(line_of(&bug, fault) - 1).unwrap();
             assert!(line.ends_with(&format!("// {kind}")), "engine {index} blames `{line}`");
@@ -60,6 +60,11 @@ twins! { 1 blocks, [run, replayed];
     shuffle_from_an_absent_lane: "bad-warp-mask",
     crossed_barriers: "deadlock",
     made_nan: "nan",
+    made_infinity: "infinity",
+    half_from_a_large_float: "infinity",
+    quotient_of_zero: "division-by-zero",
+    past_a_member: "member-overrun",
+    deep_frames: "deep-stack",
     past_a_shared_array: "out-of-bounds",
     past_a_local_array: "out-of-bounds",
     past_a_callers_array: "out-of-bounds",
@@ -69,7 +74,6 @@ twins! { 1 blocks, [run, replayed];
     after_free: "out-of-bounds",
     freed_twice: "bad-free",
     odd_address: "misaligned",
-    endless_recursion: "stack-overflow",
     null_function: "trap",
     flag_that_never_comes: "step-limit",
 }
@@ -123,4 +127,12 @@ fn an_unwritten_value_remembers_the_load_that_read_it() {
     let tile = run.layout.region_at(address).unwrap();
     assert_eq!((load.thread, address - tile.addresses.start), (63, 64 * 4));
     assert_eq!(case.plan[load.site].user_line.unwrap().number as usize + 1, line_of(&case, &run.faults[0]));
+}
+
+#[test]
+fn endless_recursion_outgrows_the_programs_stack_and_then_the_engines() {
+    let case = Case::new(CUDA, &(launch("endless_recursion", 1, 64) + "fixed = 0"));
+    assert_eq!(kinds(&case, &run(&case)), ["deep-stack", "stack-overflow"].into());
+    let twin = case.with_launch(&(launch("endless_recursion", 1, 64) + "fixed = 1"));
+    assert_eq!(run(&twin).faults, []);
 }

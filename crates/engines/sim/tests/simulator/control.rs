@@ -73,7 +73,7 @@ fn a_hang_stops_the_grid_at_its_first_block() {
     case.launch.fuel = Some(1 << 12);
     let run =
         try_run(&case, &Request { traced_blocks: vec![400], trace_first_fault: true, ..Request::default() }).unwrap();
-    assert_eq!((kinds(&run), run.faults[0].witness.block, run.is_complete), (["step-limit"].into(), 2, false));
+    assert_eq!((kinds(&case, &run), run.faults[0].witness.block, run.is_complete), (["step-limit"].into(), 2, false));
     assert_eq!(buffer::<i32>(&case, &run, "out").iter().rposition(|&cell| cell == 1).unwrap() / 64, 2);
     let [hung, unstarted] = [2, 400].map(|block| run.trace(block).unwrap());
     assert_eq!([hung.ending(0), unstarted.ending(0)], [Ending::Stopped; 2]);
@@ -85,9 +85,10 @@ fn a_block_that_repeats_its_state_is_a_hang_with_no_fuel_given() {
     for kernel in ["stride_stuck_at_zero", "forgotten_increment", "probes_a_full_table"] {
         for traced_blocks in [vec![], vec![0]] {
             let request = Request { traced_blocks, trace_words: 1 << 16, ..Request::default() };
-            let run = try_run(&case(kernel, 1, 64), &request).unwrap();
+            let case = case(kernel, 1, 64);
+let run = try_run(&case, &request).unwrap();
             assert_eq!(
-                (kinds(&run), run.traces.len()),
+                (kinds(&case, &run), run.traces.len()),
                 (["step-limit"].into(), request.traced_blocks.len()),
                 "{kernel}"
             );
@@ -101,7 +102,7 @@ fn a_block_that_repeats_its_state_is_a_hang_with_no_fuel_given() {
 fn a_block_that_outruns_its_trace_still_finishes() {
     let case = case("long_but_finite", 1, 32);
     let run = try_run(&case, &Request { traced_blocks: vec![0], trace_words: 1 << 12, ..Request::default() }).unwrap();
-    assert_eq!((kinds(&run), run.trace(0).unwrap().ending(0)), ([].into(), Ending::Cut));
+    assert_eq!((kinds(&case, &run), run.trace(0).unwrap().ending(0)), ([].into(), Ending::Cut));
     assert_eq!(buffer::<i32>(&case, &run, "out")[0], 5_000_000);
 }
 
@@ -109,9 +110,9 @@ fn a_block_that_outruns_its_trace_still_finishes() {
 fn a_block_that_is_out_of_time_is_stopped_and_not_called_a_hang() {
     let request = Request { time_limit: Duration::ZERO, ..Request::default() };
     let mut case = case("long_but_finite", 1, 32);
-    assert_eq!(kinds(&try_run(&case, &request).unwrap()), ["stopped"].into());
+    assert_eq!(kinds(&case, &try_run(&case, &request).unwrap()), ["stopped"].into());
     case.launch.fuel = Some(u32::MAX);
-    assert_eq!(kinds(&try_run(&case, &request).unwrap()), [].into());
+    assert_eq!(kinds(&case, &try_run(&case, &request).unwrap()), [].into());
 }
 
 #[test]

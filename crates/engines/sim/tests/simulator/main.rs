@@ -6,10 +6,12 @@ mod checks;
 mod control;
 mod generated;
 mod libraries;
+mod litmus;
 mod whole_grid;
 
 use std::collections::BTreeSet;
 
+use lanewise_plan::{Action, Demand, Probe};
 use lanewise_testkit::{Case, Device};
 use lanewise_trace::{Checks, EngineError, Fault, FaultKind, Owner, Request, Run};
 
@@ -62,11 +64,11 @@ fn line_of(case: &Case, fault: &Fault) -> usize {
     case.plan[site].user_line.map_or(0, |line| line.number as usize)
 }
 
-fn kinds(run: &Run) -> BTreeSet<&'static str> {
-    run.faults.iter().map(name_of).collect()
+fn kinds(case: &Case, run: &Run) -> BTreeSet<&'static str> {
+    run.faults.iter().map(|fault| name_of(case, fault)).collect()
 }
 
-fn name_of(fault: &Fault) -> &'static str {
+fn name_of(case: &Case, fault: &Fault) -> &'static str {
     match fault.kind {
         FaultKind::OutOfBounds { .. } => "out-of-bounds",
         FaultKind::Misaligned { .. } => "misaligned",
@@ -85,5 +87,18 @@ fn name_of(fault: &Fault) -> &'static str {
         FaultKind::Uninitialized { .. } => "uninitialized",
         FaultKind::UnwrittenOutput { .. } => "unwritten-output",
         FaultKind::Nan => "nan",
+        FaultKind::Infinity => "infinity",
+        FaultKind::Unmet { .. } => match &case.plan.step(fault.witness.site).action {
+            Action::Probe(Probe::Require { demand: Demand::Divisor, .. }) => "division-by-zero",
+            Action::Probe(Probe::Require { demand: Demand::AlignedRow, .. }) => "misaligned",
+            Action::Probe(Probe::Require { demand: Demand::MemberIndex { .. }, .. }) => "member-overrun",
+            Action::Probe(Probe::Require { demand: Demand::Stack, .. }) => "deep-stack",
+            _ => "bad-tensor-map",
+        },
+        FaultKind::InFlight { .. } | FaultKind::UnawaitedProduct => "in-flight",
+        FaultKind::Aliased { .. } => "aliased-restrict",
+        FaultKind::Forbidden { .. } => "forbidden",
+        FaultKind::UnevenCopy { .. } => "uneven-copy",
+        FaultKind::PeerGone { .. } => "peer-gone",
     }
 }

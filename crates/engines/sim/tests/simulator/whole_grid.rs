@@ -36,21 +36,22 @@ fn the_grid_waits_for_a_block_that_only_reads() {
 fn a_block_that_leaves_hangs_the_others_at_the_barrier_that_it_missed() {
     let case = case("block_leaves_early", 4, 64);
     let run = run(&case);
-    assert_eq!((kinds(&run), line_of(&case, &run.faults[0])), (["step-limit"].into(), line_with("// hangs")));
+    assert_eq!((kinds(&case, &run), line_of(&case, &run.faults[0])), (["step-limit"].into(), line_with("// hangs")));
 }
 
 #[test]
 fn races_between_blocks_are_still_found() {
     let case = case("races_before_the_barrier", 4, 64);
     let run = run(&case);
-    assert_eq!((kinds(&run), line_of(&case, &run.faults[0])), (["race"].into(), line_with("// races")));
+    assert_eq!((kinds(&case, &run), line_of(&case, &run.faults[0])), (["race"].into(), line_with("// races")));
 }
 
 #[test]
 fn a_fault_past_the_barrier_is_traced() {
     let request = Request { trace_first_fault: true, ..Request::default() };
-    let run = try_run(&case("overruns_after_the_barrier", 4, 32), &request).unwrap();
-    assert_eq!((kinds(&run), run.faults[0].witness.pass), (["out-of-bounds"].into(), Some(0)));
+    let case = case("overruns_after_the_barrier", 4, 32);
+let run = try_run(&case, &request).unwrap();
+    assert_eq!((kinds(&case, &run), run.faults[0].witness.pass), (["out-of-bounds"].into(), Some(0)));
     assert_eq!(run.trace(1).unwrap().ending(0), Ending::Finished);
 }
 

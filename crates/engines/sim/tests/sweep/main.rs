@@ -3,15 +3,17 @@
 //! With `LANEWISE_SWEEP_RESULTS` naming a folder, a machine with a GPU saves its results there, and one without reads
 //! them back. `recorded.txt` keeps a digest of each exact instruction's results on sm_90, for machines with neither.
 
+mod group_tensor;
 mod scalar;
 mod tensor;
+mod tensor_copy;
 mod values;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
-use lanewise_launch::{Allocation, Argument, Dim3, Launch};
+use cudarc::driver::{CudaContext, DevicePtr, LaunchConfig, PushKernelArg};
+use lanewise_launch::{Allocation, Argument, Dim3, Launch, TensorMap};
 use lanewise_plan::Plan;
 use lanewise_program::{Language, Program};
 use lanewise_symbols::Symbols;
@@ -36,6 +38,9 @@ struct Kernel {
     out_words: usize,
     result: String,
     tolerance: Tolerance,
+    block: u32,
+    /// What `%map` points at. Its address is an offset into the input, or with `true` into the output.
+    map: Option<(TensorMap, bool)>,
 }
 
 impl Kernel {
@@ -44,15 +49,17 @@ impl Kernel {
     }
 
     fn ptx(&self) -> String {
-        let (in_bytes, out_bytes, body) = (8 * self.in_words(), 8 * self.out_words, &self.body);
+        let Self { body, block, .. } = self;
+        let in_bytes = 8 * self.in_words();
+        let out_bytes = 8 * self.out_words;
         format!(
-            ".version 8.4\n.target sm_90\n.address_size 64
-            .visible .entry sweep(.param .u64 input, .param .u64 output) {{
-            .shared .align 8 .b64 cells[{BLOCK}];
+            ".version 8.4\n.target sm_90a\n.address_size 64
+            .visible .entry sweep(.param .u64 input, .param .u64 output, .param .align 64 .b8 map[128]) {{
+            .shared .align 8 .b64 cells[{block}];
             .reg .b64 %in, %out, %cell; .reg .b32 %t, %block; .reg .pred %p;
             ld.param.u64 %in, [input]; ld.param.u64 %out, [output];
             mov.u32 %t, %tid.x; mov.u64 %cell, cells; mad.wide.u32 %cell, %t, 8, %cell;
-            mov.u32 %block, %ctaid.x; mad.lo.u32 %t, %block, {BLOCK}, %t;
+            mov.u32 %block, %ctaid.x; mad.lo.u32 %t, %block, {block}, %t;
             mad.wide.u32 %in, %t, {in_bytes}, %in; mad.wide.u32 %out, %t, {out_bytes}, %out;
             {body}
             ret;\n}}\n"
@@ -61,6 +68,12 @@ impl Kernel {
 
     fn blank(&self) -> Vec<u64> {
         vec![0; self.threads as usize * self.out_words]
+    }
+
+    /// Takes the addresses of the input and the output.
+    fn map_at(&self, addresses: [u64; 2]) -> Option<TensorMap> {
+        let (map, is_of_output) = self.map.clone()?;
+        Some(TensorMap { address: map.address + addresses[usize::from(is_of_output)], ..map })
     }
 
     fn simulate(&self) -> Vec<u64> {
@@ -72,10 +85,13 @@ impl Kernel {
             Allocation { name: name.into(), address, bytes, is_written: true, element: None, shape: Vec::new() }
         };
         let allocations = [("input", 1 << 40, &self.input[..]), ("output", 2 << 40, &self.blank())].map(allocation);
+        let addresses = allocations.each_ref().map(|allocation| allocation.address);
+        let map = self.map_at(addresses).map_or([0; TensorMap::BYTES], |map| map.to_bytes().expect(&self.name));
+        let pointers = addresses.map(|address| Argument::Bytes(address.to_le_bytes().into()));
         let launch = Launch {
-            arguments: allocations.iter().map(|own| Argument::Bytes(own.address.to_le_bytes().into())).collect(),
+            arguments: pointers.into_iter().chain([Argument::Bytes(map.into())]).collect(),
             allocations: allocations.into(),
-            ..Launch::new("sweep", Dim3([self.threads / BLOCK, 1, 1]), Dim3([BLOCK, 1, 1]))
+            ..Launch::new("sweep", Dim3([self.threads / self.block, 1, 1]), Dim3([self.block, 1, 1]))
         };
         let job =
             Job { module: &module, plan: &plan, launch: &launch, request: &Request::default(), progress: &|_| {} };
@@ -88,10 +104,16 @@ impl Kernel {
         let (stream, module) = (gpu.default_stream(), gpu.load_module(cudarc::nvrtc::Ptx::from_src(self.ptx())));
         let function = module.and_then(|module| module.load_function("sweep")).expect(&self.name);
         let (input, mut output) = (stream.clone_htod(&self.input).unwrap(), stream.clone_htod(&self.blank()).unwrap());
-        let shape =
-            LaunchConfig { grid_dim: (self.threads / BLOCK, 1, 1), block_dim: (BLOCK, 1, 1), shared_mem_bytes: 0 };
-        // SAFETY: the kernel takes these two pointers, and the simulator has run it inside their bounds.
-        unsafe { stream.launch_builder(&function).arg(&input).arg(&mut output).launch(shape) }.expect(&self.name);
+        let shape = LaunchConfig {
+            grid_dim: (self.threads / self.block, 1, 1),
+            block_dim: (self.block, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        let addresses = [&input, &output].map(|buffer| buffer.device_ptr(&stream).0);
+        let map = tensor_copy::encoded_by_driver(self.map_at(addresses));
+        // SAFETY: the kernel takes these two pointers and a map, and the simulator has run it inside their bounds.
+        unsafe { stream.launch_builder(&function).arg(&input).arg(&mut output).arg(&map).launch(shape) }
+            .expect(&self.name);
         stream.clone_dtoh(&output).expect(&self.name)
     }
 
@@ -130,7 +152,7 @@ impl Kernel {
 }
 
 fn kernels() -> impl Iterator<Item = Kernel> {
-    scalar::kernels().into_iter().chain(tensor::kernels())
+    scalar::kernels().into_iter().chain(tensor::kernels()).chain(group_tensor::kernels()).chain(tensor_copy::kernels())
 }
 
 fn gpu() -> Option<Arc<CudaContext>> {

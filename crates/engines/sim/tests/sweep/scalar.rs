@@ -164,7 +164,17 @@ fn kernel(spelling: &str, types: &[&str], code: Option<&str>, tolerance: Toleran
     let operands = |thread| [0, 1, 2, 3].map(|at| sources.get(at).map_or(0, |ty| operand(ty, at, thread, &mut random)));
     let input = (0..THREADS).flat_map(operands).collect();
     let name = if code.contains("%p|%d") { format!("{spelling}.second") } else { spelling.to_owned() };
-    Kernel { name, body, input, threads: THREADS as u32, out_words: 1, result: types[0].clone(), tolerance }
+    Kernel {
+        name,
+        body,
+        input,
+        threads: THREADS as u32,
+        out_words: 1,
+        block: crate::BLOCK,
+        map: None,
+        result: types[0].clone(),
+        tolerance,
+    }
 }
 
 pub fn kernels() -> Vec<Kernel> {

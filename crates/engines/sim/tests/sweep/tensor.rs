@@ -55,7 +55,7 @@ impl<'a> Fragment<'a> {
 }
 
 /// Warps differ in how far apart their elements are, and the last few have edges among them.
-fn word(ty: &str, warp: u64, random: &mut Random) -> u64 {
+pub fn word(ty: &str, warp: u64, random: &mut Random) -> u64 {
     let mut element = || match (fraction_of(ty), warp) {
         (None, ..8) => random.next() >> (64 - bits_of(ty)),
         (_, 12..) if bits_of(ty) > 1 && random.below(24) == 0 => edge(ty, random.below(N_EDGES)),
@@ -74,6 +74,8 @@ fn kernel(name: &str, body: String, mut word: impl FnMut(u64, usize) -> u64) -> 
         input,
         threads: THREADS as u32,
         out_words: 8,
+        block: crate::BLOCK,
+        map: None,
         result: "b64".into(),
         tolerance: Tolerance::Exact,
     }

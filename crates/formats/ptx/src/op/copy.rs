@@ -21,6 +21,11 @@ pub enum AsyncCopy {
         counts: bool,
     },
     Bulk(BulkCopy),
+    /// `st.async` and `red.async`, which then count their bytes at an `mbarrier`.
+    Remote {
+        ty: Type,
+        reduction: Option<AtomicOp>,
+    },
     BulkCommit,
     /// `for_reads` waits only until the sources have been read.
     BulkWait {
@@ -87,4 +92,12 @@ fn bulk(words: &mut Words) -> Option<AsyncCopy> {
         reduction,
         multicasts: words.take("multicast::cluster"),
     }))
+}
+
+pub(super) fn remote(reduces: bool, words: &mut Words) -> Option<AsyncCopy> {
+    words.require("mbarrier::complete_tx::bytes")?;
+    words.take_all(|word| matches!(word, "weak" | "relaxed" | "cluster" | "v2" | "v4"));
+    words.require("shared::cluster")?;
+    let reduction = if reduces { Some(AtomicOp::take(words)?) } else { None };
+    Some(AsyncCopy::Remote { ty: words.ty()?, reduction })
 }

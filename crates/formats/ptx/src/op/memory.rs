@@ -135,22 +135,28 @@ impl Scope {
     }
 }
 
+const ATOMICS: [(&str, AtomicOp); 10] = [
+    ("exch", AtomicOp::Exchange),
+    ("cas", AtomicOp::CompareAndSwap),
+    ("add", AtomicOp::Add),
+    ("inc", AtomicOp::Increment),
+    ("dec", AtomicOp::Decrement),
+    ("min", AtomicOp::Min),
+    ("max", AtomicOp::Max),
+    ("and", AtomicOp::And),
+    ("or", AtomicOp::Or),
+    ("xor", AtomicOp::Xor),
+];
+
 impl AtomicOp {
+    pub fn name(self) -> &'static str {
+        ATOMICS.iter().find(|(_, op)| *op == self).map_or("", |(name, _)| name)
+    }
+
     pub(super) fn take(words: &mut Words) -> Option<Self> {
         // Halves must say that they keep subnormals, and have no other form.
         words.take("noftz");
-        words.choose(&[
-            ("exch", Self::Exchange),
-            ("cas", Self::CompareAndSwap),
-            ("add", Self::Add),
-            ("inc", Self::Increment),
-            ("dec", Self::Decrement),
-            ("min", Self::Min),
-            ("max", Self::Max),
-            ("and", Self::And),
-            ("or", Self::Or),
-            ("xor", Self::Xor),
-        ])
+        words.choose(&ATOMICS)
     }
 }
 

@@ -18,7 +18,7 @@ pub use layout::Layout;
 pub use matrix::{Element, Fragment, GroupMatrix, Matrix, Product, Role, Shape};
 pub use memory::{AddressOp, AtomicOp, Mbarrier, MbarrierOp, Memory, MemoryOp, Order, Scope};
 pub use special::{LaneMask, Special};
-pub use sync::{Barrier, Fence, Reduction, Shuffle, Vote, WarpOp};
+pub use sync::{Barrier, Fence, Reduction, Shuffle, Vote, WarpOp, WorkGroupOp};
 use words::Words;
 
 use crate::{Space, Type};
@@ -75,6 +75,7 @@ pub enum Op {
     Matrix(Matrix),
     GroupMatrix(GroupMatrix),
     Fence(Fence),
+    WorkGroup(WorkGroupOp),
     Control(Control),
     Stack(StackOp),
     ActiveMask,
@@ -140,6 +141,7 @@ impl Op {
             "slct" => Some(Self::SelectBySign { ty: words.ty()?, tested: words.ty()?, flushes: words.take("ftz") }),
             "testp" => float::classification(words),
             "cvta" | "isspacep" | "mapa" | "getctarank" => memory::address(opcode, words).map(Self::Address),
+            "st" | "red" if words.take("async") => copy::remote(opcode == "red", words).map(Self::Copy),
             "ld" | "ldu" | "st" | "atom" | "red" => memory::access(opcode, words).map(Self::Memory),
             "mbarrier" if words.take("pending_count") => ignoring_modifiers(words, Self::PendingCount),
             "mbarrier" => memory::mbarrier(words).map(Self::Mbarrier),
@@ -150,6 +152,7 @@ impl Op {
             "membar" | "fence" => sync::fence(opcode == "membar", words).map(Self::Fence),
             "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix::decode(opcode, words).map(Self::Matrix),
             "wgmma" => matrix::of_group(words).map(Self::GroupMatrix),
+            "workgroup" => sync::of_work_group(words).map(Self::WorkGroup),
             "bra" => ignoring_modifiers(words, Self::Control(Control::Branch)),
             "brx" => ignoring_modifiers(words, Self::Control(Control::Switch)),
             "call" => ignoring_modifiers(words, Self::Control(Control::Call)),
@@ -200,6 +203,7 @@ impl Op {
             | Self::Matrix(_)
             | Self::GroupMatrix(_)
             | Self::Fence(_)
+            | Self::WorkGroup(_)
             | Self::Control(_)
             | Self::Stack(_)
             | Self::ActiveMask

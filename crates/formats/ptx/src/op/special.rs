@@ -34,6 +34,9 @@ pub enum Special {
     /// lanewise's own, for OpenCL.
     GlobalOffset(usize),
     WorkDimensions,
+    SubGroupSize,
+    /// lanewise's own: the bytes of stack that the program gives each thread.
+    StackLimit,
 }
 
 /// Which lanes a mask has, beside the reader's own.
@@ -84,6 +87,8 @@ impl Special {
             "%envreg2" => Self::GridWorkspaceLow,
             "%global_offset" => Self::GlobalOffset(axis),
             "%work_dim" => Self::WorkDimensions,
+            "%sub_group_size" => Self::SubGroupSize,
+            "%stack_limit" => Self::StackLimit,
             _ => return None,
         })
     }

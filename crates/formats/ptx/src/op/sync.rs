@@ -33,6 +33,18 @@ pub enum Fence {
     Other,
 }
 
+/// lanewise's own, for what OpenCL has and PTX lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WorkGroupOp {
+    /// A barrier for a sub-group of several warps.
+    SubGroupBarrier,
+    /// The work-item begins its share of a copy. The operand sums up the arguments, which all must give alike.
+    BeginCopy,
+    /// The operand of these two is the event.
+    EndCopy,
+    CopyDone,
+}
+
 /// The last operand of each is the mask of the lanes that take part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WarpOp {
@@ -137,4 +149,13 @@ pub(super) fn fence(is_membar: bool, words: &mut Words) -> Option<Fence> {
     let order = Order::take(words).unwrap_or(if is_membar { Order::Sequential } else { Order::AcquireRelease });
     let scope = if words.take("gl") { Scope::Device } else { Scope::take(words)? };
     Some(Fence::Memory(order, scope))
+}
+
+pub(super) fn of_work_group(words: &mut Words) -> Option<WorkGroupOp> {
+    words.choose(&[
+        ("sub_group_barrier", WorkGroupOp::SubGroupBarrier),
+        ("begin_copy", WorkGroupOp::BeginCopy),
+        ("end_copy", WorkGroupOp::EndCopy),
+        ("copy_done", WorkGroupOp::CopyDone),
+    ])
 }

@@ -259,3 +259,27 @@ __global__ void flag_that_never_comes(int *out, bool fixed) {
     if (fixed && T == 63) atomicExch(out, 1);
     while (*(volatile int *)out == 0) {} // step-limit
 }
+__global__ void made_infinity(int *out, bool fixed) {
+    out[T] = isinf(expf(fixed ? 1.0f : 100.0f + T)); // infinity
+}
+__global__ void half_from_a_large_float(int *out, bool fixed) {
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(fixed ? 1.0f : 70000.0f)); // infinity
+    out[T] = bits;
+}
+__global__ void quotient_of_zero(int *out, bool fixed) {
+    out[T] = 100 / int(T + fixed); // division-by-zero
+}
+struct Bucket { int keys[4]; int count; int spare[3]; };
+__global__ void past_a_member(int *out, bool fixed) {
+    Bucket *buckets = (Bucket *)out;
+    for (int i = 0; i < 5 - fixed; ++i) buckets[T].keys[i] = i; // member-overrun
+}
+__device__ int fill_frames(int depth) {
+    int frame[64];
+    for (int i = 0; i < 64; ++i) frame[i] = i * depth;
+    return depth ? frame[fill_frames(depth - 1) & 63] : 0; // deep-stack
+}
+__global__ void deep_frames(int *out, bool fixed) {
+    out[T] = fill_frames(fixed ? 2 : 12);
+}
