@@ -33,8 +33,8 @@ impl Store {
                 let is_old = metadata.modified()?.elapsed().is_ok_and(|age| age >= grace);
                 if is_old && !named.contains(&Hash(entry.file_name().to_string_lossy().into_owned())) {
                     fs::remove_file(entry.path())?;
-                    collected.files = collected.files + 1;
-                    collected.bytes = collected.bytes + metadata.len();
+                    collected.files += 1;
+                    collected.bytes += metadata.len();
                 }
             }
             Ok(collected)

@@ -108,7 +108,8 @@ impl Plan {
                     action => items.push(Item::new(pc, action)),
                 }
             }
-            let draft = Draft { has_users_lines: true,
+            let draft = Draft {
+                has_users_lines: true,
                 function,
                 items,
                 described: Default::default(),

@@ -162,12 +162,14 @@ impl Sources {
         if linked.len() + likeliest.len() > MAX_COMPILED_AHEAD {
             return;
         }
-        for step in linked.into_iter().cloned() {
+        for step in linked {
+            let step = step.clone();
             let sources = self.clone();
             std::thread::spawn(move || sources.compile(&step, capability));
         }
         let binary = Arc::new(binary);
-        for source in likeliest.into_iter().cloned() {
+        for source in likeliest {
+            let source = source.clone();
             let sources = self.clone();
             let binary = binary.clone();
             let path = path.to_owned();

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use lanewise_program::{Macros, Program};
 use lanewise_symbols::{Kernel, Symbols};
 
-use crate::tokens::{Token, tokens};
+use crate::text::tokens::{Token, tokens};
 
 const KEYWORDS: [&str; 3] = ["restrict", "__restrict", "__restrict__"];
 const MAX_MACRO_DEPTH: u32 = 8;

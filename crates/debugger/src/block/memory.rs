@@ -189,12 +189,12 @@ impl Block {
     }
 
     /// Whether a copy into a byte may have begun, with no wait for it that the thread can rely on.
-    fn is_being_copied(&self, thread: u32, point: Point, writes: &[Touch], address: u64) -> bool {
+    fn is_being_copied(&self, thread: ThreadId, point: Point, writes: &[Touch], address: u64) -> bool {
         self.order().has_copies()
             && by_thread(writes).any(|theirs| {
                 let writer = theirs[0].thread;
-                let last = last_before(theirs, address, self.order().unordered(thread, point, writer).end);
-                last.is_some_and(|last| self.order().is_in_flight(thread, point, writer, last.point))
+                let last = last_before(theirs, address, self.order().unordered(thread.0, point, writer.0).end);
+                last.is_some_and(|last| self.order().is_in_flight(thread.0, point, writer.0, last.point))
             })
     }
 

@@ -222,7 +222,10 @@ impl<'a> Explainer<'a> {
             FaultKind::Aliased { address, other, parameters } => self.aliased(fault, *address, *other, *parameters),
             FaultKind::UnevenCopy { absent } => explained(
                 "divergent-barrier",
-                format!("{who} makes a group copy or wait that {} does not make alike", subject.thread_name(*absent)),
+                format!(
+                    "{who} makes a group copy or wait that {} does not make alike",
+                    subject.thread_name(ThreadId(*absent))
+                ),
                 format!("every {thread} of a {block} must reach each copy and wait, with the same arguments"),
                 &["group copy"],
             ),

@@ -166,7 +166,7 @@ impl<'a> Writes<'a> {
 }
 
 fn unequal(pair: &Pair, target: Target, writes: [&[Write]; 2]) -> Option<[Valued; 2]> {
-    let assigned = |side: usize, write: &Write| assignment(&pair.blocks[side], pair.threads[side], write.point);
+    let assigned = |side: usize, write: &Write| assignment(pair.blocks[side], pair.threads[side], write.point);
     let differs = |&index: &usize| match writes.map(|writes| writes.get(index)) {
         // Two NaNs are the same to a reader, whatever their payloads.
         [Some(ours), Some(theirs)] => ours.digest != theirs.digest && assigned(0, ours) != assigned(1, theirs),

@@ -399,7 +399,7 @@ fn foreign_source(block: &Block, address: u64) -> From {
 
 /// The named things that went into what a step wrote or used, and whether those are all.
 pub fn inputs(block: &Block, thread: ThreadId, point: Point, offset: u8) -> (Vec<Input>, bool) {
-    let mut walk = Walk { block: block, pending: VecDeque::new(), inputs: Vec::new() };
+    let mut walk = Walk { block, pending: VecDeque::new(), inputs: Vec::new() };
     let action = &block.subject.plan.step(point.site).action;
     let at = |register| Use { thread, point, register, is_index: false };
     match (action, action.writes().first()) {

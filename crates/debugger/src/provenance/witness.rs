@@ -40,7 +40,10 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
     let touches = |point: &Point, address: u64| {
         let layout = &block.recording.run.layout;
         let in_any_block = |start| layout.peer_of(&block.subject.launch, start).map_or(start, |(_, in_peer)| in_peer);
-        address_at(point).map(in_any_block).zip(access).is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
+        address_at(point)
+            .map(in_any_block)
+            .zip(access)
+            .is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
     };
     match fault.map(|(fault, place)| (&fault.kind, place)) {
         Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
@@ -49,7 +52,7 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
         Some(
             (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)
             | (&FaultKind::UnwrittenOutput { address, .. }, 0)
- | (&FaultKind::Aliased { address, .. } | &FaultKind::Forbidden { address }, _),
+            | (&FaultKind::Aliased { address, .. } | &FaultKind::Forbidden { address }, _),
         ) => passes.find(|point| touches(point, address)),
         Some((&FaultKind::Race { address, other, .. }, place)) => {
             let rival = if place == 0 { other } else { fault?.0.witness };

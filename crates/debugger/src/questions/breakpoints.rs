@@ -179,7 +179,7 @@ impl Debugger {
         let (line, moved) = subject.line_with_code(request.file.as_deref(), request.line)?;
         let plan = plan_with_condition(subject, line, text)
             .map_err(|error| Error::Invalid(format!("at line {}, {error}", line.number)))?;
-        let needs_traces = needs_traces(&subject, line, text);
+        let needs_traces = needs_traces(subject, line, text);
         let plan = plan.filter(|_| !needs_traces);
         let reads_memory = plan.as_ref().is_some_and(|plan| count_peeks(plan) > count_peeks(&subject.plan));
         let mut matches = match plan {

@@ -103,7 +103,7 @@ pub fn part_at(symbols: &Symbols, ty: &Type, offset: u64, bytes: u64) -> (String
         let Some((step, at, inner)) = inner.filter(|(_, at, inner)| holds(*at, inner)) else { break };
         path = path + &step;
         ty = inner;
-        start = start + at;
+        start += at;
     }
     (path, ty, start)
 }

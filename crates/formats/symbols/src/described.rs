@@ -63,7 +63,14 @@ impl Symbols {
             let description::Parameter { name, ty, default } = description.parameters.get(index)?;
             let ty = symbols.type_of(ty)?;
             let bytes = passed.bytes();
-            parameters.push(KernelParameter { is_restricted: false, name: name.clone(), ty, bytes, pointee: None, default: *default });
+            parameters.push(KernelParameter {
+                is_restricted: false,
+                name: name.clone(),
+                ty,
+                bytes,
+                pointee: None,
+                default: *default,
+            });
         }
         let kind = &symbols.scopes.first()?.kind;
         let name = kind.name().to_owned();

@@ -1,6 +1,6 @@
 //! The plan that the debugger would have an engine run for a breakpoint's condition.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use lanewise_debugger::{BreakpointRequest, Debugger, Error, Recorder, Recording};
 use lanewise_plan::Plan;
@@ -17,6 +17,10 @@ impl Recorder for Catcher {
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         Ok(Vec::new())
+    }
+
+    fn library_plan(&self) -> Result<Arc<Plan>, Error> {
+        Err(Error::NotFound("nothing is recorded here".into()))
     }
 
     fn record(&self, _: &Request) -> Result<Recording, Error> {

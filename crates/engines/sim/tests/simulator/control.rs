@@ -86,7 +86,7 @@ fn a_block_that_repeats_its_state_is_a_hang_with_no_fuel_given() {
         for traced_blocks in [vec![], vec![0]] {
             let request = Request { traced_blocks, trace_words: 1 << 16, ..Request::default() };
             let case = case(kernel, 1, 64);
-let run = try_run(&case, &request).unwrap();
+            let run = try_run(&case, &request).unwrap();
             assert_eq!(
                 (kinds(&case, &run), run.traces.len()),
                 (["step-limit"].into(), request.traced_blocks.len()),

@@ -50,7 +50,7 @@ fn races_between_blocks_are_still_found() {
 fn a_fault_past_the_barrier_is_traced() {
     let request = Request { trace_first_fault: true, ..Request::default() };
     let case = case("overruns_after_the_barrier", 4, 32);
-let run = try_run(&case, &request).unwrap();
+    let run = try_run(&case, &request).unwrap();
     assert_eq!((kinds(&case, &run), run.faults[0].witness.pass), (["out-of-bounds"].into(), Some(0)));
     assert_eq!(run.trace(1).unwrap().ending(0), Ending::Finished);
 }
