@@ -48,6 +48,9 @@ impl Program {
     }
 
     fn not_kept(&self, step: &ProgramStep, what_it_did: &str, symptom_step: u64) -> Found<'_> {
+        if !matches!(step.work, StepWork::Launch { .. }) {
+            return Found::Note(format!("{} {what_it_did}", step.title()));
+        }
         let command = self.command_keeping(step, symptom_step);
         Found::Note(format!("{} {what_it_did}, and has no session here; `{command}` keeps it", step.title()))
     }

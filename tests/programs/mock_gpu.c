@@ -1,6 +1,7 @@
 // Stands for the CUDA runtime, the driver, NVRTC and CUPTI under examples/programs/heat.cu, so that the hook and the search
 // for a kernel's source can be tested with no GPU. A kernel only writes its number. Launch number FAULT, if that is set, faults, and
 // launch HANG never ends. With LARGE set, allocations are too large to copy in passing.
+// With ASIDE set, copies go to a stream that nothing orders.
 
 #include <dlfcn.h>
 #include <stdint.h>
@@ -22,8 +23,8 @@ typedef struct {
     uint64_t *correlation;
 } Call;
 
-enum { ALLOCATE = 1, LAUNCH, WAIT, N_CALLS };
-static const char *NAMES[N_CALLS] = {0, "cuMemAlloc_v2", "cuLaunchKernel", "cuMemcpyDtoH_v2"};
+enum { ALLOCATE = 1, LAUNCH, COPY, COPY_ASIDE, N_CALLS };
+static const char *NAMES[N_CALLS] = {0, "cuMemAlloc_v2", "cuLaunchKernel", "cuMemcpy", "cuMemcpyAsync"};
 static const size_t PARAMETER_BYTES[] = {8, 8, 4};
 
 static void (*hear)(void *, int, unsigned, const Call *);
@@ -62,6 +63,7 @@ int cuStreamQuery(void) { return status; }
 int cuStreamSynchronize(void) { return status; }
 int cuDeviceGetAttribute(int *value, int which) { return *value = which == 75 ? 9 : 0, 0; }
 int cuStreamGetId(void) { return 0; }
+int cuStreamGetFlags(void *stream, unsigned *flags) { return *flags = stream == &kernel, 0; }
 int cuMemHostGetDevicePointer_v2(void **device, void *host) { return *device = host, 0; }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { return status ?: (memcpy(to, from, bytes), 0); }
 int cuStreamWriteValue64_v2(void *stream, uint64_t *word, uint64_t value) { return status ?: (*word = value, 0); }
@@ -91,5 +93,7 @@ int cudaMalloc(void **pointer, size_t bytes) {
     if (getenv("LARGE")) bytes = 32 << 20;
     return *pointer = calloc(bytes, 1), call(ALLOCATE, (void *[]){pointer, (void *)bytes});
 }
-int cudaMemcpy(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), call(WAIT, 0); }
+int cudaMemcpy(void *to, void *from, size_t bytes) {
+    return memcpy(to, from, bytes), call(getenv("ASIDE") ? COPY_ASIDE : COPY, (void *[]){to, from, (void *)bytes, &kernel});
+}
 int cudaMemcpyToSymbol(void *symbol, float *from) { return conductivity = *from, 0; }

@@ -137,6 +137,15 @@ fn a_replay_is_held_to_what_the_programs_own_kernel_wrote() {
 }
 
 #[test]
+fn a_copy_in_a_stream_that_nothing_orders_races_with_a_launch() {
+    let folder = build("-G", false);
+    let ordered = run(&folder, &[], "FAULT=0");
+    assert!(!ordered.stderr.contains("race") && !ordered.stderr.contains("Not checked"), "{}", ordered.stderr);
+    run(&folder, &[], "ASIDE=1")
+        .assert_says("of `before`: nothing orders a write by the copy at step 3 in stream 1, and a read at heat.cu:1");
+}
+
+#[test]
 fn a_launch_that_the_program_finished_is_no_hang() {
     let folder = build_with("-G", "[n] { int sum = 0; for (int i = 0; i < n; ++i) sum += i; return sum; }()", false);
     let said = opened(&folder, &["--fuel", "20"]);

@@ -113,3 +113,16 @@ fn a_built_program_keeps_a_launch_that_calls_through_its_tables() {
     ran.assert_replays_cleanly();
     assert_eq!(ran.word_after("charge-1", 0), (-21i32).to_le_bytes());
 }
+
+#[test]
+fn a_built_programs_streams_race_until_it_orders_them() {
+    let Some((ran, folder)) = run_built("stream_races.cu", &["--launch-count=9", "--", "./app"]) else { return };
+    ran.assert_says("stream_races.cu:12 by launch 1 of clear in stream 2");
+    ran.assert_says("by launch 3 of fill in stream 1, and a read by the copy");
+    ran.assert_says("by launch 4 of sum in stream 1, and the free");
+    assert_eq!(ran.stderr.matches("race on").count(), 3);
+    let source = programs().join("stream_races.cu");
+    let fixed =
+        run_in(folder.path(), &["--source", source.to_str().unwrap(), "--launch-count=9", "--", "./app", "fixed"]);
+    assert!(!fixed.stderr.contains("race on"), "{}", fixed.stderr);
+}

@@ -108,6 +108,37 @@ static inline char *get_text(void) {
     return text;
 }
 
+// Calls that need no answer wait here for the next that takes the line. So they cost no system call, and never wait
+// for a thread that has the line.
+static pthread_mutex_t link_later_lock = PTHREAD_MUTEX_INITIALIZER;
+static char *link_later;
+static size_t link_n_later, link_later_room;
+
+static inline void link_catch_up(void) {
+    pthread_mutex_lock(&link_later_lock);
+    char *calls = link_later;
+    size_t bytes = link_n_later;
+    link_later = NULL, link_n_later = link_later_room = 0;
+    pthread_mutex_unlock(&link_later_lock);
+    put_raw(calls, bytes);
+    free(calls);
+}
+
+static inline void later_raw(const void *from, size_t bytes) {
+    if (link_n_later + bytes > link_later_room) {
+        link_later_room = 2 * (link_n_later + bytes);
+        link_later = (char *)realloc(link_later, link_later_room);
+    }
+    memcpy(link_later + link_n_later, from, bytes);
+    link_n_later += bytes;
+}
+
+static inline void later_text(const char *text) {
+    uint64_t bytes = strlen(text);
+    later_raw(&bytes, sizeof bytes);
+    later_raw(text, bytes);
+}
+
 // A forked child gets a line of its own.
 static inline void link_connect(void) {
     if (!link_is_lost()) close(link_socket);
@@ -127,6 +158,7 @@ static inline void link_connect(void) {
 static inline void link_begin(const char *call) {
     pthread_mutex_lock(&link_lock);
     if (link_owner != getpid()) link_connect();
+    link_catch_up();
     put_text(call);
 }
 
@@ -156,4 +188,15 @@ static inline void link_await(void) {
 static inline void link_end(void) {
     link_flush();
     pthread_mutex_unlock(&link_lock);
+}
+
+static inline void link_tell_later(const char *call, const char *news, const void *words, size_t bytes) {
+    pthread_mutex_lock(&link_later_lock);
+    later_text(call), later_text(news), later_raw(words, bytes);
+    int is_full = link_n_later >= sizeof link_unsent;
+    pthread_mutex_unlock(&link_later_lock);
+    if (!is_full || pthread_mutex_trylock(&link_lock)) return;
+    if (link_owner != getpid()) link_connect();
+    link_catch_up();
+    link_end();
 }

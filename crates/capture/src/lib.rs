@@ -14,6 +14,7 @@ mod wire;
 mod ledger;
 mod options;
 mod shared;
+mod streams;
 mod watch;
 
 // The far side of each library in the program.

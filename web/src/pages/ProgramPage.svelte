@@ -57,8 +57,7 @@
     {/each}
     {#if !run.sees_all}
       <p class="muted">
-        This program ran on its own runtime, so its copies and streams are not listed, nor checked for races. Neither
-        are the launches after lanewise had all that it wanted of their kernels.
+        The work inside CUDA graphs, and OpenCL's copies and queues, are neither listed nor checked for races.
       </p>
     {/if}
     {#if run.n_unchecked}

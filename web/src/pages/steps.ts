@@ -20,7 +20,7 @@ export function bufferNames(steps: ProgramStep[]): Map<number, string> {
 
 export function stepTitle({ work, uses }: ProgramStep): string {
   if (work.kind === 'launch') return `${work.kernel}, launch ${work.launch}`;
-  if (work.kind !== 'copy') return { set: 'Set', allocate: 'Allocate', free: 'Free' }[work.kind];
+  if (work.kind !== 'copy') return { set: 'Set', allocate: 'Allocate', free: 'Free', graph: 'Graph' }[work.kind];
   if (!uses?.some(({ read }) => read)) return 'Copy from the host';
   return uses.some(({ written }) => written) ? 'Copy' : 'Copy to the host';
 }

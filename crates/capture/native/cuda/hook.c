@@ -6,11 +6,12 @@
 
 #include "graphs.h"
 #include "pools.h"
+#include "steps.h"
 
 enum Role {
     OTHER, LAUNCH, LAUNCH_COOPERATIVE, LAUNCH_EX, MAKE_GRAPH, MAKE_GRAPH_WITH_FLAGS, MAKE_GRAPH_WITH_PARAMETERS, UPDATE_GRAPH,
     UPDATE_KERNEL_NODE, UPDATE_NODE, LAUNCH_GRAPH, END_GRAPH, ALLOCATE, ALLOCATE_PITCHED, REGISTER, MAP, FREE,
-    FREE_IN_STREAM, UNMAP, MAKE_TEXTURE, END_TEXTURE, MAKE_SURFACE, END_SURFACE, END_ARRAY, LOAD, MAY_FAIL,
+    FREE_IN_STREAM, UNMAP, MAKE_TEXTURE, END_TEXTURE, MAKE_SURFACE, END_SURFACE, END_ARRAY, LOAD,
 };
 enum { MAX_CALLS = 2048, MAX_QUIET = 1 << 14 };
 
@@ -44,39 +45,26 @@ static const struct {
     {END_ARRAY, " cuArrayDestroy "},
     {LOAD, " cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuLibraryLoadData "},
 };
-// Parts of the names of other calls through which a program learns of a fault.
-static const char *const FALLIBLE[] = {"Synchronize", "Query", "cuMemcpy", "cuMemset", "cuEventRecord", "cuEventElapsed"};
 static enum Role roles[MAX_CALLS];
+static enum Deed deeds[MAX_CALLS];
 
-#define PARAMETERS(name) ((const name##_params *)call->functionParams)
-
-// Kernels whose launches lanewise no longer wants to hear of. They are only counted, and marked if there is a mark.
+// Kernels whose launches lanewise no longer wants to hear of. They are only noted, and marked if there is a mark.
 static struct Quiet {
     CUfunction function;
     char *name;
-    uint64_t launches, last_mark;
+    uint64_t kernel, launches, last_mark;
 } quiet[MAX_QUIET];
 static int n_quiet;
 
 // What this thread carries from the start of a call to its end.
 static __thread Answer answer;
+static __thread const char *launch_news;
+static __thread CUstream launch_stream;
 static __thread Graph *graph_in_hand;
 static __thread CUstream graph_stream, stream_aside;
 static __thread int is_inside;
 
 static const char *link_role(void) { return "cuda"; }
-
-// In the per-thread forms of calls, the null stream is the thread's own.
-static CUstream meant(const CUpti_CallbackData *call, CUstream stream) {
-    return stream ?: strstr(call->functionName, "_ptsz") ? CU_STREAM_PER_THREAD : NULL;
-}
-
-// What is recorded into a graph does not run now.
-static int is_recording(CUstream stream) {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    DRIVER(cuStreamIsCapturing)(stream, &status);
-    return status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
 
 static cuLaunchKernel_params launch_in(const CUpti_CallbackData *call, enum Role role) {
     if (role == LAUNCH) return *PARAMETERS(cuLaunchKernel);
@@ -101,11 +89,11 @@ static struct Quiet *quiet_place(CUfunction function, const char *name) {
     }
 }
 
-static void quieten(const Launch *launch, uint64_t mark) {
+static void quieten(const Launch *launch) {
     pthread_mutex_lock(&link_lock);
     struct Quiet *place = quiet_place(launch->function, launch->name);
     if (!place->function && ++n_quiet < MAX_QUIET / 2) {
-        place->name = strdup(launch->name), place->last_mark = mark;
+        place->name = strdup(launch->name), place->kernel = answer.kernel, place->last_mark = answer.mark;
         __atomic_store_n(&place->function, launch->function, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&link_lock);
@@ -120,11 +108,21 @@ static void take_attributes(Launch *launch, const CUpti_CallbackData *call, enum
     }
 }
 
+static int records_event(const CUpti_CallbackData *call, enum Role role) {
+    const CUlaunchConfig *how = role == LAUNCH_EX ? PARAMETERS(cuLaunchKernelEx)->config : NULL;
+    CUlaunchAttributeID id;
+    for (unsigned at = 0; how && at < how->numAttrs && read_safely(&id, &how->attrs[at].id, sizeof id); ++at) {
+        if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT || id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) return 1;
+    }
+    return 0;
+}
+
 static void before_launch(const CUpti_CallbackData *call, enum Role role) {
     cuLaunchKernel_params given = launch_in(call, role);
     current = (__typeof__(current)){0};
     answer = (Answer){0};
-    CUstream stream = meant(call, given.hStream);
+    launch_news = NULL;
+    CUstream stream = launch_stream = meant(call, given.hStream);
     if (!given.f) return;
     Launch launch = {
         given.f, name_of_kernel(given.f, call->symbolName), {given.gridDimX, given.gridDimY, given.gridDimZ},
@@ -141,6 +139,7 @@ static void before_launch(const CUpti_CallbackData *call, enum Role role) {
         }
     } else if (place->function) {
         uint64_t launches = __atomic_add_fetch(&place->launches, 1, __ATOMIC_RELAXED);
+        launch_news = "quiet launch", answer.kernel = place->kernel;
         if (place->last_mark) current.lane = enter_lane(stream), answer.mark = place->last_mark + launches * NEXT_LAUNCH;
     } else {
         if (has_pools() && is_wanted(launch.name, 0)) tell_pools();
@@ -148,7 +147,8 @@ static void before_launch(const CUpti_CallbackData *call, enum Role role) {
         take_attributes(&launch, call, role);
         current.lane = enter_lane(stream);
         answer = offer("launch", &launch, call->contextUid);
-        if (answer.is_last) quieten(&launch, answer.mark);
+        launch_news = "launch";
+        if (answer.is_last) quieten(&launch);
     }
     if (answer.mark) put_mark(current.lane, answer.mark | (current.has_copy ? 0 : HAS_NO_COPY) | IS_RUNNING);
     exchange_capture_mode(mode);
@@ -172,7 +172,6 @@ static CUresult after_launch(CUresult status) {
 
 __attribute__((destructor)) static void tell_of_exit(void) {
     if (link_owner != getpid() || is_inside) return;
-    for (struct Quiet *it = quiet; it != quiet + MAX_QUIET; ++it) tell_count(it->name, it->launches);
     for (Graph *graph = graphs; graph; graph = graph->next) tell_counts(graph);
     tell("exit", 0, 0);
 }
@@ -289,6 +288,10 @@ static void after(const CUpti_CallbackData *call, enum Role role) {
     CUresult status = *(const CUresult *)call->functionReturnValue;
     if (needs_gates(role)) after_graph_call(call, role, status);
     CUresult outcome = is_launch(role) ? after_launch(status) : status;
+    if (is_launch(role) && !status && launch_news) {
+        note_of(launch_news, launch_stream, strcmp(launch_news, "launch") ? answer.kernel : answer.step);
+        if (records_event(call, role)) note_of("unknown order", NULL, 0);
+    }
     if (is_fault(outcome) && !has_faulted) has_faulted = 1, tell("fault", outcome, 0);
     if (!status) after_success(call, role);
 }
@@ -298,7 +301,13 @@ static void hear(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId numbe
     if (is_inside || domain != CUPTI_CB_DOMAIN_DRIVER_API || number >= MAX_CALLS) return;
     is_inside = 1;
     int programs_errno = errno;
-    (call->callbackSite == CUPTI_API_EXIT ? after : before)(call, roles[number]);
+    if (call->callbackSite == CUPTI_API_EXIT) {
+        after(call, roles[number]);
+        if (!*(const CUresult *)call->functionReturnValue) after_deed(call, deeds[number]);
+    } else {
+        before_deed(call, deeds[number]);
+        before(call, roles[number]);
+    }
     errno = programs_errno;
     is_inside = 0;
 }
@@ -309,9 +318,6 @@ static enum Role role_of(const char *name) {
     snprintf(word, sizeof word, " %.*s ", (int)strcspn(name, "_"), name);
     for (size_t at = 0; at < sizeof ROLES / sizeof *ROLES; ++at) {
         if (strstr(ROLES[at].names, word)) return ROLES[at].role;
-    }
-    for (size_t at = 0; at < sizeof FALLIBLE / sizeof *FALLIBLE; ++at) {
-        if (strstr(name, FALLIBLE[at])) return MAY_FAIL;
     }
     return OTHER;
 }
@@ -345,7 +351,8 @@ int InitializeInjection(void) {
     for (CUpti_CallbackId number = 1; number < MAX_CALLS; ++number) {
         const char *name = NULL;
         if (CUPTI(cuptiGetCallbackName)(CUPTI_CB_DOMAIN_DRIVER_API, number, &name) || !name) continue;
-        if ((roles[number] = role_of(name))) CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, number);
+        roles[number] = role_of(name), deeds[number] = deed_of(name);
+        if (roles[number] || deeds[number]) CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, number);
     }
     return 1;
 }

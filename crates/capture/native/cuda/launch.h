@@ -23,7 +23,7 @@ typedef struct {
 } Launch;
 
 typedef struct {
-    uint64_t mark, is_awaited, is_last;
+    uint64_t mark, is_awaited, is_last, kernel, step;
 } Answer;
 
 // What this thread is offering.

@@ -43,7 +43,8 @@ pub fn library(nvcc: &Tool) -> Result<PathBuf> {
         "cuda/hook.c",
         "cuda/launch.h",
         "cuda/objects.h",
-        "cuda/pools.h"
+        "cuda/pools.h",
+        "cuda/steps.h"
     ]
     .to_vec();
     files.push(("version", nvcc.version.as_bytes()));

@@ -8,6 +8,7 @@ pub mod hook;
 mod loaded;
 mod lookup;
 mod shadow;
+mod steps;
 mod textures;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use lanewise_launch::Launch;
 use lanewise_program::Language;
 use lanewise_symbols::demangle;
 
@@ -26,15 +28,18 @@ use self::history::History;
 use self::loaded::Loaded;
 use self::lookup::Lookup;
 use self::shadow::{Saved, Shadows};
+use self::steps::Steps;
 use self::textures::{Textures, Use};
 use crate::builds::binary::Binary;
 use crate::builds::fatbin;
 use crate::builds::nvrtc::Compiles;
 use crate::builds::sources::Sources;
 use crate::copy::gather::{Extent, Memory, words};
+use crate::copy::kernel::Kernel;
 use crate::ledger::choose::{Ticket, Want};
 use crate::python::Announced;
 use crate::shared::Shared;
+use crate::streams::Footprint;
 use crate::watch::PROGRAM_ENDED;
 use crate::wire::Wire;
 
@@ -50,6 +55,8 @@ const UNREACHED: &str = "its graph takes too long to reach it, and the program c
 /// The `CUresult`s with which a driver turns one launch down and goes on: a bad value, too many registers or threads,
 /// and a cooperative launch that is too large.
 const REJECTIONS: [u64; 3] = [1, 701, 720];
+/// A larger launch is not held for the search for races between streams.
+const MAX_COMPARED_BYTES: usize = 64 << 20;
 
 /// What all of a program's processes that load the hook share.
 pub struct Hook<'a> {
@@ -92,8 +99,15 @@ struct Process<'a> {
     graph: Graph,
     shadows: Shadows,
     /// The chosen launches that the hook is waiting for, by their marks.
-    awaited: HashMap<u64, Ticket>,
+    awaited: HashMap<u64, Awaited>,
     history: History,
+    steps: Steps<'a>,
+}
+
+struct Awaited {
+    ticket: Ticket,
+    /// For the search for races between streams.
+    held: Option<(Arc<Kernel>, Launch)>,
 }
 
 /// The one whose nodes the hook is listing.
@@ -112,6 +126,9 @@ struct Answer {
     is_awaited: bool,
     /// Whether to offer none of the kernel's later launches.
     is_last: bool,
+    /// The hook gives these back when it tells of the launch's stream.
+    kernel: usize,
+    step: u64,
 }
 
 pub fn serve(wire: Wire, hook: &Hook, process_id: u32) -> Result<()> {
@@ -130,6 +147,7 @@ pub fn serve(wire: Wire, hook: &Hook, process_id: u32) -> Result<()> {
         shadows: Shadows::new()?,
         awaited: HashMap::new(),
         history: History::default(),
+        steps: Steps::new(shared),
     };
     std::thread::scope(|scope| {
         scope.spawn(|| hook.compile_ahead(process_id));
@@ -159,14 +177,14 @@ impl Process<'_> {
                 "problem" => shared.warn(if wire.text()? == "taken" { CUPTI_IS_TAKEN } else { CUPTI_IS_ABSENT }),
                 "launch" | "ahead" | "held" | "node" | "recorded" => {
                     let offer = Offer::read(wire)?;
-                    let Answer { mark, is_awaited, is_last } = match call.as_str() {
+                    let Answer { mark, is_awaited, is_last, kernel, step } = match call.as_str() {
                         _ if self.hook.python.is_tuning(self.id) => Answer::default(),
                         "launch" => self.consider(offer),
                         "ahead" => self.foresee(&offer).map(|()| Answer::default())?,
                         "held" => self.consider_held(offer),
                         _ => self.consider_node(&offer, call == "node"),
                     };
-                    self.wire.done(&[mark, is_awaited.into(), is_last.into()])?;
+                    self.wire.done(&[mark, is_awaited.into(), is_last.into(), kernel as u64, step])?;
                     if mark != 0 && !is_last {
                         awake_until = Instant::now() + AWAKE_TIME;
                     }
@@ -198,6 +216,7 @@ impl Process<'_> {
                     let address = wire.word()?;
                     self.hear_of_free(&call, address)?;
                 }
+                "note" => self.steps.hear(wire, &self.allocations)?,
                 "ptx" => self.lookup.loaded.push(wire.text()?),
                 "texture" => self.textures.add(Use::Texture, wire.words()?),
                 "surface" => self.textures.add(Use::Surface, wire.words()?),
@@ -210,6 +229,9 @@ impl Process<'_> {
                     ("surface-end", [context, handle]) => self.textures.remove(context, Use::Surface, handle),
                     ("array-end", [array, _]) => self.textures.remove_all_of(array),
                     (_, [address, bytes]) => {
+                        if news != "freed" {
+                            self.steps.add_allocation(address, bytes);
+                        }
                         self.history.frees.forget(&(address..address + bytes));
                         follow(Arc::make_mut(&mut self.allocations), news, address, bytes)?;
                     }
@@ -238,7 +260,7 @@ impl Process<'_> {
 
     /// `status` is the call's own, and `outcome` the stream's once the kernel has had some time.
     fn hear_of_end(&mut self, mark: u64, status: u64, outcome: u64) {
-        let Some(ticket) = self.awaited.remove(&mark) else { return };
+        let Some(Awaited { ticket, held }) = self.awaited.remove(&mark) else { return };
         if REJECTIONS.contains(&status) {
             return self.shared.ledger().withdraw(ticket);
         }
@@ -250,15 +272,22 @@ impl Process<'_> {
         let mut device = Device::new(&mut self.wire, &self.allocations);
         // The heap holds its allocator's own records too, which no replay would match.
         let is_heap = |address: &u64| self.history.heaps.values().any(|heap| heap.contains(address));
+        let held = held.filter(|_| !extents.is_empty());
+        let mut changed = Vec::new();
         for (address, bytes) in extents.into_iter().filter(|(address, _)| !is_heap(address)) {
             match textures::use_at(address) {
                 Some(Use::Surface) => {}
                 Some(Use::Texture) => self.shared.ledger().add_result(ticket, address, None),
                 None if let Ok(contents) = device.read(Extent { address, bytes, is_written: true }) => {
                     self.shared.ledger().add_result(ticket, address, Some(&contents));
+                    changed.extend(held.is_some().then_some((address, contents)));
                 }
                 None => {}
             }
+        }
+        if let Some((kernel, launch)) = held {
+            let footprint = Footprint::Launch { kernel, launch: launch.into(), changed, ran_alone: false };
+            self.steps.expect_launch(ticket.step, footprint);
         }
         self.shared.settle(ticket);
     }
@@ -303,6 +332,7 @@ impl Process<'_> {
         if ticket.want.is_chosen() {
             self.pools.recall(&offer.symbol, &offer.configuration.arguments);
             let followed = self.follow(ticket, offer);
+            self.awaited.retain(|_, awaited| awaited.ticket.step != ticket.step);
             self.pools.now.clear();
             self.shared.decided(ticket, followed);
             self.shared.settle(ticket);
@@ -317,11 +347,8 @@ impl Process<'_> {
         let followed = (ticket.want != Want::Leave).then(|| self.follow(ticket, offer));
         self.pools.now.clear();
         let answer = followed.and_then(|outcome| self.shared.decided(ticket, outcome));
-        self.awaited.extend(answer.as_ref().filter(|answer| answer.is_awaited).map(|answer| (answer.mark, ticket)));
-        answer.map_or(Answer { is_last, ..Answer::default() }, |answer| Answer {
-            is_last: is_last && answer.is_last,
-            ..answer
-        })
+        let answer = answer.unwrap_or(Answer { is_last, ..Answer::default() });
+        Answer { is_last: is_last && answer.is_last, kernel: ticket.kernel, step: ticket.step, ..answer }
     }
 
     fn follow(&mut self, ticket: Ticket, offer: Offer) -> Result<Answer> {
@@ -332,8 +359,9 @@ impl Process<'_> {
         let time = self.shadows.board.time_of(mark);
         if !ticket.want.is_chosen() {
             let is_last = !self.shadows.save(&mut self.wire, mark, time, offer, loaded, &self.allocations)?;
-            return Ok(Answer { mark: mark.0, is_awaited: false, is_last });
+            return Ok(Answer { mark: mark.0, is_last, ..Answer::default() });
         }
+        let mut held = None;
         let spare = self.shared.take_chosen(ticket, loaded.kernel.clone(), || {
             let allocations = with_pools(&self.allocations, &self.pools.now)?;
             let mut device = Device::settled(&mut self.wire, &allocations)?;
@@ -344,11 +372,14 @@ impl Process<'_> {
                 self.textures.add_to(&mut launch, offer.context, &loaded.kernel, &mut device, max_bytes)?;
             }
             self.history.add_to(&mut launch, offer.context);
+            let bytes: usize = launch.allocations.iter().map(|allocation| allocation.bytes.len()).sum();
+            held = (bytes <= MAX_COMPARED_BYTES && stream.is_some()).then(|| (loaded.kernel.clone(), launch.clone()));
             loaded.check_pointers(&launch, self.history.has_heap, self.shared.host).map(|()| launch)
         })?;
         self.shadows.remember(stream, mark, spare.map_or(Saved::Nothing, |spare| Saved::Whole(spare.into())));
         // The wait tells how long the kernel takes, before the program can queue a thousand more.
-        Ok(Answer { mark: mark.0, is_awaited: true, is_last: false })
+        self.awaited.insert(mark.0, Awaited { ticket, held });
+        Ok(Answer { mark: mark.0, is_awaited: true, ..Answer::default() })
     }
 
     /// Before a context's first kernel that allocates, unless a graph is being held. The heap counts as one allocation.

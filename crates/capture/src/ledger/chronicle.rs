@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanewise_launch::{BufferUse, History, Launch, ProgramStep, StepWork, StreamRace};
-use lanewise_trace::{Owner, Run};
 
 /// Of a longer run, the earliest steps give way, but for the launches that were kept.
 const MAX_STEPS: u64 = 20_000;
@@ -15,15 +14,14 @@ pub struct Chronicle {
     n_steps: u64,
     n_launches: u64,
     pub races: Vec<StreamRace>,
-    pub sees_all: bool,
+    pub misses_steps: bool,
     pub n_unchecked: u64,
 }
 
-/// Each allocation that a launch can reach, with what a run of it changed there.
-pub fn uses_of(launch: &Launch, run: Option<&Run>) -> Vec<BufferUse> {
-    let used = |(index, allocation): (u32, &lanewise_launch::Allocation)| {
-        let after = run.and_then(|run| run.layout.region_of(&Owner::Allocation(index))?.after.as_deref());
-        let written = after.and_then(|after| {
+/// Each allocation that a launch can reach, with what it changed there. `after` gives the bytes that it left at an address.
+pub fn uses_of<'a>(launch: &Launch, after: impl Fn(u64) -> Option<&'a [u8]>) -> Vec<BufferUse> {
+    let used = |allocation: &lanewise_launch::Allocation| {
+        let written = after(allocation.address).and_then(|after| {
             let pairs = || allocation.bytes.iter().zip(after);
             let first = pairs().position(|(before, after)| before != after)?;
             let last = pairs().rposition(|(before, after)| before != after)?;
@@ -32,7 +30,7 @@ pub fn uses_of(launch: &Launch, run: Option<&Run>) -> Vec<BufferUse> {
         let reached = BufferUse::of(allocation.address, allocation.bytes.len() as u64);
         BufferUse { name: Some(allocation.name.clone()), written, has_gaps: true, ..reached }
     };
-    (0..).zip(&launch.allocations).map(used).collect()
+    launch.allocations.iter().map(used).collect()
 }
 
 impl Chronicle {
@@ -71,19 +69,25 @@ impl Chronicle {
     ) -> Option<ProgramStep> {
         let step = self.steps.get_mut(&step)?;
         step.stream = stream;
-        step.uses = uses;
+        step.uses = uses.or(step.uses.take());
         Some(step.clone())
     }
 
     pub(crate) fn keep(&mut self, step: u64, launch: &Launch) {
         self.kept.insert(step);
         if let Some(step) = self.steps.get_mut(&step) {
-            step.uses.get_or_insert_with(|| uses_of(launch, None));
+            step.uses.get_or_insert_with(|| uses_of(launch, |_| None));
         }
     }
 
     pub fn history(&self, command: Vec<String>) -> History {
         let steps = self.steps.values().cloned().collect();
-        History { command, steps, races: self.races.clone(), sees_all: self.sees_all, n_unchecked: self.n_unchecked }
+        History {
+            command,
+            steps,
+            races: self.races.clone(),
+            sees_all: !self.misses_steps,
+            n_unchecked: self.n_unchecked,
+        }
     }
 }

@@ -31,7 +31,8 @@ fn bytes_of(launch: &Launch) -> usize {
 
 impl Feeders {
     pub fn hold(&mut self, ticket: Ticket, kernel: &Arc<Kernel>, launch: &Launch, run: &Run) {
-        let written = uses_of(launch, Some(run)).into_iter().filter(|used| used.written.is_some());
+        let after = |address| run.layout.region_at(address)?.after.as_deref();
+        let written = uses_of(launch, after).into_iter().filter(|used| used.written.is_some());
         let changed: Vec<u64> = written.map(|used| used.address).collect();
         if changed.is_empty() || bytes_of(launch) > MAX_HELD_BYTES {
             return;

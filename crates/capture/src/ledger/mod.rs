@@ -140,7 +140,14 @@ impl Ledger {
         }
     }
 
-    /// For launches that went by without asking.
+    /// For a launch that went by without asking. Gives its step's number.
+    pub(crate) fn pass(&mut self, kernel: usize) -> u64 {
+        let Some(tally) = self.kernels.get_mut(kernel) else { return 0 };
+        tally.launches += 1;
+        self.chronicle.add_launch(&tally.name, tally.launches)
+    }
+
+    /// For a graph's launches that went by without asking.
     pub(crate) fn count(&mut self, symbol: &str, launches: u64) {
         if let Some(&kernel) = self.by_symbol.get(symbol) {
             self.kernels[kernel].launches += launches;

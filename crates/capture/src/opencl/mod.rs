@@ -17,6 +17,7 @@ use crate::watch::PROGRAM_ENDED;
 use crate::wire::Wire;
 
 pub fn serve(wire: Wire, shared: &Shared) -> Result<()> {
+    shared.ledger().chronicle.misses_steps = true;
     let mut queues = Queues::new(shared);
     let outcome = listen(wire, shared, &mut queues);
     // On a processor, a kernel's fault is its process's crash.

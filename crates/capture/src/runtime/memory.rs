@@ -9,6 +9,7 @@ use lanewise_kernel::Residence;
 
 use crate::copy::frees::Frees;
 use crate::copy::gather::{Extent, Memory};
+use crate::streams::Rows;
 use crate::wire::Wire;
 
 /// Far from where Linux puts a process's own memory.
@@ -45,21 +46,6 @@ pub struct Block {
     pub is_variable: bool,
     /// Device memory's. They are out of date while it is resident.
     contents: Vec<u8>,
-}
-
-/// Rows of bytes on one side of a copy.
-#[derive(Clone, Copy)]
-pub struct Rows {
-    pub address: u64,
-    pub pitch: u64,
-    pub width: u64,
-    pub count: u64,
-}
-
-impl Rows {
-    pub fn starts(self) -> impl Iterator<Item = u64> {
-        (0..self.count).map(move |row| self.address + row * self.pitch)
-    }
 }
 
 pub struct Blocks {

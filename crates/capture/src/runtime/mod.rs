@@ -6,7 +6,6 @@ mod memory;
 mod paces;
 mod state;
 mod steps;
-mod streams;
 mod unguarded;
 mod verdict;
 
@@ -20,14 +19,14 @@ use lanewise_symbols::demangle;
 
 use self::launch::Request;
 pub use self::library::{headers, library};
-use self::memory::{Blocks, Home, Rows};
+use self::memory::{Blocks, Home};
 use self::paces::Paces;
 pub use self::state::Built;
 use self::state::Runtime;
-use self::streams::{Streams, Verb};
 use self::verdict::{ALREADY_REGISTERED, INVALID_VALUE, NOT_REGISTERED, SUCCESS};
 use crate::copy::configuration::Configuration;
 use crate::shared::Shared;
+use crate::streams::{Rows, Streams, Verb};
 use crate::wire::Wire;
 
 /// For the next call, once launches are so quick that the time to wake up matters.
@@ -42,7 +41,6 @@ pub fn serve(wire: Wire, shared: &Shared, built: &Built) -> Result<()> {
         paces: Paces::default(),
         streams: Streams::new(),
     };
-    shared.ledger().chronicle.sees_all = true;
     for program in &built.programs {
         runtime.add(Compiled::read(program.clone())?)?;
     }
@@ -157,7 +155,7 @@ impl Runtime<'_> {
             "allocate" => {
                 let [bytes, home] = memory.wire.words()?;
                 let address = memory.allocate(bytes, Home::numbered(home))?;
-                Ok(address.inspect(|&address| self.note_allocation(address, bytes)).unwrap_or(0))
+                Ok(address.inspect(|&address| self.streams.add_allocation(address, bytes, self.shared)).unwrap_or(0))
             }
             "register" => {
                 let [address, bytes] = memory.wire.words()?;

@@ -12,11 +12,11 @@ use lanewise_symbols::demangle;
 
 use super::memory::{Blocks, Home};
 use super::paces::Paces;
-use super::streams::Streams;
 use crate::builds::fatbin;
 use crate::copy::kernel::Kernel;
 use crate::copy::places::first_bytes;
 use crate::shared::Shared;
+use crate::streams::Streams;
 
 /// Each module's functions have addresses from a multiple of 4 GiB past this.
 const FUNCTIONS: u64 = 0x3e00_0000_0000;

@@ -10,7 +10,7 @@ pub struct History {
     /// In order. Of a long run only the latest and the kept ones are here, so their numbers may have gaps.
     pub steps: Vec<ProgramStep>,
     pub races: Vec<StreamRace>,
-    /// Whether lanewise saw each copy and each stream, as it does in its own runtime.
+    /// Whether each launch and copy is listed. Those in a built program's graphs are not, nor OpenCL's copies.
     pub sees_all: bool,
     /// Steps that nothing ordered after an earlier one, and that were not compared with it.
     pub n_unchecked: u64,
@@ -22,7 +22,7 @@ pub struct ProgramStep {
     /// From 1.
     pub number: u64,
     pub work: StepWork,
-    /// 0 is the default stream, and the others count up as they were made.
+    /// 0 is the default stream, and the others count up as lanewise met them.
     pub stream: Option<u32>,
     /// Absent where lanewise did not see what it could reach.
     pub uses: Option<Vec<BufferUse>>,
@@ -44,6 +44,8 @@ pub enum StepWork {
     Set,
     Allocate,
     Free,
+    /// The launch of a built program's graph. Those of its kernels that were kept are listed before it.
+    Graph,
 }
 
 /// What one step did with one allocation. A stretch is its first address and the one after its last.
@@ -104,6 +106,7 @@ impl ProgramStep {
             StepWork::Set => "memset",
             StepWork::Allocate => "allocation",
             StepWork::Free => "free",
+            StepWork::Graph => "graph",
         };
         format!("the {noun} at step {}", self.number)
     }

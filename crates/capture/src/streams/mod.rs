@@ -1,25 +1,28 @@
-//! Finds races between steps in different streams. The runtime does all work in the order of the calls, so each step is
-//! held against the earlier ones that nothing orders it after.
+//! Writes a process's steps into its history, and finds races between those in different streams. Steps come in the
+//! order of the calls, so each is held against the earlier ones that nothing orders it after.
 
 mod clocks;
 mod footprint;
+mod rows;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use lanewise_launch::{ProgramStep, RaceSide, StepWork, StreamRace};
+use lanewise_launch::{BufferUse, ProgramStep, RaceSide, StepWork, StreamRace};
 
-use self::clocks::{Clocks, Stream, Tick};
+use self::clocks::{Clocks, Tick};
+pub use self::clocks::{LEGACY, Stream};
 use self::footprint::Touch;
 pub use self::footprint::{Footprint, Side, Verb};
+pub use self::rows::Rows;
 use crate::shared::Shared;
 
 /// So many unfinished steps are held, with so much memory.
 const MAX_HELD: usize = 256;
 const MAX_HELD_BYTES: usize = 256 << 20;
 /// Comparing may take this long, and then as long again as the program itself.
-const FREE_TIME: Duration = Duration::from_secs(10);
+const FREE_TIME: Duration = Duration::from_secs(5);
 
 struct Unfinished {
     step: ProgramStep,
@@ -36,6 +39,7 @@ pub struct Streams {
     unfinished: VecDeque<Unfinished>,
     /// The kinds of step that have raced, in the order of this process's races.
     raced: Vec<([String; 2], usize)>,
+    is_lost: bool,
     begun: Instant,
     spent: Duration,
 }
@@ -51,7 +55,7 @@ impl Unfinished {
 
     fn side(&self, Touch { verb, place, .. }: Touch) -> RaceSide {
         let stream = match self.tick.stream {
-            clocks::LEGACY => "the default stream".to_owned(),
+            LEGACY => "the default stream".to_owned(),
             number => format!("stream {number}"),
         };
         RaceSide {
@@ -70,19 +74,16 @@ impl Streams {
     pub fn new() -> Self {
         Self {
             clocks: Clocks::default(),
-            current: Some(clocks::LEGACY),
+            current: Some(LEGACY),
             unfinished: VecDeque::new(),
             raced: Vec::new(),
+            is_lost: false,
             begun: Instant::now(),
             spent: Duration::ZERO,
         }
     }
 
-    pub fn current(&self) -> Option<Stream> {
-        self.current
-    }
-
-    /// As `note` in `native/runtime/state.hpp` sends it.
+    /// As `note` sends it, in `native/runtime/state.hpp` and in `native/cuda/steps.h`.
     pub fn hear(&mut self, news: &str, [stream, event]: [u64; 2]) -> Result<()> {
         let stream = stream as Stream;
         match news {
@@ -94,7 +95,7 @@ impl Streams {
             "event done" => self.clocks.wait_for_event(event),
             "stream done" => self.clocks.wait_for_stream(stream),
             "device done" => self.clocks.wait_for_device(),
-            _ => bail!("the runtime sent an unknown note, `{news}`"),
+            _ => bail!("the program sent an unknown note, `{news}`"),
         }
         self.unfinished.retain(|step| !self.clocks.host.has(step.tick));
         Ok(())
@@ -125,12 +126,52 @@ impl Streams {
         Some(None)
     }
 
-    /// For a step of the current stream that has just been done.
-    pub fn add(&mut self, step: ProgramStep, footprint: Option<Footprint>, shared: &Shared) {
+    /// A copy, a memset or a free. Plain host memory is no side.
+    pub fn add_transfer(&mut self, work: StepWork, sides: Vec<Side>, shared: &Shared) {
+        let Some(stream) = self.current else { return };
+        if let [from, to] = &sides[..] {
+            shared.ledger().feeders.follow_copy(from.extent.start, to.extent.start);
+        }
+        let uses = sides.iter().map(Side::as_use).collect();
+        let step = shared.ledger().chronicle.add(work, Some(stream), Some(uses)).clone();
+        self.add(step, Some(Footprint::Known(sides)), shared);
+    }
+
+    /// Work whose bytes are not known.
+    pub fn add_unknown(&mut self, work: StepWork, shared: &Shared) {
+        let step = shared.ledger().chronicle.add(work, self.current, None).clone();
+        self.add(step, None, shared);
+    }
+
+    /// `step` is the number that the history gave the launch when it was called. One that has none still takes its turn.
+    pub fn add_launch(&mut self, step: u64, footprint: Option<Footprint>, shared: &Shared) {
+        let uses = footprint.as_ref().and_then(Footprint::launch_uses);
+        let step = shared.ledger().chronicle.describe(step, self.current, uses);
+        match (step, self.current) {
+            (Some(step), _) => self.add(step, footprint, shared),
+            (None, Some(stream)) => _ = self.clocks.enqueue(stream),
+            (None, None) => {}
+        }
+    }
+
+    /// The driver gives addresses out again only when it is safe, so what touched them before cannot race any more.
+    pub fn add_allocation(&mut self, address: u64, bytes: u64, shared: &Shared) {
+        let addresses = address..address + bytes;
+        self.unfinished.retain(|step| !step.footprint.as_ref().is_some_and(|touched| touched.overlaps(&addresses)));
+        shared.ledger().chronicle.add(StepWork::Allocate, None, Some(vec![BufferUse::of(address, bytes)]));
+    }
+
+    /// For a program that orders its streams in a way that lanewise cannot follow. No step is compared from then on.
+    pub fn lose_track(&mut self) {
+        self.is_lost = true;
+    }
+
+    /// For a step of the current stream.
+    fn add(&mut self, step: ProgramStep, footprint: Option<Footprint>, shared: &Shared) {
         let Some(stream) = self.current else { return };
         let (tick, after) = self.clocks.enqueue(stream);
         let after = after.clone();
-        let later = Unfinished { step, tick, footprint };
+        let later = Unfinished { step, tick, footprint: footprint.filter(|_| !self.is_lost) };
         let mut is_unchecked = false;
         for earlier in self.unfinished.iter().filter(|earlier| !after.has(earlier.tick)) {
             let begun = Instant::now();

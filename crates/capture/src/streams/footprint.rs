@@ -4,16 +4,17 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
-use lanewise_launch::{Allocation, Launch, RacePlace};
+use anyhow::{Result, ensure};
+use lanewise_launch::{Allocation, BufferUse, Launch, RacePlace};
 use lanewise_plan::{AccessKind, Action, Code, Plan};
 use lanewise_ptx::op::Order;
 use lanewise_ptx::{Base, Register, Space, Type};
 use lanewise_trace::{FaultKind, Job, Request};
 
+use super::Rows;
 use crate::Host;
 use crate::copy::kernel::Kernel;
-use crate::runtime::memory::Rows;
+use crate::ledger::chronicle::uses_of;
 
 /// Where a search puts its marks. No allocation is near.
 const MARKS: u64 = 0x4c00_0000_0000;
@@ -59,6 +60,8 @@ pub enum Footprint {
         launch: Box<Launch>,
         /// The address of each allocation that it changed, and the bytes after.
         changed: Vec<(u64, Vec<u8>)>,
+        /// Whether nothing else can have changed them meanwhile.
+        ran_alone: bool,
     },
 }
 
@@ -69,6 +72,23 @@ pub struct Touch {
 }
 
 impl Side {
+    pub fn as_use(&self) -> BufferUse {
+        let Rows { address, pitch, width, count } = self.rows;
+        let stretch = Some([address, self.rows.end()]);
+        let whole = BufferUse::of(self.extent.start, self.extent.end - self.extent.start);
+        let whole = BufferUse { has_gaps: count > 1 && pitch > width, ..whole };
+        if self.verb == Verb::Read {
+            BufferUse { read: stretch, ..whole }
+        } else {
+            BufferUse { written: stretch, ..whole }
+        }
+    }
+
+    fn clash_with(&self, other: &Self) -> Option<[Touch; 2]> {
+        let address = self.rows.first_in_common(other.rows)?;
+        Some([self.verb, other.verb].map(|verb| Touch { address, verb, place: None }))
+    }
+
     fn stretches(&self) -> impl Iterator<Item = Range<usize>> {
         let offsets = self.rows.starts().map(|start| (start - self.extent.start) as usize);
         offsets.map(|offset| offset..offset + self.rows.width as usize)
@@ -165,10 +185,25 @@ impl Footprint {
         before.chain(changed.iter().map(|(_, after)| after.len())).sum()
     }
 
+    pub fn launch_uses(&self) -> Option<Vec<BufferUse>> {
+        let Self::Launch { launch, changed, .. } = self else { return None };
+        let after = |address| changed.iter().find(|(start, _)| *start == address).map(|(_, after)| &after[..]);
+        Some(uses_of(launch, after))
+    }
+
     /// What a launch calls the allocation at an address.
     pub fn name_of(&self, address: u64) -> Option<&str> {
         let Self::Launch { launch, .. } = self else { return None };
         launch.allocations.iter().find(|allocation| allocation.address == address).map(|allocation| &*allocation.name)
+    }
+
+    /// Whether it has an allocation among these addresses.
+    pub fn overlaps(&self, addresses: &Range<u64>) -> bool {
+        let overlaps = |extent: &Range<u64>| extent.start < addresses.end && addresses.start < extent.end;
+        match self {
+            Self::Known(sides) => sides.iter().any(|side| overlaps(&side.extent)),
+            Self::Launch { launch, .. } => launch.allocations.iter().any(|known| overlaps(&known.addresses())),
+        }
     }
 
     fn reaches(&self, address: u64) -> bool {
@@ -223,9 +258,15 @@ impl Footprint {
 
     /// Its write of a byte of the allocation at `address`, and the other's touch of the same byte.
     pub fn clash_with(&self, other: &Self, address: u64, host: &dyn Host) -> Result<Option<[Touch; 2]>> {
+        if let (Self::Known(ours), Self::Known(theirs)) = (self, other) {
+            let mut writes = ours.iter().filter(|side| side.verb != Verb::Read);
+            return Ok(writes.find_map(|write| theirs.iter().find_map(|side| write.clash_with(side))));
+        }
         let Some(written) = self.written_in(address) else { return Ok(None) };
         let Some(theirs) = other.first_touch(&written, false, host)? else { return Ok(None) };
         let ours = self.first_touch(&written.alone(theirs.address), true, host)?;
+        let may_be_anothers = matches!(self, Self::Launch { ran_alone: false, .. });
+        ensure!(ours.is_some() || !may_be_anothers, "other work changed the buffer during the launch");
         Ok(Some([ours.unwrap_or(Touch { address: theirs.address, verb: Verb::Write, place: None }), theirs]))
     }
 }

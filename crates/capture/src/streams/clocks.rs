@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-/// As `native/runtime/streams.hpp` numbers them.
+/// The others count up from the default stream.
 pub type Stream = u32;
 pub const LEGACY: Stream = 0;
 
