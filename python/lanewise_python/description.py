@@ -1,5 +1,6 @@
 """The JSON forms of `Description` in crates/formats/program, which stands in for DWARF."""
 
+import sys
 import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -79,4 +80,7 @@ def is_users(path: str) -> bool:
     for at, part in enumerate(parts[:-1]):
         if part in ("site-packages", "dist-packages"):
             return parts[at + 1] not in LIBRARY_PACKAGES
-    return not path.startswith(("<string>", sysconfig.get_path("stdlib")))
+    # lanewise installs a missing library in a folder of its own.
+    libraries = (getattr(sys.modules.get(name), "__path__", []) for name in LIBRARY_PACKAGES)
+    folders = [f"{folder}/" for folders in libraries for folder in folders]
+    return not path.startswith(("<string>", sysconfig.get_path("stdlib"), *folders))

@@ -21,7 +21,7 @@ fn least_allowed(method: &str, path: &str) -> Who {
     match (method, &words[..]) {
         (_, ["health"]) => Who::Nobody,
         (_, ["me" | "sign-in" | "sign-out" | "openapi.json" | "events"] | ["jobs"] | ["snapshots", _]) => Who::Guest,
-        ("GET", ["sessions" | "devices" | "examples"]) => Who::Viewer,
+        ("GET", ["sessions" | "devices" | "examples"] | ["examples", _]) => Who::Viewer,
         ("POST", ["sign-in-links"]) => Who::Viewer,
         ("POST", ["sessions" | "compile" | "import" | "read-launch" | "programs"] | ["sessions", _, "fork"]) => {
             Who::Member

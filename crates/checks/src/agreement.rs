@@ -1,6 +1,7 @@
 //! OpenCL's group copies, which every work-item must come to alike. They are no barrier, so each work-item keeps a
 //! digest of those that it has made, and the digests are compared wherever the whole group meets.
 
+use lanewise_launch::Launch;
 use lanewise_trace::FaultKind;
 
 use crate::{Party, Place, Tally, digest, each_lane};
@@ -39,8 +40,12 @@ impl Agreement {
         }
     }
 
-    pub fn compare(&mut self, block: u64, faults: &mut Tally) {
-        let threads = || (0..).zip(&self.records);
+    pub fn compare(&mut self, launch: &Launch, block: u64, faults: &mut Tally) {
+        if self.records.is_empty() {
+            return;
+        }
+        let outside: Vec<u32> = launch.absent_threads(block).collect();
+        let threads = || (0..).zip(&self.records).filter(|(thread, _)| outside.binary_search(thread).is_err());
         let Some((busiest, most)) = threads().min_by_key(|(_, record)| !record.count) else { return };
         let absent = threads().find(|(_, record)| (record.count, record.digest) != (most.count, most.digest));
         // Once they are out of step every later copy is too.

@@ -64,6 +64,14 @@ struct Knowledge {
     of_threads: Option<Runs>,
 }
 
+/// Some lanes met at a warp-wide instruction, which need not order anything.
+struct Meeting {
+    position: u32,
+    /// Counts up through the block.
+    number: u32,
+    lanes: Lanes,
+}
+
 /// Lanes of one warp on one path.
 #[derive(Default)]
 struct Group {
@@ -71,6 +79,9 @@ struct Group {
     knowledge: Vec<Knowledge>,
     /// The positions of its barriers for the whole block.
     barriers: Vec<u32>,
+    meetings: Vec<Meeting>,
+    /// The position of the warp-wide instruction that it last came to.
+    offered_at: u32,
     /// How far it has come on the block's clock.
     time: u32,
     /// Where the replay left it, if that was before its end.
@@ -116,6 +127,17 @@ impl HappensBefore {
 
     fn group(&self, thread: u32) -> &Group {
         &self.groups[self.threads[thread as usize]]
+    }
+
+    /// The position at which `other` took part in the warp-wide instruction that ends a segment of `thread`.
+    pub fn partner(&self, thread: u32, position: u32, other: u32) -> Option<u32> {
+        let both: Lanes = 1 << (thread % 32) | 1 << (other % 32);
+        let ours = &self.group(thread).meetings;
+        let later = &ours[ours.partition_point(|meeting| meeting.position < position)..];
+        let met =
+            later.iter().take_while(|meeting| meeting.position == position).find(|met| met.lanes & both == both)?;
+        let theirs = &self.group(other).meetings;
+        Some(theirs[theirs.binary_search_by_key(&met.number, |meeting| meeting.number).ok()?].position)
     }
 
     /// The steps of `other` that nothing orders with a point of `thread`. Its earlier steps happen before that point,
@@ -191,12 +213,14 @@ pub(crate) struct Scribe {
     flag_times: FxHashMap<u64, u32>,
     /// The clock that was last turned into runs, which many groups share after a barrier.
     last_clock: Option<(Clock, Runs)>,
+    n_meetings: u32,
 }
 
 impl Scribe {
-    /// Groups are numbered in the order in which they come.
     pub fn new(n_threads: u32, groups: impl Iterator<Item = (usize, Lanes)>) -> Self {
         let mut record = HappensBefore { threads: vec![0; n_threads as usize], ..HappensBefore::default() };
+        // Threads that do not exist are in no group, and stay in this one, which does nothing.
+        record.groups.push(Group::default());
         for (warp, lanes) in groups {
             each_lane(lanes).for_each(|lane| record.threads[warp * WARP + lane] = record.groups.len());
             record.groups.push(Group::default());
@@ -246,6 +270,25 @@ impl Scribe {
     pub fn meet(&mut self, awaited: impl Iterator<Item = u32>, waiters: impl Iterator<Item = u32>) {
         let time = awaited.map(|thread| self.record.group(thread).time).max().unwrap_or(0);
         waiters.for_each(|thread| self.delay(thread, time));
+    }
+
+    pub fn offer(&mut self, thread: u32, position: u32) {
+        self.group(thread).offered_at = position;
+    }
+
+    /// These lanes have all made their offers.
+    pub fn exchange(&mut self, party: Party) {
+        let threads = || each_lane(party.lanes).map(|lane| party.thread(lane));
+        self.meet(threads(), threads());
+        self.n_meetings += 1;
+        let number = self.n_meetings;
+        for thread in threads() {
+            let group = self.group(thread);
+            if group.meetings.last().is_none_or(|last| last.number != number) {
+                group.meetings.push(Meeting { position: group.offered_at, number, lanes: party.lanes });
+                self.record.bytes += size_of::<Meeting>();
+            }
+        }
     }
 
     fn delay(&mut self, thread: u32, until: u32) {

@@ -6,6 +6,7 @@ use lanewise_launch::Launch;
 use lanewise_plan::{AccessKind, Action, Event, Plan, Site};
 use lanewise_program::Language;
 use lanewise_ptx::op::Fence;
+use lanewise_ptx::op::{self, AtomicOp, Scope};
 use lanewise_ptx::{Instruction, Op, Space};
 use lanewise_trace::{Checks, Fault, FaultKind};
 
@@ -46,11 +47,21 @@ pub struct Observer<'a> {
     n_threads: u32,
     follows_flow: bool,
     has_diverged: bool,
+    trusts_shuffles: bool,
     races: Races,
     pub(crate) flights: Flights,
     agreement: Agreement,
     pointers: Pointers<'a>,
     unwritten: Unwritten,
+}
+
+/// Cooperative groups' tiles of several warps meet at a barrier made of this one atomic. NVIDIA's code for them relies on
+/// shuffles to order memory, which the memory model does not promise, and which no user can mend.
+fn has_large_tiles(plan: &Plan) -> bool {
+    plan.functions.iter().flat_map(|function| &function.steps).any(|step| {
+        matches!(&step.action, lanewise_plan::Action::Access(access)
+            if access.atomic_op() == Some(AtomicOp::Or) && access.order() == (op::Order::AcquireRelease, Scope::Block))
+    })
 }
 
 impl<'a> Observer<'a> {
@@ -68,6 +79,7 @@ impl<'a> Observer<'a> {
             n_threads: 0,
             follows_flow: false,
             has_diverged: false,
+            trusts_shuffles: has_large_tiles(plan),
             races: Races::default(),
             flights: Flights::default(),
             agreement: Agreement::default(),
@@ -95,7 +107,7 @@ impl<'a> Observer<'a> {
     pub fn end(&mut self, have_all_finished: bool) {
         self.races.end(false);
         if have_all_finished && self.suspects.is_none() {
-            self.agreement.compare(self.visitor.block, &mut self.faults);
+            self.agreement.compare(self.launch, self.visitor.block, &mut self.faults);
             if self.checks.races {
                 self.flights.finish(self.visitor.block, self.n_threads, &mut self.faults);
                 self.races.visits.finish(&self.races.order);
@@ -265,7 +277,7 @@ impl<'a> Observer<'a> {
     ) -> Result<(), NeedsFlow> {
         let present = exchange.present;
         if self.checks.races || self.is_replay {
-            self.races.exchange(warp, exchange, live);
+            self.races.exchange(warp, exchange, live, exchange.kind.orders_memory || self.trusts_shuffles);
         }
         let reads_absent =
             |sources: &[u32; WARP]| each_lane(present).any(|lane| present >> (sources[lane] % 32) & 1 == 0);
@@ -285,7 +297,7 @@ impl<'a> Observer<'a> {
             self.races.barrier(release, publishes(self.plan, release));
         }
         if release.threads.is_none() {
-            self.agreement.compare(self.visitor.block, &mut self.faults);
+            self.agreement.compare(self.launch, self.visitor.block, &mut self.faults);
         }
         // Once threads are out of step every later barrier is too, so only a block's first is told.
         if self.checks.sync

@@ -104,6 +104,8 @@ struct Warp {
 pub struct Rendezvous {
     warps: Vec<Warp>,
     live_warps: u32,
+    /// Up to the last that has a thread.
+    n_started_warps: u32,
     barriers: [Barrier; BARRIERS],
     /// One bit for each barrier that somebody has arrived at.
     open: u32,
@@ -112,13 +114,15 @@ pub struct Rendezvous {
 }
 
 impl Rendezvous {
-    /// Starts a block of 1 to 1,024 threads.
-    pub fn reset(&mut self, n_threads: u32) {
+    /// Starts a block of 1 to 1,024 threads. The absent ones hold nobody up, and do not count as finished.
+    pub fn reset(&mut self, n_threads: u32, absent: impl IntoIterator<Item = u32>) {
         let warp =
             |first: u32| Warp { live: Lanes::MAX >> (first + 32).saturating_sub(n_threads), waiting: Vec::new() };
         self.warps.clear();
         self.warps.extend((0..n_threads).step_by(WARP).map(warp));
-        self.live_warps = u32::MAX >> (32 - self.warps.len());
+        absent.into_iter().for_each(|thread| self.warps[thread as usize / WARP].live &= !(1 << (thread % 32)));
+        self.live_warps = self.warps.iter().rfold(0, |live, warp| live << 1 | u32::from(warp.live != 0));
+        self.n_started_warps = u32::BITS - self.live_warps.leading_zeros();
         each_lane(std::mem::take(&mut self.open)).for_each(|id| self.barriers[id] = Barrier::default());
         self.finished = None;
         self.has_faulted = false;
@@ -167,7 +171,7 @@ impl Rendezvous {
         let (id, threads) = match gathering {
             Gathering::Team(size) => {
                 let team = (party.warp * WARP) as u32 / size;
-                let rest = (self.warps.len() * WARP) as u32 - team * size;
+                let rest = self.n_started_warps * WARP as u32 - team * size;
                 (lanewise_plan::BARRIERS + team, Some(size.min(rest)))
             }
             Gathering::ClusterArrival => (CLUSTER_ARRIVAL, None),

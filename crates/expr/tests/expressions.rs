@@ -33,7 +33,7 @@ impl Environment for Thread {
     }
 
     fn shape(&self) -> Shape {
-        Shape { grid: [4, 1, 1], block: [8, 2, 1], global_offset: [0; 3], dimensions: 3 }
+        Shape { grid: [4, 1, 1], block: [8, 2, 1], global_offset: [0; 3], shortfall: [0; 3], dimensions: 3 }
     }
 
     fn dialect(&self) -> Dialect {

@@ -1,8 +1,10 @@
 //! The one place where a kernel is refused for what it needs, by name and line, before anything runs.
 
+use lanewise_launch::Launch;
 use lanewise_plan::{Feature, Plan, Site};
 use lanewise_program::{Language, Program};
 use lanewise_ptx::Space;
+use lanewise_ptx::op::Special;
 use lanewise_symbols::{Line, demangle};
 use lanewise_trace::EngineError;
 
@@ -17,6 +19,20 @@ pub fn admit(program: &Program, plan: &Plan, engine: &str, features: &[Feature])
         return Err(refusal(program, plan, need.site, format!("{} is not supported on {engine}", need.what)));
     }
     check_static_shared(program, plan)
+}
+
+/// A sub-group is a run of threads, so those that a work-group lacks must all be at its end.
+pub fn admit_launch(program: &Program, plan: &Plan, launch: &Launch) -> Result<(), EngineError> {
+    let has_gaps =
+        (0..2).any(|axis| launch.shortfall[axis] > 0 && launch.block.0[axis + 1..].iter().any(|&size| size > 1));
+    let mut steps = plan.functions.iter().flat_map(|function| &function.steps).filter(|_| has_gaps);
+    let group_function = steps.find(|step| {
+        let mut operands = step.action.instruction().into_iter().flat_map(|instruction| &instruction.operands);
+        operands.any(|operand| operand.special() == Some(Special::SubGroupSize))
+    });
+    let reason =
+        "sub-group and work-group functions need work-groups that divide the range, in all but their last dimension";
+    group_function.map_or(Ok(()), |step| Err(refusal(program, plan, step.site, reason.into())))
 }
 
 pub fn refusal(program: &Program, plan: &Plan, site: Site, reason: String) -> EngineError {

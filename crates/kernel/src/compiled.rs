@@ -71,7 +71,11 @@ impl Compiled {
 
     /// `symbol` is the entry's name in the PTX.
     pub fn kernel(&self, symbol: &str) -> Result<Kernel, Error> {
-        let plan = Plan::new(self.program.language, &self.module, &self.symbols, symbol).map_err(|error| {
+        self.planned(Plan::new(self.program.language, &self.module, &self.symbols, symbol))
+    }
+
+    fn planned(&self, plan: Result<Plan, PlanError>) -> Result<Kernel, Error> {
+        let plan = plan.map_err(|error| {
             let line = match error {
                 PlanError::Malformed { pc, .. } => self.symbols.user_line_at(pc),
                 PlanError::NoSuchKernel(_) => None,
@@ -83,7 +87,7 @@ impl Compiled {
 
     /// The same with the stops and variables of library code, whose traces are many times as long.
     pub fn kernel_with_open_libraries(&self, symbol: &str) -> Result<Kernel, Error> {
-        self.kernel(symbol)
+        self.planned(Plan::with_open_libraries(self.program.language, &self.module, &self.symbols, symbol))
     }
 
     /// Runs mean something only under the plan that they were made with, so kept runs bring their own.

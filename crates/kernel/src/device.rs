@@ -9,7 +9,7 @@ use lanewise_program::Program;
 use lanewise_trace::{Engine, EngineError, Fault, Job, Request, Run};
 
 use crate::Residence;
-use crate::admit::{admit, refusal};
+use crate::admit::{admit, admit_launch, refusal};
 
 #[derive(Clone, Debug)]
 pub enum Device {
@@ -77,6 +77,7 @@ impl Device {
         job.launch.check(job.module).map_err(|error| EngineError::Refused(error.to_string()))?;
         let (engine, features) = self.abilities();
         admit(program, job.plan, engine, features)?;
+        admit_launch(program, job.plan, job.launch)?;
         let run = self.confirmed(program, job).map_err(|error| match error {
             EngineError::Unsupported { site, .. } => refusal(program, job.plan, site, format!("{error} on {engine}")),
             other => other,

@@ -84,6 +84,27 @@ fn reaches_a_peer(op: Op) -> bool {
 impl Plan {
     /// `kernel` is the entry's name in the PTX.
     pub fn new(language: Language, module: &Module, symbols: &Symbols, kernel: &str) -> Result<Self, PlanError> {
+        // clang has optimised OpenCL's library already.
+        Self::build(language, module, symbols, kernel, language != Language::OpenCl)
+    }
+
+    /// Library code keeps its stops and variables.
+    pub fn with_open_libraries(
+        language: Language,
+        module: &Module,
+        symbols: &Symbols,
+        kernel: &str,
+    ) -> Result<Self, PlanError> {
+        Self::build(language, module, symbols, kernel, false)
+    }
+
+    fn build(
+        language: Language,
+        module: &Module,
+        symbols: &Symbols,
+        kernel: &str,
+        condenses_libraries: bool,
+    ) -> Result<Self, PlanError> {
         let entry = module.function(kernel).filter(|function| function.is_entry && function.body.is_some());
         let reach = Reach::from(module, entry.ok_or_else(|| PlanError::NoSuchKernel(kernel.to_owned()))?);
         let mut described = described_by_function(symbols);
@@ -120,8 +141,7 @@ impl Plan {
             }
             flow::add_fuel(draft);
         }
-        // clang has optimised OpenCL's library already.
-        if language != Language::OpenCl {
+        if condenses_libraries {
             optimise::condense_libraries(&mut drafts);
         }
 

@@ -23,7 +23,9 @@ def wrap(name: str, module: ModuleType) -> None:
     try:
         getattr(wrappers, WRAPPERS[name])(module)
     except AttributeError as error:
-        wrappers.line.call("problem", f"{name} is not built as lanewise expects, so kernels may be missed: {error}")
+        from .line import line
+
+        line.call("problem", f"{name} is not built as lanewise expects, so kernels may be missed: {error}")
 
 
 class Finder:

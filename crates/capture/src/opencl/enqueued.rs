@@ -103,6 +103,7 @@ impl Enqueued<'_> {
         let mut launch = kernel.launch(grid, block, self.shared.options.fuel);
         launch.dimensions = self.axes as u32;
         launch.global_offset = self.offset;
+        launch.shortfall = [0, 1, 2].map(|axis| (launch.global_size(axis) - self.global[axis]) as u32);
         self.take_sub_group(kernel, &mut launch);
         if let Some(variable) = kernel
             .variables
@@ -163,12 +164,15 @@ impl Enqueued<'_> {
                 size
             });
         }
+        let is_possible = local.iter().all(|size| (1..=u32::MAX.into()).contains(size));
+        ensure!(is_possible, "no device runs work-groups of {local:?}");
+        let groups = [0, 1, 2].map(|axis| global[axis].div_ceil(local[axis]));
         ensure!(
-            (0..3).all(|axis| local[axis] > 0 && global[axis].is_multiple_of(local[axis])),
-            "its work-groups of {local:?} do not divide its range of {global:?}\nhelp: round the range up"
+            groups.iter().all(|&count| count <= u32::MAX.into()),
+            "its range of {global:?} has too many work-groups"
         );
-        let narrow = |sizes: [u64; 3]| Dim3(sizes.map(|size| size.try_into().unwrap_or(0)));
-        Ok((narrow([0, 1, 2].map(|axis| global[axis] / local[axis])), narrow(local)))
+        let narrow = |sizes: [u64; 3]| Dim3(sizes.map(|size| size as u32));
+        Ok((narrow(groups), narrow(local)))
     }
 }
 

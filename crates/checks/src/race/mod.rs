@@ -102,9 +102,9 @@ impl Races {
     }
 
     #[inline]
-    pub fn exchange(&mut self, warp: usize, exchange: Exchange, live: Lanes) {
+    pub fn exchange(&mut self, warp: usize, exchange: Exchange, live: Lanes, orders_memory: bool) {
         let party = Party { warp, lanes: exchange.present, place: Default::default() };
-        match exchange.kind.orders_memory {
+        match orders_memory {
             true => self.order.exchange(party, live & !exchange.present == 0),
             false => self.order.share_facts(party),
         }

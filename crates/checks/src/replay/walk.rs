@@ -1,6 +1,7 @@
 //! Walks one trace and feeds the observer, in an order that its barriers, exchanges and flags allow.
 //! Lanes of a warp that took the same path move together.
 
+use lanewise_launch::Launch;
 use lanewise_plan::{
     self as plan, AccessKind, Action, Call, Callee, Event, Home, Note, Plan, Probe, REFUSED, SegmentId, Site, Slot,
     Step, Sync, SyncKind,
@@ -51,9 +52,10 @@ impl Walker<'_> {
     }
 }
 
-fn walkers(trace: &Trace) -> Vec<Walker<'_>> {
+fn walkers<'a>(trace: &'a Trace, launch: &Launch) -> Vec<Walker<'a>> {
     let mut walkers = Vec::<Walker>::new();
-    for thread in 0..trace.n_threads() {
+    let mut absent = launch.absent_threads(trace.block).peekable();
+    for thread in (0..trace.n_threads()).filter(|thread| absent.next_if_eq(thread).is_none()) {
         let (warp, lane) = (thread as usize / WARP, 1 << (thread % 32));
         let path = trace.path(thread);
         let mut in_warp = walkers.iter_mut().rev().take_while(|walker| walker.warp == warp);
@@ -116,7 +118,7 @@ impl<'a, 'o> Replay<'a, 'o> {
 
     /// Where a trace is cut short, the checks end quietly.
     pub fn check(mut self) {
-        if self.walk(&mut walkers(self.trace)) {
+        if self.walk(&mut walkers(self.trace, self.setting.launch)) {
             self.observer.end(self.rendezvous.have_all_finished());
         } else {
             self.observer.break_off(self.setting.can_release);
@@ -132,7 +134,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         };
         let segments = (0..self.plan.segments.len() as u32).map(SegmentId);
         self.is_needed = segments.map(|segment| self.plan.steps_of(segment).iter().any(orders)).collect();
-        let mut walkers = walkers(self.trace);
+        let mut walkers = walkers(self.trace, self.setting.launch);
         self.scribe =
             Some(Scribe::new(self.trace.n_threads(), walkers.iter().map(|walker| (walker.warp, walker.lanes))));
         self.walk(&mut walkers);
@@ -151,7 +153,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         }
         let is_whole =
             (0..n_threads).all(|thread| matches!(self.trace.ending(thread), Ending::Finished | Ending::Faulted));
-        self.rendezvous.reset(n_threads);
+        self.rendezvous.reset(n_threads, self.setting.launch.absent_threads(block));
         self.observer.begin(block, n_threads, self.scribe.is_none());
         while !self.scribe.as_ref().is_some_and(Scribe::is_full) {
             let mut has_moved = false;
@@ -202,8 +204,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         _ = self.observer.exchange(warp, exchange, self.rendezvous.live(warp), sources.as_ref());
         self.waiting[warp] &= !exchange.present;
         if let Some(scribe) = &mut self.scribe {
-            let party = Party { warp, lanes: exchange.present, place: Place::default() };
-            scribe.meet(threads(party), threads(party));
+            scribe.exchange(Party { warp, lanes: exchange.present, place: Place::default() });
         }
     }
 
@@ -500,6 +501,9 @@ impl<'a, 'o> Replay<'a, 'o> {
                         }
                         _ => None,
                     };
+                }
+                if let Some(scribe) = &mut self.scribe {
+                    scribe.offer(party.thread(first), position);
                 }
                 self.observer.offer(party, &masks);
                 self.rendezvous.offer(warp, party.lanes, &masks, ExchangeKind::of(instruction));

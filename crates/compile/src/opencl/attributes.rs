@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use lanewise_program::SUB_GROUP_DIRECTIVE;
+use lanewise_program::{SUB_GROUP_DIRECTIVE, UNEVEN_DIRECTIVE};
 use regex::Regex;
 
 /// Each attribute, and the directive that it becomes.
@@ -29,4 +29,10 @@ pub fn add(mut ptx: String, ir: &str) -> String {
         }
     }
     ptx
+}
+
+pub fn allow_uneven_groups(ptx: &str) -> String {
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\.entry [\w$]+\([^)]*\)").expect("a valid pattern"));
+    HEADING.replace_all(ptx, format!("$0\n.{UNEVEN_DIRECTIVE} 1")).into_owned()
 }

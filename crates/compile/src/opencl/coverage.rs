@@ -45,7 +45,7 @@ fn every_overload_is_supplied_with_its_declared_result() {
             if let Some(Value { scalar, width }) = value_named(result) {
                 text += &format!("static_assert(gives<Vector<{}, {width}>>({name}));\n", scalar.name());
             }
-        } else if inline::expansion(name, "0").is_none() {
+        } else if inline::expansion(name, "0", false).is_none() {
             missing.insert(Signature::demangle(name).map_or(name.clone(), |signature| signature.name));
         }
     }

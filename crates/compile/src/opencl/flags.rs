@@ -20,6 +20,7 @@ const FLAGS: &str = "-x cl -O0 -g -fno-dwarf-directory-asm -fgnu89-inline -U__NV
 
 pub const DEVICE_HEADER: &str = "device.h";
 
+const UNIFORM: &str = "-cl-uniform-work-group-size";
 const VERSIONS: [&str; 5] = ["CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0"];
 
 /// They ask for debug information or tune a vendor's optimiser. Every other `-cl-` option only allows a compiler to
@@ -42,7 +43,7 @@ pub fn arguments(unit: &Unit, dialect: &Dialect) -> Result<Vec<String>, Error> {
         };
         match option.as_str() {
             "-s" => drop(words.next()),
-            "-cl-single-precision-constant" => arguments.push(option),
+            "-cl-single-precision-constant" | UNIFORM => arguments.push(option),
             "-cl-fast-relaxed-math" => arguments.push("-D__FAST_RELAXED_MATH__".into()),
             _ if option.starts_with("-cl-std=") => version = option["-cl-std=".len()..].to_uppercase(),
             _ if is_ignored(&option) => {}
@@ -58,6 +59,12 @@ pub fn arguments(unit: &Unit, dialect: &Dialect) -> Result<Vec<String>, Error> {
     }
     arguments.extend([format!("-cl-std={version}"), "-I.".into(), "-o".into(), OUTPUT.into(), unit.main.clone()]);
     Ok(arguments)
+}
+
+/// Whether a program built with these arguments may have a range that its work-groups do not divide.
+pub fn allow_uneven_groups(arguments: &[String]) -> bool {
+    let has = |wanted: &str| arguments.iter().any(|argument| argument == wanted);
+    (has("-cl-std=CL2.0") || has("-cl-std=CL3.0")) && !has(UNIFORM)
 }
 
 /// The source and options with which a vendor's compiler builds the program, once its files are in `folder`.

@@ -32,6 +32,15 @@ fn work_item(name: &str) -> Option<(&'static str, u8)> {
     })
 }
 
+/// What differs in a program whose last work-groups may be smaller.
+fn uneven_work_item(name: &str) -> Option<(&'static str, u8)> {
+    match name {
+        "get_local_size" => Some(("mov.u32 %low, %local_size.AXIS; cvt.u64.u32 %result, %low;", 1)),
+        "get_global_size" => Some(("mov.u64 %result, %global_size.AXIS;", 1)),
+        _ => work_item(name),
+    }
+}
+
 fn along(dimension: &str, code: &str, otherwise: u8) -> String {
     let on = |axis: usize| code.replace("AXIS", ["x", "y", "z"][axis]);
     match dimension.parse::<i64>() {
@@ -53,7 +62,7 @@ fn barrier(flags: &str) -> String {
     format!("bar.sync{} 0;", left_out.map(|(modifier, _)| format!(".{modifier}")).collect::<String>())
 }
 
-pub fn expansion(callee: &str, first_argument: &str) -> Option<String> {
+pub fn expansion(callee: &str, first_argument: &str, may_be_uneven: bool) -> Option<String> {
     if callee == SAMPLER_INITIALIZER {
         return Some(format!("mov.u32 %low, {first_argument}; cvt.u64.u32 %result, %low;"));
     }
@@ -61,7 +70,10 @@ pub fn expansion(callee: &str, first_argument: &str) -> Option<String> {
         "barrier" | "work_group_barrier" => barrier(first_argument),
         "mem_fence" | "read_mem_fence" | "write_mem_fence" => "membar.gl;".into(),
         "get_work_dim" => "mov.u32 %low, %work_dim; cvt.u64.u32 %result, %low;".into(),
-        name => work_item(name).map(|(code, otherwise)| along(first_argument, code, otherwise))?,
+        name => {
+            let (code, otherwise) = if may_be_uneven { uneven_work_item(name) } else { work_item(name) }?;
+            along(first_argument, code, otherwise)
+        }
     })
 }
 
@@ -84,9 +96,9 @@ fn callee<'a>(sequence: &[&'a str]) -> Option<&'a str> {
 }
 
 /// `sequence` is the lines between the braces that clang puts around one call.
-fn rewrite(sequence: &[&str], callee: &str) -> Option<String> {
+fn rewrite(sequence: &[&str], callee: &str, may_be_uneven: bool) -> Option<String> {
     let first_argument = sequence.iter().find_map(|line| line.split_once("[param0], ")).map_or("", |(_, value)| value);
-    let code = expansion(callee, first_argument.trim_end_matches(';'))?;
+    let code = expansion(callee, first_argument.trim_end_matches(';'), may_be_uneven)?;
     let mut text = String::from("\t.reg .pred %is; .reg .b32 %low, %size; .reg .b64 %result, %wide, %picked;\n");
     for line in sequence {
         text += &match line.trim() {
@@ -100,7 +112,7 @@ fn rewrite(sequence: &[&str], callee: &str) -> Option<String> {
 }
 
 /// Leaves alone any function that is not among `undefined`, since the program has its own.
-pub fn inline_calls(ptx: &str, undefined: &BTreeSet<&str>) -> String {
+pub fn inline_calls(ptx: &str, undefined: &BTreeSet<&str>, may_be_uneven: bool) -> String {
     let mut text = String::with_capacity(ptx.len());
     let mut lines = ptx.lines();
     while let Some(line) = lines.next() {
@@ -117,7 +129,9 @@ pub fn inline_calls(ptx: &str, undefined: &BTreeSet<&str>) -> String {
                 text.truncate(last_line);
             }
         }
-        let body = callee.and_then(|callee| rewrite(&sequence, callee)).unwrap_or_else(|| sequence.join("\n") + "\n");
+        let body = callee
+            .and_then(|callee| rewrite(&sequence, callee, may_be_uneven))
+            .unwrap_or_else(|| sequence.join("\n") + "\n");
         text.extend(["\t{\n", &body, "\t}\n"]);
     }
     text

@@ -41,12 +41,12 @@ fn compile(definitions: &str, tool: &Tool) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-pub fn supply(ptx: &str, tool: &Tool, has_doubles: bool) -> Result<String, Error> {
+pub fn supply(ptx: &str, tool: &Tool, has_doubles: bool, may_be_uneven: bool) -> Result<String, Error> {
     let module =
         lanewise_ptx::parse(ptx).map_err(|error| Error::Failed(format!("cannot read clang's PTX: {error}")))?;
     let externals = module.functions.iter().filter(|function| function.linkage == Linkage::Extern);
     let undefined: BTreeSet<&str> = externals.map(|function| function.name.as_str()).collect();
-    let ptx = inline::inline_calls(ptx, &undefined);
+    let ptx = inline::inline_calls(ptx, &undefined, may_be_uneven);
     let definition = |&name: &&str| match name {
         "printf" => Some(printf::definition(&module, has_doubles)),
         _ => overloads::definition(name),

@@ -20,7 +20,7 @@ use crate::workspace::{Compiler, Recipe, Workspace};
 use crate::{Error, Progress, Target, Tool, Unit};
 
 /// Raise it when the Rust that supplies builtins changes what it writes. The library's text is in the key already.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 
 pub(crate) struct Clang;
 
@@ -54,6 +54,11 @@ impl Frontend for Clang {
             let ir = workspace.run_for_text("program.ll", &["-emit-llvm"])?.map_err(Error::rejected)?;
             ptx = attributes::add(ptx, &ir);
         }
-        library::supply(&ptx, workspace.tool, dialect::has_doubles(&workspace.recipe.arguments))
+        let arguments = &workspace.recipe.arguments;
+        let may_be_uneven = flags::allow_uneven_groups(arguments);
+        if may_be_uneven {
+            ptx = attributes::allow_uneven_groups(&ptx);
+        }
+        library::supply(&ptx, workspace.tool, dialect::has_doubles(arguments), may_be_uneven)
     }
 }

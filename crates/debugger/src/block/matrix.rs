@@ -74,13 +74,9 @@ impl Block {
         Some(Transfer { layout: Layout::of(fragment)?, is_store, is_row_major })
     }
 
-    /// Where another lane takes part in the warp's instruction at a point. Lanes that have met know of one another
-    /// up to that very step.
+    /// Where another lane takes part in the warp's instruction at a point.
     pub fn partner(&self, thread: ThreadId, point: Point, other: ThreadId) -> Option<Point> {
-        let after = Point::start_of(point.position + 1);
-        let theirs = self.has(other).then(|| self.unordered(thread, after, other).start)?;
-        let has_met = theirs != Point::END && self.unordered(other, theirs, thread).start == after;
-        let position = theirs.position.checked_sub(1).filter(|_| has_met)?;
+        let position = self.has(other).then(|| self.order().partner(thread.0, point.position, other.0))??;
         Some(Point { position, site: self.subject.last_site(self.path(other).at(position)) })
     }
 

@@ -96,9 +96,15 @@ impl<'a> Explainer<'a> {
     /// Cooperative groups trap where the launch gave the grid no workspace.
     fn is_grid_sync(&self, witness: Witness) -> bool {
         let plan = &self.subject.plan;
-        let line = self.subject.symbols.line_at(plan[witness.site].pc);
-        let is_in_library = line.is_some_and(|line| self.subject.file_name(line.file).contains("cooperative_groups"));
-        !self.subject.launch.cooperative && is_in_library
+        let is_in_groups = |site: lanewise_plan::Site| {
+            let line = self.subject.symbols.line_at(plan[site].pc);
+            line.is_some_and(|line| self.subject.file_name(line.file).contains("cooperative_groups"))
+        };
+        // `__trap` is a function with no lines, which the user may have called too.
+        let calls = || plan.calls_of(plan[witness.site].function);
+        let is_called_by_groups = calls().any(is_in_groups) && calls().all(|call| Some(call) != witness.caller);
+        !self.subject.launch.cooperative
+            && (is_called_by_groups || witness.caller.into_iter().chain([witness.site]).any(is_in_groups))
     }
 
     fn warp_mask(&self, witness: Witness, mask: u32, present: u32, source: Option<u32>) -> Explained {

@@ -191,6 +191,10 @@ impl Walk<'_> {
         let (axis, values, cuda, opencl) = match register {
             Special::Thread(axis) => (axis, launch.block.coordinates(at.thread.0.into()), "threadIdx", "get_local_id"),
             Special::Block(axis) => (axis, launch.grid.coordinates(self.block.index()), "blockIdx", "get_group_id"),
+            Special::LocalSize(axis) => (axis, launch.local_size(self.block.index()).0, "blockDim", "get_local_size"),
+            Special::BlockSize(axis) if launch.is_uneven() => {
+                (axis, launch.block.0, "blockDim", "get_enqueued_local_size")
+            }
             Special::BlockSize(axis) => (axis, launch.block.0, "blockDim", "get_local_size"),
             Special::GridSize(axis) => (axis, launch.grid.0, "gridDim", "get_num_groups"),
             _ => return None,

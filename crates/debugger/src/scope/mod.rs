@@ -233,6 +233,7 @@ impl Environment for Scope<'_> {
             grid: launch.grid.0,
             block: launch.block.0,
             global_offset: launch.global_offset,
+            shortfall: launch.shortfall,
             dimensions: launch.dimensions,
         }
     }

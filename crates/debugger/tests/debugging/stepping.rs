@@ -282,7 +282,7 @@ fn all_hits_pages_through_a_line_and_the_timeline_lines_barriers_up() {
     let stop = session.locate(8, 1, 0);
     let timeline =
         session.debugger.timeline(&session, &TimelineRequest { moment: stop.moment, ..Default::default() }).unwrap();
-    let sample = timeline.times.iter().position(|&time| time == stop.time).unwrap();
+    let sample = timeline.times.iter().position(|&time| time >= stop.time).unwrap();
     assert_eq!((timeline.barriers.len(), timeline.tracks.len()), (2, 2));
     assert_eq!((timeline.tracks[0].lines[sample], timeline.tracks[0].active[sample]), (Some(8), 8));
 }

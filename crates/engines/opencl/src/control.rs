@@ -36,9 +36,11 @@ pub enum Event {
     Stopped,
     Infinity,
     Unmet,
+    /// The work-item lies outside the range.
+    Absent,
 }
 
-const EVENTS: [Event; 13] = {
+const EVENTS: [Event; 14] = {
     use Event::*;
     [
         OutOfBounds,
@@ -54,6 +56,7 @@ const EVENTS: [Event; 13] = {
         Stopped,
         Infinity,
         Unmet,
+        Absent,
     ]
 };
 const EVENT_LIMIT: u32 = 16;

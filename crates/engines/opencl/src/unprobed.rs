@@ -170,6 +170,9 @@ pub fn run_unprobed(program: &Program, launch: &Launch, device: &Device) -> Resu
     if !launch.variables.is_empty() {
         return Err(refused("a value for a program's variable"));
     }
+    if launch.is_uneven() {
+        return Err(refused("a range that its work-groups do not divide"));
+    }
     let queue = Queue::open(device)?;
     let kernel = build(&queue, program, &launch.kernel)?;
     let buffers =

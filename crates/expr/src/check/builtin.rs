@@ -102,15 +102,21 @@ fn work_item(name: &str, axis: u64, shape: Shape) -> Option<Expression> {
     let axis = axis as usize;
     let local_size = u64::from(shape.block[axis]);
     let n_groups = u64::from(shape.grid[axis]);
+    let shortfall = u64::from(shape.shortfall[axis]);
     let offset = shape.global_offset[axis];
     Some(match name {
         "get_local_id" => local_id,
         "get_group_id" => group_id,
         "get_global_id" => Expression::binary(Operator::Add, group_id.with(Operator::Mul, local_size), local_id)
             .with(Operator::Add, offset),
+        "get_local_size" if shortfall > 0 => Expression::select(
+            group_id.with(Operator::Eq, n_groups - 1),
+            size(local_size - shortfall),
+            size(local_size),
+        ),
         "get_local_size" | "get_enqueued_local_size" => size(local_size),
         "get_num_groups" => size(n_groups),
-        "get_global_size" => size(local_size * n_groups),
+        "get_global_size" => size(local_size * n_groups - shortfall),
         "get_global_offset" => size(offset),
         _ => return None,
     })

@@ -43,6 +43,8 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub global_offset: [u64; 3],
+    /// What the last OpenCL work-group along each axis lacks.
+    pub shortfall: [u32; 3],
     pub dimensions: u32,
 }
 

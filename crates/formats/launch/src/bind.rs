@@ -37,6 +37,7 @@ impl Spec {
         Ok(Launch {
             dimensions: shape.dimensions,
             global_offset: shape.global_offset,
+            shortfall: shape.shortfall,
             dynamic_shared_bytes: self.count("shared_bytes", MAX_SHARED_BYTES)?.unwrap_or(0) as u32,
             arguments,
             allocations: encoder.allocations,

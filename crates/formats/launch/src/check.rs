@@ -4,7 +4,10 @@ use lanewise_ptx::Module;
 
 use crate::bind::MAX_SHARED_BYTES;
 use crate::error::fail;
-use crate::shape::{MAX_BLOCK_THREADS, MAX_GRID_THREADS, check_groups, required_cluster, required_sub_group};
+use crate::shape::{
+    MAX_BLOCK_THREADS, MAX_GRID_THREADS, UNEVEN_HELP, allows_uneven_groups, check_groups, required_cluster,
+    required_sub_group,
+};
 use crate::{Argument, Error, Launch, Places};
 
 /// No GPU has wider addresses.
@@ -19,6 +22,10 @@ impl Launch {
         let threads = self.grid.count().saturating_mul(self.block.count());
         if threads == 0 || threads > MAX_GRID_THREADS || self.block.count() > MAX_BLOCK_THREADS {
             fail!("no device runs a grid of {:?} with blocks of {:?}", self.grid.0, self.block.0);
+        }
+        let has_empty_group = (0..3).any(|axis| self.shortfall[axis] >= self.block.0[axis]);
+        if has_empty_group || self.is_uneven() && !allows_uneven_groups(entry) {
+            fail!("work-groups of {:?} do not divide the range\n{UNEVEN_HELP}", self.block.0);
         }
         check_groups(self.grid, self.cluster, self.sub_group)?;
         if let Some(cluster) = required_cluster(entry).filter(|&cluster| cluster != self.cluster) {

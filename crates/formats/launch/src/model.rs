@@ -108,6 +108,8 @@ pub struct Launch {
     pub was_seen_to_finish: bool,
     /// The OpenCL buffers that a kernel may only read or only write, by address.
     pub permissions: BTreeMap<u64, Permission>,
+    /// How many work-items the last OpenCL work-group along each axis lacks. Their threads never start.
+    pub shortfall: [u32; 3],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,12 +151,36 @@ impl Launch {
             freed: Vec::new(),
             was_seen_to_finish: false,
             permissions: BTreeMap::new(),
+            shortfall: [0; 3],
         }
     }
 
     /// What CUDA gives a program that does not ask for more.
     pub fn stack_limit(&self) -> u32 {
         self.stack_bytes.unwrap_or(1024)
+    }
+
+    pub fn global_size(&self, axis: usize) -> u64 {
+        u64::from(self.grid.0[axis]) * u64::from(self.block.0[axis]) - u64::from(self.shortfall[axis])
+    }
+
+    pub fn is_uneven(&self) -> bool {
+        self.shortfall != [0; 3]
+    }
+
+    /// The size that one block really has.
+    pub fn local_size(&self, block: u64) -> Dim3 {
+        let at = self.grid.coordinates(block);
+        let lack = |axis: usize| if at[axis] + 1 == self.grid.0[axis] { self.shortfall[axis] } else { 0 };
+        Dim3([0, 1, 2].map(|axis| self.block.0[axis] - lack(axis)))
+    }
+
+    /// The threads of a block that lie outside the range.
+    pub fn absent_threads(&self, block: u64) -> impl Iterator<Item = u32> + use<> {
+        let whole = self.block;
+        let present = if self.is_uneven() { self.local_size(block) } else { whole };
+        let n_candidates = if present == whole { 0 } else { whole.count() as u32 };
+        (0..n_candidates).filter(move |&thread| present.linear(whole.coordinates(thread.into())).is_none())
     }
 
     /// The grid, counted in clusters.

@@ -1,6 +1,6 @@
 //! The grid and block of a launch, from CUDA's words or OpenCL's, within what a GPU can run.
 
-use lanewise_program::{Language, SUB_GROUP_DIRECTIVE};
+use lanewise_program::{Language, SUB_GROUP_DIRECTIVE, UNEVEN_DIRECTIVE};
 use lanewise_ptx::Function;
 use serde_json::Value;
 
@@ -20,6 +20,7 @@ pub(crate) struct Shape {
     pub block: Dim3,
     pub dimensions: u32,
     pub global_offset: [u64; 3],
+    pub shortfall: [u32; 3],
     pub cluster: Dim3,
     pub sub_group: u32,
 }
@@ -44,6 +45,12 @@ pub(crate) fn required_cluster(entry: &Function) -> Option<Dim3> {
 
 pub(crate) fn required_sub_group(entry: &Function) -> Option<u32> {
     directive(entry, SUB_GROUP_DIRECTIVE).map(|[size, ..]| size as u32)
+}
+
+pub(crate) const UNEVEN_HELP: &str = "help: round the range up, or build with `-cl-std=CL2.0`, which allows that";
+
+pub(crate) fn allows_uneven_groups(entry: &Function) -> bool {
+    directive(entry, UNEVEN_DIRECTIVE).is_some()
 }
 
 pub(crate) fn check_groups(grid: Dim3, cluster: Dim3, sub_group: u32) -> Result<(), Error> {
@@ -89,16 +96,18 @@ pub(crate) fn read(spec: &Spec, language: Language, entry: Option<&Function>) ->
     if let (Some(one), Some(other)) = (given(&["grid", "block"]), given(&["global", "local"])) {
         fail!("`{one}` and `{other}` do not go together: give `grid` and `block`, or `global` and `local`");
     }
+    let mut shortfall = [0; 3];
     let (grid, block, dimensions) = match (sizes(spec, "grid")?, sizes(spec, "block")?, sizes(spec, "global")?) {
         (Some(grid), Some(block), _) => (padded(&grid, 1), padded(&block, 1), grid.len().max(block.len())),
         (_, _, Some(global)) => {
             let items = padded(&global, 1);
             let local =
                 sizes(spec, "local")?.map(|local| padded(&local, 1)).or(required).unwrap_or(choose_local(items));
-            if (0..3).any(|axis| !items[axis].is_multiple_of(local[axis])) {
-                fail!("`global` is {items:?}, which is not a multiple of `local`, {local:?}");
+            shortfall = [0, 1, 2].map(|axis| (items[axis].next_multiple_of(local[axis]) - items[axis]) as u32);
+            if shortfall != [0; 3] && !entry.is_some_and(allows_uneven_groups) {
+                fail!("`global` is {items:?}, which is not a multiple of `local`, {local:?}\n{UNEVEN_HELP}");
             }
-            ([0, 1, 2].map(|axis| items[axis] / local[axis]), local, global.len())
+            ([0, 1, 2].map(|axis| items[axis].div_ceil(local[axis])), local, global.len())
         }
         _ if is_opencl => fail!("the launch needs `global`, its number of work-items, such as `global = [1024]`"),
         _ => fail!("the launch needs `grid` and `block`, such as `grid = [4]` and `block = [256]`"),
@@ -131,6 +140,7 @@ pub(crate) fn read(spec: &Spec, language: Language, entry: Option<&Function>) ->
     check_groups(grid, cluster, sub_group)?;
     Ok(Shape {
         grid,
+        shortfall,
         cluster,
         sub_group,
         block: Dim3(block.map(|size| size as u32)),

@@ -15,6 +15,8 @@ pub use macros::{Change, Macro, Macros, Stretch};
 
 /// The directive on an OpenCL kernel's entry that gives its `intel_reqd_sub_group_size`. No driver knows it.
 pub const SUB_GROUP_DIRECTIVE: &str = "reqnsubgroup";
+/// The directive on an OpenCL kernel's entry that lets its last work-groups be smaller than the rest.
+pub const UNEVEN_DIRECTIVE: &str = "unevengroups";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

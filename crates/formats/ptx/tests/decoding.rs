@@ -32,7 +32,7 @@ fn one_unknown_word_makes_an_instruction_opaque_with_its_effects() {
         other => panic!("{spelling} is {other:?}"),
     };
     assert_eq!(effects("fma.rn.oob.f16"), (false, false, Space::Generic));
-    assert_eq!(effects("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.u32"), (true, false, Space::Shared));
+    assert_eq!(effects("st.bulk.weak.shared::cta"), (true, false, Space::Shared));
     assert_eq!(effects("mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32"), (false, true, Space::Generic));
 }
 

@@ -75,7 +75,7 @@ fn sampler(words: &[&str]) -> Result<u64> {
 fn image(words: &[&str], pixel: Value) -> Result<Image> {
     let size = [after(words, "image_width")?.parse()?, after(words, "image_height")?.parse()?, 1];
     let (order, format) = (after(words, "image_channel_order")?, after(words, "image_channel_data_type")?);
-    let image = Image::named(order, format, size).context("unknown image format")?;
+    let image = Image::named(&order.to_lowercase(), &format.to_lowercase(), size).context("unknown image format")?;
     ensure!(image.pixel_bytes as usize == pixel.bytes(), "the pixels are not of the image's format");
     Ok(image)
 }

@@ -9,15 +9,16 @@ INLINE ulong get_local_linear_id() { return item_index(); }
 
 INLINE ulong get_global_linear_id() {
 #define ID(axis) ((ulong)SPECIAL("ctaid." axis) * SPECIAL("ntid." axis) + SPECIAL("tid." axis))
-#define SIZE(axis) ((ulong)SPECIAL("nctaid." axis) * SPECIAL("ntid." axis))
+#define SIZE(axis) ({ ulong size; asm("mov.u64 %0, %%global_size." axis ";" : "=l"(size)); size; })
     return (ID("z") * SIZE("y") + ID("y")) * SIZE("x") + ID("x");
 }
 
 INLINE uint get_sub_group_id() { return item_index() / full_size(); }
 INLINE uint get_sub_group_local_id() { return item_index() & (full_size() - 1); }
 INLINE uint get_num_sub_groups() { return (group_size() + full_size() - 1) / full_size(); }
-INLINE uint get_enqueued_num_sub_groups() { return get_num_sub_groups(); }
-INLINE uint get_max_sub_group_size() { return __builtin_elementwise_min(group_size(), full_size()); }
+INLINE uint enqueued_size() { return SPECIAL("ntid.x") * SPECIAL("ntid.y") * SPECIAL("ntid.z"); }
+INLINE uint get_enqueued_num_sub_groups() { return (enqueued_size() + full_size() - 1) / full_size(); }
+INLINE uint get_max_sub_group_size() { return __builtin_elementwise_min(enqueued_size(), full_size()); }
 
 INLINE uint first_member() { return item_index() & -full_size(); }
 INLINE uint get_sub_group_size() { return __builtin_elementwise_min(group_size() - first_member(), full_size()); }

@@ -39,8 +39,8 @@ template <class T> constexpr bool is_float = __is_floating_point(T);
 
 #define SPECIAL(name) ({ uint value; asm("mov.u32 %0, %%" name ";" : "=r"(value)); value; })
 
-INLINE uint group_size() { return SPECIAL("ntid.x") * SPECIAL("ntid.y") * SPECIAL("ntid.z"); }
-INLINE uint linear(uint x, uint y, uint z) { return (z * SPECIAL("ntid.y") + y) * SPECIAL("ntid.x") + x; }
+INLINE uint group_size() { return SPECIAL("local_size.x") * SPECIAL("local_size.y") * SPECIAL("local_size.z"); }
+INLINE uint linear(uint x, uint y, uint z) { return (z * SPECIAL("local_size.y") + y) * SPECIAL("local_size.x") + x; }
 INLINE uint item_index() { return linear(SPECIAL("tid.x"), SPECIAL("tid.y"), SPECIAL("tid.z")); }
 INLINE void group_barrier() { asm volatile("bar.sync 0;" ::: "memory"); }
 

@@ -48,6 +48,9 @@ PHASE void begin(Item *s, Seat *seat, local Board *board, global Directory *dire
         seat->stream = index * directory->n_threads + own - directory->first_thread;
         s->room = directory->room, s->stream = streams + (ulong)seat->stream * s->room;
     }
+    if (s->tid[0] >= LOCAL_SIZE(s, 0) || s->tid[1] >= LOCAL_SIZE(s, 1) || s->tid[2] >= LOCAL_SIZE(s, 2)) {
+        s->state = Absent, seat->may_run = false;
+    }
     for (uint index = 0; index < STACK_WORDS; ++index) ((any64 *)s->stack)[index] = 0;
     for (uint index = own; HAS_SHARED && index < SHARED_WORDS; index += GROUP_SIZE) ((local any64 *)s->shared)[index] = 0;
     if (WAITS_ANYWHERE && own == 0) board->waited = board->exchanged = board->has_stopped = 0;
@@ -108,7 +111,7 @@ PHASE void finish(Item *s, Seat *seat, global Directory *directory) {
     global uint *end = words_of(directory) + directory->n_blocks + 2 * seat->stream;
     uint event = EVENT(s->state);
     end[0] = directory->room - s->room;
-    end[1] = s->is_cut ? EndingCut : event == Finished ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
+    end[1] = s->is_cut ? EndingCut : event == Finished || event == Absent ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
 }
 
 // Local memory comes as arguments, since PoCL loses a kernel's own `local` variable once a callee knows its address.

@@ -116,11 +116,19 @@ impl Context<'_> {
             let (start, bytes) = (region.addresses.start, region.addresses.end - region.addresses.start);
             format!("{{{start:#x}ul, {bytes}ul, {}, {offset}ul}}, ", array_of(region.space))
         });
+        let local_size = |axis: usize| {
+            let last = launch.grid.0[axis] - 1;
+            format!("({}u - (s->ctaid[{axis}] == {last}u ? {}u : 0u))", launch.block.0[axis], launch.shortfall[axis])
+        };
         let texts = [
             ("KERNEL", KERNEL.to_owned()),
             ("REFUSED", format!("{REFUSED:#x}ul")),
             ("LOCAL_WINDOW", format!("{:#x}ul", memory.layout.local_window.start)),
             ("REGIONS", regions.collect()),
+            ("LOCAL_SIZE(s, axis)", "LOCAL_SIZE_##axis(s)".into()),
+            ("LOCAL_SIZE_0(s)", local_size(0)),
+            ("LOCAL_SIZE_1(s)", local_size(1)),
+            ("LOCAL_SIZE_2(s)", local_size(2)),
         ];
         let numbers = numbers.iter().map(|(name, value)| format!("#define {name} {value}u\n"));
         let endings = ENDINGS.iter().zip(0..).map(|(ending, number)| format!("#define Ending{ending:?} {number}u\n"));

@@ -79,6 +79,8 @@ impl Writer<'_> {
             Special::Block(axis) => format!("s->ctaid[{axis}]"),
             Special::BlockSize(axis) => format!("{}u", launch.block.0[axis]),
             Special::GridSize(axis) => format!("{}u", launch.grid.0[axis]),
+            Special::LocalSize(axis) => format!("LOCAL_SIZE(s, {axis})"),
+            Special::GlobalSize(axis) => format!("{}ul", launch.global_size(axis)),
             Special::GlobalOffset(axis) => format!("{}ul", launch.global_offset[axis]),
             Special::WorkDimensions => format!("{}u", launch.dimensions),
             Special::SubGroupSize => format!("{}u", launch.sub_group),

@@ -142,7 +142,7 @@ fn a_copy_that_is_not_waited_for_is_a_race() {
     }";
     let case = Case::new(source, "global = [4]\nlocal = [4]\nargs = { out = [1, 2, 3, 4], tile = { local_len = 4 } }");
     for run in runs(&case, &Request { traced_blocks: vec![0], trace_words: 1 << 20, ..checked() }) {
-        assert!(run.faults.iter().any(|fault| matches!(fault.kind, FaultKind::Race { .. })), "on {}", run.device);
+        assert!(run.faults.iter().any(|fault| matches!(fault.kind, FaultKind::InFlight { .. })), "on {}", run.device);
     }
 }
 

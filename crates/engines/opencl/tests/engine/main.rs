@@ -7,6 +7,7 @@ mod faults;
 mod images;
 mod survey;
 mod textures;
+mod uneven;
 
 use lanewise_opencl_engine::Device;
 use lanewise_testkit::Case;

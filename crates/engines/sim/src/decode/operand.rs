@@ -172,7 +172,13 @@ impl Lowering<'_> {
             LaneMask(lanes) => return smallvec![self.apply(lane_mask(lanes), &[Word::Special(Special::Lane)])],
             Clock => return self.produce(Kind::Clock, 2, &[]),
             ClockHigh => return smallvec![self.produce(Kind::Clock, 2, &[])[1]],
-            BlockSize(axis) => self.launch.block.0[axis].into(),
+            LocalSize(axis) if self.launch.shortfall[axis] > 0 => {
+                let size = u64::from(self.launch.block.0[axis]);
+                let range = self.launch.global_size(axis);
+                return self.of_block(move |block| size.min(range - block[axis] * size));
+            }
+            GlobalSize(axis) => self.launch.global_size(axis),
+            BlockSize(axis) | LocalSize(axis) => self.launch.block.0[axis].into(),
             GridSize(axis) => self.launch.grid.0[axis].into(),
             Clusters(axis) => self.launch.clusters().0[axis].into(),
             ClusterSize(axis) => cluster[axis],

@@ -188,8 +188,9 @@ impl Machine {
             .map
             .shared_targets()
             .for_each(|target| scratch.shared[target.at as usize..][..target.bytes as usize].fill(0));
-        scratch.rendezvous.reset(n_threads);
+        scratch.rendezvous.reset(n_threads, launch.absent_threads(index));
         scratch.streams = if code.variant.traces { Streams::new(request, n_threads) } else { Streams::default() };
+        launch.absent_threads(index).for_each(|thread| scratch.streams.leave_out(thread));
         self.index = index;
         scratch.barrier_passes = 0;
         scratch.cluster_waits = 0;

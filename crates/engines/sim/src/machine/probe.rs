@@ -30,6 +30,13 @@ impl Streams {
         Self { threads, capacity: request.words_per_thread(n_threads), ..Self::default() }
     }
 
+    /// For a thread that does not exist, and so has nothing more to do.
+    pub fn leave_out(&mut self, thread: u32) {
+        if let Some((_, ending @ Ending::Stopped)) = self.threads.get_mut(thread as usize) {
+            *ending = Ending::Finished;
+        }
+    }
+
     pub fn traced_lanes(&self, warp: usize) -> Lanes {
         let own = self.threads.iter().skip(warp * WARP).take(WARP).enumerate();
         own.fold(0, |lanes, (lane, thread)| lanes | Lanes::from(thread.1 != Ending::NotTraced) << lane)

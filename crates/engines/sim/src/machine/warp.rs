@@ -116,7 +116,9 @@ impl Warp {
         (0..).zip(block).for_each(|(axis, at)| self.registers.set(Special::Block(axis).row(), &Row::splat(at)));
         code.node(entry.start).outs.iter().for_each(|&id| self.registers.set(id, &Row::ZERO));
         self.groups.clear();
-        self.groups.push(Group { pc: entry.start + 1, lanes, state: State::Ready, frame, calls: SmallVec::new() });
+        if lanes != 0 {
+            self.groups.push(Group { pc: entry.start + 1, lanes, state: State::Ready, frame, calls: SmallVec::new() });
+        }
     }
 
     /// The frame of a call to a routine.

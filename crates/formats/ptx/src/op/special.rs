@@ -33,6 +33,9 @@ pub enum Special {
     GridWorkspaceLow,
     /// lanewise's own, for OpenCL.
     GlobalOffset(usize),
+    GlobalSize(usize),
+    /// Less than `BlockSize` in the last work-groups of a range that they do not divide.
+    LocalSize(usize),
     WorkDimensions,
     SubGroupSize,
     /// lanewise's own: the bytes of stack that the program gives each thread.
@@ -86,6 +89,8 @@ impl Special {
             "%envreg1" => Self::GridWorkspaceHigh,
             "%envreg2" => Self::GridWorkspaceLow,
             "%global_offset" => Self::GlobalOffset(axis),
+            "%global_size" => Self::GlobalSize(axis),
+            "%local_size" => Self::LocalSize(axis),
             "%work_dim" => Self::WorkDimensions,
             "%sub_group_size" => Self::SubGroupSize,
             "%stack_limit" => Self::StackLimit,
