@@ -166,6 +166,7 @@ impl Runner {
     /// A stored program's sources compiled afresh, or `None` where the compiler is not installed.
     pub async fn compile_again(&self, owner: i64, program: &Program) -> Result<Option<Program>> {
         let compilation = Compilation::new(Unit::of(program), &program.target.clone().unwrap_or_default())?;
+        let compilation = compilation.as_in_first_release();
         let language = program.language;
         let look_up = move || (compilation.cached(), lanewise_compile::find_tool(language), compilation);
         match spawn_blocking(look_up).await? {

@@ -30,7 +30,7 @@ test('lost access is named, and is not taken for a lost connection', async () =>
 
 test('someone with only a link can sign in for another session, and a wrong token is called that', async () => {
   const shared = await daemon.example('blur');
-const other = await daemon.example('blur');
+  const other = await daemon.example('blur');
   const page = await visit(other, { token: (await daemon.ask('POST', `${shared}/links`)).secret });
   await shows(page.getByRole('main'), 'You have no working link');
   for (const wrong of ['wrong', 'lw_“curly”…']) {

@@ -102,7 +102,7 @@ test('the keys go through findings that share a line, and both sides of a race s
     await press(page, '.');
     opened.add((await pane(page, 'Findings').locator('.isOpen p').first().textContent()) ?? '');
   }
-  expect(opened.size).toBe(4);
+  expect(opened.size).toBe(5);
 });
 
 test('one click on a NaN in the output leads to the input that made it', async () => {

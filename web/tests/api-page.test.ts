@@ -29,7 +29,7 @@ async function statusOf(example: string, variables: Record<string, string>): Pro
   // A WebSocket stays open, so curl has to give up on it.
   const patience = example.includes('websocket') ? '--max-time 3' : '';
   const script = `${example} --silent --noproxy '*' ${patience} --write-out '%{stderr}%{http_code}' || true`;
-  const { stderr } = await promisify(execFile)('bash', ['-uc', script], {
+  const { stderr } = await promisify(execFile)('bash', ['--norc', '-uc', script], {
     cwd: daemon.folder,
     env: { ...process.env, ...variables },
   });

@@ -73,7 +73,9 @@ test('VS Code debugs a launch file, opens its lane table, and debugs that sessio
   await page.getByRole('treeitem', { name: 'launch.toml' }).dblclick();
   await page.locator('.view-line', { hasText: '[args]' }).click();
   await runCommand(page, 'lanewise: Debug This Launch File');
-  await page.waitForTimeout(12000); await page.screenshot({ path: '/tmp/vscode.png' }); console.log(await page.locator('body').ariaSnapshot()); //TMP
+  await page.waitForTimeout(12000);
+  await page.screenshot({ path: '/tmp/vscode.png' });
+  console.log(await page.locator('body').ariaSnapshot()); //TMP
   await variable('square, value 0');
   for (const square of [1, 4]) {
     await page.keyboard.press('F5');

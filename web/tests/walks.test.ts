@@ -79,10 +79,10 @@ test('a wrong cell leads to its writer, and an edit mends it', async () => {
 test('a race is seen from both sides, and is gone once the barrier moves', async () => {
   const page = await visit(await daemon.example('blur'));
   await button(page, 'Both sides').click();
-  const write = page.getByRole('article', { name: 'write on line' });
-const read = page.getByRole('article', { name: 'read on line' });
-  await shows(write.locator('.own'), '] = sample(signal, i');
-  await shows(read.locator('.own'), 'neighbour = tile[t + tap]');
+  const write = page.getByRole('article', { name: 'write on line' }).first();
+  const read = page.getByRole('article', { name: 'read on line' });
+  await shows(write.locator('.line.isCurrent'), '] = sample(signal, i');
+  await shows(read.locator('.line.isCurrent'), 'neighbour = tile[t + tap]');
   await write.getByRole('button').click();
   await shows(currentLine(page), '] = sample(signal, i');
   await read.getByRole('button').click();
@@ -109,7 +109,7 @@ test('a second person opens a link after a restart, and the two work together', 
   await button(first, 'Copy link').click();
   const link = await first.evaluate(() => navigator.clipboard.readText());
   const line = await currentLine(first).textContent();
-const values = await pane(first, 'Variables').textContent();
+  const values = await pane(first, 'Variables').textContent();
 
   await daemon.kill();
   await shows(first.getByRole('status'), 'Reconnecting');

@@ -5,7 +5,7 @@ use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Entry;
-use crate::cuda::Adaptation;
+use crate::cuda::{Adaptation, CALLS_FILE};
 use crate::languages::{compiler_version, frontend, require_tool};
 use crate::sources::program;
 use crate::workspace::{Recipe, Workspace};
@@ -24,6 +24,12 @@ impl Compilation {
         unit.validate()?;
         let recipe = frontend(unit.language).recipe(&unit, target)?;
         Ok(Self { unit, target: target.clone(), recipe })
+    }
+
+    /// The first release let `__forceinline__` inline, and only the same code can lend a program its facts.
+    pub fn as_in_first_release(mut self) -> Self {
+        self.recipe.files.entry(CALLS_FILE.into()).and_modify(String::clear);
+        self
     }
 
     pub fn unit(&self) -> &Unit {

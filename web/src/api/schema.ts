@@ -644,6 +644,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session}/matrices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A matrix that a warp holds, with the lane of each element. */
+        post: operations["matrices"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session}/origin": {
         parameters: {
             query?: never;
@@ -1136,7 +1153,8 @@ export interface components {
         BufferResult: {
             /**
              * Format: int64
-             * @description Elements whose floats differ by at most 0.01%, or 1% for halves.
+             * @description Elements that differ only in padding, in addresses from `malloc`, or in floats by at most 0.01% of themselves or of the
+             *     buffer's median size. For halves that is 1%.
              */
             close: number;
             /** Format: int64 */
@@ -1544,7 +1562,7 @@ export interface components {
              */
             n_unchecked: number;
             races: components["schemas"]["StreamRace"][];
-            /** @description Whether lanewise saw each copy and each stream, as it does in its own runtime. */
+            /** @description Whether each launch and copy is listed. Those in a built program's graphs are not, nor OpenCL's copies. */
             sees_all: boolean;
             /** @description In order. Of a long run only the latest and the kept ones are here, so their numbers may have gaps. */
             steps: components["schemas"]["ProgramStep"][];
@@ -1709,6 +1727,35 @@ export interface components {
              */
             thread?: number | null;
         };
+        Matrices: {
+            matrix?: components["schemas"]["WarpMatrix"] | null;
+            /** @description The frame's fragments, and then the operands of `product`. */
+            names: string[];
+            product?: components["schemas"]["ProductPlace"] | null;
+        };
+        MatricesRequest: {
+            frame?: number;
+            moment: string;
+            /** @description One of the reply's `names`, or any expression that is a `wmma` fragment. By default the last of the `names`. */
+            name?: string | null;
+            /** @description Which of the thread's products, from 1. By default the first in this statement, or else the last before it. */
+            product?: number | null;
+        };
+        MatrixElement: {
+            /** @description In a variable, what that thread calls it. */
+            expression?: string | null;
+            /** Format: int32 */
+            lane: number;
+            /** @description In a product's result, the moment to ask the origin of. */
+            step?: string | null;
+            text: string;
+            /**
+             * Format: int32
+             * @description The thread that holds it, and that thread's lane.
+             */
+            thread: number;
+            value: unknown;
+        };
         NewLink: components["schemas"]["Link"] & components["schemas"]["SecretAddress"];
         NewPerson: {
             name: string;
@@ -1834,6 +1881,8 @@ export interface components {
             file: string;
             findings: components["schemas"]["Finding"][];
             grid: number[];
+            /** @description Whether the kernel multiplies matrices with `wmma`, `mma` or `wgmma`. */
+            has_matrices?: boolean;
             /** @description As the source spells it. */
             kernel: string;
             /** Format: double */
@@ -1926,6 +1975,16 @@ export interface components {
             status: number;
             title: string;
         };
+        /** @description One `wmma`, `mma` or `wgmma` instruction, as the moment's thread ran it. */
+        ProductPlace: {
+            count: number;
+            file: string;
+            /** Format: int32 */
+            line: number;
+            moment: string;
+            /** @description From 1, out of the `count` that the thread's trace has. */
+            number: number;
+        };
         ProgramDetail: components["schemas"]["History"] & {
             name: string;
             /** @description Those that the caller may open. */
@@ -1943,7 +2002,7 @@ export interface components {
             number: number;
             /**
              * Format: int32
-             * @description 0 is the default stream, and the others count up as they were made.
+             * @description 0 is the default stream, and the others count up as lanewise met them.
              */
             stream?: number | null;
             /** @description Absent where lanewise did not see what it could reach. */
@@ -2220,7 +2279,7 @@ export interface components {
              * @description The moment's own by default. Another thread starts from its arrival of the same number.
              */
             thread?: number | null;
-            /** @description Also stop in the toolchain's headers. */
+            /** @description Also stop in library code, such as the toolchain's headers. The first step into it records the block again. */
             toolchain?: boolean;
         };
         StepWork: {
@@ -2249,6 +2308,9 @@ export interface components {
         } | {
             /** @enum {string} */
             kind: "free";
+        } | {
+            /** @enum {string} */
+            kind: "graph";
         };
         /** @description One thread, just before it runs a line. */
         Stop: {
@@ -2403,6 +2465,10 @@ export interface components {
         };
         /** @enum {string} */
         Visibility: "private" | "team";
+        WarpMatrix: {
+            name: string;
+            rows: components["schemas"]["MatrixElement"][][];
+        };
         Watch: {
             expression: string;
             /** @description How a page shows the column, such as `hex`. */
@@ -4178,6 +4244,51 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Stop"];
+                };
+            };
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description What went wrong */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    matrices: {
+        parameters: {
+            query?: {
+                /** @description When false, a request that needs a compile or a run answers 202 with a job at once. */
+                wait?: boolean;
+            };
+            header?: never;
+            path: {
+                session: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MatricesRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Matrices"];
                 };
             };
             202: {

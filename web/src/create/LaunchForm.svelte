@@ -47,7 +47,9 @@
     >
       <option value="" hidden>{launch.kernel ?? ''}</option>
       {#each compiled?.kernels ?? [] as signature (signature.symbol)}
-        <option value={signature.symbol}>{draft.nameFor(signature) === signature.name ? signature.name : signature.declaration}</option>
+        <option value={signature.symbol}>
+          {draft.nameFor(signature) === signature.name ? signature.name : signature.declaration}
+        </option>
       {/each}
     </select>
   </label>

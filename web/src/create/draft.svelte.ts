@@ -84,7 +84,9 @@ class Draft {
     if (!path) throw new Error('A file needs a name.');
     if (path !== old && Object.hasOwn(this.files, path)) throw new Error(`There is a file \`${path}\` already.`);
     if (old === undefined) this.write(path, '');
-    this.files = Object.fromEntries(Object.entries(this.files).map(([known, file]) => [known === old ? path : known, file]));
+    this.files = Object.fromEntries(
+      Object.entries(this.files).map(([known, file]) => [known === old ? path : known, file]),
+    );
     if (old === this.source) this.setSource(path);
     this.shown = path;
   }

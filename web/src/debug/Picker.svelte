@@ -31,7 +31,10 @@
     const typed = (input.value.match(/-?[\d.]+/g) ?? []).map((digits) => Number(digits) - first);
     const place = typed.length === 1 && (typed[0] ?? 0) < volume(shape) ? coordinates(typed[0] ?? 0, shape) : typed;
     const fits =
-      place.length > 0 && place.every((coordinate, axis) => Number.isInteger(coordinate) && coordinate >= 0 && coordinate < (shape[axis] ?? 1));
+      place.length > 0 &&
+      place.every(
+        (coordinate, axis) => Number.isInteger(coordinate) && coordinate >= 0 && coordinate < (shape[axis] ?? 1),
+      );
     if (fits) onpick([...place, 0, 0].slice(0, 3));
     else tell(`There is no ${label} ${input.value}. They go from ${written([0, 0, 0])} to ${last}.`, 'error');
     // The box shows where the cursor is, and never where it has only been asked to go.

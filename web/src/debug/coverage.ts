@@ -27,7 +27,9 @@ export function recordedShare({ recorded_blocks, grid, block_word }: SessionInfo
 
 export function coverageOf(info: SessionInfo): Coverage {
   const named = (extent: string): string =>
-    listed(info.checks.filter((coverage) => coverage.extent === extent).map(({ check }) => CHECKS[check]?.[0] ?? check));
+    listed(
+      info.checks.filter((coverage) => coverage.extent === extent).map(({ check }) => CHECKS[check]?.[0] ?? check),
+    );
   const partly = info.recorded_blocks.length < volume(info.grid) ? named('recorded-blocks') : '';
   const unchecked = named('not-checked');
   const limits = [

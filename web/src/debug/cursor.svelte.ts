@@ -147,7 +147,7 @@ export class Cursor {
 
   #restore(): void {
     const moment = router.get('at');
-const frame = Number(router.get('frame')) || 0;
+    const frame = Number(router.get('frame')) || 0;
     this.#queue({ kind: 'glide', frame, to: () => this.#session.api.focus({ moment }) });
   }
 
@@ -181,14 +181,14 @@ const frame = Number(router.get('frame')) || 0;
     }
     const isHabit = JSON.stringify(repeat) === JSON.stringify(this.#lastNudge);
     this.isMoving = false;
-this.#lastNudge = repeat;
+    this.#lastNudge = repeat;
     requestAnimationFrame(() => setTimeout(() => attempt(() => this.#followUp(repeat, isHabit)), PAUSE_AFTER_FRAME_MS));
   }
 
   async #make({ to, kind, frame: wanted }: Move): Promise<void> {
     const session = this.#session;
-const from = this.view;
-const page = router.path;
+    const from = this.view;
+    const page = router.path;
     const stop = await to(from);
     if (stop.note && kind !== 'again') tell(capitalised(stop.note));
     if (stop.end && from && kind !== 'again') return;
@@ -197,14 +197,14 @@ const page = router.path;
     const view = await session.views.at(stop, frame, from);
     if (page !== router.path) return;
     this.view = view;
-this.error = undefined;
+    this.error = undefined;
     this.#publish(view, kind === 'jump' ? 'push' : 'replace');
   }
 
   /** Completes a view that someone has stayed at, and then prepares for their next move while they read. */
   async #followUp(repeat: Nudge | undefined, isHabit: boolean): Promise<void> {
     const { views, info } = this.#session;
-const view = this.view;
+    const view = this.view;
     if (!view || this.isMoving) return;
     // A step past the end of a cut trace runs the kernel again, which nobody has asked for yet.
     const looksAhead = !info.caveats.length;

@@ -76,7 +76,7 @@ export class Views {
   async at(stop: Stop, frame: number, from: View | undefined): Promise<View> {
     const place = await this.#placeOf(stop, frame);
     const request = requestFor(place);
-const previous = previousFor(place, from);
+    const previous = previousFor(place, from);
     if (!from || !this.beginsWithGlimpse(from) || this.#tables.peek(request))
       return this.#viewOf(place, sharingWith(from?.table, await this.#tables.ask(request)), previous, false);
 
@@ -132,7 +132,7 @@ const previous = previousFor(place, from);
   async #placeOf(stop: Stop, frame: number): Promise<Place> {
     const { session } = this;
     const file = stop.stack[frame]?.file ?? stop.file;
-const line = stop.stack[frame]?.line ?? stop.line;
+    const line = stop.stack[frame]?.line ?? stop.line;
     const accesses = accessesIn((await session.load(file))[line - 1] ?? '');
     const question = {
       watches: session.watched,

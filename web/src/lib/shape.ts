@@ -45,7 +45,7 @@ export function clamp(value: number, low: number, high: number): number {
 export function runsOf(numbers: readonly number[]): string {
   const edge = (number: number, at: number): string => {
     const follows = numbers[at - 1] === number - 1;
-const continues = numbers[at + 1] === number + 1;
+    const continues = numbers[at + 1] === number + 1;
     return follows ? (continues ? '' : `–${number}`) : `${at ? ', ' : ''}${number}`;
   };
   return numbers.map(edge).join('');

@@ -49,7 +49,7 @@ export function compare(table: Table, against: Table): Comparison {
     const cells = new Map<number, string>();
     for (const thread of threads) {
       const value = column.values[thread];
-const theirs = other.values[thread];
+      const theirs = other.values[thread];
       const isPartial = [column, other].some((side) => isCut(side, thread) || isUnknown(side, thread));
       const isOtherLength = !isPartial && sizeOf(value) !== sizeOf(theirs);
       const isOtherText = column.texts[thread] !== other.texts[thread];

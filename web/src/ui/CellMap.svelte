@@ -52,7 +52,7 @@
 
   function onkeydown(event: KeyboardEvent): void {
     const from = pointed ?? current ?? 0;
-const arrow = arrowOf(event);
+    const arrow = arrowOf(event);
     if (arrow) pointed = clamp(from + arrow[0] + arrow[1] * nColumns, 0, count - 1);
     else if (event.key === 'Enter') onpick(from);
     else return;

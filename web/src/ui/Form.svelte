@@ -16,7 +16,7 @@
   async function submit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
     isBusy = true;
-failure = '';
+    failure = '';
     await onsubmit().catch((error: Error) => (failure = capitalised(error.message)));
     isBusy = false;
   }

@@ -7,7 +7,7 @@
   /** `side` is where the pane lies, and `size` its share of the parent, in per cent. */
   const { pane, side, size }: { pane: string; side: 'left' | 'right' | 'below'; size: number } = $props();
   const MIN = 10;
-const MAX = 80;
+  const MAX = 80;
   const resize = (share: number): number => (preferences.sizes[pane] = clamp(share, MIN, MAX));
 
   function drag(event: PointerEvent & { currentTarget: HTMLElement }): void {

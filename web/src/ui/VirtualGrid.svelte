@@ -80,7 +80,7 @@
     }
     if (column > 0) viewport.scrollLeft = clamp(viewport.scrollLeft, edge(column + 1) - width, edge(column) - edge(1));
     top = viewport.scrollTop;
-left = viewport.scrollLeft;
+    left = viewport.scrollLeft;
   }
 
   const current = $derived(`${currentRow} ${currentColumn} ${height > 0}`);

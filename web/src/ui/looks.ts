@@ -20,8 +20,8 @@ function paintCell(context: CanvasRenderingContext2D, palette: Palette, look: Lo
   context.fillRect(x, y, width, height);
   if (look.shape !== 'cross' || Math.min(width, height) <= LEAST_CROSS) return;
   const middle = x + width / 2;
-const centre = y + height / 2;
-const arm = Math.min(width, height, 14) / 4;
+  const centre = y + height / 2;
+  const arm = Math.min(width, height, 14) / 4;
   context.strokeStyle = palette('surface');
   context.stroke(
     new Path2D(`M${middle - arm} ${centre - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`),
@@ -44,7 +44,7 @@ export function paintCells(
   for (const index of crosses) {
     const [x, y, width, height] = boxOf(index);
     const across = Math.max(width, LEAST_CROSS);
-const down = Math.max(height, LEAST_CROSS);
+    const down = Math.max(height, LEAST_CROSS);
     paintCell(context, palette, lookOf(index), [x - (across - width) / 2, y - (down - height) / 2, across, down]);
   }
 }

@@ -22,7 +22,7 @@ export const TOUR = {
   files: {
     'pair.h': `struct Pair { int low; float high; };
 
-__device__ __forceinline__ int twice(int value)
+__device__ inline __attribute__((always_inline)) int twice(int value)
 {
     int doubled = value * 2;
     return doubled;
@@ -71,6 +71,22 @@ export const LATE_RACE = {
 `,
   },
   launch: { global: [1024], local: [64], args: { out: { len: 1024 } } },
+};
+
+/** Only a trace of work-group 11 shows its bug. */
+export const LATE_UNWRITTEN = {
+  files: {
+    'count.cl': `__kernel void count(__global int *out)
+{
+    int i = get_global_id(0);
+    int start;
+    if (get_group_id(0) != 11)
+        start = 5;
+    out[i] = start + i;
+}
+`,
+  },
+  launch: LATE_RACE.launch,
 };
 
 export function npyOf(values: number[], shape: number[]): Buffer {

@@ -15,6 +15,7 @@ pub(crate) use compiler::Nvcc;
 pub use compiler::nvcc_debug_flags;
 pub use install::install_headers;
 pub use options::{Architecture, NvccOptions};
+pub(crate) use recipe::CALLS_FILE;
 pub use release::Release;
 
 use crate::frontend::Frontend;

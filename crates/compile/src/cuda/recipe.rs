@@ -9,6 +9,10 @@ use crate::workspace::{OUTPUT, Recipe};
 use crate::{Error, Target, Unit};
 
 const PREPROCESSOR_FILE: &str = "preprocessor-options";
+/// Inlined, a library's code becomes part of the user's function, whose every variable must be kept. As calls, the
+/// planner can optimise it away: a CuTe kernel shrinks a hundredfold, and nvcc takes half the time.
+pub(crate) const CALLS_FILE: &str = "calls.h";
+const KEEP_CALLS: &str = "#undef __forceinline__\n#define __forceinline__ __inline__\n";
 
 fn refusal(option: &NvccOption) -> Error {
     Error::Invalid(format!(
@@ -32,7 +36,7 @@ pub(super) fn recipe(unit: &Unit, target: &Target) -> Result<Recipe, Error> {
     let options = NvccOptions::read(&given);
     let mut standard = 17;
     let mut passed = Vec::new();
-    let mut preprocessor = Vec::new();
+    let mut preprocessor = vec!["-include".to_owned(), format!("./{SUPPORT_FOLDER}/{CALLS_FILE}")];
     for option @ NvccOption { role, name, .. } in &options.0 {
         match (role, option.value.as_deref()) {
             (Role::File | Role::Other, _) => return Err(refusal(option)),
@@ -65,5 +69,6 @@ pub(super) fn recipe(unit: &Unit, target: &Target) -> Result<Recipe, Error> {
 
     preprocessor.push("-I.".into());
     let quoted = preprocessor.iter().map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")));
-    Ok(Recipe { arguments, files: [(PREPROCESSOR_FILE.into(), quoted.collect())].into(), revision: 2 })
+    let files = [(PREPROCESSOR_FILE.into(), quoted.collect()), (CALLS_FILE.into(), KEEP_CALLS.into())];
+    Ok(Recipe { arguments, files: files.into(), revision: 2 })
 }

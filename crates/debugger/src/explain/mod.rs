@@ -26,6 +26,15 @@ pub struct Explained {
     pub buffer: Option<String>,
     /// One for each witness. Absent for one that has no place to go to.
     pub labels: Vec<Option<Label>>,
+    /// For a race inside a block.
+    pub missing_barrier: Option<Barrier>,
+}
+
+/// The wider one cures all that the narrower would.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Barrier {
+    Warp,
+    Block,
 }
 
 /// The kind of a stopped replay whose launch is known to end. It is only a warning.
@@ -45,6 +54,7 @@ pub struct Explainer<'a> {
 
 fn explained(kind: &'static str, message: String, help: impl Into<String>, labels: &[&str]) -> Explained {
     Explained {
+        missing_barrier: None,
         kind,
         message,
         help: help.into(),

@@ -5,7 +5,7 @@ use lanewise_program::Language;
 use lanewise_ptx::op::{Fence, Op, Order, WarpOp};
 use lanewise_trace::{Fault, Witness};
 
-use super::{Explained, Explainer, explained};
+use super::{Barrier, Explained, Explainer, explained};
 
 impl Explainer<'_> {
     fn is_atomic(&self, site: Site) -> bool {
@@ -48,9 +48,9 @@ impl Explainer<'_> {
         }
     }
 
-    fn help_in_block(&self, threads: [u32; 2], address: u64) -> String {
+    fn help_in_block(&self, missing: Barrier, address: u64) -> String {
         let language = self.subject.program.language;
-        if threads[0] / 32 == threads[1] / 32 && language == Language::Cuda {
+        if missing == Barrier::Warp {
             let exchanges = |op: Op| matches!(op, Op::Warp(WarpOp::Shuffle(_) | WarpOp::Vote(_)));
             let reason = match self.has_sync(exchanges) {
                 true => "a warp's lanes do not run in lockstep, shuffles and votes order no memory",
@@ -73,8 +73,10 @@ impl Explainer<'_> {
         let verbs = sites.map(|site| self.verb(site));
         let [first, last] = [witness.block.min(other.block), witness.block.max(other.block)];
         let name = |block: u64| self.subject.block_name(block);
+        let is_in_warp = witness.thread / 32 == other.thread / 32 && self.subject.program.language == Language::Cuda;
+        let missing = if is_in_warp { Barrier::Warp } else { Barrier::Block };
         let (place, help) = match first == last {
-            true => (format!("in {}", name(first)), self.help_in_block([witness.thread, other.thread], address)),
+            true => (format!("in {}", name(first)), self.help_in_block(missing, address)),
             false => (format!("between {} and {}", name(first), name(last)), self.help_between_blocks(sites, address)),
         };
         let found = match is_certain {
@@ -85,7 +87,7 @@ impl Explainer<'_> {
                 explained("possible-race", format!("possible race on {element} {place}"), help, &verbs)
             }
         };
-        Explained { buffer, ..found }
+        Explained { buffer, missing_barrier: (is_certain && first == last).then_some(missing), ..found }
     }
 
     fn missing_wait(&self, queue: Queue) -> &'static str {

@@ -3,7 +3,7 @@
 use lanewise_trace::Witness;
 use serde::{Deserialize, Serialize};
 
-use crate::explain::{Explainer, Label, UNFINISHED};
+use crate::explain::{Barrier, Explainer, Label, UNFINISHED};
 use crate::moment::Moment;
 use crate::subject::witnesses;
 use crate::thread_id::ThreadId;
@@ -63,7 +63,7 @@ impl Debugger {
         let allowed = self.suppressions();
         let mut suppressed: Vec<Finding> = Vec::new();
         let subject = &*self.subject;
-        let mut findings: Vec<(u32, Finding)> = Vec::new();
+        let mut findings: Vec<Gathered> = Vec::new();
         for recording in recordings.iter().filter(|recording| !recording.run.faults.is_empty()) {
             let explainer = Explainer::new(&self.subject, recording);
             for (index, fault) in recording.run.faults.iter().enumerate() {
@@ -106,18 +106,41 @@ impl Debugger {
                     suppressed.extend(is_new.then_some(finding));
                     continue;
                 }
-                match findings.iter_mut().find(|(_, known)| repeats(known, &finding)) {
-                    Some((run, known)) if *run == recording.number => known.absorb(finding),
+                let new = Gathered { run: recording.number, missing_barrier: explained.missing_barrier, finding };
+                match findings.iter_mut().find(|known| known.covers(&new)) {
+                    Some(known) if known.run == new.run => known.absorb(new),
                     Some(_) => {}
-                    None => findings.push((recording.number, finding)),
+                    None => findings.push(new),
                 }
             }
         }
         // A misused barrier or mask is the cause of the races and unwritten values that follow it.
-        findings.sort_by_key(|(_, finding)| {
+        findings.sort_by_key(|Gathered { finding, .. }| {
             (finding.severity, !matches!(&*finding.kind, "divergent-barrier" | "bad-warp-mask"))
         });
-        Sifted { shown: findings.into_iter().map(|(_, finding)| finding).collect(), suppressed }
+        Sifted { shown: findings.into_iter().map(|gathered| gathered.finding).collect(), suppressed }
+    }
+}
+
+/// A finding, while those that repeat it are being gathered.
+struct Gathered {
+    run: u32,
+    missing_barrier: Option<Barrier>,
+    finding: Finding,
+}
+
+impl Gathered {
+    fn covers(&self, new: &Self) -> bool {
+        let is_same_array = self.finding.buffer.is_some() && self.finding.buffer == new.finding.buffer;
+        is_same_array && self.missing_barrier.and(new.missing_barrier).is_some() || repeats(&self.finding, &new.finding)
+    }
+
+    fn absorb(&mut self, repeat: Self) {
+        if repeat.missing_barrier > self.missing_barrier {
+            self.missing_barrier = repeat.missing_barrier;
+            self.finding.help.clone_from(&repeat.finding.help);
+        }
+        self.finding.absorb(repeat.finding);
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::kit::Session;
 
 const CALLS: &str = "#include <algorithm>
-__device__ __forceinline__ int square(int x) {
+__device__ inline __attribute__((always_inline)) int square(int x) {
     return x * x; //@ square
 }
 __device__ int factorial(int n) {
@@ -289,7 +289,7 @@ fn all_hits_pages_through_a_line_and_the_timeline_lines_barriers_up() {
 
 #[test]
 fn over_passes_inlined_calls_that_begin_with_another() {
-    let source = "template <int N> __device__ __forceinline__ int factorial() {
+    let source = "template <int N> __device__ inline __attribute__((always_inline)) int factorial() {
         if constexpr (N < 2) return 1;
         else return N * factorial<N - 1>();
     }
@@ -305,7 +305,7 @@ fn over_passes_inlined_calls_that_begin_with_another() {
 
 #[test]
 fn a_default_argument_is_part_of_its_call() {
-    let source = "__device__ __forceinline__ int lane() { return threadIdx.x; }
+    let source = "__device__ inline __attribute__((always_inline)) int lane() { return threadIdx.x; }
     __device__ int plus(int first, int second = 2 + lane()) { return first + second; }
     __global__ void call(int *out) {
         int kept = 5; //@ before
@@ -339,11 +339,11 @@ fn only_a_lambda_arrives_at_the_lines_of_its_body() {
 fn code_that_the_compiler_adds_is_no_arrival_at_a_line_that_was_skipped() {
     let source = "#define BOTH(first, second) case first: out[1] += 1; break; case second: out[1] += 2; break;
     struct Guard { int state; __device__ ~Guard() { state = 0; } };
-    struct Light { int state; __device__ __forceinline__ ~Light() {
+    struct Light { int state; __device__ inline __attribute__((always_inline)) ~Light() {
         state = 0; //@ destructor
     } };
     __device__ void guarded(int *out) { Guard one, two[2]; SKIPPED }
-    __device__ __forceinline__ void inlined(int *out) { Guard one; Light other; SKIPPED }
+    __device__ inline __attribute__((always_inline)) void inlined(int *out) { Guard one; Light other; SKIPPED }
     __global__ void kernel(int *out) {
         int three[3] = {1, 2, 3};
         for (int each : three) { SKIPPED }

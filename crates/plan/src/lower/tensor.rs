@@ -182,7 +182,7 @@ impl Chunk {
 
     fn transfer(&self, copy: BulkCopy, code: &mut Code) {
         match copy.reduction {
-            Some((op, _)) => self.reduce(op, code),
+            Some((op, _)) => self.whole(code).reduce(op, code),
             None if copy.to == Space::Global => self.store(code),
             None => self.load(code),
         }
@@ -202,24 +202,6 @@ impl Chunk {
         });
     }
 
-    /// For the chunk in which a row of the tensor ends.
-    fn move_bytes(
-        &self,
-        is_whole: Register,
-        (to_space, to): (&str, Register),
-        (from_space, from): (&str, Register),
-        code: &mut Code,
-    ) {
-        let is_partial = value!(code, Pred, "not.pred", is_whole);
-        code.only_if(is_partial, |code| {
-            self.each_element(1, code, |code, distance| {
-                let [to, from] = [to, from].map(|start| at(offset_by(code, start, distance), 0));
-                let byte = value!(code, B16, "ld.{from_space}.u8", from);
-                code.push(instruction!("st.{to_space}.u8", to, byte));
-            })
-        });
-    }
-
     fn load(&self, code: &mut Code) {
         let registers = [(); 4].map(|()| value!(code, B32, "mov.b32", self.rows.fill));
         let (_, data) = words(&registers);
@@ -229,15 +211,42 @@ impl Chunk {
             code.only_if(self.rows.rounds, |code| registers.into_iter().for_each(|word| round_to_tf32(word, code)));
         });
         code.push(instruction!("st.shared::cluster.v4.b32", at(self.shared, 0), data));
-        self.move_bytes(is_whole, ("shared::cluster", self.shared), ("global", self.global), code);
+        let is_partial = value!(code, Pred, "not.pred", is_whole);
+        code.only_if(is_partial, |code| self.load_end_of_row(code));
+    }
+
+    fn load_end_of_row(&self, code: &mut Code) {
+        let ends =
+            |code: &mut Code, distance| [self.shared, self.global].map(|start| at(offset_by(code, start, distance), 0));
+        let is_exact = value!(code, Pred, "not.pred", self.rows.rounds);
+        code.only_if(is_exact, |code| {
+            self.each_element(1, code, |code, distance| {
+                let [to, from] = ends(code, distance);
+                let byte = value!(code, B16, "ld.global.u8", from);
+                code.push(instruction!("st.shared::cluster.u8", to, byte));
+            })
+        });
+        code.only_if(self.rows.rounds, |code| {
+            self.each_element(4, code, |code, distance| {
+                let [to, from] = ends(code, distance);
+                let word = value!(code, B32, "ld.global.b32", from);
+                round_to_tf32(word, code);
+                code.push(instruction!("st.shared::cluster.b32", to, word));
+            })
+        });
+    }
+
+    /// The copy engine writes whole chunks, even the one in which a row of the tensor ends.
+    fn whole(&self, code: &mut Code) -> Self {
+        let begins_inside = value!(code, Pred, "setp.ne.u64", self.room, 0);
+        Self { room: value!(code, B64, "selp.b64", CHUNK_BYTES, 0, begins_inside), ..*self }
     }
 
     fn store(&self, code: &mut Code) {
         let (_, data) = words(&[Type::B32; 4].map(|ty| code.register(ty)));
-        let is_whole = value!(code, Pred, "setp.ge.u64", self.room, CHUNK_BYTES);
-        code.push(only_if(is_whole, instruction!("ld.shared.v4.b32", data, at(self.shared, 0))));
-        code.push(only_if(is_whole, instruction!("st.global.v4.b32", at(self.global, 0), data)));
-        self.move_bytes(is_whole, ("global", self.global), ("shared", self.shared), code);
+        let is_inside = value!(code, Pred, "setp.ne.u64", self.room, 0);
+        code.push(only_if(is_inside, instruction!("ld.shared.v4.b32", data, at(self.shared, 0))));
+        code.push(only_if(is_inside, instruction!("st.global.v4.b32", at(self.global, 0), data)));
     }
 
     fn reduce(&self, op: AtomicOp, code: &mut Code) {
@@ -247,11 +256,26 @@ impl Chunk {
                 self.each_element(element.bytes.into(), code, |code, distance| {
                     let [to, from] = [self.global, self.shared].map(|start| at(offset_by(code, start, distance), 0));
                     let operand = code.compute(ty.untyped(), &format!("ld.shared.{}", ty.untyped()), [from]);
-                    reduce(code, op, ty, Space::Global, to, operand.into());
+                    match element.name {
+                        "float32" => add_keeping_subnormals(to, operand, code),
+                        _ => reduce(code, op, ty, Space::Global, to, operand.into()),
+                    }
                 })
             });
         }
     }
+}
+
+/// An atomic addition in global memory would flush them.
+fn add_keeping_subnormals(address: Operand, addend: Register, code: &mut Code) {
+    let expected = value!(code, B32, "mov.b32", 0);
+    code.repeat(|code| {
+        let sum = value!(code, B32, "add.rn.f32", expected, addend);
+        let found = value!(code, B32, "atom.relaxed.gpu.global.cas.b32", address, expected, sum);
+        let has_failed = value!(code, Pred, "setp.ne.b32", found, expected);
+        code.push(instruction!("mov.b32", expected, found));
+        has_failed
+    });
 }
 
 /// To the nearest, and to even at a tie.

@@ -80,6 +80,21 @@ impl Body {
         is_inside && is_aligned() && object.end <= at.live_bytes
     }
 
+    /// Whether writing its registers is all that an item does.
+    pub fn is_pure(&self, item: &Item) -> bool {
+        match &item.kind {
+            Kind::Action(action) => {
+                matches!(&**action, Action::Compute(instruction) if instruction.op().is_pure() || instruction.op().is_load())
+            }
+            Kind::Address { .. } | Kind::Undefine(_) => true,
+            Kind::Access(guarded) => {
+                let is_sure = |spot| self.is_sure(guarded, spot, item.position);
+                guarded.access.kind == AccessKind::Load && guarded.fixed.is_some_and(is_sure)
+            }
+            Kind::Begin(_) | Kind::Count(_) => false,
+        }
+    }
+
     /// Whether an access at a spot is a load or a store that its guard is sure to admit.
     pub fn is_sure(&self, guarded: &Guarded, spot: Spot, at: Position) -> bool {
         let Access { kind, bytes, ref bounds, .. } = guarded.access;
@@ -109,17 +124,6 @@ impl From<Instruction> for Kind {
 impl Item {
     pub fn action(&self) -> Option<&Action> {
         if let Kind::Action(action) = &self.kind { Some(action) } else { None }
-    }
-
-    /// Whether writing its registers is all that it does.
-    pub fn is_pure(&self) -> bool {
-        match &self.kind {
-            Kind::Action(action) => {
-                matches!(&**action, Action::Compute(instruction) if instruction.op().is_pure() || instruction.op().is_load())
-            }
-            Kind::Address { .. } | Kind::Undefine(_) => true,
-            Kind::Access(_) | Kind::Begin(_) | Kind::Count(_) => false,
-        }
     }
 }
 

@@ -28,8 +28,9 @@ pub fn condense_libraries(drafts: &mut Vec<Draft>) {
         }
         let inlinable = |callee: FunctionId| {
             let callee = callee.index();
-            // A math function stays a call, by which a finding can name it.
-            let body = bodies[callee].as_ref().filter(|_| drafts[callee].has_lines == drafts[id].has_lines)?;
+            // A math function stays a call, by which a finding can name it. A class's implicit members lack lines too.
+            let is_math = !drafts[callee].has_lines && !functions[callee].name.starts_with("_ZN");
+            let body = bodies[callee].as_ref().filter(|_| !is_math || !drafts[id].has_lines)?;
             is_worth_inlining(&functions[callee], body, n_calls[callee]).then_some(body)
         };
         let mut body = import::body(&functions[id], PROBES, alignment);

@@ -8,6 +8,7 @@
 mod body;
 mod condense;
 mod count;
+mod dead_stores;
 mod export;
 mod fold;
 mod import;
@@ -21,7 +22,7 @@ use std::ops::Range;
 
 use lanewise_ptx::op::{Op, StackOp};
 
-use self::body::Body;
+use self::body::{Body, Kind};
 pub(crate) use self::condense::condense_libraries;
 pub use self::count::{Counter, Counters};
 use crate::{Action, Bounds, Call, Callee, Function, FunctionId, Plan, Site};
@@ -184,6 +185,10 @@ fn simplify(body: &mut Body) {
         propagate::values(body);
         prune::jumps(body);
         prune::dead_writes(body);
+        if body.items.iter().any(|item| matches!(item.kind, Kind::Address { .. })) {
+            dead_stores::remove(body);
+            prune::dead_writes(body);
+        }
         let has_promoted = promote::objects(body);
         // A round that removes little leaves the next even less.
         if !has_promoted && 20 * body.items.len() >= 19 * n_items {

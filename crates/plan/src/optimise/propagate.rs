@@ -1,12 +1,14 @@
 //! Reads through copies, folds constants, and finds the accesses whose address is a fixed spot of the frame.
 
+use std::collections::BTreeMap;
+
 use lanewise_ptx::op::{AddressOp, Comparison, Finish, IntegerOp, Op, Part};
 use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type};
 
 use super::body::{Body, Guarded, Item, Kind, Role, Spot};
 use super::{Position, fold};
 use crate::graph::Liveness;
-use crate::{Access, Action, Bounds, Probe, instruction};
+use crate::{Access, AccessKind, Action, Bounds, Probe, instruction};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fact {
@@ -45,6 +47,8 @@ struct Known<'a> {
     is_stable: Vec<bool>,
     /// No other path joins after so many items.
     joined_at: usize,
+    /// The addresses that cells of the frame are known to hold, by object and offset.
+    references: BTreeMap<(usize, i64), Fact>,
     position: Position,
 }
 
@@ -53,10 +57,27 @@ pub fn values(body: &mut Body) {
     let is_stable = Liveness::of(&mut body.items, n_registers).stable_names();
     let items = std::mem::take(&mut body.items);
     let (facts, written_at) = (vec![None; n_registers], vec![0; n_registers]);
-    let mut known = Known { body, facts, written_at, is_stable, joined_at: 0, position: Position::default() };
+    let mut known = Known {
+        body,
+        facts,
+        written_at,
+        is_stable,
+        joined_at: 0,
+        references: BTreeMap::new(),
+        position: Position::default(),
+    };
     for Item { kind, position } in items {
         known.position = position;
         known.simplify(kind);
+    }
+}
+
+/// At a label, another path may have done so.
+fn may_change_frame(action: &Action) -> bool {
+    match action {
+        Action::Compute(instruction) => !instruction.op().is_pure() && !instruction.op().is_load(),
+        Action::Probe(_) | Action::Jump { .. } => false,
+        _ => true,
     }
 }
 
@@ -130,14 +151,52 @@ impl Known<'_> {
             &mut Kind::Undefine(to) => self.assign(to, Fact::Undefined),
             Kind::Access(guarded) => {
                 self.resolve(guarded);
+                self.pass_reference(guarded)
+            }
+            Kind::Action(action) => {
+                if may_change_frame(action) {
+                    self.references.clear();
+                }
+                self.action(action)
+            }
+            Kind::Begin(object) => {
+                self.forget_references(object.0, i64::MIN..i64::MAX);
                 false
             }
-            Kind::Action(action) => self.action(action),
-            Kind::Begin(_) | Kind::Count(_) => false,
+            Kind::Count(_) => false,
         };
         if !is_replaced {
             self.push(kind);
         }
+    }
+
+    fn forget_references(&mut self, object: usize, offsets: std::ops::Range<i64>) {
+        while let Some((&cell, _)) = self.references.range((object, offsets.start)..(object, offsets.end)).next() {
+            self.references.remove(&cell);
+        }
+    }
+
+    /// Carries an address from a store to the loads of its cell. Says whether it has written an item in a load's place.
+    fn pass_reference(&mut self, guarded: &Guarded) -> bool {
+        let Access { kind, bytes, space, instruction, .. } = &guarded.access;
+        let Some(spot) = guarded.fixed.filter(|&spot| self.body.is_sure(guarded, spot, self.position)) else {
+            if *kind != AccessKind::Load && matches!(space, Space::Generic | Space::Local) {
+                self.references.clear();
+            }
+            return false;
+        };
+        let cell = (spot.object.0, spot.offset);
+        let whole = instruction.data().and_then(Operand::register).filter(|_| *bytes == 8);
+        if *kind == AccessKind::Load {
+            return whole
+                .zip(self.references.get(&cell).copied())
+                .is_some_and(|(to, address)| self.assign(to, address));
+        }
+        self.forget_references(spot.object.0, spot.offset - 7..spot.offset + i64::from(*bytes));
+        if let Some(address @ Fact::Address { .. }) = whole.and_then(|from| self.fact(from)) {
+            self.references.insert(cell, address);
+        }
+        false
     }
 
     /// Says whether it has written items in the action's place.

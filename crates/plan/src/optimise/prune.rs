@@ -27,7 +27,7 @@ pub fn dead_writes(body: &mut Body) {
         for index in block.nodes.clone().rev() {
             body.items[index].list_names(&mut read, &mut written);
             let is_read = written.iter().any(|&register| live_in_block[register as usize] == number);
-            is_kept[index] = is_read || !body.items[index].is_pure();
+            is_kept[index] = is_read || !body.is_pure(&body.items[index]);
             written.drain(..).for_each(|register| live_in_block[register as usize] = usize::MAX);
             read.drain(..).filter(|_| is_kept[index]).for_each(|register| live_in_block[register as usize] = number);
         }

@@ -77,7 +77,7 @@
 
   async function exportCsv(): Promise<void> {
     const name = `line-${stop.line}-pass-${stop.hit}`;
-const rows = threads;
+    const rows = threads;
     const { table, columns } = await session.views.whole(view);
     const texts = columns.map(
       (column) => [column.data.expression, (thread: number) => column.cell(thread).text] as const,

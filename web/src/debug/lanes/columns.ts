@@ -61,12 +61,12 @@ export class LaneColumn {
 
   cell(thread: number): Cell {
     const value = this.data.values[thread] ?? null;
-const text = this.data.texts[thread] ?? '';
+    const text = this.data.texts[thread] ?? '';
     const before = this.previous?.texts[thread];
     // A thread that was elsewhere had no value to compare with.
     const hadValue = this.previous?.values[thread] !== null || before?.startsWith('not yet');
     const number = numberOf(value);
-const fences = this.summary?.fences;
+    const fences = this.summary?.fences;
     return {
       value,
       text: this.data.formatted?.[thread] ?? text,

@@ -79,7 +79,11 @@ test('a glimpse puts each row at its thread, and sums nothing up', () => {
     (data) => new LaneColumn(data, 'variable', 'x', 0, undefined, []),
   );
   expect(range(0, 4).map((thread) => glimpsed?.cell(thread).text)).toEqual(['', '10', '', '30']);
-  expect([glimpsed?.cell(3).isUnordered, glimpsed?.cell(1).isUnordered, glimpsed?.summary]).toEqual([true, false, undefined]);
+  expect([glimpsed?.cell(3).isUnordered, glimpsed?.cell(1).isUnordered, glimpsed?.summary]).toEqual([
+    true,
+    false,
+    undefined,
+  ]);
 });
 
 test('parts are expressions', () => {

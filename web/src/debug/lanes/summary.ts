@@ -58,9 +58,9 @@ function fencesOf(sorted: Float64Array): [number, number] | undefined {
   const quantile = (share: number): number => sorted[Math.round(share * (sorted.length - 1))] ?? 0;
   if (sorted.length < 8) return undefined;
   const low = quantile(0.25);
-const high = quantile(0.75);
+  const high = quantile(0.75);
   const floor = low - 3 * (high - low);
-const ceiling = high + 3 * (high - low);
+  const ceiling = high + 3 * (high - low);
   const outside =
     sorted.findIndex((value) => value >= floor) + sorted.length - 1 - sorted.findLastIndex((value) => value <= ceiling);
   return outside * 8 <= sorted.length ? [floor, ceiling] : undefined;
@@ -95,7 +95,7 @@ export function summarise({ values, texts, type }: Column, bases: Basis[]): Summ
   if (!sorted.length) return { text: alarm ? '' : distinct(), alarm };
 
   const low = sorted[0] ?? 0;
-const high = sorted.at(-1) ?? 0;
+  const high = sorted.at(-1) ?? 0;
   if (typeof values[first] === 'boolean') {
     const text = `${numbers.filter(Boolean).length} of ${sorted.length} true`;
     return { text, alarm, sparkline: sparklineOf(numbers, low, high) };
@@ -108,7 +108,7 @@ const high = sorted.at(-1) ?? 0;
   }
   if (isAddress) return { text: distinct(), alarm };
   const from = brief(low);
-const to = brief(high);
+  const to = brief(high);
   const span = from === to ? `≈ ${from}` : `${from} to ${to}`;
   const text = low === high && alarm ? (texts[numbers.indexOf(low)] ?? '') : span;
   return { text, alarm, sparkline: sparklineOf(numbers, low, high), fences: fencesOf(sorted) };

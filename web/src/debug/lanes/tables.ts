@@ -23,9 +23,15 @@ export function spread(table: Table, threads: number[], known: Column[]): Table 
   };
   const withHoles = (column: Column): Column => {
     const values = placed(column.values);
-const texts = placed(column.texts);
+    const texts = placed(column.texts);
     const formatted = column.formatted && placed(column.formatted);
-    const widened = { ...column, values, texts, formatted, unordered: column.unordered.map((row) => threads[row] ?? -1) };
+    const widened = {
+      ...column,
+      values,
+      texts,
+      formatted,
+      unordered: column.unordered.map((row) => threads[row] ?? -1),
+    };
     partial.add(widened);
     return widened;
   };

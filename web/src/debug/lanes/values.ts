@@ -67,7 +67,7 @@ export function sortedBy(rows: readonly number[], column: Column, isDescending: 
   const tier = (row: number): number => (column.values[row] === null ? 2 : Number(Number.isNaN(numbers[row])));
   const compare = (first: number, second: number): number => {
     const a = numbers[first];
-const b = numbers[second];
+    const b = numbers[second];
     const byNumber = a === undefined || b === undefined ? 0 : Number(a > b) - Number(a < b);
     // The text tells apart long integers that round to one number.
     const byText = (): number =>

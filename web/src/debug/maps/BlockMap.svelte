@@ -22,7 +22,7 @@
   const stateOf = (thread: number): ThreadState => states[thread] ?? 'not-recorded';
   function placeOf(thread: number): string {
     const state = stateOf(thread);
-const line = lines[thread];
+    const line = lines[thread];
     if (state === 'here') return `here, on line ${line}`;
     return line && state === 'diverged' ? `went to line ${line}` : STATES[state].text;
   }

@@ -28,12 +28,12 @@ export function painterOf(timeline: Timeline | undefined, width: number, edges: 
       lines.forEach((line, sample) => {
         if (line === lines[sample + 1] && active[sample] === active[sample + 1]) return;
         const left = x(times[start]);
-const right = x(times[sample + 1]);
+        const right = x(times[sample + 1]);
         start = sample + 1;
         if (line === null) return;
         const together = (active[sample] ?? 0) / lanes;
         const tall = Math.max(2, Math.round(full * together));
-const across = right - left - Number(right - left > 3);
+        const across = right - left - Number(right - left > 3);
         context.fillStyle = colour(together < 1 ? 'mark-warning' : 'mark');
         context.globalAlpha = together < 1 ? 0.25 : warp === focused ? 0.8 : 0.45 - 0.1 * (warp % 2);
         context.fillRect(left, top, across, full);

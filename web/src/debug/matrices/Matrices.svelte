@@ -54,7 +54,11 @@
         <ul aria-label="Matrices">
           {#each names as name (name)}
             <li>
-              <button class="item mono" aria-current={name === matrix.name} onclick={() => router.set({ matrix: name })}>
+              <button
+                class="item mono"
+                aria-current={name === matrix.name}
+                onclick={() => router.set({ matrix: name })}
+              >
                 {name}
               </button>
             </li>

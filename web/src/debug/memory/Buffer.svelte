@@ -66,7 +66,7 @@
 
   function pick(index: number): void {
     picked = index;
-start = index - (index % pageSize);
+    start = index - (index % pageSize);
     askWriter(session, buffer.name, index, at);
   }
 </script>
@@ -82,7 +82,9 @@ start = index - (index % pageSize);
   <Choice
     label="Picture"
     options={{ table: 'Table', heat: 'Heat map' }}
-    bind:value={() => (isMap ? 'heat' : 'table'), (choice) => router.set({ picture: choice === 'heat' ? choice : null })}
+    bind:value={
+      () => (isMap ? 'heat' : 'table'), (choice) => router.set({ picture: choice === 'heat' ? choice : null })
+    }
   />
   {#if !buffer.is_per_block}
     <FileButton

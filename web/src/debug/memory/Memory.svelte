@@ -12,7 +12,9 @@
   const { buffers } = info;
   const expectations = new Expectations(info);
   const chosen = $derived(
-    buffers.find(({ name }) => name === router.get('buffer')) ?? buffers.find((buffer) => buffer.is_changed) ?? buffers[0],
+    buffers.find(({ name }) => name === router.get('buffer')) ??
+      buffers.find((buffer) => buffer.is_changed) ??
+      buffers[0],
   );
 </script>
 

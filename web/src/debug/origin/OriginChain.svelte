@@ -36,7 +36,7 @@
   /** Puts an answer after the first `kept` links, the last of which leads to it through its operand `via`. */
   async function extend(kept: number, via: number | null | undefined, question: OriginQuestion): Promise<void> {
     latest = question;
-error = undefined;
+    error = undefined;
     const answer = await question.ask().catch((failure: Error) => void (latest === question && (error = failure)));
     if (!answer || latest !== question || session.origin !== start) return;
     const added = Array.isArray(answer) ? answer : [{ ...answer, folded: 0, session: question.session ?? api.id }];

@@ -24,7 +24,9 @@
   const comparison = resource(() => (other ? session.api.compareRuns(other) : undefined));
   const against = resource(() => (other ? sessionApi(other).info() : undefined));
   const candidates = $derived(
-    sessions.value?.sessions.filter((candidate) => candidate.id !== id && (candidate.kernel === kernel || candidate.id === other)) ?? [],
+    sessions.value?.sessions.filter(
+      (candidate) => candidate.id !== id && (candidate.kernel === kernel || candidate.id === other),
+    ) ?? [],
   );
   const elsewhere = $derived(devices.value?.filter((device) => device.id !== device_id) ?? []);
 

@@ -8,7 +8,9 @@
   const { view }: { view: View } = $props();
   const session = useSession();
   const finding = $derived(
-    [session.info.findings[session.finding], ...session.info.findings].find((finding) => finding && finding.places.length > 1),
+    [session.info.findings[session.finding], ...session.info.findings].find(
+      (finding) => finding && finding.places.length > 1,
+    ),
   );
 </script>
 

@@ -31,7 +31,9 @@
   const loading = resource(() => session.load(name));
   const lines = $derived(session.linesOf(name));
   const isEditing = $derived(edit.isOpen);
-  const hits = $derived(new Map(session.hits.find((counts) => counts.file === name)?.lines.map((counts) => [counts.line, counts])));
+  const hits = $derived(
+    new Map(session.hits.find((counts) => counts.file === name)?.lines.map((counts) => [counts.line, counts])),
+  );
   const extensions = $derived([
     debuggerMarks({
       toggleBreakpoint: (line) => session.toggleBreakpoint(name, line),
@@ -56,7 +58,7 @@
 
   const breakpoints = $derived(session.breakpoints.filter((breakpoint) => breakpoint.file === name));
   const steadyCurrent = steady<Marks['current']>();
-const steadyRemarks = steady<Remark[]>();
+  const steadyRemarks = steady<Remark[]>();
   const current = $derived(
     steadyCurrent(cursor.view?.file === name ? { line: cursor.view.line, isCaller: cursor.view.frame > 0 } : undefined),
   );
@@ -75,7 +77,7 @@ const steadyRemarks = steady<Remark[]>();
     if (!editor || view?.file !== name || untrack(() => isEditing) || view.line > editor.state.doc.lines) return;
     const { from } = editor.state.doc.line(view.line);
     const { top } = editor.lineBlockAt(from);
-const { scrollTop, clientHeight } = editor.scrollDOM;
+    const { scrollTop, clientHeight } = editor.scrollDOM;
     const margin = untrack(() => session.caret) ? 0 : 80;
     const isNear = top > scrollTop - 20 && top < scrollTop + clientHeight - margin;
     session.caret = { file: name, line: view.line };

@@ -12,7 +12,7 @@ export function valuesOnHover(session: OpenSession, file: string): Extension {
   return hoverTooltip(
     async (editor, position) => {
       const view = session.cursor.view;
-const line = editor.state.doc.lineAt(position);
+      const line = editor.state.doc.lineAt(position);
       const found = expressionAt(line.text, position - line.from);
       if (!found || !view) return null;
 

@@ -14,7 +14,7 @@ function codeOf(line: string): string {
 /** The index just past the subscripts that begin at `start`. */
 function pastSubscripts(code: string, start: number): number {
   let end = start;
-let depth = 0;
+  let depth = 0;
   for (let at = start; at < code.length && (depth > 0 || code[at] === '['); at++) {
     depth += Number(code[at] === '[') - Number(code[at] === ']');
     if (depth === 0) end = at + 1;

@@ -30,7 +30,8 @@ fn host_arrivals(lines: &[(String, String)]) -> Vec<Vec<String>> {
     printed.split_terminator("\n\n").map(|thread| thread.lines().map(str::to_owned).collect()).collect()
 }
 
-const CUDA: [&str; 5] = ["__device__", "__device__ __forceinline__", "__global__", "", "threadIdx.x"];
+const CUDA: [&str; 5] =
+    ["__device__", "__device__ inline __attribute__((always_inline))", "__global__", "", "threadIdx.x"];
 
 fn generated(seed: u64, definitions: &[&str]) -> (generate::Generator, String, Case) {
     let mut generator = generate::Generator::new(seed, definitions == CUDA);

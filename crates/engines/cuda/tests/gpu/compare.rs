@@ -9,7 +9,8 @@ use lanewise_trace::{Fault, FaultKind, Job, Layout, Owner, Run, Trace, Unprobed}
 use crate::common::Sample;
 
 /// What these do depends on timing or on undefined behaviour, so only their faults' kinds are compared.
-const UNDEFINED: [&str; 12] = [
+const UNDEFINED: [&str; 13] = [
+    "cu-value-racing-read",
     "bug-cu-async-missing-wait",
     "bug-cu-hopper-bulk-copy-no-wait",
     "bug-cu-memory-ldmatrix-misaligned",
@@ -24,7 +25,8 @@ const UNDEFINED: [&str; 12] = [
     "deadlock",
 ];
 /// These end the same on every engine, but threads wait or take turns for as long as they happen to.
-const RACING: [&str; 8] = [
+const RACING: [&str; 9] = [
+    "cu-value-after-barrier-object",
     "bug-cu-sync-block-scope-atomic",
     "cu-hopper-bulk-copy",
     "swizzled_box",
@@ -36,8 +38,17 @@ const RACING: [&str; 8] = [
 ];
 /// The simulator lacks something that these need, so the unprobed kernel is their only judge.
 const UNSIMULATED: [&str; 1] = ["on_stack"];
-/// Their logged values may differ. They copy bytes that nothing wrote, or the address of the grid's workspace.
-const UNSPECIFIED: [&str; 3] = ["cu-lambda-captures", "groups", "grid_ranks"];
+/// Their logged values may differ. They copy bytes that nothing wrote, or hold the address of the grid's workspace, of
+/// another block's memory or of a matrix in a descriptor.
+const UNSPECIFIED: [&str; 7] = [
+    "cu-lambda-captures",
+    "groups",
+    "grid_ranks",
+    "cu-hopper-cluster-exchange",
+    "gather_in_first",
+    "past_a_peer",
+    "cu-hopper-wgmma-tile",
+];
 
 #[derive(Default)]
 struct Differences(Vec<String>);

@@ -1,5 +1,5 @@
 //@ recursive: ; block = [12]; grid = [2]; args.out = { len = 24 }
-//@ bottomless: StackOverflow; block = [4]; args.out = { len = 4 }
+//@ bottomless: StackOverflow Unmet; block = [4]; args.out = { len = 4 }
 //@ dispatch: ; block = [48]; args.out = { len = 48 }
 //@ bad_call: Trap; block = [4]; args.out = { len = 4 }
 //@ leavers: Assert Trap; block = [96]; grid = [3]; args.out = { len = 288 }
