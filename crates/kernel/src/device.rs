@@ -11,6 +11,9 @@ use lanewise_trace::{Engine, EngineError, Fault, Job, Request, Run};
 use crate::Residence;
 use crate::admit::{admit, admit_launch, refusal};
 
+/// A longer launch is not run again unasked, and the blocks in doubt are only counted.
+const MAX_REPEATED_SECONDS: f64 = 10.0;
+
 #[derive(Clone, Debug)]
 pub enum Device {
     Simulator,
@@ -100,7 +103,10 @@ impl Device {
         let mut run = self.dispatch(program, job)?;
         let Some(survey) = run.survey.take().filter(|_| run.is_complete) else { return Ok(run) };
         let mut nominations = Nominations::of(&survey, job.launch);
-        let nominees = nominations.nominees(&run);
+        let mut nominees = nominations.nominees(&run);
+        if run.kernel_seconds > MAX_REPEATED_SECONDS {
+            nominees.clear();
+        }
         if !nominees.is_empty() {
             let traced_blocks = run.traces.iter().map(|trace| trace.block).chain(nominees.iter().copied()).collect();
             let request = Request { traced_blocks, compare_unprobed: false, ..job.request.clone() };

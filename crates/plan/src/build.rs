@@ -113,7 +113,7 @@ impl Plan {
         for function in &reach.functions {
             let scope = function.instructions().next().and_then(|(pc, _)| symbols.scopes_at(pc).last());
             let described = scope.and_then(|scope| described.remove(&scope)).unwrap_or_default();
-            let mut draft = translate::translate(function, &reach, symbols, described)?;
+            let mut draft = translate::translate(function, &reach, symbols, described, language)?;
             flow::join_blocks(&mut draft.items);
             // An OpenCL kernel's stub has the kernel's lines and none of its statements.
             if !(function.is_entry && reach.ids.contains_key(&*format!("{KERNEL_BODY_PREFIX}{kernel}"))) {

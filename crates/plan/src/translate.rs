@@ -1,6 +1,7 @@
 //! Turns one PTX function into a draft: numbered labels, whole calls, no guards but on jumps,
 //! and a local copy of each parameter whose address is needed.
 
+use lanewise_program::Language;
 use lanewise_ptx::op::{AddressOp, Control, Memory, Op};
 use lanewise_ptx::{self as ptx, Base, Guard, Instruction, Operand, Pc, Space, Statement, Type, Variable};
 use lanewise_symbols::Symbols;
@@ -12,6 +13,9 @@ use crate::{
     Access, Action, Call, Callee, Code, Function, Home, Label, Part, Passed, PlanError, Sync, instruction, lower,
 };
 
+/// A kernel's parameter may have 32 KB, and the driver takes minutes over so long a run of probed stores.
+const MAX_UNROLLED_BYTES: u64 = 1024;
+
 struct Translator<'a> {
     source: &'a ptx::Function,
     reach: &'a Reach<'a>,
@@ -20,6 +24,8 @@ struct Translator<'a> {
     /// The variables that calls pass, with the parts stored so far.
     passed: FxHashMap<&'a str, Passed>,
     copied: FxHashSet<&'a str>,
+    /// Whether a parameter can be read in a loop, which the OpenCL engine cannot do.
+    may_loop: bool,
     pc: Pc,
 }
 
@@ -33,6 +39,7 @@ pub fn translate<'a>(
     reach: &'a Reach<'a>,
     symbols: &Symbols,
     described: Described,
+    language: Language,
 ) -> Result<Draft, PlanError> {
     let in_space = |space| source.variables.iter().filter(move |variable| variable.space == space);
     let home = |name: &String| Some(Home::Register { name: name.clone(), register: source.register_named(name)? });
@@ -68,6 +75,7 @@ pub fn translate<'a>(
         labels: FxHashMap::default(),
         passed: in_space(Space::Param).map(unfilled).collect(),
         copied: FxHashSet::default(),
+        may_loop: source.is_entry && language != Language::OpenCl,
         pc: source.instructions().next().map(|(pc, _)| pc).unwrap_or_default(),
     };
     translator.body(symbols).ok_or_else(|| {
@@ -130,18 +138,46 @@ impl<'a> Translator<'a> {
                 continue;
             }
             let (copy, bytes) = (copy_name(&parameter.name), parameter.bytes());
-            let chunk =
-                [8, 4, 2, 1].into_iter().find(|chunk| bytes % chunk == 0 && u64::from(parameter.align) % chunk == 0)?;
-            let bits = 8 * chunk;
-            for offset in (0..bytes as i64).step_by(chunk as usize) {
-                let value = self.draft.register(if chunk == 8 { Type::B64 } else { Type::B32 });
-                let at = |name: &String| Operand::Address(Base::Symbol(name.clone()), offset);
-                self.instruction(instruction!("ld.param.b{bits}", value, at(&parameter.name)))?;
-                self.instruction(instruction!("st.local.b{bits}", at(&copy), value))?;
+            if self.may_loop && bytes > MAX_UNROLLED_BYTES && bytes % 4 == 0 && parameter.align % 4 == 0 {
+                self.copy_in_loop(parameter, &copy)?;
+            } else {
+                self.copy_unrolled(parameter, &copy)?;
             }
             self.draft.function.locals.push(Variable::bytes_in(Space::Local, copy, bytes, parameter.align));
             self.copied.insert(&parameter.name);
         }
+        Some(())
+    }
+
+    fn copy_unrolled(&mut self, parameter: &Variable, copy: &str) -> Option<()> {
+        let bytes = parameter.bytes();
+        let chunk = [8, 4, 2, 1]
+            .into_iter()
+            .find(|chunk| bytes.is_multiple_of(*chunk) && u64::from(parameter.align) % chunk == 0)?;
+        let bits = 8 * chunk;
+        for offset in (0..bytes as i64).step_by(chunk as usize) {
+            let value = self.draft.register(if chunk == 8 { Type::B64 } else { Type::B32 });
+            let at = |name: &str| Operand::Address(Base::Symbol(name.to_owned()), offset);
+            self.instruction(instruction!("ld.param.b{bits}", value, at(&parameter.name)))?;
+            self.instruction(instruction!("st.local.b{bits}", at(copy), value))?;
+        }
+        Some(())
+    }
+
+    fn copy_in_loop(&mut self, parameter: &Variable, copy: &str) -> Option<()> {
+        let [start, offset, address] = [Type::B64; 3].map(|ty| self.draft.register(ty));
+        let [word, predicate] = [Type::B32, Type::Pred].map(|ty| self.draft.register(ty));
+        let top = self.draft.label();
+        self.simple(instruction!("mov.u64", start, Operand::Symbol(copy.to_owned(), 0)))?;
+        self.simple(instruction!("mov.u64", offset, 0))?;
+        self.push(Action::Label(top));
+        let whole = Operand::Address(Base::Symbol(parameter.name.clone()), 0);
+        self.push(Action::Compute(instruction!("ld.param.b32", word, whole, offset)));
+        self.simple(instruction!("add.s64", address, start, offset))?;
+        self.simple(instruction!("st.local.b32", Operand::Address(Base::Register(address), 0), word))?;
+        self.simple(instruction!("add.s64", offset, offset, 4))?;
+        self.simple(instruction!("setp.lt.u64", predicate, offset, parameter.bytes() as i64))?;
+        self.push(Action::Jump { guard: Some(Guard { predicate, negated: false }), target: top });
         Some(())
     }
 

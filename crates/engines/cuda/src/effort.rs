@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 
 /// Optimising this many takes the driver about ten seconds, and more grows faster than in proportion.
 const MAX_INLINED_STEPS: u64 = 6000;
+/// Past this many, a second compile costs more than the fastest code can save.
+const MAX_QUICK_STEPS: u64 = 2500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
@@ -14,11 +16,12 @@ pub enum Effort {
     KeepCalls,
 }
 
-/// Only for code with no recursion.
+/// A recursive call counts as one step.
 fn inlined_steps(code: &Runnable, id: FunctionId, known: &mut FxHashMap<FunctionId, u64>) -> u64 {
     if let Some(&steps) = known.get(&id) {
         return steps;
     }
+    known.insert(id, 1);
     let steps = code.routine(id).actions().fold(0u64, |sum, action| match action {
         &Action::Call(Call { callee: Callee::Function(callee), .. }) => {
             sum.saturating_add(inlined_steps(code, callee, known))
@@ -27,6 +30,10 @@ fn inlined_steps(code: &Runnable, id: FunctionId, known: &mut FxHashMap<Function
     });
     known.insert(id, steps);
     steps
+}
+
+pub fn is_slow_to_compile(code: &Runnable) -> bool {
+    inlined_steps(code, FunctionId(0), &mut FxHashMap::default()) > MAX_QUICK_STEPS
 }
 
 impl Effort {

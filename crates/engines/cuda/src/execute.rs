@@ -7,6 +7,7 @@ use lanewise_trace::{EngineError, Job, Run};
 
 use crate::copies::Copies;
 use crate::driver::{Context, Device, Shape};
+use crate::effort::is_slow_to_compile;
 use crate::memory::Memory;
 use crate::placement::Placement;
 use crate::print::{Build, Care, ENTRY, RECURSION_STACK_BYTES, Tracing};
@@ -43,7 +44,8 @@ pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
         return Err(EngineError::Refused(format!("one run on a GPU traces at most {most} blocks")));
     }
     let copies = &Copies::of(job);
-    let (mut care, mut retraces) = (Care::Hopeful, 0);
+    let mut care = if is_slow_to_compile(copies.get(!blocks.is_empty())) { Care::Careful } else { Care::Hopeful };
+    let mut retraces = 0;
     let mut run = loop {
         let Some(run) = Context::with(device.ordinal, |context| attempt(context, job, copies, &blocks, &mut care))?
         else {

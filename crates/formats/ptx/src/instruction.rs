@@ -131,9 +131,20 @@ impl Instruction {
     /// For `ld.param` and `st.param`: the parameter, and the offset, type and operand of each element.
     pub fn parameter_parts(&self) -> Option<(&str, impl Iterator<Item = (u32, Type, &Operand)>)> {
         let Op::Memory(Memory { space: Space::Param, ty, .. }) = self.decoded.op else { return None };
-        let (Base::Symbol(name), offset) = self.address()? else { return None };
+        let (Base::Symbol(name), offset) = self.address().filter(|_| self.operands.len() == 2)? else { return None };
         let part = move |(index, operand): (u32, _)| ((offset as u32).wrapping_add(index * ty.bytes()), ty, operand);
         Some((name, (0..).zip(self.data()?.elements()).map(part)))
+    }
+
+    /// For lanewise's own `ld.param.b32 word, [parameter], offset`, which reads a kernel's parameter in a loop.
+    pub fn parameter_word(&self) -> Option<(&Operand, &str, &Operand)> {
+        match (self.decoded.op, &self.operands[..]) {
+            (
+                Op::Memory(Memory { space: Space::Param, .. }),
+                [word, Operand::Address(Base::Symbol(name), 0), offset],
+            ) => Some((word, name, offset)),
+            _ => None,
+        }
     }
 
     /// The registers that a load or an atomic fills, or the values that a store takes.

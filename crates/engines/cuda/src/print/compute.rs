@@ -136,6 +136,9 @@ impl Printer<'_> {
     }
 
     pub fn compute(&mut self, instruction: &Instruction) {
+        if let Some((word, parameter, offset)) = instruction.parameter_word() {
+            return emit!(self, "mov.u64 %t, {parameter};\nadd.u64 %t, %t, {offset};\nld.param.b32 {word}, [%t];");
+        }
         self.keep_offset(instruction);
         let instruction = self.relocated(instruction);
         if let (Op::Address(op), [to, from], true) =

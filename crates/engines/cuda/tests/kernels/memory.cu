@@ -144,3 +144,9 @@ __global__ void textures(cudaTextureObject_t flat, cudaTextureObject_t line, flo
   float along = threadIdx.x / 20.0f;
   out[threadIdx.x] = tex2D<float>(flat, along, 1 - along) + tex2Dgather<float4>(flat, along, 0.5f, 0).y + tex1Dfetch<int>(line, threadIdx.x);
 }
+
+//@ large_parameter: ; block = [8]; args.out = { len = 8 }; args.table = { entries = { iota = 5 } }
+struct Table { int entries[1000]; };
+__global__ void large_parameter(__grid_constant__ const Table table, int *out) {
+    out[threadIdx.x] = table.entries[142 * threadIdx.x];
+}

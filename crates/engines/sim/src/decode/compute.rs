@@ -1,5 +1,6 @@
 //! Lowers the instructions that touch neither memory nor other threads.
 
+use lanewise_launch::Argument;
 use lanewise_plan::PEER_SHIFT;
 use lanewise_ptx::op::{AddressOp, AsyncCopy, Carry, Comparison, Finish, Op, StackOp};
 use lanewise_ptx::{Instruction, Operand, Space, Type};
@@ -26,6 +27,9 @@ impl Lowering<'_> {
                 self.write(to, ty, &value)
             }
             (Op::Address(op), [to, from, ..]) => self.address_op(instruction, op, to, from),
+            _ if let Some((word, name, offset)) = instruction.parameter_word() => {
+                self.parameter_word(word, name, offset)
+            }
             (Op::Memory(_), _) => self.parameter(instruction),
             (Op::ActiveMask, [to]) => {
                 let value = self.produce(Kind::ActiveMask, 1, &[]);
@@ -81,6 +85,22 @@ impl Lowering<'_> {
         let is_in = Formula::new(Type::Pred, &[Type::U64], move |[address, ..]| holds(address).into());
         let value = self.evaluate(instruction, is_in, &[])?;
         self.write(to, Type::Pred, &value)
+    }
+
+    fn parameter_word(&mut self, word: &Operand, name: &str, offset: &Operand) -> Lowered {
+        let index = self.scope.function.parameters.iter().position(|parameter| parameter.name == name);
+        let Some(Argument::Bytes(bytes)) = index.and_then(|index| self.launch.arguments.get(index)).cloned() else {
+            return Err(format!("reading `{name}` by the word"));
+        };
+        let read = move |[offset, ..]: [u64; 4]| {
+            bytes
+                .get(offset as usize..)
+                .and_then(<[u8]>::first_chunk)
+                .map_or(0, |&word| u32::from_le_bytes(word).into())
+        };
+        let offset = self.read(offset, Type::U64)?;
+        let value = self.apply(Formula::new(Type::U32, &[Type::U64], read).into_kernel(), &offset);
+        self.write(word, Type::B32, &[value])
     }
 
     /// Reads one of the function's parameters, or writes its result.

@@ -175,3 +175,14 @@ fn the_maths_library_agrees_with_the_hosts() {
         assert!((doubles[index] - truth).abs() <= 4e-15 * truth.abs(), "{index}: {} for {truth}", doubles[index]);
     }
 }
+
+#[test]
+fn a_large_parameter_is_copied_in_a_loop() {
+    let source = "struct Table { int entries[8000]; };
+    __global__ void pick(__grid_constant__ const Table table, int *out) { out[threadIdx.x] = table.entries[7999 * threadIdx.x]; }";
+    let case =
+        Case::new(source, "grid = 1\nblock = 2\nargs = { table = { entries = { iota = 5 } }, out = { len = 2 } }");
+    let run = run(&case);
+    assert_eq!((buffer(&case, &run, "out"), &run.faults[..]), (vec![5, 8004], &[][..]));
+    assert!(case.plan.sites.len() < 100);
+}
