@@ -1,12 +1,13 @@
 //! Runs nvcc so that every variable stays readable.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::long_blocks;
 use super::release::Release;
 use crate::workspace::Compiler;
-use crate::{Tool, Unit};
+use crate::{Error, Tool, Unit, unpack};
 
 /// What makes nvcc keep every variable readable. Below compute_100 the default back end writes wrong locations.
 /// The passes are those of `-G` without `mem2reg`, so locals stay in memory, dead stores included. nvcc splits at
@@ -24,6 +25,19 @@ const DEBUG_FLAGS: [&str; 5] = [
 
 /// Before 12.8 there is one back end, and its passes can only be left out all together.
 const OLDER_DEBUG_FLAGS: [&str; 3] = ["-G", "-Xcicc", "-disable-allopts"];
+
+/// Inlined, a library's code becomes part of the user's function, whose every variable must be kept. As calls, the
+/// planner can optimise it away: a CuTe kernel shrinks a hundredfold, and nvcc takes half the time.
+pub(super) const KEEP_CALLS: &str =
+    "#ifdef __forceinline__\n#undef __forceinline__\n#define __forceinline__ __inline__\n#endif\n";
+pub(crate) const CALLS_FILE: &str = "calls.h";
+
+/// For a compile outside any workspace. Without it, the result is only larger.
+pub(super) fn calls_header() -> Option<PathBuf> {
+    let folder = unpack(&[(CALLS_FILE, KEEP_CALLS.as_bytes())], |_| Ok::<_, Error>(())).ok()?;
+    // nvcc splits a value at its commas.
+    Some(folder.join(CALLS_FILE)).filter(|path| !path.to_string_lossy().contains(','))
+}
 
 pub fn nvcc_debug_flags(nvcc: &Tool) -> &'static [&'static str] {
     if Release::of(nvcc) < Release(12, 8) { &OLDER_DEBUG_FLAGS } else { &DEBUG_FLAGS }

@@ -11,11 +11,10 @@ mod recipe;
 mod release;
 
 pub(crate) use adaptation::Adaptation;
-pub(crate) use compiler::Nvcc;
 pub use compiler::nvcc_debug_flags;
+pub(crate) use compiler::{CALLS_FILE, Nvcc};
 pub use install::install_headers;
 pub use options::{Architecture, NvccOptions};
-pub(crate) use recipe::CALLS_FILE;
 pub use release::Release;
 
 use crate::frontend::Frontend;

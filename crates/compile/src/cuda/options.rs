@@ -6,7 +6,7 @@ use std::process::Command;
 
 use lanewise_program::options::{Word, words};
 
-use super::compiler::nvcc_debug_flags;
+use super::compiler::{calls_header, nvcc_debug_flags};
 use crate::{Error, Tool};
 
 /// PTX for this runs on every later GPU, and the simulator behaves as it does.
@@ -293,6 +293,9 @@ impl NvccOptions {
         let mut command = Command::new(&nvcc.path);
         command.current_dir(folder).env("PWD", folder.canonicalize().unwrap_or(folder.into()));
         command.args(nvcc_debug_flags(nvcc)).arg(format!("-arch=compute_{}", self.architecture_for(capability)));
+        if let Some(header) = calls_header() {
+            command.arg("-include").arg(header);
+        }
         command.args(self.passed_on());
         command
     }

@@ -2,6 +2,7 @@
 
 use lanewise_program::options::{Word, words};
 
+use super::compiler::{CALLS_FILE, KEEP_CALLS};
 use super::options::{NvccOption, NvccOptions, Role};
 use crate::sources::preprocessor::for_preprocessor;
 use crate::sources::unit::SUPPORT_FOLDER;
@@ -9,10 +10,6 @@ use crate::workspace::{OUTPUT, Recipe};
 use crate::{Error, Target, Unit};
 
 const PREPROCESSOR_FILE: &str = "preprocessor-options";
-/// Inlined, a library's code becomes part of the user's function, whose every variable must be kept. As calls, the
-/// planner can optimise it away: a CuTe kernel shrinks a hundredfold, and nvcc takes half the time.
-pub(crate) const CALLS_FILE: &str = "calls.h";
-const KEEP_CALLS: &str = "#undef __forceinline__\n#define __forceinline__ __inline__\n";
 
 fn refusal(option: &NvccOption) -> Error {
     Error::Invalid(format!(
