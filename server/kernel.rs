@@ -37,8 +37,11 @@ pub fn sampled_blocks(launch: &Launch) -> Vec<u64> {
 
 /// What a session's first run asks for: enough to open on its first finding or its first line.
 pub fn first_request(engine: EngineName, Ready { launch, plan, .. }: &Ready) -> Request {
+    let traced_blocks = if engine == EngineName::Sim { vec![0] } else { sampled_blocks(launch) };
     Request {
-        traced_blocks: if engine == EngineName::Sim { vec![0] } else { sampled_blocks(launch) },
+        // They share one block's room, so that a long kernel opens soon. A step past that records its block again.
+        trace_words: Request::default().trace_words / traced_blocks.len() as u64,
+        traced_blocks,
         trace_first_fault: true,
         checks: Checks::ALL,
         count_hits: true,

@@ -193,14 +193,18 @@ impl Debugger {
     ) -> Result<Option<Arc<Block>>, Error> {
         let n_traced = block.threads().filter(|&other| block.ending(other) != Ending::NotTraced).count();
         let warp = thread.at_lane(0).0..thread.at_lane(0).0 + 32;
+        let has_shared_its_room = block.recording.number == 1 && block.recording.run.engine != Engine::Sim;
         let threads = match block.ending(thread) {
+            Ending::Cut if has_shared_its_room => 0..u32::MAX,
             Ending::NotTraced => warp,
             Ending::Cut if n_traced > 32 => warp,
             Ending::Cut if n_traced > 1 || block.n_threads() == 1 => thread.0..thread.0 + 1,
             _ => return Ok(None),
         };
         let deeper = self.record(recorder, &block.subject, block.index(), threads)?;
-        Ok(Some(deeper).filter(|deeper| deeper.path(thread).len() > block.path(thread).len() || n_traced > 1))
+        Ok(Some(deeper).filter(|deeper| {
+            deeper.path(thread).len() > block.path(thread).len() || n_traced > 1 || has_shared_its_room
+        }))
     }
 
     /// The first of `block` and the deeper recordings of a thread that is enough, or else the deepest.

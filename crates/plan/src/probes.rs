@@ -1,6 +1,6 @@
 //! The last pass: cuts a draft into segments, and adds the probes that write a trace.
 
-use lanewise_ptx::op::{Matrix, MbarrierOp, Op};
+use lanewise_ptx::op::{GroupMatrix, Matrix, MbarrierOp, Op};
 use lanewise_ptx::{Operand, Pc, Register, Type};
 use lanewise_symbols::{Line, ScopeId, Symbols};
 
@@ -222,5 +222,5 @@ impl Writer<'_> {
 
 /// A trace has the matrices that a product takes and gives, so that they can be shown.
 fn is_product(op: Op) -> bool {
-    matches!(op, Op::Matrix(Matrix::Product(_)))
+    matches!(op, Op::Matrix(Matrix::Product(_)) | Op::GroupMatrix(GroupMatrix::Product(_)))
 }

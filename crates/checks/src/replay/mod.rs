@@ -8,6 +8,7 @@ mod walk;
 use lanewise_launch::Launch;
 use lanewise_plan::Plan;
 use lanewise_trace::{Checks, Ending, Fault, FaultKind, Layout, Owner, Run, Trace};
+use rayon::prelude::*;
 
 use crate::{BetweenBlocks, HappensBefore, Observed, Observer, Place, Suspects, Tally};
 use setting::Setting;
@@ -53,15 +54,20 @@ pub fn replay(plan: &Plan, launch: &Launch, run: &mut Run, checks: Checks) {
 
 /// One walk through all the traces. Also gives the lines where their blocks collide, which a second walk judges.
 fn observe(plan: &Plan, launch: &Launch, run: &Run, checks: Checks, suspects: Option<&Suspects>) -> (Tally, Suspects) {
-    let mut observer = Observer::new(plan, launch, checks, suspects);
-    let setting = Setting::new(plan, launch, &run.layout);
-    observer.is_replay = true;
-    observer.is_order_guessed = setting.has_flags;
-    for trace in &run.traces {
+    let observe_one = |trace: &Trace| {
+        let mut observer = Observer::new(plan, launch, checks, suspects);
+        let setting = Setting::new(plan, launch, &run.layout);
+        observer.is_replay = true;
+        observer.is_order_guessed = setting.has_flags;
         Replay::new(&setting, trace, &mut observer).check();
+        observer.take()
+    };
+    let mut faults = Tally::default();
+    let mut between = BetweenBlocks::in_unknown_order();
+    for Observed { faults: found, visits } in run.traces.par_iter().map(observe_one).collect::<Vec<_>>() {
+        faults.merge(found);
+        between.add(visits, &mut faults);
     }
-    let (Observed { mut faults, visits }, mut between) = (observer.take(), BetweenBlocks::in_unknown_order());
-    between.add(visits, &mut faults);
     between.end_clusters(&mut faults);
     (faults, between.suspects)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use lanewise_program::Program;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Enum, Line, ScopeKind, Symbols, Type, Variable};
 
@@ -34,7 +35,14 @@ fn spelling(qualified_name: &str) -> &str {
     qualified_name.rsplit_once(")::").map_or(qualified_name, |(_, local)| local)
 }
 
-pub(super) fn probes(symbols: &Symbols) -> Vec<Probe> {
+/// Those deep in a library's types would cost its users a second compile, for values that they never look at.
+fn is_named_by_user(qualified_name: &str, program: &Program) -> bool {
+    let name = qualified_name.rsplit("::").next().unwrap_or_default();
+    let mut texts = program.files.iter().filter(|file| file.is_user).filter_map(|file| file.text.as_deref());
+    texts.any(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name))
+}
+
+pub(super) fn probes(program: &Program, symbols: &Symbols) -> Vec<Probe> {
     let is_users = |variable: &&Variable| variable.declared.is_some_and(|line| symbols.is_user(line));
     let mut places: HashMap<&str, BTreeSet<Line>> = HashMap::new();
     for scope in &symbols.scopes {
@@ -59,7 +67,7 @@ pub(super) fn probes(symbols: &Symbols) -> Vec<Probe> {
             }
         }
     }
-    let probes = places.into_iter().flat_map(|(name, lines)| {
+    let probes = places.into_iter().filter(|(name, _)| is_named_by_user(name, program)).flat_map(|(name, lines)| {
         lines.into_iter().map(move |line| Probe { line, asked: Asked::Sign(spelling(name).to_owned()) })
     });
     BTreeSet::from_iter(probes).into_iter().collect()

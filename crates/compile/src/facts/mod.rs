@@ -23,7 +23,7 @@ pub(crate) fn add(program: &mut Program, macros: Macros, tool: &Tool) {
     let mut facts = Facts { macros, ..Facts::default() };
     if let (Some(symbols), Some(prober)) = (symbols_of(program), Prober::of(program)) {
         facts.restricted_parameters = restrict::parameters(program, &symbols, &facts.macros);
-        let signs = enums::probes(&symbols);
+        let signs = enums::probes(program, &symbols);
         let arguments = defaults::probes(program, &symbols);
         let all = signs.iter().chain(arguments.iter().map(|argument| &argument.probe));
         let replies = prober.run(&all.cloned().collect::<Vec<_>>(), tool).unwrap_or_default();

@@ -167,7 +167,8 @@ impl Block {
         let made: Vec<(u32, u32)> = elements.map(|index| product.d.layout.position(thread.lane(), index)).collect();
         let row = self.holders(thread, point, product.a, |(row, _)| made.iter().any(|at| at.0 == row));
         let column = self.holders(thread, point, product.b, |(_, column)| made.iter().any(|at| at.1 == column));
-        let addend = self.holders(thread, point, product.c, |position| made.contains(&position));
+        let is_added = self.accumulates(thread, point);
+        let addend = self.holders(thread, point, product.c, |position| is_added && made.contains(&position));
         Some([row, column, addend].concat())
     }
 
@@ -184,19 +185,30 @@ impl Block {
 
     /// One of a lane's elements of what a product was given, in the lowest bits.
     pub fn element_given(&self, thread: ThreadId, point: Point, held: Held, index: u32) -> Option<u64> {
-        let Action::Sync(sync) = &self.subject.plan.step(point.site).action else { return None };
         let (part, shift) = held.part_with(index)?;
         let bits = match *part {
-            Operand::Int(bits) => bits as u64,
             Operand::F32(bits) => bits.into(),
             Operand::F64(bits) if held.layout.element().bits() == 64 => bits,
             Operand::F64(bits) => (f64::from_bits(bits) as f32).to_bits().into(),
-            _ => {
-                let &(_, slot) = sync.logged.iter().find(|(register, _)| Some(*register) == part.register())?;
-                self.logged(thread, point.position, slot)?
-            }
+            _ => self.given(thread, point, part)?,
         };
         Some(bits >> shift)
+    }
+
+    /// An integer literal, or a register that is logged before a product.
+    fn given(&self, thread: ThreadId, point: Point, operand: &Operand) -> Option<u64> {
+        let Action::Sync(sync) = &self.subject.plan.step(point.site).action else { return None };
+        if let Operand::Int(bits) = *operand {
+            return Some(bits as u64);
+        }
+        let &(_, slot) = sync.logged.iter().find(|(register, _)| Some(*register) == operand.register())?;
+        self.logged(thread, point.position, slot)
+    }
+
+    /// False for a `wgmma` that was told to leave its addend out.
+    pub fn accumulates(&self, thread: ThreadId, point: Point) -> bool {
+        let asked = self.subject.product_at(point.site).and_then(|product| product.accumulates);
+        asked.is_none_or(|asked| self.given(thread, point, asked) != Some(0))
     }
 
     /// The same of its result, which is logged in the next segment.

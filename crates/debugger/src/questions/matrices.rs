@@ -1,7 +1,7 @@
 //! The matrices that a warp holds, each put together from its lanes: `wmma` fragments, and the operands of a product.
 
 use lanewise_expr::{Expression, Machine, Missing, Reading, Shown, Value, fragment_of, locate, show_element};
-use lanewise_ptx::op::Layout;
+use lanewise_ptx::op::{Layout, Role};
 use lanewise_symbols::{Symbols, Type};
 use serde::{Deserialize, Serialize};
 
@@ -157,6 +157,7 @@ fn operand_rows(cursor: &Cursor, point: Point, held: Held, is_result: bool) -> V
         let theirs = partners[lane as usize];
         let bits = theirs.and_then(|point| match is_result {
             true => block.element_made(thread, point, held, index),
+            false if held.layout.0.role == Role::Accumulator && !block.accumulates(thread, point) => Some(0),
             false => block.element_given(thread, point, held, index),
         });
         let shown = bits.map_or(Missing::NotRecorded.into(), |bits| show_element(held.layout.element(), bits));

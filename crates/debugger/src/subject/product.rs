@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use lanewise_plan::{Action, Site};
-use lanewise_ptx::op::{self, Fragment, Layout, Matrix, Op, Role};
+use lanewise_plan::{Action, GroupProduct, Site};
+use lanewise_ptx::op::{self, Fragment, GroupMatrix, Layout, Matrix, Op, Role};
 use lanewise_ptx::{Operand, Register};
 
 use super::Subject;
@@ -21,6 +21,8 @@ pub struct Product<'a> {
     pub b: Held<'a>,
     pub c: Held<'a>,
     pub d: Held<'a>,
+    /// For a `wgmma`, the predicate or the literal that says whether `c` is added.
+    pub accumulates: Option<&'a Operand>,
 }
 
 impl<'a> Held<'a> {
@@ -43,6 +45,13 @@ impl<'a> Held<'a> {
 impl Subject {
     pub fn product_at(&self, site: Site) -> Option<Product<'_>> {
         let Action::Sync(sync) = &self.plan.step(site).action else { return None };
+        if let Op::GroupMatrix(GroupMatrix::Product(product)) = sync.instruction.op() {
+            let planned = GroupProduct::of(&sync.instruction)?;
+            let layouts = planned.layouts(product)?;
+            let operands = [planned.a, planned.b, planned.c, planned.own.first()?];
+            let [a, b, c, d] = [0, 1, 2, 3].map(|index| Held { operand: operands[index], layout: layouts[index] });
+            return Some(Product { a, b, c, d, accumulates: Some(planned.accumulates) });
+        }
         let Op::Matrix(Matrix::Product(op::Product { shape, a, b, c, d, .. })) = sync.instruction.op() else {
             return None;
         };
@@ -55,6 +64,7 @@ impl Subject {
             b: held(2, Role::B, b)?,
             c: held(3, Role::Accumulator, c)?,
             d: held(0, Role::Accumulator, d)?,
+            accumulates: None,
         })
     }
 }

@@ -104,3 +104,25 @@ fn an_mma_in_assembly_shows_its_matrices_and_their_row_and_column() {
     let column = (12..16).map(|lane| ("column", lane));
     assert_eq!(found, row.chain(column).chain([("d[3]", 9)]).collect());
 }
+
+#[test]
+fn a_wgmma_shows_a_warps_rows_and_leads_to_shared_memory() {
+    let session = Session::of(lanewise_testkit::Case::named("cu-hopper-wgmma-tile"));
+    let matrix = |name: &str| {
+        let request =
+            MatricesRequest { moment: session.locate(29, 1, 40).moment, name: Some(name.into()), ..Default::default() };
+        session.debugger.matrices(&session, &request).unwrap()
+    };
+    holds(matrix("factor A"), (16, 16), |row, _| 16 + row);
+    holds(matrix("factor B"), (16, 8), |_, column| column + 1);
+    holds(matrix("addend C"), (16, 8), |_, _| 0);
+    let result = holds(matrix("result D"), (16, 8), |row, column| 16 * (16 + row) * (column + 1));
+
+    let operands = origin(&session, &result.rows[9][5]).operands;
+    let starts = |array: &str| {
+        let elements =
+            operands.iter().filter_map(|operand| operand.name.strip_prefix(array)?.split(']').next()?.parse().ok());
+        elements.map(|index: u32| index / 8 * 8).collect::<BTreeSet<_>>()
+    };
+    assert_eq!([starts("a["), starts("b[")], [[392, 456].into(), [40, 104].into()], "{operands:?}");
+}

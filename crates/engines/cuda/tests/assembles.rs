@@ -81,3 +81,23 @@ fn more_shared_memory_than_the_gpu_has_is_refused() {
         "a block needs 1028 bytes of shared memory, and this GPU gives one at most 1024"
     );
 }
+
+#[test]
+fn only_a_loop_that_is_sure_to_end_soon_goes_without_fuel() {
+    let n_polls = |header: &str, body: &str, fuel: &str| {
+        let source = format!("__global__ void add(int *out, int n) {{ for ({header}) {{ {body} }} }}");
+        let case = Case::new(&source, &format!("grid = 1\nblock = 1\n{fuel}\nargs = {{ out = [0], n = 3 }}"));
+        let [usual, ..] =
+            lanewise_cuda_engine::ptx(common::job(&case, &case.plan, &Request::default()), &H100).unwrap();
+        usual.matches("), lw_poll, (").count()
+    };
+    let short = "int k = 0; k < 16; k++";
+    assert_eq!(n_polls(short, "if (n > k) *out += k;", ""), 0);
+    assert_eq!(n_polls(short, "*out += k;", "fuel = 5"), 1);
+    assert_eq!(n_polls(short, "k -= *out;", ""), 1);
+    for header in
+        ["int k = 0; k < n; k++", "int k = 0; k < 1000; k++", "int k = 0; k < 16; k--", "int k = n; k < 16; k++"]
+    {
+        assert_eq!(n_polls(header, "*out += k;", ""), 1, "{header}");
+    }
+}

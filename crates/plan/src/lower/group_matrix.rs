@@ -1,6 +1,6 @@
 //! `wgmma`. Each warp first loads, as ordinary accesses, all that the tensor cores will read for it.
 
-use lanewise_ptx::op::Product;
+use lanewise_ptx::op::{Fragment, Layout, Product, Role, Shape};
 use lanewise_ptx::{Instruction, Operand, Register, Type};
 
 use super::{at, swizzled, words};
@@ -12,9 +12,6 @@ const WARP_ROWS: i64 = 16;
 const WHOLE_WARP: i64 = u32::MAX as i64;
 
 /// The operands of a planned product. Those after `own` are the plan's, and a GPU is not given them.
-///
-/// A factor from shared memory comes in chunks of 16 bytes, of which lane `l` holds `l`, `l + 32` and so on. Chunk `c`
-/// is half of row `c / 2`, unless the factor is transposed. Then it is eight rows from `c / 16 * 8`, at `k = c % 16`.
 pub struct GroupProduct<'a> {
     pub own: &'a [Operand],
     /// The warp's 16 rows: in chunks, or else as `mma` has them in registers.
@@ -33,6 +30,19 @@ impl<'a> GroupProduct<'a> {
     pub fn of(planned: &'a Instruction) -> Option<Self> {
         let (own, [a, b, c]) = planned.operands.split_last_chunk()?;
         Some(Self { a, b, c, ..Self::as_written(own)? })
+    }
+
+    /// Of one warp's A, B, C and D.
+    pub fn layouts(&self, Product { shape, a, b, c, d, .. }: Product) -> Option<[Layout; 4]> {
+        let shape = Shape { m: WARP_ROWS as u32, ..shape };
+        let fragment = |role, element| Fragment { role, shape, element };
+        let of_a = match self.is_a_in_chunks {
+            true => Layout::in_chunks(fragment(Role::A, a), self.is_transposed[0]),
+            false => Layout::of(Fragment { shape: Shape { n: 8, ..shape }, ..fragment(Role::A, a) }),
+        };
+        let of_b = Layout::in_chunks(fragment(Role::B, b), self.is_transposed[1]);
+        let [of_c, of_d] = [c, d].map(|element| Layout::in_band(fragment(Role::Accumulator, element)));
+        Some([of_a?, of_b?, of_c?, of_d?])
     }
 
     fn as_written(own: &'a [Operand]) -> Option<Self> {

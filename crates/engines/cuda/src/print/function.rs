@@ -7,7 +7,7 @@ use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
 use super::offsets::{Offsets, offset_of};
-use super::{Build, Care};
+use super::{Build, Care, needless};
 use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO_SITE, RUN_HEADER};
 
 /// Scratch registers live within one step. The rest are a thread's probe state, which calls hand on:
@@ -92,9 +92,12 @@ impl<'a> Printer<'a> {
     pub fn body(mut self) -> Result<String, EngineError> {
         emit!(self, "mov.pred %doubt, 0;\ncvt.u64.u32 %frame, %top;\nadd.u64 %frame, %frame, %stack;");
         emit!(self, "mov.u32 %base, %top;\nadd.u32 %top, %top, {};", self.routine.frame_bytes);
-        for Task { work, position, likely } in &self.routine.tasks {
+        let needless = self.is_hopeful().then(|| needless::find(self.routine, self.build.launch.fuel.is_some()));
+        let needless = needless.unwrap_or_default();
+        for (index, Task { work, position, likely }) in self.routine.tasks.iter().enumerate() {
             self.position = *position;
             match work {
+                _ if needless.contains(&index) => {}
                 Work::Action(action) => self.action(action, likely.as_ref())?,
                 &Work::Count(counter) => self.count(counter),
                 Work::Renew(_) => {}

@@ -18,6 +18,7 @@ mod cluster;
 mod compute;
 mod entry;
 mod function;
+mod needless;
 mod offsets;
 mod probe;
 mod survey;

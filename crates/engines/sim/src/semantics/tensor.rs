@@ -26,7 +26,8 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn new(layout @ Layout(fragment): Layout) -> Self {
+    pub fn new(layout: Layout) -> Self {
+        let fragment = layout.0;
         let (rows, columns) = fragment.size();
         let index = |lane: usize, index: u32| match layout.position(lane as u32, index) {
             (row, column) if fragment.role == Role::B => (column * rows + row) as u16,
