@@ -114,9 +114,13 @@ impl Debugger {
                 }
             }
         }
-        // A misused barrier or mask is the cause of the races and unwritten values that follow it.
+        // A misused barrier or mask is the cause of the races and unwritten values that follow it. An infinity is often meant.
         findings.sort_by_key(|Gathered { finding, .. }| {
-            (finding.severity, !matches!(&*finding.kind, "divergent-barrier" | "bad-warp-mask"))
+            (
+                finding.severity,
+                !matches!(&*finding.kind, "divergent-barrier" | "bad-warp-mask"),
+                finding.kind == "infinity",
+            )
         });
         Sifted { shown: findings.into_iter().map(|gathered| gathered.finding).collect(), suppressed }
     }
