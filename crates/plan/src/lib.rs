@@ -23,6 +23,7 @@ mod note;
 mod optimise;
 mod origin;
 mod probes;
+mod prove;
 mod reach;
 mod step;
 mod translate;
@@ -41,6 +42,7 @@ pub use model::{
 pub use needs::{Feature, Need};
 pub use note::{Event, NO_SIGNAL, Note, Queue};
 pub use optimise::{Counter, Counters, FRAME, Position, Probes, Routine, Runnable, Task, Work};
+pub use prove::Proofs;
 pub use step::{
     Access, AccessKind, Action, BARRIERS, Bounds, Call, Callee, Float, Label, PEER_SHIFT, Part, Passed, Probe, REFUSED,
     Step, Sync, SyncKind, Team,

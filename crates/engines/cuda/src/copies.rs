@@ -1,26 +1,39 @@
 //! The two copies of a plan that one launch can hold: for the blocks that are not traced, and for those that are.
 
-use lanewise_plan::{Counters, Runnable};
+use lanewise_plan::{Counters, Proofs, Runnable};
 use lanewise_trace::Job;
 
 pub struct Copies {
-    untraced: Runnable,
+    untraced: (Runnable, Proofs),
     /// Absent when no block can come to be traced.
-    traced: Option<Runnable>,
+    traced: Option<(Runnable, Proofs)>,
 }
 
 impl Copies {
     pub fn of(job: Job) -> Self {
         let may_trace = job.request.trace_first_fault || !job.request.traced_blocks.is_empty();
-        Self { untraced: job.runnable(false), traced: may_trace.then(|| job.runnable(true)) }
+        let copy = |traces| {
+            let code = job.runnable(traces);
+            let proofs = Proofs::of(job.plan, &code, job.launch);
+            (code, proofs)
+        };
+        Self { untraced: copy(false), traced: may_trace.then(|| copy(true)) }
+    }
+
+    fn pick(&self, is_traced: bool) -> &(Runnable, Proofs) {
+        self.traced.as_ref().filter(|_| is_traced).unwrap_or(&self.untraced)
     }
 
     pub fn get(&self, is_traced: bool) -> &Runnable {
-        self.traced.as_ref().filter(|_| is_traced).unwrap_or(&self.untraced)
+        &self.pick(is_traced).0
+    }
+
+    pub fn proofs(&self, is_traced: bool) -> &Proofs {
+        &self.pick(is_traced).1
     }
 
     /// The traced copy counts only single stops, which are the first of these.
     pub fn counters(&self) -> &Counters {
-        &self.untraced.counters
+        &self.get(false).counters
     }
 }

@@ -93,11 +93,12 @@ fn only_a_loop_that_is_sure_to_end_soon_goes_without_fuel() {
     };
     let short = "int k = 0; k < 16; k++";
     assert_eq!(n_polls(short, "if (n > k) *out += k;", ""), 0);
+    assert_eq!(n_polls("int k = 0; k < n; k++", "for (int j = k; j < 9; j += 2) *out += j;", ""), 0);
+    assert_eq!(n_polls(short, "while (*out) {}", ""), 2);
     assert_eq!(n_polls(short, "*out += k;", "fuel = 5"), 1);
     assert_eq!(n_polls(short, "k -= *out;", ""), 1);
-    for header in
-        ["int k = 0; k < n; k++", "int k = 0; k < 1000; k++", "int k = 0; k < 16; k--", "int k = n; k < 16; k++"]
-    {
+    let endless = ["int k = 0; k < 16; k--", "int k = 0; k != 9; k += 2", "unsigned char k = 0; k < 300; k++"];
+    for header in endless.into_iter().chain(["int k = 0; k < *out; k++", "int k = 0; k < n << 20; k++"]) {
         assert_eq!(n_polls(header, "*out += k;", ""), 1, "{header}");
     }
 }

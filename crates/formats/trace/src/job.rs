@@ -93,11 +93,7 @@ impl Job<'_> {
     /// The code for a block that is traced, or for one that is not.
     pub fn runnable(&self, traces: bool) -> Runnable {
         let probes = Probes { traces, counts_hits: self.request.count_hits, checks_nan: self.request.checks.nan };
-        let is_pointer = |argument: u32, offset: u32| {
-            let pointer = self.launch.pointer_in(argument as usize, offset as usize);
-            pointer.is_some_and(|pointer| self.launch.allocation_at(pointer).is_some())
-        };
-        self.plan.runnable(probes, &is_pointer)
+        self.plan.runnable(probes, self.launch)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Follows pointers that the plan lost in memory, now that inlining has put them in registers.
 //! What it finds is a hint and not a bound, so that every block is held to the same bounds, traced or not.
 
+use lanewise_launch::Launch;
 use lanewise_ptx::{Base, Operand, Type};
 use rustc_hash::FxHashMap;
 
@@ -8,7 +9,7 @@ use super::{Routine, Work};
 use crate::origin::Origin;
 use crate::{Action, Bounds, Plan};
 
-pub fn mark(plan: &Plan, entry: &mut Routine, is_pointer: &dyn Fn(u32, u32) -> bool) {
+pub fn mark(plan: &Plan, entry: &mut Routine, launch: &Launch) {
     let mut candidates: Vec<Bounds> = plan.variables.iter().map(Bounds::whole).collect();
     let variables: FxHashMap<&str, usize> = plan.variables.iter().map(|variable| &*variable.name).zip(0..).collect();
     let mut origins = vec![Origin::Unset; entry.function.registers.len()];
@@ -31,7 +32,8 @@ pub fn mark(plan: &Plan, entry: &mut Routine, is_pointer: &dyn Fn(u32, u32) -> b
                         }))
                     };
                     let origin = |(offset, ty, to): (u32, Type, &Operand)| {
-                        let is_known = ty.bytes() == 8 && is_pointer(index as u32, offset);
+                        let pointer = launch.pointer_in(index, offset as usize).filter(|_| ty.bytes() == 8);
+                        let is_known = pointer.is_some_and(|pointer| launch.allocation_at(pointer).is_some());
                         Some((to.register()?, if is_known { argument(offset) } else { Origin::Plain }))
                     };
                     parts.filter_map(origin).collect()

@@ -20,6 +20,7 @@ mod prune;
 
 use std::ops::Range;
 
+use lanewise_launch::Launch;
 use lanewise_ptx::op::{Op, StackOp};
 
 use self::body::{Body, Kind};
@@ -98,9 +99,15 @@ impl Runnable {
     }
 }
 
+impl Task {
+    pub fn action(&self) -> Option<&Action> {
+        if let Work::Action(action) = &self.work { Some(action) } else { None }
+    }
+}
+
 impl Routine {
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
-        self.tasks.iter().filter_map(|task| if let Work::Action(action) = &task.work { Some(action) } else { None })
+        self.tasks.iter().filter_map(Task::action)
     }
 }
 
@@ -110,8 +117,7 @@ impl Plan {
         crate::model::frame_alignment(&self.functions)
     }
 
-    /// `is_pointer` says whether the eight bytes at an offset of a kernel's argument point into a buffer.
-    pub fn runnable(&self, probes: Probes, is_pointer: &dyn Fn(u32, u32) -> bool) -> Runnable {
+    pub fn runnable(&self, probes: Probes, launch: &Launch) -> Runnable {
         let alignment = self.frame_alignment();
         let mut counters = Counters::new(self.stops.len());
         let n_calls = count_calls(&self.functions);
@@ -133,7 +139,7 @@ impl Plan {
         }
         let mut routines = self.export_reachable(bodies);
         if let Some(entry) = &mut routines[0] {
-            likely::mark(self, entry, is_pointer);
+            likely::mark(self, entry, launch);
         }
         Runnable { routines, counters }
     }

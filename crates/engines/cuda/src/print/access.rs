@@ -143,11 +143,12 @@ impl Printer<'_> {
         self.add_window("%u", space);
     }
 
-    pub fn access(&mut self, access: &Access, likely: Option<&Bounds>) {
+    pub fn access(&mut self, access: &Access, likely: Option<&Bounds>, is_proven: bool) {
         let mut space = access.space;
         let allowed = allowed_kinds(access, space);
         // Hopeful code may doubt a good access, which only costs a careful run.
-        let guard = self.guard_for(likely.filter(|_| self.is_hopeful()).unwrap_or(&access.bounds), allowed);
+        let guard =
+            self.guard_for(likely.filter(|_| is_proven || self.is_hopeful()).unwrap_or(&access.bounds), allowed);
         match (&guard, &access.base) {
             (Guard::Within(range @ Placed { space: Space::Shared, .. }), &Base::Register(base))
                 if self.offsets.space(base) == Some(space) && is_plain(&access.instruction) =>
@@ -167,7 +168,9 @@ impl Printer<'_> {
         match guard {
             Guard::None => {}
             Guard::Within(range) => {
-                self.test_range(range, access.bytes.into());
+                if !is_proven {
+                    self.test_range(range, access.bytes.into());
+                }
                 known_space = range.space;
             }
             Guard::Lent(start, size) => {
@@ -179,7 +182,11 @@ impl Printer<'_> {
                 self.search(access.bytes, allowed);
             }
         }
-        let is_guarded = !matches!(guard, Guard::None);
+        let is_guarded = match guard {
+            Guard::None => false,
+            Guard::Within(_) => !is_proven,
+            Guard::Lent(..) | Guard::Search => true,
+        };
         let is_predicated = is_guarded && self.is_hopeful();
         let after =
             (is_guarded && !is_predicated).then(|| self.branch_out("%p", |printer| printer.refuse(access, space)));

@@ -2,12 +2,13 @@
 
 use std::mem;
 
-use lanewise_plan::{Action, Bounds, FunctionId, Label, Position, Routine, Runnable, Task, Work};
+use lanewise_plan::{Action, Bounds, FunctionId, Label, Position, Probe, Proofs, Routine, Runnable, Task, Work};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
 use super::offsets::{Offsets, offset_of};
-use super::{Build, Care, needless};
+use super::probe::is_tested_later;
+use super::{Build, Care};
 use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO_SITE, RUN_HEADER};
 
 /// Scratch registers live within one step. The rest are a thread's probe state, which calls hand on:
@@ -92,18 +93,35 @@ impl<'a> Printer<'a> {
     pub fn body(mut self) -> Result<String, EngineError> {
         emit!(self, "mov.pred %doubt, 0;\ncvt.u64.u32 %frame, %top;\nadd.u64 %frame, %frame, %stack;");
         emit!(self, "mov.u32 %base, %top;\nadd.u32 %top, %top, {};", self.routine.frame_bytes);
-        let needless = self.is_hopeful().then(|| needless::find(self.routine, self.build.launch.fuel.is_some()));
-        let needless = needless.unwrap_or_default();
-        for (index, Task { work, position, likely }) in self.routine.tasks.iter().enumerate() {
-            self.position = *position;
-            match work {
-                _ if needless.contains(&index) => {}
-                Work::Action(action) => self.action(action, likely.as_ref())?,
-                &Work::Count(counter) => self.count(counter),
-                Work::Renew(_) => {}
+        let rotations = self.rotations();
+        for index in 0..self.routine.tasks.len() {
+            match rotations.get(&index) {
+                Some(rotation) => self.rotated(index, rotation)?,
+                None => self.task(index)?,
             }
         }
         Ok(self.text + &self.rare_text)
+    }
+
+    pub fn proofs(&self) -> Option<&'a Proofs> {
+        self.is_entry().then(|| self.build.copies.proofs(self.is_traced))
+    }
+
+    pub fn task(&mut self, index: usize) -> Result<(), EngineError> {
+        let Task { work, position, likely } = &self.routine.tasks[index];
+        self.position = *position;
+        let is_proven = self.proofs().is_some_and(|proofs| proofs.guards.contains(&index));
+        match work {
+            Work::Action(Action::Probe(Probe::Require { .. })) if is_proven => {}
+            Work::Action(Action::Probe(Probe::Fuel))
+                if self.unwatched_loops().is_some_and(|loops| loops.contains_key(&index)) => {}
+            Work::Action(Action::Probe(Probe::Nan { result, .. }))
+                if self.is_hopeful() && is_tested_later(result, &self.routine.tasks[index + 1..]) => {}
+            Work::Action(action) => self.action(action, likely.as_ref(), is_proven)?,
+            &Work::Count(counter) => self.count(counter),
+            Work::Renew(_) => {}
+        }
+        Ok(())
     }
 
     /// Due before whatever looks at the live frames, since those of inlined calls come and go.
@@ -113,7 +131,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn action(&mut self, action: &Action, likely: Option<&Bounds>) -> Result<(), EngineError> {
+    fn action(&mut self, action: &Action, likely: Option<&Bounds>, is_proven: bool) -> Result<(), EngineError> {
         match action {
             Action::Label(label) => emit!(self, "{}:", self.label(*label)),
             Action::Jump { guard: Some(guard), target } => emit!(self, "{guard} bra {};", self.label(*target)),
@@ -124,7 +142,7 @@ impl<'a> Printer<'a> {
             Action::Exit => self.end_thread(END_FINISHED),
             Action::Trap => self.fail(KIND_TRAP, "0"),
             Action::Compute(instruction) => self.compute(instruction),
-            Action::Access(access) => self.access(access, likely),
+            Action::Access(access) => self.access(access, likely, is_proven),
             Action::Sync(sync) => self.sync(sync),
             Action::Probe(probe) => self.probe(probe),
         }
@@ -143,7 +161,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Both copies of the entry are in one body, so labels name their copy.
-    fn label(&self, label: Label) -> String {
+    pub fn label(&self, label: Label) -> String {
         format!("$L{}_{}", u8::from(self.is_traced), label.0)
     }
 
@@ -208,6 +226,7 @@ impl<'a> Printer<'a> {
         if self.build.signs() {
             emit!(self, "call lw_sign, (%syncs, %doings);");
         }
+        self.tell_of_match();
         self.confess();
         emit!(self, "exit;");
     }

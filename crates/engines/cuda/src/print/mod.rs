@@ -18,7 +18,7 @@ mod cluster;
 mod compute;
 mod entry;
 mod function;
-mod needless;
+mod loops;
 mod offsets;
 mod probe;
 mod survey;

@@ -1,6 +1,7 @@
 //! Probes: the trace, hit counts, fuel, NaN and conditions. Each costs a few instructions until it has news.
 
-use lanewise_plan::{Counter, Float, Probe, SegmentId, Slot};
+use lanewise_plan::{Action, Counter, Float, Probe, SegmentId, Slot, Task};
+use lanewise_ptx::op::{FloatOp, Op};
 use lanewise_ptx::{Register, Type};
 
 use super::function::Printer;
@@ -8,6 +9,22 @@ use crate::records::{CUT, END_STOPPED, HitTable, KIND_INFINITY, KIND_NAN, KIND_U
 
 /// A thread looks for another's hang once in this many units of fuel.
 const POLL_INTERVAL: u32 = 1024;
+
+/// Whether the next task hands a NaN or an infinity on to its own result, which is tested in turn.
+pub fn is_tested_later(result: &Float, next: &[Task]) -> bool {
+    let mut actions = next.iter().filter_map(Task::action);
+    let (Some(Action::Compute(instruction)), Some(Action::Probe(Probe::Nan { .. }))) = (actions.next(), actions.next())
+    else {
+        return false;
+    };
+    let keeps_it = match instruction.op() {
+        Op::Float(FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Fma, Type::F32 | Type::F64, finish) => {
+            !finish.saturates && !finish.rectifies && !finish.stays_finite
+        }
+        _ => false,
+    };
+    keeps_it && matches!(result.ty, Type::F32 | Type::F64) && instruction.sources().contains(&result.operand)
+}
 
 impl Printer<'_> {
     pub fn probe(&mut self, probe: &Probe) {
@@ -138,7 +155,24 @@ impl Printer<'_> {
 
     /// The count of tries turns negative at the thread's first match.
     fn test(&mut self, holds: Register) {
+        if self.is_hopeful() {
+            emit!(self, "setp.ge.s32 %p, %tries, 0;\n@%p add.u32 %tries, %tries, 1;");
+            return emit!(self, "@{holds} or.b32 %tries, %tries, {};", i32::MIN);
+        }
         emit!(self, "add.u32 %tries, %tries, 1;\nsetp.gt.and.s32 %p, %tries, 0, {holds};");
         self.rarely("%p", |printer| emit!(printer, "call lw_match, (%tries);\nmov.u32 %tries, {};", i32::MIN));
+    }
+
+    /// Hopeful code keeps its match to the thread's end, since a call would stop a loop from being unrolled.
+    pub fn tell_of_match(&mut self) {
+        if self.is_hopeful() && self.build.placement.uses.condition {
+            emit!(
+                self,
+                "setp.lt.s32 %p, %tries, 0;
+and.b32 %w, %tries, {};
+@%p call lw_match, (%w);",
+                i32::MAX
+            );
+        }
     }
 }
