@@ -20,18 +20,18 @@ def checkout(variable: str) -> Path | None:
 
 
 def cute(binary: Path) -> None:
-    """One block of CuTe's first product, with a warm compile cache, up to a table in its epilogue."""
+    """One block of CuTe's first product, from the compiled launch up to a table in its epilogue."""
     if not (cutlass := checkout("CUTLASS")):
         return
     source = cutlass / "examples/cute/tutorial/sgemm_1.cu"
     epilogue = next(number for number, line in enumerate(source.read_text().splitlines(), 1) if line.startswith("  axpby("))
     flags = [f"-I{cutlass}/include", f"-I{cutlass}/tools/util/include", "-std=c++17", "--expt-relaxed-constexpr"]
-    command = [binary, "run", "--engine", "sim", "--stop", source.name, *flags, "--", "128", "128", "16"]
-    with tempfile.TemporaryDirectory() as folder, Daemon(binary, Path(folder)) as daemon:
+    with tempfile.TemporaryDirectory() as folder, Daemon(binary, Path(folder, "data")) as daemon:
         settings = {**os.environ, "LANEWISE_URL": f"http://127.0.0.1:{daemon.port}", "LANEWISE_TOKEN": daemon.token}
-        for _ in ["fills the cache", "is timed"]:
-            start = time.perf_counter()
-            subprocess.run(command, cwd=source.parent, env=settings, capture_output=True, check=True)
+        keep = [binary, "run", "--engine", "sim", "--stop", "--save", folder, source.name, *flags, "--", "128", "128", "16"]
+        subprocess.run(keep, cwd=source.parent, capture_output=True, check=True)
+        start = time.perf_counter()
+        subprocess.run([binary, "import", *Path(folder).glob("*.lanewise")], env=settings, capture_output=True, check=True)
         opened = time.perf_counter()
         session = daemon.client().call("/sessions")["sessions"][0]
         question = {"at": {"line": epilogue}, "expressions": ["K_TILE_MAX"]}

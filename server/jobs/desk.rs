@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use crate::kernel::Ready;
 use crate::problem::{Problem, Result};
+use crate::store::{Hash, SplitLaunch};
 use crate::worker::{Folder, Input, Order, Outcome};
 
 const DRIVER_CACHE: &str = "cache-";
@@ -28,7 +29,12 @@ impl Desk {
         let folder = Folder(temporary.path().to_owned());
         fs::create_dir(folder.out())?;
         fs::write(folder.order(), order.to_bytes())?;
-        let inputs = ready.map(|Ready { program, launch, plan, .. }| {
+        let put = |bytes: &[u8]| {
+            let hash = Hash::of(bytes);
+            fs::write(folder.buffer(&hash), bytes).map(|()| hash)
+        };
+        let launch = ready.map(|ready| SplitLaunch::of(&ready.launch, put)).transpose()?;
+        let inputs = ready.zip(launch).map(|(Ready { program, plan, .. }, launch)| {
             [(Input::Program, program.to_bytes()), (Input::Launch, launch.to_bytes()), (Input::Plan, plan.to_bytes())]
         });
         inputs.iter().flatten().try_for_each(|(input, bytes)| fs::write(folder.input(*input), bytes))?;

@@ -1,16 +1,15 @@
 //! Files named by the hash of their bytes. One is there whole or not at all, and is checked on every read.
 //! Every method blocks.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
 use lanewise_launch::Launch;
-use lanewise_launch::upgrade::Launch2;
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
+use super::SplitLaunch;
 use crate::problem::{Problem, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
@@ -20,19 +19,6 @@ pub struct Hash(pub String);
 #[derive(Clone)]
 pub struct Blobs(pub(super) PathBuf);
 
-/// A smaller allocation is not worth a file and its two syncs.
-const MIN_BUFFER_BYTES: usize = 64 << 10;
-
-/// A launch whose large allocations are empty, and the file that has each one's bytes, by its index.
-#[derive(Serialize, Deserialize)]
-struct SplitLaunch<L = Launch> {
-    launch: L,
-    buffers: BTreeMap<usize, Hash>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Buffer(#[serde(with = "serde_bytes")] Vec<u8>);
-
 /// A snapshot's table, as the JSON that the API gives.
 #[derive(Serialize, Deserialize)]
 pub struct TableFile {
@@ -41,21 +27,6 @@ pub struct TableFile {
 
 impl Stored for TableFile {
     const NAME: &'static str = "table";
-    const VERSION: u32 = 1;
-}
-
-impl Stored for SplitLaunch {
-    const NAME: &'static str = "split launch";
-    const VERSION: u32 = Launch::VERSION;
-
-    fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
-        let old = (version == 2).then(|| lanewise_stored::decode::<SplitLaunch<Launch2>>(Self::NAME, plain))?;
-        Some(old.map(|old| Self { launch: old.launch.into(), buffers: old.buffers }))
-    }
-}
-
-impl Stored for Buffer {
-    const NAME: &'static str = "buffer";
     const VERSION: u32 = 1;
 }
 
@@ -94,23 +65,11 @@ impl Blobs {
 
     /// Also gives the files of its large allocations, which launches with equal ones share.
     pub fn put_launch(&self, launch: &Launch) -> Result<(Hash, Vec<Hash>)> {
-        let mut split = SplitLaunch { launch: launch.clone(), buffers: BTreeMap::new() };
-        for (index, allocation) in split.launch.allocations.iter_mut().enumerate() {
-            if allocation.bytes.len() >= MIN_BUFFER_BYTES {
-                let buffer = Buffer(std::mem::take(&mut allocation.bytes));
-                split.buffers.insert(index, self.put(&buffer.to_bytes())?);
-            }
-        }
+        let split = SplitLaunch::of(launch, |bytes| self.put(bytes))?;
         Ok((self.put(&split.to_bytes())?, split.buffers.into_values().collect()))
     }
 
     pub fn launch(&self, hash: &Hash) -> Result<Launch> {
-        let SplitLaunch { mut launch, buffers } = self.load(hash)?;
-        for (index, allocation) in launch.allocations.iter_mut().enumerate() {
-            if let Some(hash) = buffers.get(&index) {
-                allocation.bytes = self.load::<Buffer>(hash)?.0;
-            }
-        }
-        Ok(launch)
+        self.load::<SplitLaunch>(hash)?.join(|hash| self.load(hash))
     }
 }

@@ -9,6 +9,7 @@ mod marks;
 mod people;
 mod programs;
 mod sessions;
+mod split_launch;
 mod upgrade;
 mod upkeep;
 
@@ -25,6 +26,7 @@ pub use people::{ADMINISTRATOR, Person, Role, SIGN_IN_MINUTES, Token, hash_token
 pub use programs::ProgramMember;
 use sessions::select_sessions;
 pub use sessions::{NewRun, NewSession, Search, SessionRow, Visibility};
+pub use split_launch::SplitLaunch;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 

@@ -21,6 +21,7 @@ use lanewise_trace::{EngineError, Job, Request, Run};
 pub use task::{Folder, Input, NUDGE, Order, Outcome, Task, Wanted};
 
 use crate::device::Device;
+use crate::store::SplitLaunch;
 
 /// People who are stepping need the processor for a millisecond at a time, and should not wait behind a run.
 const NICENESS: i32 = 5;
@@ -92,7 +93,7 @@ fn read<T: Stored>(path: &Path) -> Result<T> {
 impl Inputs {
     fn read(folder: &Folder) -> Result<Self> {
         let program: Program = read(&folder.input(Input::Program))?;
-        let launch = read(&folder.input(Input::Launch))?;
+        let launch = read::<SplitLaunch>(&folder.input(Input::Launch))?.join(|hash| read(&folder.buffer(hash)))?;
         let plan = read(&folder.input(Input::Plan))?;
         Ok(Self { module: lanewise_ptx::parse(&program.ptx)?, program, launch, plan })
     }

@@ -10,6 +10,7 @@ use lanewise_trace::{EngineError, Request};
 use serde::{Deserialize, Serialize};
 
 use crate::device::{Device, EngineName};
+use crate::store::Hash;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
@@ -92,6 +93,11 @@ impl Folder {
 
     pub fn input(&self, input: Input) -> PathBuf {
         self.0.join(format!("{input:?}").to_lowercase())
+    }
+
+    /// One of the launch's large allocations.
+    pub fn buffer(&self, hash: &Hash) -> PathBuf {
+        self.0.join(&hash.0)
     }
 
     /// Standard output and error.

@@ -1887,7 +1887,7 @@ export interface components {
             kernel: string;
             /** Format: double */
             kernel_seconds: number;
-            /** @description Whether the output is the same without probes. Null on the simulator, and after a run with errors. */
+            /** @description Whether the output is the same without probes. Null where that was not tried, as on the simulator or after errors. */
             matches_unprobed?: boolean | null;
             n_printed: number;
             recorded_blocks: number[][];

@@ -46,7 +46,7 @@ pub struct Overview {
     /// Every block in which an error happens, as runs of linear indices: each one's first, and the one after its last.
     /// Null where the engine tells only the first block of each finding.
     pub error_blocks: Option<Vec<[u64; 2]>>,
-    /// Whether the output is the same without probes. Null on the simulator, and after a run with errors.
+    /// Whether the output is the same without probes. Null where that was not tried, as on the simulator or after errors.
     pub matches_unprobed: Option<bool>,
     /// What limits the run's word: a hang, a cut trace, a difference from the unprobed kernel.
     pub caveats: Vec<String>,

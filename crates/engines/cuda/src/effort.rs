@@ -1,13 +1,16 @@
 //! Decides whether the driver should optimise. For a large kernel with its probes that takes far longer
 //! than the run that it would speed up.
 
+use lanewise_launch::Launch;
 use lanewise_plan::{Action, Call, Callee, FunctionId, Runnable};
 use rustc_hash::FxHashMap;
 
 /// Optimising this many takes the driver about ten seconds, and more grows faster than in proportion.
 const MAX_INLINED_STEPS: u64 = 6000;
-/// Past this many, a second compile costs more than the fastest code can save.
+/// Past this many, a second compile costs more than the fastest code can save, and so does optimising a small launch.
 const MAX_QUICK_STEPS: u64 = 2500;
+const MAX_SMALL_THREADS: u64 = 1 << 15;
+const MAX_SMALL_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
@@ -38,11 +41,15 @@ pub fn is_slow_to_compile(code: &Runnable) -> bool {
 
 impl Effort {
     /// By the largest of the copies that a launch holds.
-    pub fn for_code<'a>(copies: impl IntoIterator<Item = &'a Runnable>) -> Self {
+    pub fn for_code<'a>(copies: impl IntoIterator<Item = &'a Runnable>, launch: &Launch) -> Self {
+        let n_bytes: usize = launch.allocations.iter().map(|allocation| allocation.bytes.len()).sum();
+        let n_threads = launch.grid.count().saturating_mul(launch.block.count());
+        let is_small = n_threads <= MAX_SMALL_THREADS && n_bytes <= MAX_SMALL_BYTES;
+        let max_steps = if is_small { MAX_QUICK_STEPS } else { MAX_INLINED_STEPS };
         let is_large = |code: &Runnable| {
             // The check of a recursion's depth holds only for optimised frames.
             !code.routines().any(|(_, routine)| routine.function.is_recursive)
-                && inlined_steps(code, FunctionId(0), &mut FxHashMap::default()) > MAX_INLINED_STEPS
+                && inlined_steps(code, FunctionId(0), &mut FxHashMap::default()) > max_steps
         };
         if copies.into_iter().any(is_large) { Self::KeepCalls } else { Self::Optimise }
     }

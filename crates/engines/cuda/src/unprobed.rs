@@ -15,6 +15,8 @@ use crate::{Effort, Target};
 
 /// It has no fuel, so it gets this long, and twice the time of the probed run.
 const GRACE: Duration = Duration::from_secs(2);
+/// Libraries of templates compile to many times more, which the driver takes minutes over.
+const MAX_LINES: usize = 30_000;
 
 /// The kernel and the functions that it or a variable can name.
 fn reachable<'a>(module: &'a Module, kernel: &'a str) -> FxHashSet<&'a str> {
@@ -75,13 +77,17 @@ pub fn print(job: Job, target: &Target) -> String {
 }
 
 pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, EngineError> {
+    let text = print(job, &context.target);
+    if text.lines().count() > MAX_LINES {
+        return Ok(Unprobed::NotTried);
+    }
     let placement = Placement::new(job.plan, job.launch, context.target.max_shared_bytes)?;
     let memory = Memory::new(context, job, &placement)?;
     // The driver would put functions, variables and the heap elsewhere than the launch's pointers say.
     if memory.mapping.is_moved() || job.launch.places != Places::default() {
         return Ok(Unprobed::NotTried);
     }
-    let kernel = context.kernel(print(job, &context.target), &job.launch.kernel, Effort::Optimise)?;
+    let kernel = context.kernel(text, &job.launch.kernel, Effort::Optimise)?;
     let run = || {
         let mut outputs = Vec::new();
         for region in probed.layout.regions.iter().filter(|region| region.space != Space::Shared) {

@@ -219,6 +219,27 @@ impl Launch {
         (address <= self.allocations[index].addresses().end).then_some(index)
     }
 
+    /// A copy in which each allocation has the bytes that `bytes_of` gives, so that large ones need not be copied.
+    pub fn with_bytes(&self, bytes_of: impl Fn(&Allocation) -> Vec<u8>) -> Self {
+        let copy = |allocation: &Allocation| Allocation {
+            name: allocation.name.clone(),
+            bytes: bytes_of(allocation),
+            element: allocation.element.clone(),
+            shape: allocation.shape.clone(),
+            ..*allocation
+        };
+        Self {
+            kernel: self.kernel.clone(),
+            arguments: self.arguments.clone(),
+            allocations: self.allocations.iter().map(copy).collect(),
+            variables: self.variables.clone(),
+            places: self.places.clone(),
+            freed: self.freed.clone(),
+            permissions: self.permissions.clone(),
+            ..*self
+        }
+    }
+
     /// The pointer at byte `offset` of an argument.
     pub fn pointer_in(&self, argument: usize, offset: usize) -> Option<u64> {
         let Argument::Bytes(bytes) = self.arguments.get(argument)? else { return None };

@@ -1,9 +1,10 @@
 //! The envelope of every file that lanewise keeps: a format's tag and version, then compressed postcard.
 
-use std::io::Read;
+use std::borrow::Cow;
+use std::io::{BufWriter, Read, Write};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const MAGIC: &[u8; 4] = b"LNWS";
 
@@ -29,15 +30,20 @@ pub trait Stored: Serialize + DeserializeOwned {
         None
     }
 
+    /// Reads the unpacked bytes of this version.
+    fn from_plain(plain: Vec<u8>) -> Result<Self, Error> {
+        decode(Self::NAME, &plain)
+    }
+
     fn to_bytes(&self) -> Vec<u8> {
-        let plain = postcard::to_stdvec(self).expect("postcard writes any value whose sequences have a length");
-        let compress = || {
-            let mut compressor = zstd::bulk::Compressor::new(1)?;
-            compressor.include_checksum(true)?;
-            compressor.compress(&plain)
+        let pack = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+            let mut encoder =
+                zstd::Encoder::new([MAGIC, Self::NAME.as_bytes(), b"\0", &Self::VERSION.to_le_bytes()].concat(), 1)?;
+            encoder.include_checksum(true)?;
+            postcard::to_io(self, BufWriter::new(&mut encoder))?.flush()?;
+            Ok(encoder.finish()?)
         };
-        let packed = compress().expect("compressing in memory does not fail");
-        [MAGIC, Self::NAME.as_bytes(), b"\0", &Self::VERSION.to_le_bytes(), &packed].concat()
+        pack().expect("postcard writes any value whose sequences have a length, and memory takes it")
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
@@ -61,7 +67,7 @@ pub trait Stored: Serialize + DeserializeOwned {
             return Err(Error::TooLarge(Self::NAME, max_bytes));
         }
         if found == Self::VERSION {
-            return decode(Self::NAME, &plain);
+            return Self::from_plain(plain);
         }
         Self::upgrade(found, &plain).unwrap_or(Err(other_version))
     }
@@ -72,16 +78,42 @@ pub fn decode<T: DeserializeOwned>(name: &'static str, plain: &[u8]) -> Result<T
     postcard::from_bytes(plain).map_err(|error| Error::Damaged(name, error.to_string()))
 }
 
+/// Bytes that are too many to copy as they are written or read.
+#[derive(Serialize, Deserialize)]
+pub struct Buffer<'a>(#[serde(serialize_with = "serde_bytes::serialize")] pub Cow<'a, [u8]>);
+
+impl Stored for Buffer<'_> {
+    const NAME: &'static str = "buffer";
+    const VERSION: u32 = 1;
+
+    fn from_plain(mut plain: Vec<u8>) -> Result<Self, Error> {
+        let bytes: &[u8] =
+            postcard::from_bytes(&plain).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))?;
+        let start = bytes.as_ptr().addr() - plain.as_ptr().addr();
+        plain.truncate(start + bytes.len());
+        plain.drain(..start);
+        Ok(Self(plain.into()))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[derive(Debug, PartialEq, Serialize, serde::Deserialize)]
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
     struct Note<const V: u32>(String);
 
     impl<const V: u32> Stored for Note<V> {
         const NAME: &'static str = "note";
         const VERSION: u32 = V;
+    }
+
+    #[test]
+    fn a_buffer_of_any_length_reads_back() {
+        for length in [0, 1, 127, 128, 70_000] {
+            let bytes: Vec<u8> = (0..length).map(|at| at as u8).collect();
+            assert_eq!(Buffer::from_bytes(&Buffer(Cow::Borrowed(&bytes)).to_bytes()).unwrap().0, bytes);
+        }
     }
 
     #[test]

@@ -106,7 +106,7 @@ impl Build<'_> {
     }
 
     pub fn effort(&self) -> Effort {
-        Effort::for_code(self.held().iter().map(|&is_traced| self.copies.get(is_traced)))
+        Effort::for_code(self.held().iter().map(|&is_traced| self.copies.get(is_traced)), self.launch)
     }
 
     /// For each copy of the plan that the text holds, whether it is traced.
