@@ -29,6 +29,10 @@ def long_function(binary: Path) -> None:
                 (here / "long.cu").write_text(source(line, n_lines))
                 (here / "launch.toml").write_text(LAUNCH)
                 theirs = measure(["nvcc", "-G", "-ptx", "-arch=sm_90", "long.cu"], cwd=here).seconds
-                cold, warm = (measure([binary, "check", "launch.toml", "--engine", "sim"], cwd=here).seconds for _ in range(2))
+                cold, warm = (
+                    measure([binary, "check", "launch.toml", "--engine", "sim"], cwd=here).seconds for _ in range(2)
+                )
             ours = cold - warm
-            print(f"  {name:9} {n_lines:8} {theirs:11.2f} s {ours:7.2f} s {ours / theirs:6.1f} {warm:12.2f} s", flush=True)
+            print(
+                f"  {name:9} {n_lines:8} {theirs:11.2f} s {ours:7.2f} s {ours / theirs:6.1f} {warm:12.2f} s", flush=True
+            )

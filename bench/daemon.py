@@ -44,9 +44,14 @@ class Daemon:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
-        command = [self.binary, "serve", "--listen", f"127.0.0.1:{self.port}", "--data", self.data]
+        command = [str(self.binary), "serve", "--listen", f"127.0.0.1:{self.port}", "--data", str(self.data)]
         # All twenty people share one token, and so would share one person's limit.
-        settings = {**os.environ, **self.settings, "LANEWISE_TOKEN": self.token, "LANEWISE_REQUESTS_PER_SECOND": "100000"}
+        settings = {
+            **os.environ,
+            **self.settings,
+            "LANEWISE_TOKEN": self.token,
+            "LANEWISE_REQUESTS_PER_SECOND": "100000",
+        }
         self.process = subprocess.Popen(command, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         for _ in range(600):
             try:

@@ -19,7 +19,9 @@ def resident_bytes(process: str) -> int:
     """With its descendants. A page that several of them share counts once."""
     try:
         kibibytes = int(Path(f"/proc/{process}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-        children = [child for file in Path(f"/proc/{process}/task").glob("*/children") for child in file.read_text().split()]
+        children = [
+            child for file in Path(f"/proc/{process}/task").glob("*/children") for child in file.read_text().split()
+        ]
     except (OSError, IndexError):
         # It ended while it was being read.
         return 0
@@ -46,4 +48,4 @@ def large_buffer(binary: Path) -> None:
         done.set()
     if set(values) != {3}:
         raise SystemExit(f"the table has {set(values)}")
-    print(f"  a 1 GB buffer on {made['device']}: {max(sizes) / 1e9:.2f} GB at the peak, and {seconds:.2f} s for a new block")
+    print(f"  a 1 GB buffer on {made['device']}: {max(sizes) / 1e9:.2f} GB at the peak, a new block in {seconds:.2f} s")

@@ -6,9 +6,10 @@ import shutil
 import subprocess
 import tempfile
 import time
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomllib
 
 HERE = Path(__file__).parent
 REPEATS = 5
@@ -52,7 +53,9 @@ def oclgrind(name: str, *options: str) -> float:
     expected = tomllib.loads((HERE / f"{name}-cl.toml").read_text())["expect"][-1]["values"]
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(HERE / f"{name}.cl", folder)
-        Path(folder, "launch.sim").write_text((HERE / f"{name}.sim").read_text().rstrip().removesuffix(">") + " dump>\n")
+        Path(folder, "launch.sim").write_text(
+            (HERE / f"{name}.sim").read_text().rstrip().removesuffix(">") + " dump>\n"
+        )
         cost = measure(["oclgrind-kernel", *options, "launch.sim"], cwd=Path(folder))
     values = [float(value) for value in re.findall(r"\[\d+\] = (\S+)", cost.output)[: len(expected)]]
     if values != expected:
@@ -67,8 +70,11 @@ def peers(binary: Path) -> None:
         verify(binary, launch)
         bounds, theirs = check(binary, launch, "--checks", "bounds").seconds, oclgrind(name)
         every, their_races = check(binary, launch).seconds, oclgrind(name, "--data-races")
-        print(f"  {name:10} {bounds:7.3f}s {theirs:8.1f}s {theirs / bounds:6.0f} "
-              f"{every:7.3f}s {their_races:12.1f}s {their_races / every:6.0f}", flush=True)
+        print(
+            f"  {name:10} {bounds:7.3f}s {theirs:8.1f}s {theirs / bounds:6.0f} "
+            f"{every:7.3f}s {their_races:12.1f}s {their_races / every:6.0f}",
+            flush=True,
+        )
 
 
 def layers(binary: Path) -> None:
@@ -83,8 +89,13 @@ def layers(binary: Path) -> None:
 def two_cores() -> tuple[int, int]:
     """Two that are not threads of one core, where the kernel tells."""
     first, *others = sorted(os.sched_getaffinity(0))
-    siblings = lambda cpu: Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")  # noqa: E731
-    apart = [cpu for cpu in others if siblings(cpu).exists() and siblings(cpu).read_text() != siblings(first).read_text()]
+
+    def siblings(cpu: int) -> Path:
+        return Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+
+    apart = [
+        cpu for cpu in others if siblings(cpu).exists() and siblings(cpu).read_text() != siblings(first).read_text()
+    ]
     return first, (apart or others[::-1])[0]
 
 
@@ -96,7 +107,7 @@ def compare_cores(binary: Path, title: str, launch: Path, n_rounds: int) -> None
     first, second = two_cores()
     # In turns, so that a noisy moment spoils no one column.
     rounds = [(on(first), on(first, second)) for _ in range(n_rounds)]
-    one, two = map(min, zip(*rounds))
+    one, two = map(min, zip(*rounds, strict=True))
     print(f"  {title:14} {one:8.3f}s {two:7.3f}s {one / two:6.2f}", flush=True)
 
 
@@ -111,5 +122,7 @@ def scaling(binary: Path) -> None:
         larger.write_text((HERE / "reduce-cl.toml").read_text().replace("1048576", "10485760").replace("4096", "40960"))
         compare_cores(binary, "reduce, 10x", larger, 2 * REPEATS)
         small, large = check(binary, HERE / "reduce-cl.toml"), check(binary, larger)
-    print(f"  reduce at ten times the work: {large.seconds / small.seconds:.1f} times the time; "
-          f"peak {small.peak_mb:.0f} MB with 4 MB of buffers, and {large.peak_mb:.0f} MB with 42 MB")
+    print(
+        f"  reduce at ten times the work: {large.seconds / small.seconds:.1f} times the time; "
+        f"peak {small.peak_mb:.0f} MB with 4 MB of buffers, and {large.peak_mb:.0f} MB with 42 MB"
+    )

@@ -43,16 +43,50 @@ def linear(n_threads: int, **args: Json | int) -> Json:
 KERNELS = [
     sgemm_of(1024),
     sgemm_of(4096),
-    Kernel("collatz", "collatz.cu", "collatz", "int", linear(4 * MILLION, steps={"len": 4 * MILLION}),
-           "steps", [0, 1, 7, 2, 5, 8], 5, "i == 1 + {} && value == 2"),
-    Kernel("histogram", "histogram.cu", "histogram", "int",
-           linear(MILLION, n=32 * MILLION, keys={"len": 32 * MILLION, "iota": 0}, counts={"len": 64, "fill": 0}),
-           "counts", [MILLION // 2] * 4, 9, "keys[i] == {}"),
-    Kernel("horner", "horner.cu", "evaluate", "float",
-           linear(16 * MILLION, **{"in": {"len": 16 * MILLION, "fill": 1}, "out": {"len": 16 * MILLION}}),
-           "out", [2] * 4, 19, "i == {} && sum.re == 1"),
-    Kernel("layered", "layered.cu", "layered", "float", {**sgemm_of(1024).launch, "kernel": "layered"},
-           "c", [2048] * 4, 10, "row == 1023 && column == {} && k == 1000"),
+    Kernel(
+        "collatz",
+        "collatz.cu",
+        "collatz",
+        "int",
+        linear(4 * MILLION, steps={"len": 4 * MILLION}),
+        "steps",
+        [0, 1, 7, 2, 5, 8],
+        5,
+        "i == 1 + {} && value == 2",
+    ),
+    Kernel(
+        "histogram",
+        "histogram.cu",
+        "histogram",
+        "int",
+        linear(MILLION, n=32 * MILLION, keys={"len": 32 * MILLION, "iota": 0}, counts={"len": 64, "fill": 0}),
+        "counts",
+        [MILLION // 2] * 4,
+        9,
+        "keys[i] == {}",
+    ),
+    Kernel(
+        "horner",
+        "horner.cu",
+        "evaluate",
+        "float",
+        linear(16 * MILLION, **{"in": {"len": 16 * MILLION, "fill": 1}, "out": {"len": 16 * MILLION}}),
+        "out",
+        [2] * 4,
+        19,
+        "i == {} && sum.re == 1",
+    ),
+    Kernel(
+        "layered",
+        "layered.cu",
+        "layered",
+        "float",
+        {**sgemm_of(1024).launch, "kernel": "layered"},
+        "c",
+        [2048] * 4,
+        10,
+        "row == 1023 && column == {} && k == 1000",
+    ),
 ]
 
 
@@ -72,13 +106,15 @@ def build(kernel: Kernel, flag: str, program: Path) -> Path:
         else:
             declarations.append(f"int {name} = {given};")
     grid, block, expected, arguments = (
-        ", ".join(map(str, items)) for items in (launch["grid"], launch["block"], kernel.expected, launch["args"]))
+        ", ".join(map(str, items)) for items in (launch["grid"], launch["block"], kernel.expected, launch["args"])
+    )
     source = program.with_suffix(".cu")
     source.write_text(f"""#include "{kernel.file}"
 #include "host.cuh"
 int main() {{
   {" ".join(declarations)}
-  return time_kernel({kernel.output}, {{{expected}}}, [&] {{ {kernel.name}<<<dim3({grid}), dim3({block})>>>({arguments}); }});
+  return time_kernel({kernel.output}, {{{expected}}},
+                     [&] {{ {kernel.name}<<<dim3({grid}), dim3({block})>>>({arguments}); }});
 }}""")
     output_of("nvcc", flag, "-std=c++17", "-arch=native", "-I", HERE, source, "-o", program)
     return program
@@ -90,6 +126,7 @@ def milliseconds_of(*command: str | Path) -> float:
 
 def checked(binary: Path, kernel: Kernel, folder: Path, checks: str) -> float:
     """Guards and these checks, with any second launch that confirms a survey. Any finding fails the command."""
+
     def toml(value: object) -> str:
         return json.dumps(value, separators=(", ", " = "))
 
@@ -99,22 +136,27 @@ def checked(binary: Path, kernel: Kernel, folder: Path, checks: str) -> float:
     overview = json.loads(report)
     if checks == "all" and {"check": "races", "extent": "whole-grid"} not in overview["checks"]:
         print(f"  {kernel.title}: {overview['caveats']}")
-    return 1e3 * overview["kernel_seconds"]
+    return 1e3 * float(overview["kernel_seconds"])
 
 
 def kernel_milliseconds(client: Client) -> float:
     """Of all the daemon's runs so far."""
-    return 1e3 * sum(map(float, re.findall(rb"^lanewise_kernel_seconds_total\S* (\S+)", client.fetch("/metrics"), re.M)))
+    return 1e3 * sum(
+        map(float, re.findall(rb"^lanewise_kernel_seconds_total\S* (\S+)", client.fetch("/metrics"), re.M))
+    )
 
 
 def debugged(client: Client, kernel: Kernel) -> tuple[float, float, float]:
     """A session's first run, another block traced, and a condition. The last two are the best of two."""
+
     def timed(path: str, body: Json) -> tuple[float, Json]:
         before, reply = kernel_milliseconds(client), client.call(path, body)
         return kernel_milliseconds(client) - before, reply
 
     files = {name: (HERE / name).read_text() for name in [kernel.file, "layers.h"]}
-    first, made = timed("/sessions", {"files": files, "launch": {"source": kernel.file, **kernel.launch}, "engine": "cuda"})
+    first, made = timed(
+        "/sessions", {"files": files, "launch": {"source": kernel.file, **kernel.launch}, "engine": "cuda"}
+    )
     session = f"/sessions/{made['id']}"
     values = client.call(f"{session}/buffers/{kernel.output}?count={len(kernel.expected)}")["values"]
     traces = [timed(f"{session}/locate", {"line": kernel.line, "block": [block]}) for block in (7, 9)]
@@ -128,23 +170,49 @@ def kernels(binary: Path) -> None:
     with tempfile.TemporaryDirectory() as name, Daemon(binary, Path(name, "data")) as daemon:
         folder = Path(name)
         with ThreadPoolExecutor() as pool:
-            builds = [[pool.submit(build, kernel, flag, folder / f"{index}{flag}") for flag in ("-O3", "-G")]
-                      for index, kernel in enumerate(KERNELS)]
-        heads = ["release", "-G", "memcheck", "NaN", "every check", "first run", "traced", "condition",
-                 "cond/release", "memcheck/NaN", "every/release"]
+            builds = [
+                [pool.submit(build, kernel, flag, folder / f"{index}{flag}") for flag in ("-O3", "-G")]
+                for index, kernel in enumerate(KERNELS)
+            ]
+        heads = [
+            "release",
+            "-G",
+            "memcheck",
+            "NaN",
+            "every check",
+            "first run",
+            "traced",
+            "condition",
+            "cond/release",
+            "memcheck/NaN",
+            "every/release",
+        ]
         print(f"  {'milliseconds':12}" + "".join(f"{head:>14}" for head in heads))
-        for kernel, (release, debug) in zip(KERNELS, builds):
+        for kernel, (release, debug) in zip(KERNELS, builds, strict=True):
             base, slow = milliseconds_of(release.result()), milliseconds_of(debug.result())
             memcheck = milliseconds_of("compute-sanitizer", release.result())
             nan, every = (checked(binary, kernel, folder, checks) for checks in ("nan", "all"))
             first, traced, condition = debugged(daemon.client(), kernel)
-            row = [base, slow, memcheck, nan, every, first, traced, condition, condition / base, memcheck / nan, every / base]
+            row = [
+                base,
+                slow,
+                memcheck,
+                nan,
+                every,
+                first,
+                traced,
+                condition,
+                condition / base,
+                memcheck / nan,
+                every / base,
+            ]
             print(f"  {kernel.title:12}" + "".join(f"{figure:14.2f}" for figure in row), flush=True)
 
 
 def answers(binary: Path) -> None:
     n = 4096
     with tempfile.TemporaryDirectory() as folder:
+
         def table(client: Client, block: list[int], hit: int) -> None:
             at = {"line": INNER_LINE, "block": block, "hit": hit}
             sums = client.call(f"{session}/evaluate", {"at": at, "expressions": COLUMNS})["columns"][4]["values"]

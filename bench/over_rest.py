@@ -19,7 +19,11 @@ PAUSES_SECONDS = {"tapping a key": 0.1, "holding it down": 0.03}
 def sgemm(n: int, grid: int, engine: str, a: Json, b: Json) -> Json:
     size = {"len": n * n}
     args = {"a": {"len": 16 * grid * n, **a}, "b": {**size, **b}, "c": {"len": 16 * grid * n}, "n": n}
-    return {"files": {"sgemm.cu": SGEMM}, "launch": {"grid": [grid, grid], "block": [16, 16], "args": args}, "engine": engine}
+    return {
+        "files": {"sgemm.cu": SGEMM},
+        "launch": {"grid": [grid, grid], "block": [16, 16], "args": args},
+        "engine": engine,
+    }
 
 
 def wander(port: int, token: str, session: str, n_hits: int, n_steps: int, pause: float, seed: int) -> list[float]:
@@ -30,7 +34,9 @@ def wander(port: int, token: str, session: str, n_hits: int, n_steps: int, pause
             place = {"line": INNER_LINE, "hit": chance.randint(1, n_hits), "thread": chance.randrange(256)}
             stop = client.call(f"{session}/locate", place)
         start = time.perf_counter()
-        stop = client.call(f"{session}/step", {"moment": stop["moment"], "action": chance.choice(["over", "back-over"])})
+        stop = client.call(
+            f"{session}/step", {"moment": stop["moment"], "action": chance.choice(["over", "back-over"])}
+        )
         table = client.call(f"{session}/evaluate", {"at": {"moment": stop["moment"]}, "expressions": COLUMNS})
         times.append(time.perf_counter() - start)
         t, k = (table["columns"][index]["values"][255] for index in (2, 3))
@@ -41,7 +47,8 @@ def wander(port: int, token: str, session: str, n_hits: int, n_steps: int, pause
 
 
 def percentiles(times: list[float]) -> str:
-    return f"median {1e3 * statistics.median(times):.1f} ms, 99th percentile {1e3 * statistics.quantiles(times, n=100)[98]:.1f} ms"
+    percentiles = statistics.quantiles(times, n=100)
+    return f"median {1e3 * statistics.median(times):.1f} ms, 99th percentile {1e3 * percentiles[98]:.1f} ms"
 
 
 def debugger(binary: Path) -> None:
@@ -57,7 +64,9 @@ def debugger(binary: Path) -> None:
             files = client.call(f"{session}/lines")["files"]
             n_statements = sum(line["hits"] for file in files for line in file["lines"])
         stored = sum(file.stat().st_size for file in (data / "blobs").rglob("*") if file.is_file())
-        print(f"  {n_statements:,} thread-statements; {stored / n_statements:.1f} bytes each on disk, the launch included")
+        print(
+            f"  {n_statements:,} thread-statements; {stored / n_statements:.1f} bytes each on disk, the launch included"
+        )
 
         with Daemon(binary, data) as daemon:
             client, start = daemon.client(), time.perf_counter()

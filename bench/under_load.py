@@ -21,7 +21,9 @@ __global__ void structs(int *out) {
 LOOP_LINE, LAST_LINE = 5, 6
 SPIN = "__global__ void spin(unsigned *n) { for (unsigned x = *n; x != 1; x = x * 2 + 2) *n = x; }"
 # Each template is new, so the compiler has minutes of work.
-SLOW_TO_COMPILE = """template <int A, int B> struct Grow { enum { n = Grow<A - 1, 2 * B % 1000003>::n + Grow<A - 1, (2 * B + 1) % 1000003>::n }; };
+SLOW_TO_COMPILE = """template <int A, int B> struct Grow {
+    enum { n = Grow<A - 1, 2 * B % 1000003>::n + Grow<A - 1, (2 * B + 1) % 1000003>::n };
+};
 template <int B> struct Grow<0, B> { enum { n = 0 }; };
 __global__ void slow(int *out) { *out = Grow<20, 1>::n; }
 """
@@ -52,8 +54,9 @@ def large_locals(binary: Path) -> None:
             if table["columns"][0]["values"][255] != 255_000_007:
                 raise SystemExit("a table of large locals is wrong")
             resident.append(daemon.mebibytes("VmRSS"))
-        print(f"  9 sessions with two 64 KB structs in 256 threads, and a cache of {CACHE_MIB} MiB: {resident[0]} MiB after one,")
-        print(f"    at most {max(resident)} MiB between questions, and {daemon.mebibytes('VmHWM')} MiB at the peak")
+        peak = daemon.mebibytes("VmHWM")
+        print(f"  9 sessions with two 64 KB structs in 256 threads, and a cache of {CACHE_MIB} MiB:")
+        print(f"    {resident[0]} MiB after one, at most {max(resident)} MiB between questions, {peak} MiB at the peak")
 
 
 def step_times(client: Client, session: str, seconds: float) -> list[float]:
@@ -104,7 +107,9 @@ def long_jobs(binary: Path) -> None:
         beside = short_job()
         if any(greedy.call(job)["state"] != "running" for job in jobs):
             raise SystemExit("the long jobs did not outlast the short one")
-        print(f"  a short compile and run: {alone:.1f} s alone, {beside:.1f} s beside two long runs and two long compiles")
+        print(
+            f"  a short compile and run: {alone:.1f} s alone, {beside:.1f} s beside two long runs and two long compiles"
+        )
 
         request = structs(64, 32)
         request["launch"]["args"]["out"] = {"len": 2**30, "fill": 1}
@@ -122,7 +127,9 @@ def many_snapshots(binary: Path) -> None:
         session = open_session(client, structs(1024))
         moment = client.call(f"{session}/locate", {"line": LAST_LINE})["moment"]
         for _ in range(40):
-            client.fetch(f"/api/v1{session}/snapshots", {"moment": moment, "expressions": ["first", "second"], "variables": True})
+            client.fetch(
+                f"/api/v1{session}/snapshots", {"moment": moment, "expressions": ["first", "second"], "variables": True}
+            )
         start = time.perf_counter()
         file = client.fetch(f"/api/v1{session}/export")
         middle = time.perf_counter()
@@ -131,8 +138,8 @@ def many_snapshots(binary: Path) -> None:
         whole, light = client.fetch(f"{copy}/snapshots"), client.fetch(f"{copy}/snapshot-outlines")
         if whole.count(b'"states"') != 40:
             raise SystemExit("the import lost snapshots")
-        print(f"  40 snapshots of 4 KB structs, {len(whole) / 1e6:.0f} MB in all: the page's list is {len(light) / 1e3:.0f} KB;")
-        print(f"    export {middle - start:.0f} s, import {end - middle:.0f} s, the daemon's peak {daemon.mebibytes('VmHWM')} MiB")
+        print(f"  40 snapshots of 4 KB structs, {len(whole) / 1e6:.0f} MB in all, listed in {len(light) / 1e3:.0f} KB;")
+        print(f"    export {middle - start:.0f} s, import {end - middle:.0f} s, peak {daemon.mebibytes('VmHWM')} MiB")
 
 
 def load(binary: Path) -> None:

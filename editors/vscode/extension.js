@@ -10,14 +10,32 @@ function binary() {
   return vscode.workspace.getConfiguration('lanewise').get('path', 'lanewise');
 }
 
+/** VS Code says nothing when an adapter fails to start. */
+async function requireBinary() {
+  await promisify(execFile)(binary(), ['--version']).catch(() => {
+    throw new Error(
+      `Cannot run \`${binary()}\`. Install lanewise, or give its full path in the setting lanewise.path.`,
+    );
+  });
+}
+
 /** @returns {Promise<number | undefined>} */
 async function pickSession() {
   const { stdout } = await promisify(execFile)(binary(), ['sessions', '--json'], { maxBuffer: Infinity });
   /** @type {{ id: number, name: string, device: string }[]} */
   const sessions = JSON.parse(stdout).sessions;
   if (!sessions.length) throw new Error('There are no sessions yet. `lanewise run` and `lanewise debug` make them.');
-  const items = sessions.map(({ id, name, device }) => ({ id, label: name, description: `${id}, on ${device}` }));
-  return (await vscode.window.showQuickPick(items, { title: 'Debug a session', matchOnDescription: true }))?.id;
+  const items = sessions.map(({ id, name, device }) => ({
+    id,
+    label: name,
+    description: `${id}, on ${device}`,
+  }));
+  return (
+    await vscode.window.showQuickPick(items, {
+      title: 'Debug a session',
+      matchOnDescription: true,
+    })
+  )?.id;
 }
 
 /**
@@ -26,7 +44,12 @@ async function pickSession() {
  */
 function launchOf(file = vscode.window.activeTextEditor?.document.uri) {
   if (!file?.fsPath.endsWith('.toml')) throw new Error('Open a launch file first. `lanewise init` writes one.');
-  return { type: 'lanewise', request: 'launch', name: basename(file.fsPath), program: file.fsPath };
+  return {
+    type: 'lanewise',
+    request: 'launch',
+    name: basename(file.fsPath),
+    program: file.fsPath,
+  };
 }
 
 /**
@@ -36,6 +59,7 @@ function launchOf(file = vscode.window.activeTextEditor?.document.uri) {
  * @returns {Promise<vscode.DebugConfiguration | undefined>}
  */
 async function resolveDebugConfiguration(folder, configuration) {
+  await requireBinary();
   if (!configuration.request) return launchOf(undefined);
   if (configuration.request === 'launch') return configuration;
   const session = configuration.session ?? (await pickSession());
@@ -50,7 +74,11 @@ async function debugFile(file) {
 }
 
 async function debugSession() {
-  const configuration = { type: 'lanewise', request: 'attach', name: 'Recorded session' };
+  const configuration = {
+    type: 'lanewise',
+    request: 'attach',
+    name: 'Recorded session',
+  };
   await vscode.debug.startDebugging(vscode.workspace.workspaceFolders?.[0], configuration);
 }
 
@@ -58,7 +86,9 @@ async function openLaneTable() {
   const selected = vscode.debug.activeStackItem;
   if (selected?.session.type !== 'lanewise') throw new Error('Start debugging a kernel first.');
   const frameId = selected instanceof vscode.DebugStackFrame ? selected.frameId : undefined;
-  const { url } = await selected.session.customRequest('laneTable', { frameId });
+  const { url } = await selected.session.customRequest('laneTable', {
+    frameId,
+  });
   await vscode.env.openExternal(vscode.Uri.parse(url));
 }
 
@@ -68,7 +98,9 @@ exports.activate = (context) => {
     vscode.debug.registerDebugAdapterDescriptorFactory('lanewise', {
       createDebugAdapterDescriptor: () => new vscode.DebugAdapterExecutable(binary(), ['dap']),
     }),
-    vscode.debug.registerDebugConfigurationProvider('lanewise', { resolveDebugConfiguration }),
+    vscode.debug.registerDebugConfigurationProvider('lanewise', {
+      resolveDebugConfiguration,
+    }),
     vscode.commands.registerCommand('lanewise.debugFile', debugFile),
     vscode.commands.registerCommand('lanewise.debugSession', debugSession),
     vscode.commands.registerCommand('lanewise.openLaneTable', openLaneTable),

@@ -39,7 +39,7 @@ interface Timing {
 /** Runs in the page. */
 function timeSteps(): void {
   const timings = [] as Partial<Timing>[];
-const main = document.querySelector('main') as HTMLElement;
+  const main = document.querySelector('main') as HTMLElement;
   let pressed = 0;
   addEventListener('keydown', (event) => ((pressed = event.timeStamp), timings.push({})), true);
   const note = (what: keyof Timing, timing = timings.at(-1) ?? {}): unknown =>

@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { findOnPath, useSite } from './support/browser';
@@ -15,6 +15,8 @@ const SQUARES = `__kernel void squares(__global int *out) {
 }
 `;
 const LAUNCH = 'source = "squares.cl"\nglobal = [64]\nlocal = [32]\n[args]\nout = { len = 64 }\n';
+// code-server sends a link to 127.0.0.1 through its own proxy, without the path. No request gets as far as this name.
+const PUBLIC_URL = 'http://lanewise.localhost';
 
 const { daemon, newPage } = useSite();
 
@@ -27,7 +29,6 @@ async function openEditor(server: string): Promise<Page> {
   const home = join(daemon.folder, 'editor');
   const address = `127.0.0.1:${await freePort()}`;
   const settings = {
-    'lanewise.path': BINARY,
     'workbench.startupEditor': 'none',
     'chat.disableAIFeatures': true,
     // Its built-in extensions ignore --disable-telemetry. Whatever they still ask for goes to the server itself.
@@ -35,15 +36,19 @@ async function openEditor(server: string): Promise<Page> {
     'http.proxy': `http://${address}`,
   };
   writeFiles(join(home, 'User'), { 'settings.json': JSON.stringify(settings) });
+  writeFiles(join(home, 'Machine'), { 'settings.json': JSON.stringify({ 'lanewise.path': BINARY }) });
   writeFiles(join(home, 'project'), { 'squares.cl': SQUARES, 'launch.toml': LAUNCH });
   const extension = join(home, 'lanewise.vsix');
   execFileSync(join(ROOT, 'scripts/package-extension'), ['1.0.0', extension]);
 
-  const env = { ...process.env, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN, EXTENSIONS_GALLERY: '{}' };
+  // The server needs the newer Node that was installed beside it.
+  const PATH = [dirname(server), process.env.PATH].join(delimiter);
+  const env = { ...process.env, PATH, LANEWISE_URL: daemon.url, LANEWISE_TOKEN: TOKEN, EXTENSIONS_GALLERY: '{}' };
   const folders = ['--user-data-dir', home, '--extensions-dir', join(home, 'added'), '--config', join(home, 'config')];
   execFileSync(server, [...folders, '--install-extension', extension], { env });
   const disabled = ['telemetry', 'update-check', 'workspace-trust', 'proxy'].map((name) => `--disable-${name}`);
-  const options = [...folders, ...disabled, '--auth', 'none', '--bind-addr', address, join(home, 'project')];
+  const access = ['--auth', 'none', '--bind-addr', address, '--link-protection-trusted-domains', PUBLIC_URL];
+  const options = [...folders, ...disabled, ...access, join(home, 'project')];
   const child = spawn(server, options, { env, stdio: 'ignore', detached: true });
   onTestFinished(() => void (child.pid && process.kill(-child.pid, 'SIGKILL')));
   await expect.poll(async () => (await fetch(`http://${address}/healthz`)).ok).toBe(true);
@@ -64,6 +69,8 @@ async function runCommand(page: Page, title: string): Promise<void> {
 
 test('VS Code debugs a launch file, opens its lane table, and debugs that session', async ({ skip }) => {
   const server = findOnPath('code-server') ?? skip('code-server is not on the PATH');
+  await daemon.kill();
+  await daemon.start(`public_url = "${PUBLIC_URL}"`);
   const page = await openEditor(server);
   const variable = (name: string): Promise<void> => page.getByRole('treeitem', { name }).waitFor();
   await page.getByRole('treeitem', { name: 'squares.cl' }).dblclick();
@@ -73,24 +80,18 @@ test('VS Code debugs a launch file, opens its lane table, and debugs that sessio
   await page.getByRole('treeitem', { name: 'launch.toml' }).dblclick();
   await page.locator('.view-line', { hasText: '[args]' }).click();
   await runCommand(page, 'lanewise: Debug This Launch File');
-  await page.waitForTimeout(12000);
-  await page.screenshot({ path: '/tmp/vscode.png' });
-  console.log(await page.locator('body').ariaSnapshot()); //TMP
   await variable('square, value 0');
   for (const square of [1, 4]) {
     await page.keyboard.press('F5');
     await variable(`square, value ${square}`);
   }
-  await page.screenshot({ path: '/tmp/vscode.png' });
 
-  const opened = page.context().waitForEvent('page');
+  const opened = page.context().waitForEvent('request', (request) => request.url().startsWith(PUBLIC_URL));
   await page.getByRole('button', { name: 'Open the Lane Table' }).click();
-  const table = await opened;
-  await table.waitForURL(/sessions/);
-  const link = new URL(table.url());
+  const link = new URL((await opened).url());
   const stop = await daemon.ask('POST', `${link.pathname}/focus`, { moment: link.searchParams.get('at') });
   expect(stop).toMatchObject({ line: 4, thread: 2 });
-  await table.close();
+  await page.bringToFront();
 
   await runCommand(page, 'Debug: Stop');
   await runCommand(page, 'lanewise: Debug a Recorded Session');

@@ -115,7 +115,7 @@ export class OpenSession {
     for (const { expression, isWatched } of unsaved.editsOf(this.api.id, 'watch')) {
       shared = isWatched ? [...shared, expression] : shared.filter((other) => other !== expression);
     }
-    return [...new Set([...shared, ...this.#ownWatches])];
+    return [...shared, ...this.#ownWatches].filter((watch, index, all) => all.indexOf(watch) === index);
   }
 
   /** The watches of someone who may not change the session. */

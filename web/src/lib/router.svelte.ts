@@ -36,12 +36,10 @@ class Router {
   }
 
   setInFragment(key: string, value: object): void {
-    const url = new URL(this.href);
-    const values = new URLSearchParams(url.hash.slice(1));
-    if (Object.keys(value).length) values.set(key, JSON.stringify(value));
-    else values.delete(key);
-    url.hash = String(values);
-    this.go(url, 'replace');
+    const others = [...new URLSearchParams(this.#url.hash.slice(1))].filter(([name]) => name !== key);
+    const own = Object.keys(value).length ? [[key, JSON.stringify(value)]] : [];
+    const fragment = String(new URLSearchParams([...others, ...own]));
+    this.go(new URL(fragment && `#${fragment}`, this.href), 'replace');
   }
 
   /** This address, for someone who would need the token of a session's link to open it. */

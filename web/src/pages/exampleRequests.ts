@@ -47,6 +47,7 @@ const BODIES: Bodies = {
   fork_session: { set: [{ moment, expression: 'sum', value: 0 }] },
   hits: { line: 31, thread: 10, expressions: ['sum'] },
   locate: { line: 31, hit: 3, block: [1], thread: 10 },
+  matrices: { moment },
   origin: { moment, expression: 'neighbour' },
   picture: { name: 'blurred' },
   read_launch: { name: 'launch.toml', content: 'grid = [8]\nblock = [64]' },

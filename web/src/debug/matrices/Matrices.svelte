@@ -39,7 +39,7 @@
 <DockTools>
   {#if found.value?.product}
     {const { number, count, line, moment: place } = $derived(found.value.product)}
-    {const choose = (product: number) => (chosen = { moment, product })}
+    {const choose = (product: number): void => void (chosen = { moment, product })}
     <Tool small icon="left" label="Previous product" disabled={number === 1} onclick={() => choose(number - 1)} />
     <span class="muted">Product {number} of {count},</span>
     <button class="link" onclick={() => session.cursor.focus({ moment: place })}>line {line}</button>
