@@ -21,6 +21,10 @@ impl Cursor {
         self.block.stop_at(self.thread, self.position).expect("a cursor is at a stop")
     }
 
+    pub fn moment(&self) -> String {
+        self.block.moment(self.thread, self.position)
+    }
+
     pub fn hit(&self) -> u32 {
         self.block.hit_at(self.thread, self.position, self.stop().line)
     }

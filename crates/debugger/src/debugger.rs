@@ -73,7 +73,11 @@ impl Debugger {
         if self.subject.is_library(self.subject.file(file)?) { self.opened(recorder) } else { Ok(&self.subject) }
     }
 
-    fn block_of(
+    pub(crate) fn open_blocks(&self) -> Vec<Arc<Block>> {
+        self.blocks.lock().expect("nothing here panics").iter().cloned().collect()
+    }
+
+    pub(crate) fn block_of(
         &self,
         recorder: &dyn Recorder,
         run: u32,
@@ -195,6 +199,7 @@ impl Debugger {
         let warp = thread.at_lane(0).0..thread.at_lane(0).0 + 32;
         let has_shared_its_room = block.recording.number == 1 && block.recording.run.engine != Engine::Sim;
         let threads = match block.ending(thread) {
+            _ if block.is_window() => return Ok(None),
             Ending::Cut if has_shared_its_room => 0..u32::MAX,
             Ending::NotTraced => warp,
             Ending::Cut if n_traced > 32 => warp,
@@ -285,6 +290,12 @@ impl Debugger {
         let block = self.block_of(recorder, run, index, || self.recording(recorder, run))?;
         if !block.has(thread) || position >= block.path(thread).len() {
             return Err(unknown());
+        }
+        if block.is_window() {
+            return Err(Error::Invalid(
+                "this moment is too far into the run for its history to be kept; stepping and the table still work here"
+                    .to_owned(),
+            ));
         }
         let steps = block.subject.plan.steps_of(block.path(thread).at(position));
         let site = steps

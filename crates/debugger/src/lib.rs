@@ -35,6 +35,7 @@ mod subject;
 mod suppression;
 mod thread_id;
 mod values;
+mod windows;
 
 pub use debugger::Debugger;
 pub use error::Error;

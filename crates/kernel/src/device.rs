@@ -139,7 +139,7 @@ impl Device {
 /// What a block's shared memory holds is known only with the traces of all the blocks that can reach it.
 fn with_peers(Job { plan, launch, request, .. }: Job) -> Request {
     let mut request = request.clone();
-    if plan.reaches_peers && request.traced_threads.len() > 1 {
+    if plan.reaches_peers && request.traced_threads.len() > 1 && request.window.is_none() {
         let clusters: Vec<u64> = request.traced_blocks.iter().map(|&block| launch.cluster_of(block).0).collect();
         let ranks = 0..launch.cluster.count() as u32;
         for peer in

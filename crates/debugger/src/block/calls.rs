@@ -29,8 +29,8 @@ pub struct StackFrame {
 impl Block {
     pub fn activation(&self, thread: ThreadId, position: u32) -> Activation {
         let build = || {
-            let mut callers = Vec::new();
-            let mut current = 0;
+            let (mut entries, mut callers) = self.calls_in_prelude(thread);
+            let mut current = callers.pop().unwrap_or(0);
             let entry_of = |(segment, position): (lanewise_plan::SegmentId, u32)| {
                 let entry = current;
                 match self.subject.exits[segment.index()] {
@@ -40,7 +40,9 @@ impl Block {
                 }
                 entry
             };
-            Calls(self.path(thread).segments().zip(0..).map(entry_of).collect())
+            let n_prelude = entries.len();
+            entries.extend(self.path(thread).segments().zip(0..).skip(n_prelude).map(entry_of));
+            Calls(entries)
         };
         let calls = self.paths[self.path_index(thread)].calls.get_or_init(build);
         Activation { entry: calls.0.get(position as usize).copied().unwrap_or(0) }

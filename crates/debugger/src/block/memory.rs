@@ -57,7 +57,7 @@ fn by_thread(touches: &[Touch]) -> impl Iterator<Item = &[Touch]> {
     })
 }
 
-fn last_before(touches: &[Touch], address: u64, before: Point) -> Option<Touch> {
+pub(super) fn last_before(touches: &[Touch], address: u64, before: Point) -> Option<Touch> {
     touches[..touches.partition_point(|touch| touch.point < before)]
         .iter()
         .rfind(|touch| touch.covers(address))
@@ -113,12 +113,21 @@ impl Block {
     pub fn find(&self, thread: ThreadId, point: Point, address: u64, since: u32) -> Reading<Found> {
         if self.is_local(address) {
             let last = last_before(self.writes_to(thread, address), address, point);
+            if self.may_lack_write(thread, address, last.map_or(0, |touch| touch.point.position).max(since)) {
+                return Err(Missing::NotRecorded);
+            }
             return self
                 .written(last.filter(|touch| touch.point.position >= since).ok_or(Missing::NotAssigned)?, false);
         }
         let layout = &self.recording.run.layout;
         let in_peer = layout.peer_of(&self.subject.launch, address).map(|(_, in_peer)| in_peer);
         let region = layout.region_at(in_peer.unwrap_or(address)).ok_or(Missing::Unreadable(address))?;
+        if self.is_window() {
+            let unchanged = region.bytes_before(&self.subject.launch).filter(|_| !may_change(region));
+            let launch =
+                |bytes| Found { word: word_of(region, bytes, address), source: Source::Launch, is_unordered: false };
+            return self.own_knowledge(thread, point, address).or(unchanged.map(launch)).ok_or(Missing::NotRecorded);
+        }
         let writes = if region.space == Space::Const { &[] } else { self.writes_to(thread, address) };
         if self.is_being_copied(thread, point, writes, address) {
             return Err(Missing::StillCopying);

@@ -6,6 +6,7 @@ pub mod matrix;
 mod memory;
 mod peers;
 mod schedule;
+mod window;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -39,6 +40,7 @@ struct PathIndexes {
 struct ThreadIndexes {
     local_writes: OnceLock<index::Index>,
     loads: OnceLock<index::Index>,
+    lost_writes: OnceLock<Vec<window::LostWrites>>,
     /// Of the statement that was last asked about.
     statement_loads: Mutex<Option<(Point, index::Index)>>,
 }
@@ -63,7 +65,8 @@ impl Block {
     pub fn new(subject: Arc<Subject>, recording: Recording, block: u64) -> Option<Self> {
         let at = recording.run.traces.iter().position(|trace| trace.block == block)?;
         let trace = &recording.run.traces[at];
-        let paths = trace.paths().iter().map(|_| PathIndexes::default()).collect();
+        let n_paths = if trace.preludes.is_some() { trace.n_threads() as usize } else { trace.paths().len() };
+        let paths = (0..n_paths).map(|_| PathIndexes::default()).collect();
         let threads = (0..trace.n_threads()).map(|_| ThreadIndexes::default()).collect();
         let has_partial_threads =
             (0..trace.n_threads()).any(|thread| matches!(trace.ending(thread), Ending::Cut | Ending::NotTraced));
@@ -113,12 +116,16 @@ impl Block {
     }
 
     pub fn ending(&self, thread: ThreadId) -> Ending {
-        self.trace().ending(thread.0)
+        match self.trace().ending(thread.0) {
+            // A window is of a launch that finishes, so only the recording ran out of time.
+            Ending::Stopped if self.is_window() => Ending::Cut,
+            ending => ending,
+        }
     }
 
-    /// Threads that took the same way have the same one.
+    /// Threads that took the same way have the same one, but in a window, where one path can stand for several ways.
     pub fn path_index(&self, thread: ThreadId) -> usize {
-        self.trace().path_index(thread.0)
+        if self.is_window() { thread.index() } else { self.trace().path_index(thread.0) }
     }
 
     /// What a slot held on one of a thread's passes through its segment.
@@ -176,11 +183,18 @@ impl Block {
 
     /// Which of the thread's arrivals at its line a stop is, from 1.
     pub fn hit_at(&self, thread: ThreadId, position: u32, line: Line) -> u32 {
-        self.arrivals(thread, line).partition_point(|&arrival| arrival <= position) as u32
+        let n_kept = self.arrivals(thread, line).partition_point(|&arrival| arrival <= position) as u32;
+        n_kept.saturating_add(self.hits_left_out(thread, line))
     }
 
     pub fn arrival(&self, thread: ThreadId, line: Line, hit: u32) -> Option<u32> {
-        self.arrivals(thread, line).get(hit.checked_sub(1)? as usize).copied()
+        let index = hit.checked_sub(1)?.checked_sub(self.hits_left_out(thread, line))?;
+        self.arrivals(thread, line).get(index as usize).copied().filter(|&position| position >= self.start(thread))
+    }
+
+    /// How many arrivals at a line the thread had made by the end of its trace.
+    pub fn n_hits(&self, thread: ThreadId, line: Line) -> u32 {
+        self.hit_at(thread, u32::MAX, line)
     }
 
     /// What a slot held on the pass through its segment at this position.

@@ -13,6 +13,7 @@ pub mod picture;
 mod printed;
 mod recounting;
 pub mod results;
+mod search;
 pub mod standing;
 pub mod stepping;
 pub mod table;

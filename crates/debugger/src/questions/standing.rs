@@ -75,6 +75,8 @@ fn only_returns(block: &Block, thread: ThreadId, position: u32) -> bool {
 
 /// The state of a thread that does not have the arrival, and the line that it took instead.
 fn absence(block: &Block, thread: ThreadId, cursor: Option<&Cursor>) -> (ThreadState, Option<u32>) {
+    // A window does not have the place where two threads parted.
+    let cursor = cursor.filter(|_| !block.is_window());
     let instead = cursor.and_then(|cursor| cursor.counterpart(block, thread)).map(|(position, _)| position);
     let goes_on = instead.is_none_or(|position| !only_returns(block, thread, position));
     let state = match block.ending(thread) {

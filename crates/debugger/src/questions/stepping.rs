@@ -1,15 +1,14 @@
 //! Moving the cursor. Stepping follows the source, and never changes thread.
 
-use lanewise_plan::Stop as PlannedStop;
 use lanewise_symbols::{Line, ScopeKind};
 use lanewise_trace::Ending;
 use serde::{Deserialize, Serialize};
 
 use super::breakpoints::BreakpointRequest;
+use super::search::Search;
 use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::thread_id::ThreadId;
-use crate::values::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
 
 /// A stack deeper than this is listed only so far.
@@ -132,49 +131,15 @@ impl Stop {
             block: subject.launch.grid.coordinates(block.index()),
             thread: thread.0,
             hit: cursor.hit(),
-            hits: block.arrivals(thread, line).len() as u32,
+            hits: block.n_hits(thread, line),
             is_cut: block.is_cut(thread),
-            time: block.timeline_time(thread, cursor.position),
+            time: if block.is_window() { 0 } else { block.timeline_time(thread, cursor.position) },
             stack: block.stack(thread, cursor.position).take(MAX_FRAMES).map(frame).collect(),
             n_frames: block.stack(thread, cursor.position).count(),
             end: false,
             note,
         }
     }
-}
-
-fn next_stop(
-    from: &Cursor,
-    request: &StepRequest,
-    breakpoints: &[(Line, Option<usize>)],
-    conditions: &[String],
-) -> Option<u32> {
-    use StepAction::*;
-    let block = &*from.block;
-    let thread = from.thread;
-    let is_user = |stop: &PlannedStop| block.subject.symbols.is_user(stop.line);
-    let n_left = if matches!(request.action, Out | BackOut) { request.frame.saturating_add(1) } else { 0 };
-    let frames: rustc_hash::FxHashSet<_> =
-        block.stack(thread, from.position).skip(n_left).map(|frame| (frame.activation, frame.scope)).collect();
-    let mut evaluator = Evaluator::new(block, conditions);
-    let lands = |&(position, stop): &(u32, &PlannedStop)| {
-        let is_on_stack = || frames.contains(&(block.activation(thread, position), stop.frame));
-        let is_shown = is_user(stop) || request.toolchain || !is_user(from.stop()) && is_on_stack();
-        match request.action {
-            Into | BackInto | First | Last => is_shown,
-            Over | BackOver | Out | BackOut => is_shown && is_on_stack(),
-            Continue | BackContinue => breakpoints.iter().any(|&(line, condition)| {
-                line == stop.line && condition.is_none_or(|index| evaluator.holds(thread, position, index))
-            }),
-        }
-    };
-    let found = match request.action {
-        Over | Into | Out | Continue => block.stops(thread, from.position + 1..u32::MAX).find(lands),
-        BackOver | BackInto | BackOut | BackContinue => block.stops(thread, 0..from.position).rfind(lands),
-        First => block.stops(thread, 0..u32::MAX).find(lands),
-        Last => block.stops(thread, 0..u32::MAX).rfind(lands),
-    };
-    found.map(|(position, _)| position)
 }
 
 /// Whether a step may end in library code, of which the cursor's trace lacks some stops.
@@ -186,7 +151,7 @@ fn needs_libraries(from: &Cursor, request: &StepRequest, breakpoints: &[Breakpoi
     let enters_library = || {
         let path = from.block.path(from.thread);
         let end = if request.action == StepAction::Into { path.len() } else { 0 };
-        let landing = next_stop(from, request, &[], &[]).unwrap_or(end);
+        let landing = Search::new(from, request, &[]).next_stop(from).unwrap_or(end);
         let mut passed = from.position.min(landing)..from.position.max(landing);
         from.block.stop_at(from.thread, landing).is_some_and(|stop| subject.is_library(stop.line.file))
             || passed.any(|position| subject.is_in_closed_library(path.at(position)))
@@ -207,7 +172,7 @@ impl Debugger {
         Ok(Stop::at(&self.arrive(recorder, block, thread, line, request.hit.unwrap_or(1))?, note))
     }
 
-    fn arrive(
+    pub(super) fn arrive(
         &self,
         recorder: &dyn Recorder,
         block: std::sync::Arc<Block>,
@@ -221,13 +186,15 @@ impl Debugger {
         {
             return Ok(Cursor { block, thread, position });
         }
-        let furthest =
-            threads.rev().max_by_key(|&thread| block.arrivals(thread, line).len()).unwrap_or(ThreadId::FIRST);
+        let furthest = threads.rev().max_by_key(|&thread| block.n_hits(thread, line)).unwrap_or(ThreadId::FIRST);
         if let Some(deeper) = self.deeper(recorder, &block, furthest)?.filter(|_| hit > 0) {
             return self.arrive(recorder, deeper, Some(furthest), line, hit);
         }
+        if hit > 0 && block.is_cut(furthest) && !block.is_window() && self.has_windows(recorder)? {
+            return self.arrive(recorder, self.window_at(recorder, &block, line, hit)?, thread, line, hit);
+        }
         let subject = &self.subject;
-        let count = block.arrivals(furthest, line).len();
+        let count = block.n_hits(furthest, line);
         let place = subject.block_name(block.index());
         let at_most = if thread.is_none() { "at most " } else { "" };
         let who = thread.map_or_else(
@@ -244,6 +211,19 @@ impl Debugger {
         }))
     }
 
+    /// An arrival at a cursor's line, with its history if a trace has room for that.
+    pub(super) fn arrive_afresh(
+        &self,
+        recorder: &dyn Recorder,
+        from: &Cursor,
+        block: u64,
+        thread: ThreadId,
+        hit: u32,
+    ) -> Result<Cursor, Error> {
+        let block = self.block_under(recorder, &from.block.subject, block, None)?;
+        self.arrive(recorder, block, Some(thread), from.stop().line, hit)
+    }
+
     fn switch(
         &self,
         recorder: &dyn Recorder,
@@ -251,6 +231,9 @@ impl Debugger {
         block: u64,
         thread: ThreadId,
     ) -> Result<(Cursor, Option<String>), Error> {
+        if from.block.is_window() {
+            return Ok((self.arrive_afresh(recorder, from, block, thread, from.hit())?, None));
+        }
         let is_recorded = block == from.block.index() && from.block.ending(thread) != Ending::NotTraced;
         let block = if is_recorded {
             from.block.clone()
@@ -272,7 +255,7 @@ impl Debugger {
 
     pub fn focus(&self, recorder: &dyn Recorder, request: &FocusRequest) -> Result<Stop, Error> {
         let mut cursor = match &request.moment {
-            Some(moment) => self.cursor(recorder, moment)?,
+            Some(moment) => self.cursor_anywhere(recorder, moment)?,
             None => self.opening(recorder)?,
         };
         let thread = self.check_thread(request.thread.unwrap_or(cursor.thread.0))?;
@@ -283,9 +266,14 @@ impl Debugger {
             (cursor, note) = self.switch(recorder, &cursor, block, thread)?;
         }
         if let Some(hit) = request.hit {
-            cursor = self.arrive(recorder, cursor.block.clone(), Some(thread), cursor.stop().line, hit)?;
+            cursor = match cursor.block.is_window() {
+                true => self.arrive_afresh(recorder, &cursor, block, thread, hit)?,
+                false => self.arrive(recorder, cursor.block.clone(), Some(thread), cursor.stop().line, hit)?,
+            };
         }
-        if let Some(position) = request.time.and_then(|time| cursor.block.stop_at_time(thread, time)) {
+        if let Some(position) =
+            request.time.filter(|_| !cursor.block.is_window()).and_then(|time| cursor.block.stop_at_time(thread, time))
+        {
             cursor.position = position;
             note = None;
         }
@@ -314,40 +302,29 @@ impl Debugger {
         request: &StepRequest,
         breakpoints: &[BreakpointRequest],
     ) -> Result<Stop, Error> {
-        let mut cursor = self.cursor(recorder, &request.moment)?;
+        let mut cursor = self.cursor_anywhere(recorder, &request.moment)?;
         if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread.0) {
             cursor = self.switch(recorder, &cursor, cursor.block.index(), self.check_thread(thread)?)?.0;
         }
         if needs_libraries(&cursor, request, breakpoints) {
-            cursor = self.in_libraries(recorder, &cursor)?;
+            cursor = self.in_libraries(recorder, &self.cursor(recorder, &cursor.moment())?)?;
         }
-        let mut lines = Vec::new();
-        let mut conditions = Vec::new();
-        for breakpoint in breakpoints {
-            let Ok((line, _)) = cursor.block.subject.line_with_code(breakpoint.file.as_deref(), breakpoint.line) else {
-                continue;
-            };
-            conditions.extend(breakpoint.condition().map(str::to_owned));
-            lines.push((line, breakpoint.condition().map(|_| conditions.len() - 1)));
-        }
-        let goes_back = matches!(
-            request.action,
-            StepAction::BackOver | StepAction::BackInto | StepAction::BackOut | StepAction::BackContinue
-        );
+        let search = Search::new(&cursor, request, breakpoints);
+        let goes_back = search.goes_back();
         let mut found = None;
+        let mut is_settled = false;
         let is_enough = |from: &Cursor| {
-            found = next_stop(from, request, &lines, &conditions).map(|position| Cursor { position, ..from.clone() });
-            match request.action {
+            found = search.next_stop(from).map(|position| Cursor { position, ..from.clone() });
+            is_settled = match request.action {
                 StepAction::Last => !from.block.is_cut(from.thread),
-                StepAction::Out
-                    if from.block.stack(from.thread, from.position).skip(1).nth(request.frame).is_none() =>
-                {
-                    true
-                }
-                _ => found.is_some() || goes_back,
-            }
+                _ => found.is_some() || goes_back || !search.may_end(),
+            };
+            is_settled
         };
-        let deepest = self.extended(recorder, cursor.clone(), is_enough)?;
+        let mut deepest = self.extended(recorder, cursor.clone(), is_enough)?;
+        if (deepest.block.is_window() || !is_settled) && self.has_windows(recorder)? {
+            (found, deepest) = self.search_windows(recorder, search, deepest)?;
+        }
         let stops_short = (request.action == StepAction::Last && deepest.block.is_cut(cursor.thread))
             .then(|| format!("{} here, and it goes on", why_it_ends(&deepest.block, cursor.thread)));
         let why = || match (request.action, goes_back) {

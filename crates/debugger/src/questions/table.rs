@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lanewise_expr::{Environment, Meaning, Value};
 use lanewise_symbols::Line;
+use lanewise_trace::Ending;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -244,7 +245,7 @@ impl Debugger {
 
     fn arrival(&self, recorder: &dyn Recorder, at: &At, moment: Option<&String>) -> Result<Arrival, Error> {
         if let Some(moment) = moment.or(at.moment.as_ref()) {
-            let cursor = self.cursor(recorder, moment)?;
+            let cursor = self.cursor_anywhere(recorder, moment)?;
             return Ok(Arrival {
                 block: cursor.block.clone(),
                 line: cursor.stop().line,
@@ -261,11 +262,42 @@ impl Debugger {
         Ok(Arrival { block, line, hit, cursor: None, note })
     }
 
+    /// The same arrival, in the recording that has it for most of these threads.
+    fn widest(
+        &self,
+        recorder: &dyn Recorder,
+        arrival: Arrival,
+        threads: &[ThreadId],
+        is_listed: bool,
+    ) -> Result<Arrival, Error> {
+        let Arrival { ref block, line, hit, ref cursor, .. } = arrival;
+        let is_reached = |block: &Arc<Block>| match threads.first().filter(|_| is_listed && cursor.is_none()) {
+            Some(&thread) => block.arrival(thread, line, hit).is_some(),
+            None => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
+        };
+        let is_unknown = |&thread: &ThreadId| {
+            let may_have_come = block.is_cut(thread) || block.n_hits(thread, line) >= hit;
+            may_have_come && block.arrival(thread, line, hit).is_none()
+        };
+        let Some(first_unknown) = threads.iter().copied().find(is_unknown) else { return Ok(arrival) };
+        // While all have their history, a thread that has only gone another way is not worth a run.
+        let is_partial = block.is_window() || block.threads().any(|thread| block.ending(thread) == Ending::NotTraced);
+        if (is_partial || !is_reached(block)) && self.has_windows(recorder)? {
+            let window = self.window_at(recorder, block, line, hit)?;
+            let moved = |cursor: &Cursor| {
+                let position = window.arrival(cursor.thread, line, hit)?;
+                Some(Cursor { block: window.clone(), thread: cursor.thread, position })
+            };
+            return Ok(Arrival { cursor: cursor.as_ref().and_then(moved), block: window, ..arrival });
+        }
+        Ok(Arrival { block: self.reaching(recorder, block.clone(), first_unknown, is_reached)?, ..arrival })
+    }
+
     /// Each thread is shown just before its own arrival of the same number.
     pub fn evaluate(&self, recorder: &dyn Recorder, request: &EvaluateRequest) -> Result<Table, Error> {
         check_count(&request.expressions)?;
-        let Arrival { block, line, hit, cursor, note } =
-            self.arrival(recorder, &request.at, request.moment.as_ref())?;
+        let arrival = self.arrival(recorder, &request.at, request.moment.as_ref())?;
+        let block = &arrival.block;
         let threads: Vec<ThreadId> = match &request.threads {
             Some(listed) if listed.len() > block.n_threads() as usize => {
                 return Err(Error::Invalid(format!("`threads` may list at most {}", block.n_threads())));
@@ -273,13 +305,8 @@ impl Debugger {
             Some(listed) => listed.iter().map(|&thread| self.check_thread(thread)).collect::<Result<_, _>>()?,
             None => block.threads().collect(),
         };
-        let is_reached =
-            |block: &Arc<Block>| match threads.first().filter(|_| request.threads.is_some() && cursor.is_none()) {
-                Some(&thread) => block.arrival(thread, line, hit).is_some(),
-                None => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
-            };
-        let first_cut = threads.iter().copied().find(|&thread| block.is_cut(thread));
-        let block = first_cut.map_or(Ok(block.clone()), |thread| self.reaching(recorder, block, thread, is_reached))?;
+        let Arrival { block, line, hit, cursor, note } =
+            self.widest(recorder, arrival, &threads, request.threads.is_some())?;
         let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
         let written_at = self.source_line(request.written_at.as_ref())?;
         let first = || {

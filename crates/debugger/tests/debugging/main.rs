@@ -21,3 +21,4 @@ mod questions;
 mod stepping;
 mod values;
 mod what_if;
+mod windows;

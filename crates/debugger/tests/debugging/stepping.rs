@@ -199,9 +199,11 @@ fn a_place_that_is_not_there_is_explained() {
 
 #[test]
 fn a_cut_trace_says_so_and_one_warp_reaches_further() {
-    let source = "__global__ void kernel(int *out) {
+    // Recursion rules out a window, as a device does.
+    let source = "__device__ int depth(int n) { return n ? depth(n - 1) + 1 : 0; }
+    __global__ void kernel(int *out) {
         __shared__ int board[128];
-        for (int i = 0; i < 60; ++i) {
+        for (int i = depth(0); i < 60; ++i) {
             board[threadIdx.x] = i;
             __syncthreads();
             out[threadIdx.x] = board[127 - threadIdx.x]; //@ read
@@ -220,6 +222,10 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
     let row = |thread: usize| json!(table.columns.iter().map(|column| &column.texts[thread]).collect::<Vec<_>>());
     assert_eq!(row(40), json!(["49", "49", "not recorded"]));
     assert_eq!(row(0), json!(["not recorded", "not recorded", "not recorded"]));
+
+    let short = Session::with_budget(Case::new(source, "grid = 1\nblock = 1\nargs.out = { len = 1 }"), 200);
+    let last = short.step(&short.locate(short.line("read"), 1, 0), StepAction::Last, &[]);
+    assert_eq!(last.note.unwrap(), "the trace of thread (0,0,0) is full here, and it goes on");
 }
 
 #[test]
@@ -258,7 +264,7 @@ fn every_question_records_as_far_as_it_needs() {
 
     let short = Session::with_budget(case(), 64 * 50);
     let last = short.step(&short.locate(short.line("first"), 1, 0), StepAction::Last, &[]);
-    assert_eq!(last.note.unwrap(), "the trace of thread (0,0,0) is full here, and it goes on");
+    assert_eq!((last.line, last.note), (short.line("store") + 1, None));
 }
 
 #[test]

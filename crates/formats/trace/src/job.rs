@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Plan, Probes, Runnable, Site};
+use lanewise_plan::{Plan, Probes, Runnable, SegmentId, Site};
 use lanewise_ptx::Module;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,15 @@ impl Checks {
     }
 }
 
+/// Opens each thread's stream as it enters any of some segments for a given time.
+/// What came before is summed up in a prelude: the thread's last pass through each segment, in order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub segments: Vec<SegmentId>,
+    /// From 1.
+    pub entry: u32,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
@@ -34,6 +43,8 @@ pub struct Request {
     pub traced_blocks: Vec<u64>,
     /// Which threads of those blocks. Fewer threads share the same budget, and so reach further.
     pub traced_threads: Range<u32>,
+    /// Where the streams begin, if not at the start. Only the simulator takes notice.
+    pub window: Option<Window>,
     /// Whether the job's plan is the one that keeps the stops of library code. An engine takes no notice.
     pub opens_libraries: bool,
     /// The room for one block's streams, divided evenly among its traced threads.
@@ -54,6 +65,7 @@ impl Default for Request {
         Self {
             traced_blocks: Vec::new(),
             traced_threads: 0..u32::MAX,
+            window: None,
             opens_libraries: false,
             trace_words: 1 << 27,
             trace_first_fault: false,

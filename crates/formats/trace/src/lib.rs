@@ -10,10 +10,11 @@ mod path;
 mod run;
 mod survey;
 mod trace;
+mod upgrade;
 
 pub use check::MalformedRun;
 pub use fault::{Fault, FaultKind, Witness};
-pub use job::{Checks, EngineError, Job, Request};
+pub use job::{Checks, EngineError, Job, Request, Window};
 pub use layout::{Layout, Owner, Region};
 pub use path::Path;
 pub use run::{Coverage, Engine, Hits, Match, Matches, Printed, Run, Unprobed};

@@ -117,8 +117,7 @@ impl Stored for Run {
     const NAME: &'static str = "run";
     const VERSION: u32 = 2;
 
-    /// Version 2 adds kinds of fault after those of version 1, and two last fields, which a zero byte each leaves empty.
     fn upgrade(version: u32, plain: &[u8]) -> Option<Result<Self, lanewise_stored::Error>> {
-        (version == 1).then(|| lanewise_stored::decode(Self::NAME, &[plain, &[0, 0]].concat()))
+        (version == 1).then(|| lanewise_stored::decode::<crate::upgrade::Run1>(Self::NAME, plain).map(Self::from))
     }
 }

@@ -41,11 +41,13 @@ pub struct Trace {
     /// Linear.
     pub block: u64,
     /// For each thread, the index of its path.
-    threads: Vec<(u32, Ending)>,
-    paths: Vec<Path>,
+    pub(crate) threads: Vec<(u32, Ending)>,
+    pub(crate) paths: Vec<Path>,
     /// For each slot, the index of the column of its low word and of its high word. Equal columns are kept once.
-    slots: Vec<[u32; 2]>,
-    columns: Vec<Column>,
+    pub(crate) slots: Vec<[u32; 2]>,
+    pub(crate) columns: Vec<Column>,
+    /// In a [`crate::Window`], for each thread and each position of its prelude, how many passes came before that one.
+    pub preludes: Option<Vec<Vec<u32>>>,
 }
 
 /// The index of the column with nothing in it.
@@ -117,7 +119,7 @@ impl Trace {
             })
         };
         let threads = scanned.iter().zip(streams).map(|(scan, stream)| (share_path(&scan.0), stream.ending)).collect();
-        Ok(Self { block, threads, paths, slots, columns })
+        Ok(Self { block, threads, paths, slots, columns, preludes: None })
     }
 
     pub fn unpacked_bytes(&self) -> u64 {
@@ -127,6 +129,10 @@ impl Trace {
     pub(crate) fn fits(&self, plan: &Plan, n_threads: u64) -> bool {
         self.threads.len() as u64 == n_threads
             && self.threads.iter().all(|&(path, _)| (path as usize) < self.paths.len())
+            && self.preludes.as_ref().is_none_or(|preludes| {
+                let fits = |(prelude, thread): (&Vec<u32>, u32)| prelude.len() <= self.path(thread).len() as usize;
+                preludes.len() == self.threads.len() && preludes.iter().zip(0..).all(fits)
+            })
             && self.slots.len() == plan.slots.len()
             && self.slots.as_flattened().iter().all(|&column| (column as usize) < self.columns.len())
             && self.paths.par_iter().all(|path| path.segments().all(|segment| segment.index() < plan.segments.len()))

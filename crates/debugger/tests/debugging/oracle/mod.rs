@@ -180,3 +180,40 @@ fn a_plain_g_build_shows_the_right_value_or_none() {
     println!("{n_right} right, {n_missing} without a value, {n_wrong} wrong");
     assert!(n_wrong == 0 && n_right > n_missing);
 }
+
+/// How many values a session with almost no room for traces shows, and how many it withholds.
+fn check_windows(seed: u64) -> [usize; 2] {
+    let (_, source, case) = generated(seed, &CUDA);
+    let budget = 128 * case.launch.block.count();
+    let short = Session::with_budget(case, budget);
+    let whole = Session::of(generated(seed, &CUDA).2);
+    let first_line = source.lines().position(|line| line.starts_with("int t =")).unwrap() as u32 + 1;
+    let mut stops = [&whole, &short].map(|session| session.locate(first_line, 1, 1));
+    let mut counts = [0; 2];
+    while !stops[0].end {
+        let place = format!("seed {seed}, at {:?}\n{}", stops[0], numbered(&source));
+        assert_eq!((stops[1].hit, &stops[1].stack), (stops[0].hit, &stops[0].stack), "{place}");
+        let [expected, found] = [(&whole, &stops[0]), (&short, &stops[1])].map(|(session, stop)| {
+            let moment = Some(stop.moment.clone());
+            let request = EvaluateRequest { moment, variables: true, frame: stop.n_frames / 2, ..Default::default() };
+            session.debugger.evaluate(session, &request).unwrap().columns
+        });
+        for (expected, found) in expected.iter().zip(&found) {
+            for (truth, text) in expected.texts.iter().zip(&found.texts) {
+                let is_withheld = text.contains("not recorded");
+                assert!(is_withheld || text == truth, "{} is {text}, not {truth}; {place}", found.expression);
+                counts[usize::from(is_withheld)] += 1;
+            }
+        }
+        stops = [whole.step(&stops[0], StepAction::Into, &[]), short.step(&stops[1], StepAction::Into, &[])];
+    }
+    counts
+}
+
+#[test]
+fn a_window_shows_the_right_value_or_none() {
+    let counts = seeds(3).into_par_iter().map(check_windows);
+    let [n_shown, n_withheld] = counts.reduce(|| [0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
+    println!("{n_shown} cells agree, and {n_withheld} are withheld");
+    assert!(n_shown > n_withheld);
+}

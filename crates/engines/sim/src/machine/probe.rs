@@ -1,85 +1,14 @@
-//! The probes: streams of traced threads, the NaN check, and a plan's condition.
+//! The probes that judge: the NaN check, demands, and a plan's condition.
 
-use lanewise_checks::{Lanes, Party, Place, WARP, each_lane, first_lane};
-use lanewise_plan::{Plan, SegmentId};
+use lanewise_checks::{Lanes, WARP, first_lane};
 use lanewise_ptx::Type;
-use lanewise_trace::{Ending, FaultKind, Match, Matches, Request, Stream, Trace, Witness};
-use rustc_hash::FxHashSet;
+use lanewise_trace::{FaultKind, Match, Matches};
 
 use super::Block;
 use super::warp::{Group, Warp};
 use crate::code::Node;
 use crate::rows::{Row, RowId, join, lanes_where};
 use crate::semantics::is_nan;
-
-/// Empty for a block that is not traced.
-#[derive(Default)]
-pub struct Streams {
-    threads: Vec<(Vec<u32>, Ending)>,
-    capacity: usize,
-    pub has_cut: bool,
-    /// The threads and sites whose pass has been worked out. Only a thread's first fault at a site needs one.
-    counted: FxHashSet<(u32, Place)>,
-}
-
-impl Streams {
-    pub fn new(request: &Request, n_threads: u32) -> Self {
-        let ending =
-            |thread| if request.traced_threads.contains(&thread) { Ending::Stopped } else { Ending::NotTraced };
-        let threads = (0..n_threads).map(|thread| (Vec::new(), ending(thread))).collect();
-        Self { threads, capacity: request.words_per_thread(n_threads), ..Self::default() }
-    }
-
-    /// For a thread that does not exist, and so has nothing more to do.
-    pub fn leave_out(&mut self, thread: u32) {
-        if let Some((_, ending @ Ending::Stopped)) = self.threads.get_mut(thread as usize) {
-            *ending = Ending::Finished;
-        }
-    }
-
-    pub fn traced_lanes(&self, warp: usize) -> Lanes {
-        let own = self.threads.iter().skip(warp * WARP).take(WARP).enumerate();
-        own.fold(0, |lanes, (lane, thread)| lanes | Lanes::from(thread.1 != Ending::NotTraced) << lane)
-    }
-
-    pub fn enter(&mut self, warp: &mut Warp, lanes: Lanes, segment: SegmentId, words: u32) {
-        for lane in each_lane(lanes & warp.tracing) {
-            let (stream, ending) = &mut self.threads[warp.index * WARP + lane];
-            if stream.len() + words as usize <= self.capacity {
-                stream.push(segment.0);
-            } else {
-                *ending = Ending::Cut;
-                self.has_cut = true;
-                warp.tracing &= !(1 << lane);
-            }
-        }
-    }
-
-    pub fn log(&mut self, warp: &Warp, lanes: Lanes, words: &Row) {
-        each_lane(lanes & warp.tracing).for_each(|lane| self.threads[warp.index * WARP + lane].0.push(words[lane]));
-    }
-
-    pub fn end(&mut self, party: Party, ending: Ending) {
-        each_lane(party.lanes).for_each(|lane| self.threads[party.thread(lane) as usize].1 = ending);
-    }
-
-    /// How many times a thread had run the site before the pass that it is in.
-    pub fn pass(&mut self, plan: &Plan, witness: Witness) -> Option<u32> {
-        let (stream, ending) = self.threads.get(witness.thread as usize)?;
-        if *ending != Ending::Stopped || !self.counted.insert((witness.thread, Place::of(&witness))) {
-            return None;
-        }
-        let starts = std::iter::successors(Some(0), |&at| Some(at + plan[SegmentId(*stream.get(at)?)].words as usize));
-        let passes = starts.filter(|&at| stream.get(at) == Some(&plan[witness.site].segment.0)).count();
-        (passes as u32).checked_sub(1)
-    }
-
-    pub fn into_trace(self, plan: &Plan, block: u64) -> Trace {
-        let streams: Vec<Stream> =
-            self.threads.iter().map(|(words, ending)| Stream { words, ending: *ending }).collect();
-        Trace::from_streams(plan, block, &streams).expect("the streams name only the plan's own segments")
-    }
-}
 
 /// The lanes in which any element has every bit of its exponent set. Only a double has a high row.
 #[inline(always)]

@@ -1,0 +1,117 @@
+//! A session with little room for traces answers as one with plenty does, or says that it has not recorded a value.
+
+use lanewise_debugger::StepAction::*;
+use lanewise_debugger::*;
+use lanewise_testkit::Case;
+use rand::prelude::*;
+
+use crate::kit::Session;
+
+const SOURCE: &str = "struct Mean { int sum, count; __device__ void add(int x) { sum += x; count++; } };
+__device__ int mix(int seed, int rounds) {
+    int bits[4] = {1, 2, 3, 4};
+    for (int round = 0; round < rounds; round++) {
+        bits[(seed + round) & 3] += round; //@ inner
+    }
+    return bits[seed & 3];
+}
+__global__ void kernel(int *out, const int *in) {
+    __shared__ int board[40];
+    int t = threadIdx.x, early = 7 * t, late, recent[3];
+    Mean mean = {0, 0};
+    for (int i = 0; i < 200; i++) {
+        board[t] = i + t; //@ top
+        __syncthreads();
+        int seen = board[39 - t] + in[i & 7]; //@ read
+        __syncthreads();
+        if ((i + t) % 3 == 0) {
+            int thrice = mix(i, 2) + mix(t, 1); //@ branch
+            mean.add(thrice);
+        }
+        recent[i % 3] = seen;
+    }
+    late = mix(t, 300 + t); //@ after
+    out[t] = late + mean.sum + early + recent[0]; //@ store
+}";
+const NAMES: &str = "t early late i seen thrice mean.sum mean.count recent[0] recent[2] board[t] board[39-t] in[3] out[t] \
+                     seed round bits[0] bits[3] x this->count";
+
+fn sessions() -> [Session; 2] {
+    let launch = "grid = 1\nblock = 40\nargs = { out = { len = 40, fill = -1 }, in = { len = 8, iota = 5 } }";
+    [Session::new(SOURCE, launch), Session::with_budget(Case::new(SOURCE, launch), 40 * 100)]
+}
+
+fn place(stop: &Stop) -> (u32, u32, u32, bool, &[Frame]) {
+    (stop.line, stop.hit, stop.thread, stop.end, &stop.stack)
+}
+
+fn table(session: &Session, stop: &Stop, frame: usize) -> Table {
+    let expressions = NAMES.split_whitespace().map(String::from).collect();
+    let request = EvaluateRequest { moment: Some(stop.moment.clone()), expressions, frame, ..Default::default() };
+    session.debugger.evaluate(session, &request).unwrap()
+}
+
+#[test]
+fn every_lane_has_its_values_at_the_end_of_a_long_run() {
+    let [whole, short] = sessions();
+    for (label, hit, names) in [
+        ("read", 200, &["i", "early", "late", "board[39 - t]", "in[3]"][..]),
+        ("inner", 420, &["round", "seed"]),
+        ("store", 1, &["late", "early", "i"]),
+    ] {
+        let [expected, found] = [&whole, &short].map(|session| session.table(session.line(label), hit, 0, names));
+        assert_eq!(found.columns, expected.columns, "{label}");
+        assert!(expected.columns[0].texts[39].parse::<i32>().is_ok());
+    }
+    let request = LocateRequest { line: short.line("top"), hit: Some(201), thread: Some(3), ..Default::default() };
+    let refusal = short.debugger.locate(&short, &request).unwrap_err().to_string();
+    assert!(refusal.ends_with("reaches line 14 200 times, so there is no hit 201"), "{refusal}");
+}
+
+#[test]
+fn a_walk_through_windows_is_the_walk_through_a_whole_trace() {
+    let sessions = sessions();
+    let [whole, short] = &sessions;
+    let random = &mut StdRng::seed_from_u64(0);
+    let (mut n_values, mut n_withheld) = (0, 0);
+    for (label, hit) in [("top", 60), ("top", 199), ("branch", 50), ("inner", 150), ("inner", 480), ("after", 1)] {
+        let thread = random.random_range(0..40);
+        let mut stops = sessions.each_ref().map(|session| session.locate(session.line(label), hit, thread));
+        for _ in 0..25 {
+            assert_eq!(place(&stops[1]), place(&stops[0]));
+            let frame = random.random_range(0..stops[0].n_frames);
+            let [expected, found] =
+                [(whole, &stops[0]), (short, &stops[1])].map(|(session, stop)| table(session, stop, frame));
+            for (expected, found) in expected.columns.iter().zip(&found.columns) {
+                for (truth, text) in expected.texts.iter().zip(&found.texts) {
+                    assert!(
+                        text == truth || text == "not recorded",
+                        "{} is {text}, not {truth}, at {:?}",
+                        found.expression,
+                        stops[1]
+                    );
+                    n_values += usize::from(text.parse::<i64>().is_ok());
+                    n_withheld += usize::from(text != truth);
+                }
+            }
+            let actions = [Over, Into, Into, Out, Continue, BackOver, BackInto, BackInto, BackOut, BackContinue, Last];
+            let action = *actions.choose(random).unwrap();
+            let line = whole.line(["top", "branch", "inner", "store"].choose(random).unwrap());
+            let breakpoints = [BreakpointRequest { line, ..Default::default() }];
+            stops = [0, 1].map(|side| sessions[side].step(&stops[side], action, &breakpoints));
+        }
+        assert_eq!(place(&short.step(&stops[1], First, &[])), place(&whole.step(&stops[0], First, &[])));
+    }
+    assert!(n_values > n_withheld, "{n_values} values, and {n_withheld} withheld");
+}
+
+#[test]
+fn a_condition_is_searched_forwards_through_windows_and_history_is_refused() {
+    let [_, short] = sessions();
+    let line = short.line("read");
+    let breakpoints = [BreakpointRequest { line, condition: Some("i == 190".into()), file: None }];
+    let found = short.step(&short.locate(line, 1, 9), Continue, &breakpoints);
+    assert_eq!((found.line, found.hit), (line, 191));
+    let request = WritesRequest { moment: found.moment, expression: "i".into(), ..Default::default() };
+    assert!(short.debugger.writes(&short, &request).unwrap_err().to_string().contains("too far into the run"));
+}
