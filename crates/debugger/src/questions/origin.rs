@@ -415,9 +415,7 @@ impl Debugger {
                 (true, false) => {
                     (From::Nowhere, format!("no {thread_word} writes it, and nothing did before the launch"))
                 }
-                (false, _) => {
-                    (From::Unknown, "it is written past the end of the longest trace that can be had".to_owned())
-                }
+                (false, _) => (From::Unknown, self.far_writer(recorder, &matches, address)?),
             };
             return Ok(Lead { notes: vec![note], ..Lead::new(self.any_block(recorder)?, name, shown, from) });
         };
@@ -425,6 +423,22 @@ impl Debugger {
         let others = (n_blocks > 1).then(|| format!("{n_blocks} {block_word}s write it"));
         let later = (!lasted).then(|| format!("a write that is not in this trace came later, and left {}", shown.text));
         Ok(Lead { notes: [others, later].into_iter().flatten().collect(), ..Lead::new(block, name, shown, from) })
+    }
+
+    /// Says what is known of a write that no trace has room for.
+    fn far_writer(&self, recorder: &dyn Recorder, matches: &Matches, address: u64) -> Result<String, Error> {
+        let too_far = "it is written past the end of the longest trace that can be had";
+        let Some(first) = matches.first else { return Ok(too_far.to_owned()) };
+        let thread = ThreadId(first.thread);
+        let mut line = None;
+        if self.has_windows(recorder)? {
+            let passes = self.last_passes(recorder, &*self.block(recorder, first.block, None)?, thread)?;
+            let write = passes.writes_to(thread, address).iter().rfind(|write| write.covers(address));
+            line = write.and_then(|write| self.subject.plan[write.point.site].user_line);
+        }
+        let place = line.map(|line| format!(" at {}:{}", self.subject.file_name(line.file), line.number));
+        let (thread, block) = (self.subject.thread_name(thread), self.subject.block_name(first.block));
+        Ok(format!("{too_far}; {thread} of {block} writes it{}", place.unwrap_or_default()))
     }
 
     /// One that is recorded already, if there is one.

@@ -98,7 +98,7 @@ impl Debugger {
         let thread = from.thread;
         match search.request.action {
             First => from.block = self.block_under(recorder, &from.block.subject, from.block.index(), None)?,
-            Last => from.block = self.last_passes(recorder, &from.block, thread)?,
+            Last if from.block.is_cut(thread) => from.block = self.last_passes(recorder, &from.block, thread)?,
             _ => {}
         }
         if matches!(search.request.action, First | Last) {

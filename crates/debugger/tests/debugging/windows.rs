@@ -114,4 +114,7 @@ fn a_condition_is_searched_forwards_through_windows_and_history_is_refused() {
     assert_eq!((found.line, found.hit), (line, 191));
     let request = WritesRequest { moment: found.moment, expression: "i".into(), ..Default::default() };
     assert!(short.debugger.writes(&short, &request).unwrap_err().to_string().contains("too far into the run"));
+    let written = short.debugger.writer(&short, &WriterRequest { name: "out".into(), index: 9, moment: None }).unwrap();
+    let note = written.note.unwrap();
+    assert!(note.ends_with("thread (9,0,0) of block (0,0,0) writes it at kernel.cu:25"), "{note}");
 }
