@@ -8,10 +8,10 @@ use lanewise_debugger::{BreakpointCount, WhatIf};
 use lanewise_kernel::Compiled;
 use lanewise_launch::{Launch, Spec, find_kernel};
 use lanewise_program::Program;
-use similar::{DiffTag, TextDiff};
 use tokio::task::spawn_blocking;
 
 use super::create::{Draft, Kept, Weighed, read_program};
+use super::diff::stretches;
 use super::{Asked, Breakpoint, Files, Maker, Watch};
 use crate::device::{Choice, Device};
 use crate::kernel::Ready;
@@ -195,14 +195,12 @@ fn carried(before: &Ready, compiled: &Compiled) -> Result<Launch> {
 /// Where a line is after an edit. One that was deleted gives way to the next.
 fn moved_line(old: &str, new: &str, line: u32) -> u32 {
     let index = line.saturating_sub(1) as usize;
-    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(old, new);
-    let Some((tag, from, to)) =
-        diff.ops().iter().map(|op| op.as_tag_tuple()).find(|(_, from, _)| from.contains(&index))
-    else {
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
+    let Some(stretch) = stretches(&old, &new).into_iter().find(|stretch| stretch.old.contains(&index)) else {
         return line;
     };
-    let offset = if tag == DiffTag::Delete { 0 } else { (index - from.start).min(to.len() - 1) };
-    (to.start + offset + 1) as u32
+    let offset = (index - stretch.old.start).min(stretch.new.len().saturating_sub(1));
+    (stretch.new.start + offset + 1) as u32
 }
 
 #[cfg(test)]

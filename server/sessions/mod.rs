@@ -4,6 +4,7 @@ mod budget;
 mod bundle;
 mod cache;
 mod create;
+mod diff;
 mod facts;
 mod fork;
 mod launch_file;

@@ -1,11 +1,8 @@
 //! Merges two people's edits of one note. It never drops a word that either of them added.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
-
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+use super::diff::stretches;
 
 /// Some words of the original, by their indices, and the text that takes their place.
 struct Change {
@@ -24,9 +21,8 @@ fn words(text: &str) -> Vec<&str> {
 
 fn changes(original: &[&str], edited: &str) -> Vec<Change> {
     let edited = words(edited);
-    let steps = capture_diff_slices_deadline(Algorithm::Myers, original, &edited, Some(Instant::now() + DIFF_PATIENCE));
-    let changed = steps.iter().map(DiffOp::as_tag_tuple).filter(|(tag, ..)| *tag != DiffTag::Equal);
-    changed.map(|(_, replaced, new)| Change { replaced, text: edited[new].concat() }).collect()
+    let changed = stretches(original, &edited).into_iter().filter(|stretch| stretch.is_changed);
+    changed.map(|stretch| Change { replaced: stretch.old, text: edited[stretch.new].concat() }).collect()
 }
 
 /// Both texts for one place. Where one has the other already, the same typing was sent twice.
@@ -78,6 +74,9 @@ pub fn merge_notes(original: &str, kept: &str, edited: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
     use super::merge_notes;
 
     #[test]
@@ -91,6 +90,21 @@ mod tests {
             ("block 2", "lane 3\nblock 2", "block 23", "lane 3\nblock 23"),
         ] {
             assert_eq!(merge_notes(original, kept, edited), merged);
+        }
+    }
+
+    #[test]
+    fn edits_of_two_lines_are_both_taken_exactly() {
+        let mut random = StdRng::seed_from_u64(1);
+        let mut line_of = |words: [&str; 3]| -> String {
+            (0..random.random_range(1..8)).map(|_| words[random.random_range(0..3)]).collect()
+        };
+        for _ in 0..2000 {
+            let [first, new_first] = [(); 2].map(|()| line_of(["a", "b", " "]));
+            let [last, new_last] = [(); 2].map(|()| line_of(["x", "y", "\t"]));
+            let note = |first: &str, last: &str| format!("{first}\n-\n{last}");
+            let merged = merge_notes(&note(&first, &last), &note(&first, &new_last), &note(&new_first, &last));
+            assert_eq!(merged, note(&new_first, &new_last), "from {first:?} and {last:?}");
         }
     }
 

@@ -6,6 +6,7 @@ import type { BreakpointEdit, Edit, Part } from '../api/edits';
 import type { SessionApi } from '../api/session';
 import type { Breakpoint, DaemonEvent, FileHits, SessionInfo, SnapshotOutline, Watch } from '../api/types';
 import { unsaved } from '../api/unsaved.svelte';
+import { Newest } from '../lib/newest';
 import { attempt, tellWithUndo } from '../lib/notices.svelte';
 import { router } from '../lib/router.svelte';
 import { coordinates, placeName, volume } from '../lib/shape';
@@ -76,7 +77,7 @@ export class OpenSession {
   readonly #steadyExpanded = steady<Record<string, string[]>>();
   /** The files fetched so far. One whose text was not kept has no lines. */
   #lines = $state.raw<Record<string, string[]>>({});
-  readonly #asked: Partial<Record<Part, Promise<unknown>>> = {};
+  readonly #newest: Partial<Record<Part, Newest>> = {};
 
   constructor(
     readonly api: SessionApi,
@@ -162,12 +163,9 @@ export class OpenSession {
     return `${thread_word} ${this.threadName(thread)}${place}`;
   }
 
-  async #refresh(what: Part): Promise<void> {
-    const asked = (this.#asked[what] = this.api[what]());
-    const value = await asked;
-    if (asked === this.#asked[what]) this.#saved = { ...this.#saved, [what]: value };
-    // Whoever waits for this wants the list to be current, and a later request has overtaken it.
-    else await this.#asked[what];
+  #refresh(part: Part): Promise<void> {
+    const newest = (this.#newest[part] ??= new Newest());
+    return newest.follow<unknown>(this.api[part](), (value) => (this.#saved = { ...this.#saved, [part]: value }));
   }
 
   /** Makes a change that the others see too. */

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { lineOf, scalarOf, wordsOf } from '../create/typed';
 import { toCsv } from './csv';
+import { Newest } from './newest';
 import { coordinates, linear, range, runsOf, subscripts } from './shape';
 
 test('CSV keeps numbers as numbers, and everything else as text', () => {
@@ -31,4 +32,19 @@ test('options are parted as in a shell, and are written back so that they read t
   const words = ['-DSCALE=(1 + 2)', '-DNAME="a b"', '-Imy folder', '-Isrc\\inc'];
   expect(wordsOf(`-DSCALE="(1 + 2)"  '-DNAME="a b"' -Imy\\ folder -Isrc\\inc`)).toEqual(words);
   expect(wordsOf(lineOf(words))).toEqual(words);
+});
+
+test('whoever waits for an overtaken request goes on only when the newest has been answered', async () => {
+  const newest = new Newest();
+  const answers: ((answer: number) => void)[] = [];
+  const taken: number[] = [];
+  const ask = () => newest.follow(new Promise<number>((answer) => answers.push(answer)), (value) => taken.push(value));
+  const seenByFirst = ask().then(() => [...taken]);
+  for (const overtaken of [0, 1]) {
+    void ask();
+    answers[overtaken]?.(overtaken);
+    await new Promise((resume) => setTimeout(resume));
+  }
+  answers[2]?.(2);
+  expect(await seenByFirst).toEqual([2]);
 });

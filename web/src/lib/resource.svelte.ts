@@ -2,6 +2,7 @@
 // While the daemon is away, it asks again by itself.
 
 import { statusOf } from '../api/client';
+import { Newest } from './newest';
 
 const RETRY_MS = 1500;
 
@@ -12,19 +13,23 @@ export interface Resource<T> {
   refresh(): Promise<void>;
 }
 
+interface Outcome<T> {
+  value?: T;
+  error?: Error;
+}
+
 /** `ask` gives undefined when there is nothing to ask. Call this while a component is being set up. */
 export function resource<T>(ask: () => Promise<T> | undefined): Resource<T> {
-  let outcome = $state.raw<{ value?: T; error?: Error }>({});
-  let latest: Promise<T> | undefined;
+  let outcome = $state.raw<Outcome<T>>({});
+  const newest = new Newest();
 
-  async function refresh(): Promise<void> {
-    const asked = (latest = ask());
-    await asked?.then(
-      (value) => asked === latest && (outcome = { value }),
+  function refresh(): Promise<void> {
+    const asked = Promise.resolve(ask()).then(
+      (value): Outcome<T> => ({ value }),
       // What is on the screen stays there while the daemon is away.
-      (error: Error) =>
-        asked === latest && (outcome = { error, value: statusOf(error) === 0 ? outcome.value : undefined }),
+      (error: Error) => ({ error, value: statusOf(error) === 0 ? outcome.value : undefined }),
     );
+    return newest.follow(asked, (answer) => (outcome = answer));
   }
 
   $effect.pre(() => {
