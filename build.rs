@@ -24,7 +24,8 @@ fn main() -> Result<()> {
         None => build(&out.join("web"))?,
     };
 
-    let (mut hasher, mut entries) = (DefaultHasher::new(), String::new());
+    let mut hasher = DefaultHasher::new();
+    let mut entries = String::new();
     for path in files_in(&bundle)? {
         fs::read(&path)?.hash(&mut hasher);
         entries += &format!("({:?}, include_bytes!({path:?})),", path.strip_prefix(&bundle)?);
@@ -47,7 +48,8 @@ fn build(copy: &Path) -> Result<PathBuf> {
         }
     }
 
-    let (lock, installed) = (fs::read(web.join("package-lock.json"))?, copy.join("node_modules/.installed"));
+    let lock = fs::read(web.join("package-lock.json"))?;
+    let installed = copy.join("node_modules/.installed");
     if fs::read(&installed).ok().as_ref() != Some(&lock) {
         npm(copy, &["ci", "--omit=dev", "--ignore-scripts", "--prefer-offline"])?;
         fs::write(installed, lock)?;

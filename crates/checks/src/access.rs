@@ -201,7 +201,8 @@ impl Access<'_> {
         if self.party.lanes == Lanes::MAX && self.has_stride(self.bytes) {
             return each_line_of(self.address(0), self.bytes * WARP as u32, visit);
         }
-        let (mut line, mut bytes) = (self.address(first_lane(self.party.lanes)) / LINE_BYTES, 0);
+        let mut line = self.address(first_lane(self.party.lanes)) / LINE_BYTES;
+        let mut bytes = 0;
         for address in each_lane(self.party.lanes).map(|lane| self.address(lane)) {
             if address / LINE_BYTES != line {
                 visit(std::mem::replace(&mut line, address / LINE_BYTES), std::mem::take(&mut bytes));

@@ -146,7 +146,8 @@ impl HappensBefore {
         if thread == other {
             return point..point;
         }
-        let (ours, theirs) = (self.group(thread), self.group(other));
+        let ours = self.group(thread);
+        let theirs = self.group(other);
         let Some(now) = ours.stretches.get(ours.stretch_at(point)) else { return Point::start_of(0)..Point::END };
         let known = ours.known_stamp(now, thread, other);
         let start = theirs.start_of(theirs.stretches.partition_point(|stretch| stretch.stamp <= known));

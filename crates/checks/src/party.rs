@@ -66,7 +66,8 @@ impl Party {
     pub fn census(parties: impl IntoIterator<Item = Self>, block: u64) -> Vec<(Witness, u32)> {
         let mut places: Vec<(Witness, u32)> = Vec::new();
         for party in parties {
-            let (witness, count) = (party.witness(block), party.lanes.count_ones());
+            let witness = party.witness(block);
+            let count = party.lanes.count_ones();
             match places.iter_mut().find(|(known, _)| Place::of(known) == party.place) {
                 Some((known, total)) => (*known, *total) = (witness.min(*known), *total + count),
                 None => places.push((witness, count)),

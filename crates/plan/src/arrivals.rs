@@ -81,14 +81,19 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
     let closing = closing_lines(symbols, items);
     let is_destructor =
         |id: FunctionId| ["D1Ev", "D2Ev"].iter().any(|ending| reach.functions[id.index()].name.ends_with(ending));
-    let (mut found, mut seen) = (BTreeMap::new(), FxHashSet::default());
+    let mut found = BTreeMap::new();
+    let mut seen = FxHashSet::default();
     // The block in which each statement begins, and the last statement of the text so far.
-    let (mut beginnings, mut statement, sources) = (FxHashMap::default(), None, flow::forward_sources(blocks));
-    let (mut ending, mut passed_over) = (FxHashMap::default(), FxHashSet::default());
+    let mut beginnings = FxHashMap::default();
+    let mut statement = None;
+    let sources = flow::forward_sources(blocks);
+    let mut ending = FxHashMap::default();
+    let mut passed_over = FxHashSet::default();
     for (index, (block, is_header)) in blocks.iter().zip(flow::loop_headers(blocks)).enumerate() {
         let mut is_first = true;
         for at in block.items.clone().filter(|&at| matches!(items[at].kind, Kind::Mark)) {
-            let (start, place) = (symbols.line_starting_at(items[at].pc), place_at(symbols, items[at].pc));
+            let start = symbols.line_starting_at(items[at].pc);
+            let place = place_at(symbols, items[at].pc);
             let Some(&(frame, line)) = place.last() else { continue };
             let opens_block =
                 std::mem::take(&mut is_first) && items[block.items.start..at].iter().all(|item| item.label().is_some());
@@ -195,7 +200,8 @@ pub fn insert(draft: &mut Draft, symbols: &Symbols, reach: &Reach) {
     let nowhere = places.len() as u32;
     let before = predecessors(&blocks, &numbers, nowhere);
 
-    let (mut levels, mut remembered) = (FxHashMap::default(), FxHashSet::<u32>::default());
+    let mut levels = FxHashMap::default();
+    let mut remembered = FxHashSet::<u32>::default();
     for (at, place) in &candidates {
         let level = |(depth, &(frame, line)): (usize, &(ScopeId, Line))| {
             let same = within(&place[..=depth]);
@@ -231,7 +237,8 @@ pub fn insert(draft: &mut Draft, symbols: &Symbols, reach: &Reach) {
 fn arrive(draft: &mut Draft, pc: Pc, level: Level, last_place: Register) {
     let arrival = Item { pc, kind: level.arrival };
     let Some(same) = level.unless_from else { return draft.items.push(arrival) };
-    let (predicate, after) = (draft.register(Type::Pred), draft.label());
+    let predicate = draft.register(Type::Pred);
+    let after = draft.label();
     let mut code = Vec::new();
     if same.len() == 1 {
         code.push(instruction!("setp.eq.u32", predicate, last_place, i64::from(same.start)));

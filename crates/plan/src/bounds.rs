@@ -84,7 +84,8 @@ impl<'a> Analysis<'a> {
             let mut by_object = FxHashMap::default();
             for (register, object @ (name, bytes)) in &draft.frame_objects {
                 let candidate = *by_object.entry(object).or_insert_with(|| {
-                    let (start, bytes) = (bytes.start.max(0) as u64, Some((bytes.end - bytes.start).max(0) as u64));
+                    let start = bytes.start.max(0) as u64;
+                    let bytes = Some((bytes.end - bytes.start).max(0) as u64);
                     self.candidate(Candidate::Local(Bounds::Variable { name: name.clone(), start, bytes }))
                 });
                 self.registers[function][register.index()] = Origin::Known(candidate);
@@ -229,7 +230,8 @@ impl<'a> Analysis<'a> {
             Base::Register(register) => self.registers[function][register.index()],
             Base::Symbol(name) => {
                 let Some(&(variable, candidate)) = self.variables.get(name.as_str()) else { return Bounds::Anywhere };
-                let (offset, bytes) = (access.offset as u64, u64::from(access.bytes));
+                let offset = access.offset as u64;
+                let bytes = u64::from(access.bytes);
                 let is_aligned = offset % bytes == 0 && u64::from(variable.align) % bytes == 0;
                 if is_aligned && offset.saturating_add(bytes) <= variable.bytes() && access.space == variable.space {
                     return Bounds::Proven;

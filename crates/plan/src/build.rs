@@ -67,7 +67,8 @@ fn mark_recursion(drafts: &mut [Draft]) {
     };
     let callees: Vec<Vec<usize>> = drafts.iter().map(|draft| draft.actions().flat_map(callees_of).collect()).collect();
     for (id, draft) in drafts.iter_mut().enumerate() {
-        let (mut is_reached, mut pending) = (vec![false; callees.len()], callees[id].clone());
+        let mut is_reached = vec![false; callees.len()];
+        let mut pending = callees[id].clone();
         while let Some(callee) = pending.pop() {
             if !std::mem::replace(&mut is_reached[callee], true) {
                 pending.extend(&callees[callee]);

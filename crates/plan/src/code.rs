@@ -74,8 +74,8 @@ impl<'a> Code<'a> {
 
     /// The value, and the predicate that says whether it could be read.
     pub fn peek(&mut self, address: Register, bytes: u32) -> (Register, Register) {
-        let (value, readable) =
-            (self.register(if bytes == 8 { Type::B64 } else { Type::B32 }), self.register(Type::Pred));
+        let value = self.register(if bytes == 8 { Type::B64 } else { Type::B32 });
+        let readable = self.register(Type::Pred);
         self.actions.push(Action::Probe(Probe::Peek { value, readable, address, bytes }));
         (value, readable)
     }

@@ -59,8 +59,9 @@ pub fn blocks(items: &[Item]) -> Vec<Block> {
 
 /// For each block, whether a depth-first walk comes back to it. Every cycle has such a block.
 pub fn loop_headers(blocks: &[Block]) -> Vec<bool> {
-    let (mut is_header, mut is_open, mut is_seen) =
-        (vec![false; blocks.len()], vec![false; blocks.len()], vec![false; blocks.len()]);
+    let mut is_header = vec![false; blocks.len()];
+    let mut is_open = vec![false; blocks.len()];
+    let mut is_seen = vec![false; blocks.len()];
     let mut stack = vec![(0, 0)];
     while let Some((block, next)) = stack.pop() {
         (is_seen[block], is_open[block]) = (true, next < blocks[block].successors.len());
@@ -88,7 +89,8 @@ pub fn forward_sources(blocks: &[Block]) -> Vec<Vec<usize>> {
 
 /// Whether some ways to `join` lead through `branch`, and others around it.
 pub fn is_past_branch(sources: &[Vec<usize>], branch: usize, join: usize) -> bool {
-    let (mut pending, mut seen) = (vec![join], FxHashSet::default());
+    let mut pending = vec![join];
+    let mut seen = FxHashSet::default();
     while let Some(block) = pending.pop() {
         if seen.insert(block) && block > branch {
             pending.extend(&sources[block]);

@@ -160,7 +160,8 @@ impl Frames {
             Base::Symbol(name) => self.symbol(name, 0)?,
             Base::Absolute => return None,
         };
-        let (frame, offset) = (&self.frames[base.local], base.offset.checked_add(access.offset)?);
+        let frame = &self.frames[base.local];
+        let offset = base.offset.checked_add(access.offset)?;
         let within = base.object.map_or(0..frame.bytes, |start| frame.object_at(start));
         let is_plain = matches!(access.kind, AccessKind::Load | AccessKind::Store)
             && matches!(access.space, Space::Generic | Space::Local);
@@ -203,7 +204,8 @@ impl Frames {
 
 /// The move between a cell's register and the operand of the load or store that it replaces.
 pub fn transfer(registers: &[Type], kind: AccessKind, ty: Type, cell: Register, data: &Operand) -> Instruction {
-    let (bits, cell_bits) = (ty.bits(), ty.bits().max(16));
+    let bits = ty.bits();
+    let cell_bits = ty.bits().max(16);
     let data_bits = data.register().map(|register| registers[register.index()].bits());
     let sign = if ty.is_signed() { 's' } else { 'u' };
     match (kind, data_bits, data) {

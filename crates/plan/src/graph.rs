@@ -25,7 +25,9 @@ pub fn keep<N>(nodes: &mut Vec<N>, is_kept: &[bool]) {
 }
 
 pub fn drop_unreachable(nodes: &mut Vec<impl Node>) {
-    let (labels, mut is_reached, mut pending) = (label_indices(nodes), vec![false; nodes.len()], vec![0]);
+    let labels = label_indices(nodes);
+    let mut is_reached = vec![false; nodes.len()];
+    let mut pending = vec![0];
     while let Some(index) = pending.pop() {
         if !std::mem::replace(&mut is_reached[index], true) {
             pending.extend(nodes[index].targets().map(|target| labels[&target]));
@@ -73,10 +75,13 @@ impl Liveness {
     /// Walks back from each read to the writes that reach it, so the cost is that of the answer.
     pub fn of(nodes: &mut [impl Node], n_names: usize) -> Self {
         let mut blocks = basic_blocks(nodes);
-        let (mut written_in, mut n_writes) = (vec![usize::MAX; n_names], vec![0; n_names]);
+        let mut written_in = vec![usize::MAX; n_names];
+        let mut n_writes = vec![0; n_names];
         // Each has a name and a block: where it is read before any write, and where it is written.
-        let (mut exposed, mut writes) = (Vec::new(), Vec::new());
-        let (mut read, mut written) = (Vec::new(), Vec::new());
+        let mut exposed = Vec::new();
+        let mut writes = Vec::new();
+        let mut read = Vec::new();
+        let mut written = Vec::new();
         for (index, block) in blocks.iter().enumerate() {
             for node in &mut nodes[block.nodes.clone()] {
                 node.list_names(&mut read, &mut written);
@@ -92,7 +97,8 @@ impl Liveness {
         }
         exposed.sort_unstable();
         writes.sort_unstable();
-        let (mut writes, mut last_written) = (writes.into_iter().peekable(), vec![u32::MAX; blocks.len()]);
+        let mut writes = writes.into_iter().peekable();
+        let mut last_written = vec![u32::MAX; blocks.len()];
         for reads in exposed.chunk_by(|a, b| a.0 == b.0) {
             let (name, mut pending): (_, Vec<usize>) = (reads[0].0, reads.iter().map(|read| read.1).collect());
             while let Some((written, block)) = writes.next_if(|write| write.0 <= name) {

@@ -58,8 +58,10 @@ impl Writer<'_> {
     }
 
     fn push(&mut self, action: Action) -> Site {
-        let (site, step) = (self.next_site(), self.function.steps.len() as u32);
-        let (function, user_line) = (FunctionId(self.plan.functions.len() as u32), self.symbols.user_line_at(self.pc));
+        let site = self.next_site();
+        let step = self.function.steps.len() as u32;
+        let function = FunctionId(self.plan.functions.len() as u32);
+        let user_line = self.symbols.user_line_at(self.pc);
         self.plan.sites.push(SiteInfo { function, step, segment: self.segment_id(), pc: self.pc, user_line });
         self.function.steps.push(Step { site, action });
         if self.is_open {
@@ -70,7 +72,8 @@ impl Writer<'_> {
 
     fn open(&mut self) {
         if !std::mem::replace(&mut self.is_open, true) {
-            let (step, slot) = (self.function.steps.len() as u32, self.plan.slots.len() as u32);
+            let step = self.function.steps.len() as u32;
+            let slot = self.plan.slots.len() as u32;
             let function = FunctionId(self.plan.functions.len() as u32);
             self.plan.segments.push(Segment { function, steps: step..step, slots: slot..slot, words: 1, stop: None });
             self.push(Action::Probe(Probe::Enter(self.segment_id())));
@@ -193,7 +196,8 @@ impl Writer<'_> {
                 });
             }
         }
-        let (site, step) = (self.next_site(), self.function.steps.len());
+        let site = self.next_site();
+        let step = self.function.steps.len();
         access.address = self.slot(site, 2);
         self.push(Action::Trap);
         let operands = &access.instruction.operands;

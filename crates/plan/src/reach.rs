@@ -33,7 +33,8 @@ impl<'a> Reach<'a> {
             externals: Vec::new(),
             used_symbols: FxHashSet::default(),
         };
-        let (mut next, mut has_indirect_call) = (0, false);
+        let mut next = 0;
+        let mut has_indirect_call = false;
         while let Some(function) = reach.functions.get(next).copied() {
             next += 1;
             let mut named = Vec::new();

@@ -137,7 +137,8 @@ impl<'a> Translator<'a> {
             if !is_described && !needed.contains(&parameter.name) {
                 continue;
             }
-            let (copy, bytes) = (copy_name(&parameter.name), parameter.bytes());
+            let copy = copy_name(&parameter.name);
+            let bytes = parameter.bytes();
             if self.may_loop && bytes > MAX_UNROLLED_BYTES && bytes % 4 == 0 && parameter.align % 4 == 0 {
                 self.copy_in_loop(parameter, &copy)?;
             } else {

@@ -254,7 +254,8 @@ impl Order {
 
     /// `reach` is the access's own, where other blocks can touch its memory.
     pub fn acquire(&mut self, access: &Access, reach: Reach) {
-        let (warp, lanes) = (&mut self.warps[access.party.warp], access.party.lanes);
+        let warp = &mut self.warps[access.party.warp];
+        let lanes = access.party.lanes;
         warp.facts.acquired |= lanes;
         warp.facts.acquired_from[..reach.n_levels()].iter_mut().for_each(|acquired| *acquired |= lanes);
         if access.manner.touch == Touch::Swap {
@@ -280,7 +281,8 @@ impl Order {
     }
 
     pub fn release(&mut self, access: &Access, reach: Reach) {
-        let (party, n_threads) = (access.party, self.warps.len() * WARP);
+        let party = access.party;
+        let n_threads = self.warps.len() * WARP;
         let warp = &self.warps[party.warp];
         let mut lanes = party.lanes & if access.manner.releases { Lanes::MAX } else { warp.facts.fenced };
         if lanes == 0 {

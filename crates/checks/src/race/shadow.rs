@@ -119,7 +119,8 @@ impl Shadow {
         if let Some(line) = known.filter(|line| line.grain <= grain) {
             return line;
         }
-        let (first, count) = (self.n_cells, LINE_BYTES as usize >> grain);
+        let first = self.n_cells;
+        let count = LINE_BYTES as usize >> grain;
         self.n_cells += count;
         if self.cells.len() < self.n_cells {
             self.cells.resize(self.n_cells, Cell::default());
@@ -145,7 +146,8 @@ impl Shadow {
             self.places.push(party.place);
             self.places.len() as u32 - 1
         });
-        let (mut number, mut line) = (u64::MAX, Line::default());
+        let mut number = u64::MAX;
+        let mut line = Line::default();
         for lane in each_lane(if (place as usize) < MAX_PLACES { party.lanes } else { 0 }) {
             let address = base.wrapping_add(offsets[lane].into());
             if address / LINE_BYTES != number {
@@ -172,8 +174,8 @@ impl Shadow {
     #[inline]
     pub fn access(&mut self, access: &Access, touch: Touch, order: &Order, block: u64, faults: &mut Tally) {
         let &Access { party, bytes, base, offsets: &offsets, .. } = access;
-        let (stamp, acquired) =
-            (Record { time: order.now, who: (touch as u32) << 10 }, order.facts(party.warp).acquired);
+        let stamp = Record { time: order.now, who: (touch as u32) << 10 };
+        let acquired = order.facts(party.warp).acquired;
         let own = Postponed { party, stamp, acquired, bytes, base, offsets };
         if !touch.writes() && !self.has_writes {
             self.postponed.push(own);
@@ -203,7 +205,9 @@ impl Shadow {
                 None => races.push((lane, other, is_certain, 1 << lane)),
             }
         };
-        let (floor, write_floor, writes) = (order.floor, self.write_floor, touch.writes());
+        let floor = order.floor;
+        let write_floor = self.write_floor;
+        let writes = touch.writes();
         self.each_cell(
             own,
             #[inline(always)]

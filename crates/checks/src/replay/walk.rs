@@ -56,7 +56,8 @@ fn walkers<'a>(trace: &'a Trace, launch: &Launch) -> Vec<Walker<'a>> {
     let mut walkers = Vec::<Walker>::new();
     let mut absent = launch.absent_threads(trace.block).peekable();
     for thread in (0..trace.n_threads()).filter(|thread| absent.next_if_eq(thread).is_none()) {
-        let (warp, lane) = (thread as usize / WARP, 1 << (thread % 32));
+        let warp = thread as usize / WARP;
+        let lane = 1 << (thread % 32);
         let path = trace.path(thread);
         let mut in_warp = walkers.iter_mut().rev().take_while(|walker| walker.warp == warp);
         match in_warp.find(|walker| std::ptr::eq(walker.path, path)) {
@@ -147,7 +148,8 @@ impl<'a, 'o> Replay<'a, 'o> {
 
     /// Says whether the traces tell all that the block did.
     fn walk(&mut self, walkers: &mut [Walker]) -> bool {
-        let (block, n_threads) = (self.trace.block, self.trace.n_threads());
+        let block = self.trace.block;
+        let n_threads = self.trace.n_threads();
         if !(1..=(WARP * WARP) as u32).contains(&n_threads) {
             return false;
         }
@@ -251,13 +253,15 @@ impl<'a, 'o> Replay<'a, 'o> {
         if let Some(scribe) = self.scribe.as_mut().filter(|_| std::mem::take(&mut walker.is_resuming)) {
             scribe.resume(walker.party(), walker.point(), self.observer.order());
         }
-        let (plan, path) = (self.plan, walker.path);
+        let plan = self.plan;
+        let path = walker.path;
         let needed = (walker.position..path.len()).find(|&position| self.is_needed[path.at(position).index()]);
         walker.position = needed.unwrap_or(path.len());
         if needed.is_none() {
             return self.end(walker);
         }
-        let (position, segment) = (walker.position, path.at(walker.position));
+        let position = walker.position;
+        let segment = path.at(walker.position);
         let is_new_pass = walker.step == 0;
         let pass = *walker.passes.entry(segment).and_modify(|pass| *pass += u32::from(is_new_pass)).or_default();
         let caller = walker.calls.iter().rev().copied().find(|&call| plan[call].user_line.is_some());
@@ -307,8 +311,10 @@ impl<'a, 'o> Replay<'a, 'o> {
 
     /// Follows unwritten values through a step, and into and out of calls.
     fn follow(&mut self, walker: &mut Walker, pass: u32, &Step { site, ref action }: &Step) {
-        let (party, depth) = (walker.party(), walker.calls.len());
-        let (info, prepared) = (self.plan[site], self.prepared(site));
+        let party = walker.party();
+        let depth = walker.calls.len();
+        let info = self.plan[site];
+        let prepared = self.prepared(site);
         for flow in prepared.edge.iter().filter(|_| info.step == 0).chain(&prepared.flow) {
             self.observer.follow(party, depth, flow, &|_, _| None);
         }
@@ -352,7 +358,8 @@ impl<'a, 'o> Replay<'a, 'o> {
 
     /// A plain access takes effect at once. Says whether this is one to a flag, which waits for its turn.
     fn offer_access(&mut self, walker: &Walker, pass: u32, access: &plan::Access) -> bool {
-        let (party, prepared) = (walker.party(), self.prepared(walker.place.site));
+        let party = walker.party();
+        let prepared = self.prepared(walker.place.site);
         let mut offered = 0;
         if !self.flags.is_empty() {
             for lane in each_lane(party.lanes) {
@@ -464,7 +471,8 @@ impl<'a, 'o> Replay<'a, 'o> {
                 slot.and_then(|slot| trace.value(party.thread(lane), slot, pass)).unwrap_or(0) as u32
             }
         };
-        let (warp, first) = (party.warp, first_lane(party.lanes));
+        let warp = party.warp;
+        let first = first_lane(party.lanes);
         match kind {
             SyncKind::Fence => {
                 if let Op::Fence(fence) = instruction.op() {
@@ -492,7 +500,8 @@ impl<'a, 'o> Replay<'a, 'o> {
                 if waits { self.waiting[warp] |= party.lanes } else { self.observer.pass_by(party) }
             }
             SyncKind::Warp { mask } => {
-                let (mut masks, shuffle) = ([0; WARP], sync.shuffle());
+                let mut masks = [0; WARP];
+                let shuffle = sync.shuffle();
                 for lane in each_lane(party.lanes) {
                     masks[lane] = value(mask, lane);
                     self.sources[warp][lane] = match (shuffle, instruction.sources()) {

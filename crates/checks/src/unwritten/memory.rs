@@ -62,7 +62,8 @@ impl Locals {
 
     #[inline]
     fn erase(&mut self, warp: usize, lanes: Lanes, addresses: Range<u64>) {
-        let (start, own) = (self.start.unwrap_or(0), &mut self.warps[warp]);
+        let start = self.start.unwrap_or(0);
+        let own = &mut self.warps[warp];
         let [first, end] = [addresses.start, addresses.end]
             .map(|address| address.saturating_sub(start).min(own.len() as u64) as usize);
         own[first..end].iter_mut().for_each(|own| *own &= !lanes);

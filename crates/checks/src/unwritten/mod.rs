@@ -137,8 +137,8 @@ impl Unwritten {
         let marked = flow.reads.iter().fold(0, |marked, &cell| marked | registers.marked(depth, cell)) & party.lanes;
         let mut results = Vec::new();
         for lane in each_lane(marked) {
-            let (get, spot) =
-                (|cell| registers.get(depth, cell, lane, flow.is_librarys), (party.place, party.thread(lane)));
+            let get = |cell| registers.get(depth, cell, lane, flow.is_librarys);
+            let spot = (party.place, party.thread(lane));
             results.clear();
             results
                 .extend(flow.writes.iter().map(|&to| evaluate(&flow.rule, to, spot, get, |index| value(index, lane))));
@@ -165,7 +165,8 @@ impl Unwritten {
     #[inline]
     pub fn access(&mut self, access: &Access, flow: &Flow, depth: usize, trusted: Lanes, faults: &mut Tally) {
         let Rule::Access { loaded, stored, element_bytes, combines } = &flow.rule else { return };
-        let (party, element_bytes) = (access.party, *element_bytes);
+        let party = access.party;
+        let element_bytes = *element_bytes;
         let mut marked =
             stored.iter().flatten().fold(0, |marked, &cell| marked | self.warps[party.warp].marked(depth, cell));
         let reads = self.checks.uninitialized && !loaded.is_empty() && !self.memory.is_surely_written(access);
@@ -254,7 +255,8 @@ fn evaluate(
             mark.with(mark.bits & if is_predicate { 1 } else { u64::MAX })
         }
         Rule::Shift { source, is_left, bits } => {
-            let (mark, by) = (part(source, bits), value(0).map_or(u32::MAX, |by| by as u32));
+            let mark = part(source, bits);
+            let by = value(0).map_or(u32::MAX, |by| by as u32);
             mark.with(bits & if is_left { mark.bits.unbounded_shl(by) } else { mark.bits.unbounded_shr(by) })
         }
         Rule::Select { choices, predicate } => {

@@ -190,7 +190,8 @@ impl<'a> Builder<'a> {
         if let Callee::Pointer(pointer) = call.callee {
             self.flow.decisive.push(self.register(pointer));
         }
-        let (mut pieces, mut first) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut first = 0;
         for Passed { declaration, parts } in &call.arguments {
             for part in parts {
                 let (to, bit) = at_byte(first, part.offset, true);

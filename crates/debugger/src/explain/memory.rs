@@ -21,7 +21,8 @@ use crate::thread_id::ThreadId;
 const NEARBY_BYTES: u64 = 1 << 20;
 
 fn distance(array: &Array, address: u64) -> String {
-    let (index, length) = (array.index_of(address), array.len() as i64);
+    let index = array.index_of(address);
+    let length = array.len() as i64;
     let size = counted(array.len(), "element");
     match index.saturating_sub(length) {
         _ if index < 0 => format!("{} before the start", counted(index.unsigned_abs(), "element")),
@@ -107,7 +108,8 @@ impl<'a> Explainer<'a> {
 
     /// The element's name, and its array's.
     pub(super) fn element(&self, fault: &Fault, place: usize, address: u64) -> (String, Option<String>) {
-        let (site, symbols) = (witnesses(fault)[place].site, &self.subject.symbols);
+        let site = witnesses(fault)[place].site;
+        let symbols = &self.subject.symbols;
         let is_local = self.recording.run.layout.local_window.contains(&address);
         if let Some((variable, offset)) =
             self.local(fault, place, address).filter(|_| is_local || self.target(site, address).is_none())
@@ -240,7 +242,8 @@ impl<'a> Explainer<'a> {
     }
 
     pub(super) fn misaligned(&self, fault: &Fault, address: u64) -> Explained {
-        let (witness, who) = (fault.witness, self.who(fault.witness));
+        let witness = fault.witness;
+        let who = self.who(fault.witness);
         let ((element, buffer), bytes, verb) =
             (self.element(fault, 0, address), self.bytes(witness.site), self.verb(witness.site));
         let message = format!(

@@ -118,7 +118,8 @@ impl<'a> Explainer<'a> {
     }
 
     fn warp_mask(&self, witness: Witness, mask: u32, present: u32, source: Option<u32>) -> Explained {
-        let (who, lane) = (self.who(witness), witness.thread % 32);
+        let who = self.who(witness);
+        let lane = witness.thread % 32;
         let (message, help) = match source {
             _ if mask >> lane & 1 == 0 => (
                 format!("{who} is lane {lane}, and passes the mask {mask:#010x}, which leaves it out"),
@@ -141,7 +142,8 @@ impl<'a> Explainer<'a> {
 
     /// `None` for a fault that the source's types show to be harmless.
     pub fn explain(&self, fault: &Fault) -> Option<Explained> {
-        let (subject, witness) = (self.subject, fault.witness);
+        let subject = self.subject;
+        let witness = fault.witness;
         let (who, (thread, block)) = (self.who(witness), subject.words());
         Some(match &fault.kind {
             FaultKind::OutOfBounds { address } => match subject.launch.freed_at(*address) {

@@ -437,7 +437,8 @@ impl Debugger {
             line = write.and_then(|write| self.subject.plan[write.point.site].user_line);
         }
         let place = line.map(|line| format!(" at {}:{}", self.subject.file_name(line.file), line.number));
-        let (thread, block) = (self.subject.thread_name(thread), self.subject.block_name(first.block));
+        let thread = self.subject.thread_name(thread);
+        let block = self.subject.block_name(first.block);
         Ok(format!("{too_far}; {thread} of {block} writes it{}", place.unwrap_or_default()))
     }
 

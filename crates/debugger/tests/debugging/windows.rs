@@ -73,7 +73,8 @@ fn a_walk_through_windows_is_the_walk_through_a_whole_trace() {
     let sessions = sessions();
     let [whole, short] = &sessions;
     let random = &mut StdRng::seed_from_u64(0);
-    let (mut n_values, mut n_withheld) = (0, 0);
+    let mut n_values = 0;
+    let mut n_withheld = 0;
     for (label, hit) in [("top", 60), ("top", 199), ("branch", 50), ("inner", 150), ("inner", 480), ("after", 1)] {
         let thread = random.random_range(0..40);
         let mut stops = sessions.each_ref().map(|session| session.locate(session.line(label), hit, thread));

@@ -60,7 +60,8 @@ pub fn find(mangled_name: &str) -> Option<Builtin> {
 impl Builtin {
     /// Evaluates it for one lane, on the bytes of its PTX parameters.
     pub fn call(&self, arguments: &[&[u8]], result: &mut [u8]) {
-        let (first, to) = (self.parameters[0], self.result.scalar);
+        let first = self.parameters[0];
+        let to = self.result.scalar;
         let bits = |index: usize, at: usize| match (self.parameters.get(index), arguments.get(index)) {
             (Some(parameter), Some(bytes)) => parameter.element(bytes, at),
             _ => 0,

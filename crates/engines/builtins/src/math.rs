@@ -56,7 +56,8 @@ fn fma([a, b, c]: Elements<f64>, ty: Scalar) -> f64 {
 }
 
 fn nextafter([from_bits, to_bits, _]: Elements<u64>, ty: Scalar) -> u64 {
-    let (from, to) = (ty.to_float(from_bits), ty.to_float(to_bits));
+    let from = ty.to_float(from_bits);
+    let to = ty.to_float(to_bits);
     match from {
         _ if from.is_nan() => from_bits,
         _ if to.is_nan() || from == to => to_bits,

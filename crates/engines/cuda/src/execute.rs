@@ -94,7 +94,8 @@ fn attempt(
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let memory = Memory::new(context, job, placement)?;
-    let (counts_hits, is_moved) = (request.count_hits, memory.mapping.is_moved());
+    let counts_hits = request.count_hits;
+    let is_moved = memory.mapping.is_moved();
     if is_moved && *care == Care::Hopeful {
         *care = Care::Careful;
     }
@@ -109,7 +110,9 @@ fn attempt(
     let mut header = recorder.read_header()?;
     let running = kernel.launch(launch, shape(placement))?;
     let begun = Instant::now();
-    let (mut looked, mut changed, mut last_block_begun) = (begun, begun, begun);
+    let mut looked = begun;
+    let mut changed = begun;
+    let mut last_block_begun = begun;
     let outcome = loop {
         if let Some(seconds) = running.seconds()? {
             break Outcome::Ended { seconds };

@@ -44,7 +44,8 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     let Job { plan, launch, request, .. } = job;
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
-    let (copies, counts_hits) = (&Copies::of(job), request.count_hits);
+    let copies = &Copies::of(job);
+    let counts_hits = request.count_hits;
     let shadow = placement.shadow(job, copies);
     let shadow = shadow.as_ref();
     let tracing = Tracing::of(&request.traced_blocks, launch);

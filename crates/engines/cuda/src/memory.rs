@@ -117,9 +117,11 @@ impl<'a> Memory<'a> {
 
     /// `slots` is the heap's table, in which each arena has half as many records as the one before.
     pub fn heap_blocks(&self, slots: &[u32]) -> Result<Vec<(u64, Vec<u8>)>, EngineError> {
-        let (mut rest, mut blocks) = (slots.get(HEAP_COUNTER_BYTES as usize / 4..).unwrap_or_default(), Vec::new());
+        let mut rest = slots.get(HEAP_COUNTER_BYTES as usize / 4..).unwrap_or_default();
+        let mut blocks = Vec::new();
         for arena in 0..ARENAS {
-            let (start, slot_bytes) = (self.placement.heap.start + (arena << ARENA_BITS), 16 << arena);
+            let start = self.placement.heap.start + (arena << ARENA_BITS);
+            let slot_bytes = 16 << arena;
             let Some(sizes) = rest.split_off(..(1 << ARENA_BITS) / slot_bytes) else { break };
             let Some(last) = sizes.iter().rposition(|&bytes| bytes > 0) else { continue };
             let used: Vec<u8> = self.context.read(self.mapping.real(start), ((last + 1) * slot_bytes) as u64)?;

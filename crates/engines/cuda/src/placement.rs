@@ -99,7 +99,8 @@ fn lay_out<'a>(
     into: &mut FxHashMap<String, Placed>,
 ) -> u64 {
     variables.into_iter().fold(start, |end, variable| {
-        let (offset, bytes) = (end.next_multiple_of(variable.align.max(1).into()), variable.bytes().min(ZONE_BYTES));
+        let offset = end.next_multiple_of(variable.align.max(1).into());
+        let bytes = variable.bytes().min(ZONE_BYTES);
         into.insert(variable.name.clone(), Placed { space, offset, bytes });
         offset + bytes + gap
     })
@@ -148,7 +149,8 @@ impl Placement {
         // A kernel that syncs a grid must keep its blocks as small as they were.
         for gap in [if self.uses.grid_sync { 0 } else { SHARED_GAP_BYTES }, 0] {
             let fixed_bytes = lay_out(fixed.iter().copied(), (0, gap), Space::Shared, &mut self.variables);
-            let (offset, bytes) = (fixed_bytes.next_multiple_of(align.into()), launch.dynamic_shared_bytes.into());
+            let offset = fixed_bytes.next_multiple_of(align.into());
+            let bytes = launch.dynamic_shared_bytes.into();
             let placed = Placed { space: Space::Shared, offset, bytes };
             self.variables.extend(dynamic.iter().map(|variable| (variable.name.clone(), placed)));
             self.shared_bytes = offset + bytes;

@@ -54,7 +54,9 @@ impl<'a> Recorder<'a> {
         blocks: &'a [u64],
         care: Care,
     ) -> Result<Self, EngineError> {
-        let (request, uses, n_threads) = (job.request, placement.uses, job.launch.block.count() as u32);
+        let request = job.request;
+        let uses = placement.uses;
+        let n_threads = job.launch.block.count() as u32;
         let threads = request.traced_threads.start..request.traced_threads.end.min(n_threads);
         let n_streams = (blocks.len() * threads.len().next_multiple_of(32)) as u64;
         // Traces are cut shorter sooner than leave the kernel's own stack no room.

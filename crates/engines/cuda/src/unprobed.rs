@@ -25,7 +25,8 @@ fn reachable<'a>(module: &'a Module, kernel: &'a str) -> FxHashSet<&'a str> {
         Initializer::Address { symbol, .. } => Some(symbol.as_str()),
         Initializer::Bits(_) => None,
     });
-    let (mut found, mut pending) = (FxHashSet::default(), named.chain([kernel]).collect::<Vec<_>>());
+    let mut found = FxHashSet::default();
+    let mut pending = named.chain([kernel]).collect::<Vec<_>>();
     while let Some(name) = pending.pop() {
         if found.insert(name) {
             let instructions = module.function(name).into_iter().flat_map(Function::instructions);
@@ -39,7 +40,8 @@ pub fn print(job: Job, target: &Target) -> String {
     let (version, target) = target.spell(&job.module.version, &job.module.target);
     let wanted = reachable(job.module, &job.launch.kernel);
     let functions = job.module.functions.iter().filter(|function| wanted.contains(function.name.as_str()));
-    let (variables, functions) = (job.module.variables.clone(), functions.cloned().collect());
+    let variables = job.module.variables.clone();
+    let functions = functions.cloned().collect();
     let mut module = Module { version, target, variables, functions, ..Module::default() };
     let is_kernel = |initial: &Initializer| match initial {
         Initializer::Address { symbol, .. } => job.module.function(symbol).is_some_and(|function| function.is_entry),
@@ -91,7 +93,8 @@ pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, En
     let run = || {
         let mut outputs = Vec::new();
         for region in probed.layout.regions.iter().filter(|region| region.space != Space::Shared) {
-            let (start, length) = (region.addresses.start, region.bytes_before(job.launch).unwrap_or_default().len());
+            let start = region.addresses.start;
+            let length = region.bytes_before(job.launch).unwrap_or_default().len();
             match &region.owner {
                 Owner::Variable(name) if length > 0 => {
                     let address = kernel.variable(name)?;
@@ -114,12 +117,11 @@ pub fn compare(context: &Context, job: Job, probed: &Run) -> Result<Unprobed, En
             }
             pause(begun);
         }
-        let (mut first, mut bytes) = (None, 0);
+        let mut first = None;
+        let mut bytes = 0;
         for (region, address, own_before) in outputs {
-            let (before, after) = (
-                region.bytes_before(job.launch).unwrap_or_default(),
-                region.bytes_after(job.launch).unwrap_or_default(),
-            );
+            let before = region.bytes_before(job.launch).unwrap_or_default();
+            let after = region.bytes_after(job.launch).unwrap_or_default();
             let own_after: Vec<u8> = context.read(address, after.len() as u64)?;
             if own_after == after {
                 continue;

@@ -36,7 +36,8 @@ fn statement(random: &mut StdRng) -> String {
 
 #[test]
 fn no_proven_guard_fails() {
-    let (mut n_proven, mut n_failed) = (0, 0);
+    let mut n_proven = 0;
+    let mut n_failed = 0;
     for seed in 0..8 {
         let random = &mut StdRng::seed_from_u64(seed);
         let statements: String = (0..100).map(|_| statement(random)).collect();

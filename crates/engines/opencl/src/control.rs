@@ -215,12 +215,14 @@ impl Outcome<'_> {
 
     /// `thread` counts through the whole grid.
     fn witness(&self, key: u32, thread: u32) -> Witness {
-        let (place, n_sites) = (key / EVENT_LIMIT, self.keys.n_sites);
+        let place = key / EVENT_LIMIT;
+        let n_sites = self.keys.n_sites;
         let site = Site(place % n_sites);
         let caller = (place / n_sites).checked_sub(1).and_then(|index| self.keys.callers.get(index as usize)).copied();
         let caller = caller.filter(|_| self.plan[site].user_line.is_none());
         let threads_per_block = self.launch.block.count() as u32;
-        let (block, thread) = ((thread / threads_per_block).into(), thread % threads_per_block);
+        let block = (thread / threads_per_block).into();
+        let thread = thread % threads_per_block;
         Witness { block, thread, site, caller, pass: None }
     }
 
@@ -299,13 +301,14 @@ impl Outcome<'_> {
     }
 
     pub fn print_calls(&self) -> Vec<PrintCall<'_>> {
-        let (mut rest, mut calls) = (&self.words[self.control.printed..], Vec::new());
+        let mut rest = &self.words[self.control.printed..];
+        let mut calls = Vec::new();
         while let Some(length) =
             rest.first().map(|&length| length as usize).filter(|&length| length >= PRINTED_HEADER_WORDS)
             && let Some(words) = rest.split_off(..length)
         {
-            let (witness, copied) =
-                (self.witness(words[2], words[1]), bytemuck::cast_slice(&words[PRINTED_HEADER_WORDS..]));
+            let witness = self.witness(words[2], words[1]);
+            let copied = bytemuck::cast_slice(&words[PRINTED_HEADER_WORDS..]);
             calls.push(PrintCall { witness, format: wide(&words[3..]), arguments: wide(&words[5..]), copied });
         }
         calls.sort_by_key(|call| (call.witness.block, call.witness.thread));

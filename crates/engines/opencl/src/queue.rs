@@ -88,7 +88,8 @@ impl Queue {
     pub fn read<T: bytemuck::Pod>(&self, buffer: &Buffer, range: Range<usize>) -> Result<Vec<T>, EngineError> {
         let mut elements = vec![T::zeroed(); range.len()];
         if !range.is_empty() {
-            let (offset, bytes) = (range.start * size_of::<T>(), bytemuck::cast_slice_mut(&mut elements));
+            let offset = range.start * size_of::<T>();
+            let bytes = bytemuck::cast_slice_mut(&mut elements);
             // SAFETY: the call blocks, and the driver checks the range.
             unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, offset, bytes, &[]) }
                 .map_err(failed("give back its memory"))?;
@@ -129,7 +130,8 @@ impl Queue {
         let global: [usize; 3] = std::array::from_fn(|axis| groups[axis] as usize * local[axis]);
         // SAFETY: each array has an entry for each dimension.
         let event = unsafe {
-            let (dimensions, offset) = (offset.len() as u32, offset.as_ptr());
+            let dimensions = offset.len() as u32;
+            let offset = offset.as_ptr();
             self.queue.enqueue_nd_range_kernel(kernel.get(), dimensions, offset, global.as_ptr(), local.as_ptr(), &[])
         };
         let event = event.map_err(failed("start the kernel"))?;

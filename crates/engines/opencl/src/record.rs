@@ -159,7 +159,8 @@ impl<'a> Recorder<'a> {
         let trace = |(index, &block): (usize, &u64)| {
             let mut threads = vec![(Vec::new(), Ending::NotTraced); self.job.launch.block.count() as usize];
             for (stream, thread) in (index * directory.threads.len()..).zip(directory.threads.clone()) {
-                let (start, length) = (stream * directory.room, ends[2 * stream] as usize);
+                let start = stream * directory.room;
+                let length = ends[2 * stream] as usize;
                 let ending = ENDINGS.get(ends[2 * stream + 1] as usize).copied().unwrap_or(Ending::NotTraced);
                 threads[thread as usize] = (self.queue.read(streams, start..start + length)?, ending);
             }

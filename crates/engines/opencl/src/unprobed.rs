@@ -49,7 +49,8 @@ impl Objects<'_> {
         if address == whole.start {
             return Ok(self.buffers[index].get());
         }
-        let (origin, bytes) = ((address - whole.start) as usize, (whole.end - address) as usize);
+        let origin = (address - whole.start) as usize;
+        let bytes = (whole.end - address) as usize;
         // SAFETY: the range is inside the buffer.
         let part = unsafe { self.buffers[index].create_sub_buffer(CL_MEM_READ_WRITE, origin, bytes) };
         self.parts.push(part.map_err(failed("point into a buffer"))?);
@@ -89,7 +90,8 @@ impl Objects<'_> {
             num_samples: 0,
             buffer: ptr::null_mut(),
         };
-        let (flags, pixels) = (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, pixels.as_ptr().cast_mut().cast());
+        let flags = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
+        let pixels = pixels.as_ptr().cast_mut().cast();
         // SAFETY: the pixels are as many as described, and the driver only reads them during the call.
         let made = unsafe { memory::Image::create(&self.queue.context, flags, &format, &description, pixels) };
         self.images.push((index, image, made.map_err(failed("make an image"))?));
@@ -109,7 +111,8 @@ impl Objects<'_> {
                 }
                 _ if type_name == "sampler_t" => {
                     let bits = word as u32;
-                    let (addressing, filter) = (CL_ADDRESS_NONE + (bits >> 1 & 7), CL_FILTER_NEAREST + (bits >> 5 & 1));
+                    let addressing = CL_ADDRESS_NONE + (bits >> 1 & 7);
+                    let filter = CL_FILTER_NEAREST + (bits >> 5 & 1);
                     let sampler = Sampler::create(&self.queue.context, bits & 1, addressing, filter);
                     self.samplers.push(sampler.map_err(failed("make a sampler"))?);
                     kernel.set_arg(index, &self.samplers[self.samplers.len() - 1].get())
@@ -129,7 +132,8 @@ impl Objects<'_> {
         let mut contents: Vec<Vec<u8>> =
             buffers.map(|(buffer, own)| self.queue.read(buffer, 0..own.bytes.len())).collect::<Result<_, _>>()?;
         for (index, image, object) in &self.images {
-            let (region, into) = (image.size.map(|extent| extent as usize), contents[*index].as_mut_ptr().cast());
+            let region = image.size.map(|extent| extent as usize);
+            let into = contents[*index].as_mut_ptr().cast();
             // SAFETY: the image was made from as many bytes, and the call blocks.
             unsafe {
                 self.queue.queue.enqueue_read_image(

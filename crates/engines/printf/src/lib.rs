@@ -17,7 +17,9 @@ pub struct Formatted {
 pub fn format(format: u64, arguments: u64, read: impl FnMut(u64) -> Option<u8>) -> Formatted {
     let mut memory = Memory { read, arguments, used: 0 };
     let format = memory.string(format);
-    let (mut rest, mut text, mut conversions) = (&format[..], Vec::new(), 0);
+    let mut rest = &format[..];
+    let mut text = Vec::new();
+    let mut conversions = 0;
     while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
         text.extend_from_slice(&rest[..percent]);
         let mut after = &rest[percent + 1..];
@@ -123,12 +125,15 @@ impl Conversion {
     }
 
     fn element(&self, stored_bytes: u64, memory: &mut Memory<impl FnMut(u64) -> Option<u8>>) -> Vec<u8> {
-        let (bits, spare_bits) = (memory.next(stored_bytes), 64 - 8 * self.bytes);
+        let bits = memory.next(stored_bytes);
+        let spare_bits = 64 - 8 * self.bytes;
         let length = if "diouxX".contains(self.letter) { "ll" } else { "" };
         let spec = CString::new(format!("{}{length}{}", self.prefix, self.letter)).expect("no part holds a zero byte");
         // Room for the widest field, or the longest precision after a double's 309 digits.
         let mut text = vec![0u8; MAX_TEXT_BYTES + 512];
-        let (into, room, spec) = (text.as_mut_ptr().cast(), text.len(), spec.as_ptr());
+        let into = text.as_mut_ptr().cast();
+        let room = text.len();
+        let spec = spec.as_ptr();
         // SAFETY: `spec` has one conversion and no `*`, and each arm passes the type that its letter takes.
         let written = unsafe {
             match self.letter {

@@ -171,7 +171,10 @@ impl<'a> Grid<'a> {
         let (Job { plan, launch, request, .. }, suspects) = (self.job, self.suspects);
         let core = || Core { machines: [None, None], observer: Observer::new(plan, launch, request.checks, suspects) };
         let mut cores: Vec<Core> = std::iter::repeat_with(core).take(n_cores).collect();
-        let (mut next, mut chunk_clusters, mut serial_waves, mut backoff) = (0, 1, 0u32, 8u32);
+        let mut next = 0;
+        let mut chunk_clusters = 1;
+        let mut serial_waves = 0u32;
+        let mut backoff = 8u32;
         while next < n_clusters && !self.is_hung {
             let n_chunks = if n_cores == 1 || serial_waves > 0 { 1 } else { n_cores as u64 * CHUNKS_PER_CORE };
             let size =
@@ -179,7 +182,9 @@ impl<'a> Grid<'a> {
             let starts = (next..n_clusters).step_by(size as usize).take(n_chunks as usize);
             let ranges: Vec<Range<u64>> = starts.map(|start| start..(start + size).min(n_clusters)).collect();
             let chunks = self.speculate(&ranges, &mut cores);
-            let (mut footprint, mut n_rerun, is_independent) = (Footprint::default(), 0, are_independent(&chunks));
+            let mut footprint = Footprint::default();
+            let mut n_rerun = 0;
+            let is_independent = are_independent(&chunks);
             for (index, (clusters, chunk)) in ranges.iter().zip(chunks).enumerate() {
                 let is_valid = |chunk: &Chunk| {
                     chunk.halt != Some(Halt::Abandoned)
@@ -243,7 +248,8 @@ impl<'a> Grid<'a> {
     /// Chunks after one that halts are not wanted, and may be missing.
     fn speculate(&self, ranges: &[Range<u64>], cores: &mut [Core]) -> Vec<Option<Chunk>> {
         let chunks: Vec<OnceLock<Chunk>> = ranges.iter().map(|_| OnceLock::new()).collect();
-        let (next, first_halted) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+        let next = AtomicUsize::new(0);
+        let first_halted = AtomicUsize::new(usize::MAX);
         let work = |core: &mut Core| {
             let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
             for index in indices.take_while(|&index| index < ranges.len().min(first_halted.load(Relaxed))) {
@@ -279,8 +285,8 @@ impl<'a> Grid<'a> {
     fn run_chunk(&self, mut clusters: Range<u64>, core: &mut Core, is_wanted: &dyn Fn(&Overlay) -> bool) -> Chunk {
         let world =
             World { job: self.job, map: self.map, global: &self.global, past_trace: self.past_trace, is_wanted };
-        let (started, mut outcome) =
-            (Instant::now(), Outcome { heap: self.total.heap.clone(), ..self.blank_outcome() });
+        let started = Instant::now();
+        let mut outcome = Outcome { heap: self.total.heap.clone(), ..self.blank_outcome() };
         let variant =
             |block| usize::from(self.job.request.traced_blocks.contains(&block) && !self.outran.contains(&block));
         let mut halted_codes = 0..2;

@@ -37,7 +37,9 @@ const MAX_RESIDENT_WARPS: u64 = 64 * 132;
 
 pub fn run(job: Job) -> Result<Run, EngineError> {
     let Job { plan, launch, request, .. } = job;
-    let (map, n_blocks, started) = (AddressMap::new(plan, launch)?, launch.grid.count(), Instant::now());
+    let map = AddressMap::new(plan, launch)?;
+    let n_blocks = launch.grid.count();
+    let started = Instant::now();
     let mut grid = Grid::new(job, &map, Schedule::InOrder, None)?;
     grid.run(launch.clusters().count())?;
     if grid.is_hung && grid.global.is_grid_waiting() {
@@ -46,7 +48,10 @@ pub fn run(job: Job) -> Result<Run, EngineError> {
         grid.run(launch.clusters().count())?;
     }
     let hits = grid.take_hits();
-    let (mut total, is_complete, schedule, checks) = (grid.total, !grid.is_hung, grid.schedule, request.checks);
+    let mut total = grid.total;
+    let is_complete = !grid.is_hung;
+    let schedule = grid.schedule;
+    let checks = request.checks;
     total.traces.append(&mut grid.cut_traces);
     // The blocks of a cluster take turns, and need not be neighbours in the grid.
     total.printed.sort_by_key(|printed| printed.witness.block);
@@ -97,7 +102,8 @@ pub fn buffer_size(bytes: u64) -> Result<u32, EngineError> {
 }
 
 fn check_residency(Job { launch, .. }: Job) -> Result<(), EngineError> {
-    let (n_blocks, most) = (launch.grid.count(), MAX_RESIDENT_WARPS / launch.block.count().div_ceil(32));
+    let n_blocks = launch.grid.count();
+    let most = MAX_RESIDENT_WARPS / launch.block.count().div_ceil(32);
     if n_blocks <= most {
         return Ok(());
     }

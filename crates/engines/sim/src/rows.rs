@@ -11,7 +11,8 @@ use lanewise_checks::{Lanes, WARP};
 pub struct Row(pub [u32; WARP]);
 
 const LANE_BITS: Row = {
-    let (mut row, mut lane) = ([0; WARP], 0);
+    let mut row = [0; WARP];
+    let mut lane = 0;
     while lane < WARP {
         row[lane] = 1 << lane;
         lane += 1;

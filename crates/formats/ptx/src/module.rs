@@ -65,7 +65,9 @@ pub struct Variable {
 impl Variable {
     /// An array of bytes.
     pub fn bytes_in(space: Space, name: impl Into<String>, bytes: u64, align: u32) -> Self {
-        let (name, linkage, length) = (name.into(), Linkage::Internal, Some(bytes));
+        let name = name.into();
+        let linkage = Linkage::Internal;
+        let length = Some(bytes);
         Self { name, linkage, space, ty: Type::B8, align, length, initial: Vec::new(), pointee: None }
     }
 

@@ -146,7 +146,8 @@ impl Display for Statement {
             Self::Loc(_) => Ok(()),
             Self::Instruction(_, instruction) => writeln!(f, "  {instruction}"),
             Self::Prototype(prototype) => {
-                let (result, parameters) = (Commas(prototype.result.as_slice()), Commas(&prototype.parameters));
+                let result = Commas(prototype.result.as_slice());
+                let parameters = Commas(&prototype.parameters);
                 writeln!(f, "{}: .callprototype ({result}) _ ({parameters});", prototype.label)
             }
             Self::BranchTargets(label, targets) => writeln!(f, "{label}: .branchtargets {};", Commas(targets)),

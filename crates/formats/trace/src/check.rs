@@ -20,7 +20,8 @@ impl Run {
             return Err(MalformedRun::TooLarge(max_bytes));
         }
         let require = |what, holds: bool| holds.then_some(()).ok_or(MalformedRun::Unfit(what));
-        let (n_blocks, n_threads) = (launch.grid.count(), launch.block.count());
+        let n_blocks = launch.grid.count();
+        let n_threads = launch.block.count();
         let is_witness = |Witness { block, thread, site, caller, .. }: Witness| {
             block < n_blocks
                 && u64::from(thread) < n_threads

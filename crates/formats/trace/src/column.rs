@@ -100,7 +100,8 @@ impl Column {
         let per_band = (CHUNK_WORDS / n_active.max(1)).max(1);
         let longest = threads.iter().map(|words| words.len()).max().unwrap_or(0);
         let band = |first: usize| {
-            let (mut ends, mut words) = (Vec::with_capacity(threads.len()), Vec::new());
+            let mut ends = Vec::with_capacity(threads.len());
+            let mut words = Vec::new();
             for own in threads {
                 words.extend_from_slice(&own[first.min(own.len())..(first + per_band).min(own.len())]);
                 ends.push(words.len() as u32);

@@ -97,7 +97,8 @@ impl Trace {
             wanted.extend(halves.zip(1..).map(|((slot, half), offset)| (slot, half, segment, offset)));
         }
 
-        let (mut slots, mut columns) = (vec![[EMPTY; 2]; plan.slots.len()], vec![Column::default()]);
+        let mut slots = vec![[EMPTY; 2]; plan.slots.len()];
+        let mut columns = vec![Column::default()];
         let mut by_digest = FxHashMap::default();
         // A few at a time, so that duplicates are dropped before they fill memory.
         for batch in wanted.chunks(4 * rayon::current_num_threads()) {
@@ -111,7 +112,8 @@ impl Trace {
         }
         columns.par_iter().for_each(Column::pack);
 
-        let (mut paths, mut by_segments) = (Vec::new(), FxHashMap::default());
+        let mut paths = Vec::new();
+        let mut by_segments = FxHashMap::default();
         let mut share_path = |segments| {
             *by_segments.entry(segments).or_insert_with(|| {
                 paths.push(Path::new(Vec::clone(segments)));

@@ -17,7 +17,8 @@ fn destination_suffix(space: Space) -> &'static str {
 /// Combines one element with what is at an address.
 pub fn reduce(code: &mut Code, op: AtomicOp, ty: Type, space: Space, address: Operand, element: Operand) {
     let keeps_subnormals = if ty.is_float() && ty.bits() == 16 { ".noftz" } else { "" };
-    let (space, op) = (destination_suffix(space), op.name());
+    let space = destination_suffix(space);
+    let op = op.name();
     code.push(instruction!("red.relaxed.gpu{space}.{op}{keeps_subnormals}.{ty}", address, element));
 }
 
@@ -89,7 +90,8 @@ impl Transfer {
 }
 
 fn run(copy: BulkCopy, to: Register, from: Register, bytes: Register, code: &mut Code) {
-    let (from_space, to_space) = (copy.from.name(), destination_suffix(copy.to));
+    let from_space = copy.from.name();
+    let to_space = destination_suffix(copy.to);
     let step = copy.reduction.and_then(|(_, ty)| ty).map_or(CHUNK_BYTES, |ty| ty.bytes().into());
     let count = value!(code, B32, "div.u32", bytes, step);
     let has_any = value!(code, Pred, "setp.gt.s32", bytes, 0);

@@ -80,7 +80,8 @@ pub fn start(instruction: &Instruction, has_policy: bool, code: &mut Code) -> Op
 fn leading_bytes(source: Register, count: Register, registers: &[Register], code: &mut Code) {
     for index in 0..4 * registers.len() as i64 - 1 {
         let is_wanted = code.compute(Type::Pred, "setp.gt.u32", [count.into(), index.into()]);
-        let (byte, word) = (code.compute(Type::B32, "mov.b32", [0.into()]), registers[index as usize / 4]);
+        let byte = code.compute(Type::B32, "mov.b32", [0.into()]);
+        let word = registers[index as usize / 4];
         code.push(only_if(is_wanted, instruction!("ld.global.u8", byte, at(source, index))));
         code.push(instruction!("shl.b32", byte, byte, index % 4 * 8));
         code.push(instruction!("or.b32", word, word, byte));

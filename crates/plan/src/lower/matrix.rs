@@ -22,8 +22,8 @@ pub fn rows(
     code: &mut Code,
 ) -> Option<()> {
     let is_load = !is_store;
-    let (data, address) =
-        (instruction.operands.get(usize::from(!is_load))?, instruction.operands.get(usize::from(is_load))?);
+    let data = instruction.operands.get(usize::from(!is_load))?;
+    let address = instruction.operands.get(usize::from(is_load))?;
     let address = address_value(address, code)?;
     require_aligned_rows(address, space, 8 * data.elements().len() as i64, code);
     let space = suffix(space);
@@ -42,7 +42,8 @@ pub fn rows(
     let mut transfer = Vec::new();
     for (first_row, register) in (0..).step_by(8).zip(data.elements()) {
         if !is_transposed {
-            let (row, bytes) = (affine(code, group, 1, first_row), affine(code, member, 4, 0));
+            let row = affine(code, group, 1, first_row);
+            let bytes = affine(code, member, 4, 0);
             transfer.push((32, register.clone(), element(code, row, bytes)));
             continue;
         }
@@ -51,7 +52,8 @@ pub fn rows(
             code.push(instruction!("mov.b32", words(&pair).1, register));
         }
         for (half, next) in pair.into_iter().zip(0..) {
-            let (row, bytes) = (affine(code, member, 2, first_row + next), affine(code, group, 2, 0));
+            let row = affine(code, member, 2, first_row + next);
+            let bytes = affine(code, group, 2, 0);
             transfer.push((16, half.into(), element(code, row, bytes)));
         }
     }
@@ -104,7 +106,8 @@ pub fn fragment(
     let is_load = !is_store;
     let line_bytes = line_elements * bits / 8;
     let chunk_bytes = Some(line_bytes.min(16)).filter(|bytes| matches!(bytes, 8 | 16))?;
-    let (per_line, space) = (line_bytes / chunk_bytes, suffix(matrix_space));
+    let per_line = line_bytes / chunk_bytes;
+    let space = suffix(matrix_space);
     let start = address_value(instruction.operands.get(usize::from(is_load))?, code)?;
     let stride = instruction.operands.get(2).cloned().unwrap_or(line_elements.into());
     let stride_bits = code.compute(Type::B32, "mul.lo.s32", [stride, bits.into()]);

@@ -34,7 +34,9 @@ pub fn result(op: Op, operands: &[u64]) -> Option<u64> {
 }
 
 fn binary(op: IntegerOp, ty: Type, first: u64, second: u64) -> Option<i128> {
-    let (a, b, shift) = (number(first, ty), number(second, ty), (second as u32).min(64));
+    let a = number(first, ty);
+    let b = number(second, ty);
+    let shift = (second as u32).min(64);
     Some(match op {
         IntegerOp::Add => a + b,
         IntegerOp::Sub => a - b,

@@ -54,7 +54,8 @@ pub fn body(function: &Function, probes: Probes, alignment: u32) -> Body {
 
 /// Each local's bytes of the frame, and each object's. The gaps between the objects are objects too.
 fn lay_out(function: &Function) -> (FxHashMap<&str, Range<u32>>, Vec<Range<u32>>) {
-    let (mut locals, mut objects) = (FxHashMap::default(), Vec::new());
+    let mut locals = FxHashMap::default();
+    let mut objects = Vec::new();
     for (local, Range { start, end }) in function.locals.iter().zip(function.local_bytes()) {
         let own = function.objects.iter().filter(|object| object.local == local.name);
         let mut edges: Vec<u32> = own.flat_map(|object| [object.bytes.start, object.bytes.end]).collect();

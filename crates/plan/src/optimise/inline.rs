@@ -67,7 +67,8 @@ fn splice(body: &mut Body, (call, at): (&Call, Position), callee: &Body, outer_c
         argument.parts.iter().for_each(|part| cells.store(body, at, part.offset.into(), part.ty, &part.operand));
     }
     for Item { kind, position } in &callee.items {
-        let (caller, live_bytes) = (position.caller.or(outer_caller), shifted(position.live_bytes));
+        let caller = position.caller.or(outer_caller);
+        let live_bytes = shifted(position.live_bytes);
         let mut item = Item { kind: kind.clone(), position: Position { site: position.site, caller, live_bytes } };
         item.kind.visit_registers(&mut |register, _| register.0 += first_register);
         item.kind.visit_labels(|label| *label = Label(first_label + label.0));

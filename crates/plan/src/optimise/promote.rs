@@ -52,7 +52,8 @@ fn split(piece: Piece, edges: &BTreeSet<i64>, parts: &mut Vec<Piece>) {
 
 impl Cells {
     pub fn new(function: &mut Function, pieces: &[Piece]) -> Self {
-        let (mut parts, mut edges) = (pieces.to_vec(), BTreeSet::new());
+        let mut parts = pieces.to_vec();
+        let mut edges = BTreeSet::new();
         loop {
             edges.extend(parts.iter().flat_map(|part| [part.offset, part.end()]));
             let whole = std::mem::take(&mut parts);

@@ -56,7 +56,8 @@ pub fn values(body: &mut Body) {
     let n_registers = body.function.registers.len();
     let is_stable = Liveness::of(&mut body.items, n_registers).stable_names();
     let items = std::mem::take(&mut body.items);
-    let (facts, written_at) = (vec![None; n_registers], vec![0; n_registers]);
+    let facts = vec![None; n_registers];
+    let written_at = vec![0; n_registers];
     let mut known = Known {
         body,
         facts,
@@ -84,7 +85,8 @@ fn may_change_frame(action: &Action) -> bool {
 impl Known<'_> {
     /// What a register was given, if the registers that this speaks of still hold what they did.
     fn fact(&self, register: Register) -> Option<Fact> {
-        let (fact, written_at) = (self.facts[register.index()]?, self.written_at[register.index()]);
+        let fact = self.facts[register.index()]?;
+        let written_at = self.written_at[register.index()];
         let mut operands = fact.operands().into_iter().flatten().map(Register::index);
         let holds = if written_at > self.joined_at {
             operands.all(|operand| self.written_at[operand] < written_at)

@@ -20,8 +20,10 @@ pub fn jumps(body: &mut Body) {
 pub fn dead_writes(body: &mut Body) {
     let n_registers = body.function.registers.len();
     let liveness = Liveness::of(&mut body.items, n_registers);
-    let (mut is_kept, mut live_in_block) = (vec![true; body.items.len()], vec![usize::MAX; n_registers]);
-    let (mut read, mut written) = (Vec::new(), Vec::new());
+    let mut is_kept = vec![true; body.items.len()];
+    let mut live_in_block = vec![usize::MAX; n_registers];
+    let mut read = Vec::new();
+    let mut written = Vec::new();
     for (number, block) in liveness.blocks.iter().enumerate() {
         block.live_out.iter().for_each(|&register| live_in_block[register as usize] = number);
         for index in block.nodes.clone().rev() {

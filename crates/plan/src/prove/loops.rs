@@ -28,7 +28,8 @@ impl Increase {
         else {
             return None;
         };
-        let (values, step) = (registers.of(added)?, registers.number(step, ty)?);
+        let values = registers.of(added)?;
+        let step = registers.number(step, ty)?;
         let distance = values.high - values.low;
         let cannot_wrap = step.low > 0 && distance + step.high < 1 << ty.bits();
         let is_wired = sum == moved && *added == counter.into() && sum != added;

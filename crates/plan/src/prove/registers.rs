@@ -132,7 +132,8 @@ impl<'a> Registers<'a> {
             (IntegerOp::Mad(Part::Low | Part::Wide), [a, b, c]) => number(a)?.times(number(b)?)?.plus(self.of(c)?),
             (IntegerOp::Shl, [a, bits]) => self.of(a)?.times(Span::exactly(1 << distance(bits)?)),
             (IntegerOp::Shr, [a, bits]) => {
-                let (a, bits) = (number(a)?, distance(bits)?);
+                let a = number(a)?;
+                let bits = distance(bits)?;
                 Some(Span::between(a.low >> bits, a.high >> bits))
             }
             (IntegerOp::Not, [a]) => Span::exactly(-1).minus(number(a)?),

@@ -34,7 +34,8 @@ pub struct Given {
 
 fn number(word: &str, scalar: Scalar) -> Result<u64> {
     if scalar.is_float() {
-        let (text, mut end) = (CString::new(word)?, std::ptr::null_mut());
+        let text = CString::new(word)?;
+        let mut end = std::ptr::null_mut();
         // SAFETY: the text ends in a zero, and `end` comes to point into it. Only C reads hexadecimal floats.
         let (value, next) = unsafe { (libc::strtod(text.as_ptr(), &mut end), *end) };
         ensure!(next == 0, "`{word}` is not a number");
@@ -51,7 +52,8 @@ fn number(word: &str, scalar: Scalar) -> Result<u64> {
 /// Repeats the numbers until they fill `count` elements.
 fn encode(numbers: &[&str], ty: Value, count: usize) -> Result<Vec<u8>> {
     let bits: Vec<u64> = numbers.iter().map(|word| number(word, ty.scalar)).collect::<Result<_>>()?;
-    let (mut bits, mut bytes) = (bits.iter().cycle(), vec![0; count * ty.bytes()]);
+    let mut bits = bits.iter().cycle();
+    let mut bytes = vec![0; count * ty.bytes()];
     for element in bytes.chunks_mut(ty.bytes()) {
         for (place, bits) in element.chunks_mut(ty.scalar.bytes()).take(ty.width.into()).zip(&mut bits) {
             place.copy_from_slice(&bits.to_le_bytes()[..place.len()]);
@@ -74,7 +76,8 @@ fn sampler(words: &[&str]) -> Result<u64> {
 
 fn image(words: &[&str], pixel: Value) -> Result<Image> {
     let size = [after(words, "image_width")?.parse()?, after(words, "image_height")?.parse()?, 1];
-    let (order, format) = (after(words, "image_channel_order")?, after(words, "image_channel_data_type")?);
+    let order = after(words, "image_channel_order")?;
+    let format = after(words, "image_channel_data_type")?;
     let image = Image::named(&order.to_lowercase(), &format.to_lowercase(), size).context("unknown image format")?;
     ensure!(image.pixel_bytes as usize == pixel.bytes(), "the pixels are not of the image's format");
     Ok(image)
@@ -117,7 +120,8 @@ impl Given {
 
     fn is_near(&self, found: u64, expected: u64) -> bool {
         let scalar = self.ty.scalar;
-        let (found_number, expected_number) = (scalar.to_float(found), scalar.to_float(expected));
+        let found_number = scalar.to_float(found);
+        let expected_number = scalar.to_float(expected);
         if !scalar.is_float() {
             let distance = scalar.to_integer(found).abs_diff(scalar.to_integer(expected));
             return match self.tolerance {

@@ -22,7 +22,8 @@ impl Section {
 pub fn read(text: &str) -> (Section, Vec<Section>) {
     let text = text.split_once("/*!").and_then(|(_, rest)| rest.split_once("!*/")).map_or(text, |(inside, _)| inside);
     let lines: Vec<&str> = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).collect();
-    let (mut config, mut tests) = (Section::default(), Vec::new());
+    let mut config = Section::default();
+    let mut tests = Vec::new();
     for line in lines.join("\n").replace("\\\n", " ").lines().map(str::trim) {
         if line == "[test]" {
             tests.push(config.clone());

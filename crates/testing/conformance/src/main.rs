@@ -66,7 +66,8 @@ fn run_apart(options: &Options, file: &str) -> Result<Vec<Outcome>> {
 }
 
 fn main() -> Result<ExitCode> {
-    let (options, root) = (Options::parse(), unpacked()?);
+    let options = Options::parse();
+    let root = unpacked()?;
     if let Some(file) = &options.one_file {
         return run_here(&options, &root.join(file)).map(|()| ExitCode::SUCCESS);
     }

@@ -151,7 +151,8 @@ impl Runner {
         let Some(entry) = compiled.module.function(name) else { bail!("the program has no kernel `{name}`") };
         let [inputs, outputs] =
             ["arg_in", "arg_out"].map(|key| test.all(key).map(Given::read).collect::<Result<Vec<_>>>());
-        let (inputs, outputs) = (inputs?, outputs?);
+        let inputs = inputs?;
+        let outputs = outputs?;
         let launch = launch(test, entry, &inputs, &outputs)?;
         let recorded = self.record(compiled, &launch);
         let failure = match recorded

@@ -11,7 +11,8 @@ const UNPACK: &str = "apt-get download piglit && mkdir tests && dpkg --fsys-tarf
 
 /// The folder that holds `tests` and `generated_tests`. It appears whole or not at all.
 pub fn unpacked() -> Result<PathBuf> {
-    let (cache, folder) = (lanewise_compile::cache_folder(), lanewise_compile::cache_folder().join("piglit"));
+    let cache = lanewise_compile::cache_folder();
+    let folder = lanewise_compile::cache_folder().join("piglit");
     if !folder.exists() {
         fs::create_dir_all(&cache)?;
         let staging = tempfile::tempdir_in(&cache)?;
@@ -30,7 +31,8 @@ pub fn unpacked() -> Result<PathBuf> {
 
 /// Every test file, in order, relative to `root`.
 pub fn files(root: &Path) -> Result<Vec<String>> {
-    let (mut pending, mut found) = (vec![root.to_owned()], Vec::new());
+    let mut pending = vec![root.to_owned()];
+    let mut found = Vec::new();
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             for entry in fs::read_dir(&path)? {

@@ -63,11 +63,13 @@ impl Context {
     pub fn new(ordinal: i32) -> Result<Self, EngineError> {
         super::start()?;
         let device = result::device::get(ordinal).doing("find the GPU")?;
-        let (target, mut raw) = (super::target(device)?, null_mut());
+        let target = super::target(device)?;
+        let mut raw = null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { sys::cuCtxCreate_v2(&mut raw, 0, device) }.doing("open the GPU")?;
         let stream = || result::stream::create(StreamKind::NonBlocking).doing("make a stream");
-        let (launches, copies) = (stream()?, stream()?);
+        let launches = stream()?;
+        let copies = stream()?;
         Ok(Self {
             target,
             ordinal,

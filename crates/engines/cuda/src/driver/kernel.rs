@@ -37,7 +37,9 @@ fn c_string(text: &str) -> Result<CString, EngineError> {
 }
 
 fn compile(ptx: &str, effort: Effort) -> Result<sys::CUmodule, EngineError> {
-    let (ptx, mut log, mut module) = (c_string(ptx)?, [0u8; LOG_BYTES], null_mut());
+    let ptx = c_string(ptx)?;
+    let mut log = [0u8; LOG_BYTES];
+    let mut module = null_mut();
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_DEBUG_INFO];
     let mut values = [
         log.as_mut_ptr().cast(),
@@ -88,7 +90,8 @@ impl<'a> Kernel<'a> {
     }
 
     fn make_room(&self, shape: Shape) -> Result<(), EngineError> {
-        let (shared, local) = (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+        let shared = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let local = CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
         // SAFETY: the function's module is loaded.
         let frame_bytes = unsafe {
             function::set_function_attribute(self.function, shared, shape.shared_bytes as i32)
@@ -119,9 +122,12 @@ impl<'a> Kernel<'a> {
         };
         let mut arguments: Vec<*mut c_void> = launch.arguments.iter().map(pointer).collect();
         let new_event = || event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).doing("make an event");
-        let (begun, ended) = (new_event()?, new_event()?);
+        let begun = new_event()?;
+        let ended = new_event()?;
         let mut running = Running { context: self.context, begun, ended, is_all_resident: shape.is_cooperative };
-        let (grid, block, stream) = (launch.grid.0.into(), launch.block.0.into(), self.context.launches);
+        let grid = launch.grid.0.into();
+        let block = launch.block.0.into();
+        let stream = self.context.launches;
         let mut start = |is_cooperative| {
             let start = if is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
             // SAFETY: each argument has its parameter's size, and the driver copies them before it returns.

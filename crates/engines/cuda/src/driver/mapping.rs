@@ -35,7 +35,8 @@ fn cover(ranges: &[Range<u64>], unit: u64) -> Vec<Range<u64>> {
 
 /// The driver hands out the gaps among its own addresses before it heeds a wish, so those are filled for a moment.
 fn reserve(wished: &Range<u64>, max_fillers: usize) -> Result<u64, EngineError> {
-    let (bytes, mut fillers) = ((wished.end - wished.start) as usize, Vec::new());
+    let bytes = (wished.end - wished.start) as usize;
+    let mut fillers = Vec::new();
     let reserve_at = |address| {
         let mut given = 0;
         // SAFETY: a reservation touches no memory.
@@ -63,7 +64,8 @@ impl<'a> Mapping<'a> {
         let type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         // SAFETY: zero is a valid value of every field, and asks for nothing special.
         let kind = sys::CUmemAllocationProp { type_, location, ..unsafe { std::mem::zeroed() } };
-        let (mut page, least) = (0, sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+        let mut page = 0;
+        let least = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
         // SAFETY: both pointers are to live values.
         unsafe { sys::cuMemGetAllocationGranularity(&mut page, &kind, least) }.doing("map memory")?;
 
@@ -73,7 +75,9 @@ impl<'a> Mapping<'a> {
             mapping.reserved.push((wished.clone(), given.wrapping_sub(wished.start)));
         }
         for pages in cover(ranges, page as u64) {
-            let (start, bytes, mut handle) = (mapping.real(pages.start), (pages.end - pages.start) as usize, 0);
+            let start = mapping.real(pages.start);
+            let bytes = (pages.end - pages.start) as usize;
+            let mut handle = 0;
             // SAFETY: the range is reserved and not yet mapped. The memory lasts until it is unmapped.
             unsafe {
                 sys::cuMemCreate(&mut handle, bytes, &kind, 0).doing(&format!("allocate {bytes} bytes"))?;

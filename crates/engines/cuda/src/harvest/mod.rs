@@ -17,7 +17,8 @@ use crate::recorder::Recorder;
 use crate::records::*;
 
 fn witness(id: u64, site: u32, caller: u32) -> Witness {
-    let (block, thread) = (id >> THREAD_BITS, (id % (1 << THREAD_BITS)) as u32);
+    let block = id >> THREAD_BITS;
+    let thread = (id % (1 << THREAD_BITS)) as u32;
     let caller = (u64::from(caller) != NO_SITE).then_some(Site(caller));
     Witness { block, thread, site: Site(site), caller, pass: None }
 }

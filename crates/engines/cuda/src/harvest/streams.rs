@@ -74,7 +74,9 @@ impl<'a> Streams<'a> {
             };
             let is_whole = !matches!(ending, Ending::Cut | Ending::NotTraced);
             own.sort_by_key(|&(_, at)| at.unwrap_or(u32::MAX));
-            let (mut passes, mut position, mut last) = (FxHashMap::<u32, u32>::default(), 0, None);
+            let mut passes = FxHashMap::<u32, u32>::default();
+            let mut position = 0;
+            let mut last = None;
             for (witness, at) in own {
                 let at = at.or(is_whole.then_some(words.len() as u32)).filter(|&at| u64::from(at) & CUT == 0);
                 let Some(at) = at else { continue };

@@ -164,7 +164,8 @@ impl Printer<'_> {
             }
             _ => self.load_access_address(access, space),
         }
-        let (mut address, mut known_space) = ("%a", space);
+        let mut address = "%a";
+        let mut known_space = space;
         match guard {
             Guard::None => {}
             Guard::Within(range) => {

@@ -81,7 +81,8 @@ impl Printer<'_> {
             Callee::Pointer(pointer) => {
                 let done = self.new_label();
                 for id in callees(self.build.plan, call) {
-                    let (next, address) = (self.new_label(), self.build.placement.functions[&self.build.plan[id].name]);
+                    let next = self.new_label();
+                    let address = self.build.placement.functions[&self.build.plan[id].name];
                     emit!(self, "setp.ne.u64 %p, {pointer}, {address};\n@%p bra {next};");
                     self.call_function(id, call);
                     emit!(self, "bra {done};\n{next}:");

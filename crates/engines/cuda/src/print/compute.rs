@@ -53,7 +53,8 @@ impl Printer<'_> {
     /// The operand as the driver must see it. A symbol's address goes in the scratch register numbered `scratch`.
     pub fn value(&mut self, operand: &Operand, bits: u32, scratch: usize) -> Operand {
         let placement = self.build.placement;
-        let (wide, narrow) = (format!("%wide{scratch}"), format!("%narrow{scratch}"));
+        let wide = format!("%wide{scratch}");
+        let narrow = format!("%narrow{scratch}");
         match operand {
             Operand::Symbol(name, offset) => match self.placed(name) {
                 Some(placed) => self.load_address(&wide, placed, *offset),
@@ -118,7 +119,8 @@ impl Printer<'_> {
         let mut relocated = instruction.clone();
         let bits = instruction.op().source_type().map_or(64, |ty| ty.bits());
         let mut spaces = instruction.op().spaces().into_iter();
-        let (mut space, mut scratch) = (Space::Generic, 0);
+        let mut space = Space::Generic;
+        let mut scratch = 0;
         for operand in &mut relocated.operands {
             operand.visit_mut(&mut |leaf| {
                 let new = match &*leaf {

@@ -39,7 +39,8 @@ impl<'a> Printer<'a> {
     pub fn new(build: &'a Build<'a>, id: FunctionId, is_traced: bool) -> Self {
         let (text, rare_text) = Default::default();
         let routine = build.copies.get(is_traced).routine(id);
-        let (offsets, position) = (Offsets::find(routine, build.placement), Position::default());
+        let offsets = Offsets::find(routine, build.placement);
+        let position = Position::default();
         Self { build, id, is_traced, text, routine, position, unwritten: 0, offsets, rare_text, n_labels: 0 }
     }
 
@@ -156,7 +157,8 @@ impl<'a> Printer<'a> {
     fn switch(&mut self, index: &Operand, targets: &[Label]) {
         emit!(self, "mov.b32 %w, {index};\nsetp.ge.u32 %p, %w, {};", targets.len());
         self.fail_if("%p", KIND_TRAP);
-        let (table, targets) = (self.new_label(), targets.iter().map(|&label| self.label(label)).collect::<Vec<_>>());
+        let table = self.new_label();
+        let targets = targets.iter().map(|&label| self.label(label)).collect::<Vec<_>>();
         emit!(self, "{table}: .branchtargets {};\nbrx.idx %w, {table};", targets.join(", "));
     }
 
@@ -173,7 +175,8 @@ impl<'a> Printer<'a> {
     /// Goes out of line to `rare` where the predicate holds, and gives the label at which the thread comes back.
     #[must_use]
     pub fn branch_out(&mut self, predicate: &str, rare: impl FnOnce(&mut Self)) -> String {
-        let (out, back) = (self.new_label(), self.new_label());
+        let out = self.new_label();
+        let back = self.new_label();
         emit!(self, "@{predicate} bra {out};");
         let usual = mem::replace(&mut self.text, format!("{out}:\n"));
         rare(self);

@@ -48,7 +48,8 @@ impl Sample {
 
     fn compiled(&self) -> Case {
         let Some((source, rest)) = self.marked else { return Case::named(&self.name) };
-        let (kernel, launch) = (self.name.split_once(':').unwrap().0, rest.split_once(';').unwrap().1);
+        let kernel = self.name.split_once(':').unwrap().0;
+        let launch = rest.split_once(';').unwrap().1;
         let grid = if launch.contains("grid") { "" } else { "grid = [1]" };
         Case::new(source, &format!("kernel = '{kernel}'\n{grid}\n{}", launch.replace(';', "\n")))
     }
@@ -61,7 +62,8 @@ pub fn job<'a>(case: &'a Case, plan: &'a Plan, request: &'a Request) -> Job<'a> 
 /// Every probe that a device has, with the first block traced.
 pub fn everything() -> Request {
     let checks = Checks { nan: true, ..Checks::default() };
-    let (traced_blocks, trace_words) = (vec![0], 1 << 24);
+    let traced_blocks = vec![0];
+    let trace_words = 1 << 24;
     Request { traced_blocks, trace_words, trace_first_fault: true, checks, count_hits: true, ..Request::default() }
 }
 

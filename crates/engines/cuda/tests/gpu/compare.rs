@@ -78,7 +78,8 @@ enum Meaning<'a> {
 
 fn meaning(layout: &Layout, bits: u64) -> Meaning<'_> {
     const LOW: u64 = u32::MAX as u64;
-    let (address, window) = (bits & !REFUSED, &layout.local_window);
+    let address = bits & !REFUSED;
+    let window = &layout.local_window;
     let past = layout.regions.iter().find(|region| region.addresses.end == address);
     let region = layout.region_at(address).or(past);
     if let Some((name, _)) = layout.functions.iter().find(|(_, own)| *own == bits) {

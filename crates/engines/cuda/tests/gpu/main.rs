@@ -86,7 +86,8 @@ fn differences(sample: &Sample, folder: &Path) -> Vec<String> {
 
 #[test]
 fn the_gpu_agrees_with_the_simulator() {
-    let (has_gpu, kept) = (!lanewise_cuda_engine::devices().is_empty(), std::env::var_os("LANEWISE_GPU_RUNS"));
+    let has_gpu = !lanewise_cuda_engine::devices().is_empty();
+    let kept = std::env::var_os("LANEWISE_GPU_RUNS");
     if !has_gpu && kept.is_none() {
         return lanewise_testkit::skip("no NVIDIA GPU");
     }

@@ -36,7 +36,8 @@ fn spaces(space: Space, kind: AccessKind) -> Vec<Space> {
 impl Writer<'_> {
     fn region(&self, owner: &Owner) -> Option<Extent> {
         let (region, offset) = self.context.memory.find(owner)?;
-        let (start, end) = (region.addresses.start, region.addresses.end);
+        let start = region.addresses.start;
+        let end = region.addresses.end;
         Some(Extent { space: region.space, start, bytes: end - start, offset })
     }
 
@@ -99,7 +100,8 @@ impl Writer<'_> {
         };
         let found = match access.bounds {
             Bounds::Lent { start, bytes: size } => {
-                let (start, size) = (self.note(start, false), self.note(size, false));
+                let start = self.note(start, false);
+                let size = self.note(size, false);
                 format!("within(address, {bytes}, PRIVATE, {start}, {size}, {start} - LOCAL_WINDOW)")
             }
             _ => self.place(*bytes, &spaces(access.space, access.kind), self.extent(access)),
@@ -150,7 +152,8 @@ impl Writer<'_> {
             .map(|operand| self.read(operand, ty))
             .collect::<Option<Vec<_>>>()?
             .join(", ");
-        let (prefix, name) = (if ty.bits() == 64 { "atom" } else { "atomic" }, exact_type(ty));
+        let prefix = if ty.bits() == 64 { "atom" } else { "atomic" };
+        let name = exact_type(ty);
         let on = |space, array| {
             format!("{prefix}_{operation}((volatile {space} {name} *)(s->{array} + found.at), {values})")
         };

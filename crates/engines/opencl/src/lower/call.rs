@@ -84,7 +84,8 @@ impl Writer<'_> {
     }
 
     fn call_function(&mut self, id: FunctionId, call: &Call) -> Option<()> {
-        let (callee, waits) = (&self.context.job.plan[id], self.context.graph.waits[id.index()]);
+        let callee = &self.context.job.plan[id];
+        let waits = self.context.graph.waits[id.index()];
         let offsets = pack(&callee.parameters, 0);
         let [arguments, result] = match waits {
             true => ["in", "out"].map(|field| format!("frames->f{}.{field}", id.0)),

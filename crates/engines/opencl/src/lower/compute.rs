@@ -39,7 +39,9 @@ fn float_value(op: FloatOp, finish: Finish, values: &[String]) -> Option<String>
 fn integer_value(op: IntegerOp, ty: Type, bits: &[String]) -> Option<String> {
     use IntegerOp::*;
     let read = |ty| bits.iter().map(|bits| from_bits(bits, ty)).collect::<Option<Vec<_>>>();
-    let (typed, plain, width) = (read(ty)?, read(ty.untyped())?, ty.bits());
+    let typed = read(ty)?;
+    let plain = read(ty.untyped())?;
+    let width = ty.bits();
     let byte = |index: usize| Some(format!("((uint){} & 0xff)", bits.get(index)?));
     let shift = || from_bits(bits.last()?, Type::U32);
     Some(match (op, &typed[..], &plain[..]) {
@@ -118,7 +120,8 @@ fn result_type(op: IntegerOp, ty: Type) -> Type {
 
 impl Writer<'_> {
     pub fn compute(&mut self, instruction: &Instruction) -> Option<()> {
-        let (destination, sources) = (instruction.operands.first()?, instruction.sources());
+        let destination = instruction.operands.first()?;
+        let sources = instruction.sources();
         let integer = |op, ty| move |bits: &[String]| to_bits(&integer_value(op, ty, bits)?, result_type(op, ty));
         match (instruction.op(), sources) {
             (Op::Memory(_), _) => self.parameter(instruction),
@@ -128,8 +131,9 @@ impl Writer<'_> {
             }
             (Op::Move(ty), [source]) => self.copy(destination, source, ty),
             (Op::Select(ty), [then, otherwise, predicate]) => {
-                let (then, otherwise, holds) =
-                    (self.bits(then, ty)?, self.bits(otherwise, ty)?, self.read(predicate, Type::Pred)?);
+                let then = self.bits(then, ty)?;
+                let otherwise = self.bits(otherwise, ty)?;
+                let holds = self.read(predicate, Type::Pred)?;
                 self.write(destination, ty.untyped(), &format!("{holds} ? {then} : {otherwise}"))
             }
             (Op::Address(op), [address]) => self.address_op(op, destination, address),
@@ -158,7 +162,8 @@ impl Writer<'_> {
     }
 
     fn address_op(&mut self, op: AddressOp, destination: &Operand, address: &Operand) -> Option<()> {
-        let (layout, address) = (&self.context.memory.layout, self.read(address, Type::U64)?);
+        let layout = &self.context.memory.layout;
+        let address = self.read(address, Type::U64)?;
         let (ty, value) = match op {
             AddressOp::ToGeneric(space, _) => (Type::U64, format!("{address} + {:#x}ul", layout.generic(space, 0))),
             AddressOp::FromGeneric(space, _) => (Type::U64, format!("{address} - {:#x}ul", layout.generic(space, 0))),
@@ -227,7 +232,8 @@ impl Writer<'_> {
         match (destination, source) {
             _ if ty == Type::B128 => None,
             (Operand::Vector(parts), _) => {
-                let (part, whole) = (part(parts)?, self.bits(source, ty)?);
+                let part = part(parts)?;
+                let whole = self.bits(source, ty)?;
                 (0..)
                     .zip(parts)
                     .try_for_each(|(at, into)| self.write(into, part, &format!("{whole} >> {}", at * part.bits())))

@@ -15,7 +15,8 @@ fn converted(value: &str, (to, from): (Type, Type), finish: Finish, is_integral:
         Rounding::NearestAway => return None,
     };
     let (value, rounding) = if is_integral { (format!("{to_whole}({value})"), "_rte") } else { (value.into(), suffix) };
-    let (name, saturates) = (exact_type(to), finish.saturates);
+    let name = exact_type(to);
+    let saturates = finish.saturates;
     match (to.is_float(), from.is_float()) {
         _ if finish.rectifies || finish.stays_finite || (to.is_float() && saturates) => None,
         (true, true) if to == Type::F16 => Some(format!("TO_HALF({rounding}, {value})")),

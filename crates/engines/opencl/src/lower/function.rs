@@ -77,7 +77,8 @@ impl Writer<'_> {
 
     /// The register's name. A statement's reads must be noted before its writes.
     pub fn note(&mut self, register: Register, is_write: bool) -> String {
-        let (lifetime, here) = (&mut self.lifetimes[register.index()], Lifetime::Within(self.stretch));
+        let lifetime = &mut self.lifetimes[register.index()];
+        let here = Lifetime::Within(self.stretch);
         *lifetime =
             if *lifetime == here || (*lifetime == Lifetime::Unused && is_write) { here } else { Lifetime::Long };
         format!("r{}", register.0)
@@ -164,7 +165,8 @@ impl Writer<'_> {
             }
         };
         if let (true, [word, lane, ..]) = (is_shuffle, instruction.sources()) {
-            let (word, lane) = (self.read(word, Type::B32)?, self.read(lane, Type::B32)?);
+            let word = self.read(word, Type::B32)?;
+            let lane = self.read(lane, Type::B32)?;
             self.line(format!("s->word = {word}; s->lane = {lane};"));
         }
         self.survey_sync(is_shuffle);
@@ -176,7 +178,8 @@ impl Writer<'_> {
     /// Whether any element's magnitude is in a relation to infinity's. Compares bits, so it needs no arithmetic in the type.
     fn beside_infinity(&mut self, Float { operand, ty }: &Float, relation: &str) -> Option<String> {
         let (element, count) = parts_of(*ty);
-        let (bits, width) = (self.read(operand, ty.untyped())?, element.bits());
+        let bits = self.read(operand, ty.untyped())?;
+        let width = element.bits();
         let infinity: u64 = match element {
             Type::F16 => 0x7c00,
             Type::F32 => 0x7f80_0000,
@@ -193,7 +196,8 @@ impl Writer<'_> {
         match probe {
             Probe::Enter(segment) => self.append(&segment.0.to_string()),
             Probe::Log { value, .. } => {
-                let (name, bits) = (self.note(*value, false), self.function.registers[value.index()].bits());
+                let name = self.note(*value, false);
+                let bits = self.function.registers[value.index()].bits();
                 if bits == 64 { self.append_wide(&name) } else { self.append(&name) }
             }
             Probe::Arrive(stop) if request.count_hits => {
@@ -224,7 +228,8 @@ impl Writer<'_> {
     }
 
     fn finish(self) -> LoweredFunction {
-        let (id, waits) = (self.id.0, self.context.graph.waits[self.id.index()]);
+        let id = self.id.0;
+        let waits = self.context.graph.waits[self.id.index()];
         let (mut declarations, mut fields, mut restores, mut saves) = <(String, String, String, String)>::default();
         for (index, (lifetime, &ty)) in self.lifetimes.iter().zip(&self.function.registers).enumerate() {
             let ty = register_type(ty);
@@ -239,7 +244,8 @@ impl Writer<'_> {
         }
         declarations.extend((0..MAX_HELD_WORDS).map(|at| format!("  uint held{at};\n")));
         let heading = format!("bool f{id}(Item *s, Frames *frames, uint caller, uchar *in, uchar *out)");
-        let (body, inlining) = (&self.body, self.context.graph.inlining(self.id));
+        let body = &self.body;
+        let inlining = self.context.graph.inlining(self.id);
         if !waits {
             let definition = format!("{inlining} {heading} {{\n{declarations}{body}}}\n\n");
             return LoweredFunction { frame: String::new(), frame_bytes: 0, definition };

@@ -32,7 +32,9 @@ impl Graph {
 
         let mut ready: Vec<FunctionId> =
             (0..n_functions as u32).map(FunctionId).filter(|id| n_callers[id.index()] == 0).collect();
-        let (mut order, mut starts, mut frames) = (Vec::new(), vec![0; n_functions], vec![Vec::new(); n_functions]);
+        let mut order = Vec::new();
+        let mut starts = vec![0; n_functions];
+        let mut frames = vec![Vec::new(); n_functions];
         while let Some(id) = ready.pop() {
             let frame = pack(&plan[id].locals, starts[id.index()]);
             for (_, callee) in calls(&plan[id]) {

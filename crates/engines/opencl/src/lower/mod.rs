@@ -113,7 +113,8 @@ impl Context<'_> {
             ("IS_TRACING", self.is_tracing().into()),
         ];
         let regions = memory.regions().map(|(region, offset)| {
-            let (start, bytes) = (region.addresses.start, region.addresses.end - region.addresses.start);
+            let start = region.addresses.start;
+            let bytes = region.addresses.end - region.addresses.start;
             format!("{{{start:#x}ul, {bytes}ul, {}, {offset}ul}}, ", array_of(region.space))
         });
         let local_size = |axis: usize| {
@@ -179,7 +180,9 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
         prints: plan.externals.iter().any(|name| name == call::PRINTF),
     });
 
-    let (mut frames, mut functions, mut frame_bytes) = (String::new(), String::new(), 0);
+    let mut frames = String::new();
+    let mut functions = String::new();
+    let mut frame_bytes = 0;
     for &id in &context.graph.callees_first {
         let lowered = function::lower(&context, id)?;
         frames += &lowered.frame;

@@ -43,7 +43,8 @@ fn groups_and_sub_groups_with_a_ragged_end() {
         let lanes = i / 32 * 32..(i / 32 * 32 + 32).min(70);
         let least = if i == lanes.start { i32::MAX.into() } else { 1 - i };
         let shape = (lanes.end - lanes.start) * 100 + i / 32 * 10 + 3;
-        let (sum, before) = (lanes.clone().sum(), (0..i).sum::<i64>());
+        let sum = lanes.clone().sum();
+        let before = (0..i).sum::<i64>();
         [sum, least, (lanes.start + 3) << 33, shape, (i / 32 == 1).into(), (before + i) << 33, before, 50, 207, 1]
     };
     let launch = "options = ['-cl-std=CL3.0']\nglobal = [70]\nlocal = [70]\nargs = { out = { len = 700, fill = 0 } }";

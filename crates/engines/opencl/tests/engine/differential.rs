@@ -26,7 +26,8 @@ fn assert_same(name: &str, case: &Case, simulated: &Run, recorded: &Run) {
     }
     let hits = |run: &Run| run.hits.iter().map(|hits| hits.threads).collect::<Vec<_>>();
     assert_eq!(hits(simulated), hits(recorded), "{name}");
-    let (expected, found) = (&simulated.traces[0], &recorded.traces[0]);
+    let expected = &simulated.traces[0];
+    let found = &recorded.traces[0];
     for thread in 0..expected.n_threads() {
         let path = expected.path(thread);
         assert!(path.segments().eq(found.path(thread).segments()), "{name}: thread {thread} went another way");

@@ -60,9 +60,11 @@ impl Lowering<'_> {
     pub(super) fn access(&mut self, access: &plan::Access) -> Lowered {
         let instruction = &access.instruction;
         let refuse = || unsupported(instruction);
-        let (ty, space) = (access.element_type(), access.space);
+        let ty = access.element_type();
+        let space = access.space;
         let (mut ins, offset) = self.address(space, &access.base, access.offset)?;
-        let (operands, count) = (after_address(instruction), (access.bytes / ty.bytes()) as usize);
+        let operands = after_address(instruction);
+        let count = (access.bytes / ty.bytes()) as usize;
         let element = |operand: usize, index: usize| operands.get(operand).and_then(|own| own.elements().get(index));
         let motion = match access.kind {
             AccessKind::Load => Motion::Load,
@@ -139,7 +141,9 @@ impl Lowering<'_> {
     /// A load that ends in one more word, for whether it could be made; or, given a value, a store.
     pub(super) fn quiet_access(&mut self, address: &[Word], offset: u64, bytes: u32, value: &[Word]) -> Words {
         let motion = if value.is_empty() { Motion::Load } else { Motion::Store };
-        let (space, piece_bytes, within) = (Space::Generic, bytes.min(4), self.anywhere());
+        let space = Space::Generic;
+        let piece_bytes = bytes.min(4);
+        let within = self.anywhere();
         let access = Access {
             motion,
             space,

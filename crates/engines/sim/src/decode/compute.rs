@@ -107,7 +107,8 @@ impl Lowering<'_> {
     fn parameter(&mut self, instruction: &Instruction) -> Lowered {
         let (name, parts) = instruction.parameter_parts().ok_or_else(|| unsupported(instruction))?;
         if instruction.op().is_store() {
-            let (result, mut words) = (self.scope.result.clone(), self.scope.result.clone());
+            let result = self.scope.result.clone();
+            let mut words = self.scope.result.clone();
             for (offset, ty, element) in parts {
                 let value = self.read(element, ty)?;
                 self.deposit(&mut words, offset, ty, &value)?;
@@ -145,16 +146,19 @@ impl Lowering<'_> {
     }
 
     fn alloca(&mut self, to: &Operand, bytes: &Operand, align: Option<&Operand>) -> Lowered {
-        let (top, align) = (self.scope.stack_top, self.read(align.unwrap_or(&Operand::Int(8)), Type::U32)?[0]);
+        let top = self.scope.stack_top;
+        let align = self.read(align.unwrap_or(&Operand::Int(8)), Type::U32)?[0];
         let aligned = Formula::new(Type::U32, &[Type::U32; 2], |[top, align, ..]| top.next_multiple_of(align.max(1)));
-        let (start, bytes) = (self.apply(aligned.into_kernel(), &[top, align]), self.read(bytes, Type::U32)?[0]);
+        let start = self.apply(aligned.into_kernel(), &[top, align]);
+        let bytes = self.read(bytes, Type::U32)?[0];
         self.push(Kind::Compute(simd::add32()), &[top], &[start, bytes]);
         self.write(to, Type::U32, &[start])
     }
 
     fn carry_chain(&mut self, instruction: &Instruction, link: Carry) -> Lowered {
         let [sum, carry_out] = semantics::carrying(link);
-        let (ty, carry) = (sum.result, self.scope.carry);
+        let ty = sum.result;
+        let carry = self.scope.carry;
         let carry_in = if link.takes { carry } else { super::ZERO };
         let value = self.evaluate(instruction, sum, &[carry_in])?;
         if link.gives {
@@ -167,7 +171,8 @@ impl Lowering<'_> {
     fn arithmetic(&mut self, instruction: &Instruction) -> Lowered {
         let sets_predicates = matches!(instruction.op(), Op::Compare(Comparison { result: Type::Pred, .. }));
         let formula = semantics::formula(instruction.op()).ok_or_else(|| unsupported(instruction))?;
-        let (ty, ins) = (formula.result, self.sources(instruction, &formula.sources)?);
+        let ty = formula.result;
+        let ins = self.sources(instruction, &formula.sources)?;
         let destinations = match &instruction.operands[0] {
             Operand::Pair(first, second) if sets_predicates => vec![&**first, second],
             Operand::Pair(..) => return Err(unsupported(instruction)),

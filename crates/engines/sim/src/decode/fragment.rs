@@ -14,7 +14,8 @@ impl Lowering<'_> {
         let Op::Matrix(Matrix::Transfer { is_store, fragment, is_row_major, space }) = instruction.op() else {
             return Err(refuse());
         };
-        let (is_load, layout) = (!is_store, Layout::of(fragment).ok_or_else(refuse)?);
+        let is_load = !is_store;
+        let layout = Layout::of(fragment).ok_or_else(refuse)?;
         let operand = |index: bool| instruction.operands.get(usize::from(index));
         let (Some(Operand::Address(base, offset)), Some(data)) = (operand(is_load), operand(!is_load)) else {
             return Err(refuse());
@@ -27,7 +28,8 @@ impl Lowering<'_> {
 
         // A register moves whole if its elements are neighbours in memory.
         let bits = fragment.element.bits();
-        let (ty, per_register) = (if bits == 64 { Type::B64 } else { Type::B32 }, (32 / bits).max(1));
+        let ty = if bits == 64 { Type::B64 } else { Type::B32 };
+        let per_register = (32 / bits).max(1);
         let (piece, per_piece) = match bits {
             8 | 16 if place(0, 0).0 != place(0, 1).0 => (if bits == 8 { Type::B8 } else { Type::B16 }, 1),
             _ => (ty, per_register),

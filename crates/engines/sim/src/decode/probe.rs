@@ -17,7 +17,8 @@ impl Lowering<'_> {
                 self.push(Kind::Log, &[], &words);
             }
             Probe::Nan { result, operands } => {
-                let (floats, mut ins) = (std::iter::once(result).chain(operands), Words::new());
+                let floats = std::iter::once(result).chain(operands);
+                let mut ins = Words::new();
                 for float in floats.clone() {
                     ins.extend(self.read(&float.operand, float.ty)?);
                 }

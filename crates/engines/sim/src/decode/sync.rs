@@ -74,7 +74,8 @@ impl Lowering<'_> {
                 ins.extend(self.read(element, ty)?);
             }
         }
-        let (ty, n_outs) = (collective.result, collective.result_rows);
+        let ty = collective.result;
+        let n_outs = collective.result_rows;
         let outs = self.produce(Kind::Exchange(collective), n_outs, &ins);
         let mut destinations = Vec::new();
         instruction

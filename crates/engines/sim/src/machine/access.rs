@@ -28,7 +28,9 @@ fn suits(access: &Access, target: &Target) -> bool {
 fn admit_all(access: &Access, target: &Target, registers: &Registers, low: &Row, high: &Row) -> Option<Row> {
     let [start, start_high] = split(target.start.wrapping_sub(access.offset));
     let last = target.bytes.checked_sub(access.bytes).filter(|&last| start.checked_add(last).is_some())?;
-    let (first, mask, alignment) = (low[first_lane(registers.lanes)], &registers.mask, access.bytes - 1);
+    let first = low[first_lane(registers.lanes)];
+    let mask = &registers.mask;
+    let alignment = access.bytes - 1;
     let offsets = Row::from_fn(|lane| (low[lane] & mask[lane] | first & !mask[lane]).wrapping_sub(start));
     let is_refused = any_lane(|lane| {
         let misalignment = offsets[lane].wrapping_add(target.start as u32) & alignment;
@@ -72,8 +74,9 @@ pub fn perform(
     access: &Access,
 ) -> Result<(), Halt> {
     warp.has_polled |= access.is_poll;
-    let (low, high, first) =
-        (warp.registers.get(node.ins[0]), warp.registers.get(node.ins[1]), first_lane(group.lanes));
+    let low = warp.registers.get(node.ins[0]);
+    let high = warp.registers.get(node.ins[1]);
+    let first = first_lane(group.lanes);
     if warp.tracing & group.lanes == 0
         && let Some(target) =
             block.target_of((node, access), (warp, group), join(low[first], high[first]).wrapping_add(access.offset))
@@ -147,9 +150,11 @@ impl Block<'_, '_> {
         node: &Node<RowId>,
         access: &Access,
     ) -> Result<(), Halt> {
-        let (low, high) = (*warp.registers.get(node.ins[0]), *warp.registers.get(node.ins[1]));
+        let low = *warp.registers.get(node.ins[0]);
+        let high = *warp.registers.get(node.ins[1]);
         let address = |lane: usize| join(low[lane], high[lane]).wrapping_add(access.offset);
-        let (mut left, mut refused) = (group.lanes, 0);
+        let mut left = group.lanes;
+        let mut refused = 0;
         while left != 0 {
             let mut lanes = 0;
             if let Some(target) = self.target_of((node, access), (warp, group), address(first_lane(left))) {

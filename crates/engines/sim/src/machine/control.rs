@@ -33,7 +33,8 @@ impl Block<'_, '_> {
         arguments: &[RowId],
         frame_end: u32,
     ) -> Next {
-        let (routine, caller) = (self.code.routines[callee.index()].unwrap_or_default(), group.frame);
+        let routine = self.code.routines[callee.index()].unwrap_or_default();
+        let caller = group.frame;
         let local = caller.local + frame_end;
         if group.calls.len() == MAX_CALL_DEPTH
             || local + routine.local_bytes > MAX_LOCAL_BYTES

@@ -31,9 +31,11 @@ impl Block<'_, '_> {
             call_builtin(&mut warp.registers, node, builtin, sizes);
             return Next::Step;
         }
-        let (everyone, heap) = (warp.party(group, self.code), self.world.map.heap);
+        let everyone = warp.party(group, self.code);
+        let heap = self.world.map.heap;
         for lane in each_lane(group.lanes) {
-            let (party, first) = (everyone.only(1 << lane), warp.registers.value(&node.ins[..2], lane));
+            let party = everyone.only(1 << lane);
+            let first = warp.registers.value(&node.ins[..2], lane);
             let result = match external {
                 External::Print => {
                     let arguments = warp.registers.value(&node.ins[2..], lane);

@@ -112,7 +112,8 @@ impl Block<'_, '_> {
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
 fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
-    let (ops, checks_locals) = (block.code.ops.as_slice(), block.world.job.request.checks.uninitialized);
+    let ops = block.code.ops.as_slice();
+    let checks_locals = block.world.job.request.checks.uninitialized;
     'groups: while let Some((mut group, mut limit)) = warp.take_next() {
         warp.registers.select(group.frame.rows.0, group.lanes, block.scratch.rendezvous.live(warp.index));
         let mut pc = group.pc;

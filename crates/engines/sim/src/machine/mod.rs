@@ -185,7 +185,8 @@ impl Machine {
 
     fn begin(&mut self, world: World, code: &Code, index: u64, observer: &mut Observer) {
         let Job { launch, request, .. } = world.job;
-        let (scratch, n_threads) = (&mut self.scratch, launch.block.count() as u32);
+        let scratch = &mut self.scratch;
+        let n_threads = launch.block.count() as u32;
         world
             .map
             .shared_targets()
@@ -261,8 +262,11 @@ pub fn unstarted_trace(job: Job, block: u64) -> Trace {
 
 impl Block<'_, '_> {
     fn run(&mut self, warps: &mut [Warp], may_pause: bool) -> Result<Option<Pause>, Halt> {
-        let (mut favourite, mut quiet_rounds, mut cycle) = (None, 0, Cycle::default());
-        let (mut pause, mut barriers_seen) = (Pause { has_told_others: false }, self.scratch.barrier_passes);
+        let mut favourite = None;
+        let mut quiet_rounds = 0;
+        let mut cycle = Cycle::default();
+        let mut pause = Pause { has_told_others: false };
+        let mut barriers_seen = self.scratch.barrier_passes;
         let mut spin = Cycle::default();
         let mut passes_at_first_cut = None;
         loop {

@@ -39,8 +39,8 @@ impl Block<'_, '_> {
                 digests = Row::from_fn(|lane| digest(digests[lane], row[lane]));
             }
         }
-        let (overlay, blank) =
-            (&self.out.overlay, buffer.filter(|&buffer| global.buffers[buffer as usize].written.is_some()));
+        let overlay = &self.out.overlay;
+        let blank = buffer.filter(|&buffer| global.buffers[buffer as usize].written.is_some());
         let was_blank =
             |address: u64| blank.map_or(0, |buffer| overlay.blank_bytes(global, buffer, (address - base) as u32));
         let seen = lanewise_checks::Access {

@@ -93,7 +93,8 @@ impl Block<'_, '_> {
         node: &Node<RowId>,
         collective: &Collective,
     ) -> Next {
-        let (masks, live) = (warp.registers.get(node.ins[0]), self.scratch.rendezvous.live(warp.index));
+        let masks = warp.registers.get(node.ins[0]);
+        let live = self.scratch.rendezvous.live(warp.index);
         let mask = masks[first_lane(group.lanes)];
         if self.code.variant.is_observed {
             self.observer.offer(warp.party(group, self.code), masks);
@@ -131,7 +132,8 @@ impl Block<'_, '_> {
     fn complete(&mut self, warp: &mut Warp, exchange: Exchange) {
         let mut kind = None;
         for group in warp.groups.iter().filter(|group| group.lanes & exchange.present != 0) {
-            let (node, mask) = (self.code.node(group.pc), Row::mask(group.lanes));
+            let node = self.code.node(group.pc);
+            let mask = Row::mask(group.lanes);
             self.scratch.operands.resize(node.ins.len() - 1, Row::ZERO);
             for (operand, id) in self.scratch.operands.iter_mut().zip(&node.ins[1..]) {
                 operand.blend(&warp.registers.rows[id.index(group.frame.rows.0)], &mask);

@@ -46,7 +46,8 @@ fn word_of<const N: usize>(bytes: &[u8]) -> u32 {
 /// Eight lanes at a time, since in a block of two dimensions that many often read one word or eight in a row.
 #[inline(always)]
 fn gather<const N: usize>(bytes: &[u8], span: &Span, skip: u32) -> Row {
-    let (bytes, mut row) = (&bytes[skip as usize..], Row::ZERO);
+    let bytes = &bytes[skip as usize..];
+    let mut row = Row::ZERO;
     for (words, offsets) in row.as_chunks_mut::<8>().0.iter_mut().zip(span.offsets.as_chunks::<8>().0) {
         let at = |offset: u32| &bytes[offset as usize..];
         if *offsets == [offsets[0]; 8] {
@@ -129,7 +130,8 @@ impl Block<'_, '_> {
         let bytes = &word.to_le_bytes()[..N];
         match store {
             Store::Local => {
-                let (own, shift) = (&mut local[offset as usize / 4][lane], offset % 4 * 8);
+                let own = &mut local[offset as usize / 4][lane];
+                let shift = offset % 4 * 8;
                 *own = *own & !(u32::MAX >> (32 - 8 * N) << shift) | word_of::<N>(bytes) << shift;
             }
             Store::Shared => self.scratch.shared[offset as usize..][..N].copy_from_slice(bytes),
@@ -140,7 +142,9 @@ impl Block<'_, '_> {
 
     #[inline(always)]
     fn load<const N: usize>(&mut self, local: &[Row], span: &Span, skip: u32) -> Row {
-        let (global, first, mut row) = (self.world.global, span.first() + skip, Row::ZERO);
+        let global = self.world.global;
+        let first = span.first() + skip;
+        let mut row = Row::ZERO;
         match span.store {
             Store::Shared => return gather::<N>(&self.scratch.shared, span, skip),
             Store::Global(buffer) if !global.buffers[buffer as usize].is_mutable => {
@@ -170,7 +174,8 @@ impl Block<'_, '_> {
         let first = span.first() + skip;
         match span.store {
             Store::Local if span.is_uniform() => {
-                let (lanes, shift) = (Row::mask(span.lanes), first % 4 * 8);
+                let lanes = Row::mask(span.lanes);
+                let shift = first % 4 * 8;
                 let mask = Row::from_fn(|lane| lanes[lane] >> (32 - 8 * N) << shift);
                 local[first as usize / 4].blend(&Row::from_fn(|lane| row[lane] << shift), &mask);
             }
@@ -218,7 +223,9 @@ impl Block<'_, '_> {
     }
 
     fn update(&mut self, warp: &mut Warp, node: &Node<RowId>, access: &Access, update: &Update, span: &Span) {
-        let (global, bytes, registers) = (self.world.global, update.element_bytes, &mut warp.registers);
+        let global = self.world.global;
+        let bytes = update.element_bytes;
+        let registers = &mut warp.registers;
         let width = bytes.div_ceil(4) as usize;
         // Adding zero is a poll in disguise. Only a poll's effect on the schedule depends on what memory held.
         let is_poll = access.is_poll || span.lanes & registers.get(node.ins[2]).nonzero() == 0;
@@ -232,8 +239,9 @@ impl Block<'_, '_> {
                 |at: usize| if at % 2 < width { registers.get(operands[at / 2 * width + at % 2]) } else { &Row::ZERO };
             let ([a_low, a_high, b_low, b_high], mut olds) = ([0, 1, 2, 3].map(row), [Row::ZERO; 2]);
             for lane in each_lane(span.lanes) {
-                let (offset, a, b) =
-                    (span.offsets[lane] + skip, join(a_low[lane], a_high[lane]), join(b_low[lane], b_high[lane]));
+                let offset = span.offsets[lane] + skip;
+                let a = join(a_low[lane], a_high[lane]);
+                let b = join(b_low[lane], b_high[lane]);
                 let (old, new) = match (span.store, deferrable) {
                     (Store::Global(buffer), Some(deferrable)) => {
                         self.out.overlay.reduce(global, buffer, offset, deferrable, a);

@@ -79,7 +79,8 @@ impl<'a> Global<'a> {
 
     /// The layout, with what each region held before the run and holds now.
     pub fn into_layout(self, plan: &Plan, launch: &Launch, map: &AddressMap, heap: &Heap) -> Layout {
-        let (mut layout, mut variables) = (map.layout.clone(), plan.variables.iter());
+        let mut layout = map.layout.clone();
+        let mut variables = plan.variables.iter();
         for (region, buffer) in layout.regions.iter_mut().zip(self.buffers) {
             if let Owner::Variable(_) = region.owner {
                 let variable = variables.next().filter(|variable| variable.space != Space::Shared);

@@ -124,7 +124,9 @@ impl AddressMap {
         for (index, allocation) in (0..).zip(&launch.allocations) {
             map.add(Owner::Allocation(index), Space::Global, allocation.address, allocation.bytes.len() as u64)?;
         }
-        let (mut shared, mut constants, mut globals) = (SHARED, CONSTANTS, GLOBALS);
+        let mut shared = SHARED;
+        let mut constants = CONSTANTS;
+        let mut globals = GLOBALS;
         let place = |end: &mut u64, gap: u64, bytes: u64| {
             let start = (*end + gap).next_multiple_of(gap);
             *end = start + bytes.min(WINDOW_BYTES);
@@ -168,7 +170,8 @@ impl AddressMap {
             bytes: GRID_WORKSPACE_BYTES,
             at: 0,
         });
-        let (at, bytes) = (RESERVED_SHARED.start, RESERVED_SHARED.len() as u32);
+        let at = RESERVED_SHARED.start;
+        let bytes = RESERVED_SHARED.len() as u32;
         map.by_address.push(Target {
             store: Store::Shared,
             space: Space::Shared,

@@ -89,7 +89,8 @@ fn apply(bytes: &mut [u8], update: &Update, a: u64, b: u64) -> (u64, u64) {
 /// An access never spans two lines, unless its buffer is less aligned than it is; `pieces` cuts those that may.
 #[inline(always)]
 fn pieces(offset: u32, bytes: usize, mut each: impl FnMut(u32, usize, std::ops::Range<usize>)) {
-    let (number, start) = (offset / LINE_BYTES as u32, offset as usize % LINE_BYTES);
+    let number = offset / LINE_BYTES as u32;
+    let start = offset as usize % LINE_BYTES;
     if start + bytes <= LINE_BYTES {
         each(number, start, 0..bytes);
     } else {
@@ -171,8 +172,9 @@ impl Overlay {
     #[inline(always)]
     pub fn reduce(&mut self, global: &Global, buffer: u32, offset: u32, update: u16, operand: u64) {
         self.line(global, (buffer, offset / LINE_BYTES as u32));
-        let (line, start, own) =
-            (&mut self.lines[self.last], offset as usize % LINE_BYTES, &self.updates[usize::from(update)]);
+        let line = &mut self.lines[self.last];
+        let start = offset as usize % LINE_BYTES;
+        let own = &self.updates[usize::from(update)];
         line.reduced |= byte_mask(start, own.element_bytes as usize);
         apply(&mut line.bytes[start..], own, operand, 0);
         self.deferred.push(Deferred { line: self.last as u32, start: start as u8, update, operand });
@@ -190,7 +192,8 @@ impl Overlay {
     pub fn extents(&self) -> Extents {
         let mut extents = Extents::default();
         for line in &self.lines {
-            let (buffer, number) = (line.key.0 as usize, line.key.1);
+            let buffer = line.key.0 as usize;
+            let number = line.key.1;
             extents.0.resize(extents.0.len().max(buffer + 1), [(u32::MAX, 0); 2]);
             for (own, bytes) in extents.0[buffer].iter_mut().zip([line.needed(), line.written | line.reduced]) {
                 *own = if bytes == 0 { *own } else { (own.0.min(number), own.1.max(number)) };
@@ -214,7 +217,8 @@ impl Overlay {
 
     pub fn commit(&self, global: &mut Global) {
         for line in self.lines.iter().filter(|line| line.written | line.reduced != 0) {
-            let (buffer, number) = (&mut global.buffers[line.key.0 as usize], line.key.1 as usize);
+            let buffer = &mut global.buffers[line.key.0 as usize];
+            let number = line.key.1 as usize;
             if let Some(written) = &mut buffer.written {
                 written[number] |= line.written | line.reduced;
             }

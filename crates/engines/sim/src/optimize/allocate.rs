@@ -34,7 +34,8 @@ pub fn rows(nodes: &[Node], liveness: &Liveness, go_first: impl Fn(usize) -> boo
 
 /// Takes words in the order of their spans, uses rows from `n_rows` on, and gives the new count.
 fn assign(order: Vec<usize>, spans: &[(usize, usize)], rows: &mut [u32], mut n_rows: u32) -> u32 {
-    let (mut taken, mut free) = (BinaryHeap::new(), Vec::new());
+    let mut taken = BinaryHeap::new();
+    let mut free = Vec::new();
     for word in order {
         let (start, end) = spans[word];
         while let Some(&Reverse((_, row))) = taken.peek().filter(|Reverse((until, _))| *until < start) {

@@ -34,7 +34,8 @@ pub fn fixed(node: &Node) -> Option<Vec<Node>> {
     if !is_plain || !address.is_multiple_of(access.bytes.into()) {
         return None;
     }
-    let (words, origin) = ((target.at + offset as u32) / 4.., node.origin);
+    let words = (target.at + offset as u32) / 4..;
+    let origin = node.origin;
     let load = |(word, &out)| Node { kind: Kind::LoadLocal(word), origin, outs: smallvec![out], ins: smallvec![] };
     let store =
         |(word, &value)| Node { kind: Kind::StoreLocal(word), origin, outs: smallvec![], ins: smallvec![value] };

@@ -58,7 +58,8 @@ impl Linker {
             (Kind::Move, &[Word::Virtual(to)], &[Word::Virtual(from)]) => rows[to as usize] == rows[from as usize],
             (kind, ..) => matches!(kind, Kind::Label(_)),
         };
-        let (mut labels, mut pc) = (FxHashMap::default(), start);
+        let mut labels = FxHashMap::default();
+        let mut pc = start;
         for node in &nodes {
             if let Kind::Label(label) = node.kind {
                 labels.insert(label, pc);

@@ -132,7 +132,8 @@ impl Known {
 }
 
 pub fn values(nodes: &mut Vec<Node>, liveness: &Liveness, fixes_locals: bool) {
-    let (is_stable, last_write) = (liveness.stable_names(), vec![None; liveness.n_names()]);
+    let is_stable = liveness.stable_names();
+    let last_write = vec![None; liveness.n_names()];
     let mut known = Known {
         nodes: Vec::with_capacity(nodes.len()),
         last_write,

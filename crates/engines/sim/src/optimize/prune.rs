@@ -49,7 +49,8 @@ fn coalesce(before: &mut [Node], to: Word, from: Word) -> bool {
 }
 
 pub fn dead_writes(nodes: &mut Vec<Node>, liveness: &Liveness) {
-    let (mut is_kept, mut live_in_block) = (vec![true; nodes.len()], vec![usize::MAX; liveness.n_names()]);
+    let mut is_kept = vec![true; nodes.len()];
+    let mut live_in_block = vec![usize::MAX; liveness.n_names()];
     for (number, block) in liveness.blocks.iter().enumerate() {
         block.live_out.iter().for_each(|&word| live_in_block[word as usize] = number);
         for index in block.nodes.clone().rev() {

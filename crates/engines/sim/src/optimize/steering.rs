@@ -14,7 +14,8 @@ pub struct Steering {
 
 /// Those that lie between a backward jump and its target, which any that can run twice does.
 fn in_loops(nodes: &[Node]) -> Vec<&Node> {
-    let (labels, mut earliest) = (label_indices(nodes), usize::MAX);
+    let labels = label_indices(nodes);
+    let mut earliest = usize::MAX;
     let is_inside = |(index, node): &(usize, &Node)| {
         earliest = node.targets().map(|target| labels[&target]).fold(earliest, usize::min);
         earliest <= *index
@@ -24,11 +25,14 @@ fn in_loops(nodes: &[Node]) -> Vec<&Node> {
 
 /// `None` where a loop uses the heap, whose state this cannot see.
 pub fn find(nodes: &[Node], n_virtuals: u32) -> Option<Steering> {
-    let (nodes, n_virtuals) = (in_loops(nodes), n_virtuals as usize);
+    let nodes = in_loops(nodes);
+    let n_virtuals = n_virtuals as usize;
     if nodes.iter().any(|node| matches!(node.kind, Kind::External(External::Malloc | External::Free))) {
         return None;
     }
-    let (mut words, mut reads_memory, mut has_grown) = (vec![false; n_virtuals], false, true);
+    let mut words = vec![false; n_virtuals];
+    let mut reads_memory = false;
+    let mut has_grown = true;
     while std::mem::take(&mut has_grown) {
         for node in &nodes {
             let (loads, stores) = match &node.kind {

@@ -55,7 +55,8 @@ fn converted_nan(to: Format, from: Format, bits: u64) -> u64 {
 }
 
 pub fn formula(to: Type, from: Type, mut finish: Finish, is_integral: bool) -> Formula {
-    let (target, source) = (Format::of(to), Format::of(from));
+    let target = Format::of(to);
+    let source = Format::of(from);
     let Finish { saturates, rounding, .. } = finish;
     let flushes_source = finish.flushes && from == Type::F32;
     finish.flushes &= to == Type::F32;

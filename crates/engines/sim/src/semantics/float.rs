@@ -103,7 +103,9 @@ fn extreme(form @ (ty, _): Form, Extreme { keeps_nan, xors_signs }: Extreme, wan
 
 pub fn formula(op: FloatOp, ty: Type, finish: Finish) -> Formula {
     use FloatOp::*;
-    let (form, format, one) = ((ty, finish), Format::of(ty), Number::integer(1));
+    let form = (ty, finish);
+    let format = Format::of(ty);
+    let one = Number::integer(1);
     let is_coarse = ty == Type::F64 && finish.flushes;
     let with_sign = |change: fn(u64, u64) -> u64| {
         elementwise(form, 1, move |[a, ..]| match (format.is_nan(a), format) {

@@ -30,7 +30,8 @@ fn product(ty: Type, part: Part, is_24_bit: bool) -> impl Fn(u64, u64) -> u64 {
 /// A subtraction adds the complement, so its flag is set where there was no borrow.
 pub fn carrying(Carry { op, ty, takes: takes_carry, .. }: Carry) -> [Formula; 2] {
     let part = if let CarryOp::Mad(part) = op { Some(part) } else { None };
-    let (multiplies, subtracts) = (part.is_some(), op == CarryOp::Sub);
+    let multiplies = part.is_some();
+    let subtracts = op == CarryOp::Sub;
     let sources = &[ty, ty, ty, Type::Pred][usize::from(!multiplies)..];
     [(ty, 0), (Type::Pred, ty.bits())].map(|(result, shift)| {
         let product = product(ty, part.unwrap_or(Part::Low), false);
@@ -44,7 +45,8 @@ pub fn carrying(Carry { op, ty, takes: takes_carry, .. }: Carry) -> [Formula; 2]
 
 fn field_extract(ty: Type, a: u64, position: u64, length: u64) -> u64 {
     let limit = if ty.bits() == 64 { u64::MAX } else { 0xff };
-    let (position, length) = (position & limit, (length & limit).min(64) as u32);
+    let position = position & limit;
+    let length = (length & limit).min(64) as u32;
     let shifted = (number(ty, a) >> position.min(64)) as u64;
     if length == 0 { 0 } else { extend(shifted, length, ty.is_signed()) }
 }
@@ -118,12 +120,14 @@ pub fn video(Video { op, count, is_signed: [result_sign, a_sign, b_sign], sums, 
 }
 
 fn multiplication(ty: Type, part: Part, is_24_bit: bool) -> Option<Formula> {
-    let (wide, product) = (if part == Part::Wide { doubled(ty)? } else { ty }, product(ty, part, is_24_bit));
+    let wide = if part == Part::Wide { doubled(ty)? } else { ty };
+    let product = product(ty, part, is_24_bit);
     Some(Formula::new(wide, &[ty; 2], move |[a, b, ..]| product(a, b)))
 }
 
 fn multiply_add(ty: Type, part: Part, is_24_bit: bool, fit: fn(i128) -> u64) -> Option<Formula> {
-    let (wide, product) = (if part == Part::Wide { doubled(ty)? } else { ty }, product(ty, part, is_24_bit));
+    let wide = if part == Part::Wide { doubled(ty)? } else { ty };
+    let product = product(ty, part, is_24_bit);
     Some(Formula::new(wide, &[ty, ty, wide], move |[a, b, c, _]| fit(number(ty, product(a, b)) + number(ty, c))))
 }
 

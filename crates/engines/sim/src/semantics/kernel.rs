@@ -100,9 +100,11 @@ impl Formula {
     pub fn into_kernel(self) -> Kernel {
         let is_wide = |ty: &Type| ty.bits() > 32;
         let layout: Vec<_> = self.sources.iter().map(|ty| (is_wide(ty), ty.bits(), ty.is_signed())).collect();
-        let (n_outs, result_mask) = (1 + usize::from(is_wide(&self.result)), ones(self.result.bits()));
+        let n_outs = 1 + usize::from(is_wide(&self.result));
+        let result_mask = ones(self.result.bits());
         let run = move |rows: &KernelRows, registers: &mut Registers| {
-            let (mut operands, mut next) = ([[0; 4]; WARP], n_outs);
+            let mut operands = [[0; 4]; WARP];
+            let mut next = n_outs;
             for (index, &(is_wide, bits, is_signed)) in layout.iter().enumerate() {
                 let low = registers.get(rows[next]);
                 let high = if is_wide { registers.get(rows[next + 1]) } else { &Row::ZERO };

@@ -23,7 +23,8 @@ pub fn widen<const IS_HALF: bool>(bits: u32) -> f32 {
 /// To the nearest, with ties to even.
 #[inline(always)]
 pub fn narrow<const IS_HALF: bool>(value: f32) -> u32 {
-    let (sign, rest) = (value.to_bits() >> 16 & 0x8000, value.to_bits() & 0x7fff_ffff);
+    let sign = value.to_bits() >> 16 & 0x8000;
+    let rest = value.to_bits() & 0x7fff_ffff;
     let rounded =
         |dropped: u32| rest.wrapping_add((1 << (dropped - 1)) - 1).wrapping_add(rest >> dropped & 1) >> dropped;
     // Adding one half leaves a subnormal half's bits at the bottom of a single.
@@ -35,7 +36,8 @@ pub fn narrow<const IS_HALF: bool>(value: f32) -> u32 {
 /// The nearest double to `a * b + c`, and its error.
 #[inline(always)]
 pub fn fused(a: f32, b: f32, c: f32) -> (f64, f64) {
-    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
+    let product = f64::from(a) * f64::from(b);
+    let addend = f64::from(c);
     let sum = product + addend;
     let taken = sum - product;
     (sum, (product - (sum - taken)) + (addend - taken))
@@ -47,7 +49,8 @@ fn fma<const IS_HALF: bool>(a: u32, b: u32, c: u32) -> u32 {
     let (sum, error) = fused(widen::<IS_HALF>(a), widen::<IS_HALF>(b), widen::<IS_HALF>(c));
     let nearest = sum as f32;
     let shortfall = ((sum - f64::from(nearest)) + error) * 1f64.copysign(sum);
-    let (is_above, is_below) = (u32::from(shortfall < 0.0), u32::from(shortfall > 0.0));
+    let is_above = u32::from(shortfall < 0.0);
+    let is_below = u32::from(shortfall > 0.0);
     narrow::<IS_HALF>(f32::from_bits(nearest.to_bits().wrapping_sub(is_above) | is_above | is_below))
 }
 
@@ -56,7 +59,8 @@ fn arithmetic<const IS_HALF: bool, const IS_PAIR: bool>(op: FloatOp) -> Option<K
     fn both<const IS_HALF: bool, const IS_PAIR: bool>(a: u32, b: u32, c: u32) -> [u32; 1] {
         [fma::<IS_HALF>(a, b, c) | if IS_PAIR { fma::<IS_HALF>(a >> 16, b >> 16, c >> 16) << 16 } else { 0 }]
     }
-    let (one, signs) = (if IS_HALF { 0x3c00_3c00 } else { 0x3f80_3f80 }, 0x8000_8000);
+    let one = if IS_HALF { 0x3c00_3c00 } else { 0x3f80_3f80 };
+    let signs = 0x8000_8000;
     let flip = if op == FloatOp::Sub { signs } else { 0 };
     Some(match op {
         FloatOp::Add | FloatOp::Sub => vector(

@@ -32,7 +32,8 @@ pub fn add64() -> Kernel {
 
 /// A 64-bit base plus a 32-bit index shifted left by 1 to 31.
 pub fn index(shift: u32, is_signed: bool) -> Kernel {
-    let (up, down) = (shift & 31, (32 - shift) & 31);
+    let up = shift & 31;
+    let down = (32 - shift) & 31;
     if is_signed {
         vector(move |[low, high, index]| sum64([low, high], [index << up, (index as i32 >> down) as u32]))
     } else {
@@ -42,7 +43,9 @@ pub fn index(shift: u32, is_signed: bool) -> Kernel {
 
 /// Some bits of a word, extended to `width` bits.
 pub fn extract(position: u32, bits: u32, is_signed: bool, width: u32) -> Kernel {
-    let (up, down, mask) = ((32 - position - bits) & 31, (32 - bits) & 31, u32::MAX >> (32 - width));
+    let up = (32 - position - bits) & 31;
+    let down = (32 - bits) & 31;
+    let mask = u32::MAX >> (32 - width);
     if is_signed {
         vector(move |[a]| [((a << up) as i32 >> down) as u32 & mask])
     } else {
@@ -181,7 +184,8 @@ fn extreme(a: u32, b: u32, wants_least: bool) -> [u32; 1] {
 fn fma_rounding_down(a: f32, b: f32, c: f32) -> [u32; 1] {
     // Negating twice gives an exact zero the sign that rounding down does.
     let (sum, error) = narrow::fused(-a, b, -c);
-    let (sum, error) = (-sum, -error);
+    let sum = -sum;
+    let error = -error;
     let nearest = sum as f32;
     let is_above = (f64::from(nearest) > sum) | ((f64::from(nearest) == sum) & (error < 0.0));
     let below = nearest.to_bits().wrapping_sub((nearest.to_bits() as i32 >> 31 | 1) as u32);
@@ -196,7 +200,8 @@ fn flushed(bits: u32) -> f32 {
 /// A result is flushed if it would be below the least normal with no limit on the exponent, as its double shows.
 #[inline(always)]
 fn fma_flushing(a: f32, b: f32, c: f32) -> [u32; 1] {
-    let (result, doubled) = (a.mul_add(b, c), (a + a).mul_add(b, c + c));
+    let result = a.mul_add(b, c);
+    let doubled = (a + a).mul_add(b, c + c);
     canonical(if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { flushed(result.to_bits()) })
 }
 
@@ -204,7 +209,8 @@ fn fma_flushing(a: f32, b: f32, c: f32) -> [u32; 1] {
 #[inline(always)]
 fn exp2(a: f32) -> f32 {
     let x = f64::from(a).clamp(-200.0, 200.0);
-    let (rest, mut sum) = ((x - x.round_ties_even()) * std::f64::consts::LN_2, 1.0);
+    let rest = (x - x.round_ties_even()) * std::f64::consts::LN_2;
+    let mut sum = 1.0;
     for inverse in [1.0 / 8.0, 1.0 / 7.0, 1.0 / 6.0, 1.0 / 5.0, 1.0 / 4.0, 1.0 / 3.0, 1.0 / 2.0, 1.0] {
         sum = 1.0 + sum * (rest * inverse);
     }
@@ -249,7 +255,9 @@ fn float(op: FloatOp, ty: Type) -> Option<Kernel> {
         (Div, Type::F64) => on_doubles(|a, b| with_payload(a / b, [a, b])),
         (Sqrt, Type::F64) => vector(|[a, b]| with_payload(double(a, b).sqrt(), [double(a, b)])),
         (Fma, Type::F64) => vector(|[a, a_high, b, b_high, c, c_high]| {
-            let (a, b, c) = (double(a, a_high), double(b, b_high), double(c, c_high));
+            let a = double(a, a_high);
+            let b = double(b, b_high);
+            let c = double(c, c_high);
             with_payload(a.mul_add(b, c), [b, c, a])
         }),
         _ => return narrow::find(op, ty),

@@ -98,7 +98,8 @@ impl Format {
     }
 
     pub fn unpack(self, bits: u64) -> Number {
-        let (is_negative, rest) = (bits & self.sign() != 0, bits & (self.sign() - 1));
+        let is_negative = bits & self.sign() != 0;
+        let rest = bits & (self.sign() - 1);
         if rest > self.largest() {
             return if self.is_nan(bits) { Nan } else { Infinite { is_negative } };
         }
@@ -168,7 +169,8 @@ impl Number {
             (Infinite { .. }, _) | (_, Finite { magnitude: 0, .. }) => self,
             (_, Infinite { .. }) | (Finite { magnitude: 0, .. }, _) => other,
             (Finite { exponent: e, magnitude: m, .. }, Finite { exponent: f, magnitude: n, .. }) => {
-                let (a, b) = (normalize(e, m, 125), normalize(f, n, 125));
+                let a = normalize(e, m, 125);
+                let b = normalize(f, n, 125);
                 let is_negative = if a > b { self.is_negative() } else { other.is_negative() };
                 let ((exponent, large), (lower, small)) = (a.max(b), a.min(b));
                 let gap = (exponent - lower).min(127) as u32;

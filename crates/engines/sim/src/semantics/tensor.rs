@@ -47,7 +47,8 @@ impl Places {
         let bits = self.element.bits();
         let mut matrix = vec![0; self.indices.len() * WARP];
         for (start, indices) in (0..).step_by(bits as usize).zip(&self.indices) {
-            let (low, high) = (&rows[start / 32], if bits == 64 { &rows[start / 32 + 1] } else { &Row::ZERO });
+            let low = &rows[start / 32];
+            let high = if bits == 64 { &rows[start / 32 + 1] } else { &Row::ZERO };
             (0..WARP).for_each(|lane| {
                 matrix[usize::from(indices[lane])] = join(low[lane], high[lane]) >> (start % 32) & ones(bits)
             });
@@ -168,7 +169,8 @@ impl Product {
     }
 
     pub fn multiply(&self, [a, b, mut sums]: [Vec<u64>; 3], outs: &mut [Row]) {
-        let (n, k) = (self.shape.n as usize, self.shape.k as usize);
+        let n = self.shape.n as usize;
+        let k = self.shape.k as usize;
         let lines = |index: usize| (index / n * k..index / n * k + k, index % n * k..index % n * k + k);
         if let [Some(from), Some(to)] = [2, 3].map(|at| format_of(self.places[at].element)) {
             let [a, b] = [(a, 0), (b, 1)].map(|(matrix, at)| self.terms(&matrix, self.places[at].element));
@@ -201,7 +203,8 @@ impl Product {
         let convert = |to: Format, from: Format, bits| {
             if from == to { bits } else { to.pack(from.unpack(bits), Rounding::Nearest) }
         };
-        let (k, step) = (self.shape.k as usize, self.step.min(self.shape.k as usize));
+        let k = self.shape.k as usize;
+        let step = self.step.min(self.shape.k as usize);
         fn part((terms, start): (&Terms, usize), at: usize, step: usize) -> (&[f64], &[i32]) {
             (&terms.0[start + at..][..step], &terms.1[start + at..][..step])
         }

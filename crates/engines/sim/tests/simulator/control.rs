@@ -13,8 +13,8 @@ fn case(kernel: &str, blocks: u32, threads: u32) -> Case {
 
 /// The same with and without checks and traces, on four cores.
 fn output(kernel: &str, blocks: u32, threads: u32) -> Vec<i32> {
-    let (case, cores) =
-        (case(kernel, blocks, threads), rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap());
+    let case = case(kernel, blocks, threads);
+    let cores = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
     let probed = Request {
         checks: Checks::ALL,
         traced_blocks: vec![0],
@@ -137,7 +137,8 @@ fn printf_keeps_the_order_of_blocks() {
 fn the_first_fault_is_traced_and_hits_are_counted() {
     let case = case("late_fault", 8, 64);
     let run = try_run(&case, &Request { trace_first_fault: true, count_hits: true, ..Request::default() }).unwrap();
-    let (fault, trace) = (&run.faults[0], run.trace(3).unwrap());
+    let fault = &run.faults[0];
+    let trace = run.trace(3).unwrap();
     assert!(matches!(&fault.kind, FaultKind::Assert { condition } if condition == "G != 200 || i != 5"));
     assert_eq!((fault.witness.block, fault.witness.thread, fault.witness.pass), (3, 8, Some(0)));
     assert_eq!([trace.ending(8), trace.ending(9)], [Ending::Faulted, Ending::Finished]);

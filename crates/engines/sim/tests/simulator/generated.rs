@@ -22,7 +22,8 @@ struct State {
 type Code<T> = (String, Box<dyn Fn(&mut State) -> T>);
 
 fn place(random: &mut StdRng, first: usize) -> Code<usize> {
-    let (cell, index) = (random.random_range(first..CELLS.len()), random.random_range(0..3));
+    let cell = random.random_range(first..CELLS.len());
+    let index = random.random_range(0..3);
     match random.random_range(0..6) {
         0 => ("*p".into(), Box::new(|state| state.pointer)),
         1 => (format!("v[{} % 4]", CELLS[index]), Box::new(move |state| 5 + state.cells[index] as usize % 4)),
@@ -62,7 +63,8 @@ fn statement(random: &mut StdRng, depth: u32, is_in_loop: bool) -> Code<bool> {
         1 => plain(
             format!("trade(&{to}, &{from});"),
             Box::new(move |state| {
-                let (a, b) = (target(state), source(state));
+                let a = target(state);
+                let b = source(state);
                 state.cells.swap(a, b);
             }),
         ),
@@ -121,8 +123,8 @@ fn generated_kernels_compute_what_their_source_says() {
             meaning(&mut state);
             state.cells
         };
-        let (case, expected) =
-            (first.with_launch(&launch(&format!("k{index}"), 1, 40)), Vec::from_iter((0..40).flat_map(after)));
+        let case = first.with_launch(&launch(&format!("k{index}"), 1, 40));
+        let expected = Vec::from_iter((0..40).flat_map(after));
         for run in requests.iter().map(|request| try_run(&case, request).unwrap()) {
             assert_eq!(run.faults, [], "{body}");
             assert_eq!(buffer::<u32>(&case, &run, "out")[..expected.len()], expected, "{body}");

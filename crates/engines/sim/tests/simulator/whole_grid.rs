@@ -18,7 +18,8 @@ fn line_with(mark: &str) -> usize {
 #[test]
 fn blocks_see_what_later_blocks_wrote_before_the_barrier() {
     for (blocks, threads) in [(1, 64), (2, 32), (7, 96)] {
-        let (case, n_threads) = (case("reverses", blocks, threads), (blocks * threads) as i32);
+        let case = case("reverses", blocks, threads);
+        let n_threads = (blocks * threads) as i32;
         let run = run(&case);
         assert_eq!(run.faults, []);
         assert_eq!(buffer::<i32>(&case, &run, "out")[..n_threads as usize], Vec::from_iter((5..n_threads + 5).rev()));

@@ -101,9 +101,11 @@ impl Kernel {
     }
 
     fn run_on(&self, gpu: &Arc<CudaContext>) -> Vec<u64> {
-        let (stream, module) = (gpu.default_stream(), gpu.load_module(cudarc::nvrtc::Ptx::from_src(self.ptx())));
+        let stream = gpu.default_stream();
+        let module = gpu.load_module(cudarc::nvrtc::Ptx::from_src(self.ptx()));
         let function = module.and_then(|module| module.load_function("sweep")).expect(&self.name);
-        let (input, mut output) = (stream.clone_htod(&self.input).unwrap(), stream.clone_htod(&self.blank()).unwrap());
+        let input = stream.clone_htod(&self.input).unwrap();
+        let mut output = stream.clone_htod(&self.blank()).unwrap();
         let shape = LaunchConfig {
             grid_dim: (self.threads / self.block, 1, 1),
             block_dim: (self.block, 1, 1),
@@ -123,8 +125,8 @@ impl Kernel {
             _ if ours == theirs => true,
             Tolerance::Exact => false,
             Tolerance::Ulps(ulps) => {
-                let (sign, unit) =
-                    (1 << (values::bits_of(&self.result) - 1), 1 << values::fraction_of(&self.result).unwrap());
+                let sign = 1 << (values::bits_of(&self.result) - 1);
+                let unit = 1 << values::fraction_of(&self.result).unwrap();
                 let [is_nan, is_their_nan] = [ours, theirs].map(|bits| bits & !sign > sign - unit);
                 is_nan == is_their_nan && (is_nan || ours.abs_diff(theirs) <= ulps)
             }
@@ -163,13 +165,16 @@ fn gpu() -> Option<Arc<CudaContext>> {
 
 #[test]
 fn the_simulator_gives_a_gpus_bits() {
-    let (gpu, folder) = (gpu(), std::env::var_os("LANEWISE_SWEEP_RESULTS").map(PathBuf::from));
+    let gpu = gpu();
+    let folder = std::env::var_os("LANEWISE_SWEEP_RESULTS").map(PathBuf::from);
     if gpu.is_none() && folder.is_none() {
         return lanewise_testkit::skip("there is no sm_90 GPU");
     }
-    let (mut failures, mut records) = (Vec::new(), String::new());
+    let mut failures = Vec::new();
+    let mut records = String::new();
     for kernel in kernels() {
-        let (ours, file) = (kernel.simulate(), folder.as_ref().map(|folder| folder.join(&kernel.name)));
+        let ours = kernel.simulate();
+        let file = folder.as_ref().map(|folder| folder.join(&kernel.name));
         let theirs = match &gpu {
             Some(gpu) => kernel.run_on(gpu),
             None => bytemuck::pod_collect_to_vec(&std::fs::read(file.as_ref().unwrap()).expect(&kernel.name)),

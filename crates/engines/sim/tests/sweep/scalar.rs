@@ -124,7 +124,8 @@ fn register_type(ty: &str) -> String {
 
 /// Puts the first operand in memory, and gives what the atomic leaves there.
 fn atomic(spelling: &str, ty: &str, arity: usize) -> String {
-    let (ty, operands) = (register_type(ty), ["%s1", "%s1, %s2"][arity - 2]);
+    let ty = register_type(ty);
+    let operands = ["%s1", "%s1, %s2"][arity - 2];
     let (space, address) = if spelling.contains("shared") { ("shared", "%cell") } else { ("global", "%out") };
     format!(
         "st.{space}.{ty} [{address}], %s0; ? %d, [{address}], {operands}; ld.volatile.{space}.{ty} %d, [{address}];"
@@ -140,7 +141,8 @@ fn kernel(spelling: &str, types: &[&str], code: Option<&str>, tolerance: Toleran
         other => other.to_owned(),
     };
     let types: Vec<String> = types.iter().map(resolve).collect();
-    let (result, sources) = (register_type(&types[0]), &types[1..]);
+    let result = register_type(&types[0]);
+    let sources = &types[1..];
     let mut body = format!(".reg .{result} %d;\n");
     for (index, ty) in sources.iter().map(|ty| register_type(ty)).enumerate() {
         body += &match ty.as_str() {

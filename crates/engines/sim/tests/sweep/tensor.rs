@@ -43,7 +43,8 @@ impl<'a> Fragment<'a> {
 
     /// Declares them, and gives the code that loads them from a lane's input or stores them to its output.
     fn code(&self, input_offset: Option<u32>) -> (String, String) {
-        let (role, bits) = (self.role, bits_of(self.ty).max(32));
+        let role = self.role;
+        let bits = bits_of(self.ty).max(32);
         let transfer = |index: u32| match input_offset {
             Some(start) => {
                 format!("ld.global.b{bits} %{role}{index}, [%in+{}];\n", start + index % self.distinct * bits / 8)
@@ -99,7 +100,8 @@ fn product(spelling: &str) -> Kernel {
 
 /// The matrix is at the first lane's input or output, with a stride of 256 bytes or 32 elements.
 fn transfer(spelling: &str) -> Kernel {
-    let (role, ty) = (spelling.split('.').nth(2).unwrap().chars().next().unwrap(), types(spelling)[0]);
+    let role = spelling.split('.').nth(2).unwrap().chars().next().unwrap();
+    let ty = types(spelling)[0];
     let fragment = Fragment::new(spelling, role, ty);
     let (declaration, code) = fragment.code((role == 'd').then_some(0));
     let start = |base: &str, bytes: i32| format!("mov.u32 %t, %laneid; mad.wide.s32 %cell, %t, {}, {base};\n", -bytes);

@@ -44,14 +44,17 @@ pub fn edge(ty: &str, index: u64) -> u64 {
     if let Some(element) = ty.strip_suffix("x2") {
         return edge(element, index) | edge(element, (7 * index + 3) % N_EDGES) << bits_of(element);
     }
-    let (bits, at) = (bits_of(ty), (index / 2) as usize);
-    let (sign, is_negative) = (1 << (bits - 1), index % 2 == 1);
+    let bits = bits_of(ty);
+    let at = (index / 2) as usize;
+    let sign = 1 << (bits - 1);
+    let is_negative = index % 2 == 1;
     let Some(fraction) = fraction_of(ty) else {
         let magnitudes = [0, 1, 2, 7, 15, 16, 31, 32, 33, 63, 64, 255, 256, 0x7fff, 0x5a5a_5a5a_1234_5678, sign - 1];
         return if is_negative { !magnitudes[at] } else { magnitudes[at] } & ones(bits);
     };
     let unit = 1 << fraction;
-    let (one, infinity) = (sign / 2 - unit, sign - unit);
+    let one = sign / 2 - unit;
+    let infinity = sign - unit;
     let power = |exponent: u64| (one + exponent * unit).min(infinity - unit);
     let small = [0, 1, unit - 1, unit, one - unit, one - 1, one, one + 1, one + unit / 2, one + unit + unit / 4];
     let large = [power(31), power(63), infinity - 1, infinity, infinity + 1, infinity + unit / 2 + unit / 4];

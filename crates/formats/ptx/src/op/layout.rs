@@ -120,7 +120,9 @@ impl Layout {
             Role::Accumulator => (m.max(n), m.min(n)),
         };
         let is_tall = self.0.role == Role::Accumulator || (self.0.role == Role::A) != is_transposed;
-        let (tile, stacked, across) = (index / run, if is_tall { (lines / 8).min(2) } else { 1 }, length / (4 * run));
+        let tile = index / run;
+        let stacked = if is_tall { (lines / 8).min(2) } else { 1 };
+        let across = length / (4 * run);
         let line = lane / 4 + 8 * (tile % stacked + tile / (stacked * across) * stacked);
         let along = index % run + run * (lane % 4 + 4 * (tile / stacked % across));
         if self.0.role == Role::B || self.0.role == Role::Accumulator && is_transposed {

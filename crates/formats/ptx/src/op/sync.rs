@@ -81,7 +81,9 @@ impl Shuffle {
     /// `None` when that is out of range, and the lane keeps its own value.
     #[inline]
     pub fn source(self, lane: usize, b: u32, c: u32) -> Option<usize> {
-        let (lane, b, segment_mask) = (lane as i32, b as i32 & 31, c as i32 >> 8 & 31);
+        let lane = lane as i32;
+        let b = b as i32 & 31;
+        let segment_mask = c as i32 >> 8 & 31;
         let limit = lane & segment_mask | c as i32 & 31 & !segment_mask;
         let source = match self {
             Self::Up => lane - b,

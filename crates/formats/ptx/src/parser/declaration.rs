@@ -7,7 +7,10 @@ use crate::{Function, Initializer, Linkage, Operand, Space, Type, Variable};
 impl Parser<'_> {
     /// What follows the state space: qualifiers, name, dimensions and initializer.
     pub(super) fn variable(&mut self, linkage: Linkage, space: Space) -> Parsed<Variable> {
-        let (mut ty, mut align, mut pointee, mut lanes) = (None, None, None, None);
+        let mut ty = None;
+        let mut align = None;
+        let mut pointee = None;
+        let mut lanes = None;
         while let Some(directives) = self.peek_directive() {
             self.advance();
             for directive in directives.split('.') {
