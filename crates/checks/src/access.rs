@@ -216,8 +216,8 @@ impl Access<'_> {
 #[inline]
 pub fn each_line_of(mut address: u64, mut bytes: u32, mut visit: impl FnMut(u64, u128)) {
     while bytes != 0 {
-        let own = bytes.min((LINE_BYTES - address % LINE_BYTES) as u32);
-        visit(address / LINE_BYTES, byte_mask(address, own));
-        (address, bytes) = (address + u64::from(own), bytes - own);
+        let in_line = bytes.min((LINE_BYTES - address % LINE_BYTES) as u32);
+        visit(address / LINE_BYTES, byte_mask(address, in_line));
+        (address, bytes) = (address + u64::from(in_line), bytes - in_line);
     }
 }

@@ -114,7 +114,7 @@ fn candidates(symbols: &Symbols, reach: &Reach, items: &[Item], blocks: &[Block]
             // So do a function's destructors and a lambda's ending, which are more than glue.
             statement = start.map(|start| (frame, line, start.column)).or(statement);
             let beginning = *beginnings.entry(statement).or_insert(index);
-            if statement.is_some_and(|own| (own.0, own.1) == (frame, line))
+            if statement.is_some_and(|(in_frame, on_line, ..)| (in_frame, on_line) == (frame, line))
                 && flow::is_past_branch(&sources, beginning, index)
             {
                 ending.insert(frame, line);

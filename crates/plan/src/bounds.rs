@@ -171,7 +171,9 @@ impl<'a> Analysis<'a> {
             }
             Action::Compute(instruction) => {
                 let origin = Origin::of_result(instruction, |operand| self.origin(function, operand));
-                for register in instruction.writes().into_iter().filter(|own| !draft.frame_objects.contains_key(own)) {
+                for register in
+                    instruction.writes().into_iter().filter(|written| !draft.frame_objects.contains_key(written))
+                {
                     self.raise(function, register, origin);
                 }
             }

@@ -21,13 +21,16 @@ impl Plan {
         require(
             "sites",
             sites.all(|(site, info)| {
-                let step = self.functions.get(info.function.index()).and_then(|own| own.steps.get(info.step as usize));
+                let step = self
+                    .functions
+                    .get(info.function.index())
+                    .and_then(|function| function.steps.get(info.step as usize));
                 let segment = self.segments.get(info.segment.index());
                 // A label stands between two segments.
                 let is_label = step.is_some_and(|step| matches!(step.action, Action::Label(_)));
                 step.is_some_and(|step| step.site == site)
-                    && segment.is_some_and(|own| {
-                        own.function == info.function && (is_label || own.steps.contains(&info.step))
+                    && segment.is_some_and(|segment| {
+                        segment.function == info.function && (is_label || segment.steps.contains(&info.step))
                     })
                     && info.user_line.is_none_or(is_line)
             }),
@@ -59,7 +62,7 @@ impl Plan {
     }
 
     fn has_parts_of(&self, Segment { function, steps, slots, stop, .. }: &Segment) -> bool {
-        self.functions.get(function.index()).is_some_and(|own| steps.end as usize <= own.steps.len())
+        self.functions.get(function.index()).is_some_and(|found| steps.end as usize <= found.steps.len())
             && !steps.is_empty()
             && slots.end as usize <= self.slots.len()
             && stop.is_none_or(|stop| stop.index() < self.stops.len())

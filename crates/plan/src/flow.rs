@@ -81,7 +81,7 @@ pub fn forward_sources(blocks: &[Block]) -> Vec<Vec<usize>> {
     let mut sources = vec![Vec::new(); blocks.len()];
     for (index, block) in blocks.iter().enumerate() {
         for next in block.successors.iter().map(|&next| next.max(index + 1)) {
-            sources.get_mut(next).into_iter().for_each(|own| own.push(index));
+            sources.get_mut(next).into_iter().for_each(|leading_there| leading_there.push(index));
         }
     }
     sources

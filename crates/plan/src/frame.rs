@@ -44,8 +44,11 @@ fn overlap(first: &Range<i64>, second: &Range<i64>) -> bool {
 impl Frame {
     /// A temporary has no stated size, so it is taken to reach the next object.
     fn object_at(&self, start: i64) -> Range<i64> {
-        let described =
-            self.variables.iter().filter(|variable| variable.contains(&start)).max_by_key(|own| own.end - own.start);
+        let described = self
+            .variables
+            .iter()
+            .filter(|variable| variable.contains(&start))
+            .max_by_key(|variable| variable.end - variable.start);
         described.cloned().unwrap_or_else(|| {
             start..self.object_starts.range(start.saturating_add(1)..).next().copied().unwrap_or(self.bytes)
         })
@@ -107,7 +110,7 @@ impl Frames {
     }
 
     fn symbol(&self, name: &str, offset: i64) -> Option<Fixed> {
-        let local = self.names.iter().position(|own| own == name)?;
+        let local = self.names.iter().position(|known| known == name)?;
         // Only the compiler's depot holds several objects.
         Some(Fixed { local, object: (!name.starts_with(lanewise_ptx::FRAME_PREFIX)).then_some(0), offset })
     }

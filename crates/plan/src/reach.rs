@@ -50,7 +50,9 @@ impl<'a> Reach<'a> {
                     let initializers = module.variables.iter().flat_map(|variable| &variable.initial);
                     named.extend(initializers.filter_map(initializer_symbol).map(|name| (name, true)));
                     let all = module.functions.iter().flat_map(Function::instructions);
-                    let moved = all.filter(|(_, it)| it.op().is_move()).flat_map(|(_, it)| &it.operands);
+                    let moved = all
+                        .filter(|(_, instruction)| instruction.op().is_move())
+                        .flat_map(|(_, instruction)| &instruction.operands);
                     let functions = moved.filter_map(Operand::symbol).filter(|name| by_name.contains_key(name));
                     named.extend(functions.map(|name| (name, true)));
                 }

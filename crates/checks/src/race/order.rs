@@ -69,16 +69,16 @@ pub struct Order {
 }
 
 fn join(into: &mut [u32], from: &[u32]) {
-    into.iter_mut().zip(from).for_each(|(own, &other)| *own = other.max(*own));
+    into.iter_mut().zip(from).for_each(|(time, &other)| *time = other.max(*time));
 }
 
 impl Warp {
     /// Adds all that some lanes know at a time.
     fn tell(&self, party: Party, now: u32, clock: &mut [u32]) {
         let mut last: Option<&Clock> = None;
-        for own in each_lane(party.lanes & self.with_clocks).filter_map(|lane| self.clocks[lane].as_ref()) {
-            if last.replace(own).is_none_or(|last| !Arc::ptr_eq(last, own)) {
-                join(clock, own);
+        for lane_clock in each_lane(party.lanes & self.with_clocks).filter_map(|lane| self.clocks[lane].as_ref()) {
+            if last.replace(lane_clock).is_none_or(|last| !Arc::ptr_eq(last, lane_clock)) {
+                join(clock, lane_clock);
             }
         }
         let own = &mut clock[party.warp * WARP..][..WARP];

@@ -58,7 +58,8 @@ struct Cell {
 fn remember(pair: &mut [Record; 2], new: Record, order: &Order) -> bool {
     let [latest, older] = *pair;
     // A plain access races with atomics that another atomic does not, so none of those may take its place.
-    let must_stay = |own: Record| !new.touch().is_plain() && own.touch().is_plain() && own.time > order.floor;
+    let must_stay =
+        |earlier: Record| !new.touch().is_plain() && earlier.touch().is_plain() && earlier.time > order.floor;
     let keeps_latest = match (must_stay(latest), must_stay(older)) {
         (true, false) => true,
         (false, true) => false,
@@ -176,9 +177,9 @@ impl Shadow {
         let &Access { party, bytes, base, offsets: &offsets, .. } = access;
         let stamp = Record { time: order.now, who: (touch as u32) << 10 };
         let acquired = order.facts(party.warp).acquired;
-        let own = Postponed { party, stamp, acquired, bytes, base, offsets };
+        let postponed = Postponed { party, stamp, acquired, bytes, base, offsets };
         if !touch.writes() && !self.has_writes {
-            self.postponed.push(own);
+            self.postponed.push(postponed);
             if self.postponed.len() == MAX_POSTPONED {
                 self.record_postponed(order);
             }
@@ -187,7 +188,7 @@ impl Shadow {
         if !std::mem::replace(&mut self.has_writes, true) {
             self.record_postponed(order);
         }
-        self.check(access, &own, order, block, faults);
+        self.check(access, &postponed, order, block, faults);
     }
 
     fn check(&mut self, access: &Access, own: &Postponed, order: &Order, block: u64, faults: &mut Tally) {

@@ -439,8 +439,8 @@ impl<'a, 'o> Replay<'a, 'o> {
             offsets[lane] = address as u32;
             digests[lane] = self.digest(party.thread(lane), pass, access);
             let part = (address >> 32 << 32, self.describe(address), peer.map(|(rank, _)| rank));
-            match parts.iter_mut().find(|own| own.0 == part) {
-                Some(own) => own.1 |= 1 << lane,
+            match parts.iter_mut().find(|(known, _)| *known == part) {
+                Some((_, lanes)) => *lanes |= 1 << lane,
                 None => parts.push((part, 1 << lane)),
             }
         }
@@ -467,7 +467,8 @@ impl<'a, 'o> Replay<'a, 'o> {
         let value = |operand: &Operand, lane: usize| match operand {
             Operand::Int(value) => *value as u32,
             _ => {
-                let slot = logged.iter().find(|own| Some(own.0) == operand.register()).map(|own| own.1);
+                let slot =
+                    logged.iter().find(|&&(register, _)| Some(register) == operand.register()).map(|&(_, slot)| slot);
                 slot.and_then(|slot| trace.value(party.thread(lane), slot, pass)).unwrap_or(0) as u32
             }
         };

@@ -34,7 +34,7 @@ impl Locals {
     pub fn written(&self, warp: usize, address: u64, bytes: u32) -> Lanes {
         self.warps[warp]
             .get(self.span(address, bytes))
-            .map_or(0, |own| own.iter().fold(Lanes::MAX, |all, own| all & own))
+            .map_or(0, |bytes| bytes.iter().fold(Lanes::MAX, |all, written| all & written))
     }
 
     #[inline(always)]
@@ -43,7 +43,7 @@ impl Locals {
             self.make_room(warp, address, bytes);
         }
         let span = self.span(address, bytes);
-        self.warps[warp][span].iter_mut().for_each(|own| *own |= lanes);
+        self.warps[warp][span].iter_mut().for_each(|written| *written |= lanes);
     }
 
     #[cold]
@@ -52,8 +52,8 @@ impl Locals {
         if let Some(more) = start.checked_sub(address & !0xff).filter(|&more| more < LOCAL_BYTES) {
             self.warps
                 .iter_mut()
-                .filter(|own| !own.is_empty())
-                .for_each(|own| drop(own.splice(..0, std::iter::repeat_n(0, more as usize))));
+                .filter(|bytes| !bytes.is_empty())
+                .for_each(|bytes| drop(bytes.splice(..0, std::iter::repeat_n(0, more as usize))));
             self.start = Some(start - more);
         }
         let end = self.span(address, bytes).end.max(self.warps[warp].len());
@@ -66,7 +66,7 @@ impl Locals {
         let own = &mut self.warps[warp];
         let [first, end] = [addresses.start, addresses.end]
             .map(|address| address.saturating_sub(start).min(own.len() as u64) as usize);
-        own[first..end].iter_mut().for_each(|own| *own &= !lanes);
+        own[first..end].iter_mut().for_each(|written| *written &= !lanes);
     }
 }
 
@@ -97,7 +97,7 @@ fn each_address(access: &Access, mut visit: impl FnMut(u64, Lanes)) {
 impl Memory {
     pub fn clear(&mut self) {
         self.lines.clear();
-        self.locals.warps.iter_mut().for_each(|own| own.fill(0));
+        self.locals.warps.iter_mut().for_each(|bytes| bytes.fill(0));
         self.marks.clear();
         self.has_global_marks = false;
     }
@@ -134,9 +134,12 @@ impl Memory {
                 is_written &= lanes & !self.locals.written(access.party.warp, address, access.bytes) == 0
             });
         } else if self.is_tracked(access) {
-            let is_whole = |number: u64, bytes: u128| self.lines.get(&number).is_some_and(|own| bytes & !own == 0);
-            let (least, most) =
-                access.offsets.iter().fold((u32::MAX, 0), |(least, most), &own| (own.min(least), own.max(most)));
+            let is_whole =
+                |number: u64, bytes: u128| self.lines.get(&number).is_some_and(|written| bytes & !written == 0);
+            let (least, most) = access
+                .offsets
+                .iter()
+                .fold((u32::MAX, 0), |(least, most), &offset| (offset.min(least), offset.max(most)));
             if most - least < MAX_RUN_BYTES {
                 let start = access.base.wrapping_add(least.into());
                 each_line_of(start, most - least + access.bytes, |number, bytes| is_written &= is_whole(number, bytes));
@@ -177,7 +180,7 @@ impl Memory {
         let mut whole = Mark { bits: 0, origin, first_use: None, is_librarys };
         for byte in each_lane(unwritten) {
             match self.marks.get(&key(access, lane, start + byte as u64)) {
-                Some(own) => whole = own.with(whole.bits | own.bits << (8 * byte)),
+                Some(mark) => whole = mark.with(whole.bits | mark.bits << (8 * byte)),
                 None => whole.bits |= (0xff * u64::from(blank >> byte & 1)) << (8 * byte),
             }
         }

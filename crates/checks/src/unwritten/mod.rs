@@ -208,7 +208,7 @@ impl Unwritten {
                     left.push((lane, address, new));
                 }
             }
-            let n_blank = left[n_left..].iter().filter(|own| own.2.bits == ones(8 * element_bytes)).count();
+            let n_blank = left[n_left..].iter().filter(|(.., mark)| mark.bits == ones(8 * element_bytes)).count();
             if access.space == Space::Global && self.checks.uninitialized && n_blank > 0 && n_blank == stored.len() {
                 let (witness, (_, address, mark)) =
                     (|(place, thread): Spot| place.witness(self.block, thread), left[n_left]);

@@ -86,7 +86,10 @@ impl<'a> Builder<'a> {
                 self.flow.writes.push(cell);
                 pieces.push(piece(cell, 0, cell, 0, 64));
             }
-            pieces.iter_mut().filter(|own| own.from == cell).for_each(|own| own.mask &= !(ones(ty.bits()) << bit));
+            pieces
+                .iter_mut()
+                .filter(|piece| piece.from == cell)
+                .for_each(|piece| piece.mask &= !(ones(ty.bits()) << bit));
             pieces.extend(self.cell(element).map(|from| piece(cell, bit, from, 0, ty.bits())));
         }
         Some(pieces)
@@ -160,7 +163,7 @@ impl<'a> Builder<'a> {
                 (Rule::Shift { source: self.register(source), is_left: op == Shl, bits: ones(ty.bits()) }, vec![by])
             }
             (Op::Select(_), [a, b, Operand::Register(predicate)]) => (
-                Rule::Select { choices: [a, b].map(|own| self.cell(own)), predicate: self.register(*predicate) },
+                Rule::Select { choices: [a, b].map(|choice| self.cell(choice)), predicate: self.register(*predicate) },
                 vec![*predicate],
             ),
             (Op::Integer(Bfe | Bfi | Prmt(_) | Shf { .. } | Lop3, _) | Op::SelectBySign { .. }, _) => {

@@ -83,7 +83,7 @@ impl<'a> Explainer<'a> {
             _ => return None,
         };
         let mut variables = self.subject.symbols.scopes.iter().flat_map(|scope| &scope.variables);
-        let is_it = |own: &&Variable| matches!(&own.locations[..], [(_, Location::Symbol(symbol, at))] if symbol == name && *at == *start as i64);
+        let is_it = |variable: &&Variable| matches!(&variable.locations[..], [(_, Location::Symbol(symbol, at))] if symbol == name && *at == *start as i64);
         let offset = || {
             let (block, point) = self.traced(fault, place)?;
             let frame =
@@ -103,7 +103,7 @@ impl<'a> Explainer<'a> {
                 .1?;
             Some(address.wrapping_sub(base).wrapping_sub(*start) as i64)
         };
-        variables.find(is_it).map(|own| (Named::whole(own.name.clone(), own.ty.clone(), None), offset()))
+        variables.find(is_it).map(|variable| (Named::whole(variable.name.clone(), variable.ty.clone(), None), offset()))
     }
 
     /// The element's name, and its array's.
@@ -144,10 +144,16 @@ impl<'a> Explainer<'a> {
                 format!("outside the local `{}`", variable.ty),
                 format!("check the index against the size of {}", variable.name),
             ),
-            _ if matches!(self.subject.access(witness.site).map(|it| &it.bounds), Some(Bounds::Lent { .. })) => (
-                "outside the object that a caller passed".to_owned(),
-                "check the index against the size of what the caller passed".to_owned(),
-            ),
+            _ if matches!(
+                self.subject.access(witness.site).map(|access| &access.bounds),
+                Some(Bounds::Lent { .. })
+            ) =>
+            {
+                (
+                    "outside the object that a caller passed".to_owned(),
+                    "check the index against the size of what the caller passed".to_owned(),
+                )
+            }
             _ if self.recording.run.layout.local_window.contains(&address) => (
                 "outside every live frame".to_owned(),
                 "the pointer may be to a local of a function that has returned: see where it came from".to_owned(),

@@ -82,7 +82,7 @@ impl<'a> Search<'a> {
     }
 
     fn has_condition_on(&self, line: Line) -> bool {
-        let mut on_line = self.breakpoints.iter().filter(|(own, _)| *own == line);
+        let mut on_line = self.breakpoints.iter().filter(|(set_on, _)| *set_on == line);
         self.request.action == BackContinue && on_line.all(|(_, condition)| condition.is_some())
     }
 }

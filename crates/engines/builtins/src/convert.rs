@@ -14,7 +14,7 @@ impl Rounding {
     /// Takes `_rte`, `_rtz`, `_rtp` or `_rtn` off the end of a builtin's name.
     pub fn split(name: &str) -> (&str, Option<Self>) {
         let all = [("_rte", Self::NearestEven), ("_rtz", Self::TowardZero), ("_rtp", Self::Up), ("_rtn", Self::Down)];
-        let found = all.into_iter().find_map(|(suffix, own)| Some((name.strip_suffix(suffix)?, Some(own))));
+        let found = all.into_iter().find_map(|(suffix, rounding)| Some((name.strip_suffix(suffix)?, Some(rounding))));
         found.unwrap_or((name, None))
     }
 

@@ -127,7 +127,7 @@ fn function(name: &str) -> Option<Function> {
 }
 
 fn float_as_wide_as(ty: Scalar) -> Option<Scalar> {
-    Scalar::ALL.into_iter().find(|own| own.is_float() && own.bytes() == ty.bytes())
+    Scalar::ALL.into_iter().find(|scalar| scalar.is_float() && scalar.bytes() == ty.bytes())
 }
 
 pub fn find(name: &str, parameters: &[Value]) -> Option<(Operation, Value)> {

@@ -49,7 +49,9 @@ impl Scalar {
     }
 
     pub(crate) fn integer(bytes: usize, is_signed: bool) -> Option<Self> {
-        Self::ALL.into_iter().find(|own| !own.is_float() && own.bytes() == bytes && own.is_signed() == is_signed)
+        Self::ALL
+            .into_iter()
+            .find(|scalar| !scalar.is_float() && scalar.bytes() == bytes && scalar.is_signed() == is_signed)
     }
 
     pub(crate) fn bits(self) -> u32 {
@@ -113,7 +115,7 @@ impl Value {
     /// Reads `float` or `uchar16`.
     pub fn from_name(name: &str) -> Option<Self> {
         let (scalar, width) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-        let scalar = Scalar::ALL.into_iter().find(|own| own.name() == scalar)?;
+        let scalar = Scalar::ALL.into_iter().find(|known| known.name() == scalar)?;
         let width = if width.is_empty() { 1 } else { width.parse().ok().filter(|n| [2, 3, 4, 8, 16].contains(n))? };
         Some(Self { scalar, width })
     }
@@ -135,8 +137,8 @@ impl Value {
     pub(crate) fn element(self, bytes: &[u8], at: usize) -> u64 {
         let size = self.scalar.bytes();
         let start = if self.width == 1 { 0 } else { at * size };
-        let own = bytes.get(start..start + size).unwrap_or_default();
-        own.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        let element_bytes = bytes.get(start..start + size).unwrap_or_default();
+        element_bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
     }
 }
 

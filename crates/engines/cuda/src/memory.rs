@@ -36,7 +36,8 @@ impl<'a> Memory<'a> {
             before: None,
             after: None,
         });
-        let variables = job.plan.variables.iter().filter(|own| matches!(own.space, Space::Global | Space::Const));
+        let variables =
+            job.plan.variables.iter().filter(|variable| matches!(variable.space, Space::Global | Space::Const));
         let variables = variables.map(|variable| {
             let start = placement.generic(placement.variables[&variable.name]);
             Region {

@@ -112,7 +112,8 @@ impl Placement {
         placement.uses.grid_sync &= launch.cooperative;
         let taken = (0..).zip(&plan.functions).filter(|(_, function)| function.is_address_taken);
         let address = |id: u64, name| launch.places.symbols.get(name).copied().unwrap_or(FIRST_FUNCTION + 16 * id);
-        placement.functions = taken.map(|(id, it)| (it.name.clone(), address(id, &it.name))).collect();
+        placement.functions =
+            taken.map(|(id, function)| (function.name.clone(), address(id, &function.name))).collect();
         placement.place_globals(plan, launch)?;
         placement.place_shared(plan, launch, max_shared_bytes)?;
         placement.place_frames(plan);

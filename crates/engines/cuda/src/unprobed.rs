@@ -47,7 +47,7 @@ pub fn print(job: Job, target: &Target) -> String {
         Initializer::Address { symbol, .. } => job.module.function(symbol).is_some_and(|function| function.is_entry),
         Initializer::Bits(_) => false,
     };
-    for variable in module.variables.iter_mut().filter(|own| own.space != Space::Shared) {
+    for variable in module.variables.iter_mut().filter(|variable| variable.space != Space::Shared) {
         variable.linkage = Linkage::Visible;
         // The driver takes a kernel's address only where kernels launch kernels.
         if variable.initial.iter().any(is_kernel) {

@@ -36,7 +36,8 @@ impl Memory {
         let window = memory.after_last(GLOBAL_GAP);
         memory.layout.shared_window = window..window + WINDOW_BYTES;
         memory.layout.local_window = window + 2 * WINDOW_BYTES..window + 3 * WINDOW_BYTES;
-        let arrays = plan.variables.iter().filter(is_shared).map(|it| (Owner::Variable(it.name.clone()), it.bytes()));
+        let arrays =
+            plan.variables.iter().filter(is_shared).map(|array| (Owner::Variable(array.name.clone()), array.bytes()));
         let arguments = (0..).zip(&launch.arguments).filter_map(|(index, argument)| match argument {
             Argument::Local { bytes } => Some((Owner::LocalArgument(index), u64::from(*bytes))),
             Argument::Bytes(_) => None,

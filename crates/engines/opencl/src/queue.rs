@@ -34,7 +34,8 @@ pub fn failed(what: &str) -> impl Fn(ClError) -> EngineError {
 
 impl Queue {
     pub fn open(wanted: &Device) -> Result<Self, EngineError> {
-        let found = crate::device::handles().into_iter().nth(wanted.index).filter(|(own, _)| own.name == wanted.name);
+        let found =
+            crate::device::handles().into_iter().nth(wanted.index).filter(|(device, _)| device.name == wanted.name);
         let gone = || EngineError::Unavailable(format!("the OpenCL device {} is no longer here", wanted.name));
         let (_, device) = found.ok_or_else(gone)?;
         let context = match CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner).entry(wanted.index) {

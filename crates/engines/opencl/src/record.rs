@@ -47,7 +47,7 @@ impl Directory {
 
 /// The user's options that set the device's arithmetic, and that cannot upset a guard or a NaN probe.
 fn build_options(given: &[String]) -> String {
-    let is_given = |option: &&str| given.iter().flat_map(|line| line.split_whitespace()).any(|own| own == *option);
+    let is_given = |option: &&str| given.iter().flat_map(|line| line.split_whitespace()).any(|word| word == *option);
     let kept = ["-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt"].into_iter().filter(is_given);
     kept.chain(["-w"]).collect::<Vec<_>>().join(" ")
 }

@@ -129,8 +129,9 @@ impl Objects<'_> {
 
     fn contents(&self) -> Result<Vec<Vec<u8>>, EngineError> {
         let buffers = self.buffers.iter().zip(&self.launch.allocations);
-        let mut contents: Vec<Vec<u8>> =
-            buffers.map(|(buffer, own)| self.queue.read(buffer, 0..own.bytes.len())).collect::<Result<_, _>>()?;
+        let mut contents: Vec<Vec<u8>> = buffers
+            .map(|(buffer, allocation)| self.queue.read(buffer, 0..allocation.bytes.len()))
+            .collect::<Result<_, _>>()?;
         for (index, image, object) in &self.images {
             let region = image.size.map(|extent| extent as usize);
             let into = contents[*index].as_mut_ptr().cast();

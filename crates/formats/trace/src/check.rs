@@ -25,7 +25,7 @@ impl Run {
         let is_witness = |Witness { block, thread, site, caller, .. }: Witness| {
             block < n_blocks
                 && u64::from(thread) < n_threads
-                && caller.into_iter().chain([site]).all(|it| plan.has_site(it))
+                && caller.into_iter().chain([site]).all(|named| plan.has_site(named))
         };
         require("faults", self.faults.iter().flat_map(|fault| fault.all_witnesses()).all(is_witness))?;
         require("printed texts", self.printed.iter().map(|printed| printed.witness).all(is_witness))?;
@@ -37,7 +37,7 @@ impl Run {
 fn fits(region: &Region, launch: &Launch) -> bool {
     let is_placed = match region.owner {
         Owner::Allocation(index) => {
-            launch.allocations.get(index as usize).is_some_and(|own| own.addresses() == region.addresses)
+            launch.allocations.get(index as usize).is_some_and(|allocation| allocation.addresses() == region.addresses)
         }
         _ => region.addresses.start <= region.addresses.end && region.addresses.end <= i64::MAX as u64,
     };

@@ -56,6 +56,6 @@ impl Path {
 
     /// How many passes through a segment come before a position.
     pub fn passes_before(&self, segment: SegmentId, position: u32) -> u32 {
-        self.positions(segment).partition_point(|&own| own < position) as u32
+        self.positions(segment).partition_point(|&pass| pass < position) as u32
     }
 }

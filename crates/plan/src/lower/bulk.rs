@@ -64,7 +64,7 @@ pub fn copy(instruction: &Instruction, copy: BulkCopy, code: &mut Code) -> Optio
         let bit = value!(code, B32, "bfe.u32", blocks, rank, 1);
         let is_named = value!(code, Pred, "setp.ne.u32", bit, 0);
         code.only_if(is_named, |code| {
-            let [address, mbarrier] = [address, mbarrier].map(|own| cluster::in_block(own, &rank.into(), code));
+            let [address, mbarrier] = [address, mbarrier].map(|shared| cluster::in_block(shared, &rank.into(), code));
             send(code, address, mbarrier);
         });
     });

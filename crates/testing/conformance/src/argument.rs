@@ -101,7 +101,8 @@ impl Given {
             [_, "image", ty, rest @ ..] => {
                 let (numbers, settings) =
                     rest.split_at(rest.iter().position(|word| word.starts_with("image_")).unwrap_or(0));
-                let (ty, image) = (value(ty)?, image(settings, value(ty)?)?);
+                let ty = value(ty)?;
+                let image = image(settings, ty)?;
                 (Kind::Image(image), ty, encode(numbers, ty, (image.size[0] * image.size[1]) as usize)?)
             }
             [_, "buffer", array, numbers @ ..] => {

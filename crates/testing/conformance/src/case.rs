@@ -6,7 +6,7 @@ pub struct Section(Vec<(String, String)>);
 
 impl Section {
     pub fn all(&self, key: &str) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.iter().filter(move |(own, _)| own == key).map(|(_, value)| value.as_str())
+        self.0.iter().filter(move |(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {

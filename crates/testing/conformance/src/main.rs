@@ -78,7 +78,7 @@ fn main() -> Result<ExitCode> {
     let mut counts = BTreeMap::new();
     outcomes.iter().flatten().for_each(|outcome| *counts.entry(outcome.verdict).or_insert(0u32) += 1);
     let [passed, failed, crashed] =
-        [Verdict::Passed, Verdict::Failed, Verdict::Crashed].map(|it| counts.get(&it).copied().unwrap_or(0));
+        [Verdict::Passed, Verdict::Failed, Verdict::Crashed].map(|verdict| counts.get(&verdict).copied().unwrap_or(0));
     let share = f64::from(passed) / f64::from(passed + failed + crashed);
     println!("{} files: {counts:?}; {:.2}% of the cases that can pass do", files.len(), 100.0 * share);
     Ok(if crashed == 0 && share >= REQUIRED_SHARE { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -107,8 +107,12 @@ impl Runner {
     }
 
     fn reason_to_skip(&self, test: &Section) -> Option<String> {
-        let lacks =
-            |name: &&str| self.target.opencl_extensions.as_ref().is_some_and(|own| !own.iter().any(|own| own == name));
+        let lacks = |name: &&str| {
+            self.target
+                .opencl_extensions
+                .as_ref()
+                .is_some_and(|offered| !offered.iter().any(|extension| extension == name))
+        };
         let missing = test.get("require_device_extensions").unwrap_or_default().split_whitespace().find(lacks);
         let is_too_wide = shape(test).is_ok_and(|(_, local, _)| local.iter().any(|&extent| extent > MAX_GROUP_SIZE));
         let reason =

@@ -25,7 +25,8 @@ pub struct Case {
 impl Case {
     /// From a launch file, with its source beside it.
     pub fn from_file(path: impl AsRef<Path>) -> Self {
-        let (path, spec) = (path.as_ref(), or_panic(Spec::read(path.as_ref())));
+        let path = path.as_ref();
+        let spec = or_panic(Spec::read(path));
         let folder = path.parent().expect("a file is in a folder");
         let source = folder.join(spec.source.as_ref().expect("the launch names no source"));
         Self::build(&or_panic(Unit::read(&source, &spec.options, folder)), &spec, folder)

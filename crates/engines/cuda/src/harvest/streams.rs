@@ -54,7 +54,10 @@ impl<'a> Streams<'a> {
             let mut traced = traced.take(recorder.threads.len());
             for (index, ends) in warps.by_ref().take(recorder.threads.len().div_ceil(32)) {
                 let address = recorder.streams.address + index * recorder.stream_words * ROW_BYTES;
-                read_warp(recorder, address, ends)?.into_iter().zip(&mut traced).for_each(|(read, own)| *own = read);
+                read_warp(recorder, address, ends)?
+                    .into_iter()
+                    .zip(&mut traced)
+                    .for_each(|(read, thread)| *thread = read);
             }
             blocks.insert(block, threads);
         }

@@ -38,9 +38,9 @@ impl Printer<'_> {
 
     /// A function's result with the state after it, and the offset of that state.
     fn widened_result(&self, id: FunctionId) -> (Variable, u64) {
-        let own = self.build.plan[id].result.as_ref();
-        let (name, align) = own.map_or(("lw_result", 4), |own| (&own.name, own.align.max(4)));
-        let offset = own.map_or(0, Variable::bytes).next_multiple_of(4);
+        let declared = self.build.plan[id].result.as_ref();
+        let (name, align) = declared.map_or(("lw_result", 4), |declared| (&declared.name, declared.align.max(4)));
+        let offset = declared.map_or(0, Variable::bytes).next_multiple_of(4);
         let bytes = (offset + 4 * self.returned_state().len() as u64).max(4).next_multiple_of(align.into());
         (Variable::bytes_in(Space::Param, name, bytes, align), offset)
     }

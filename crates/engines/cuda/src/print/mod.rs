@@ -127,7 +127,7 @@ impl Build<'_> {
             ("BLOCK_Y", self.launch.block.0[1].into()),
             ("STACK_BYTES", self.placement.stack_bytes),
             ("HEAP", heap.start),
-            ("EARLIER_HEAP_BYTES", self.launch.places.heap.as_ref().map_or(0, |it| it.end - it.start)),
+            ("EARLIER_HEAP_BYTES", self.launch.places.heap.as_ref().map_or(0, |heap| heap.end - heap.start)),
             ("USED_HEAP_BYTES", heap.end - heap.start),
             ("STOP_FLAG", stop_flag.unwrap_or(0)),
             ("LACKS_STOP_FLAG", stop_flag.is_none().into()),

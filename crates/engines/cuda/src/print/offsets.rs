@@ -36,7 +36,7 @@ impl Offsets {
             let before = found.0.len();
             for action in steps() {
                 for register in action.writes() {
-                    if found.space(register).is_some_and(|own| Some(own) != space(&found, action)) {
+                    if found.space(register).is_some_and(|assumed| Some(assumed) != space(&found, action)) {
                         found.0.remove(&register);
                     }
                 }

@@ -82,7 +82,7 @@ fn meaning(layout: &Layout, bits: u64) -> Meaning<'_> {
     let window = &layout.local_window;
     let past = layout.regions.iter().find(|region| region.addresses.end == address);
     let region = layout.region_at(address).or(past);
-    if let Some((name, _)) = layout.functions.iter().find(|(_, own)| *own == bits) {
+    if let Some((name, _)) = layout.functions.iter().find(|(_, entry)| *entry == bits) {
         Meaning::Function(name)
     } else if let Some(region) = region.filter(|region| bits == address || matches!(region.owner, Owner::Allocation(_)))
     {

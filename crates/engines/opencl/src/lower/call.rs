@@ -14,7 +14,7 @@ pub fn describe(call: &Call) -> String {
         Callee::External(name) => {
             format!(
                 "the function `{}`, which has no body,",
-                Signature::demangle(name).map_or(name.clone(), |own| own.name)
+                Signature::demangle(name).map_or(name.clone(), |signature| signature.name)
             )
         }
         Callee::Function(_) | Callee::Pointer(_) => "this call on an OpenCL device".into(),

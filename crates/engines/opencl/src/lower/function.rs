@@ -66,7 +66,9 @@ pub(super) fn lower(context: &Context, id: FunctionId) -> Result<LoweredFunction
 fn describe(action: &Action) -> String {
     match action {
         Action::Call(call) => super::call::describe(call),
-        _ => action.instruction().map_or("this step".into(), |it| format!("this form of `{}`", it.spelling())),
+        _ => action
+            .instruction()
+            .map_or("this step".into(), |instruction| format!("this form of `{}`", instruction.spelling())),
     }
 }
 

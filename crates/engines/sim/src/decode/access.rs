@@ -29,8 +29,11 @@ impl Lowering<'_> {
             }
             &Base::Register(register) => (self.read(&register.into(), Type::U64)?, window.wrapping_add_signed(offset)),
             Base::Symbol(name) => {
-                let own =
-                    if name == FRAME { Space::Local } else { self.map.variable(name).map_or(space, |own| own.space) };
+                let own = if name == FRAME {
+                    Space::Local
+                } else {
+                    self.map.variable(name).map_or(space, |variable| variable.space)
+                };
                 (self.address_of(name, offset)?, window_start(own))
             }
             Base::Absolute => (constant(offset as u64), window),
@@ -65,7 +68,8 @@ impl Lowering<'_> {
         let (mut ins, offset) = self.address(space, &access.base, access.offset)?;
         let operands = after_address(instruction);
         let count = (access.bytes / ty.bytes()) as usize;
-        let element = |operand: usize, index: usize| operands.get(operand).and_then(|own| own.elements().get(index));
+        let element =
+            |operand: usize, index: usize| operands.get(operand).and_then(|vector| vector.elements().get(index));
         let motion = match access.kind {
             AccessKind::Load => Motion::Load,
             AccessKind::Store => {
@@ -124,7 +128,7 @@ impl Lowering<'_> {
         match instruction.operands.first().filter(|_| instruction.has_destination()) {
             Some(to) if let Some(op) = access.mbarrier_op() => self.mbarrier_result(instruction, op, to, outs),
             Some(to) => {
-                to.elements().iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, own)| self.write(to, ty, own))
+                to.elements().iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, rows)| self.write(to, ty, rows))
             }
             None => Ok(()),
         }

@@ -28,7 +28,11 @@ impl Lowering<'_> {
         let parameters = if self.is_entry {
             (0..).zip(&self.launch.arguments).map(|(index, argument)| self.argument(index, argument)).collect()
         } else {
-            function.parameters.iter().map(|own| Ok(self.fresh(words_in(own)?))).collect::<Lowered<Vec<_>>>()?
+            function
+                .parameters
+                .iter()
+                .map(|parameter| Ok(self.fresh(words_in(parameter)?)))
+                .collect::<Lowered<Vec<_>>>()?
         };
         let received: Words = parameters.iter().flatten().copied().filter(|_| !self.is_entry).collect();
         self.push(Kind::Begin, &received, &[]);

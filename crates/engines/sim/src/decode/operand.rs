@@ -67,11 +67,12 @@ impl Lowering<'_> {
 
     /// Puts a value at a byte of a run of words.
     pub(super) fn deposit(&mut self, words: &mut [Word], offset: u32, ty: Type, value: &[Word]) -> Lowered {
-        let own = words.get_mut(offset as usize / 4..).and_then(|rest| rest.get_mut(..value.len()));
-        let own = own.filter(|_| offset.is_multiple_of(ty.bytes().min(4))).ok_or("a write outside a parameter")?;
+        let written = words.get_mut(offset as usize / 4..).and_then(|rest| rest.get_mut(..value.len()));
+        let written =
+            written.filter(|_| offset.is_multiple_of(ty.bytes().min(4))).ok_or("a write outside a parameter")?;
         match ty.bytes() {
-            bytes @ ..4 => own[0] = self.apply(simd::insert(offset % 4 * 8, bytes * 8), &[own[0], value[0]]),
-            _ => own.copy_from_slice(value),
+            bytes @ ..4 => written[0] = self.apply(simd::insert(offset % 4 * 8, bytes * 8), &[written[0], value[0]]),
+            _ => written.copy_from_slice(value),
         }
         Ok(())
     }
@@ -114,8 +115,8 @@ impl Lowering<'_> {
             Operand::Vector(elements) if !elements.is_empty() => {
                 let element = element_type(ty, elements.len())?;
                 for (index, operand) in (0..).zip(elements) {
-                    let own = self.withdraw(value, index * element.bytes(), element)?;
-                    self.write(operand, element, &own)?;
+                    let part = self.withdraw(value, index * element.bytes(), element)?;
+                    self.write(operand, element, &part)?;
                 }
             }
             Operand::Sink => {}

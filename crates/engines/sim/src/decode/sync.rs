@@ -83,6 +83,6 @@ impl Lowering<'_> {
             .iter()
             .take(instruction.has_destination().into())
             .for_each(|to| to.visit(&mut |leaf| destinations.push(leaf)));
-        destinations.into_iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, own)| self.write(to, ty, own))
+        destinations.into_iter().zip(outs.chunks(rows_of(ty))).try_for_each(|(to, rows)| self.write(to, ty, rows))
     }
 }

@@ -63,7 +63,8 @@ impl Block<'_, '_> {
                     .unwrap_or(0),
                 External::Free | External::Builtin(..) => {
                     let offset = heap.and_then(|heap| u32::try_from(first.checked_sub(heap.start)?).ok());
-                    let is_earlier = self.world.job.launch.places.heap.as_ref().is_some_and(|it| it.contains(&first));
+                    let is_earlier =
+                        self.world.job.launch.places.heap.as_ref().is_some_and(|heap| heap.contains(&first));
                     if first != 0 && !is_earlier && !offset.is_some_and(|offset| self.out.heap.free(offset)) {
                         self.fault(party, FaultKind::BadFree { address: first });
                     }

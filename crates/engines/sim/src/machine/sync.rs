@@ -72,13 +72,14 @@ impl Block<'_, '_> {
             if self.code.variant.is_observed {
                 self.observer.barrier(&release, self.scratch.rendezvous.finished());
             }
-            let count = |lanes: fn(&Arrival) -> Lanes| release.arrivals.iter().map(|own| lanes(own).count_ones()).sum();
+            let count =
+                |lanes: fn(&Arrival) -> Lanes| release.arrivals.iter().map(|arrival| lanes(arrival).count_ones()).sum();
             for Arrival { party, .. } in release.arrivals.iter().filter(|arrival| arrival.waits) {
                 let live = self.scratch.rendezvous.live(party.warp);
                 warps[party.warp].resume(self.code, party.lanes, live, |kind, _| match kind {
-                    Kind::Barrier { reduction: Some(reduction), .. } => {
-                        Row::splat(reduction.result(count(|own| own.votes), count(|own| own.party.lanes)))
-                    }
+                    Kind::Barrier { reduction: Some(reduction), .. } => Row::splat(
+                        reduction.result(count(|arrival| arrival.votes), count(|arrival| arrival.party.lanes)),
+                    ),
                     _ => Row::ZERO,
                 });
             }

@@ -130,9 +130,9 @@ impl Block<'_, '_> {
         let bytes = &word.to_le_bytes()[..N];
         match store {
             Store::Local => {
-                let own = &mut local[offset as usize / 4][lane];
+                let word = &mut local[offset as usize / 4][lane];
                 let shift = offset % 4 * 8;
-                *own = *own & !(u32::MAX >> (32 - 8 * N) << shift) | word_of::<N>(bytes) << shift;
+                *word = *word & !(u32::MAX >> (32 - 8 * N) << shift) | word_of::<N>(bytes) << shift;
             }
             Store::Shared => self.scratch.shared[offset as usize..][..N].copy_from_slice(bytes),
             Store::Peer(rank) => self.cluster.shared[rank as usize][offset as usize..][..N].copy_from_slice(bytes),

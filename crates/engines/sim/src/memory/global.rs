@@ -39,7 +39,7 @@ fn initial_bytes(variable: &Variable, launch: &Launch, map: &AddressMap) -> Vec<
                     .unbounded_shr(8 * u32::from(byte.unwrap_or(0)))
             }
         };
-        element.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, own)| *byte = own);
+        element.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, new)| *byte = new);
     }
     let given = launch.variables.get(&variable.name).into_iter().flatten();
     bytes.iter_mut().zip(given).for_each(|(byte, given)| *byte = *given);

@@ -160,7 +160,7 @@ impl Overlay {
 
     /// Names an update for [`Self::reduce`], while there is room to defer more.
     pub fn deferrable(&mut self, update: &Update) -> Option<u16> {
-        let known = self.updates.iter().position(|own| Arc::ptr_eq(&own.in_global, &update.in_global));
+        let known = self.updates.iter().position(|known| Arc::ptr_eq(&known.in_global, &update.in_global));
         let index = known.unwrap_or_else(|| {
             self.updates.push(update.clone());
             self.updates.len() - 1

@@ -39,7 +39,7 @@ impl Known {
     fn operands(&self, words: &[Word], shape: Shape) -> Option<&[Word]> {
         let node = self.definition(words[0])?;
         let is_whole = *node.outs == *words
-            && words.iter().all(|&word| self.definition(word).is_some_and(|own| std::ptr::eq(own, node)));
+            && words.iter().all(|&word| self.definition(word).is_some_and(|writer| std::ptr::eq(writer, node)));
         matches!(&node.kind, Kind::Compute(kernel) if kernel.shape == shape && is_whole).then_some(&node.ins)
     }
 
@@ -61,7 +61,7 @@ impl Known {
     fn local(&self, word: u32) -> Option<Word> {
         let index = *self.locals.get(&word)?;
         let value = *self.nodes[index].outs.first().or(self.nodes[index].ins.first())?;
-        virtuals(&[value]).all(|own| self.last_write[own] <= Some(index)).then_some(value)
+        virtuals(&[value]).all(|word| self.last_write[word] <= Some(index)).then_some(value)
     }
 
     fn push(&mut self, node: Node) {

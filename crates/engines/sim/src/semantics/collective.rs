@@ -80,7 +80,8 @@ fn matching(instruction: &Instruction, wants_all: bool, ty: Type) -> Collective 
 fn reduction(instruction: &Instruction, op: AtomicOp, ty: Type) -> Option<Collective> {
     let combine = super::atomic(op, ty).filter(|_| !ty.is_float())?.in_shared;
     Some(Collective::new(instruction, &[ty], 1, move |ins, present, outs| {
-        let total = each_lane(present).map(|lane| u64::from(ins[0][lane])).reduce(|total, own| combine(total, own, 0));
+        let total =
+            each_lane(present).map(|lane| u64::from(ins[0][lane])).reduce(|total, value| combine(total, value, 0));
         outs[0] = Row::splat(total.unwrap_or(0) as u32);
     }))
 }

@@ -55,7 +55,8 @@ pub fn extract(position: u32, bits: u32, is_signed: bool, width: u32) -> Kernel 
 
 /// The first word, with some of its bits replaced by the lowest of the second.
 pub fn insert(position: u32, bits: u32) -> Kernel {
-    let (position, mask) = (position & 31, u32::MAX >> (32 - bits) << position);
+    let mask = u32::MAX >> (32 - bits) << position;
+    let position = position & 31;
     vector(move |[word, field]| [word & !mask | field << position & mask])
 }
 

@@ -33,7 +33,7 @@ pub fn bits_of(ty: &str) -> u32 {
 /// The bits of a float type's fraction.
 pub fn fraction_of(ty: &str) -> Option<u32> {
     let fractions = [("f64", 52), ("f32", 23), ("tf32", 23), ("f16", 10), ("bf16", 7), ("e4m3", 3), ("e5m2", 2)];
-    fractions.into_iter().find(|own| own.0 == ty).map(|own| own.1)
+    fractions.into_iter().find(|&(float, _)| float == ty).map(|(_, bits)| bits)
 }
 
 fn ones(bits: u32) -> u64 {
