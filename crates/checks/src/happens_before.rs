@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
-use lanewise_trace::{Ending, Layout, Trace};
+use lanewise_trace::{Ending, Layout, Position, ThreadId, Trace};
 use rustc_hash::FxHashMap;
 
 use crate::flight::{BatchId, Ledger};
 use crate::race::{Clock, Order};
-use crate::{Lanes, Party, WARP, each_lane, first_lane};
+use crate::{Lanes, Party, WARP, each_lane};
 
 /// Past this, the rest of a trace has no known order.
 const MAX_BYTES: usize = 256 << 20;
@@ -19,20 +19,20 @@ const MAX_BYTES: usize = 256 << 20;
 /// A time in one thread: just before a step of the segment at a position of its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point {
-    pub position: u32,
+    pub position: Position,
     /// The step's site, which grows within a segment.
     pub site: Site,
 }
 
 impl Point {
-    pub const END: Self = Self::start_of(u32::MAX);
+    pub const END: Self = Self::start_of(Position::END);
 
-    pub const fn start_of(position: u32) -> Self {
+    pub const fn start_of(position: Position) -> Self {
         Self { position, site: Site(0) }
     }
 
     /// After every step of the segment at a position.
-    pub const fn end_of(position: u32) -> Self {
+    pub const fn end_of(position: Position) -> Self {
         Self { position, site: Site(u32::MAX) }
     }
 
@@ -66,7 +66,7 @@ struct Knowledge {
 
 /// Some lanes met at a warp-wide instruction, which need not order anything.
 struct Meeting {
-    position: u32,
+    position: Position,
     /// Counts up through the block.
     number: u32,
     lanes: Lanes,
@@ -78,10 +78,10 @@ struct Group {
     stretches: Vec<Stretch>,
     knowledge: Vec<Knowledge>,
     /// The positions of its barriers for the whole block.
-    barriers: Vec<u32>,
+    barriers: Vec<Position>,
     meetings: Vec<Meeting>,
     /// The position of the warp-wide instruction that it last came to.
-    offered_at: u32,
+    offered_at: Position,
     /// How far it has come on the block's clock.
     time: u32,
     /// Where the replay left it, if that was before its end.
@@ -98,11 +98,11 @@ impl Group {
     }
 
     /// The latest stamp of `other` that `thread` knows of during a stretch.
-    fn known_stamp(&self, stretch: &Stretch, thread: u32, other: u32) -> u32 {
+    fn known_stamp(&self, stretch: &Stretch, thread: ThreadId, other: ThreadId) -> u32 {
         let mut entries = self.knowledge[stretch.first_knowledge as usize..].iter();
-        let knowledge = entries.find(|entry| entry.lanes >> (thread % 32) & 1 == 1).expect("each lane has an entry");
-        let in_runs = |runs: &Runs| runs[runs.partition_point(|&(first, _)| first <= other) - 1].1;
-        let of_warp = if thread / 32 == other / 32 { knowledge.of_warp } else { 0 };
+        let knowledge = entries.find(|entry| entry.lanes >> thread.lane() & 1 == 1).expect("each lane has an entry");
+        let in_runs = |runs: &Runs| runs[runs.partition_point(|&(first, _)| first <= other.0) - 1].1;
+        let of_warp = if thread.warp() == other.warp() { knowledge.of_warp } else { 0 };
         knowledge.of_block.max(of_warp).max(knowledge.of_threads.as_ref().map_or(0, in_runs))
     }
 }
@@ -113,9 +113,9 @@ pub struct HappensBefore {
     /// For each thread, the index of its group.
     threads: Vec<usize>,
     /// The threads that did more than their traces tell, each with the stamp at which its trace ends.
-    partial_threads: Vec<(u32, u32)>,
+    partial_threads: Vec<(ThreadId, u32)>,
     /// For each thread that made any, the steps of its asynchronous copies, in order.
-    copies: FxHashMap<u32, Vec<(Range<Point>, BatchId)>>,
+    copies: FxHashMap<ThreadId, Vec<(Range<Point>, BatchId)>>,
     ledger: Ledger,
     bytes: usize,
 }
@@ -125,13 +125,13 @@ impl HappensBefore {
         crate::replay::order(plan, launch, layout, trace)
     }
 
-    fn group(&self, thread: u32) -> &Group {
-        &self.groups[self.threads[thread as usize]]
+    fn group(&self, thread: ThreadId) -> &Group {
+        &self.groups[self.threads[thread.index()]]
     }
 
     /// The position at which `other` took part in the warp-wide instruction that ends a segment of `thread`.
-    pub fn partner(&self, thread: u32, position: u32, other: u32) -> Option<u32> {
-        let both: Lanes = 1 << (thread % 32) | 1 << (other % 32);
+    pub fn partner(&self, thread: ThreadId, position: Position, other: ThreadId) -> Option<Position> {
+        let both: Lanes = 1 << thread.lane() | 1 << other.lane();
         let ours = &self.group(thread).meetings;
         let later = &ours[ours.partition_point(|meeting| meeting.position < position)..];
         let met =
@@ -142,13 +142,15 @@ impl HappensBefore {
 
     /// The steps of `other` that nothing orders with a point of `thread`. Its earlier steps happen before that point,
     /// and its later ones after it.
-    pub fn unordered(&self, thread: u32, point: Point, other: u32) -> Range<Point> {
+    pub fn unordered(&self, thread: ThreadId, point: Point, other: ThreadId) -> Range<Point> {
         if thread == other {
             return point..point;
         }
         let ours = self.group(thread);
         let theirs = self.group(other);
-        let Some(now) = ours.stretches.get(ours.stretch_at(point)) else { return Point::start_of(0)..Point::END };
+        let Some(now) = ours.stretches.get(ours.stretch_at(point)) else {
+            return Point::start_of(Position::START)..Point::END;
+        };
         let known = ours.known_stamp(now, thread, other);
         let start = theirs.start_of(theirs.stretches.partition_point(|stretch| stretch.stamp <= known));
         let first_aware =
@@ -163,20 +165,21 @@ impl HappensBefore {
     }
 
     /// Whether a step of `issuer` is part of an asynchronous copy, which `thread` cannot yet rely on at a point.
-    pub fn is_in_flight(&self, thread: u32, point: Point, issuer: u32, step: Point) -> bool {
+    pub fn is_in_flight(&self, thread: ThreadId, point: Point, issuer: ThreadId, step: Point) -> bool {
         let copies = self.copies.get(&issuer).map_or(&[][..], Vec::as_slice);
         let copy = copies.get(copies.partition_point(|(steps, _)| steps.end <= step));
         let Some(&(_, batch)) = copy.filter(|(steps, _)| steps.contains(&step)) else { return false };
         let group = self.group(thread);
         let Some(now) = group.stretches.get(group.stretch_at(point)) else { return true };
         let knows = |other: u32, time: u32| {
+            let other = ThreadId(other);
             if other == thread { time < now.stamp } else { time <= group.known_stamp(now, thread, other) }
         };
-        !self.ledger.has_landed(batch, false, thread, knows)
+        !self.ledger.has_landed(batch, false, thread.0, knows)
     }
 
     /// Whether something that happens before a point may be missing from the trace, or from this ordering.
-    pub fn has_gap(&self, thread: u32, point: Point) -> bool {
+    pub fn has_gap(&self, thread: ThreadId, point: Point) -> bool {
         let group = self.group(thread);
         let Some(now) = group.stretches.get(group.stretch_at(point)) else { return true };
         group.abandoned_at.is_some_and(|end| end <= point)
@@ -187,17 +190,16 @@ impl HappensBefore {
     }
 
     /// The positions of a thread's barriers for the whole block.
-    pub fn barriers(&self, thread: u32) -> &[u32] {
+    pub fn barriers(&self, thread: ThreadId) -> &[Position] {
         &self.group(thread).barriers
     }
 
     /// When a point is on a clock that the block's threads share. It counts segments, and a thread that waits skips
     /// ahead, so what happens before a point is never later than it. Between unordered steps it means nothing.
-    pub fn time(&self, thread: u32, point: Point) -> u32 {
+    pub fn time(&self, thread: ThreadId, point: Point) -> u32 {
         let group = self.group(thread);
-        let since =
-            |stretch: &Stretch| stretch.time.saturating_add(point.position.saturating_sub(stretch.start.position));
-        group.stretches.get(group.stretch_at(point)).map_or(point.position, since)
+        let since = |stretch: &Stretch| stretch.time.saturating_add(point.position.since(stretch.start.position));
+        group.stretches.get(group.stretch_at(point)).map_or(point.position.0, since)
     }
 
     /// About how much memory it holds.
@@ -233,8 +235,8 @@ impl Scribe {
         self.record.bytes > MAX_BYTES
     }
 
-    fn group(&mut self, thread: u32) -> &mut Group {
-        &mut self.record.groups[self.record.threads[thread as usize]]
+    fn group(&mut self, thread: ThreadId) -> &mut Group {
+        &mut self.record.groups[self.record.threads[thread.index()]]
     }
 
     fn runs(&mut self, clock: &Clock) -> Runs {
@@ -249,7 +251,7 @@ impl Scribe {
 
     /// A group goes on from a point, knowing what the order now says that it does.
     pub fn resume(&mut self, party: Party, start: Point, order: &Order) {
-        let thread = party.thread(first_lane(party.lanes));
+        let thread = party.first_thread();
         let group = self.group(thread);
         let first_knowledge = group.knowledge.len() as u32;
         group.stretches.push(Stretch { start, stamp: order.now, time: group.time, first_knowledge });
@@ -263,23 +265,24 @@ impl Scribe {
     }
 
     /// A thread's group has run up to the end of the segment at a position.
-    pub fn pause(&mut self, thread: u32, position: u32) {
-        self.group(thread).time = self.record.time(thread, Point::start_of(position + 1)).max(self.group(thread).time);
+    pub fn pause(&mut self, thread: ThreadId, position: Position) {
+        self.group(thread).time =
+            self.record.time(thread, Point::start_of(position.next())).max(self.group(thread).time);
     }
 
     /// None of the `waiters` goes on before all the `awaited` have come.
-    pub fn meet(&mut self, awaited: impl Iterator<Item = u32>, waiters: impl Iterator<Item = u32>) {
+    pub fn meet(&mut self, awaited: impl Iterator<Item = ThreadId>, waiters: impl Iterator<Item = ThreadId>) {
         let time = awaited.map(|thread| self.record.group(thread).time).max().unwrap_or(0);
         waiters.for_each(|thread| self.delay(thread, time));
     }
 
-    pub fn offer(&mut self, thread: u32, position: u32) {
+    pub fn offer(&mut self, thread: ThreadId, position: Position) {
         self.group(thread).offered_at = position;
     }
 
     /// These lanes have all made their offers.
     pub fn exchange(&mut self, party: Party) {
-        let threads = || each_lane(party.lanes).map(|lane| party.thread(lane));
+        let threads = || each_lane(party.lanes).map(|lane| party.thread_id(lane));
         self.meet(threads(), threads());
         self.n_meetings += 1;
         let number = self.n_meetings;
@@ -292,39 +295,39 @@ impl Scribe {
         }
     }
 
-    fn delay(&mut self, thread: u32, until: u32) {
+    fn delay(&mut self, thread: ThreadId, until: u32) {
         let group = self.group(thread);
         group.time = group.time.max(until);
     }
 
-    pub fn touch_flag(&mut self, thread: u32, address: u64, writes: bool) {
+    pub fn touch_flag(&mut self, thread: ThreadId, address: u64, writes: bool) {
         self.delay(thread, self.flag_times.get(&address).copied().unwrap_or(0));
         if writes {
             self.flag_times.insert(address, self.record.group(thread).time);
         }
     }
 
-    pub fn barrier(&mut self, thread: u32, position: u32) {
+    pub fn barrier(&mut self, thread: ThreadId, position: Position) {
         self.group(thread).barriers.push(position);
     }
 
     /// A thread's trace ends, at the order's present stamp.
-    pub fn end(&mut self, thread: u32, ending: Ending, order: &Order) {
+    pub fn end(&mut self, thread: ThreadId, ending: Ending, order: &Order) {
         if matches!(ending, Ending::Cut | Ending::NotTraced) {
             self.record.partial_threads.push((thread, order.now));
         }
     }
 
-    pub fn abandon(&mut self, thread: u32, point: Point) {
+    pub fn abandon(&mut self, thread: ThreadId, point: Point) {
         self.group(thread).abandoned_at = Some(point);
     }
 
-    pub fn begin_copy(&mut self, thread: u32, point: Point, batch: BatchId) {
+    pub fn begin_copy(&mut self, thread: ThreadId, point: Point, batch: BatchId) {
         self.record.copies.entry(thread).or_default().push((point..Point::END, batch));
         self.record.bytes += size_of::<(Range<Point>, BatchId)>();
     }
 
-    pub fn end_copy(&mut self, thread: u32, point: Point) {
+    pub fn end_copy(&mut self, thread: ThreadId, point: Point) {
         if let Some((steps, _)) = self.record.copies.get_mut(&thread).and_then(|copies| copies.last_mut()) {
             steps.end = point;
         }

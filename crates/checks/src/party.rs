@@ -1,7 +1,7 @@
 //! Who does something, and where in the code.
 
 use lanewise_plan::Site;
-use lanewise_trace::Witness;
+use lanewise_trace::{ThreadId, Witness};
 
 pub const WARP: usize = 32;
 
@@ -51,6 +51,14 @@ impl Party {
     #[inline(always)]
     pub fn thread(&self, lane: usize) -> u32 {
         (self.warp * WARP + lane) as u32
+    }
+
+    pub(crate) fn thread_id(&self, lane: usize) -> ThreadId {
+        ThreadId(self.thread(lane))
+    }
+
+    pub(crate) fn first_thread(&self) -> ThreadId {
+        self.thread_id(first_lane(self.lanes))
     }
 
     /// Its lowest thread.

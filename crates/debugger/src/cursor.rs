@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use lanewise_symbols::Line;
+use lanewise_trace::{Position, ThreadId};
 
 use crate::Error;
 use crate::block::{Block, Point, StackFrame};
 use crate::scope::viewpoint::Viewpoint;
-use crate::thread_id::ThreadId;
 
 #[derive(Clone)]
 pub struct Cursor {
     pub block: Arc<Block>,
     pub thread: ThreadId,
-    pub position: u32,
+    pub position: Position,
 }
 
 impl Cursor {
@@ -34,7 +34,7 @@ impl Cursor {
     pub fn on_line_of(self, point: Point) -> Self {
         let line = self.block.subject.plan[point.site].user_line.filter(|&line| line != self.stop().line);
         let Some(line) = line else { return self };
-        let next = self.block.user_stops(self.thread, point.position + 1..u32::MAX).next();
+        let next = self.block.user_stops(self.thread, point.position.next()..Position::END).next();
         let arrival = match next {
             Some((position, stop)) if stop.line == line => Some(position),
             Some(_) => None,
@@ -45,7 +45,7 @@ impl Cursor {
 
     /// The frame of another thread's stack at a stop that is this one's frame `index`: the same function's, with as
     /// many calls of that function inside it.
-    pub fn same_frame(&self, index: usize, other: ThreadId, position: u32) -> Option<usize> {
+    pub fn same_frame(&self, index: usize, other: ThreadId, position: Position) -> Option<usize> {
         if index == 0 {
             return Some(0);
         }
@@ -77,13 +77,13 @@ impl Cursor {
 
     /// Where another thread of a block is, as seen from here: at its arrival of the same number, or else at the first
     /// stop where it went another way. The flag tells which.
-    pub fn counterpart(&self, block: &Block, other: ThreadId) -> Option<(u32, bool)> {
+    pub fn counterpart(&self, block: &Block, other: ThreadId) -> Option<(Position, bool)> {
         // Enough to get out of most branches. Past it, asking each line for its arrivals is quicker.
         const LOOK_BACK: usize = 512;
         if let Some(position) = block.arrival(other, self.stop().line, self.hit()) {
             return Some((position, true));
         }
-        let mut earlier = self.block.user_stops(self.thread, 0..self.position).rev().take(LOOK_BACK);
+        let mut earlier = self.block.user_stops(self.thread, Position::START..self.position).rev().take(LOOK_BACK);
         let nearby = earlier.find_map(|(position, stop)| {
             block.arrival(other, stop.line, self.block.hit_at(self.thread, position, stop.line))
         });
@@ -95,7 +95,7 @@ impl Cursor {
         };
         let lines = block.subject.stops_by_line.keys().filter(|&&line| block.subject.symbols.is_user(line));
         let shared = nearby.or_else(|| lines.filter_map(last_shared_on).max().map(|(_, theirs)| theirs));
-        let next = block.user_stops(other, shared.map_or(0, |position| position + 1)..u32::MAX).next();
+        let next = block.user_stops(other, shared.map_or(Position::START, Position::next)..Position::END).next();
         next.map(|(position, _)| position).or(shared).map(|position| (position, false))
     }
 }

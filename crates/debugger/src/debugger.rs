@@ -7,7 +7,7 @@ use lanewise_launch::Launch;
 use lanewise_plan::{Plan, Site};
 use lanewise_program::Program;
 use lanewise_symbols::{Line, Symbols};
-use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Run, Witness};
+use lanewise_trace::{Checks, Ending, Engine, Fault, Request, Run, ThreadId, Witness};
 
 use crate::block::{Block, Point};
 use crate::cursor::Cursor;
@@ -15,7 +15,6 @@ use crate::moment::Moment;
 use crate::provenance::witness::{find_witness, nearest_to};
 use crate::subject::Subject;
 use crate::subject::witnesses;
-use crate::thread_id::ThreadId;
 use crate::{Compiler, Error, Recorder, Recording};
 
 /// How many blocks keep their indexes.
@@ -208,7 +207,7 @@ impl Debugger {
         };
         let deeper = self.record(recorder, &block.subject, block.index(), threads)?;
         Ok(Some(deeper).filter(|deeper| {
-            deeper.path(thread).len() > block.path(thread).len() || n_traced > 1 || has_shared_its_room
+            deeper.path(thread).end() > block.path(thread).end() || n_traced > 1 || has_shared_its_room
         }))
     }
 
@@ -286,9 +285,8 @@ impl Debugger {
                 return self.witnessed(recorder, run, witness, None);
             }
         };
-        let thread = ThreadId(thread);
         let block = self.block_of(recorder, run, index, || self.recording(recorder, run))?;
-        if !block.has(thread) || position >= block.path(thread).len() {
+        if !block.has(thread) || position >= block.path(thread).end() {
             return Err(unknown());
         }
         if block.is_window() {

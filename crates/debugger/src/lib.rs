@@ -33,7 +33,6 @@ mod recorder;
 mod scope;
 mod subject;
 mod suppression;
-mod thread_id;
 mod values;
 mod windows;
 

@@ -3,15 +3,17 @@
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
+use lanewise_trace::{Position, ThreadId};
+
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
     /// `r1.b2.t33.412`: a stop, by its position in a thread's path.
-    Stop { run: u32, block: u64, thread: u32, position: u32 },
+    Stop { run: u32, block: u64, thread: ThreadId, position: Position },
     /// `r1.b2.t33.412.s90`: one step, such as an assignment. As a cursor it means the step's statement.
     /// `s90o8` is the element that a store of several puts 8 bytes in, or a lane's element 8 of a product.
-    Step { run: u32, block: u64, thread: u32, position: u32, site: u32, offset: u8 },
+    Step { run: u32, block: u64, thread: ThreadId, position: Position, site: u32, offset: u8 },
     /// `r1.f0.1`: one of the places of one of a run's faults, whose block may not be recorded yet.
     Fault { run: u32, fault: usize, place: usize },
     /// `r1.p7`: one `printf` of a run.
@@ -21,8 +23,10 @@ pub enum Moment {
 impl Display for Moment {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
-            Self::Stop { run, block, thread, position } => write!(f, "r{run}.b{block}.t{thread}.{position}"),
-            Self::Step { run, block, thread, position, site, offset } => {
+            Self::Stop { run, block, thread: ThreadId(thread), position: Position(position) } => {
+                write!(f, "r{run}.b{block}.t{thread}.{position}")
+            }
+            Self::Step { run, block, thread: ThreadId(thread), position: Position(position), site, offset } => {
                 write!(f, "r{run}.b{block}.t{thread}.{position}.s{site}")?;
                 if *offset == 0 { Ok(()) } else { write!(f, "o{offset}") }
             }
@@ -44,8 +48,8 @@ fn parse(text: &str) -> Option<Moment> {
         [fault, place] => Moment::Fault { run, fault: field(fault, "f")?, place: field(place, "")? },
         [block, thread, position, ref rest @ ..] => {
             let block = field(block, "b")?;
-            let thread = field(thread, "t")?;
-            let position = field(position, "")?;
+            let thread = ThreadId(field(thread, "t")?);
+            let position = Position(field(position, "")?);
             match rest {
                 [] => Moment::Stop { run, block, thread, position },
                 [step] => {

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use lanewise_plan::SegmentId;
 use lanewise_program::Language;
 use lanewise_symbols::Line;
-use lanewise_trace::{Engine, Request, Window};
+use lanewise_trace::{Engine, Request, ThreadId, Window};
 
 use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::moment::Moment;
 use crate::scope::plain_g;
-use crate::thread_id::ThreadId;
 use crate::{Debugger, Error, Recorder};
 
 /// A table's window opens at a multiple of this many hits, so that the hits near one share it.
@@ -102,7 +101,6 @@ impl Debugger {
     pub(crate) fn cursor_anywhere(&self, recorder: &dyn Recorder, moment: &str) -> Result<Cursor, Error> {
         if let Moment::Stop { run, block, thread, position } = moment.parse()?
             && let block = self.block_of(recorder, run, block, || self.recording(recorder, run))?
-            && let thread = ThreadId(thread)
             && block.has(thread)
             && position >= block.start(thread)
             && block.stop_at(thread, position).is_some()

@@ -7,7 +7,7 @@ use lanewise_plan::{
     Step, Sync, SyncKind,
 };
 use lanewise_ptx::{Op, Operand, Space};
-use lanewise_trace::{Ending, FaultKind, Owner, Path, Trace};
+use lanewise_trace::{Ending, FaultKind, Owner, Path, Position, ThreadId, Trace};
 use rustc_hash::FxHashMap;
 
 use super::flags::{FlagAccess, Flags, Turn};
@@ -22,7 +22,7 @@ struct Walker<'a> {
     lanes: Lanes,
     path: &'a Path,
     /// The next step to run: its segment's position, and its index in that segment.
-    position: u32,
+    position: Position,
     step: usize,
     /// For each segment, the number of its latest pass.
     passes: FxHashMap<SegmentId, u32>,
@@ -37,10 +37,6 @@ struct Walker<'a> {
 impl Walker<'_> {
     fn party(&self) -> Party {
         Party { warp: self.warp, lanes: self.lanes, place: self.place }
-    }
-
-    fn first_thread(&self) -> u32 {
-        self.party().thread(first_lane(self.lanes))
     }
 
     /// Just after the step that it last ran.
@@ -66,7 +62,7 @@ fn walkers<'a>(trace: &'a Trace, launch: &Launch) -> Vec<Walker<'a>> {
                 warp,
                 lanes: lane,
                 path,
-                position: 0,
+                position: Position::START,
                 step: 0,
                 passes: FxHashMap::default(),
                 calls: Vec::new(),
@@ -141,7 +137,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         self.walk(&mut walkers);
         let mut scribe = self.scribe.expect("the walk keeps it");
         for walker in walkers.iter().filter(|walker| !walker.has_ended) {
-            scribe.abandon(walker.first_thread(), walker.point());
+            scribe.abandon(walker.party().first_thread(), walker.point());
         }
         scribe.finish(std::mem::take(&mut self.observer.flights.ledger))
     }
@@ -190,11 +186,11 @@ impl<'a, 'o> Replay<'a, 'o> {
             let waiters = || release.arrivals.iter().filter(|arrival| arrival.waits).map(|arrival| arrival.party);
             waiters().for_each(|party| self.waiting[party.warp] &= !party.lanes);
             let Some(scribe) = &mut self.scribe else { continue };
-            let first_thread = |party: Party| party.thread(first_lane(party.lanes));
+            let first_thread = |party: Party| party.first_thread();
             let arrived = release.arrivals.iter().map(|arrival| first_thread(arrival.party));
             match release.threads {
                 Some(_) => scribe.meet(arrived, waiters().map(first_thread)),
-                None => scribe.meet(0..self.trace.n_threads(), waiters().map(first_thread)),
+                None => scribe.meet((0..self.trace.n_threads()).map(ThreadId), waiters().map(first_thread)),
             }
         }
     }
@@ -235,7 +231,7 @@ impl<'a, 'o> Replay<'a, 'o> {
                 manner.acquires &= together[0].is_certain;
                 for thread in threads(party) {
                     let address = self.trace.value(thread, access.address, pass).unwrap_or_default();
-                    scribe.touch_flag(thread, address, manner.touch.writes());
+                    scribe.touch_flag(ThreadId(thread), address, manner.touch.writes());
                 }
             }
             self.access(party, walker.calls.len(), pass, access, &prepared);
@@ -255,8 +251,8 @@ impl<'a, 'o> Replay<'a, 'o> {
         }
         let plan = self.plan;
         let path = walker.path;
-        let needed = (walker.position..path.len()).find(|&position| self.is_needed[path.at(position).index()]);
-        walker.position = needed.unwrap_or(path.len());
+        let needed = walker.position.until(path.end()).find(|&position| self.is_needed[path.at(position).index()]);
+        walker.position = needed.unwrap_or(path.end());
         if needed.is_none() {
             return self.end(walker);
         }
@@ -284,10 +280,10 @@ impl<'a, 'o> Replay<'a, 'o> {
             };
         }
         if walker.step == steps.len() {
-            (walker.position, walker.step) = (position + 1, 0);
+            (walker.position, walker.step) = (position.next(), 0);
         }
         if let Some(scribe) = self.scribe.as_mut().filter(|_| has_synchronised) {
-            scribe.pause(walker.first_thread(), position);
+            scribe.pause(walker.party().first_thread(), position);
             walker.is_resuming = true;
         }
     }
@@ -299,8 +295,8 @@ impl<'a, 'o> Replay<'a, 'o> {
             let party = walker.party().only(1 << lane);
             let ending = self.trace.ending(party.thread(lane));
             if let Some(scribe) = &mut self.scribe {
-                scribe.pause(party.thread(lane), walker.position.saturating_sub(1));
-                scribe.end(party.thread(lane), ending, self.observer.order());
+                scribe.pause(party.thread_id(lane), walker.position.back(1));
+                scribe.end(party.thread_id(lane), ending, self.observer.order());
             }
             // The checks stop where a thread is missing. The order goes on without it, and notes the gap.
             if self.scribe.is_some() || matches!(ending, Ending::Finished | Ending::Faulted) {
@@ -344,11 +340,11 @@ impl<'a, 'o> Replay<'a, 'o> {
             for lane in each_lane(party.lanes) {
                 match note.event {
                     Event::Begin(_) => scribe.begin_copy(
-                        party.thread(lane),
+                        party.thread_id(lane),
                         walker.point(),
                         self.observer.flights.batch_of(party.warp, lane),
                     ),
-                    Event::End => scribe.end_copy(party.thread(lane), walker.point()),
+                    Event::End => scribe.end_copy(party.thread_id(lane), walker.point()),
                     _ => {}
                 }
             }
@@ -462,7 +458,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         }
     }
 
-    fn sync(&mut self, party: Party, position: u32, pass: u32, sync @ Sync { instruction, kind, logged }: &Sync) {
+    fn sync(&mut self, party: Party, position: Position, pass: u32, sync @ Sync { instruction, kind, logged }: &Sync) {
         let trace = self.trace;
         let value = |operand: &Operand, lane: usize| match operand {
             Operand::Int(value) => *value as u32,
@@ -483,7 +479,7 @@ impl<'a, 'o> Replay<'a, 'o> {
             SyncKind::Team(_) | SyncKind::Cluster { .. } => {
                 let Some(gathering) = Gathering::of(kind, self.setting.launch) else { return };
                 if let Some(scribe) = self.scribe.as_mut().filter(|_| gathering == Gathering::ClusterWait) {
-                    scribe.barrier(party.thread(first), position);
+                    scribe.barrier(party.thread_id(first), position);
                 }
                 self.observer.gather(party, gathering);
                 self.rendezvous.gather(gathering, party);
@@ -495,7 +491,7 @@ impl<'a, 'o> Replay<'a, 'o> {
                 if let Some(scribe) = &mut self.scribe
                     && threads.is_none_or(|threads| threads >= trace.n_threads())
                 {
-                    scribe.barrier(party.thread(first), position);
+                    scribe.barrier(party.thread_id(first), position);
                 }
                 self.rendezvous.arrive(value(id, first), threads, Arrival { party, waits, is_aligned, votes: 0 });
                 if waits { self.waiting[warp] |= party.lanes } else { self.observer.pass_by(party) }
@@ -513,7 +509,7 @@ impl<'a, 'o> Replay<'a, 'o> {
                     };
                 }
                 if let Some(scribe) = &mut self.scribe {
-                    scribe.offer(party.thread(first), position);
+                    scribe.offer(party.thread_id(first), position);
                 }
                 self.observer.offer(party, &masks);
                 self.rendezvous.offer(warp, party.lanes, &masks, ExchangeKind::of(instruction));

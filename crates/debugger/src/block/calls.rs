@@ -3,19 +3,19 @@
 use lanewise_plan::Site;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
+use lanewise_trace::{Position, ThreadId};
 
 use super::{Block, Point};
 use crate::subject::Exit;
-use crate::thread_id::ThreadId;
 
 /// One call of a function, known by the position at which it began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Activation {
-    pub entry: u32,
+    pub entry: Position,
 }
 
 /// For each position, where its activation began.
-pub struct Calls(Vec<u32>);
+pub struct Calls(Vec<Position>);
 
 /// A real or inlined frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,35 +27,35 @@ pub struct StackFrame {
 }
 
 impl Block {
-    pub fn activation(&self, thread: ThreadId, position: u32) -> Activation {
+    pub fn activation(&self, thread: ThreadId, position: Position) -> Activation {
         let build = || {
             let (mut entries, mut callers) = self.calls_in_prelude(thread);
-            let mut current = callers.pop().unwrap_or(0);
-            let entry_of = |(segment, position): (lanewise_plan::SegmentId, u32)| {
+            let mut current = callers.pop().unwrap_or(Position::START);
+            let entry_of = |(position, segment): (Position, lanewise_plan::SegmentId)| {
                 let entry = current;
                 match self.subject.exits[segment.index()] {
-                    Exit::Calls => callers.push(std::mem::replace(&mut current, position + 1)),
-                    Exit::Returns => current = callers.pop().unwrap_or(0),
+                    Exit::Calls => callers.push(std::mem::replace(&mut current, position.next())),
+                    Exit::Returns => current = callers.pop().unwrap_or(Position::START),
                     Exit::Stays => {}
                 }
                 entry
             };
             let n_prelude = entries.len();
-            entries.extend(self.path(thread).segments().zip(0..).skip(n_prelude).map(entry_of));
+            entries.extend(self.path(thread).passes().skip(n_prelude).map(entry_of));
             Calls(entries)
         };
         let calls = self.paths[self.path_index(thread)].calls.get_or_init(build);
-        Activation { entry: calls.0.get(position as usize).copied().unwrap_or(0) }
+        Activation { entry: calls.0.get(position.index()).copied().unwrap_or(Position::START) }
     }
 
     /// The call that began an activation, or `None` for the kernel's.
     pub fn call_of(&self, thread: ThreadId, activation: Activation) -> Option<Point> {
-        let position = activation.entry.checked_sub(1)?;
+        let position = activation.entry.previous()?;
         Some(Point { position, site: self.subject.last_site(self.path(thread).at(position)) })
     }
 
     /// The position at which the thread goes on after the call or the sync at this point.
-    pub fn resumes(&self, thread: ThreadId, point: Point) -> Option<u32> {
+    pub fn resumes(&self, thread: ThreadId, point: Point) -> Option<Position> {
         let next = lanewise_plan::SegmentId(self.subject.plan[point.site].segment.0 + 1);
         let positions = self.path(thread).positions(next);
         let activation = self.activation(thread, point.position);
@@ -67,7 +67,7 @@ impl Block {
     pub fn is_in_frame_of(&self, thread: ThreadId, activation: Activation, address: u64) -> bool {
         let function = &self.subject.plan[self.function_of(thread, activation)];
         let bytes = function.locals.iter().map(|local| local.bytes()).max().unwrap_or(0);
-        let after_entry = Point::start_of(activation.entry + 1);
+        let after_entry = Point::start_of(activation.entry.next());
         function.homes.iter().any(|home| match home {
             lanewise_plan::Home::Memory { address: frame, .. } => self
                 .last_logged(thread, activation, *frame, after_entry)
@@ -96,36 +96,43 @@ impl Block {
         let activations = self
             .callers(thread, point)
             .map(move |point| (self.activation(thread, point.position), plan[self.site_of(thread, point)].pc));
-        activations.filter(move |(activation, _)| !(has_stub && activation.entry == 0)).flat_map(|(activation, pc)| {
-            symbols.frames_at(pc).map(move |(scope, line)| StackFrame { activation, scope, pc, line })
-        })
+        activations.filter(move |(activation, _)| !(has_stub && activation.entry == Position::START)).flat_map(
+            |(activation, pc)| {
+                symbols.frames_at(pc).map(move |(scope, line)| StackFrame { activation, scope, pc, line })
+            },
+        )
     }
 
     /// The frames at a stop. Several stops can share an instruction, one for each frame that arrives there.
-    pub fn stack(&self, thread: ThreadId, position: u32) -> impl Iterator<Item = StackFrame> + '_ {
+    pub fn stack(&self, thread: ThreadId, position: Position) -> impl Iterator<Item = StackFrame> + '_ {
         let frame = self.stop_at(thread, position).map(|stop| stop.frame);
         self.frames(thread, Point::start_of(position))
             .skip_while(move |candidate| frame.is_some_and(|frame| candidate.scope != frame))
     }
 
     /// The first stop after one, and before `limit`, that is not in something that it calls.
-    pub fn next_statement(&self, thread: ThreadId, position: u32, limit: u32) -> Option<u32> {
+    pub fn next_statement(&self, thread: ThreadId, position: Position, limit: Position) -> Option<Position> {
         let frames: Vec<_> = self.stack(thread, position).map(|frame| (frame.activation, frame.scope)).collect();
-        let mut later = self.stops(thread, position + 1..limit);
+        let mut later = self.stops(thread, position.next()..limit);
         later.find(|&(at, stop)| frames.contains(&(self.activation(thread, at), stop.frame))).map(|(at, _)| at)
     }
 
     /// The stop of the user's own statement that a step is part of.
-    pub fn statement_of(&self, thread: ThreadId, point: Point) -> Option<u32> {
+    pub fn statement_of(&self, thread: ThreadId, point: Point) -> Option<Position> {
         let is_user = |line: Line| self.subject.symbols.is_user(line);
         let frame = self.frames(thread, point).find(|frame| frame.line.is_some_and(is_user));
-        let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {
+        let is_own = |&(position, stop): &(Position, &lanewise_plan::Stop)| {
             frame.is_none_or(|frame| stop.frame == frame.scope && self.activation(thread, position) == frame.activation)
         };
-        let in_frame =
-            self.stops(thread, frame.map_or(0, |frame| frame.activation.entry)..point.position + 1).rfind(is_own);
+        let in_frame = self
+            .stops(thread, frame.map_or(Position::START, |frame| frame.activation.entry)..point.position.next())
+            .rfind(is_own);
         // What a prologue does belongs to the call, or to the kernel's first statement.
-        let before = || self.stops(thread, 0..point.position + 1).rfind(|(_, stop)| is_user(stop.line));
-        in_frame.or_else(before).or_else(|| self.stops(thread, 0..u32::MAX).next()).map(|(position, _)| position)
+        let before =
+            || self.stops(thread, Position::START..point.position.next()).rfind(|(_, stop)| is_user(stop.line));
+        in_frame
+            .or_else(before)
+            .or_else(|| self.stops(thread, Position::START..Position::END).next())
+            .map(|(position, _)| position)
     }
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use lanewise_plan::{Access, AccessKind, Action, REFUSED, Slot};
 use lanewise_ptx::Space;
+use lanewise_trace::{Position, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::{Block, Point};
-use crate::thread_id::ThreadId;
 
 pub const WORD_BYTES: u64 = 4;
 /// A statement's loads are looked for in this many segments. A line with a long loop has more.
@@ -145,13 +145,13 @@ impl Block {
     }
 
     /// The loads of shared and global memory by the line that begins at a stop, and by the library code that it calls.
-    fn index_statement(&self, thread: ThreadId, position: u32) -> Index {
+    fn index_statement(&self, thread: ThreadId, position: Position) -> Index {
         let plan = &self.subject.plan;
         let path = self.path(thread);
         let line = self.stop_at(thread, position).map(|stop| stop.line);
-        let limit = position.saturating_add(STATEMENT_SEGMENTS).min(path.len());
+        let limit = position.ahead(STATEMENT_SEGMENTS).min(path.end());
         let mut touches = Vec::new();
-        for position in position..self.next_statement(thread, position, limit).unwrap_or(limit) {
+        for position in position.until(self.next_statement(thread, position, limit).unwrap_or(limit)) {
             for step in plan.steps_of(path.at(position)) {
                 if let Action::Access(access) = &step.action
                     && is_load(access)

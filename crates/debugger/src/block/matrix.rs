@@ -6,10 +6,10 @@
 use lanewise_plan::{Action, Probe, Site};
 use lanewise_ptx::op::{Layout, Matrix, Op, WarpOp};
 use lanewise_ptx::{Operand, Register};
+use lanewise_trace::{Position, ThreadId};
 
 use crate::block::{Block, Point};
 use crate::subject::product::Held;
-use crate::thread_id::ThreadId;
 
 /// An echo is never further than this many segments from its instruction.
 const ECHO_REACH: u32 = 64;
@@ -76,17 +76,17 @@ impl Block {
 
     /// Where another lane takes part in the warp's instruction at a point.
     pub fn partner(&self, thread: ThreadId, point: Point, other: ThreadId) -> Option<Point> {
-        let position = self.has(other).then(|| self.order().partner(thread.0, point.position, other.0))??;
+        let position = self.has(other).then(|| self.order().partner(thread, point.position, other))??;
         Some(Point { position, site: self.subject.last_site(self.path(other).at(position)) })
     }
 
     fn steps_in(
         &self,
         thread: ThreadId,
-        positions: std::ops::Range<u32>,
+        positions: std::ops::Range<Position>,
     ) -> impl DoubleEndedIterator<Item = Point> + '_ {
         let path = self.path(thread);
-        (positions.start..positions.end.min(path.len())).flat_map(move |position| {
+        positions.start.until(positions.end.min(path.end())).flat_map(move |position| {
             self.subject.plan.steps_of(path.at(position)).iter().map(move |step| Point { position, site: step.site })
         })
     }
@@ -96,10 +96,10 @@ impl Block {
         let is_before_sync = |point: &Point| self.op_at(*point) != Some(Op::Warp(WarpOp::Sync));
         let is_access = |point: &Point| self.subject.access(point.site).is_some();
         if is_store {
-            let later = self.steps_in(thread, point.position + 1..point.position + ECHO_REACH);
+            let later = self.steps_in(thread, point.position.next()..point.position.ahead(ECHO_REACH));
             return later.skip_while(is_before_sync).skip(1).take_while(is_before_sync).filter(is_access).collect();
         }
-        let earlier = self.steps_in(thread, point.position.saturating_sub(ECHO_REACH)..point.position).rev();
+        let earlier = self.steps_in(thread, point.position.back(ECHO_REACH)..point.position).rev();
         let mut echoes: Vec<Point> = earlier.take_while(is_before_sync).filter(is_access).collect();
         echoes.reverse();
         echoes
@@ -112,7 +112,7 @@ impl Block {
         let data = subject.access(point.site)?.instruction.data()?.elements().first()?.register()?;
         let writers = subject.writers(plan[point.site].function, data);
         writers.iter().find(|&&site| matches!(plan.step(site).action, Action::Probe(Probe::Peek { .. })))?;
-        let mut earlier = self.steps_in(thread, point.position.saturating_sub(ECHO_REACH)..point.position).rev();
+        let mut earlier = self.steps_in(thread, point.position.back(ECHO_REACH)..point.position).rev();
         let (store, transfer) = earlier.find_map(|point| Some((point, self.transfer_at(point)?)))?;
         let round = self.echoes(thread, store, transfer.is_store).iter().position(|&echo| echo == point)? as u32;
         let rank = (32 * round + thread.lane()) * transfer.chunk_length() + offset as u32 * 8 / transfer.bits();
@@ -217,7 +217,7 @@ impl Block {
         let (part, shift) = held.part_with(index)?;
         let logs = self.subject.logs(plan[point.site].function, part.register()?);
         let &(_, slot) = logs.iter().find(|&&(_, slot)| plan[slot].site == point.site)?;
-        let after = Some(point.position + 1).filter(|&after| after < self.path(thread).len())?;
+        let after = Some(point.position.next()).filter(|&after| after < self.path(thread).end())?;
         Some(self.logged(thread, after, slot)? >> shift)
     }
 }

@@ -5,12 +5,11 @@
 use lanewise_expr::{Missing, Reading};
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
-use lanewise_trace::{Owner, Region};
+use lanewise_trace::{Owner, Position, Region, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::index::WORD_BYTES;
 use super::{Block, Point, Touch};
-use crate::thread_id::ThreadId;
 
 /// Where a word's value comes from.
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +77,7 @@ impl Block {
         point: Point,
         address: u64,
         bytes: u64,
-        since: u32,
+        since: Position,
     ) -> Reading<(u64, bool)> {
         let mut value = 0;
         let mut is_unordered = false;
@@ -110,10 +109,14 @@ impl Block {
     }
 
     /// The word that holds the byte at `address`. Only that byte is sure to be right.
-    pub fn find(&self, thread: ThreadId, point: Point, address: u64, since: u32) -> Reading<Found> {
+    pub fn find(&self, thread: ThreadId, point: Point, address: u64, since: Position) -> Reading<Found> {
         if self.is_local(address) {
             let last = last_before(self.writes_to(thread, address), address, point);
-            if self.may_lack_write(thread, address, last.map_or(0, |touch| touch.point.position).max(since)) {
+            if self.may_lack_write(
+                thread,
+                address,
+                last.map_or(Position::START, |touch| touch.point.position).max(since),
+            ) {
                 return Err(Missing::NotRecorded);
             }
             return self
@@ -163,7 +166,7 @@ impl Block {
             None => return coming_load().ok_or(Missing::NotRecorded),
             Some(false) => {}
         }
-        let has_gap = || !own_last.is_some_and(is_recent) && self.order().has_gap(thread.0, point);
+        let has_gap = || !own_last.is_some_and(is_recent) && self.order().has_gap(thread, point);
         if may_change && (self.subject.unseen_write.is_some() || has_gap()) {
             return own_load().ok_or(Missing::NotRecorded);
         }
@@ -202,8 +205,8 @@ impl Block {
         self.order().has_copies()
             && by_thread(writes).any(|theirs| {
                 let writer = theirs[0].thread;
-                let last = last_before(theirs, address, self.order().unordered(thread.0, point, writer.0).end);
-                last.is_some_and(|last| self.order().is_in_flight(thread.0, point, writer.0, last.point))
+                let last = last_before(theirs, address, self.order().unordered(thread, point, writer).end);
+                last.is_some_and(|last| self.order().is_in_flight(thread, point, writer, last.point))
             })
     }
 

@@ -14,7 +14,7 @@ use lanewise_checks::HappensBefore;
 use lanewise_plan::{FunctionId, Site, Slot, Stop};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
-use lanewise_trace::{Ending, Path, Trace};
+use lanewise_trace::{Ending, Path, Position, ThreadId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use calls::{Activation, StackFrame};
@@ -25,7 +25,6 @@ pub use memory::{Found, Source};
 use crate::Recording;
 use crate::moment::Moment;
 use crate::subject::Subject;
-use crate::thread_id::ThreadId;
 
 /// When a probe ran, which pass of its thread that was, and its slot.
 pub type Log = ((Point, u32), Slot);
@@ -33,7 +32,7 @@ pub type Log = ((Point, u32), Slot);
 #[derive(Default)]
 struct PathIndexes {
     calls: OnceLock<calls::Calls>,
-    arrivals: Mutex<FxHashMap<Line, Arc<[u32]>>>,
+    arrivals: Mutex<FxHashMap<Line, Arc<[Position]>>>,
 }
 
 #[derive(Default)]
@@ -92,7 +91,7 @@ impl Block {
 
     /// Sorting by this puts each step after all that happen before it.
     pub fn time(&self, thread: ThreadId, point: Point) -> u32 {
-        self.order().time(thread.0, point)
+        self.order().time(thread, point)
     }
 
     pub fn trace(&self) -> &Trace {
@@ -134,13 +133,13 @@ impl Block {
     }
 
     /// The positions at which a thread meets the whole block.
-    pub fn barriers(&self, thread: ThreadId) -> &[u32] {
-        self.order().barriers(thread.0)
+    pub fn barriers(&self, thread: ThreadId) -> &[Position] {
+        self.order().barriers(thread)
     }
 
     /// The steps of another thread that happen neither before nor after a point.
     pub fn unordered(&self, thread: ThreadId, point: Point, other: ThreadId) -> std::ops::Range<Point> {
-        self.order().unordered(thread.0, point, other.0)
+        self.order().unordered(thread, point, other)
     }
 
     /// Whether a thread did more than its trace tells.
@@ -152,28 +151,28 @@ impl Block {
         self.trace().path(thread.0)
     }
 
-    pub fn stop_at(&self, thread: ThreadId, position: u32) -> Option<&Stop> {
+    pub fn stop_at(&self, thread: ThreadId, position: Position) -> Option<&Stop> {
         let plan = &self.subject.plan;
         let path = self.path(thread);
-        (position < path.len()).then(|| plan[path.at(position)].stop).flatten().map(|stop| &plan[stop])
+        (position < path.end()).then(|| plan[path.at(position)].stop).flatten().map(|stop| &plan[stop])
     }
 
     /// The stops among these positions.
     pub fn stops(
         &self,
         thread: ThreadId,
-        positions: std::ops::Range<u32>,
-    ) -> impl DoubleEndedIterator<Item = (u32, &Stop)> {
-        let positions = positions.start..positions.end.min(self.path(thread).len());
+        positions: std::ops::Range<Position>,
+    ) -> impl DoubleEndedIterator<Item = (Position, &Stop)> {
+        let positions = positions.start.until(positions.end.min(self.path(thread).end()));
         positions.filter_map(move |position| Some((position, self.stop_at(thread, position)?)))
     }
 
     /// The positions of a thread's arrivals at a line, in order.
-    pub fn arrivals(&self, thread: ThreadId, line: Line) -> Arc<[u32]> {
+    pub fn arrivals(&self, thread: ThreadId, line: Line) -> Arc<[Position]> {
         let mut known = self.paths[self.path_index(thread)].arrivals.lock().expect("nothing here panics");
         let find = || {
             let stops = self.subject.stops_by_line.get(&line).into_iter().flatten();
-            let mut positions: Vec<u32> =
+            let mut positions: Vec<Position> =
                 stops.flat_map(|&stop| self.path(thread).positions(self.subject.plan[stop].segment)).copied().collect();
             positions.sort();
             positions.into()
@@ -182,23 +181,23 @@ impl Block {
     }
 
     /// Which of the thread's arrivals at its line a stop is, from 1.
-    pub fn hit_at(&self, thread: ThreadId, position: u32, line: Line) -> u32 {
+    pub fn hit_at(&self, thread: ThreadId, position: Position, line: Line) -> u32 {
         let n_kept = self.arrivals(thread, line).partition_point(|&arrival| arrival <= position) as u32;
         n_kept.saturating_add(self.hits_left_out(thread, line))
     }
 
-    pub fn arrival(&self, thread: ThreadId, line: Line, hit: u32) -> Option<u32> {
+    pub fn arrival(&self, thread: ThreadId, line: Line, hit: u32) -> Option<Position> {
         let index = hit.checked_sub(1)?.checked_sub(self.hits_left_out(thread, line))?;
         self.arrivals(thread, line).get(index as usize).copied().filter(|&position| position >= self.start(thread))
     }
 
     /// How many arrivals at a line the thread had made by the end of its trace.
     pub fn n_hits(&self, thread: ThreadId, line: Line) -> u32 {
-        self.hit_at(thread, u32::MAX, line)
+        self.hit_at(thread, Position::END, line)
     }
 
     /// What a slot held on the pass through its segment at this position.
-    pub fn logged(&self, thread: ThreadId, position: u32, slot: Slot) -> Option<u64> {
+    pub fn logged(&self, thread: ThreadId, position: Position, slot: Slot) -> Option<u64> {
         let pass = self.path(thread).passes_before(self.subject.plan[slot].segment, position);
         self.value(thread, slot, pass)
     }
@@ -276,8 +275,14 @@ impl Block {
     }
 
     /// The last position up to `position` at which one call of a function entered any of these steps' segments.
-    pub fn last_entered(&self, thread: ThreadId, activation: Activation, sites: &[Site], position: u32) -> Option<u32> {
-        let before = Point::start_of(position.saturating_add(1));
+    pub fn last_entered(
+        &self,
+        thread: ThreadId,
+        activation: Activation,
+        sites: &[Site],
+        position: Position,
+    ) -> Option<Position> {
+        let before = Point::start_of(position.next());
         sites
             .iter()
             .filter_map(|&site| self.last_pass(thread, activation, site, before))
@@ -288,24 +293,17 @@ impl Block {
     pub fn user_stops(
         &self,
         thread: ThreadId,
-        positions: std::ops::Range<u32>,
-    ) -> impl DoubleEndedIterator<Item = (u32, &Stop)> {
+        positions: std::ops::Range<Position>,
+    ) -> impl DoubleEndedIterator<Item = (Position, &Stop)> {
         self.stops(thread, positions).filter(|(_, stop)| self.subject.symbols.is_user(stop.line))
     }
 
-    pub fn moment(&self, thread: ThreadId, position: u32) -> String {
-        Moment::Stop { run: self.recording.number, block: self.index(), thread: thread.0, position }.to_string()
+    pub fn moment(&self, thread: ThreadId, position: Position) -> String {
+        Moment::Stop { run: self.recording.number, block: self.index(), thread, position }.to_string()
     }
 
     pub fn step_moment(&self, thread: ThreadId, Point { position, site }: Point, offset: u8) -> String {
-        Moment::Step {
-            run: self.recording.number,
-            block: self.index(),
-            thread: thread.0,
-            position,
-            site: site.0,
-            offset,
-        }
-        .to_string()
+        Moment::Step { run: self.recording.number, block: self.index(), thread, position, site: site.0, offset }
+            .to_string()
     }
 }

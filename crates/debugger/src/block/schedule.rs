@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 
 use lanewise_checks::{Lanes, each_lane, first_lane};
 use lanewise_plan::SegmentId;
+use lanewise_trace::{Position, ThreadId};
 
 use super::{Block, Point};
 use crate::subject::Exit;
-use crate::thread_id::ThreadId;
 
 /// The timeline's units for one of the block's clock: room for all 32 lanes to go their own ways.
 const SCALE: u32 = 32;
@@ -26,7 +26,7 @@ pub struct Beat {
 pub struct Schedule {
     beats: Vec<Beat>,
     /// For the lanes on each path, the position and the beat of each of its stops.
-    paths: Vec<(Lanes, Vec<(u32, u32)>)>,
+    paths: Vec<(Lanes, Vec<(Position, u32)>)>,
 }
 
 /// Of the lanes' next stops the least goes first, so that those who are behind catch up with the rest.
@@ -43,17 +43,17 @@ impl Schedule {
         self.beats.get(self.beats.partition_point(|beat| beat.end <= time)).filter(|beat| beat.start <= time)
     }
 
-    fn stops_of(&self, thread: ThreadId) -> &[(u32, u32)] {
+    fn stops_of(&self, thread: ThreadId) -> &[(Position, u32)] {
         self.paths.iter().find(|(lanes, _)| lanes >> (thread.lane()) & 1 == 1).map_or(&[], |(_, stops)| stops)
     }
 }
 
 impl Block {
-    fn ranked_stops(&self, thread: ThreadId) -> impl Iterator<Item = (Rank, u32)> {
+    fn ranked_stops(&self, thread: ThreadId) -> impl Iterator<Item = (Rank, Position)> {
         let subject = &*self.subject;
         let barriers = self.barriers(thread);
         let mut depth = 0u32;
-        self.path(thread).segments().zip(0..).filter_map(move |(segment, position)| {
+        self.path(thread).passes().filter_map(move |(position, segment)| {
             let line = subject.plan[segment].stop.map(|stop| subject.plan[stop].line);
             let rank = line.filter(|&line| subject.symbols.is_user(line)).map(|line| Rank {
                 n_barriers: barriers.partition_point(|&barrier| barrier < position),
@@ -73,8 +73,8 @@ impl Block {
     /// When a thread leaves one barrier and comes to the next, or to its end.
     fn between_barriers(&self, thread: ThreadId, n_barriers: usize) -> Option<(u32, u32)> {
         let barriers = self.barriers(thread);
-        let first = n_barriers.checked_sub(1).map_or(Some(0), |last| Some(barriers.get(last)? + 1))?;
-        let last = barriers.get(n_barriers).copied().or(self.path(thread).len().checked_sub(1))?;
+        let first = n_barriers.checked_sub(1).map_or(Some(Position::START), |last| Some(barriers.get(last)?.next()))?;
+        let last = barriers.get(n_barriers).copied().or(self.path(thread).end().previous())?;
         let time = |position| self.time(thread, Point::start_of(position));
         (first <= last).then(|| (time(first), time(last) + 1))
     }
@@ -126,7 +126,7 @@ impl Block {
     }
 
     /// Where on the timeline the user's line is that a thread is in at a position.
-    pub fn timeline_time(&self, thread: ThreadId, position: u32) -> u32 {
+    pub fn timeline_time(&self, thread: ThreadId, position: Position) -> u32 {
         let schedule = self.schedule(thread.warp());
         let stops = schedule.stops_of(thread);
         let last = stops.partition_point(|&(stop, _)| stop <= position).saturating_sub(1);
@@ -134,7 +134,7 @@ impl Block {
     }
 
     /// The thread's last stop in the user's code up to a time on the timeline, or else its first.
-    pub fn stop_at_time(&self, thread: ThreadId, time: u32) -> Option<u32> {
+    pub fn stop_at_time(&self, thread: ThreadId, time: u32) -> Option<Position> {
         let schedule = self.schedule(thread.warp());
         let stops = schedule.stops_of(thread);
         let n_begun = stops.partition_point(|&(_, beat)| schedule.beats[beat as usize].start <= time);
@@ -145,8 +145,8 @@ impl Block {
     pub fn barrier_times(&self) -> (Vec<u32>, u32) {
         let time = |thread, position| self.time(thread, Point::start_of(position)).saturating_mul(SCALE);
         let busiest = self.threads().max_by_key(|&thread| self.barriers(thread).len()).unwrap_or(ThreadId::FIRST);
-        let barriers = self.barriers(busiest).iter().map(|&position| time(busiest, position + 1));
-        let ends = self.threads().map(|thread| time(thread, self.path(thread).len()));
+        let barriers = self.barriers(busiest).iter().map(|&position| time(busiest, position.next()));
+        let ends = self.threads().map(|thread| time(thread, self.path(thread).end()));
         (barriers.collect(), ends.max().unwrap_or(0))
     }
 }

@@ -6,17 +6,17 @@ use std::ops::Range;
 use lanewise_plan::{Access, AccessKind, Action, Bounds, Probe, REFUSED, SegmentId};
 use lanewise_ptx::Space;
 use lanewise_symbols::Line;
+use lanewise_trace::{Position, ThreadId};
 
 use super::memory::last_before;
 use super::{Block, Found, Point, Source, Touch};
-use crate::thread_id::ThreadId;
 
 /// A thread's own access tells of memory for at most this many segments.
 const MAX_QUIET_SEGMENTS: u32 = 1 << 10;
 
 /// Passes of a store that were left out, which came before a position and went somewhere among these addresses.
 pub struct LostWrites {
-    before: u32,
+    before: Position,
     addresses: Range<u64>,
 }
 
@@ -26,20 +26,20 @@ impl Block {
     }
 
     /// Each position of the prelude, with its segment and how many earlier passes through that were left out.
-    fn prelude(&self, thread: ThreadId) -> impl Iterator<Item = (u32, SegmentId, u32)> {
+    fn prelude(&self, thread: ThreadId) -> impl Iterator<Item = (Position, SegmentId, u32)> {
         let left_out = self.trace().preludes.iter().flat_map(move |preludes| &preludes[thread.index()]);
-        (0..).zip(left_out).map(move |(position, &n_passes)| (position, self.path(thread).at(position), n_passes))
+        self.path(thread).passes().zip(left_out).map(|((position, segment), &n_passes)| (position, segment, n_passes))
     }
 
     /// The first position from which the trace leaves nothing out.
-    pub fn start(&self, thread: ThreadId) -> u32 {
-        self.trace().preludes.as_ref().map_or(0, |preludes| preludes[thread.index()].len() as u32)
+    pub fn start(&self, thread: ThreadId) -> Position {
+        Position(self.trace().preludes.as_ref().map_or(0, |preludes| preludes[thread.index()].len() as u32))
     }
 
     fn passes_left_out(&self, thread: ThreadId, segment: SegmentId) -> u32 {
         let Some(preludes) = &self.trace().preludes else { return 0 };
         let first = self.path(thread).positions(segment).first();
-        first.and_then(|&position| preludes[thread.index()].get(position as usize)).copied().unwrap_or(0)
+        first.and_then(|&position| preludes[thread.index()].get(position.index())).copied().unwrap_or(0)
     }
 
     pub(super) fn hits_left_out(&self, thread: ThreadId, line: Line) -> u32 {
@@ -48,7 +48,7 @@ impl Block {
     }
 
     /// The segment at a position, and which of the thread's entries to it that is, from 1.
-    pub fn entry_at(&self, thread: ThreadId, position: u32) -> (SegmentId, u32) {
+    pub fn entry_at(&self, thread: ThreadId, position: Position) -> (SegmentId, u32) {
         let segment = self.path(thread).at(position);
         let n_kept = self.path(thread).passes_before(segment, position) + 1;
         (segment, n_kept.saturating_add(self.passes_left_out(thread, segment)))
@@ -56,28 +56,28 @@ impl Block {
 
     /// Where the activation of each position of the prelude began, and the same for the calls that are in progress as
     /// the window opens, innermost last. A pass in any other call is an activation of its own.
-    pub(super) fn calls_in_prelude(&self, thread: ThreadId) -> (Vec<u32>, Vec<u32>) {
+    pub(super) fn calls_in_prelude(&self, thread: ThreadId) -> (Vec<Position>, Vec<Position>) {
         let plan = &self.subject.plan;
         let path = self.path(thread);
         let start = self.start(thread);
-        let mut entries: Vec<u32> = (0..start).collect();
+        let mut entries: Vec<Position> = Position::START.until(start).collect();
         let mut in_progress = Vec::new();
-        let mut inner = path.len().checked_sub(1).filter(|_| start > 0).map(|last| last.min(start));
+        let mut inner = path.end().previous().filter(|_| start > Position::START).map(|last| last.min(start));
         // With no recursion, a function's last entry is that of its call in progress, and comes just after that call.
         while let Some(position) = inner {
             let function = plan[path.at(position)].function;
             let entered = path.positions(plan[plan[function].steps[0].site].segment);
-            let entry = entered.iter().copied().rfind(|&entry| entry <= position).unwrap_or(0);
-            let own = (entry..start).filter(|&at| plan[path.at(at)].function == function);
-            own.for_each(|at| entries[at as usize] = entry);
+            let entry = entered.iter().copied().rfind(|&entry| entry <= position).unwrap_or(Position::START);
+            let own = entry.until(start).filter(|&at| plan[path.at(at)].function == function);
+            own.for_each(|at| entries[at.index()] = entry);
             in_progress.insert(0, entry);
-            inner = entry.checked_sub(1);
+            inner = entry.previous();
         }
         (entries, in_progress)
     }
 
     /// `None` where it is never local memory, or is the same bytes on every pass.
-    fn local_reach(&self, thread: ThreadId, position: u32, access: &Access) -> Option<Range<u64>> {
+    fn local_reach(&self, thread: ThreadId, position: Position, access: &Access) -> Option<Range<u64>> {
         let may_be_local = access.kind != AccessKind::Load && matches!(access.space, Space::Generic | Space::Local);
         let last = self.logged(thread, position, access.address).filter(|address| address & REFUSED == 0);
         match (&access.bounds, last) {
@@ -106,7 +106,7 @@ impl Block {
     }
 
     /// Whether a pass that was left out may have written a local byte after a position.
-    pub(super) fn may_lack_write(&self, thread: ThreadId, address: u64, position: u32) -> bool {
+    pub(super) fn may_lack_write(&self, thread: ThreadId, address: u64, position: Position) -> bool {
         let lost = self.threads[thread.index()].lost_writes.get_or_init(|| self.lost_writes(thread));
         lost.iter().any(|writes| writes.before > position && writes.addresses.contains(&address))
     }
@@ -114,7 +114,7 @@ impl Block {
     /// Whether nothing between two points orders the thread with another, or moves memory out of sight.
     fn is_quiet(&self, thread: ThreadId, from: Point, to: Point) -> bool {
         let plan = &self.subject.plan;
-        let is_loud = |position: u32| {
+        let is_loud = |position: Position| {
             let mut steps = plan.steps_of(self.path(thread).at(position)).iter();
             steps.any(|step| {
                 let orders = match &step.action {
@@ -127,8 +127,8 @@ impl Block {
             })
         };
         from.position >= self.start(thread)
-            && to.position - from.position <= MAX_QUIET_SEGMENTS
-            && !(from.position..=to.position).any(is_loud)
+            && to.position.since(from.position) <= MAX_QUIET_SEGMENTS
+            && !from.position.until(to.position.next()).any(is_loud)
     }
 
     /// What the thread itself has just read or written in shared or global memory, or is about to read.

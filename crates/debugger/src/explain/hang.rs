@@ -5,14 +5,13 @@ use std::sync::Arc;
 use lanewise_plan::{AccessKind, Action, Site};
 use lanewise_ptx::op::Order;
 use lanewise_symbols::Line;
-use lanewise_trace::{Engine, Fault, Witness};
+use lanewise_trace::{Engine, Fault, Position, ThreadId, Witness};
 
 use super::{Explained, Explainer, Label, UNFINISHED, counted, explained};
 use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::provenance::witness::nearest_to;
 use crate::subject::witnesses;
-use crate::thread_id::ThreadId;
 
 /// One pass of a loop that only polls is shorter than this.
 const MAX_POLL_SEGMENTS: u32 = 64;
@@ -72,7 +71,7 @@ impl Explainer<'_> {
             let last_pass = |&site: &Site| Some((*path.positions(self.subject.plan[site].segment).last()?, site));
             let (position, site) = flags.iter().filter_map(last_pass).max()?;
             let address = block.logged(ThreadId(witness.thread), position, self.subject.access(site)?.address)?;
-            Some(path.len() - position < MAX_POLL_SEGMENTS && !run.layout.shared_window.contains(&address))
+            Some(path.end().since(position) < MAX_POLL_SEGMENTS && !run.layout.shared_window.contains(&address))
         };
         match may_be_raised_later && polls_global_memory() == Some(true) {
             true => {
@@ -88,7 +87,7 @@ impl Explainer<'_> {
         let label = |witness: Witness| {
             let group = groups.iter().find(|(other, _)| (other.site, other.caller) == (witness.site, witness.caller));
             let threads = counted(group.map_or(fault.count, |group| group.1.into()), self.subject.words().0);
-            if block.as_ref().is_some_and(|block| block.path(ThreadId(witness.thread)).is_empty()) {
+            if block.as_ref().is_some_and(|block| block.path(ThreadId(witness.thread)).end() == Position::START) {
                 message += &format!("; {threads} had not started");
                 return None;
             }

@@ -6,7 +6,7 @@ use lanewise_launch::{Freed, Permission};
 use lanewise_plan::{AccessKind, Bounds, Home, Site};
 use lanewise_ptx::Space;
 use lanewise_symbols::{Location, Variable};
-use lanewise_trace::{Fault, Owner, Witness};
+use lanewise_trace::{Fault, Owner, ThreadId, Witness};
 
 use super::{Explained, Explainer, counted, explained};
 use crate::block::{Block, Point};
@@ -15,7 +15,6 @@ use crate::provenance::witness::{find_witness, unwritten_input};
 use crate::subject::arrays::{Array, array_at, part_at, space_name};
 use crate::subject::named::Named;
 use crate::subject::witnesses;
-use crate::thread_id::ThreadId;
 
 /// An address this close to an array is taken to be meant for it.
 const NEARBY_BYTES: u64 = 1 << 20;

@@ -11,12 +11,11 @@ use std::sync::Arc;
 use lanewise_plan::Action;
 use lanewise_program::Language;
 use lanewise_symbols::Line;
-use lanewise_trace::{Fault, FaultKind, Witness};
+use lanewise_trace::{Fault, FaultKind, ThreadId, Witness};
 
 use crate::Recording;
 use crate::subject::Subject;
 use crate::subject::arrays::Array;
-use crate::thread_id::ThreadId;
 
 #[derive(Default)]
 pub struct Explained {

@@ -55,13 +55,13 @@ pub fn first_unequal(pair: &Pair, texts: &[String]) -> Result<(Option<[Valued; 2
         let looks = [
             is_new_frame.then_some((leg, leg)),
             Some((leg, leg + 1))
-                .filter(|_| block.activation(thread, end - 1).entry >= block.activation(thread, start).entry),
+                .filter(|_| block.activation(thread, end.back(1)).entry >= block.activation(thread, start).entry),
             returns_to.and_then(|frame| Some((*statements.get(&Some(frame))?, leg + 1))),
         ];
         for (statement, before) in looks.into_iter().flatten() {
             let point = |side: usize| match before == statement {
                 true => Point::start_of(pair.legs[before][side]),
-                false => Point::end_of(pair.legs[before][side] - 1),
+                false => Point::end_of(pair.legs[before][side].back(1)),
             };
             let row = |evaluator: &mut Evaluator, side: usize| {
                 evaluator.row_later(pair.threads[side], pair.legs[statement][side], point(side), MAX_SCALARS)

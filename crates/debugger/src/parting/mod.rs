@@ -7,13 +7,12 @@ mod expressions;
 mod writes;
 
 use lanewise_symbols::{FileId, Line};
-use lanewise_trace::Ending;
+use lanewise_trace::{Ending, Position, ThreadId};
 use rustc_hash::FxHashMap;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::block::{Block, Point};
 use crate::subject::Subject;
-use crate::thread_id::ThreadId;
 pub use expressions::first_unequal;
 pub use writes::{Subjects, Writes};
 
@@ -30,7 +29,7 @@ pub struct Valued {
 
 pub enum Parted {
     /// The positions of the first stops that differ. One is absent where that thread has ended.
-    Control([Option<u32>; 2]),
+    Control([Option<Position>; 2]),
     Value(Box<[Valued; 2]>),
 }
 
@@ -80,9 +79,9 @@ pub struct Pair<'a> {
     pub blocks: [&'a Block; 2],
     pub threads: [ThreadId; 2],
     /// Where each leg begins on each side, and then where the last one ends.
-    legs: Vec<[u32; 2]>,
+    legs: Vec<[Position; 2]>,
     /// Where the ways part, if they do.
-    pub fork: Option<[Option<u32>; 2]>,
+    pub fork: Option<[Option<Position>; 2]>,
     /// False where a trace ends before its thread did, with the two still together.
     pub is_complete: bool,
 }
@@ -90,10 +89,10 @@ pub struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn new(blocks: [&'a Block; 2], threads: [ThreadId; 2], shared: &SharedLines) -> Self {
         let mut stops = [0, 1].map(|side| {
-            let stops = blocks[side].stops(threads[side], 0..u32::MAX);
+            let stops = blocks[side].stops(threads[side], Position::START..Position::END);
             stops.filter_map(move |(position, stop)| Some((position, *shared.0[side].get(&stop.line)?)))
         });
-        let mut legs = vec![[0; 2]];
+        let mut legs = vec![[Position::START; 2]];
         let next = loop {
             match stops.each_mut().map(Iterator::next) {
                 [Some(ours), Some(theirs)] if ours.1 == theirs.1 => legs.push([ours.0, theirs.0]),
@@ -104,24 +103,24 @@ impl<'a> Pair<'a> {
             next[side].is_some() || matches!(blocks[side].ending(threads[side]), Ending::Finished | Ending::Faulted)
         });
         if is_complete {
-            legs.push([0, 1].map(|side| next[side].unwrap_or(blocks[side].path(threads[side]).len())));
+            legs.push([0, 1].map(|side| next[side].unwrap_or(blocks[side].path(threads[side]).end())));
         }
         Self { blocks, threads, legs, fork: Some(next).filter(|next| is_complete && *next != [None; 2]), is_complete }
     }
 
     /// Where the comparison ends on one side.
-    fn end(&self, side: usize) -> u32 {
-        self.legs.last().map_or(0, |leg| leg[side])
+    fn end(&self, side: usize) -> Position {
+        self.legs.last().map_or(Position::START, |leg| leg[side])
     }
 
-    fn leg_of(&self, side: usize, position: u32) -> usize {
+    fn leg_of(&self, side: usize, position: Position) -> usize {
         self.legs.partition_point(|leg| leg[side] <= position) - 1
     }
 
     /// The first of some differences in value, or else the fork. With its position in the first thread.
-    pub fn first_parting(&self, values: impl IntoIterator<Item = [Valued; 2]>) -> Option<(u32, Parted)> {
+    pub fn first_parting(&self, values: impl IntoIterator<Item = [Valued; 2]>) -> Option<(Position, Parted)> {
         let value = values.into_iter().min_by_key(|sides| sides[0].point);
-        let fork = self.fork.map(|positions| (self.end(0).saturating_sub(1), Parted::Control(positions)));
+        let fork = self.fork.map(|positions| (self.end(0).back(1), Parted::Control(positions)));
         value.map(|sides| (sides[0].point.position, Parted::Value(sides.into()))).or(fork)
     }
 }

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use lanewise_plan::{Access, AccessKind, Action, Probe, REFUSED, Site, Slot};
 use lanewise_ptx::Register;
+use lanewise_trace::{Position, ThreadId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Pair, Valued};
@@ -11,7 +12,6 @@ use crate::block::{Block, Point};
 use crate::provenance::naming::{assignment, name_memory};
 use crate::subject::arrays::{Array, array_at};
 use crate::subject::named::Named;
-use crate::thread_id::ThreadId;
 
 /// Whose writes count.
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ impl<'a> Writes<'a> {
     }
 
     /// One thread's writes up to a position, by target. Those that leave a variable as it was are left out.
-    fn of(&mut self, side: usize, thread: ThreadId, end: u32) -> FxHashMap<Target, Vec<Write>> {
+    fn of(&mut self, side: usize, thread: ThreadId, end: Position) -> FxHashMap<Target, Vec<Write>> {
         let Self { sides, subjects, arrays: counted, variables } = self;
         let Side { block, arrays, writers, locals, registers } = &mut sides[side];
         let subject = &*block.subject;
@@ -112,7 +112,7 @@ impl<'a> Writes<'a> {
             let number = *variables.entry((function, named.name.clone(), named.offset)).or_insert(next);
             subject.symbols.pointers_in(&named.ty).is_empty().then_some(Target::Variable(number))
         };
-        let mut write = |position: u32, writer: &Writer| match *writer {
+        let mut write = |position: Position, writer: &Writer| match *writer {
             Writer::Register { slot, register } => {
                 let held = subject.variable_in(plan[plan[slot].site].function, register).filter(|_| is_all)?;
                 let target = (*registers.entry(slot).or_insert_with(|| variable(&held.0)))?;
@@ -143,7 +143,7 @@ impl<'a> Writes<'a> {
             }
         };
         let mut all = FxHashMap::<Target, Vec<Write>>::default();
-        for (position, segment) in (0..end).zip(block.path(thread).segments()) {
+        for (position, segment) in block.path(thread).passes().take(end.index()) {
             for (target, write) in writers[segment.index()].iter().filter_map(|writer| write(position, writer)) {
                 let earlier = all.entry(target).or_default();
                 if matches!(target, Target::Array(_)) || earlier.last().is_none_or(|last| last.digest != write.digest) {
@@ -179,7 +179,7 @@ fn unequal(pair: &Pair, target: Target, writes: [&[Write]; 2]) -> Option<[Valued
         Some(write) => Valued { point: write.point, assigned: assigned(side, write), is_new: true },
         None => {
             let kept = writes[side][..index].last().filter(|_| matches!(target, Target::Variable(_)));
-            let point = Point::end_of(pair.legs[leg + 1][side].saturating_sub(1));
+            let point = Point::end_of(pair.legs[leg + 1][side].back(1));
             Valued { point, assigned: kept.and_then(|write| assigned(side, write)), is_new: false }
         }
     }))

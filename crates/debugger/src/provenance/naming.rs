@@ -4,12 +4,12 @@ use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special,
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
 use lanewise_symbols::Symbols;
+use lanewise_trace::{Position, ThreadId};
 
 use crate::block::{Block, Point};
 use crate::scope::Scope;
 use crate::subject::arrays::array_at;
 use crate::subject::named::Named;
-use crate::thread_id::ThreadId;
 use crate::values::machine::Thread;
 
 /// Where a value is put that has no address, so that nothing which it points at is taken for a part of it.
@@ -44,7 +44,7 @@ impl Machine for Moved<'_> {
             let is_inside = address.wrapping_sub(self.address - self.named.offset) < self.named.ty.bytes();
             match self.memory {
                 _ if is_inside && self.named.ty.scalar().is_none() => Err(Missing::Untouched),
-                Some((block, thread, point)) => Ok(block.read_memory(thread, point, address, 1, 0)?.0),
+                Some((block, thread, point)) => Ok(block.read_memory(thread, point, address, 1, Position::START)?.0),
                 None => Err(Missing::NotRecorded),
             }
         };
@@ -83,7 +83,8 @@ pub fn show_access(block: &Block, thread: ThreadId, point: Point, named: &Named,
     let mut complete_at = point;
     if is_store && named.is_split_by(bytes.len() as u64) {
         // A copy goes upwards, so the statement may be about to write the rest.
-        let end = block.user_stops(thread, point.position + 1..u32::MAX).next().map_or(u32::MAX, |(end, _)| end);
+        let end =
+            block.user_stops(thread, point.position.next()..Position::END).next().map_or(Position::END, |(end, _)| end);
         for byte in address + bytes.len() as u64..address - named.offset + named.ty.bytes() {
             let mut writes = block.writes_to(thread, byte).iter().filter(|write| write.thread == thread);
             let next = writes.find(|write| write.point > point && write.point.position < end && write.covers(byte));

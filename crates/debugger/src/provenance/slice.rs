@@ -7,13 +7,13 @@ use lanewise_plan::{Access, AccessKind, Action, Call, Callee, Passed, REFUSED, S
 use lanewise_ptx::op::Special;
 use lanewise_ptx::{Instruction, Operand, Register, Space};
 use lanewise_symbols::Scalar;
+use lanewise_trace::{Position, ThreadId};
 use rustc_hash::FxHashSet;
 
 use crate::block::matrix::{Echo, Holder};
 use crate::block::{Block, Found, Point, Source, Touch};
 use crate::provenance::naming::{name_memory, show_access, show_bytes, show_register};
 use crate::subject::named::Named;
-use crate::thread_id::ThreadId;
 
 /// A library call can hide any amount of work, so the walk is bounded.
 const MAX_STEPS: usize = 1 << 14;
@@ -295,7 +295,7 @@ impl Walk<'_> {
         let plan = &self.block.subject.plan;
         let part = call.result_parts().iter().find(|part| part.operand.register() == Some(at.register))?;
         let end = Point::start_of(block.resumes(at.thread, at.point)?);
-        let callee = block.activation(at.thread, at.point.position + 1);
+        let callee = block.activation(at.thread, at.point.position.next());
         let mut stores = Vec::new();
         for step in &plan[block.function_of(at.thread, callee)].steps {
             let parts = step.action.instruction().filter(|store| store.op().is_store()).and_then(parameter_parts);
@@ -348,7 +348,7 @@ impl Walk<'_> {
 }
 
 pub fn source_of(block: &Block, thread: ThreadId, point: Point, address: u64) -> From {
-    match block.find(thread, point, address, 0).map(|found| found.source) {
+    match block.find(thread, point, address, Position::START).map(|found| found.source) {
         Ok(Source::Write(touch)) => From::write(&touch, address),
         Ok(Source::Launch) => From::Launch(address),
         Ok(Source::Load(load)) if let Some(write) = write_seen_by(block, &load, address) => {
@@ -385,7 +385,7 @@ fn source_of_load(block: &Block, thread: ThreadId, point: Point, address: u64) -
                 .word_read(load)
                 .is_none_or(|seen| if is_whole { (found.word ^ seen) & load.bits() == 0 } else { agrees(seen) })
     };
-    if block.find(thread, point, address, 0).is_ok_and(explains) {
+    if block.find(thread, point, address, Position::START).is_ok_and(explains) {
         return ordered;
     }
     match write_seen_by(block, load, address) {

@@ -1,11 +1,10 @@
 //! Finds in a trace the very pass on which a fault happened. A device knows only the step and the thread.
 
 use lanewise_plan::{Action, Probe, REFUSED, Slot};
-use lanewise_trace::{Fault, FaultKind, Witness};
+use lanewise_trace::{Fault, FaultKind, ThreadId, Witness};
 
 use crate::block::{Block, Point};
 use crate::provenance::slice::{From, inputs};
-use crate::thread_id::ThreadId;
 
 /// Only a quiet NaN with its sign clear or an empty payload, since small negative integers look like one too.
 fn is_nan(words: u8, bits: u64) -> bool {
@@ -94,7 +93,7 @@ pub fn nearest_to(block: &Block, Witness { thread, site, .. }: Witness) -> Optio
     let path = block.path(ThreadId(thread));
     let last_pass = path.positions(block.subject.plan[site].segment).last().map(|&position| Point { position, site });
     let end = |position| Point { position, site: block.subject.last_site(path.at(position)) };
-    last_pass.or_else(|| path.len().checked_sub(1).map(end))
+    last_pass.or_else(|| path.end().previous().map(end))
 }
 
 /// Whether another thread's step touches an address with nothing to order that and this point.
@@ -117,7 +116,9 @@ fn early_access(block: &Block, early: Witness, copy: Witness, address: u64) -> O
     passes(early).find_map(|access| {
         let begun = passes(copy).filter(|begun| !block.follows(begun, ThreadId(early.thread), access.point));
         let mut steps = begun.map(|begun| begun.point);
-        let step = steps.find(|&step| block.order().is_in_flight(early.thread, access.point, copy.thread, step))?;
+        let step = steps.find(|&step| {
+            block.order().is_in_flight(ThreadId(early.thread), access.point, ThreadId(copy.thread), step)
+        })?;
         Some([access.point, step])
     })
 }
@@ -126,9 +127,9 @@ fn early_access(block: &Block, early: Witness, copy: Witness, address: u64) -> O
 fn logs_after(block: &Block, thread: ThreadId, point: Point, is_wanted: fn(u8, u64) -> bool) -> bool {
     let plan = &block.subject.plan;
     let path = block.path(thread);
-    let limit = path.len().min(point.position.saturating_add(256));
-    let end = block.user_stops(thread, point.position + 1..limit).next().map_or(limit, |(position, _)| position);
-    (point.position..end).any(|position| {
+    let limit = path.end().min(point.position.ahead(256));
+    let end = block.user_stops(thread, point.position.next()..limit).next().map_or(limit, |(position, _)| position);
+    point.position.until(end).any(|position| {
         let slots = plan[path.at(position)].slots.clone().map(Slot);
         let mut later = slots.filter(|&slot| Point { position, site: plan[slot].site } >= point);
         later.any(|slot| block.logged(thread, position, slot).is_some_and(|bits| is_wanted(plan[slot].words, bits)))

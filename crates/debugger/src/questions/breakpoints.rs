@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use lanewise_plan::{Action, Plan, Probe};
 use lanewise_symbols::Line;
-use lanewise_trace::{Ending, Match, Matches};
+use lanewise_trace::{Ending, Match, Matches, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
 use crate::condition::mirrors::needs_traces;
 use crate::condition::plan_with_condition;
 use crate::subject::Subject;
-use crate::thread_id::ThreadId;
 use crate::values::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lanewise_expr::Value;
 use lanewise_ptx::Space;
+use lanewise_trace::{Position, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::findings::Finding;
@@ -14,7 +15,6 @@ use crate::cursor::Cursor;
 use crate::parting::{Pair, Parted, SharedLines, Subjects, Valued, Writes, first_unequal};
 use crate::subject::Subject;
 use crate::subject::arrays::Array;
-use crate::thread_id::ThreadId;
 use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
@@ -103,12 +103,12 @@ const CUT_TRACE: &str = "a trace was cut short, so what came after that was not 
 fn control_parting(
     blocks: [&Arc<Block>; 2],
     threads: [ThreadId; 2],
-    positions: [Option<u32>; 2],
+    positions: [Option<Position>; 2],
 ) -> Result<Parting, Error> {
     let side = |side: usize| {
         let block = blocks[side].clone();
         let thread = threads[side];
-        let last = || block.stops(thread, 0..u32::MAX).next_back().map(|(position, _)| position);
+        let last = || block.stops(thread, Position::START..Position::END).next_back().map(|(position, _)| position);
         let nowhere = || Error::NotFound("one of the threads reached no line".to_owned());
         Ok(Cursor { position: positions[side].or_else(last).ok_or_else(nowhere)?, block, thread })
     };
@@ -125,7 +125,7 @@ fn control_parting(
             (_, None) => format!("goes to line {}", line.number),
         }
     });
-    let before = blocks[0].user_stops(threads[0], 0..positions[0].unwrap_or(u32::MAX)).next_back();
+    let before = blocks[0].user_stops(threads[0], Position::START..positions[0].unwrap_or(Position::END)).next_back();
     let decided_at = before.map(|(position, _)| Stop::at(&Cursor { position, ..cursors[0].clone() }, None));
     let [own, other] =
         cursors.map(|cursor| PartingSide { stop: Stop::at(&cursor, None), name: None, value: None, text: None });

@@ -1,12 +1,11 @@
 //! Faults as findings: in the source's names and lines, with repeats folded, and each place a link to its moment.
 
-use lanewise_trace::Witness;
+use lanewise_trace::{ThreadId, Witness};
 use serde::{Deserialize, Serialize};
 
 use crate::explain::{Barrier, Explainer, Label, UNFINISHED};
 use crate::moment::Moment;
 use crate::subject::witnesses;
-use crate::thread_id::ThreadId;
 use crate::{Debugger, Recording};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use lanewise_expr::Value;
 use lanewise_plan::{REFUSED, Site};
+use lanewise_trace::ThreadId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,6 @@ use crate::block::{Block, Point};
 use crate::provenance::slice::inputs;
 use crate::provenance::slice::{From, Input};
 use crate::subject::arrays::array_at;
-use crate::thread_id::ThreadId;
 use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 

@@ -3,6 +3,7 @@
 use lanewise_expr::{Expression, Machine, Missing, Reading, Shown, Value, fragment_of, locate, show_element};
 use lanewise_ptx::op::{Layout, Role};
 use lanewise_symbols::{Symbols, Type};
+use lanewise_trace::ThreadId;
 use serde::{Deserialize, Serialize};
 
 use super::standing::Standing;
@@ -10,7 +11,6 @@ use super::table::variables;
 use crate::block::Point;
 use crate::cursor::Cursor;
 use crate::subject::product::Held;
-use crate::thread_id::ThreadId;
 use crate::values::evaluator::Evaluator;
 use crate::values::machine::Thread;
 use crate::{Debugger, Error, Recorder};
@@ -170,7 +170,7 @@ fn operand_rows(cursor: &Cursor, point: Point, held: Held, is_result: bool) -> V
 fn nearest_product(cursor: &Cursor, products: &[Point]) -> Option<usize> {
     let n_earlier = products.partition_point(|product| product.position < cursor.position);
     let is_in_statement =
-        |next: &Point| cursor.block.next_statement(cursor.thread, cursor.position, next.position + 1).is_none();
+        |next: &Point| cursor.block.next_statement(cursor.thread, cursor.position, next.position.next()).is_none();
     if products.get(n_earlier).is_some_and(is_in_statement) { Some(n_earlier) } else { n_earlier.checked_sub(1) }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lanewise_expr::{Missing, Shown, Value};
 use lanewise_plan::{AccessKind, Action, Plan};
 use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
-use lanewise_trace::{FaultKind, Matches, Owner};
+use lanewise_trace::{FaultKind, Matches, Owner, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
@@ -19,7 +19,6 @@ use crate::provenance::naming::{assignment, product_element, stored_element};
 use crate::provenance::slice::{From, Input};
 use crate::provenance::slice::{inputs, source_of};
 use crate::subject::arrays::{Array, array_at};
-use crate::thread_id::ThreadId;
 use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
@@ -216,7 +215,8 @@ fn sort_as_mentioned(inputs: &mut [Input], statement: &str) {
 /// The last branch that a statement took before one of its steps.
 fn last_test(block: &Block, thread: ThreadId, point: Point) -> Option<Point> {
     let start = block.statement_of(thread, point)?;
-    let in_call = (start..point.position)
+    let in_call = start
+        .until(point.position)
         .filter(|&position| block.activation(thread, position) == block.activation(thread, start));
     let mut ends =
         in_call.map(|position| Point { position, site: block.subject.last_site(block.path(thread).at(position)) });

@@ -2,10 +2,9 @@
 
 use lanewise_program::Language;
 use lanewise_symbols::Line;
-use lanewise_trace::{Match, Matches, Request};
+use lanewise_trace::{Match, Matches, Request, ThreadId};
 
 use crate::block::Block;
-use crate::thread_id::ThreadId;
 use crate::values::evaluator::Evaluator;
 use crate::{Debugger, Error, Recorder};
 

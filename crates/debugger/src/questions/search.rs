@@ -2,6 +2,7 @@
 
 use lanewise_plan::Stop;
 use lanewise_symbols::{Line, ScopeId};
+use lanewise_trace::Position;
 use rustc_hash::FxHashSet;
 
 use super::breakpoints::BreakpointRequest;
@@ -48,12 +49,12 @@ impl<'a> Search<'a> {
     }
 
     /// In a prelude, it takes every condition to hold.
-    pub fn next_stop(&self, from: &Cursor) -> Option<u32> {
+    pub fn next_stop(&self, from: &Cursor) -> Option<Position> {
         let block = &*from.block;
         let thread = from.thread;
         let frames = self.frames(from);
         let mut evaluator = Evaluator::new(block, &self.conditions);
-        let lands = |&(position, stop): &(u32, &Stop)| {
+        let lands = |&(position, stop): &(Position, &Stop)| {
             let is_on_stack = || frames.contains(&(block.activation(thread, position), stop.frame));
             let is_user = block.subject.symbols.is_user(stop.line);
             let is_shown = is_user || self.request.toolchain || self.is_from_library && is_on_stack();
@@ -68,10 +69,12 @@ impl<'a> Search<'a> {
             }
         };
         let found = match self.request.action {
-            Over | Into | Out | Continue => block.stops(thread, from.position + 1..u32::MAX).find(lands),
-            BackOver | BackInto | BackOut | BackContinue => block.stops(thread, 0..from.position).rfind(lands),
-            First => block.stops(thread, 0..u32::MAX).find(lands),
-            Last => block.stops(thread, 0..u32::MAX).rfind(lands),
+            Over | Into | Out | Continue => block.stops(thread, from.position.next()..Position::END).find(lands),
+            BackOver | BackInto | BackOut | BackContinue => {
+                block.stops(thread, Position::START..from.position).rfind(lands)
+            }
+            First => block.stops(thread, Position::START..Position::END).find(lands),
+            Last => block.stops(thread, Position::START..Position::END).rfind(lands),
         };
         found.map(|(position, _)| position)
     }
@@ -102,7 +105,7 @@ impl Debugger {
             _ => {}
         }
         if matches!(search.request.action, First | Last) {
-            from.position = 0;
+            from.position = Position::START;
         }
         loop {
             if let Some(position) = search.next_stop(&from) {
@@ -123,7 +126,7 @@ impl Debugger {
                 return Ok((found.map(afresh).transpose()?, from));
             }
             let goes_on = !search.goes_back() && from.block.is_cut(thread) && search.may_end();
-            let last = from.block.stops(thread, from.position..u32::MAX).next_back();
+            let last = from.block.stops(thread, from.position..Position::END).next_back();
             let last = last.filter(|&(position, _)| goes_on && position > from.block.start(thread));
             let Some((position, _)) = last else { return Ok((None, from)) };
             let last = Cursor { position, ..from.clone() };

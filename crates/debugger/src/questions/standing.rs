@@ -2,12 +2,11 @@
 
 use lanewise_expr::Missing;
 use lanewise_plan::{Action, Probe, Step};
-use lanewise_trace::Ending;
+use lanewise_trace::{Ending, Position, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
 use crate::cursor::Cursor;
-use crate::thread_id::ThreadId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
@@ -30,12 +29,18 @@ pub(super) struct Standing {
     /// The line that the thread is on, or took instead.
     pub line: Option<u32>,
     /// Its stop, and which frame of its stack to show, or why it has none.
-    pub place: Result<(u32, usize), Missing>,
+    pub place: Result<(Position, usize), Missing>,
 }
 
 impl Standing {
     /// `position` is the thread's arrival, and `frame` counts in the cursor's stack.
-    pub fn of(block: &Block, thread: ThreadId, position: Option<u32>, cursor: Option<&Cursor>, frame: usize) -> Self {
+    pub fn of(
+        block: &Block,
+        thread: ThreadId,
+        position: Option<Position>,
+        cursor: Option<&Cursor>,
+        frame: usize,
+    ) -> Self {
         let Some((position, cursor)) = position.zip(cursor) else {
             let (state, line) = absence(block, thread, cursor);
             let missing = if state == ThreadState::NotRecorded { Missing::NotRecorded } else { Missing::NotHere };
@@ -56,13 +61,13 @@ impl Standing {
 }
 
 /// Whether a thread does no more from a stop on than return.
-fn only_returns(block: &Block, thread: ThreadId, position: u32) -> bool {
+fn only_returns(block: &Block, thread: ThreadId, position: Position) -> bool {
     let subject = &block.subject;
     let path = block.path(thread);
     let is_brace = |pc| subject.symbols.line_starting_at(pc).is_some_and(|start| start.is_closing_brace);
-    let mut statements = block.user_stops(thread, position..u32::MAX).filter(|(_, stop)| !is_brace(stop.pc));
+    let mut statements = block.user_stops(thread, position..Position::END).filter(|(_, stop)| !is_brace(stop.pc));
     let Some((start, _)) = statements.next() else { return true };
-    let end = block.user_stops(thread, start + 1..u32::MAX).next().map_or(path.len(), |(end, _)| end);
+    let end = block.user_stops(thread, start.next()..Position::END).next().map_or(path.end(), |(end, _)| end);
     let has_effect = |step: &Step| match &step.action {
         Action::Access(_) | Action::Call(_) | Action::Sync(_) => true,
         &Action::Probe(Probe::Log { value, .. }) => {
@@ -70,7 +75,7 @@ fn only_returns(block: &Block, thread: ThreadId, position: u32) -> bool {
         }
         _ => false,
     };
-    statements.next().is_none() && !(start..end).flat_map(|at| subject.plan.steps_of(path.at(at))).any(has_effect)
+    statements.next().is_none() && !start.until(end).flat_map(|at| subject.plan.steps_of(path.at(at))).any(has_effect)
 }
 
 /// The state of a thread that does not have the arrival, and the line that it took instead.

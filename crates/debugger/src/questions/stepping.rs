@@ -1,14 +1,13 @@
 //! Moving the cursor. Stepping follows the source, and never changes thread.
 
 use lanewise_symbols::{Line, ScopeKind};
-use lanewise_trace::Ending;
+use lanewise_trace::{Ending, Position, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::breakpoints::BreakpointRequest;
 use super::search::Search;
 use crate::block::Block;
 use crate::cursor::Cursor;
-use crate::thread_id::ThreadId;
 use crate::{Debugger, Error, Recorder};
 
 /// A stack deeper than this is listed only so far.
@@ -150,9 +149,9 @@ fn needs_libraries(from: &Cursor, request: &StepRequest, breakpoints: &[Breakpoi
     };
     let enters_library = || {
         let path = from.block.path(from.thread);
-        let end = if request.action == StepAction::Into { path.len() } else { 0 };
+        let end = if request.action == StepAction::Into { path.end() } else { Position::START };
         let landing = Search::new(from, request, &[]).next_stop(from).unwrap_or(end);
-        let mut passed = from.position.min(landing)..from.position.max(landing);
+        let mut passed = from.position.min(landing).until(from.position.max(landing));
         from.block.stop_at(from.thread, landing).is_some_and(|stop| subject.is_library(stop.line.file))
             || passed.any(|position| subject.is_in_closed_library(path.at(position)))
     };
@@ -287,9 +286,9 @@ impl Debugger {
         }
         let block = self.block(recorder, 0, None)?;
         let first = block
-            .user_stops(ThreadId::FIRST, 0..u32::MAX)
+            .user_stops(ThreadId::FIRST, Position::START..Position::END)
             .next()
-            .or_else(|| block.stops(ThreadId::FIRST, 0..u32::MAX).next())
+            .or_else(|| block.stops(ThreadId::FIRST, Position::START..Position::END).next())
             .map(|found| found.0);
         let position = first.ok_or_else(|| Error::NotFound("this kernel has no line to stop at".to_owned()))?;
         Ok(Cursor { block, thread: ThreadId::FIRST, position })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lanewise_expr::{Environment, Meaning, Value};
 use lanewise_symbols::Line;
-use lanewise_trace::Ending;
+use lanewise_trace::{Ending, Position, ThreadId};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,6 @@ use super::standing::{Standing, ThreadState};
 use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::scope::Scope;
-use crate::thread_id::ThreadId;
 use crate::values::evaluator::{Cell, Evaluator};
 use crate::{Debugger, Error, Recorder};
 
@@ -334,7 +333,7 @@ impl Debugger {
             .max(1);
         // Threads that share a path and an ending stand alike.
         let mut known = FxHashMap::default();
-        let standing = |(thread, &position): (ThreadId, &Option<u32>)| {
+        let standing = |(thread, &position): (ThreadId, &Option<Position>)| {
             let key = (block.path_index(thread), block.ending(thread) as u8);
             known.entry(key).or_insert_with(|| Standing::of(&block, thread, position, cursor.as_ref(), frame)).clone()
         };

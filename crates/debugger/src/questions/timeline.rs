@@ -1,12 +1,12 @@
 //! A block's history as one track for each warp. Its clock lines the barriers up, and means nothing finer.
 
+use lanewise_trace::ThreadId;
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
 use crate::moment::Moment;
 use crate::provenance::witness::find_witness;
 use crate::subject::witnesses;
-use crate::thread_id::ThreadId;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_SAMPLES: u32 = 2048;
@@ -65,7 +65,7 @@ pub struct Timeline {
 
 fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
     let lanes = 32 * warp..block.n_threads().min(32 * warp + 32);
-    let thread = lanes.clone().rev().max_by_key(|&lane| block.path(ThreadId(lane)).len()).unwrap_or(lanes.start);
+    let thread = lanes.clone().rev().max_by_key(|&lane| block.path(ThreadId(lane)).end()).unwrap_or(lanes.start);
     let beats: Vec<_> = times.iter().map(|&time| block.schedule(warp).beat_at(time)).collect();
     let masks: Vec<u32> = beats.iter().map(|beat| beat.map_or(0, |beat| beat.lanes)).collect();
     Track {

@@ -3,6 +3,7 @@
 use lanewise_expr::{Format, Location, Missing, Shown, Value, locate, show};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
+use lanewise_trace::{Position, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
@@ -10,7 +11,6 @@ use crate::block::{Activation, Point};
 use crate::cursor::Cursor;
 use crate::provenance::naming::assignment;
 use crate::subject::storage::Content;
-use crate::thread_id::ThreadId;
 use crate::values::evaluator::{Compiled, Evaluator};
 use crate::values::machine::Thread;
 use crate::values::tensor::{self, ElementWrite};
@@ -188,7 +188,7 @@ impl Debugger {
         };
         let mut landed = Cursor::of_step(cursor.block.clone(), thread, point)?;
         if !request.backwards
-            && let Some((after, _)) = cursor.block.user_stops(thread, point.position + 1..u32::MAX).next()
+            && let Some((after, _)) = cursor.block.user_stops(thread, point.position.next()..Position::END).next()
         {
             landed.position = after;
         }
@@ -242,7 +242,7 @@ fn all_writes(cursor: &Cursor, place: &Place) -> (Vec<(u32, ThreadId, Point)>, u
     }
     // Other calls use the same stack at other times.
     let lifetime = place.activation.entry
-        ..block.call_of(thread, place.activation).and_then(|call| block.resumes(thread, call)).unwrap_or(u32::MAX);
+        ..block.call_of(thread, place.activation).and_then(|call| block.resumes(thread, call)).unwrap_or(Position::END);
     for &address in &place.addresses {
         let touches = block.writes_to(thread, address).iter().filter(|touch| touch.covers(address));
         let is_live = |position| {

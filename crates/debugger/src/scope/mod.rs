@@ -13,6 +13,7 @@ use lanewise_plan::{FunctionId, Site};
 use lanewise_program::Language;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, Member, ScopeId, Symbols, Type, Variable};
+use lanewise_trace::ThreadId;
 
 use crate::block::{Block, StackFrame};
 use crate::scope::plain_g::InRegisters;
@@ -21,7 +22,6 @@ use crate::scope::viewpoint::{Meant, Viewpoint};
 use crate::subject::Subject;
 use crate::subject::facts::words_in;
 use crate::subject::storage::Storage;
-use crate::thread_id::ThreadId;
 
 pub struct Local<'a> {
     pub variable: &'a Variable,

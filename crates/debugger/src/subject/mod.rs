@@ -15,13 +15,12 @@ use lanewise_plan::{Access, Action, Call, Callee, Function, FunctionId, Plan, Pr
 use lanewise_program::{Language, Program};
 use lanewise_ptx::Register;
 use lanewise_symbols::{FileId, Line, Symbols};
-use lanewise_trace::{Fault, Witness};
+use lanewise_trace::{Fault, ThreadId, Witness};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::subject::facts::Facts;
 use crate::subject::named::Named;
-use crate::thread_id::ThreadId;
 
 /// How a segment changes the call stack.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,12 +7,11 @@ use lanewise_plan::{Action, FunctionId, Home, Probe};
 use lanewise_program::description::{Assigned, Layout, Spread};
 use lanewise_ptx::Register;
 use lanewise_symbols::{Location, ScopeId, Type, Variable};
-use lanewise_trace::Witness;
+use lanewise_trace::{ThreadId, Witness};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::subject::Subject;
 use crate::subject::named::Named;
-use crate::thread_id::ThreadId;
 
 /// Triton inlines every call.
 pub const ENTRY: FunctionId = FunctionId(0);

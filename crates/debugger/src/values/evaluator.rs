@@ -4,11 +4,11 @@ use lanewise_expr::{Error, Expression, Format, Missing, Notation, Shown, Value, 
 use lanewise_program::Language;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
+use lanewise_trace::{Position, ThreadId};
 use rustc_hash::FxHashMap;
 
 use crate::block::{Block, Point, StackFrame};
 use crate::scope::Scope;
-use crate::thread_id::ThreadId;
 use crate::values::machine::{Searches, Thread};
 
 pub struct Compiled<'a> {
@@ -84,7 +84,7 @@ impl<'a> Evaluator<'a> {
     pub fn at<T>(
         &mut self,
         thread: ThreadId,
-        position: u32,
+        position: Position,
         frame: usize,
         read: impl FnOnce(&Compiled, &Thread) -> T,
     ) -> Option<T> {
@@ -117,7 +117,7 @@ impl<'a> Evaluator<'a> {
         self.texts.iter().map(|_| missing.clone().into()).collect()
     }
 
-    pub fn row(&mut self, thread: ThreadId, position: u32, frame: usize, max_scalars: usize) -> Vec<Cell> {
+    pub fn row(&mut self, thread: ThreadId, position: Position, frame: usize, max_scalars: usize) -> Vec<Cell> {
         let names_thread = |text: &String| ["$", "threadIdx", "laneid"].iter().any(|word| text.contains(word));
         let is_shared = self.block.subject.program.language == Language::Triton && !self.texts.iter().any(names_thread);
         let line = self.block.stop_at(thread, position).map(|stop| stop.line).filter(|_| is_shared);
@@ -132,7 +132,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// With the names of a stop, and the values of a later point of its statement.
-    pub fn row_later(&mut self, thread: ThreadId, position: u32, point: Point, max_scalars: usize) -> Vec<Cell> {
+    pub fn row_later(&mut self, thread: ThreadId, position: Position, point: Point, max_scalars: usize) -> Vec<Cell> {
         match self.block.stack(thread, position).next() {
             Some(frame) => {
                 self.in_frame(thread, frame, point, |compiled, machine| compiled.cells(machine, max_scalars))
@@ -142,7 +142,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Whether the expression with this index is true at a stop.
-    pub fn holds(&mut self, thread: ThreadId, position: u32, index: usize) -> bool {
+    pub fn holds(&mut self, thread: ThreadId, position: Position, index: usize) -> bool {
         let test = |compiled: &Compiled, machine: &Thread| {
             compiled.expressions[index].as_ref().is_ok_and(|expression| holds(expression, machine))
         };

@@ -5,14 +5,13 @@ use std::cell::{Cell, RefCell};
 use lanewise_expr::{Location, Machine, Missing, Reading, Special, VariableId};
 use lanewise_ptx::{Register, Space};
 use lanewise_symbols::{Type, demangle};
-use lanewise_trace::Owner;
+use lanewise_trace::{Owner, Position, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::{plain_g, tensor};
 use crate::block::{Activation, Block, Log, Point};
 use crate::scope::Scope;
 use crate::subject::storage::{Base, Content, Storage};
-use crate::thread_id::ThreadId;
 
 /// A path's index, and a point and a call on it.
 type Place = (usize, Point, Activation);
@@ -21,7 +20,7 @@ type Place = (usize, Point, Activation);
 #[derive(Default)]
 pub struct Searches {
     logs: RefCell<FxHashMap<(Place, Register), Option<Log>>>,
-    resets: RefCell<FxHashMap<(Place, u32), Option<u32>>>,
+    resets: RefCell<FxHashMap<(Place, u32), Option<Position>>>,
     /// Whether any read was of memory that threads share and write.
     pub has_read_contended: Cell<bool>,
 }
@@ -66,7 +65,7 @@ impl<'a> Thread<'a> {
         *self.searches.logs.borrow_mut().entry((self.place(), register)).or_insert_with(search)
     }
 
-    fn register(&self, register: Register, since: u32) -> Reading<u64> {
+    fn register(&self, register: Register, since: Position) -> Reading<u64> {
         let logged = self.last_log(register).map(|log| self.block.value_of(self.thread, log));
         logged.filter(|(point, _)| point.position >= since).ok_or(Missing::NotAssigned)?.1.ok_or(Missing::NotRecorded)
     }
@@ -75,7 +74,7 @@ impl<'a> Thread<'a> {
     pub fn base(&self, base: &Base) -> Reading<(u64, u64)> {
         match base {
             Base::Frame(register, offset) | Base::Pointer(register, offset) => {
-                Ok((self.register(*register, 0)?.wrapping_add_signed(*offset), u64::MAX))
+                Ok((self.register(*register, Position::START)?.wrapping_add_signed(*offset), u64::MAX))
             }
             Base::Module(name, offset) => {
                 let regions = &self.block.recording.run.layout.regions;
@@ -88,24 +87,28 @@ impl<'a> Thread<'a> {
     }
 
     /// Calls `read` with a variable's storage and size, and the position from which writes to it count.
-    pub fn with_variable<T>(&self, id: VariableId, read: impl FnOnce(&Storage, u64, u32) -> Reading<T>) -> Reading<T> {
+    pub fn with_variable<T>(
+        &self,
+        id: VariableId,
+        read: impl FnOnce(&Storage, u64, Position) -> Reading<T>,
+    ) -> Reading<T> {
         if let Some(local) = self.scope.locals.get(id.0 as usize) {
             let search = || self.block.last_entered(self.thread, self.activation, &local.resets, self.point.position);
             let reset = *self.searches.resets.borrow_mut().entry((self.place(), id.0)).or_insert_with(search);
             return read(&local.storage, local.variable.ty.bytes(), reset.unwrap_or(self.activation.entry));
         }
         let (variable, storage) = self.scope.global(id).ok_or(Missing::OutOfScope)?;
-        read(&storage, variable.ty.bytes(), 0)
+        read(&storage, variable.ty.bytes(), Position::START)
     }
 
-    fn memory(&self, address: u64, bytes: u64, since: u32) -> Reading<u64> {
+    fn memory(&self, address: u64, bytes: u64, since: Position) -> Reading<u64> {
         self.searches.has_read_contended.update(|so_far| so_far || self.block.is_contended(address));
         let (value, is_unordered) = self.block.read_memory(self.thread, self.point, address, bytes, since)?;
         self.is_unordered.set(self.is_unordered.get() || is_unordered);
         Ok(value)
     }
 
-    fn stored(&self, storage: &Storage, size: u64, since: u32, offset: i64, bytes: u64) -> Reading<u64> {
+    fn stored(&self, storage: &Storage, size: u64, since: Position, offset: i64, bytes: u64) -> Reading<u64> {
         let end = u64::try_from(offset).map_err(|_| Missing::Outside)?.saturating_add(bytes);
         if size > 0 && end > size {
             return Err(Missing::Outside);
@@ -120,7 +123,7 @@ impl<'a> Thread<'a> {
             let absent = if storage.is_removed { Missing::Removed } else { Missing::NotAssigned };
             let base = storage.rest.as_ref().ok_or(absent)?;
             let (start, room) = self.base(base)?;
-            let since = if matches!(base, Base::Frame(..)) { since } else { 0 };
+            let since = if matches!(base, Base::Frame(..)) { since } else { Position::START };
             return if end > room {
                 Err(Missing::Outside)
             } else {
@@ -133,7 +136,9 @@ impl<'a> Thread<'a> {
         }
         let whole = match cell.content {
             // A variable with a list of locations may share its register with something older.
-            Content::Register(register) => self.register(register, if storage.is_removed { 0 } else { since })?,
+            Content::Register(register) => {
+                self.register(register, if storage.is_removed { Position::START } else { since })?
+            }
             Content::Constant(bits) => bits,
         };
         Ok(whole >> (8 * (offset - cell.offset)) & u64::MAX >> (64 - 8 * bytes))
@@ -169,7 +174,7 @@ impl Machine for Thread<'_> {
             Location::Variable(id, offset) => {
                 self.with_variable(id, |storage, size, since| self.stored(storage, size, since, offset, bytes))
             }
-            Location::Memory(address) => self.memory(address, bytes, 0),
+            Location::Memory(address) => self.memory(address, bytes, Position::START),
         }
     }
 

@@ -1,12 +1,13 @@
 //! Reads a variable of a plain `-G` build, or withholds it where an assignment may have been deleted.
 
 use lanewise_expr::{Missing, Reading};
+use lanewise_trace::Position;
 
 use super::machine::Thread;
 use crate::scope::plain_g::InRegisters;
 
 /// `None` while no register has been written, as for a kernel's parameter that is still the launch's.
-pub fn read(variable: &InRegisters, machine: &Thread, since: u32) -> Reading<Option<u64>> {
+pub fn read(variable: &InRegisters, machine: &Thread, since: Position) -> Reading<Option<u64>> {
     let Thread { block, thread, point, activation, .. } = *machine;
     let [last, joined, unexplained] = [&variable.assignments, &variable.joins, &variable.unexplained]
         .map(|logs| block.last_of(thread, activation, logs, point).filter(|(written, _)| written.position >= since));
@@ -14,17 +15,20 @@ pub fn read(variable: &InRegisters, machine: &Thread, since: u32) -> Reading<Opt
     if unexplained.is_some_and(|written| latest.is_none_or(|latest| latest.0 < written.0 && latest.1 != written.1)) {
         return Err(Missing::Removed);
     }
-    let is_own = |&(position, stop): &(u32, &lanewise_plan::Stop)| {
+    let is_own = |&(position, stop): &(Position, &lanewise_plan::Stop)| {
         stop.frame == machine.scope.frame && block.activation(thread, position) == activation
     };
     let written_at = last.map_or(since, |(written, _)| written.position);
     if !variable.deleted.is_empty() {
-        let stop_before = block.stops(thread, activation.entry..written_at + 1).rfind(is_own);
+        let stop_before = block.stops(thread, activation.entry..written_at.next()).rfind(is_own);
         let start = stop_before.map_or(written_at, |(position, _)| position);
         // A parameter is written before the first stop, and the lines up to that one may have no code.
         let is_from_entry = last.is_none() || stop_before.is_none();
-        let lines: Vec<u32> =
-            block.stops(thread, start..point.position + 1).filter(is_own).map(|(_, stop)| stop.line.number).collect();
+        let lines: Vec<u32> = block
+            .stops(thread, start..point.position.next())
+            .filter(is_own)
+            .map(|(_, stop)| stop.line.number)
+            .collect();
         // Nothing tells where a loop begins, so a jump back may pass any line after the declaration.
         let passes = |from: u32, to: u32| {
             let is_passed =

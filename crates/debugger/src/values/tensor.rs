@@ -3,11 +3,11 @@
 //! Every thread of a program makes every assignment, so a pass's number means the same in all of them.
 
 use lanewise_expr::{Missing, Reading};
+use lanewise_trace::{Position, ThreadId};
 
 use super::machine::Thread;
 use crate::block::{Block, Point};
 use crate::subject::tensor::{Assignment, ENTRY, Holding, Tensor};
-use crate::thread_id::ThreadId;
 
 /// One assignment of one element, in the thread that holds it.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub struct ElementWrite {
 }
 
 /// The assignment that was finished last.
-fn current<'a>(tensor: &'a Tensor, machine: &Thread, since: u32) -> Reading<&'a Assignment> {
+fn current<'a>(tensor: &'a Tensor, machine: &Thread, since: Position) -> Reading<&'a Assignment> {
     let finished = |assignment: &Assignment| Some(machine.last_log(*assignment.values.registers.last()?)?.0.0);
     let made = tensor.assignments.iter().filter_map(|assignment| Some((finished(assignment)?, assignment)));
     let last = made.max_by_key(|(point, _)| *point).filter(|(point, _)| point.position >= since);
@@ -32,12 +32,12 @@ fn bits(tensor: &Tensor, machine: &Thread, holding: &Holding, offset: i64) -> Re
     log.and_then(|log| machine.block.value_of(thread, log).1).ok_or(Missing::NotRecorded)
 }
 
-pub fn read(tensor: &Tensor, machine: &Thread, since: u32, offset: i64, bytes: u64) -> Reading<u64> {
+pub fn read(tensor: &Tensor, machine: &Thread, since: Position, offset: i64, bytes: u64) -> Reading<u64> {
     let whole = bits(tensor, machine, &current(tensor, machine, since)?.values, offset)?;
     Ok(whole & u64::MAX >> (64 - 8 * bytes))
 }
 
-pub fn is_masked(tensor: &Tensor, machine: &Thread, since: u32, offset: i64) -> Reading<bool> {
+pub fn is_masked(tensor: &Tensor, machine: &Thread, since: Position, offset: i64) -> Reading<bool> {
     let mask = current(tensor, machine, since)?.mask.as_ref();
     mask.map_or(Ok(false), |mask| Ok(bits(tensor, machine, mask, offset)? == 0))
 }

@@ -2,12 +2,12 @@
 
 use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at};
 use lanewise_ptx::Space;
+use lanewise_trace::{Position, ThreadId};
 
 use crate::Error;
 use crate::block::{Block, Point};
 use crate::subject::Subject;
 use crate::subject::arrays::Array;
-use crate::thread_id::ThreadId;
 
 /// One region's bytes, or what one thread can know.
 pub enum View<'a> {
@@ -33,7 +33,7 @@ impl Machine for View<'_> {
                     .fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
             }
             Self::Thread { block, thread, point, is_unordered } => {
-                let (bits, is_marked) = block.read_memory(*thread, *point, address, count, 0)?;
+                let (bits, is_marked) = block.read_memory(*thread, *point, address, count, Position::START)?;
                 is_unordered.set(is_unordered.get() || is_marked);
                 Ok(bits)
             }

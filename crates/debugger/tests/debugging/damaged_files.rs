@@ -8,7 +8,7 @@ use lanewise_debugger::*;
 use lanewise_launch::Launch;
 use lanewise_plan::{Plan, SegmentId, Slot};
 use lanewise_testkit::Case;
-use lanewise_trace::{Matches, Request, Run, Stream, Trace};
+use lanewise_trace::{Matches, Position, Request, Run, Stream, Trace};
 use rand::prelude::*;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -81,14 +81,14 @@ fn damaged<T: Serialize + DeserializeOwned>(value: &T, n_changes: usize, random:
 fn with_damaged_streams(trace: &Trace, plan: &Plan, random: &mut StdRng) -> Option<Trace> {
     let passes = |thread: u32| -> Vec<Vec<u32>> {
         let path = trace.path(thread);
-        let pass = |(segment, position): (SegmentId, u32)| {
+        let pass = |(position, segment): (Position, SegmentId)| {
             let words = plan[segment].slots.clone().map(Slot).flat_map(|slot| {
                 let value = trace.value(thread, slot, path.passes_before(segment, position)).unwrap_or(0);
                 [value as u32, (value >> 32) as u32].into_iter().take(plan[slot].words.into())
             });
             [segment.0].into_iter().chain(words).collect()
         };
-        path.segments().zip(0..).map(pass).collect()
+        path.passes().map(pass).collect()
     };
     let mut threads: Vec<_> = (0..trace.n_threads()).map(passes).collect();
     for _ in 0..random.random_range(1..20) {

@@ -4,6 +4,7 @@
 mod check;
 mod column;
 mod fault;
+mod ids;
 mod job;
 mod layout;
 mod path;
@@ -14,6 +15,7 @@ mod upgrade;
 
 pub use check::MalformedRun;
 pub use fault::{Fault, FaultKind, Witness};
+pub use ids::{Position, ThreadId};
 pub use job::{Checks, EngineError, Job, Request, Window};
 pub use layout::{Layout, Owner, Region};
 pub use path::Path;

@@ -6,14 +6,14 @@ use lanewise_plan::SegmentId;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::Position;
 use crate::column::Packed;
 
-/// A position in a path is the index of one pass through one segment.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Path {
     segments: Packed,
     #[serde(skip)]
-    positions: OnceLock<FxHashMap<SegmentId, Vec<u32>>>,
+    positions: OnceLock<FxHashMap<SegmentId, Vec<Position>>>,
 }
 
 impl Path {
@@ -25,29 +25,30 @@ impl Path {
         self.segments.unpacked_bytes()
     }
 
-    pub fn len(&self) -> u32 {
-        self.segments.words().len() as u32
+    /// The position after its last.
+    pub fn end(&self) -> Position {
+        Position(self.segments.words().len() as u32)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn at(&self, position: u32) -> SegmentId {
-        SegmentId(self.segments.words()[position as usize])
+    pub fn at(&self, position: Position) -> SegmentId {
+        SegmentId(self.segments.words()[position.index()])
     }
 
     pub fn segments(&self) -> impl DoubleEndedIterator<Item = SegmentId> + ExactSizeIterator + '_ {
         self.segments.words().iter().map(|&id| SegmentId(id))
     }
 
+    pub fn passes(&self) -> impl Iterator<Item = (Position, SegmentId)> + '_ {
+        Position::START.until(self.end()).zip(self.segments())
+    }
+
     /// Every position at which the path enters a segment, in order.
-    pub fn positions(&self, segment: SegmentId) -> &[u32] {
+    pub fn positions(&self, segment: SegmentId) -> &[Position] {
         let index = self.positions.get_or_init(|| {
             let n_segments = self.segments().map(|segment| segment.index() + 1).max().unwrap_or(0);
             let mut lists = vec![Vec::new(); n_segments];
-            for (position, segment) in self.segments().enumerate() {
-                lists[segment.index()].push(position as u32);
+            for (position, segment) in self.passes() {
+                lists[segment.index()].push(position);
             }
             (0..).map(SegmentId).zip(lists).filter(|(_, list)| !list.is_empty()).collect()
         });
@@ -55,7 +56,7 @@ impl Path {
     }
 
     /// How many passes through a segment come before a position.
-    pub fn passes_before(&self, segment: SegmentId, position: u32) -> u32 {
+    pub fn passes_before(&self, segment: SegmentId, position: Position) -> u32 {
         self.positions(segment).partition_point(|&pass| pass < position) as u32
     }
 }

@@ -132,7 +132,7 @@ impl Trace {
         self.threads.len() as u64 == n_threads
             && self.threads.iter().all(|&(path, _)| (path as usize) < self.paths.len())
             && self.preludes.as_ref().is_none_or(|preludes| {
-                let fits = |(prelude, thread): (&Vec<u32>, u32)| prelude.len() <= self.path(thread).len() as usize;
+                let fits = |(prelude, thread): (&Vec<u32>, u32)| prelude.len() <= self.path(thread).end().index();
                 preludes.len() == self.threads.len() && preludes.iter().zip(0..).all(fits)
             })
             && self.slots.len() == plan.slots.len()

@@ -132,7 +132,7 @@ fn a_full_stream_keeps_its_beginning() {
         let endings = [0, 1, 2, 3].map(|thread| trace.ending(thread));
         assert_eq!(endings, [Ending::NotTraced, Ending::Cut, Ending::Cut, Ending::NotTraced]);
         assert!(
-            trace.path(1).len() > 20
+            trace.path(1).segments().len() > 20
                 && trace.path(1).segments().zip(runs[0].traces[0].path(1).segments()).all(|(a, b)| a == b)
         );
         assert_eq!(output::<i32>(&case, run, "out"), [499; 4]);

@@ -77,7 +77,7 @@ fn a_hang_stops_the_grid_at_its_first_block() {
     assert_eq!(buffer::<i32>(&case, &run, "out").iter().rposition(|&cell| cell == 1).unwrap() / 64, 2);
     let [hung, unstarted] = [2, 400].map(|block| run.trace(block).unwrap());
     assert_eq!([hung.ending(0), unstarted.ending(0)], [Ending::Stopped; 2]);
-    assert!(hung.path(0).len() > 1 << 12 && unstarted.path(0).is_empty());
+    assert!(hung.path(0).segments().len() > 1 << 12 && unstarted.path(0).segments().len() == 0);
 }
 
 #[test]

@@ -1,0 +1,72 @@
+//! A thread and a place in its path. They travel beside hits, passes and times, which are plain `u32`s.
+
+/// A thread's linear index in its block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub u32);
+
+impl ThreadId {
+    pub const FIRST: Self = Self(0);
+
+    pub fn in_warp(warp: u32, lane: u32) -> Self {
+        Self(32 * warp + lane)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn warp(self) -> u32 {
+        self.0 / 32
+    }
+
+    pub fn lane(self) -> u32 {
+        self.0 % 32
+    }
+
+    /// The thread of the same warp that has another lane.
+    pub fn at_lane(self, lane: u32) -> Self {
+        Self::in_warp(self.warp(), lane)
+    }
+}
+
+/// One pass through one segment, by its index in a thread's path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position(pub u32);
+
+impl Position {
+    pub const START: Self = Self(0);
+    /// After the end of every path.
+    pub const END: Self = Self(u32::MAX);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn next(self) -> Self {
+        self.ahead(1)
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        self.0.checked_sub(1).map(Self)
+    }
+
+    /// It goes no further than [`Self::END`].
+    pub fn ahead(self, n_segments: u32) -> Self {
+        Self(self.0.saturating_add(n_segments))
+    }
+
+    /// It goes no further than [`Self::START`].
+    pub fn back(self, n_segments: u32) -> Self {
+        Self(self.0.saturating_sub(n_segments))
+    }
+
+    /// How many segments lie between the two, or none if `earlier` is not earlier.
+    pub fn since(self, earlier: Self) -> u32 {
+        self.0.saturating_sub(earlier.0)
+    }
+
+    /// This one and those after it, without `end`.
+    pub fn until(self, end: Self) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + Clone + use<> {
+        (self.0..end.0).map(Self)
+    }
+}
