@@ -3,7 +3,7 @@
 use lanewise_plan::Site;
 use lanewise_ptx::Pc;
 use lanewise_symbols::{Line, ScopeId};
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 
 use super::{Block, Point};
 use crate::subject::Exit;
@@ -64,7 +64,7 @@ impl Block {
     }
 
     /// Whether a local address is in one call's own frame, rather than in a caller's.
-    pub fn is_in_frame_of(&self, thread: ThreadId, activation: Activation, address: u64) -> bool {
+    pub fn is_in_frame_of(&self, thread: ThreadId, activation: Activation, address: Address) -> bool {
         let function = &self.subject.plan[self.function_of(thread, activation)];
         let bytes = function.locals.iter().map(|local| local.bytes()).max().unwrap_or(0);
         let after_entry = Point::start_of(activation.entry.next());
@@ -72,7 +72,7 @@ impl Block {
             lanewise_plan::Home::Memory { address: frame, .. } => self
                 .last_logged(thread, activation, *frame, after_entry)
                 .and_then(|logged| logged.1)
-                .is_some_and(|start| address.wrapping_sub(start) < bytes),
+                .is_some_and(|start| address.past(Address(start)) < bytes),
             _ => false,
         })
     }

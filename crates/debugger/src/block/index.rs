@@ -3,9 +3,9 @@
 use std::iter::once;
 use std::ops::Range;
 
-use lanewise_plan::{Access, AccessKind, Action, REFUSED, Slot};
+use lanewise_plan::{Access, AccessKind, Action, Slot};
 use lanewise_ptx::Space;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::{Block, Point};
@@ -46,25 +46,32 @@ impl Index {
     }
 
     /// In order of thread, then of time.
-    fn at(&self, address: u64) -> &[Touch] {
-        self.words.get(&(address / WORD_BYTES)).map_or(&[], |(range, _)| &self.touches[range.clone()])
+    fn at(&self, address: Address) -> &[Touch] {
+        self.words.get(&address.word()).map_or(&[], |(range, _)| &self.touches[range.clone()])
     }
 }
 
 impl Touch {
     /// One for each word that an access covers.
-    fn all_of(thread: ThreadId, point: Point, pass: u32, address: u64, access: &Access) -> impl Iterator<Item = Self> {
-        let end = address + u64::from(access.bytes);
-        (address / WORD_BYTES..end.div_ceil(WORD_BYTES)).map(move |word| {
+    fn all_of(
+        thread: ThreadId,
+        point: Point,
+        pass: u32,
+        address: Address,
+        access: &Access,
+    ) -> impl Iterator<Item = Self> {
+        let Address(start) = address;
+        let end = start + u64::from(access.bytes);
+        (address.word()..end.div_ceil(WORD_BYTES)).map(move |word| {
             let first = word * WORD_BYTES;
-            let covered = (0..WORD_BYTES).filter(|byte| (address..end).contains(&(first + byte)));
+            let covered = (0..WORD_BYTES).filter(|byte| (start..end).contains(&(first + byte)));
             let bytes = covered.map(|byte| 1 << byte).sum();
-            Self { word, thread, point, pass, start: address.wrapping_sub(first) as i8, bytes }
+            Self { word, thread, point, pass, start: start.wrapping_sub(first) as i8, bytes }
         })
     }
 
-    pub fn covers(&self, address: u64) -> bool {
-        self.bytes >> (address % WORD_BYTES) & 1 == 1
+    pub fn covers(&self, address: Address) -> bool {
+        self.bytes >> address.byte_in_word() & 1 == 1
     }
 
     pub fn covers_word(&self) -> bool {
@@ -76,8 +83,8 @@ impl Touch {
         u32::from_le_bytes([0, 1, 2, 3].map(|byte| 0xff * (self.bytes >> byte & 1)))
     }
 
-    pub fn address(&self) -> u64 {
-        (self.word * WORD_BYTES).wrapping_add_signed(self.start.into())
+    pub fn address(&self) -> Address {
+        Address((self.word * WORD_BYTES).wrapping_add_signed(self.start.into()))
     }
 }
 
@@ -102,9 +109,9 @@ impl Block {
             }
             for thread in threads.clone() {
                 for (&position, pass) in self.path(thread).positions(plan[site].segment).iter().zip(0..) {
-                    let logged = self.value(thread, access.address, pass);
+                    let logged = self.value(thread, access.address, pass).map(Address);
                     let Some(address) =
-                        logged.filter(|address| address & REFUSED == 0 && local_window.contains(address) == is_local)
+                        logged.filter(|address| !address.is_refused() && address.is_in(local_window) == is_local)
                     else {
                         continue;
                     };
@@ -115,22 +122,22 @@ impl Block {
         Index::new(touches)
     }
 
-    pub fn is_local(&self, address: u64) -> bool {
-        self.recording.run.layout.local_window.contains(&address)
+    pub fn is_local(&self, address: Address) -> bool {
+        address.is_in(&self.recording.run.layout.local_window)
     }
 
     /// The writes to the word that holds an address.
-    pub fn writes_to(&self, thread: ThreadId, address: u64) -> &[Touch] {
+    pub fn writes_to(&self, thread: ThreadId, address: Address) -> &[Touch] {
         self.write_index(thread, address).at(address)
     }
 
     /// Whether no write covers only a part of that word.
-    pub fn is_written_whole(&self, thread: ThreadId, address: u64) -> bool {
-        self.write_index(thread, address).words.get(&(address / WORD_BYTES)).is_none_or(|&(_, is_whole)| is_whole)
+    pub fn is_written_whole(&self, thread: ThreadId, address: Address) -> bool {
+        self.write_index(thread, address).words.get(&address.word()).is_none_or(|&(_, is_whole)| is_whole)
     }
 
     /// Local memory is each thread's own.
-    fn write_index(&self, thread: ThreadId, address: u64) -> &Index {
+    fn write_index(&self, thread: ThreadId, address: Address) -> &Index {
         let is_write = |access: &Access| access.kind != AccessKind::Load;
         match self.is_local(address) {
             true => {
@@ -140,7 +147,7 @@ impl Block {
         }
     }
 
-    pub fn loads_of(&self, thread: ThreadId, address: u64) -> &[Touch] {
+    pub fn loads_of(&self, thread: ThreadId, address: Address) -> &[Touch] {
         self.threads[thread.index()].loads.get_or_init(|| self.build_index(once(thread), is_load, false)).at(address)
     }
 
@@ -157,8 +164,8 @@ impl Block {
                     && is_load(access)
                     && plan[step.site].user_line.is_none_or(|user_line| Some(user_line) == line)
                     && let pass = path.passes_before(path.at(position), position)
-                    && let Some(address) = self.value(thread, access.address, pass)
-                    && address & REFUSED == 0
+                    && let Some(address) = self.value(thread, access.address, pass).map(Address)
+                    && !address.is_refused()
                     && !self.is_local(address)
                 {
                     touches.extend(Touch::all_of(thread, Point { position, site: step.site }, pass, address, access));
@@ -169,7 +176,7 @@ impl Block {
     }
 
     /// The first load of an address by the statement that begins at a point.
-    pub fn statement_load(&self, thread: ThreadId, point: Point, address: u64) -> Option<Touch> {
+    pub fn statement_load(&self, thread: ThreadId, point: Point, address: Address) -> Option<Touch> {
         (point == Point::start_of(point.position)).then_some(())?;
         let mut known = self.threads[thread.index()].statement_loads.lock().expect("nothing here panics");
         known.take_if(|(start, _)| *start != point);

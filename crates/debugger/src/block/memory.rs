@@ -5,7 +5,7 @@
 use lanewise_expr::{Missing, Reading};
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
-use lanewise_trace::{Owner, Position, Region, ThreadId};
+use lanewise_trace::{Address, Owner, Position, Region, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::index::WORD_BYTES;
@@ -36,10 +36,9 @@ struct Standing {
 }
 
 /// The word around `address`, with zero past either end of the region's bytes.
-fn word_of(region: &Region, bytes: &[u8], address: u64) -> u32 {
-    let first = address - address % WORD_BYTES;
-    let byte =
-        |index: u64| bytes.get((first + index).wrapping_sub(region.addresses.start) as usize).copied().unwrap_or(0);
+fn word_of(region: &Region, bytes: &[u8], address: Address) -> u32 {
+    let first = address - address.byte_in_word();
+    let byte = |index: u64| bytes.get((first + index).offset_in(&region.addresses) as usize).copied().unwrap_or(0);
     u32::from_le_bytes([0, 1, 2, 3].map(byte))
 }
 
@@ -56,7 +55,7 @@ fn by_thread(touches: &[Touch]) -> impl Iterator<Item = &[Touch]> {
     })
 }
 
-pub(super) fn last_before(touches: &[Touch], address: u64, before: Point) -> Option<Touch> {
+pub(super) fn last_before(touches: &[Touch], address: Address, before: Point) -> Option<Touch> {
     touches[..touches.partition_point(|touch| touch.point < before)]
         .iter()
         .rfind(|touch| touch.covers(address))
@@ -65,8 +64,8 @@ pub(super) fn last_before(touches: &[Touch], address: u64, before: Point) -> Opt
 
 impl Block {
     /// The bits of a word that a question about `address` is about: all of them unless some write covers only a part.
-    fn mask_for(&self, address: u64) -> u32 {
-        if self.is_written_whole(ThreadId::FIRST, address) { u32::MAX } else { 0xff << (8 * (address % WORD_BYTES)) }
+    fn mask_for(&self, address: Address) -> u32 {
+        if self.is_written_whole(ThreadId::FIRST, address) { u32::MAX } else { 0xff << (8 * address.byte_in_word()) }
     }
 
     /// Up to eight bytes, and whether any of them has an unordered write. Local bytes count only if written from the
@@ -75,7 +74,7 @@ impl Block {
         &self,
         thread: ThreadId,
         point: Point,
-        address: u64,
+        address: Address,
         bytes: u64,
         since: Position,
     ) -> Reading<(u64, bool)> {
@@ -83,17 +82,17 @@ impl Block {
         let mut is_unordered = false;
         let mut done = 0;
         while done < bytes {
-            let at = address.wrapping_add(done);
+            let at = address + done;
             let found = self.find(thread, point, at, since)?;
             let is_whole = match found.source {
                 Source::Write(touch) | Source::Load(touch) if !touch.covers_word() => false,
                 _ => self.is_written_whole(thread, at),
             };
-            let mut taken = if is_whole { (WORD_BYTES - at % WORD_BYTES).min(bytes - done) } else { 1 };
-            if let Some(region) = self.recording.run.layout.region_at(at) {
-                taken = taken.min(region.addresses.end - at);
+            let mut taken = if is_whole { (WORD_BYTES - at.byte_in_word()).min(bytes - done) } else { 1 };
+            if let Some(region) = self.region_at(at) {
+                taken = taken.min(region.addresses.end - at.0);
             }
-            value |= (u64::from(found.word) >> (8 * (at % WORD_BYTES)) & ((1 << (8 * taken)) - 1)) << (8 * done);
+            value |= (u64::from(found.word) >> (8 * at.byte_in_word()) & ((1 << (8 * taken)) - 1)) << (8 * done);
             is_unordered |= found.is_unordered;
             done += taken;
         }
@@ -109,7 +108,7 @@ impl Block {
     }
 
     /// The word that holds the byte at `address`. Only that byte is sure to be right.
-    pub fn find(&self, thread: ThreadId, point: Point, address: u64, since: Position) -> Reading<Found> {
+    pub fn find(&self, thread: ThreadId, point: Point, address: Address, since: Position) -> Reading<Found> {
         if self.is_local(address) {
             let last = last_before(self.writes_to(thread, address), address, point);
             if self.may_lack_write(
@@ -123,8 +122,8 @@ impl Block {
                 .written(last.filter(|touch| touch.point.position >= since).ok_or(Missing::NotAssigned)?, false);
         }
         let layout = &self.recording.run.layout;
-        let in_peer = layout.peer_of(&self.subject.launch, address).map(|(_, in_peer)| in_peer);
-        let region = layout.region_at(in_peer.unwrap_or(address)).ok_or(Missing::Unreadable(address))?;
+        let in_peer = layout.peer_of(&self.subject.launch, address.0).map(|(_, in_peer)| in_peer);
+        let region = layout.region_at(in_peer.unwrap_or(address.0)).ok_or(Missing::Unreadable(address.0))?;
         if self.is_window() {
             let unchanged = region.bytes_before(&self.subject.launch).filter(|_| !may_change(region));
             let launch =
@@ -201,7 +200,7 @@ impl Block {
     }
 
     /// Whether a copy into a byte may have begun, with no wait for it that the thread can rely on.
-    fn is_being_copied(&self, thread: ThreadId, point: Point, writes: &[Touch], address: u64) -> bool {
+    fn is_being_copied(&self, thread: ThreadId, point: Point, writes: &[Touch], address: Address) -> bool {
         self.order().has_copies()
             && by_thread(writes).any(|theirs| {
                 let writer = theirs[0].thread;
@@ -211,8 +210,8 @@ impl Block {
     }
 
     /// Whether an address is in memory that threads share and write.
-    pub fn is_contended(&self, address: u64) -> bool {
-        self.recording.run.layout.region_at(address).is_some_and(may_change)
+    pub fn is_contended(&self, address: Address) -> bool {
+        self.region_at(address).is_some_and(may_change)
     }
 
     fn is_atomic(&self, touch: &Touch) -> bool {
@@ -229,7 +228,7 @@ impl Block {
         touch.point >= self.unordered(thread, point, touch.thread).end
     }
 
-    fn standing(&self, thread: ThreadId, point: Point, writes: &[Touch], address: u64) -> Standing {
+    fn standing(&self, thread: ThreadId, point: Point, writes: &[Touch], address: Address) -> Standing {
         let mut standing = Standing::default();
         for theirs in by_thread(writes) {
             let unordered = self.unordered(thread, point, theirs[0].thread);
@@ -248,7 +247,7 @@ impl Block {
         point: Point,
         lasts: &[Touch],
         writes: &[Touch],
-        address: u64,
+        address: Address,
     ) -> Reading<Touch> {
         let Some(newest) = lasts.iter().max_by_key(|touch| self.time(touch.thread, touch.point)) else {
             return Err(Missing::Unordered);
@@ -289,7 +288,7 @@ impl Block {
     }
 
     /// Whether this block's writes fail to explain how a global word changed.
-    fn other_blocks_wrote(&self, region: &Region, writes: &[Touch], address: u64) -> bool {
+    fn other_blocks_wrote(&self, region: &Region, writes: &[Touch], address: Address) -> bool {
         let launch = &self.subject.launch;
         if region.space != Space::Global || launch.grid.count() == 1 || writes.is_empty() && region.after.is_none() {
             return false;

@@ -11,10 +11,10 @@ mod window;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use lanewise_checks::HappensBefore;
-use lanewise_plan::{FunctionId, Site, Slot, Stop};
+use lanewise_plan::{Access, FunctionId, Site, Slot, Stop};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
-use lanewise_trace::{Ending, Path, Position, ThreadId, Trace};
+use lanewise_trace::{Address, Ending, Path, Position, Region, ThreadId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use calls::{Activation, StackFrame};
@@ -200,6 +200,15 @@ impl Block {
     pub fn logged(&self, thread: ThreadId, position: Position, slot: Slot) -> Option<u64> {
         let pass = self.path(thread).passes_before(self.subject.plan[slot].segment, position);
         self.value(thread, slot, pass)
+    }
+
+    /// Where an access went on the pass through its segment at this position.
+    pub fn accessed(&self, thread: ThreadId, position: Position, access: &Access) -> Option<Address> {
+        self.logged(thread, position, access.address).map(Address)
+    }
+
+    pub fn region_at(&self, address: Address) -> Option<&Region> {
+        self.recording.run.layout.region_at(address.0)
     }
 
     /// The last time before a point that one call of a function ran a step, and which pass of the thread that was.

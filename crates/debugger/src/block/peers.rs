@@ -1,8 +1,8 @@
 //! What the other blocks of a cluster write in this block's shared memory, as their own traces tell.
 
-use lanewise_plan::{AccessKind, REFUSED};
+use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
-use lanewise_trace::{Ending, Region};
+use lanewise_trace::{Address, Ending, Region};
 use rustc_hash::FxHashSet;
 
 use super::Block;
@@ -10,12 +10,12 @@ use super::index::WORD_BYTES;
 
 impl Block {
     /// `None` where the traces cannot tell.
-    pub(super) fn peers_write(&self, region: &Region, address: u64) -> Option<bool> {
+    pub(super) fn peers_write(&self, region: &Region, address: Address) -> Option<bool> {
         if region.space != Space::Shared || !self.subject.plan.reaches_peers {
             return Some(false);
         }
         let words = self.peer_writes.get_or_init(|| self.words_that_peers_write());
-        Some(words.as_ref()?.contains(&(address / WORD_BYTES)))
+        Some(words.as_ref()?.contains(&address.word()))
     }
 
     fn words_that_peers_write(&self) -> Option<FxHashSet<u64>> {
@@ -34,7 +34,7 @@ impl Block {
                 for &(site, access) in &writes {
                     let n_passes = trace.path(thread).positions(subject.plan[site].segment).len() as u32;
                     let addresses = (0..n_passes).filter_map(|pass| trace.value(thread, access.address, pass));
-                    let admitted = addresses.filter(|address| address & REFUSED == 0);
+                    let admitted = addresses.filter(|&address| !Address(address).is_refused());
                     let in_peers = admitted.filter_map(|address| run.layout.peer_of(&subject.launch, address));
                     for (_, start) in in_peers.filter(|&(target, _)| target == rank) {
                         words.extend(start / WORD_BYTES..(start + u64::from(access.bytes)).div_ceil(WORD_BYTES));

@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 
-use lanewise_plan::{Access, AccessKind, Action, Bounds, Probe, REFUSED, SegmentId};
+use lanewise_plan::{Access, AccessKind, Action, Bounds, Probe, SegmentId};
 use lanewise_ptx::Space;
 use lanewise_symbols::Line;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 
 use super::memory::last_before;
 use super::{Block, Found, Point, Source, Touch};
@@ -79,13 +79,13 @@ impl Block {
     /// `None` where it is never local memory, or is the same bytes on every pass.
     fn local_reach(&self, thread: ThreadId, position: Position, access: &Access) -> Option<Range<u64>> {
         let may_be_local = access.kind != AccessKind::Load && matches!(access.space, Space::Generic | Space::Local);
-        let last = self.logged(thread, position, access.address).filter(|address| address & REFUSED == 0);
+        let last = self.accessed(thread, position, access).filter(|address| !address.is_refused());
         match (&access.bounds, last) {
             _ if !may_be_local => None,
             (Bounds::Proven, _) => None,
             (Bounds::Argument { .. }, Some(last)) if !self.is_local(last) => None,
             (&Bounds::Variable { bytes: Some(bytes), .. }, Some(last)) => {
-                Some(last.saturating_sub(bytes)..last.saturating_add(bytes))
+                Some(last.0.saturating_sub(bytes)..last.0.saturating_add(bytes))
             }
             _ => Some(0..u64::MAX),
         }
@@ -106,9 +106,9 @@ impl Block {
     }
 
     /// Whether a pass that was left out may have written a local byte after a position.
-    pub(super) fn may_lack_write(&self, thread: ThreadId, address: u64, position: Position) -> bool {
+    pub(super) fn may_lack_write(&self, thread: ThreadId, address: Address, position: Position) -> bool {
         let lost = self.threads[thread.index()].lost_writes.get_or_init(|| self.lost_writes(thread));
-        lost.iter().any(|writes| writes.before > position && writes.addresses.contains(&address))
+        lost.iter().any(|writes| writes.before > position && address.is_in(&writes.addresses))
     }
 
     /// Whether nothing between two points orders the thread with another, or moves memory out of sight.
@@ -132,7 +132,7 @@ impl Block {
     }
 
     /// What the thread itself has just read or written in shared or global memory, or is about to read.
-    pub(super) fn own_knowledge(&self, thread: ThreadId, point: Point, address: u64) -> Option<Found> {
+    pub(super) fn own_knowledge(&self, thread: ThreadId, point: Point, address: Address) -> Option<Found> {
         let writes = self.writes_to(thread, address);
         let writes = &writes[writes.partition_point(|touch| touch.thread < thread)..];
         let writes = &writes[..writes.partition_point(|touch| touch.thread == thread)];

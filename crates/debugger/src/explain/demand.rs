@@ -1,7 +1,7 @@
 //! The words for a broken rule that the hardware does not enforce.
 
 use lanewise_plan::{Action, Demand, Probe};
-use lanewise_trace::Fault;
+use lanewise_trace::{Address, Fault};
 
 use super::{Explained, Explainer, counted, explained};
 
@@ -20,7 +20,7 @@ impl Explainer<'_> {
                 &["division"],
             ),
             Demand::AlignedRow => {
-                let (element, buffer) = self.element(fault, 0, value);
+                let (element, buffer) = self.element(fault, 0, Address(value));
                 let past = counted(value % 16, "byte");
                 let message = format!("misaligned matrix row at {element}, {past} past a multiple of 16, by {who}");
                 let help = "each row that ldmatrix or stmatrix names must begin at a multiple of 16 bytes: check the \

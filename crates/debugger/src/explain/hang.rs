@@ -70,8 +70,8 @@ impl Explainer<'_> {
             let path = block.path(ThreadId(witness.thread));
             let last_pass = |&site: &Site| Some((*path.positions(self.subject.plan[site].segment).last()?, site));
             let (position, site) = flags.iter().filter_map(last_pass).max()?;
-            let address = block.logged(ThreadId(witness.thread), position, self.subject.access(site)?.address)?;
-            Some(path.end().since(position) < MAX_POLL_SEGMENTS && !run.layout.shared_window.contains(&address))
+            let address = block.accessed(ThreadId(witness.thread), position, self.subject.access(site)?)?;
+            Some(path.end().since(position) < MAX_POLL_SEGMENTS && !address.is_in(&run.layout.shared_window))
         };
         match may_be_raised_later && polls_global_memory() == Some(true) {
             true => {

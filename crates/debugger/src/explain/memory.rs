@@ -6,7 +6,7 @@ use lanewise_launch::{Freed, Permission};
 use lanewise_plan::{AccessKind, Bounds, Home, Site};
 use lanewise_ptx::Space;
 use lanewise_symbols::{Location, Variable};
-use lanewise_trace::{Fault, Owner, ThreadId, Witness};
+use lanewise_trace::{Address, Fault, Owner, ThreadId, Witness};
 
 use super::{Explained, Explainer, counted, explained};
 use crate::block::{Block, Point};
@@ -19,7 +19,7 @@ use crate::subject::witnesses;
 /// An address this close to an array is taken to be meant for it.
 const NEARBY_BYTES: u64 = 1 << 20;
 
-fn distance(array: &Array, address: u64) -> String {
+fn distance(array: &Array, address: Address) -> String {
     let index = array.index_of(address);
     let length = array.len() as i64;
     let size = counted(array.len(), "element");
@@ -47,14 +47,17 @@ impl<'a> Explainer<'a> {
     }
 
     /// The array that an access was meant for.
-    fn target(&self, site: Site, address: u64) -> Option<&Array<'a>> {
+    fn target(&self, site: Site, address: Address) -> Option<&Array<'a>> {
         let is_meant = |array: &&Array| match self.subject.access(site).map(|access| &access.bounds) {
             Some(Bounds::Argument { index, offset }) => array.argument == Some((*index, *offset)),
             Some(Bounds::Variable { name, .. }) => matches!(&array.region.owner, Owner::Variable(own) if own == name),
             _ => false,
         };
         let gap = |array: &&Array| {
-            address.saturating_sub(array.region.addresses.end).max(array.region.addresses.start.saturating_sub(address))
+            address
+                .0
+                .saturating_sub(array.region.addresses.end)
+                .max(array.region.addresses.start.saturating_sub(address.0))
         };
         let nearest = || self.arrays.iter().filter(|array| array.is_user && gap(array) < NEARBY_BYTES).min_by_key(gap);
         self.arrays.iter().find(is_meant).or_else(|| array_at(&self.arrays, address)).or_else(nearest)
@@ -69,15 +72,15 @@ impl<'a> Explainer<'a> {
     }
 
     /// The local variable that an access was meant for, and the offset into it where the trace has the frame.
-    fn local(&self, fault: &Fault, place: usize, address: u64) -> Option<(Named, Option<i64>)> {
+    fn local(&self, fault: &Fault, place: usize, address: Address) -> Option<(Named, Option<i64>)> {
         let witness = *witnesses(fault).get(place)?;
         let (name, start) = match &self.subject.access(witness.site)?.bounds {
             Bounds::Variable { name, start, .. } => (name, start),
             &Bounds::Lent { start, .. } => {
                 let ((block, point), thread) = (self.traced(fault, place)?, ThreadId(witness.thread));
                 let start = block.last_logged(thread, block.activation(thread, point.position), start, point)?.1?;
-                let (variable, _) = local_at(&block, thread, point, start)?;
-                return Some((variable, Some(address.wrapping_sub(start) as i64)));
+                let (variable, _) = local_at(&block, thread, point, Address(start))?;
+                return Some((variable, Some(address.past(Address(start)) as i64)));
             }
             _ => return None,
         };
@@ -100,16 +103,16 @@ impl<'a> Explainer<'a> {
                     point,
                 )?
                 .1?;
-            Some(address.wrapping_sub(base).wrapping_sub(*start) as i64)
+            Some(address.past(Address(base) + *start) as i64)
         };
         variables.find(is_it).map(|variable| (Named::whole(variable.name.clone(), variable.ty.clone(), None), offset()))
     }
 
     /// The element's name, and its array's.
-    pub(super) fn element(&self, fault: &Fault, place: usize, address: u64) -> (String, Option<String>) {
+    pub(super) fn element(&self, fault: &Fault, place: usize, address: Address) -> (String, Option<String>) {
         let site = witnesses(fault)[place].site;
         let symbols = &self.subject.symbols;
-        let is_local = self.recording.run.layout.local_window.contains(&address);
+        let is_local = address.is_in(&self.recording.run.layout.local_window);
         if let Some((variable, offset)) =
             self.local(fault, place, address).filter(|_| is_local || self.target(site, address).is_none())
         {
@@ -127,11 +130,11 @@ impl<'a> Explainer<'a> {
         match self.target(site, address).filter(|array| !is_local && array.region.owner != Owner::Heap) {
             Some(array) => (array.name_at(symbols, address, self.bytes(site)), Some(array.name.clone())),
             None if is_local => ("a local variable".to_owned(), None),
-            None => (format!("address {address:#x}"), None),
+            None => (format!("address {address}"), None),
         }
     }
 
-    pub(super) fn out_of_bounds(&self, fault: &Fault, address: u64) -> Explained {
+    pub(super) fn out_of_bounds(&self, fault: &Fault, address: Address) -> Explained {
         let (witness, (element, buffer)) = (fault.witness, self.element(fault, 0, address));
         let array = self.target(witness.site, address).filter(|array| Some(&array.name) == buffer.as_ref());
         let (why, help) = match (array, self.local(fault, 0, address)) {
@@ -153,11 +156,11 @@ impl<'a> Explainer<'a> {
                     "check the index against the size of what the caller passed".to_owned(),
                 )
             }
-            _ if self.recording.run.layout.local_window.contains(&address) => (
+            _ if address.is_in(&self.recording.run.layout.local_window) => (
                 "outside every live frame".to_owned(),
                 "the pointer may be to a local of a function that has returned: see where it came from".to_owned(),
             ),
-            _ if address < NEARBY_BYTES => {
+            _ if address.0 < NEARBY_BYTES => {
                 ("through a null pointer".to_owned(), "see where the pointer came from".to_owned())
             }
             _ => (
@@ -170,12 +173,12 @@ impl<'a> Explainer<'a> {
         Explained { buffer, ..explained("out-of-bounds", message, help, &[verb]) }
     }
 
-    pub(super) fn use_after_free(&self, witness: Witness, address: u64, freed: &Freed) -> Explained {
+    pub(super) fn use_after_free(&self, witness: Witness, address: Address, freed: &Freed) -> Explained {
         let verb = self.verb(witness.site);
         let Range { start, end } = freed.addresses;
         let message = format!(
             "{verb} at byte {} of {} that {} has freed, by {}",
-            address - start,
+            address.offset_in(&freed.addresses),
             counted(end - start, "byte"),
             freed.by,
             self.who(witness)
@@ -184,10 +187,10 @@ impl<'a> Explainer<'a> {
         explained("use-after-free", message, help, &[verb])
     }
 
-    pub(super) fn forbidden(&self, fault: &Fault, address: u64) -> Explained {
+    pub(super) fn forbidden(&self, fault: &Fault, address: Address) -> Explained {
         let (element, buffer) = self.element(fault, 0, address);
         let launch = &self.subject.launch;
-        let start = launch.allocation_at(address).map(|index| launch.allocations[index].address);
+        let start = launch.allocation_at(address.0).map(|index| launch.allocations[index].address);
         let (access, flag) = match start.and_then(|start| launch.permissions.get(&start)) {
             Some(Permission::WriteOnly) => ("write-only", "CL_MEM_WRITE_ONLY"),
             _ => ("read-only", "CL_MEM_READ_ONLY"),
@@ -200,7 +203,7 @@ impl<'a> Explainer<'a> {
 
     pub(super) fn uninitialized(&self, fault: &Fault, origin: Option<(Witness, u64)>) -> Explained {
         let who = self.who(fault.witness);
-        let Some((_, address)) = origin else {
+        let Some(address) = origin.map(|(_, address)| Address(address)) else {
             let name = self
                 .traced(fault, 0)
                 .and_then(|(block, point)| unwritten_input(&block, ThreadId(fault.witness.thread), point));
@@ -232,7 +235,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// A struct or a vector may well be copied with its padding, or with members that are not in use.
-    pub(super) fn unwritten_output(&self, fault: &Fault, address: u64) -> Option<Explained> {
+    pub(super) fn unwritten_output(&self, fault: &Fault, address: Address) -> Option<Explained> {
         let (witness, (element, buffer)) = (fault.witness, self.element(fault, 0, address));
         let size = array_at(&self.arrays, address)?.element.scalar()?.bytes();
         let name =
@@ -246,14 +249,14 @@ impl<'a> Explainer<'a> {
         (size <= self.bytes(witness.site) && size > 1).then_some(found)
     }
 
-    pub(super) fn misaligned(&self, fault: &Fault, address: u64) -> Explained {
+    pub(super) fn misaligned(&self, fault: &Fault, address: Address) -> Explained {
         let witness = fault.witness;
         let who = self.who(fault.witness);
         let ((element, buffer), bytes, verb) =
             (self.element(fault, 0, address), self.bytes(witness.site), self.verb(witness.site));
         let message = format!(
             "misaligned {bytes}-byte {verb} at {element}, {} past a multiple of {bytes}, by {who}",
-            counted(address % bytes, "byte")
+            counted(address.0 % bytes, "byte")
         );
         Explained {
             buffer,

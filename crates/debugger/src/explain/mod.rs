@@ -11,7 +11,7 @@ use std::sync::Arc;
 use lanewise_plan::Action;
 use lanewise_program::Language;
 use lanewise_symbols::Line;
-use lanewise_trace::{Fault, FaultKind, ThreadId, Witness};
+use lanewise_trace::{Address, Fault, FaultKind, ThreadId, Witness};
 
 use crate::Recording;
 use crate::subject::Subject;
@@ -98,8 +98,9 @@ impl<'a> Explainer<'a> {
     }
 
     /// An address in another block's shared memory, as that block knows it. Every block has the same arrays.
-    fn in_any_block(&self, address: u64) -> u64 {
-        self.recording.run.layout.peer_of(&self.subject.launch, address).map_or(address, |(_, in_peer)| in_peer)
+    fn in_any_block(&self, address: u64) -> Address {
+        let in_peer = self.recording.run.layout.peer_of(&self.subject.launch, address);
+        Address(in_peer.map_or(address, |(_, in_peer)| in_peer))
     }
 
     /// Cooperative groups trap where the launch gave the grid no workspace.
@@ -146,11 +147,11 @@ impl<'a> Explainer<'a> {
         let (who, (thread, block)) = (self.who(witness), subject.words());
         Some(match &fault.kind {
             FaultKind::OutOfBounds { address } => match subject.launch.freed_at(*address) {
-                Some(freed) => self.use_after_free(witness, *address, freed),
+                Some(freed) => self.use_after_free(witness, Address(*address), freed),
                 None => self.out_of_bounds(fault, self.in_any_block(*address)),
             },
             FaultKind::Misaligned { address } => self.misaligned(fault, self.in_any_block(*address)),
-            FaultKind::Forbidden { address } => self.forbidden(fault, *address),
+            FaultKind::Forbidden { address } => self.forbidden(fault, Address(*address)),
             FaultKind::Assert { condition } => explained(
                 "assert",
                 format!("assertion `{condition}` fails in {who}"),
@@ -221,22 +222,24 @@ impl<'a> Explainer<'a> {
             {
                 return None;
             }
-            FaultKind::Race { address, other, is_certain } => self.race(fault, *address, *other, *is_certain),
+            FaultKind::Race { address, other, is_certain } => self.race(fault, Address(*address), *other, *is_certain),
             // Triton has no variable without a value. Its code fills what it does not need of a packed operand with one.
             FaultKind::Uninitialized { origin: None } if subject.program.language == Language::Triton => return None,
             FaultKind::Uninitialized { origin } => self.uninitialized(fault, *origin),
-            FaultKind::UnwrittenOutput { address, .. } => self.unwritten_output(fault, *address)?,
+            FaultKind::UnwrittenOutput { address, .. } => self.unwritten_output(fault, Address(*address))?,
             FaultKind::Nan => self.nan(witness),
             FaultKind::Infinity => self.infinity(witness),
             FaultKind::Unmet { value, .. } => self.unmet(fault, *value)?,
-            FaultKind::InFlight { address, other, queue } => self.in_flight(fault, *address, *other, *queue),
+            FaultKind::InFlight { address, other, queue } => self.in_flight(fault, Address(*address), *other, *queue),
             FaultKind::UnawaitedProduct => explained(
                 "race",
                 format!("{who} ends with a wgmma still in flight"),
                 "no wait covers it: call wgmma.commit_group and wgmma.wait_group before its result is used",
                 &["wgmma"],
             ),
-            FaultKind::Aliased { address, other, parameters } => self.aliased(fault, *address, *other, *parameters),
+            FaultKind::Aliased { address, other, parameters } => {
+                self.aliased(fault, Address(*address), *other, *parameters)
+            }
             FaultKind::UnevenCopy { absent } => explained(
                 "divergent-barrier",
                 format!(
@@ -246,7 +249,7 @@ impl<'a> Explainer<'a> {
                 format!("every {thread} of a {block} must reach each copy and wait, with the same arguments"),
                 &["group copy"],
             ),
-            FaultKind::PeerGone { address, peer } => self.peer_gone(fault, *address, *peer),
+            FaultKind::PeerGone { address, peer } => self.peer_gone(fault, Address(*address), *peer),
         })
     }
 }

@@ -3,7 +3,7 @@
 use lanewise_plan::{AccessKind, Action, Queue, Site};
 use lanewise_program::Language;
 use lanewise_ptx::op::{Fence, Op, Order, WarpOp};
-use lanewise_trace::{Fault, Witness};
+use lanewise_trace::{Address, Fault, Witness};
 
 use super::{Barrier, Explained, Explainer, explained};
 
@@ -20,11 +20,11 @@ impl Explainer<'_> {
         steps.any(|step| matches!(&step.action, Action::Sync(sync) if is_wanted(sync.instruction.op())))
     }
 
-    fn is_shared(&self, address: u64) -> bool {
-        self.recording.run.layout.shared_window.contains(&address)
+    fn is_shared(&self, address: Address) -> bool {
+        address.is_in(&self.recording.run.layout.shared_window)
     }
 
-    fn help_between_blocks(&self, sites: [Site; 2], address: u64) -> String {
+    fn help_between_blocks(&self, sites: [Site; 2], address: Address) -> String {
         let block = self.subject.words().1;
         let is_opencl = self.subject.program.language == Language::OpenCl;
         let plain: Vec<Site> = sites.into_iter().filter(|&site| !self.is_atomic(site)).collect();
@@ -48,7 +48,7 @@ impl Explainer<'_> {
         }
     }
 
-    fn help_in_block(&self, missing: Barrier, address: u64) -> String {
+    fn help_in_block(&self, missing: Barrier, address: Address) -> String {
         let language = self.subject.program.language;
         if missing == Barrier::Warp {
             let exchanges = |op: Op| matches!(op, Op::Warp(WarpOp::Shuffle(_) | WarpOp::Vote(_)));
@@ -66,7 +66,7 @@ impl Explainer<'_> {
         format!("no {barrier} separates these accesses")
     }
 
-    pub(super) fn race(&self, fault: &Fault, address: u64, other: Witness, is_certain: bool) -> Explained {
+    pub(super) fn race(&self, fault: &Fault, address: Address, other: Witness, is_certain: bool) -> Explained {
         let witness = fault.witness;
         let (element, buffer) = self.element(fault, 0, address);
         let sites = [witness.site, other.site];
@@ -104,7 +104,7 @@ impl Explainer<'_> {
     }
 
     /// `other` is the copy's own access.
-    pub(super) fn in_flight(&self, fault: &Fault, address: u64, other: Witness, queue: Queue) -> Explained {
+    pub(super) fn in_flight(&self, fault: &Fault, address: Address, other: Witness, queue: Queue) -> Explained {
         let witness = fault.witness;
         let (element, buffer) = self.element(fault, 0, address);
         let (state, label) = match (queue, self.verb(other.site)) {
@@ -120,7 +120,7 @@ impl Explainer<'_> {
         Explained { buffer, ..explained("race", message, help, &[self.verb(witness.site), label]) }
     }
 
-    pub(super) fn peer_gone(&self, fault: &Fault, address: u64, peer: u64) -> Explained {
+    pub(super) fn peer_gone(&self, fault: &Fault, address: Address, peer: u64) -> Explained {
         let (element, buffer) = self.element(fault, 0, address);
         let verb = self.verb(fault.witness.site);
         let peer = self.subject.block_name(peer);
@@ -129,7 +129,7 @@ impl Explainer<'_> {
         Explained { buffer, ..explained("race", message, help, &[verb]) }
     }
 
-    pub(super) fn aliased(&self, fault: &Fault, address: u64, other: Witness, parameters: [u32; 2]) -> Explained {
+    pub(super) fn aliased(&self, fault: &Fault, address: Address, other: Witness, parameters: [u32; 2]) -> Explained {
         let (element, buffer) = self.element(fault, 0, address);
         let kernel = self.subject.symbols.kernel(&self.subject.launch.kernel);
         let name = |index: u32| {

@@ -2,9 +2,9 @@
 
 use std::hash::BuildHasher;
 
-use lanewise_plan::{Access, AccessKind, Action, Probe, REFUSED, Site, Slot};
+use lanewise_plan::{Access, AccessKind, Action, Probe, Site, Slot};
 use lanewise_ptx::Register;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Pair, Valued};
@@ -48,7 +48,7 @@ struct Side<'a> {
     /// For each segment.
     writers: Vec<Vec<Writer<'a>>>,
     /// What a store to a local address writes, by the calls that lead to it.
-    locals: FxHashMap<(Vec<Site>, u64), Option<Target>>,
+    locals: FxHashMap<(Vec<Site>, Address), Option<Target>>,
     registers: FxHashMap<Slot, Option<Target>>,
 }
 
@@ -124,8 +124,7 @@ impl<'a> Writes<'a> {
             }
             Writer::Memory(site, access) => {
                 let point = Point { position, site };
-                let address =
-                    block.logged(thread, position, access.address).filter(|address| address & REFUSED == 0)?;
+                let address = block.accessed(thread, position, access).filter(|address| !address.is_refused())?;
                 let bytes = block.logged_bytes(thread, point, &access.written).unwrap_or_default();
                 if block.is_local(address) {
                     is_all.then_some(())?;
@@ -138,7 +137,7 @@ impl<'a> Writes<'a> {
                 let target = Target::Array(counted.iter().position(|name| *name == array.name)?);
                 // What an atomic leaves depends on who came first.
                 let value = (access.kind == AccessKind::Store).then_some(bytes);
-                let offset = is_all.then(|| address.wrapping_sub(array.start));
+                let offset = is_all.then(|| address.past(array.start));
                 Some((target, Write { point, digest: FxBuildHasher.hash_one((offset, value)) }))
             }
         };

@@ -4,7 +4,7 @@ use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special,
 use lanewise_plan::AccessKind;
 use lanewise_ptx::Space;
 use lanewise_symbols::Symbols;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 
 use crate::block::{Block, Point};
 use crate::scope::Scope;
@@ -13,19 +13,19 @@ use crate::subject::named::Named;
 use crate::values::machine::Thread;
 
 /// Where a value is put that has no address, so that nothing which it points at is taken for a part of it.
-const NO_ADDRESS: u64 = 1 << 62;
+const NO_ADDRESS: Address = Address(1 << 62);
 
 /// The bytes that one step moved, over the memory that its thread has at a point.
 struct Moved<'a> {
     named: &'a Named,
-    address: u64,
+    address: Address,
     bytes: &'a [u8],
     memory: Option<(&'a Block, ThreadId, Point)>,
 }
 
 impl Moved<'_> {
     fn show(&self, symbols: &Symbols) -> Shown {
-        let start = Location::Memory(self.address - self.named.offset);
+        let start = Location::Memory((self.address - self.named.offset).0);
         show_at(&self.named.ty, start, self, Format::natural(symbols, 64))
     }
 }
@@ -37,18 +37,18 @@ impl Machine for Moved<'_> {
 
     fn read(&self, location: Location, count: u64) -> Reading<u64> {
         let Location::Memory(first) = location else { return Err(Missing::OutOfScope) };
-        let byte = |address: u64| {
-            if let Some(&byte) = self.bytes.get(address.wrapping_sub(self.address) as usize) {
+        let byte = |address: Address| {
+            if let Some(&byte) = self.bytes.get(address.past(self.address) as usize) {
                 return Ok(byte.into());
             }
-            let is_inside = address.wrapping_sub(self.address - self.named.offset) < self.named.ty.bytes();
+            let is_inside = address.past(self.address - self.named.offset) < self.named.ty.bytes();
             match self.memory {
                 _ if is_inside && self.named.ty.scalar().is_none() => Err(Missing::Untouched),
                 Some((block, thread, point)) => Ok(block.read_memory(thread, point, address, 1, Position::START)?.0),
                 None => Err(Missing::NotRecorded),
             }
         };
-        (0..count).map(|index| Ok(byte(first.wrapping_add(index))? << (8 * index))).sum()
+        (0..count).map(|index| Ok(byte(Address(first) + index)? << (8 * index))).sum()
     }
 
     fn address_of(&self, _: VariableId) -> Reading<u64> {
@@ -78,14 +78,21 @@ pub fn show_register(
 }
 
 /// What an access moved at an address. A number that it has only a piece of is completed from memory.
-pub fn show_access(block: &Block, thread: ThreadId, point: Point, named: &Named, address: u64, bytes: &[u8]) -> Shown {
+pub fn show_access(
+    block: &Block,
+    thread: ThreadId,
+    point: Point,
+    named: &Named,
+    address: Address,
+    bytes: &[u8],
+) -> Shown {
     let is_store = block.subject.access(point.site).is_some_and(|access| access.kind == AccessKind::Store);
     let mut complete_at = point;
     if is_store && named.is_split_by(bytes.len() as u64) {
         // A copy goes upwards, so the statement may be about to write the rest.
         let end =
             block.user_stops(thread, point.position.next()..Position::END).next().map_or(Position::END, |(end, _)| end);
-        for byte in address + bytes.len() as u64..address - named.offset + named.ty.bytes() {
+        for byte in address.bytes(named.ty.bytes().saturating_sub(named.offset)).skip(bytes.len()) {
             let mut writes = block.writes_to(thread, byte).iter().filter(|write| write.thread == thread);
             let next = writes.find(|write| write.point > point && write.point.position < end && write.covers(byte));
             complete_at = complete_at.max(next.map_or(point, |write| write.point.after()));
@@ -95,7 +102,7 @@ pub fn show_access(block: &Block, thread: ThreadId, point: Point, named: &Named,
 }
 
 /// `None` for local memory that is no variable of the user's, such as a temporary.
-pub fn name_memory(block: &Block, thread: ThreadId, point: Point, address: u64, bytes: u64) -> Option<Named> {
+pub fn name_memory(block: &Block, thread: ThreadId, point: Point, address: Address, bytes: u64) -> Option<Named> {
     let symbols = &block.subject.symbols;
     if block.is_local(address) {
         let (variable, offset) = local_at(block, thread, point, address)?;
@@ -106,14 +113,14 @@ pub fn name_memory(block: &Block, thread: ThreadId, point: Point, address: u64, 
     let array = array_at(&arrays, address).filter(|array| array.is_user || !symbols.is_described)?;
     let index = array.index_of(address);
     let element = Named::whole(array.element_name(index), array.element.clone(), None);
-    Some(match address - array.address_of(index as u64) {
+    Some(match address.past(array.address_of(index as u64)) {
         0 if bytes > element.ty.bytes() => element.run(bytes),
         within => element.part(symbols, within, bytes),
     })
 }
 
 /// The user's variable in any live frame that a local address is in, and how far in.
-pub fn local_at(block: &Block, thread: ThreadId, point: Point, address: u64) -> Option<(Named, u64)> {
+pub fn local_at(block: &Block, thread: ThreadId, point: Point, address: Address) -> Option<(Named, u64)> {
     let is_user = |line| block.subject.symbols.is_user(line);
     block.frames(thread, point).filter(|frame| frame.line.is_some_and(is_user)).take(64).find_map(|frame| {
         let scope = Scope::of_frame(block, thread, frame);
@@ -121,7 +128,7 @@ pub fn local_at(block: &Block, thread: ThreadId, point: Point, address: u64) -> 
         let machine = Thread::new(block, &scope, &searches, thread, point, frame.activation);
         scope.locals.iter().find_map(|local| {
             let variable = local.variable;
-            let offset = address.checked_sub(machine.base(local.storage.rest.as_ref()?).ok()?.0)?;
+            let offset = address.0.checked_sub(machine.base(local.storage.rest.as_ref()?).ok()?.0)?;
             let named = || Named::whole(variable.name.clone(), variable.ty.clone(), Some(frame.scope));
             (offset < variable.ty.bytes()).then(|| (named(), offset))
         })
@@ -133,7 +140,7 @@ pub fn stored_element(block: &Block, thread: ThreadId, point: Point, offset: u8)
     let (_, size) = block.stored_from(thread, point, offset.into())?;
     let access = block.subject.access(point.site)?;
     let start = u64::from(offset) / size * size;
-    let address = block.logged(thread, point.position, access.address)? + start;
+    let address = block.accessed(thread, point.position, access)? + start;
     let named = name_memory(block, thread, point, address, size)?;
     let chunk = block.logged_bytes(thread, point, &access.written)?;
     let shown = show_access(block, thread, point, &named, address, chunk.get(start as usize..(start + size) as usize)?);
@@ -144,7 +151,7 @@ pub fn stored_element(block: &Block, thread: ThreadId, point: Point, offset: u8)
 pub fn assignment(block: &Block, thread: ThreadId, point: Point) -> Option<(String, Shown)> {
     let subject = &*block.subject;
     if let Some(access) = subject.access(point.site).filter(|access| access.kind != AccessKind::Load) {
-        let address = block.logged(thread, point.position, access.address)?;
+        let address = block.accessed(thread, point.position, access)?;
         let named = name_memory(block, thread, point, address, access.bytes.into())?;
         let bytes = block.logged_bytes(thread, point, &access.written);
         let shown = bytes.map(|bytes| show_access(block, thread, point, &named, address, &bytes));

@@ -7,7 +7,7 @@ use lanewise_plan::{Access, AccessKind, Action, Call, Callee, Passed, REFUSED, S
 use lanewise_ptx::op::Special;
 use lanewise_ptx::{Instruction, Operand, Register, Space};
 use lanewise_symbols::Scalar;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 use rustc_hash::FxHashSet;
 
 use crate::block::matrix::{Echo, Holder};
@@ -29,9 +29,9 @@ pub enum From {
     /// `threadIdx` and its kin.
     Position,
     /// With the address.
-    Launch(u64),
+    Launch(Address),
     WhatIf,
-    OtherBlock(u64),
+    OtherBlock(Address),
     Nowhere,
     Unknown,
 }
@@ -42,8 +42,8 @@ impl From {
         Self::Step(thread, write, elements.map_or(0, |elements| elements.start as u8))
     }
 
-    pub fn write(write: &Touch, address: u64) -> Self {
-        Self::Step(write.thread, write.point, address.saturating_sub(write.address()) as u8)
+    pub fn write(write: &Touch, address: Address) -> Self {
+        Self::Step(write.thread, write.point, address.0.saturating_sub(write.address().0) as u8)
     }
 }
 
@@ -107,7 +107,7 @@ impl Walk<'_> {
     fn echoed(&mut self, at: Use, Echo { thread, point, offset, bytes }: Echo) -> Option<()> {
         let block = self.block;
         let access = self.block.subject.access(point.site)?;
-        let address = block.logged(thread, point.position, access.address)? + offset;
+        let address = block.accessed(thread, point.position, access)? + offset;
         let named = name_memory(block, thread, point, address, bytes)?;
         let chunk = block.logged_bytes(thread, point, &access.read)?;
         let from = source_of_load(block, thread, point, address);
@@ -234,11 +234,11 @@ impl Walk<'_> {
         let block = self.block;
         let Use { thread, point, .. } = at;
         let element = access.instruction.writes().iter().position(|&register| register == at.register)?;
-        let start = block.logged(thread, point.position, access.address)?;
+        let start = block.accessed(thread, point.position, access)?;
         let size = u64::from(access.element_bytes());
         let index = access.instruction.sources().first().map(Operand::registers).unwrap_or_default();
-        if start & REFUSED != 0 {
-            self.found(at, "a refused load".to_owned(), Missing::Unreadable(start & !REFUSED).into(), From::Nowhere);
+        if start.is_refused() {
+            self.found(at, "a refused load".to_owned(), Missing::Unreadable(start.0 & !REFUSED).into(), From::Nowhere);
             self.inputs.last_mut()?.is_refused = true;
             self.also(Use { is_index: true, ..at }, index);
             return Some(());
@@ -347,7 +347,7 @@ impl Walk<'_> {
     }
 }
 
-pub fn source_of(block: &Block, thread: ThreadId, point: Point, address: u64) -> From {
+pub fn source_of(block: &Block, thread: ThreadId, point: Point, address: Address) -> From {
     match block.find(thread, point, address, Position::START).map(|found| found.source) {
         Ok(Source::Write(touch)) => From::write(&touch, address),
         Ok(Source::Launch) => From::Launch(address),
@@ -361,7 +361,7 @@ pub fn source_of(block: &Block, thread: ThreadId, point: Point, address: u64) ->
 }
 
 /// The write in this block that can have left what a load got. Where writes race, the value tells.
-fn write_seen_by(block: &Block, load: &Touch, address: u64) -> Option<Touch> {
+fn write_seen_by(block: &Block, load: &Touch, address: Address) -> Option<Touch> {
     let seen = block.word_read(load)?;
     let could_be_seen = |write: &&Touch| {
         write.covers(address)
@@ -373,12 +373,12 @@ fn write_seen_by(block: &Block, load: &Touch, address: u64) -> Option<Touch> {
 }
 
 /// Which write the load at a point saw.
-fn source_of_load(block: &Block, thread: ThreadId, point: Point, address: u64) -> From {
+fn source_of_load(block: &Block, thread: ThreadId, point: Point, address: Address) -> From {
     let ordered = source_of(block, thread, point, address);
     let loads = if block.is_local(address) { &[] } else { block.loads_of(thread, address) };
     let Some(load) = loads.iter().find(|load| load.point == point && load.covers(address)) else { return ordered };
     let explains = |found: Found| {
-        let agrees = |seen: u32| (found.word ^ seen) >> (8 * (address % 4)) & 0xff == 0;
+        let agrees = |seen: u32| (found.word ^ seen) >> (8 * address.byte_in_word()) & 0xff == 0;
         let is_whole = block.is_written_whole(thread, address);
         !matches!(found.source, Source::Load(_))
             && block
@@ -396,8 +396,8 @@ fn source_of_load(block: &Block, thread: ThreadId, point: Point, address: u64) -
 }
 
 /// For a value that nothing in this block explains.
-fn foreign_source(block: &Block, address: u64) -> From {
-    let is_global = block.recording.run.layout.region_at(address).is_some_and(|region| region.space == Space::Global);
+fn foreign_source(block: &Block, address: Address) -> From {
+    let is_global = block.region_at(address).is_some_and(|region| region.space == Space::Global);
     if is_global && block.subject.launch.grid.count() > 1 { From::OtherBlock(address) } else { From::Unknown }
 }
 

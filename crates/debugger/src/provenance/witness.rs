@@ -1,7 +1,7 @@
 //! Finds in a trace the very pass on which a fault happened. A device knows only the step and the thread.
 
-use lanewise_plan::{Action, Probe, REFUSED, Slot};
-use lanewise_trace::{Fault, FaultKind, ThreadId, Witness};
+use lanewise_plan::{Action, Probe, Slot};
+use lanewise_trace::{Address, Fault, FaultKind, ThreadId, Witness};
 
 use crate::block::{Block, Point};
 use crate::provenance::slice::{From, inputs};
@@ -35,10 +35,11 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
     };
     let mut passes = positions.iter().map(|&position| Point { position, site }).filter(has_caller);
     let access = block.subject.access(site);
-    let address_at = |point: &Point| block.logged(thread, point.position, access?.address);
+    let address_at = |point: &Point| block.accessed(thread, point.position, access?);
     let touches = |point: &Point, address: u64| {
         let layout = &block.recording.run.layout;
-        let in_any_block = |start| layout.peer_of(&block.subject.launch, start).map_or(start, |(_, in_peer)| in_peer);
+        let in_any_block =
+            |Address(start)| layout.peer_of(&block.subject.launch, start).map_or(start, |(_, in_peer)| in_peer);
         address_at(point)
             .map(in_any_block)
             .zip(access)
@@ -46,7 +47,7 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
     };
     match fault.map(|(fault, place)| (&fault.kind, place)) {
         Some((FaultKind::OutOfBounds { .. } | FaultKind::Misaligned { .. }, _)) if access.is_some() => {
-            passes.find(|point| address_at(point).is_some_and(|address| address & REFUSED != 0))
+            passes.find(|point| address_at(point).is_some_and(|address| address.is_refused()))
         }
         Some(
             (&FaultKind::Uninitialized { origin: Some((_, address)) }, 1)
@@ -57,12 +58,12 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
             let rival = if place == 0 { other } else { fault?.0.witness };
             let mut passes = passes.filter(|point| touches(point, address));
             let races = |point: &Point| {
-                rival.block == witness.block && is_unordered_with(block, thread, *point, rival, address)
+                rival.block == witness.block && is_unordered_with(block, thread, *point, rival, Address(address))
             };
             passes.clone().find(races).or(passes.next())
         }
         Some((&FaultKind::InFlight { address, other: copy, .. }, place)) => {
-            let pair = early_access(block, fault?.0.witness, copy, address);
+            let pair = early_access(block, fault?.0.witness, copy, Address(address));
             pair.map(|points| points[place]).or_else(|| passes.find(|point| touches(point, address)))
         }
         Some((&FaultKind::PeerGone { address, .. }, _)) => passes.rfind(|point| touches(point, address)),
@@ -97,7 +98,7 @@ pub fn nearest_to(block: &Block, Witness { thread, site, .. }: Witness) -> Optio
 }
 
 /// Whether another thread's step touches an address with nothing to order that and this point.
-fn is_unordered_with(block: &Block, thread: ThreadId, point: Point, other: Witness, address: u64) -> bool {
+fn is_unordered_with(block: &Block, thread: ThreadId, point: Point, other: Witness, address: Address) -> bool {
     let unordered = block.unordered(thread, point, ThreadId(other.thread));
     let mut touches =
         block.loads_of(ThreadId(other.thread), address).iter().chain(block.writes_to(ThreadId(other.thread), address));
@@ -107,7 +108,7 @@ fn is_unordered_with(block: &Block, thread: ThreadId, point: Point, other: Witne
 }
 
 /// The first pass of an access that comes while a copy at its address is in flight, and that pass of the copy.
-fn early_access(block: &Block, early: Witness, copy: Witness, address: u64) -> Option<[Point; 2]> {
+fn early_access(block: &Block, early: Witness, copy: Witness, address: Address) -> Option<[Point; 2]> {
     let passes = |Witness { thread, site, .. }: Witness| {
         let thread = ThreadId(thread);
         let touches = block.loads_of(thread, address).iter().chain(block.writes_to(thread, address));

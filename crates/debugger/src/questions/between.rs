@@ -1,6 +1,7 @@
 //! A launch among the others of its program: the races that it has with them, and the values that it passes on.
 
 use lanewise_launch::{RaceSide, StreamRace};
+use lanewise_trace::Address;
 
 use super::findings::{Finding, FindingPlace, Severity};
 use super::follow::{Symptom, Trail};
@@ -33,15 +34,15 @@ pub enum Earlier {
 }
 
 impl Inflow {
-    pub(super) fn at(block: &Block, address: u64, symptom: Symptom) -> Option<Self> {
+    pub(super) fn at(block: &Block, address: Address, symptom: Symptom) -> Option<Self> {
         let arrays = block.subject.arrays(&block.recording.run.layout);
         let array = array_at(&arrays, address)?;
-        let within = address.wrapping_sub(array.address_of(array.index_of(address) as u64));
+        let within = address.past(array.address_of(array.index_of(address) as u64));
         let (_, part, start) = crate::subject::arrays::part_at(&block.subject.symbols, &array.element, within, 1);
         let count = (part.bytes().saturating_sub(within - start) as usize).clamp(1, COMPARED_BYTES);
         let before = array.region.bytes_before(&block.subject.launch)?;
-        let bytes = before.get((address - array.region.addresses.start) as usize..)?.get(..count)?.to_vec();
-        Some(Self { address, copied_by: None, bytes, symptom })
+        let bytes = before.get(address.offset_in(&array.region.addresses) as usize..)?.get(..count)?.to_vec();
+        Some(Self { address: address.0, copied_by: None, bytes, symptom })
     }
 }
 
@@ -50,13 +51,14 @@ impl Debugger {
     pub fn follow_inflow(&self, recorder: &dyn Recorder, inflow: &Inflow) -> Result<Earlier, Error> {
         let run = self.recording(recorder, 1)?.run;
         let arrays = self.subject.arrays(&run.layout);
-        let Some(array) = array_at(&arrays, inflow.address) else { return Ok(Earlier::Untouched) };
+        let address = Address(inflow.address);
+        let Some(array) = array_at(&arrays, address) else { return Ok(Earlier::Untouched) };
         let after = array.region.bytes_after(&self.subject.launch).unwrap_or_default();
-        let left = after.get((inflow.address - array.region.addresses.start) as usize..).unwrap_or_default();
+        let left = after.get(address.offset_in(&array.region.addresses) as usize..).unwrap_or_default();
         if !left.starts_with(&inflow.bytes) {
             return Ok(Earlier::LeftOther);
         }
-        let offset = inflow.address.wrapping_sub(array.start);
+        let offset = address.past(array.start);
         let mut lead: Lead = self.last_writer(recorder, array, offset, inflow.bytes.len() as u64)?;
         if matches!(lead.from, From::Launch(_) | From::Nowhere) {
             return Ok(Earlier::Untouched);

@@ -187,7 +187,7 @@ fn buffer_change(subjects: [&Subject; 2], arrays: [&Array; 2]) -> Option<BufferC
     let bytes = |side: usize, index: u64| {
         let array = arrays[side];
         let all = arrays[side].region.bytes_after(&subjects[side].launch)?;
-        all.get((array.address_of(index) - array.region.addresses.start) as usize..)?
+        all.get(array.address_of(index).offset_in(&array.region.addresses) as usize..)?
             .get(..array.element.bytes() as usize)
     };
     let shown = |index| [0, 1].map(|side| views[side].element(subjects[side], arrays[side], index));

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use lanewise_expr::Value;
-use lanewise_plan::{REFUSED, Site};
-use lanewise_trace::ThreadId;
+use lanewise_plan::Site;
+use lanewise_trace::{Address, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -144,9 +144,8 @@ fn way_to_unwritten(block: &Block, thread: ThreadId, point: Point, offset: u8) -
 }
 
 fn is_refused(block: &Block, thread: ThreadId, point: Point) -> bool {
-    let address =
-        block.subject.access(point.site).and_then(|access| block.logged(thread, point.position, access.address));
-    address.is_some_and(|address| address & REFUSED != 0)
+    let address = block.subject.access(point.site).and_then(|access| block.accessed(thread, point.position, access));
+    address.is_some_and(|address| address.is_refused())
 }
 
 /// Keeps each statement's first and last visit.
@@ -175,7 +174,7 @@ impl Debugger {
     fn start_of(&self, recorder: &dyn Recorder, request: &FollowRequest) -> Result<Lead, Error> {
         let FollowRequest { name, index, moment, expression, frame, address } = request.clone();
         if let Some(address) = address {
-            return self.launch_lead(recorder, address);
+            return self.launch_lead(recorder, Address(address));
         }
         match (name, moment, expression) {
             (Some(name), moment, _) => {
@@ -189,11 +188,10 @@ impl Debugger {
         }
     }
 
-    fn launch_lead(&self, recorder: &dyn Recorder, address: u64) -> Result<Lead, Error> {
+    fn launch_lead(&self, recorder: &dyn Recorder, address: Address) -> Result<Lead, Error> {
         let block = self.any_block(recorder)?;
         let arrays = self.subject.arrays(&block.recording.run.layout);
-        let array =
-            array_at(&arrays, address).ok_or_else(|| Error::Invalid(format!("no buffer is at {address:#x}")))?;
+        let array = array_at(&arrays, address).ok_or_else(|| Error::Invalid(format!("no buffer is at {address}")))?;
         let index = array.index_of(address);
         let shown = View::of_run(&self.subject, array, true)?.element(&self.subject, array, index as u64);
         Ok(Lead::new(block.clone(), array.element_name(index), shown, From::Launch(address)))

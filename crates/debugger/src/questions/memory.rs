@@ -1,6 +1,6 @@
 //! Buffers and arrays, typed and shaped: after the run, at a moment, or against what was expected.
 
-use lanewise_expr::{Format, Location, Value, show_at};
+use lanewise_expr::{Format, Value, show_at};
 use lanewise_ptx::Space;
 use lanewise_trace::Run;
 use serde::{Deserialize, Serialize};
@@ -108,7 +108,7 @@ fn info(subject: &Subject, array: &Array) -> BufferInfo {
         ty: array.element.to_string(),
         shape: array.shape.clone(),
         len: array.len(),
-        address: format!("{:#x}", array.start),
+        address: array.start.to_string(),
         is_per_block: array.region.space == Space::Shared,
         is_changed: array.region.after.is_some(),
     }
@@ -210,8 +210,7 @@ impl Debugger {
         let whole = Format::natural(&subject.symbols, MAX_COUNT as usize);
         let mut found = Differences { compared, total: 0, differences: Vec::new(), runs: Vec::new() };
         for (index, expected) in (0..).zip(&request.expected) {
-            let value_in =
-                |format| show_at(&array.element, Location::Memory(array.address_of(index)), &view, format).value;
+            let value_in = |format| show_at(&array.element, array.location_of(index), &view, format).value;
             let matches = |value: &Value| {
                 values_match(value, expected, request.absolute.unwrap_or(0.0), request.relative.unwrap_or(1e-5))
             };

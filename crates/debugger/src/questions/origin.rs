@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lanewise_expr::{Missing, Shown, Value};
 use lanewise_plan::{AccessKind, Action, Plan};
 use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
-use lanewise_trace::{FaultKind, Matches, Owner, ThreadId};
+use lanewise_trace::{Address, FaultKind, Matches, Owner, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
@@ -119,7 +119,7 @@ fn kind(from: From) -> SourceKind {
     }
 }
 
-fn element_at(block: &Block, address: u64) -> Option<WriterRequest> {
+fn element_at(block: &Block, address: Address) -> Option<WriterRequest> {
     let arrays = block.subject.arrays(&block.recording.run.layout);
     let array = array_at(&arrays, address)?;
     Some(WriterRequest { name: array.name.clone(), index: array.index_of(address).try_into().ok()?, moment: None })
@@ -132,7 +132,7 @@ fn operand(block: &Block, input: Input) -> Operand {
         _ => (None, None),
     };
     let Input { name, shown: Shown { value, text }, thread, is_index, from, .. } = input;
-    let address = if let From::Launch(address) = from { Some(address) } else { None };
+    let address = if let From::Launch(address) = from { Some(address.0) } else { None };
     Operand { name, value, text, thread: thread.0, is_index, source: kind(from), step, address, element }
 }
 
@@ -225,7 +225,7 @@ fn last_test(block: &Block, thread: ThreadId, point: Point) -> Option<Point> {
 
 /// The plan in which a thread matches when it writes any of so many bytes at an offset in an array.
 fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
-    let address = array.start.wrapping_add(offset);
+    let address = array.start + offset;
     let size = bytes as i64;
     let watched = plan.with_condition(|_, step, code| {
         let Action::Access(access) = &step.action else { return Ok::<(), Infallible>(()) };
@@ -241,8 +241,8 @@ fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
         };
         // A variable may be somewhere else in the next run; an allocation never is.
         let (start, offset) = match &array.region.owner {
-            Owner::Variable(name) => (address_of(name), (address - array.region.addresses.start) as i64),
-            _ => (PtxOperand::Int(address as i64), 0),
+            Owner::Variable(name) => (address_of(name), address.offset_in(&array.region.addresses) as i64),
+            _ => (PtxOperand::Int(address.0 as i64), 0),
         };
         let distance = code.compute(Type::B64, "sub.s64", [base, start]);
         let reach = i64::from(access.bytes) - 1;
@@ -257,15 +257,15 @@ fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
 
 /// The block's write that left some bytes as they were after the run, or else its last one, and whether it did.
 fn last_write(block: &Block, array: &Array, offset: u64, bytes: u64) -> Option<(From, bool)> {
-    let address = array.start.wrapping_add(offset);
+    let address = array.start + offset;
     let launch = &block.subject.launch;
     let after = array.region.bytes_after(launch)?;
-    let bytes = (address..address + bytes.min(256)).filter(|byte| byte % 4 == 0 || *byte == address);
+    let bytes = address.bytes(bytes.min(256)).filter(|byte| byte.byte_in_word() == 0 || *byte == address);
     let writes =
         bytes.flat_map(|byte| block.writes_to(ThreadId::FIRST, byte).iter().filter(move |write| write.covers(byte)));
     let lasted = |write: &crate::block::Touch| {
         let written = block.logged_bytes(write.thread, write.point, &block.access_of(write).written);
-        let kept = after.get((write.address() - array.region.addresses.start) as usize..);
+        let kept = after.get(write.address().offset_in(&array.region.addresses) as usize..);
         written.zip(kept).is_some_and(|(written, kept)| kept.starts_with(&written))
     };
     let best = writes.max_by_key(|write| (lasted(write), block.time(write.thread, write.point), write.point.site))?;
@@ -377,7 +377,7 @@ impl Debugger {
         bytes: u64,
     ) -> Result<Lead, Error> {
         let subject = &*self.subject;
-        let address = array.start.wrapping_add(offset);
+        let address = array.start + offset;
         let index = array.index_of(address) as u64;
         let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
         let shown = View::of_run(subject, array, false)?.element(subject, array, index);
@@ -426,7 +426,7 @@ impl Debugger {
     }
 
     /// Says what is known of a write that no trace has room for.
-    fn far_writer(&self, recorder: &dyn Recorder, matches: &Matches, address: u64) -> Result<String, Error> {
+    fn far_writer(&self, recorder: &dyn Recorder, matches: &Matches, address: Address) -> Result<String, Error> {
         let too_far = "it is written past the end of the longest trace that can be had";
         let Some(first) = matches.first else { return Ok(too_far.to_owned()) };
         let thread = ThreadId(first.thread);

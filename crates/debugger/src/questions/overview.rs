@@ -1,6 +1,6 @@
 //! A session at a glance: what ran and what was checked, the source with its hit counts, and printf's output.
 
-use lanewise_trace::{Checks, Ending, Engine, Run, Unprobed};
+use lanewise_trace::{Address, Checks, Ending, Engine, Run, Unprobed};
 use serde::{Deserialize, Serialize};
 
 use super::findings::{Finding, Sifted};
@@ -149,9 +149,10 @@ impl Debugger {
             );
         }
         if let Unprobed::Differs { address, bytes } = run.unprobed {
+            let address = Address(address);
             let arrays = subject.arrays(&run.layout);
             let first = array_at(&arrays, address)
-                .map_or(format!("{address:#x}"), |array| array.name_at(&subject.symbols, address, 1));
+                .map_or(address.to_string(), |array| array.name_at(&subject.symbols, address, 1));
             caveats.push(format!(
                 "Without probes the output differs in {bytes} bytes, first at {first}. A race or the order of atomics can do \
                  that{}.",

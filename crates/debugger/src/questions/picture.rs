@@ -1,6 +1,6 @@
 //! A whole buffer as a picture. Each cell sums up a tile of elements, so nothing odd is lost between samples.
 
-use lanewise_expr::{Location, Machine, Number, decode};
+use lanewise_expr::{Machine, Number, decode};
 use serde::{Deserialize, Serialize};
 
 use crate::block::Point;
@@ -85,7 +85,7 @@ impl Debugger {
             let mut range: Option<[f64; 3]> = None;
             let mut n_finite = 0.0;
             for index in indices.take_while(|&index| index < length) {
-                let bits = view.read(Location::Memory(array.address_of(index)), scalar.bytes());
+                let bits = view.read(array.location_of(index), scalar.bytes());
                 let number = bits.ok().map(|bits| match decode(bits, scalar) {
                     Number::Float(number) => number,
                     Number::Integer(number) => number as f64,

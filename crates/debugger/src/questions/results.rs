@@ -5,7 +5,7 @@ use std::slice::ChunksExact;
 
 use lanewise_launch::Results;
 use lanewise_symbols::{Scalar, Symbols, Type};
-use lanewise_trace::Owner;
+use lanewise_trace::{Address, Owner};
 use serde::{Deserialize, Serialize};
 
 use crate::subject::Subject;
@@ -136,10 +136,10 @@ fn is_close(part: &Part, usual_size: f64, heap: &Range<u64>, elements: [&[u8]; 2
 }
 
 fn compare(subject: &Subject, array: &Array, heap: &Range<u64>, replayed: &[u8], written: &[u8]) -> BufferResult {
-    let start = array.region.addresses.start;
+    let start = Address(array.region.addresses.start);
     let element_bytes = array.element.bytes() as usize;
     // An argument may point into the middle of its allocation, and then the first indices are negative.
-    let skipped = (array.start - start) as usize % element_bytes;
+    let skipped = array.start.past(start) as usize % element_bytes;
     let first = array.index_of(start + skipped as u64);
     let [replayed_elements, written_elements] =
         [replayed, written].map(|bytes| bytes.get(skipped..).unwrap_or_default().chunks_exact(element_bytes));
@@ -160,7 +160,7 @@ fn compare(subject: &Subject, array: &Array, heap: &Range<u64>, replayed: &[u8],
         }
         result.differing += 1;
         if result.differences.len() < MAX_LISTED {
-            let text = |bytes| View::Bytes { start, bytes }.element(subject, array, index as u64).text;
+            let text = |bytes| View::Bytes { start: start.0, bytes }.element(subject, array, index as u64).text;
             let element = array.element_name(index);
             result.differences.push(ResultDifference { element, replay: text(replayed), program: text(written) });
         }

@@ -3,7 +3,7 @@
 use lanewise_expr::{Format, Location, Missing, Shown, Value, locate, show};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
@@ -83,7 +83,7 @@ pub(crate) struct Place {
     pub activation: Activation,
     pub registers: Vec<Register>,
     /// One address in each word.
-    pub addresses: Vec<u64>,
+    pub addresses: Vec<Address>,
     /// For an element of a tensor, all its assignments.
     pub element_writes: Vec<ElementWrite>,
     pub shown: Shown,
@@ -139,7 +139,7 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
     let is_in_words = bytes % 4 == 0 && expression.ty.dimensions().0.scalar().is_some_and(|scalar| scalar.bytes() >= 4);
     let addresses = start
         .into_iter()
-        .flat_map(|start| (start..start.saturating_add(bytes)).step_by(if is_in_words { 4 } else { 1 }))
+        .flat_map(|start| Address(start).bytes(bytes).step_by(if is_in_words { 4 } else { 1 }))
         .collect();
     let shown = show(expression, machine, Format::natural(&machine.block.subject.symbols, 64));
     Ok(Place { activation: machine.activation, registers, addresses, element_writes, shown })

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lanewise_expr::{Location, Missing, Value, locate, lower_assignment, show};
 use lanewise_plan::{Occasion, Plan};
 use lanewise_ptx::Space;
+use lanewise_trace::Address;
 use serde::{Deserialize, Serialize};
 
 use crate::condition::AtStop;
@@ -54,15 +55,15 @@ fn check(compiled: &Compiled, machine: &Thread, text: &str) -> Result<(), String
     let held = show(changed, machine, format);
     let address = match located.map_err(|missing| missing.to_string())?.0 {
         _ if held == Missing::Outside.into() => return Err(held.text),
-        Location::Memory(address) => Some(address),
+        Location::Memory(address) => Some(Address(address)),
         Location::Variable(..) if compiled.scope.subject.symbols.is_described => {
             return Err("a Python kernel's variables are only copies of what it computes with".to_owned());
         }
-        Location::Variable(id, _) => lanewise_expr::Machine::address_of(machine, id).ok(),
+        Location::Variable(id, _) => lanewise_expr::Machine::address_of(machine, id).ok().map(Address),
     };
     if let Some(address) = address.filter(|&address| !machine.block.is_local(address)) {
-        let region = machine.block.recording.run.layout.region_at(address);
-        if region.ok_or_else(|| Missing::Unreadable(address).to_string())?.space == Space::Const {
+        let region = machine.block.region_at(address);
+        if region.ok_or_else(|| Missing::Unreadable(address.0).to_string())?.space == Space::Const {
             return Err("it is in constant memory, so change the launch instead".to_owned());
         }
     }

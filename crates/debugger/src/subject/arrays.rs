@@ -3,7 +3,7 @@
 use lanewise_expr::{builtin_type, find_member};
 use lanewise_ptx::Space;
 use lanewise_symbols::{Location, Scalar, ScopeId, Symbols, Type, Variable, demangle};
-use lanewise_trace::{Layout, Owner, Region};
+use lanewise_trace::{Address, Layout, Owner, Region};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
@@ -18,7 +18,7 @@ pub struct Array<'a> {
     pub declared_as: Option<(String, String)>,
     pub region: &'a Region,
     /// Inside the region, where an argument points into the middle of an allocation.
-    pub start: u64,
+    pub start: Address,
     pub element: Type,
     /// Outermost first. Empty for a variable that is no array.
     pub shape: Vec<u64>,
@@ -38,20 +38,24 @@ impl<'a> Array<'a> {
         } else if let [outermost, inner @ ..] = &mut shape[..] {
             *outermost = length / inner.iter().product::<u64>().max(1);
         }
-        Self { name, declared_as: None, region, start, element, shape, argument: None, is_user: true }
+        Self { name, declared_as: None, region, start: Address(start), element, shape, argument: None, is_user: true }
     }
 
     pub fn len(&self) -> u64 {
         self.shape.iter().product()
     }
 
-    pub fn address_of(&self, index: u64) -> u64 {
-        self.start.wrapping_add(index.wrapping_mul(self.element.bytes()))
+    pub fn address_of(&self, index: u64) -> Address {
+        self.start + index.wrapping_mul(self.element.bytes())
+    }
+
+    pub fn location_of(&self, index: u64) -> lanewise_expr::Location {
+        lanewise_expr::Location::Memory(self.address_of(index).0)
     }
 
     /// The flat index of the element that an address is in, or would be in.
-    pub fn index_of(&self, address: u64) -> i64 {
-        (address.wrapping_sub(self.start) as i64).div_euclid(self.element.bytes() as i64)
+    pub fn index_of(&self, address: Address) -> i64 {
+        (address.past(self.start) as i64).div_euclid(self.element.bytes() as i64)
     }
 
     /// `tile[3][1]` or `in[777000]`.
@@ -66,9 +70,9 @@ impl<'a> Array<'a> {
     }
 
     /// An element's name, or a member's such as `cells[2].mass`.
-    pub fn name_at(&self, symbols: &Symbols, address: u64, bytes: u64) -> String {
+    pub fn name_at(&self, symbols: &Symbols, address: Address, bytes: u64) -> String {
         let index = self.index_of(address);
-        let within = address.wrapping_sub(self.address_of(index as u64));
+        let within = address.past(self.address_of(index as u64));
         self.element_name(index) + &part_at(symbols, &self.element, within, bytes).0
     }
 }
@@ -245,11 +249,8 @@ impl Subject {
 }
 
 /// The array that an address is in: of several views of one allocation, the one that starts nearest below it.
-pub fn array_at<'a, 'b>(arrays: &'b [Array<'a>], address: u64) -> Option<&'b Array<'a>> {
-    arrays
-        .iter()
-        .filter(|array| array.region.addresses.contains(&address))
-        .min_by_key(|array| address.wrapping_sub(array.start))
+pub fn array_at<'a, 'b>(arrays: &'b [Array<'a>], address: Address) -> Option<&'b Array<'a>> {
+    arrays.iter().filter(|array| address.is_in(&array.region.addresses)).min_by_key(|array| address.past(array.start))
 }
 
 pub fn space_name(subject: &Subject, space: Space) -> &'static str {

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use lanewise_expr::{Location, Machine, Missing, Reading, Special, VariableId};
 use lanewise_ptx::{Register, Space};
 use lanewise_symbols::{Type, demangle};
-use lanewise_trace::{Owner, Position, ThreadId};
+use lanewise_trace::{Address, Owner, Position, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::{plain_g, tensor};
@@ -101,7 +101,7 @@ impl<'a> Thread<'a> {
         read(&storage, variable.ty.bytes(), Position::START)
     }
 
-    fn memory(&self, address: u64, bytes: u64, since: Position) -> Reading<u64> {
+    fn memory(&self, address: Address, bytes: u64, since: Position) -> Reading<u64> {
         self.searches.has_read_contended.update(|so_far| so_far || self.block.is_contended(address));
         let (value, is_unordered) = self.block.read_memory(self.thread, self.point, address, bytes, since)?;
         self.is_unordered.set(self.is_unordered.get() || is_unordered);
@@ -127,7 +127,7 @@ impl<'a> Thread<'a> {
             return if end > room {
                 Err(Missing::Outside)
             } else {
-                self.memory(start.wrapping_add_signed(offset), bytes, since)
+                self.memory(Address(start.wrapping_add_signed(offset)), bytes, since)
             };
         };
         if offset < cell.offset || end as i64 > cell.offset + cell.bytes as i64 {
@@ -174,7 +174,7 @@ impl Machine for Thread<'_> {
             Location::Variable(id, offset) => {
                 self.with_variable(id, |storage, size, since| self.stored(storage, size, since, offset, bytes))
             }
-            Location::Memory(address) => self.memory(address, bytes, Position::START),
+            Location::Memory(address) => self.memory(Address(address), bytes, Position::START),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use lanewise_expr::{Format, Location, Machine, Missing, Reading, Shown, Special, VariableId, show_at};
 use lanewise_ptx::Space;
-use lanewise_trace::{Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId};
 
 use crate::Error;
 use crate::block::{Block, Point};
@@ -33,7 +33,7 @@ impl Machine for View<'_> {
                     .fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
             }
             Self::Thread { block, thread, point, is_unordered } => {
-                let (bits, is_marked) = block.read_memory(*thread, *point, address, count, Position::START)?;
+                let (bits, is_marked) = block.read_memory(*thread, *point, Address(address), count, Position::START)?;
                 is_unordered.set(is_unordered.get() || is_marked);
                 Ok(bits)
             }
@@ -77,6 +77,6 @@ impl<'a> View<'a> {
 
     pub fn element(&self, subject: &Subject, array: &Array, index: u64) -> Shown {
         let format = Format::natural(&subject.symbols, 256);
-        show_at(&array.element, Location::Memory(array.address_of(index)), self, format)
+        show_at(&array.element, array.location_of(index), self, format)
     }
 }

@@ -1,4 +1,7 @@
-//! A thread and a place in its path. They travel beside hits, passes and times, which are plain `u32`s.
+//! A thread, a place in its path and a byte of memory. They travel beside hits, times and sizes, which are plain numbers.
+
+use std::fmt::{self, Display, Formatter};
+use std::ops::{Add, Range, Sub};
 
 /// A thread's linear index in its block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,5 +71,66 @@ impl Position {
     /// This one and those after it, without `end`.
     pub fn until(self, end: Self) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + Clone + use<> {
         (self.0..end.0).map(Self)
+    }
+}
+
+/// A byte of the generic address space. Its arithmetic wraps, as a kernel's does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address(pub u64);
+
+impl Address {
+    /// Whether this is what an access logs when its guard keeps it from memory.
+    pub fn is_refused(self) -> bool {
+        self.0 & lanewise_plan::REFUSED != 0
+    }
+
+    pub fn is_in(self, addresses: &Range<u64>) -> bool {
+        addresses.contains(&self.0)
+    }
+
+    /// How many bytes it is past the first of some addresses.
+    pub fn offset_in(self, addresses: &Range<u64>) -> u64 {
+        self.0.wrapping_sub(addresses.start)
+    }
+
+    /// How many bytes it is past another.
+    pub fn past(self, start: Self) -> u64 {
+        self.0.wrapping_sub(start.0)
+    }
+
+    /// This one and those after it, `count` in all.
+    pub fn bytes(self, count: u64) -> impl Iterator<Item = Self> + Clone + use<> {
+        (0..count).map(move |offset| self + offset)
+    }
+
+    /// The number of the four-byte word that it is in.
+    pub fn word(self) -> u64 {
+        self.0 / 4
+    }
+
+    pub fn byte_in_word(self) -> u64 {
+        self.0 % 4
+    }
+}
+
+impl Add<u64> for Address {
+    type Output = Self;
+
+    fn add(self, bytes: u64) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+}
+
+impl Sub<u64> for Address {
+    type Output = Self;
+
+    fn sub(self, bytes: u64) -> Self {
+        Self(self.0.wrapping_sub(bytes))
+    }
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
     }
 }

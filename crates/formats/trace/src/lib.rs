@@ -15,7 +15,7 @@ mod upgrade;
 
 pub use check::MalformedRun;
 pub use fault::{Fault, FaultKind, Witness};
-pub use ids::{Position, ThreadId};
+pub use ids::{Address, Position, ThreadId};
 pub use job::{Checks, EngineError, Job, Request, Window};
 pub use layout::{Layout, Owner, Region};
 pub use path::Path;
