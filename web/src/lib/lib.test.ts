@@ -38,7 +38,8 @@ test('whoever waits for an overtaken request goes on only when the newest has be
   const newest = new Newest();
   const answers: ((answer: number) => void)[] = [];
   const taken: number[] = [];
-  const ask = () => newest.follow(new Promise<number>((answer) => answers.push(answer)), (value) => taken.push(value));
+  const ask = (): Promise<void> =>
+    newest.follow(new Promise<number>((answer) => answers.push(answer)), (value) => taken.push(value));
   const seenByFirst = ask().then(() => [...taken]);
   for (const overtaken of [0, 1]) {
     void ask();
