@@ -234,7 +234,7 @@ impl<'a> Analysis<'a> {
                 let Some(&(variable, candidate)) = self.variables.get(name.as_str()) else { return Bounds::Anywhere };
                 let offset = access.offset as u64;
                 let bytes = u64::from(access.bytes);
-                let is_aligned = offset % bytes == 0 && u64::from(variable.align) % bytes == 0;
+                let is_aligned = offset.is_multiple_of(bytes) && u64::from(variable.align) % bytes == 0;
                 if is_aligned && offset.saturating_add(bytes) <= variable.bytes() && access.space == variable.space {
                     return Bounds::Proven;
                 }
