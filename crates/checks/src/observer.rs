@@ -139,6 +139,12 @@ impl<'a> Observer<'a> {
         Observed { faults: std::mem::take(&mut self.faults), visits: std::mem::take(&mut self.races.visits) }
     }
 
+    /// Such an atomic neither reads anything unwritten nor changes what is written.
+    #[inline]
+    fn updates_written_bytes(&self, access: &Access) -> bool {
+        access.manner.kind == AccessKind::Atomic && self.unwritten.memory.is_surely_written(access)
+    }
+
     /// Comes before the access takes effect.
     #[inline]
     pub fn access(&mut self, access: &Access) -> Result<(), NeedsFlow> {
@@ -147,7 +153,7 @@ impl<'a> Observer<'a> {
         if let Some((flow, depth)) = access.flow {
             let trusted = if is_reached_by_peers { Lanes::MAX } else { self.trusted_readers(access) };
             self.unwritten.access(access, flow, depth, trusted, &mut self.faults);
-        } else if self.checks.uninitialized && !is_reached_by_peers {
+        } else if self.checks.uninitialized && !is_reached_by_peers && !self.updates_written_bytes(access) {
             if matches!(access.manner.kind, AccessKind::Load | AccessKind::Atomic)
                 && self.unwritten.memory.has_marks(access)
             {

@@ -89,6 +89,9 @@ impl Races {
             Some(Gathering::ClusterWait) => self.order.cluster_waits += 1,
             Some(Gathering::Team(_)) | None => {}
         }
+        for (shadow, _) in self.shadows.iter_mut().zip(publishes).filter(|(_, publishes)| !publishes) {
+            shadow.keep_writes(&self.order);
+        }
         self.order.barrier(release);
         if release.threads.is_none() && release.arrivals.iter().all(|arrival| arrival.waits) {
             for (shadow, publishes) in self.shadows.iter_mut().zip(publishes) {

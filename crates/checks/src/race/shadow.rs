@@ -53,6 +53,18 @@ struct Cell {
     digests: [u32; 2],
 }
 
+impl Cell {
+    #[inline(always)]
+    fn remember(&mut self, new: Record, digest: u32, order: &Order) {
+        if new.touch().writes() {
+            let keeps_latest = remember(&mut self.writes, new, order);
+            self.digests = [digest, self.digests[usize::from(!keeps_latest)]];
+        } else {
+            remember(&mut self.reads, new, order);
+        }
+    }
+}
+
 /// Keeps the new record, and of the others the one that is hardest to order. Says whether that was the latest.
 #[inline(always)]
 fn remember(pair: &mut [Record; 2], new: Record, order: &Order) -> bool {
@@ -76,7 +88,8 @@ struct Line {
     grain: u32,
 }
 
-/// Reads that no write since the last barrier could have raced with. They are recorded only if one comes.
+/// An access among nothing but reads, or nothing but atomics, since the last barrier. Those cannot race, so they are
+/// recorded only if another kind comes.
 struct Postponed {
     party: Party,
     stamp: Record,
@@ -96,6 +109,7 @@ pub struct Shadow {
     place_indices: FxHashMap<Place, u32>,
     postponed: Vec<Postponed>,
     has_writes: bool,
+    has_non_atomics: bool,
     /// Writes up to this time are known to every thread. It lags the order's floor after a barrier for other memory.
     write_floor: u32,
 }
@@ -105,7 +119,17 @@ impl Shadow {
     pub fn forget_ordered(&mut self, order: &Order) {
         self.lines.clear();
         self.postponed.clear();
-        (self.n_cells, self.has_writes, self.write_floor) = (0, false, order.floor);
+        self.n_cells = 0;
+        self.has_writes = false;
+        self.has_non_atomics = false;
+        self.write_floor = order.floor;
+    }
+
+    /// Comes before a barrier that may not publish this memory's writes, after which they would pass for known.
+    pub fn keep_writes(&mut self, order: &Order) {
+        if self.has_writes {
+            self.record_postponed(order);
+        }
     }
 
     /// For a barrier that does not publish this memory's writes. Its reads are over all the same.
@@ -166,8 +190,9 @@ impl Shadow {
 
     fn record_postponed(&mut self, order: &Order) {
         let mut postponed = std::mem::take(&mut self.postponed);
-        for reads in postponed.drain(..) {
-            self.each_cell(&reads, |cell, _, record| _ = remember(&mut cell.reads, record, order));
+        for access in postponed.drain(..) {
+            // No verdict on an atomic depends on what it stored.
+            self.each_cell(&access, |cell, _, record| cell.remember(record, 0, order));
         }
         self.postponed = postponed;
     }
@@ -178,14 +203,16 @@ impl Shadow {
         let stamp = Record { time: order.now, who: (touch as u32) << 10 };
         let acquired = order.facts(party.warp).acquired;
         let postponed = Postponed { party, stamp, acquired, bytes, base, offsets };
-        if !touch.writes() && !self.has_writes {
+        self.has_writes |= touch.writes();
+        self.has_non_atomics |= !touch.is_atomic();
+        if !(self.has_writes && self.has_non_atomics) {
             self.postponed.push(postponed);
             if self.postponed.len() == MAX_POSTPONED {
                 self.record_postponed(order);
             }
             return;
         }
-        if !std::mem::replace(&mut self.has_writes, true) {
+        if !self.postponed.is_empty() {
             self.record_postponed(order);
         }
         self.check(access, &postponed, order, block, faults);
@@ -223,11 +250,8 @@ impl Shadow {
                         .iter()
                         .filter(|other| is_open(other, floor))
                         .for_each(|other| judge(lane, record, *other, false));
-                    let keeps_latest = remember(&mut cell.writes, record, order);
-                    cell.digests = [access.digests[lane], cell.digests[usize::from(!keeps_latest)]];
-                } else {
-                    remember(&mut cell.reads, record, order);
                 }
+                cell.remember(record, access.digests[lane], order);
             },
         );
         for (lane, other, is_certain, lanes) in races {

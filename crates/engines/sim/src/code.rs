@@ -233,6 +233,7 @@ pub enum Op {
     Jump(u32),
     Branch { predicate: RowId, target: u32, is_negated: bool },
     Fuel,
+    Count(Counter),
     LoadLocal { to: RowId, word: u32 },
     StoreLocal { word: u32, from: RowId },
     Other(Box<Node<RowId>>),

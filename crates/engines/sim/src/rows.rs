@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use lanewise_checks::{Lanes, WARP};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub struct Row(pub [u32; WARP]);
 
 const LANE_BITS: Row = {

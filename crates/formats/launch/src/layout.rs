@@ -55,6 +55,7 @@ pub(crate) fn positional(members: Vec<Member>) -> Vec<Member> {
 }
 
 /// Writes the low bits of `value` at the start of `out`.
+#[inline]
 pub(crate) fn put(out: &mut [u8], bytes: u64, bits: Option<Bits>, value: u64) {
     // The usual size, as one store.
     if let (4, None, Some(word)) = (bytes, bits, out.first_chunk_mut()) {

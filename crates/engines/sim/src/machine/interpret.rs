@@ -81,11 +81,6 @@ impl Block<'_, '_> {
             Kind::Log => {
                 node.ins.iter().for_each(|&id| self.scratch.streams.log(warp, group.lanes, warp.registers.get(id)))
             }
-            Kind::Count(counter) => {
-                let hits = &mut self.out.hits[counter.0 as usize];
-                hits.threads += u64::from(group.lanes.count_ones());
-                hits.warps += 1;
-            }
             Kind::Nan(types) => self.check_nan(warp, group, node, types),
             Kind::Test => self.test(warp, node),
             Kind::Flow(flow) => self.follow(warp, group, node, flow),
@@ -101,6 +96,7 @@ impl Block<'_, '_> {
             | Kind::Jump(_)
             | Kind::Branch { .. }
             | Kind::Fuel
+            | Kind::Count(_)
             | Kind::Move
             | Kind::Compute(_) => {
                 unreachable!("the linker gives these kinds forms of their own")
@@ -110,7 +106,10 @@ impl Block<'_, '_> {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+#[multiversion::multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+    "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"
+))]
 fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
     let ops = block.code.ops.as_slice();
     let checks_locals = block.world.job.request.checks.uninitialized;
@@ -160,6 +159,11 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                         warp.registers.select(group.frame.rows.0, group.lanes, !0);
                         (pc, limit) = (pc.min(target), limit.min(later));
                     }
+                }
+                Op::Count(counter) => {
+                    let hits = &mut block.out.hits[counter.0 as usize];
+                    hits.threads += u64::from(group.lanes.count_ones());
+                    hits.warps += 1;
                 }
                 Op::Fuel => {
                     if any_lane(|lane| u32::from(warp.fuel[lane] == 0) & warp.registers.mask[lane]) {

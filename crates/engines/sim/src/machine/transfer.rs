@@ -7,7 +7,7 @@ use super::warp::Warp;
 use super::{Block, Halt};
 use crate::code::{Access, Motion, Node};
 use crate::memory::Store;
-use crate::rows::{Registers, Row, RowId, any_lane, join};
+use crate::rows::{Registers, Row, RowId, any_lane, join, split};
 use crate::semantics::Update;
 
 /// Lanes of one access that are in one store, and the byte at which each begins.
@@ -66,6 +66,26 @@ fn gather<const N: usize>(bytes: &[u8], span: &Span, skip: u32) -> Row {
 #[inline(always)]
 fn deliver(registers: &mut Registers, id: RowId, row: &Row, lanes: Lanes) {
     if lanes == registers.lanes { registers.set(id, row) } else { registers.get_mut(id).blend(row, &Row::mask(lanes)) }
+}
+
+/// `apply` takes a lane, its offset and its two operands, and gives the old value and the new. The result is the halves
+/// of the old values, and whether any has changed.
+#[inline(always)]
+fn update_lanes(
+    span: &Span,
+    skip: u32,
+    [a_low, a_high, b_low, b_high]: [&Row; 4],
+    mut apply: impl FnMut(usize, u32, [u64; 2]) -> (u64, u64),
+) -> ([Row; 2], bool) {
+    let mut olds = [Row::ZERO; 2];
+    let mut has_changed = false;
+    for lane in each_lane(span.lanes) {
+        let operands = [join(a_low[lane], a_high[lane]), join(b_low[lane], b_high[lane])];
+        let (old, new) = apply(lane, span.offsets[lane] + skip, operands);
+        has_changed |= old != new;
+        [olds[0][lane], olds[1][lane]] = split(old);
+    }
+    (olds, has_changed)
 }
 
 impl Block<'_, '_> {
@@ -237,22 +257,32 @@ impl Block<'_, '_> {
         for (skip, operands) in (0..).step_by(bytes as usize).zip(node.ins[2..].chunks(2 * width)) {
             let row =
                 |at: usize| if at % 2 < width { registers.get(operands[at / 2 * width + at % 2]) } else { &Row::ZERO };
-            let ([a_low, a_high, b_low, b_high], mut olds) = ([0, 1, 2, 3].map(row), [Row::ZERO; 2]);
-            for lane in each_lane(span.lanes) {
-                let offset = span.offsets[lane] + skip;
-                let a = join(a_low[lane], a_high[lane]);
-                let b = join(b_low[lane], b_high[lane]);
-                let (old, new) = match (span.store, deferrable) {
-                    (Store::Global(buffer), Some(deferrable)) => {
-                        self.out.overlay.reduce(global, buffer, offset, deferrable, a);
-                        (0, 0)
-                    }
-                    (Store::Global(buffer), None) => self.out.overlay.update(global, buffer, offset, update, a, b),
-                    (store, _) => self.update_nearby(&mut warp.local, store, lane, offset, update, [a, b]),
-                };
-                has_changed |= old != new;
-                [olds[0][lane], olds[1][lane]] = crate::rows::split(old);
-            }
+            let operands = [0, 1, 2, 3].map(row);
+            let (olds, is_changed) = match (span.store, deferrable) {
+                (Store::Global(buffer), Some(deferrable)) => update_lanes(span, skip, operands, |_, offset, [a, _]| {
+                    self.out.overlay.reduce(global, buffer, offset, deferrable, a);
+                    (0, 0)
+                }),
+                (Store::Global(buffer), None) => update_lanes(span, skip, operands, |_, offset, [a, b]| {
+                    self.out.overlay.update(global, buffer, offset, update, a, b)
+                }),
+                // The commonest, with its store and its size known outside the loop.
+                (Store::Shared, _) if bytes == 4 => {
+                    let shared = self.scratch.shared.as_mut_slice();
+                    let apply = &*update.in_shared;
+                    update_lanes(span, skip, operands, |_, offset, [a, b]| {
+                        let word = &mut shared[offset as usize..][..4];
+                        let old = word_of::<4>(word).into();
+                        let new = apply(old, a, b);
+                        word.copy_from_slice(&(new as u32).to_le_bytes());
+                        (old, new)
+                    })
+                }
+                (store, _) => update_lanes(span, skip, operands, |lane, offset, operands| {
+                    self.update_nearby(&mut warp.local, store, lane, offset, update, operands)
+                }),
+            };
+            has_changed |= is_changed;
             results.extend(olds.into_iter().take(width));
         }
         warp.has_polled |= is_poll;

@@ -96,6 +96,7 @@ impl Linker {
             Kind::Jump(target) => Op::Jump(target),
             Kind::Branch { target, is_negated } => Op::Branch { predicate: node.ins[0], target, is_negated },
             Kind::Fuel => Op::Fuel,
+            Kind::Count(counter) => Op::Count(counter),
             Kind::LoadLocal(word) => Op::LoadLocal { to: node.outs[0], word },
             Kind::StoreLocal(word) => Op::StoreLocal { word, from: node.ins[0] },
             _ => Op::Other(Box::new(node)),

@@ -49,7 +49,10 @@ impl Kernel {
 
 /// Computes every lane at once, active or not, so `lane` must never panic. It is compiled once for each kind of
 /// processor, and the closure takes on the instruction set of the copy that makes it.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+#[multiversion::multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+    "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"
+))]
 pub fn vector<const INS: usize, const OUTS: usize, F>(lane: F) -> Kernel
 where
     F: Fn([u32; INS]) -> [u32; OUTS] + Send + Sync + 'static,

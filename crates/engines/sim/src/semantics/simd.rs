@@ -26,6 +26,27 @@ fn sum64([a, a_high]: [u32; 2], [b, b_high]: [u32; 2]) -> [u32; 2] {
     [low, a_high.wrapping_add(b_high).wrapping_add((low < a).into())]
 }
 
+// These stay in 32-bit halves, since joining and splitting rows costs more than the arithmetic does.
+
+#[inline(always)]
+fn product64([a, a_high]: [u32; 2], [b, b_high]: [u32; 2]) -> [u32; 2] {
+    let carried = (unsigned_product(a, b) >> 32) as u32;
+    [a.wrapping_mul(b), carried.wrapping_add(a.wrapping_mul(b_high)).wrapping_add(a_high.wrapping_mul(b))]
+}
+
+/// A count that wraps is past 32, and so shifts everything out.
+#[inline(always)]
+fn shift_left64([low, high]: [u32; 2], count: u32) -> [u32; 2] {
+    let crossing = low.unbounded_shr(32u32.wrapping_sub(count)) | low.unbounded_shl(count.wrapping_sub(32));
+    [low.unbounded_shl(count), high.unbounded_shl(count) | crossing]
+}
+
+#[inline(always)]
+fn shift_right64([low, high]: [u32; 2], count: u32) -> [u32; 2] {
+    let crossing = high.unbounded_shl(32u32.wrapping_sub(count)) | high.unbounded_shr(count.wrapping_sub(32));
+    [low.unbounded_shr(count) | crossing, high.unbounded_shr(count)]
+}
+
 pub fn add64() -> Kernel {
     vector(|[a, a_high, b, b_high]| sum64([a, a_high], [b, b_high])).shaped(Shape::Add64)
 }
@@ -162,12 +183,10 @@ fn integer(op: IntegerOp, ty: Type) -> Option<Kernel> {
         (Popc, 32, _) => vector(|[a]| [a.count_ones()]),
         (Add, 64, _) => add64(),
         (Sub, 64, _) => vector(|[a, b, c, d]| [a.wrapping_sub(c), b.wrapping_sub(d).wrapping_sub((a < c).into())]),
-        (Mul(Part::Low), 64, _) => {
-            vector(|[a, b, c, d]| split(join(a, b).wrapping_mul(join(c, d)))).shaped(Shape::Multiply64)
-        }
-        (Shl, 64, _) => vector(|[a, b, c]| split(join(a, b).unbounded_shl(c))).shaped(Shape::ShiftLeft64),
+        (Mul(Part::Low), 64, _) => vector(|[a, b, c, d]| product64([a, b], [c, d])).shaped(Shape::Multiply64),
+        (Shl, 64, _) => vector(|[a, b, c]| shift_left64([a, b], c)).shaped(Shape::ShiftLeft64),
         (Shr, 64, true) => vector(|[a, b, c]| split((join(a, b) as i64).wrapping_shr(c.min(63)) as u64)),
-        (Shr, 64, false) => vector(|[a, b, c]| split(join(a, b).unbounded_shr(c))),
+        (Shr, 64, false) => vector(|[a, b, c]| shift_right64([a, b], c)),
         _ => return None,
     })
 }

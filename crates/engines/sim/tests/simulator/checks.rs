@@ -104,6 +104,7 @@ fn opencl_kernels() {
         ("unwritten_component", "uninitialized"),
         ("local_flag_for_global_memory", "race"),
         ("global_flag_for_local_memory", "race"),
+        ("global_flag_after_local_atomics", "race"),
     ] {
         let launch =
             format!("kernel = '{kernel}'\nglobal = [64]\nlocal = [64]\n[args]\nout = {{ len = 512, fill = 0 }}\n");

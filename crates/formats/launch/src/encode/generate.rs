@@ -72,6 +72,16 @@ pub(crate) fn generate(
 fn write_all(bytes: &mut [u8], stride: usize, leaves: &[Leaf], bits_of: impl Fn(u64, &Leaf) -> u64 + Sync) {
     bytes.par_chunks_mut(stride * CHUNK_ELEMENTS).enumerate().for_each(|(number, chunk)| {
         let mut index = (number * CHUNK_ELEMENTS * leaves.len()) as u64;
+        // Most buffers hold one 32-bit number in each element, and this loop becomes vector code.
+        if let ([leaf @ Leaf { bits: None, .. }], (words, [])) = (leaves, chunk.as_chunks_mut())
+            && stride == 4
+            && leaf.scalar.bytes() == 4
+        {
+            return words
+                .iter_mut()
+                .zip(index..)
+                .for_each(|(word, index)| *word = (bits_of(index, leaf) as u32).to_le_bytes());
+        }
         for place in chunk.chunks_mut(stride) {
             for leaf in leaves {
                 put(&mut place[leaf.offset..], leaf.scalar.bytes(), leaf.bits, bits_of(index, leaf));

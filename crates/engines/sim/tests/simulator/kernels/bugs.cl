@@ -30,3 +30,12 @@ __kernel void global_flag_for_local_memory(__global int *out, int fixed) {
     if (fixed) barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE); else barrier(CLK_GLOBAL_MEM_FENCE);
     out[own] = board[63 - own]; // race
 }
+__kernel void global_flag_after_local_atomics(__global int *out, int fixed) {
+    __local int count;
+    int own = get_local_id(0);
+    if (own == 0) count = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_inc(&count);
+    if (fixed) barrier(CLK_LOCAL_MEM_FENCE); else barrier(CLK_GLOBAL_MEM_FENCE);
+    if (own == 63) out[0] = count; // race
+}
