@@ -2,6 +2,8 @@
 //! They only watch. The simulator feeds an [`Observer`] every block, and [`replay`] feeds it a device's traces.
 //! The same replay gives the debugger a block's [`HappensBefore`].
 
+#![forbid(unsafe_code)]
+
 mod access;
 mod agreement;
 mod flight;

@@ -1,5 +1,7 @@
 //! The Debug Adapter Protocol, translated into the debugger's questions. It keeps no value of its own.
 
+#![forbid(unsafe_code)]
+
 mod breakpoints;
 mod session;
 mod variables;

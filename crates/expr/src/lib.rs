@@ -2,6 +2,8 @@
 //! thread or lowered to PTX as a breakpoint's condition. Neither can change anything, but a
 //! what-if assigns one to another.
 
+#![forbid(unsafe_code)]
+
 mod arithmetic;
 mod call;
 mod check;

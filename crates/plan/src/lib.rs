@@ -1,6 +1,8 @@
 //! Turns a kernel and its symbols into the code that every engine runs, with its probes in place.
 //! Engines follow a plan and know nothing of DWARF; the debugger reads traces through the same plan.
 
+#![forbid(unsafe_code)]
+
 mod amend;
 mod arrivals;
 mod atomic;

@@ -1,6 +1,8 @@
 //! OpenCL C's pure builtins, found by their mangled names and evaluated one lane at a time.
 //! Each is written once, for every type and width. None touches memory or knows of another lane.
 
+#![forbid(unsafe_code)]
+
 mod convert;
 mod geometric;
 mod integer;

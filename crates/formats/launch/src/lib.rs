@@ -1,6 +1,8 @@
 //! One launch of one kernel: its shape, its arguments and the memory before it. Never changes once made.
 //! A launch file becomes a launch by being bound to the kernel's own types, so nothing in it is guessed.
 
+#![forbid(unsafe_code)]
+
 mod array;
 mod bind;
 mod check;

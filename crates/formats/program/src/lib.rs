@@ -1,6 +1,8 @@
 //! A compiled program: its PTX, its sources as the compiler saw them, and what else the compiler has said of them.
 //! Needs no compiler and no file to open.
 
+#![forbid(unsafe_code)]
+
 pub mod description;
 mod facts;
 mod macros;

@@ -1,5 +1,7 @@
 //! The envelope of every file that lanewise keeps: a format's tag and version, then compressed postcard.
 
+#![forbid(unsafe_code)]
+
 use std::borrow::Cow;
 use std::io::{BufWriter, Read, Write};
 

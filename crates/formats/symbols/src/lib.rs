@@ -1,6 +1,8 @@
 //! Reads a program's DWARF and `.loc` lines into kernels, scopes, variables and types.
 //! An entry that it cannot read spoils that entry alone.
 
+#![forbid(unsafe_code)]
+
 mod assemble;
 mod bindings;
 mod described;

@@ -1,6 +1,8 @@
 //! The narrow waist: what an engine is asked for, and the run and traces that it gives back.
 //! Every engine writes these types, and the debugger reads nothing else of a run.
 
+#![forbid(unsafe_code)]
+
 mod check;
 mod column;
 mod fault;

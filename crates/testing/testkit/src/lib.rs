@@ -1,5 +1,7 @@
 //! Gives tests a compiled, planned and bound kernel. Every failure is a panic with the whole message.
 
+#![forbid(unsafe_code)]
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
