@@ -2,7 +2,7 @@
 
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Page } from 'playwright-core';
+import type { Page, Route } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { button, enter, openTab, pane, press, settled, shows, upload, useSite } from './support/browser';
 
@@ -85,8 +85,11 @@ test('the arguments follow the kernel, even when it runs straight after an edit'
 test('a key that the kernel never had is shown, and refused as on the command line', async () => {
   const page = await visit('/new');
   const launch = 'grid = 1\nblock = 1\n[args]\nout = [0]\ntune = { shift = 1, gain = 2 }\nbias = 1\nbais = 2\n';
+  // Run is pressed while the launch file is still on its way, and waits for it.
+  const reading = new Promise<Route>((hold) => void page.route('**/read-launch', hold));
   await page.getByLabel('Add files').setInputFiles([upload('tuned.cu', TUNED), upload('launch.toml', launch)]);
   await button(page, 'Run and debug').click();
+  await (await reading).continue();
   await shows(page.getByRole('alert'), 'bais');
   await button(page, 'Remove bais').click();
   await runOnSimulator(page);

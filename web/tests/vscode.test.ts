@@ -4,7 +4,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import type { Page } from 'playwright-core';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { findOnPath, useSite } from './support/browser';
 import { BINARY, freePort, ROOT, TOKEN } from './support/daemon';
 
@@ -67,6 +67,18 @@ async function runCommand(page: Page, title: string): Promise<void> {
   await pick(page, title);
 }
 
+/** VS Code drops the key while it is still starting, and nothing shows when it has finished. */
+async function setBreakpoint(page: Page, text: string): Promise<void> {
+  await vi.waitFor(
+    async () => {
+      await page.locator('.view-line', { hasText: text }).click();
+      await page.keyboard.press('F9');
+      await page.locator('.monaco-editor .codicon-debug-breakpoint').waitFor({ timeout: 10_000 });
+    },
+    { timeout: 90_000 },
+  );
+}
+
 test('VS Code debugs a launch file, opens its lane table, and debugs that session', async ({ skip }) => {
   const server = findOnPath('code-server') ?? skip('code-server is not on the PATH');
   await daemon.kill();
@@ -75,8 +87,7 @@ test('VS Code debugs a launch file, opens its lane table, and debugs that sessio
   const variable = (name: string): Promise<void> => page.getByRole('treeitem', { name }).waitFor();
   await page.getByRole('treeitem', { name: 'squares.cl' }).dblclick();
   await page.getByRole('button', { name: 'OpenCL C' }).waitFor();
-  await page.locator('.view-line', { hasText: 'out[i]' }).click();
-  await page.keyboard.press('F9');
+  await setBreakpoint(page, 'out[i]');
   await page.getByRole('treeitem', { name: 'launch.toml' }).dblclick();
   await page.locator('.view-line', { hasText: '[args]' }).click();
   await runCommand(page, 'lanewise: Debug This Launch File');

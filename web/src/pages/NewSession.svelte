@@ -9,14 +9,15 @@
   import { dropped, isCode, type Picked } from '../create/files';
   import { importSession } from '../create/import';
   import LaunchForm from '../create/LaunchForm.svelte';
+  import { Uploads } from '../create/uploads';
   import CompileProblem from '../editor/CompileProblem.svelte';
   import Editor from '../editor/Editor.svelte';
-  import { attempt } from '../lib/notices.svelte';
   import { router } from '../lib/router.svelte';
   import Activity from '../ui/Activity.svelte';
   import Empty from '../ui/Empty.svelte';
 
   const connection = new Connection(undefined);
+  const uploads = new Uploads();
   let form: HTMLFormElement;
   let editor = $state<Editor>();
   let isRunning = $state(false);
@@ -25,7 +26,7 @@
 
   async function add(files: Picked[]): Promise<void> {
     const exported = files.find(({ path }) => /^[^/]*\.lanewise$/.test(path));
-    await (exported ? importSession(exported.file) : attempt(() => draft.add(files)));
+    await (exported ? importSession(exported.file) : draft.add(files));
   }
 
   async function editAt(file: string, line: number): Promise<void> {
@@ -40,14 +41,14 @@
     if (!event.dataTransfer?.files.length) return;
     event.preventDefault();
     event.stopPropagation();
-    void attempt(() => dropped(event.dataTransfer as DataTransfer).then(add));
+    void uploads.follow(dropped(event.dataTransfer).then(add));
   }
 
   async function onsubmit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
     if (isRunning || draft.isBlank) return;
     isRunning = true;
-    const id = await router.stayingFor(draft.submit());
+    const id = await router.stayingFor(uploads.before(() => draft.submit()));
     isRunning = false;
     if (id) router.go(`sessions/${id}`);
   }
@@ -64,7 +65,7 @@
   <Examples />
 
   <section class={['fill source', { isDragging }]} aria-label="Source">
-    <FileBar onadd={add} />
+    <FileBar onadd={(files) => uploads.follow(add(files))} />
     {#key draft.shown}
       <Editor
         label="Source of {draft.shown}"

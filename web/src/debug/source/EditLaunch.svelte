@@ -2,7 +2,7 @@
 <script lang="ts">
   import { contentOf, readFile } from '../../create/files';
   import LaunchForm from '../../create/LaunchForm.svelte';
-  import { attempt } from '../../lib/notices.svelte';
+  import { Uploads } from '../../create/uploads';
   import { router } from '../../lib/router.svelte';
   import FileButton from '../../ui/FileButton.svelte';
   import { useSession } from '../session.svelte';
@@ -10,11 +10,12 @@
 
   const { edit }: { edit: Edit } = $props();
   const { info } = useSession();
+  const uploads = new Uploads();
   let form: HTMLFormElement;
 
   async function onsubmit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
-    const fork = await router.stayingFor(edit.run());
+    const fork = await router.stayingFor(uploads.before(() => edit.run()));
     if (fork) router.go(`sessions/${fork}?tab=compare`);
   }
 
@@ -38,7 +39,7 @@
 <form id="edit-launch" class="stack" aria-label="Launch" bind:this={form} {onsubmit}>
   <div class="row">
     <h2 class="grow">Launch</h2>
-    {#if edit.launch}<FileButton label="Add data" multiple onpick={(files) => attempt(() => addData(files))} />{/if}
+    {#if edit.launch}<FileButton label="Add data" multiple onpick={(files) => uploads.follow(addData(files))} />{/if}
   </div>
   {#if edit.launch}
     <LaunchForm draft={edit.launch} dataFiles={[...new Set([...info.data_files, ...Object.keys(edit.dataFiles)])]} />
