@@ -1,9 +1,15 @@
 //! What is true of every response.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
+
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
 
 use crate::problem::{self, Problem};
 
@@ -41,6 +47,25 @@ pub async fn with_safe_headers(request: Request, next: Next) -> Response {
         (header::CACHE_CONTROL, "no-store"),
     ] {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// The server may drop a connection whose request was not read to its end. A client that is not told sends its next
+/// request there, and loses it.
+pub async fn closing_if_unread(request: Request, next: Next) -> Response {
+    if request.body().is_end_stream() {
+        return next.run(request).await;
+    }
+    let is_read = Arc::new(AtomicBool::new(false));
+    let has_ended = is_read.clone();
+    let end = stream::poll_fn(move |_| {
+        has_ended.store(true, Ordering::Relaxed);
+        Poll::Ready(None)
+    });
+    let mut response = next.run(request.map(|body| Body::from_stream(body.into_data_stream().chain(end)))).await;
+    if !is_read.load(Ordering::Relaxed) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }

@@ -104,6 +104,7 @@ pub fn router(app: App) -> Router {
         .layer(from_fn(layers::as_problem))
         .merge(crate::pages::router().layer(from_fn_with_state(app.clone(), sign_in::from_address)))
         .layer(from_fn(layers::with_safe_headers))
+        .layer(from_fn(layers::closing_if_unread))
         .layer(from_fn_with_state(app.clone(), metrics::observe))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .with_state(app.clone());

@@ -88,6 +88,17 @@ fn every_route_refuses_exactly_those_it_should() {
 }
 
 #[test]
+fn an_answer_that_leaves_the_request_unread_says_that_the_connection_ends() {
+    let daemon = Daemon::start();
+    let refused = daemon.with_token("wrong").call("POST", "/sessions", squares());
+    assert_eq!(refused.status, 401);
+    assert_eq!(refused.headers["connection"], "close");
+    let taken = daemon.call("POST", "/sessions", squares());
+    assert_eq!(taken.status, 200);
+    assert!(!taken.headers.contains_key("connection"));
+}
+
+#[test]
 fn a_cookie_counts_for_writes_and_sockets_only_from_its_own_pages() {
     let daemon = Daemon::start();
     let landing = daemon.with_headers(&[]).fetch("GET", &format!("/sessions/1?at=r1&token={TOKEN}"), b"").unwrap();
