@@ -5,9 +5,6 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-/// After this, the answer is coarser, and still right.
-const PATIENCE: Duration = Duration::from_millis(500);
-
 /// A run of the old list, and the run of the new one that stands in its place.
 pub struct Stretch {
     pub is_changed: bool,
@@ -15,9 +12,9 @@ pub struct Stretch {
     pub new: Range<usize>,
 }
 
-/// They cover both lists, in order.
-pub fn stretches(old: &[&str], new: &[&str]) -> Vec<Stretch> {
-    let steps = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
+/// They cover both lists, in order. Past `patience`, they are coarser and still right.
+pub fn stretches(old: &[&str], new: &[&str], patience: Duration) -> Vec<Stretch> {
+    let steps = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + patience));
     // `similar` 2.7 moves insertions and deletions without updating their indices, so only lengths are used.
     let mut stretches: Vec<Stretch> = Vec::new();
     for step in steps {

@@ -8,6 +8,7 @@ use lanewise_debugger::{BreakpointCount, WhatIf};
 use lanewise_kernel::Compiled;
 use lanewise_launch::{Launch, Spec, find_kernel};
 use lanewise_program::Program;
+use similar::DiffableStr;
 use tokio::task::spawn_blocking;
 
 use super::create::{Draft, Kept, Weighed, read_program};
@@ -195,8 +196,8 @@ fn carried(before: &Ready, compiled: &Compiled) -> Result<Launch> {
 /// Where a line is after an edit. One that was deleted gives way to the next.
 fn moved_line(old: &str, new: &str, line: u32) -> u32 {
     let index = line.saturating_sub(1) as usize;
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
-    let Some(stretch) = stretches(&old, &new).into_iter().find(|stretch| stretch.old.contains(&index)) else {
+    let diff = stretches(&old.tokenize_lines(), &new.tokenize_lines(), std::time::Duration::from_secs(1));
+    let Some(stretch) = diff.into_iter().find(|stretch| stretch.old.contains(&index)) else {
         return line;
     };
     let offset = (index - stretch.old.start).min(stretch.new.len().saturating_sub(1));
@@ -209,5 +210,6 @@ mod tests {
     fn a_breakpoint_follows_its_line_through_an_edit() {
         let moved = [1, 2, 3, 4, 5].map(|line| super::moved_line("a\nb\nc\nd\ne\n", "new\na\nB\nc\ne\n", line));
         assert_eq!(moved, [2, 3, 4, 5, 5]);
+        assert_eq!(super::moved_line("a\rb\r", "new\ra\rb\r", 2), 3);
     }
 }

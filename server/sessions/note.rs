@@ -1,8 +1,11 @@
 //! Merges two people's edits of one note. It never drops a word that either of them added.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::diff::stretches;
+
+const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Some words of the original, by their indices, and the text that takes their place.
 struct Change {
@@ -21,7 +24,7 @@ fn words(text: &str) -> Vec<&str> {
 
 fn changes(original: &[&str], edited: &str) -> Vec<Change> {
     let edited = words(edited);
-    let changed = stretches(original, &edited).into_iter().filter(|stretch| stretch.is_changed);
+    let changed = stretches(original, &edited, DIFF_PATIENCE).into_iter().filter(|stretch| stretch.is_changed);
     changed.map(|stretch| Change { replaced: stretch.old, text: edited[stretch.new].concat() }).collect()
 }
 
