@@ -86,9 +86,7 @@ impl Ready {
 
     /// The blocks that a run under the session's own plan traced with all their threads.
     pub fn whole_blocks(&self, request: &Request, run: &Run) -> Vec<u64> {
-        let threads = &request.traced_threads;
-        let is_whole =
-            threads.start == 0 && u64::from(threads.end) >= self.launch.block.count() && request.window.is_none();
-        run.traces.iter().filter(|_| is_whole && !request.opens_libraries).map(|trace| trace.block).collect()
+        let is_whole = request.traces_whole_blocks(&self.launch);
+        run.traces.iter().filter(|_| is_whole).map(|trace| trace.block).collect()
     }
 }

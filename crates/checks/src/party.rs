@@ -63,7 +63,7 @@ impl Party {
 
     /// Its lowest thread.
     pub fn witness(&self, block: u64) -> Witness {
-        self.place.witness(block, self.thread(first_lane(self.lanes)))
+        self.place.witness(block, self.first_thread().0)
     }
 
     pub fn only(self, lanes: Lanes) -> Self {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Block, Point};
 
-pub const WORD_BYTES: u64 = 4;
+pub const WORD_BYTES: u64 = Address::WORD_BYTES;
 /// A statement's loads are looked for in this many segments. A line with a long loop has more.
 const STATEMENT_SEGMENTS: u32 = 1 << 14;
 

@@ -99,8 +99,7 @@ impl<'a> Explainer<'a> {
 
     /// An address in another block's shared memory, as that block knows it. Every block has the same arrays.
     fn in_any_block(&self, address: u64) -> Address {
-        let in_peer = self.recording.run.layout.peer_of(&self.subject.launch, address);
-        Address(in_peer.map_or(address, |(_, in_peer)| in_peer))
+        Address(self.recording.run.layout.in_any_block(&self.subject.launch, address))
     }
 
     /// Cooperative groups trap where the launch gave the grid no workspace.

@@ -38,10 +38,8 @@ pub fn find_witness(block: &Block, witness: Witness, fault: Option<(&Fault, usiz
     let address_at = |point: &Point| block.accessed(thread, point.position, access?);
     let touches = |point: &Point, address: u64| {
         let layout = &block.recording.run.layout;
-        let in_any_block =
-            |Address(start)| layout.peer_of(&block.subject.launch, start).map_or(start, |(_, in_peer)| in_peer);
         address_at(point)
-            .map(in_any_block)
+            .map(|start| layout.in_any_block(&block.subject.launch, start.0))
             .zip(access)
             .is_some_and(|(start, access)| address.wrapping_sub(start) < access.bytes.into())
     };

@@ -112,10 +112,9 @@ impl Recorder for Session {
 
     fn traced_blocks(&self) -> Result<Vec<(u32, Vec<u64>)>, Error> {
         let whole = |(number, (request, run)): (u32, &(Request, Arc<Run>))| {
-            (request.traced_threads == Request::default().traced_threads
-                && !request.opens_libraries
-                && request.window.is_none())
-            .then(|| (number, run.traces.iter().map(|trace| trace.block).collect()))
+            request
+                .traces_whole_blocks(&self.case.launch)
+                .then(|| (number, run.traces.iter().map(|trace| trace.block).collect()))
         };
         Ok((1..).zip(self.runs.lock().unwrap().iter()).filter_map(whole).collect())
     }

@@ -79,6 +79,8 @@ impl Position {
 pub struct Address(pub u64);
 
 impl Address {
+    pub const WORD_BYTES: u64 = 4;
+
     /// Whether this is what an access logs when its guard keeps it from memory.
     pub fn is_refused(self) -> bool {
         self.0 & lanewise_plan::REFUSED != 0
@@ -105,11 +107,11 @@ impl Address {
 
     /// The number of the four-byte word that it is in.
     pub fn word(self) -> u64 {
-        self.0 / 4
+        self.0 / Self::WORD_BYTES
     }
 
     pub fn byte_in_word(self) -> u64 {
-        self.0 % 4
+        self.0 % Self::WORD_BYTES
     }
 }
 

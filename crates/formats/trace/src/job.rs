@@ -83,6 +83,13 @@ impl Request {
     /// For a thread that is asked for alone.
     pub(crate) const MAX_THREAD_WORDS: u64 = 1 << 26;
 
+    /// Whether its traces have every thread of their blocks from the start, under the usual plan.
+    pub fn traces_whole_blocks(&self, launch: &Launch) -> bool {
+        let has_all_threads =
+            self.traced_threads.start == 0 && u64::from(self.traced_threads.end) >= launch.block.count();
+        has_all_threads && self.window.is_none() && !self.opens_libraries
+    }
+
     pub fn words_per_thread(&self, n_threads: u32) -> usize {
         let traced = self.traced_threads.end.min(n_threads).saturating_sub(self.traced_threads.start);
         let most = if self.traced_threads.len() == 1 { Self::MAX_THREAD_WORDS } else { Self::USUAL_THREAD_WORDS };

@@ -79,6 +79,11 @@ impl Layout {
         (n_blocks > 1 && (1..=n_blocks).contains(&tag)).then(|| (tag as u32 - 1, address - (tag << PEER_SHIFT)))
     }
 
+    /// The address by which a byte's own block knows it.
+    pub fn in_any_block(&self, launch: &Launch, address: u64) -> u64 {
+        self.peer_of(launch, address).map_or(address, |(_, in_peer)| in_peer)
+    }
+
     pub fn region_at(&self, address: u64) -> Option<&Region> {
         self.regions.iter().find(|region| region.addresses.contains(&address))
     }

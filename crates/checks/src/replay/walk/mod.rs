@@ -126,11 +126,12 @@ impl<'a, 'o> Replay<'a, 'o> {
             let waiters = || release.arrivals.iter().filter(|arrival| arrival.waits).map(|arrival| arrival.party);
             waiters().for_each(|party| self.waiting[party.warp] &= !party.lanes);
             let Some(scribe) = &mut self.scribe else { continue };
-            let first_thread = |party: Party| party.first_thread();
-            let arrived = release.arrivals.iter().map(|arrival| first_thread(arrival.party));
+            let arrived = release.arrivals.iter().map(|arrival| arrival.party.first_thread());
             match release.threads {
-                Some(_) => scribe.meet(arrived, waiters().map(first_thread)),
-                None => scribe.meet((0..self.trace.n_threads()).map(ThreadId), waiters().map(first_thread)),
+                Some(_) => scribe.meet(arrived, waiters().map(|party| party.first_thread())),
+                None => {
+                    scribe.meet((0..self.trace.n_threads()).map(ThreadId), waiters().map(|party| party.first_thread()))
+                }
             }
         }
     }

@@ -31,7 +31,8 @@ pub struct Streams {
 impl Thread {
     fn open(&mut self, prelude: &Prelude, lane: usize) {
         (self.words, self.passes_left_out) = prelude.of_lane(lane);
-        self.max_words = self.max_words.saturating_sub(self.words.len()).max(self.max_words / 2) + self.words.len();
+        // However long the prelude, half of the room is left for the window.
+        self.max_words = self.max_words.max(self.words.len() + self.max_words / 2);
     }
 }
 
