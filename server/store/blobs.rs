@@ -32,7 +32,7 @@ impl Stored for TableFile {
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
-        Self(blake3::hash(bytes).to_string())
+        Self(blake3::Hasher::new().update_rayon(bytes).finalize().to_string())
     }
 }
 

@@ -4,14 +4,12 @@
 use std::sync::Arc;
 
 use lanewise_plan::SegmentId;
-use lanewise_program::Language;
 use lanewise_symbols::Line;
-use lanewise_trace::{Engine, Request, ThreadId, Window};
+use lanewise_trace::{Request, ThreadId, Window};
 
 use crate::block::Block;
 use crate::cursor::Cursor;
 use crate::moment::Moment;
-use crate::scope::plain_g;
 use crate::{Debugger, Error, Recorder};
 
 /// A table's window opens at a multiple of this many hits, so that the hits near one share it.
@@ -21,15 +19,10 @@ const TABLE_WORDS: u64 = 1 << 24;
 const TIME_FACTOR: u32 = 16;
 
 impl Debugger {
-    /// A prelude has one pass of each segment, so it holds no recursion, and too little for values that need history.
+    /// A prelude has one pass of each segment, so it holds no recursion. A run that was out of time has no sure end.
     pub(crate) fn has_windows(&self, recorder: &dyn Recorder) -> Result<bool, Error> {
-        let subject = &self.subject;
         let first = self.recording(recorder, 1)?.run;
-        Ok(first.engine == Engine::Sim
-            && first.is_complete
-            && !subject.plan.functions.iter().any(|function| function.is_recursive)
-            && subject.program.language != Language::Triton
-            && !plain_g::is_built_so(&subject.symbols))
+        Ok(!first.was_out_of_time() && !self.subject.plan.functions.iter().any(|function| function.is_recursive))
     }
 
     /// Of the same block and plan as `like`. One thread alone gets more room.

@@ -85,8 +85,7 @@ impl Kept {
     /// Bytes that there is no room for are only not compared.
     pub(crate) fn add_result(&mut self, address: u64, bytes: Option<&[u8]>, spool: &mut Spool) {
         let Some(before) = self.launch.allocation_at(address).map(|index| &self.before[index]) else { return };
-        let changed = bytes.filter(|bytes| blake3::hash(bytes) != before.hash);
-        let contents = changed.map_or_else(|| Ok(before.clone()), |bytes| spool.put(bytes));
+        let contents = bytes.map_or_else(|| Ok(before.clone()), |bytes| spool.put_unless_held(bytes, Some(before)));
         self.after.extend(contents.ok().map(|contents| (address, contents)));
     }
 }

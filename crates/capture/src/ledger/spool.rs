@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use blake3::Hash;
+use lanewise_stored::{Buffer, Stored};
 use tempfile::TempDir;
 
 pub struct Spool {
@@ -28,9 +29,18 @@ impl Spool {
     }
 
     pub fn put(&mut self, bytes: &[u8]) -> Result<Spooled> {
-        let spooled = Spooled { folder: self.folder.clone(), hash: blake3::hash(bytes), bytes: bytes.len() as u64 };
+        self.put_unless_held(bytes, None)
+    }
+
+    /// Bytes that `held` has too take no room here.
+    pub fn put_unless_held(&mut self, bytes: &[u8], held: Option<&Spooled>) -> Result<Spooled> {
+        let hash = blake3::Hasher::new().update_rayon(bytes).finalize();
+        if let Some(held) = held.filter(|held| held.hash == hash) {
+            return Ok(held.clone());
+        }
+        let spooled = Spooled { folder: self.folder.clone(), hash, bytes: bytes.len() as u64 };
         if !spooled.file().exists() {
-            let packed = zstd::bulk::compress(bytes, 1)?;
+            let packed = Buffer(bytes.into()).to_bytes();
             ensure!(
                 self.stored_bytes + packed.len() as u64 <= self.max_bytes,
                 "the kept launches would take over {} MiB\nhelp: raise --max-mib, or choose fewer with --kernel",
@@ -51,6 +61,6 @@ impl Spooled {
     }
 
     pub fn get(&self) -> Result<Vec<u8>> {
-        Ok(zstd::decode_all(std::fs::File::open(self.file())?)?)
+        Ok(Buffer::from_bytes(&std::fs::read(self.file())?)?.0.into_owned())
     }
 }

@@ -116,8 +116,8 @@ impl Block {
 
     pub fn ending(&self, thread: ThreadId) -> Ending {
         match self.trace().ending(thread.0) {
-            // A window is of a launch that finishes, so only the recording ran out of time.
-            Ending::Stopped if self.is_window() => Ending::Cut,
+            // A window is of a launch that had time enough, so only its recording has run out.
+            Ending::Stopped if self.is_window() && self.recording.run.was_out_of_time() => Ending::Cut,
             ending => ending,
         }
     }

@@ -22,6 +22,10 @@ pub fn read(variable: &InRegisters, machine: &Thread, since: Position) -> Readin
     if !variable.deleted.is_empty() {
         let stop_before = block.stops(thread, activation.entry..written_at.next()).rfind(is_own);
         let start = stop_before.map_or(written_at, |(position, _)| position);
+        // A window's prelude leaves out some of the lines that were passed.
+        if block.is_window() && start < block.start(thread) {
+            return Err(Missing::NotRecorded);
+        }
         // A parameter is written before the first stop, and the lines up to that one may have no code.
         let is_from_entry = last.is_none() || stop_before.is_none();
         let lines: Vec<u32> = block

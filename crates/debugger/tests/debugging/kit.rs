@@ -1,16 +1,17 @@
-//! A session on the simulator. Lines are named by `//@ label` comments in the source.
+//! A session, on the simulator unless a test says otherwise. Lines are named by `//@ label` comments in the source.
 
 use std::sync::{Arc, Mutex};
 
 use lanewise_debugger::*;
 use lanewise_plan::Plan;
-use lanewise_testkit::Case;
+use lanewise_testkit::{Case, Device};
 use lanewise_trace::{Checks, Job, Matches, Request, Run};
 use serde_json::json;
 
 pub struct Session {
     pub debugger: Debugger,
     pub case: Case,
+    device: Device,
     trace_words: u64,
     runs: Mutex<Vec<(Request, Arc<Run>)>>,
 }
@@ -25,10 +26,14 @@ impl Session {
     }
 
     pub fn with_budget(case: Case, trace_words: u64) -> Self {
+        Self::on(Device::Simulator, case, trace_words)
+    }
+
+    pub fn on(device: Device, case: Case, trace_words: u64) -> Self {
         let debugger =
             Debugger::new(case.program.clone(), case.symbols.clone(), case.plan.clone(), case.launch.clone().into());
         debugger.set_compiler(lanewise_compile::answer);
-        let session = Self { debugger, case, trace_words, runs: Mutex::default() };
+        let session = Self { debugger, case, device, trace_words, runs: Mutex::default() };
         let first = Request {
             traced_blocks: vec![0],
             checks: Checks::ALL,
@@ -42,7 +47,7 @@ impl Session {
 
     fn run(&self, plan: &Plan, request: &Request) -> Run {
         let request = &Request { trace_words: self.trace_words, ..request.clone() };
-        lanewise_testkit::Device::Simulator.run(&self.case.program, Job { plan, ..self.case.job(request) }).unwrap()
+        self.device.run(&self.case.program, Job { plan, ..self.case.job(request) }).unwrap()
     }
 
     pub fn line(&self, label: &str) -> u32 {

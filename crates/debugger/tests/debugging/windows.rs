@@ -2,7 +2,8 @@
 
 use lanewise_debugger::StepAction::*;
 use lanewise_debugger::*;
-use lanewise_testkit::Case;
+use lanewise_testkit::{Case, Device};
+use lanewise_trace::Engine;
 use rand::prelude::*;
 
 use crate::kit::Session;
@@ -31,14 +32,46 @@ __global__ void kernel(int *out, const int *in) {
         recent[i % 3] = seen;
     }
     late = mix(t, 300 + t); //@ after
-    out[t] = late + mean.sum + early + recent[0]; //@ store
+    out[blockIdx.x * 40 + t] = late + mean.sum + early + recent[0]; //@ store
 }";
 const NAMES: &str = "t early late i seen thrice mean.sum mean.count recent[0] recent[2] board[t] board[39-t] in[3] out[t] \
                      seed round bits[0] bits[3] x this->count";
 
-fn sessions() -> [Session; 2] {
-    let launch = "grid = 1\nblock = 40\nargs = { out = { len = 40, fill = -1 }, in = { len = 8, iota = 5 } }";
-    [Session::new(SOURCE, launch), Session::with_budget(Case::new(SOURCE, launch), 40 * 100)]
+const LAUNCH: &str = "args = { out = { len = 80, fill = -1 }, in = { len = 8, iota = 5 } }";
+const ROOM: [u64; 2] = [1 << 24, 40 * 100];
+
+fn in_opencl(source: &str) -> String {
+    [
+        (
+            "struct Mean { int sum, count; __device__ void add(int x) { sum += x; count++; } };",
+            "typedef struct { int sum, count; } Mean; void add(Mean *this, int x) { this->sum += x; this->count++; }",
+        ),
+        ("mean.add(", "add(&mean, "),
+        ("__device__ ", ""),
+        (
+            "__global__ void kernel(int *out, const int *in)",
+            "kernel void long_one(global int *out, global const int *in)",
+        ),
+        ("__shared__", "local"),
+        ("__syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)"),
+        ("threadIdx.x", "get_local_id(0)"),
+        ("blockIdx.x", "get_group_id(0)"),
+    ]
+    .iter()
+    .fold(source.to_owned(), |source, (cuda, opencl)| source.replace(cuda, opencl))
+}
+
+/// For the simulator and each device here: a session with plenty of room, and one with little.
+fn sessions() -> impl Iterator<Item = [Session; 2]> {
+    let devices = [Engine::Sim, Engine::Cuda, Engine::OpenCl].into_iter().flat_map(Device::list);
+    devices.map(|device| {
+        let case = || match device {
+            Device::OpenCl(_) => Case::new(&in_opencl(SOURCE), &format!("global = 80\nlocal = 40\n{LAUNCH}")),
+            _ => Case::new(SOURCE, &format!("grid = 2\nblock = 40\n{LAUNCH}")),
+        };
+        println!("on {device:?}");
+        ROOM.map(|words| Session::on(device.clone(), case(), words))
+    })
 }
 
 fn place(stop: &Stop) -> (u32, u32, u32, bool, &[Frame]) {
@@ -53,7 +86,10 @@ fn table(session: &Session, stop: &Stop, frame: usize) -> Table {
 
 #[test]
 fn every_lane_has_its_values_at_the_end_of_a_long_run() {
-    let [whole, short] = sessions();
+    sessions().for_each(check_the_end);
+}
+
+fn check_the_end([whole, short]: [Session; 2]) {
     for (label, hit, names) in [
         ("read", 200, &["i", "early", "late", "board[39 - t]", "in[3]"][..]),
         ("inner", 420, &["round", "seed"]),
@@ -70,7 +106,10 @@ fn every_lane_has_its_values_at_the_end_of_a_long_run() {
 
 #[test]
 fn a_walk_through_windows_is_the_walk_through_a_whole_trace() {
-    let sessions = sessions();
+    sessions().for_each(check_a_walk);
+}
+
+fn check_a_walk(sessions: [Session; 2]) {
     let [whole, short] = &sessions;
     let random = &mut StdRng::seed_from_u64(0);
     let mut n_values = 0;
@@ -108,14 +147,50 @@ fn a_walk_through_windows_is_the_walk_through_a_whole_trace() {
 
 #[test]
 fn a_condition_is_searched_forwards_through_windows_and_history_is_refused() {
-    let [_, short] = sessions();
+    sessions().for_each(|[_, short]| check_a_search(&short));
+}
+
+fn check_a_search(short: &Session) {
     let line = short.line("read");
     let breakpoints = [BreakpointRequest { line, condition: Some("i == 190".into()), file: None }];
     let found = short.step(&short.locate(line, 1, 9), Continue, &breakpoints);
     assert_eq!((found.line, found.hit), (line, 191));
     let request = WritesRequest { moment: found.moment, expression: "i".into(), ..Default::default() };
-    assert!(short.debugger.writes(&short, &request).unwrap_err().to_string().contains("too far into the run"));
-    let written = short.debugger.writer(&short, &WriterRequest { name: "out".into(), index: 9, moment: None }).unwrap();
+    assert!(short.debugger.writes(short, &request).unwrap_err().to_string().contains("too far into the run"));
+    let written = short.debugger.writer(short, &WriterRequest { name: "out".into(), index: 9, moment: None }).unwrap();
     let note = written.note.unwrap();
-    assert!(note.ends_with("thread (9,0,0) of block (0,0,0) writes it at kernel.cu:25"), "{note}");
+    assert!(
+        note.contains(" (9,0,0) of ") && note.contains(" writes it at kernel.c") && note.ends_with(":25"),
+        "{note}"
+    );
+}
+
+#[test]
+fn a_run_that_is_out_of_fuel_has_windows_up_to_where_it_stopped() {
+    let source = "__global__ void spin(int *out) {
+        for (unsigned pass = 0; pass != 1; pass += 2)
+            *out = pass; //@ store
+    }";
+    let short = Session::with_budget(Case::new(source, "grid = 1\nblock = 1\nfuel = 3000\nargs.out = [0]"), 500);
+    assert_eq!(short.column("store", 2900, "pass").texts, ["5798"]);
+    let last = short.step(&short.locate(short.line("store"), 1, 0), Last, &[]);
+    assert!(last.hit >= 3000 && !last.is_cut, "{last:?}");
+}
+
+#[test]
+fn a_tensor_is_whole_in_a_window() {
+    let source = "import triton\nimport triton.language as tl\n@triton.jit\ndef add_up(out, n):
+    total = tl.zeros([256], tl.int32)
+    for step in range(n):
+        total += tl.arange(0, 256) * step
+        total ^= 1
+    tl.store(out + tl.arange(0, 256), total)\n";
+    let launch = "grid = 1\nargs = { out = { len = 256, type = \"int\" }, n = 300 }";
+    let sessions = [1 << 24, 128 * 200].map(|words| Session::with_budget(Case::of_python(source, launch), words));
+    let names = ["total[0]", "total[131]", "total[255]", "step"];
+    for (line, hit) in [(7, 100), (8, 300), (9, 1)] {
+        let [expected, found] = sessions.each_ref().map(|session| session.table(line, hit, 0, &names).columns);
+        assert_eq!(found, expected);
+        assert!(expected[1].texts[0].parse::<i32>().is_ok(), "{expected:?}");
+    }
 }

@@ -3,14 +3,13 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use lanewise_trace::{EngineError, Job, Run};
+use lanewise_trace::{Copies, EngineError, Job, PassTable, Run, Tracing};
 
-use crate::copies::Copies;
 use crate::driver::{Context, Device, Shape};
 use crate::effort::is_slow_to_compile;
 use crate::memory::Memory;
 use crate::placement::Placement;
-use crate::print::{Build, Care, ENTRY, RECURSION_STACK_BYTES, Tracing};
+use crate::print::{Build, Care, ENTRY, RECURSION_STACK_BYTES};
 use crate::recorder::Recorder;
 use crate::records::{HEADER_BLOCKS_BEGUN, HEADER_DOUBT, HEADER_OUT_OF_TIME, MAX_TRACED_BLOCKS};
 use crate::{harvest, unprobed};
@@ -35,10 +34,7 @@ pub fn warm_up(device: &Device) {
 }
 
 pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
-    let mut blocks = job.request.traced_blocks.clone();
-    blocks.retain(|&block| block < job.launch.grid.count());
-    blocks.sort_unstable();
-    blocks.dedup();
+    let mut blocks = job.request.blocks_to_trace(job.launch);
     if blocks.len() + MAX_RETRACES > MAX_TRACED_BLOCKS as usize {
         let most = MAX_TRACED_BLOCKS as usize - MAX_RETRACES;
         return Err(EngineError::Refused(format!("one run on a GPU traces at most {most} blocks")));
@@ -102,10 +98,23 @@ fn attempt(
     let tracing = Tracing::of(blocks, launch);
     let shadow = placement.shadow(job, copies);
     let shadow = shadow.as_ref();
-    let build = Build { plan, copies, launch, placement, target, counts_hits, shadow, tracing, care: *care, is_moved };
+    let pass_table = &PassTable::of(job);
+    let build = Build {
+        plan,
+        copies,
+        launch,
+        placement,
+        target,
+        counts_hits,
+        shadow,
+        pass_table,
+        tracing,
+        care: *care,
+        is_moved,
+    };
     let kernel = context.kernel(build.print()?, ENTRY, build.effort())?;
-    let recorder = Recorder::new(context, job, copies.counters(), placement, shadow, blocks, *care)?;
-    recorder.introduce(kernel.variable("lw_run")?, &memory, placement)?;
+    let recorder = Recorder::new(context, job, build, blocks)?;
+    recorder.introduce(&kernel, &memory, placement)?;
 
     let mut header = recorder.read_header()?;
     let running = kernel.launch(launch, shape(placement))?;

@@ -1,7 +1,6 @@
 //! Runs a plan on an NVIDIA GPU: prints it as PTX with its guards and probes, lets the driver optimise that, and
 //! launches the whole grid. Never stops or attaches to the GPU, and needs the driver only once it is asked to run.
 
-mod copies;
 mod driver;
 mod effort;
 mod execute;
@@ -16,17 +15,16 @@ mod target;
 mod unprobed;
 
 use lanewise_plan::Feature;
-use lanewise_trace::{EngineError, Job};
+use lanewise_trace::{Copies, EngineError, Job, PassTable, Tracing};
 
 pub use driver::{Device, devices, is_spent};
 pub use execute::{run, warm_up};
 pub use residence::Residence;
 pub use target::Target;
 
-use crate::copies::Copies;
 use crate::effort::Effort;
 use crate::placement::Placement;
-use crate::print::{Build, Care, Tracing};
+use crate::print::{Build, Care};
 
 pub const FEATURES: &[Feature] = &[
     Feature::Clusters,
@@ -57,6 +55,7 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
         target,
         counts_hits,
         shadow,
+        pass_table: &PassTable::of(job),
         tracing,
         care: Care::Hopeful,
         is_moved: false,

@@ -7,10 +7,9 @@ use lanewise_launch::Launch;
 use lanewise_plan::{Action, Callee, Function, FunctionId, Plan, Probe, SyncKind};
 use lanewise_ptx::op::{Op, Special, StackOp};
 use lanewise_ptx::{Initializer, Operand, Space, Variable};
-use lanewise_trace::{EngineError, Job, Shadow};
+use lanewise_trace::{Copies, EngineError, Job, Shadow};
 use rustc_hash::FxHashMap;
 
-use crate::copies::Copies;
 use crate::records::HEAP_BYTES;
 
 /// Variables and the heap go in the first zone of this size, from `FIRST_ZONE` on, that the launch leaves free.

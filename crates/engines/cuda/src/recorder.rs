@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use lanewise_plan::Counters;
-use lanewise_trace::{EngineError, Job, Shadow};
+use lanewise_trace::{EngineError, Job, PassTable, Shadow};
 
-use crate::driver::{Buffer, Context};
+use crate::driver::{Buffer, Context, Kernel};
 use crate::memory::Memory;
 use crate::placement::Placement;
-use crate::print::Care;
+use crate::print::{Build, Care, OPENING_BITS};
 use crate::records::*;
 
 pub struct Recorder<'a> {
@@ -18,6 +18,8 @@ pub struct Recorder<'a> {
     /// The traced blocks, and the traced threads of each.
     pub blocks: &'a [u64],
     pub threads: Range<u32>,
+    pub pass_table: &'a PassTable,
+    /// With the table.
     pub stream_words: u64,
     pub header: Buffer<'a>,
     pub faults: Buffer<'a>,
@@ -45,15 +47,9 @@ impl Header {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(
-        context: &'a Context,
-        job: Job<'a>,
-        counters: &'a Counters,
-        placement: &Placement,
-        shadow: Option<&'a Shadow>,
-        blocks: &'a [u64],
-        care: Care,
-    ) -> Result<Self, EngineError> {
+    pub fn new(context: &'a Context, job: Job<'a>, build: Build<'a>, blocks: &'a [u64]) -> Result<Self, EngineError> {
+        let Build { placement, shadow, pass_table, care, .. } = build;
+        let counters = build.copies.counters();
         let request = job.request;
         let uses = placement.uses;
         let n_threads = job.launch.block.count() as u32;
@@ -61,7 +57,9 @@ impl<'a> Recorder<'a> {
         let n_streams = (blocks.len() * threads.len().next_multiple_of(32)) as u64;
         // Traces are cut shorter sooner than leave the kernel's own stack no room.
         let room_words = context.free_bytes()? / 2 / 4 / n_streams.max(1);
-        let stream_words = room_words.min(request.words_per_thread(n_threads) as u64);
+        let table_words = u64::from(pass_table.n_words());
+        let stream_words = table_words + room_words.min(request.words_per_thread(n_threads) as u64);
+        let stream_bytes = 4 * n_streams * stream_words;
         let zeros_if = |is_needed: bool, bytes: u64| context.zeros(if is_needed { bytes } else { 0 });
         let hit_table = HitTable::new(counters.count());
         let n_regions = (job.launch.allocations.len() + job.plan.variables.len() + 2) as u64;
@@ -71,6 +69,7 @@ impl<'a> Recorder<'a> {
             counters,
             blocks,
             threads,
+            pass_table,
             stream_words,
             header: context.zeros(HEADER_BYTES)?,
             faults: context.zeros(FAULT_ENTRIES * FAULT_BYTES)?,
@@ -79,7 +78,7 @@ impl<'a> Recorder<'a> {
             hits: zeros_if(request.count_hits, hit_table.copies * hit_table.copy_bytes)?,
             matches: zeros_if(uses.condition, job.launch.grid.count().saturating_mul(4))?,
             printed: zeros_if(uses.printf, PRINTED_BYTES)?,
-            streams: context.allocate(4 * n_streams * stream_words)?,
+            streams: if table_words > 0 { context.zeros(stream_bytes)? } else { context.allocate(stream_bytes)? },
             ends: context.zeros(8 * n_streams)?,
             heap_slots: zeros_if(uses.heap, HEAP_SLOT_BYTES)?,
             shadow,
@@ -92,10 +91,14 @@ impl<'a> Recorder<'a> {
         })
     }
 
-    /// Fills the kernel's constant block, which is at `address`.
-    pub fn introduce(&self, address: u64, memory: &Memory, placement: &Placement) -> Result<(), EngineError> {
+    /// Fills the kernel's constants.
+    pub fn introduce(&self, kernel: &Kernel, memory: &Memory, placement: &Placement) -> Result<(), EngineError> {
         let table = memory.table();
         self.context.write(self.regions.address, &table)?;
+        let window = self.job.request.window.as_ref();
+        if window.is_some() {
+            self.context.write(kernel.variable(OPENING_BITS)?, &self.pass_table.opening_bits)?;
+        }
         let fields = [
             (RUN_HEADER, self.header.address),
             (RUN_FAULTS, self.faults.address),
@@ -116,11 +119,12 @@ impl<'a> Recorder<'a> {
             (RUN_SIGNATURES, self.signatures.address),
             (RUN_CELLS, self.cells.address),
             (RUN_N_BLOCKS, self.blocks.len() as u64),
+            (RUN_WINDOW_ENTRY, window.map_or(0, |window| window.entry.into())),
         ];
         let mut words = vec![0; RUN_BLOCKS as usize / 8];
         fields.into_iter().for_each(|(offset, value)| words[offset as usize / 8] = value);
         words.extend(self.blocks);
-        self.context.write(address, &words)
+        self.context.write(kernel.variable("lw_run")?, &words)
     }
 
     /// Can be read while the kernel runs.

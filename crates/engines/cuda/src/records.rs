@@ -30,7 +30,8 @@ constants! {
     RUN_N_BLOCKS = 128;
     RUN_SIGNATURES = 136;
     RUN_CELLS = 144;
-    RUN_BLOCKS = 152;
+    RUN_WINDOW_ENTRY = 152;
+    RUN_BLOCKS = 160;
     MAX_TRACED_BLOCKS = 1024;
     RUN_BYTES = RUN_BLOCKS + 8 * MAX_TRACED_BLOCKS;
 
@@ -90,7 +91,7 @@ constants! {
     PLACE_ENTRIES = 256 * 64 * 32;
     PLACE_BYTES = 16;
 
-    /// Set in a thread's stream position once it appends no more.
+    /// Set in a thread's stream position once it appends no more, and until its window opens.
     CUT = 1 << 31;
     /// The streams of 32 threads are interleaved, so that a warp's append is one store.
     ROW_BYTES = 128;

@@ -7,9 +7,10 @@ mod condition;
 use std::process::Command;
 
 use lanewise_cuda_engine::Target;
+use lanewise_plan::SegmentId;
 use lanewise_program::Language;
 use lanewise_testkit::Case;
-use lanewise_trace::{Checks, EngineError, Request};
+use lanewise_trace::{Checks, EngineError, Request, Window};
 use rayon::prelude::*;
 
 const H100: Target =
@@ -54,6 +55,19 @@ fn a_breakpoints_condition_assembles() {
     let plan = condition::plan_for(&case, 14, text);
     let [ptx, ..] = lanewise_cuda_engine::ptx(common::job(&case, &plan, &Request::default()), &H100).unwrap();
     assert_eq!(complaints(&ptx), None);
+}
+
+#[test]
+fn every_window_has_the_same_code_which_assembles() {
+    let source = "__device__ int half(int x) { return x / 2; }
+        __global__ void fill(int *out) { for (int i = 0; i < 9; i++) *out += half(i); }";
+    let opening_at = |segment, entry| {
+        let window = Some(Window { segments: vec![SegmentId(segment)], entry });
+        let request = Request { traced_blocks: vec![0], window, ..Request::default() };
+        printed(source, "grid = 2\nblock = 8\nargs.out = [0]", &request).unwrap()
+    };
+    assert_eq!(opening_at(1, 1), opening_at(3, 7));
+    assert_eq!(complaints(&opening_at(1, 1)), None);
 }
 
 fn printed(source: &str, launch: &str, request: &Request) -> Result<String, EngineError> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Plan, Site};
+use lanewise_plan::{Action, Call, Callee, Plan, Site};
 use lanewise_trace::{Cell, Fault, FaultKind, Hits, Match, Matches, Shadow, Survey, Witness};
 
 /// Counters that many threads add to are spread over this many copies.
@@ -65,12 +65,17 @@ const EVENT_LIMIT: u32 = 16;
 pub struct Keys {
     n_sites: u32,
     /// The calls from the user's own lines. A key holds an index into these plus one, or zero.
-    pub callers: Vec<Site>,
+    callers: Vec<Site>,
 }
 
 impl Keys {
     /// `None` when the plan is too large.
-    pub fn new(plan: &Plan, callers: Vec<Site>) -> Option<Self> {
+    pub fn new(plan: &Plan) -> Option<Self> {
+        let steps = plan.functions.iter().flat_map(|function| &function.steps);
+        let calls = steps.filter(|step| matches!(step.action, Action::Call(Call { callee: Callee::Function(_), .. })));
+        let mut callers: Vec<Site> =
+            calls.map(|step| step.site).filter(|&site| plan[site].user_line.is_some()).collect();
+        callers.sort_unstable();
         let n_sites = plan.sites.len() as u32;
         n_sites.checked_mul(callers.len() as u32 + 1)?.checked_mul(EVENT_LIMIT)?;
         Some(Self { n_sites, callers })
@@ -101,7 +106,7 @@ pub struct Control {
     cells: usize,
     printed: usize,
     pub words: usize,
-    n_stops: usize,
+    n_counters: usize,
 }
 
 /// The words before the parts.
@@ -112,7 +117,7 @@ const PRINTED_LOST: usize = 3;
 
 pub struct Needs {
     pub argument_bytes: usize,
-    pub counted_stops: usize,
+    pub n_counters: usize,
     pub tested_blocks: usize,
     pub signed_blocks: usize,
     pub n_cells: usize,
@@ -125,7 +130,7 @@ impl Control {
         let tallies = arguments + needs.argument_bytes.div_ceil(4);
         let lower_reports = tallies + TALLIES * TALLY_WORDS;
         let hits = lower_reports + LOWER_REPORTS * REPORT_WORDS;
-        let matches = hits + 2 * HIT_COPIES * needs.counted_stops;
+        let matches = hits + 2 * HIT_COPIES * needs.n_counters;
         let signatures = matches + needs.tested_blocks;
         let cells = signatures + 2 * needs.signed_blocks;
         let printed = cells + 2 * needs.n_cells;
@@ -140,7 +145,7 @@ impl Control {
             cells,
             printed,
             words,
-            n_stops: needs.counted_stops,
+            n_counters: needs.n_counters,
         }
     }
 
@@ -159,7 +164,7 @@ impl Control {
             ("REPORT_WORDS", REPORT_WORDS),
             ("HITS_AT", self.hits),
             ("HIT_COPIES", HIT_COPIES),
-            ("N_STOPS", self.n_stops),
+            ("N_COUNTERS", self.n_counters),
             ("MATCHES_AT", self.matches),
             ("SIGNATURES_AT", self.signatures),
             ("CELLS_AT", self.cells),
@@ -274,11 +279,12 @@ impl Outcome<'_> {
         faults
     }
 
+    /// By counter.
     pub fn hits(&self) -> Vec<Hits> {
-        let n_stops = self.control.n_stops;
-        let count = |stop, copy| wide(&self.words[self.control.hits + 2 * (copy * n_stops + stop)..]);
-        (0..n_stops)
-            .map(|stop| Hits { threads: (0..HIT_COPIES).map(|copy| count(stop, copy)).sum(), warps: 0 })
+        let n_counters = self.control.n_counters;
+        let count = |counter, copy| wide(&self.words[self.control.hits + 2 * (copy * n_counters + counter)..]);
+        (0..n_counters)
+            .map(|counter| Hits { threads: (0..HIT_COPIES).map(|copy| count(counter, copy)).sum(), warps: 0 })
             .collect()
     }
 

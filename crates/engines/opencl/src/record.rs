@@ -1,26 +1,30 @@
-//! Builds the lowered kernel once, and makes a run of each launch of it.
+//! Builds the lowered kernel, launches it, and makes a run of what it left.
 
 use lanewise_launch::Launch;
+use lanewise_plan::Counters;
 use lanewise_trace::{
-    Checks, Coverage, Ending, Engine, EngineError, Job, Layout, Printed, Run, Stream, Trace, Unprobed,
+    Checks, Coverage, Ending, Engine, EngineError, Job, Layout, PassTable, Printed, Run, Trace, Unprobed,
 };
 use opencl3::kernel::Kernel;
 
 use crate::Device;
 use crate::control::{Outcome, PrintCall};
-use crate::lower::{self, Lowered};
+use crate::lower::{self, Build, Lowered};
 use crate::memory::Memory;
 use crate::queue::{Buffer, Queue};
 
 /// The kernel numbers them from here.
 pub const ENDINGS: [Ending; 5] = [Ending::NotTraced, Ending::Finished, Ending::Faulted, Ending::Stopped, Ending::Cut];
-/// The words of the directory before the traced blocks: their number, the threads' range, and each thread's room.
-const DIRECTORY_HEADER_WORDS: usize = 4;
+/// The words of the directory before the traced blocks: their number, the threads' range, each thread's room, and
+/// the entry at which a window opens.
+const DIRECTORY_HEADER_WORDS: usize = 5;
 
 pub struct Recorder<'a> {
     job: Job<'a>,
     device: &'a Device,
-    memory: Memory,
+    memory: &'a Memory,
+    counters: &'a Counters,
+    pass_table: &'a PassTable,
     lowered: Lowered,
     kernel: Kernel,
     queue: Queue,
@@ -30,7 +34,9 @@ pub struct Recorder<'a> {
 struct Directory {
     blocks: Vec<u64>,
     threads: std::ops::Range<u32>,
+    /// Beside its table.
     room: usize,
+    window_entry: u32,
 }
 
 impl Directory {
@@ -38,10 +44,17 @@ impl Directory {
         self.blocks.len() * self.threads.len()
     }
 
-    fn words(&self) -> Vec<u32> {
-        let header = [self.blocks.len() as u32, self.threads.start, self.threads.len() as u32, self.room as u32];
+    fn words(&self, opening_bits: &[u32]) -> Vec<u32> {
+        let header = [
+            self.blocks.len() as u32,
+            self.threads.start,
+            self.threads.len() as u32,
+            self.room as u32,
+            self.window_entry,
+        ];
         let blocks = self.blocks.iter().map(|&block| block as u32);
-        header.into_iter().chain(blocks).chain(std::iter::repeat_n(0, 2 * self.n_streams())).collect()
+        let ends = std::iter::repeat_n(0, 2 * self.n_streams());
+        header.into_iter().chain(blocks).chain(ends).chain(opening_bits.iter().copied()).collect()
     }
 }
 
@@ -75,28 +88,30 @@ fn check_limits(
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(job: Job<'a>, device: &'a Device, options: &[String]) -> Result<Self, EngineError> {
+    pub fn new(build: Build<'a>, device: &'a Device, options: &[String]) -> Result<Self, EngineError> {
+        let Build { job, memory, copies, pass_table, .. } = build;
         let queue = Queue::open(device)?;
-        let mut memory = Memory::new(job.plan, job.launch);
-        memory.initialize(job.plan, job.launch);
-        let lowered = lower::lower(job, &memory, device.is_gpu)?;
-        check_limits(&queue, device, job.launch, &memory, &lowered)?;
+        let lowered = lower::lower(build)?;
+        check_limits(&queue, device, job.launch, memory, &lowered)?;
         let kernel = queue.build(&lowered.source, &build_options(options), lower::KERNEL)?;
-        Ok(Self { job, device, memory, lowered, kernel, queue })
+        Ok(Self { job, device, memory, counters: copies.counters(), pass_table, lowered, kernel, queue })
     }
 
-    fn directory(&self, traced_blocks: &[u64]) -> Directory {
+    fn table_words(&self) -> usize {
+        self.pass_table.n_words() as usize
+    }
+
+    fn directory(&self, blocks: &[u64]) -> Directory {
         let Job { request, launch, .. } = self.job;
         let n_threads = launch.block.count() as u32;
-        let mut blocks: Vec<u64> = traced_blocks.iter().copied().filter(|&block| block < launch.grid.count()).collect();
-        blocks.sort_unstable();
-        blocks.dedup();
         let threads = request.traced_threads.start.min(n_threads)..request.traced_threads.end.min(n_threads);
         // A trace that does not fit is cut, which is better than no trace.
         let room_bytes =
             self.queue.max_buffer_bytes().min(self.device.memory_bytes.saturating_sub(self.memory.global_bytes) / 2);
         let fitting = room_bytes as usize / 4 / (blocks.len() * threads.len()).max(1);
-        Directory { blocks, threads, room: request.words_per_thread(n_threads).min(fitting) }
+        let room = request.words_per_thread(n_threads).min(fitting.saturating_sub(self.table_words()));
+        let window_entry = request.window.as_ref().map_or(0, |window| window.entry);
+        Directory { blocks: blocks.to_vec(), threads, room, window_entry }
     }
 
     pub fn record(&self, traced_blocks: &[u64]) -> Result<Run, EngineError> {
@@ -108,8 +123,8 @@ impl<'a> Recorder<'a> {
         let Lowered { control, keys, arguments, .. } = &self.lowered;
         let control_words = queue.buffer(&control.before(arguments))?;
         let directory = self.directory(traced_blocks);
-        let directory_words = queue.buffer(bytemuck::cast_slice(&directory.words()))?;
-        let streams = queue.unwritten_buffer(4 * directory.room * directory.n_streams())?;
+        let directory_words = queue.buffer(bytemuck::cast_slice(&directory.words(&self.pass_table.opening_bits)))?;
+        let streams = queue.unwritten_buffer(4 * (self.table_words() + directory.room) * directory.n_streams())?;
 
         let buffers = [&memory, &control_words, &directory_words, &streams];
         let kernel_seconds =
@@ -128,7 +143,7 @@ impl<'a> Recorder<'a> {
                 traced_blocks: Checks::default(),
             },
             is_complete: !outcome.was_stopped(),
-            hits: outcome.hits(),
+            hits: self.counters.by_stop(outcome.hits()),
             matches: outcome.matches(),
             printed: outcome.print_calls().iter().map(|call| printed(call, &layout, launch)).collect(),
             printed_lost: outcome.printed_lost(),
@@ -159,14 +174,12 @@ impl<'a> Recorder<'a> {
         let trace = |(index, &block): (usize, &u64)| {
             let mut threads = vec![(Vec::new(), Ending::NotTraced); self.job.launch.block.count() as usize];
             for (stream, thread) in (index * directory.threads.len()..).zip(directory.threads.clone()) {
-                let start = stream * directory.room;
+                let start = stream * (self.table_words() + directory.room);
                 let length = ends[2 * stream] as usize;
                 let ending = ENDINGS.get(ends[2 * stream + 1] as usize).copied().unwrap_or(Ending::NotTraced);
                 threads[thread as usize] = (self.queue.read(streams, start..start + length)?, ending);
             }
-            let streams: Vec<Stream> =
-                threads.iter().map(|(words, ending)| Stream { words, ending: *ending }).collect();
-            Trace::from_streams(self.job.plan, block, &streams).map_err(|error| EngineError::Failed(error.to_string()))
+            self.pass_table.trace(self.job.plan, block, &threads)
         };
         directory.blocks.iter().enumerate().map(trace).collect()
     }

@@ -231,12 +231,20 @@ pub enum Op {
     Compute(Kernel, KernelRows),
     Move { to: RowId, from: RowId },
     Jump(u32),
-    Branch { predicate: RowId, target: u32, is_negated: bool },
+    Branch { predicate: RowId, target: u32, is_negated: bool, arms: Option<Arms> },
     Fuel,
     Count(Counter),
     LoadLocal { to: RowId, word: u32 },
     StoreLocal { word: u32, from: RowId },
     Other(Box<Node<RowId>>),
+}
+
+/// The two ways on from a branch, where both only compute until they join. One follows the branch, and the other begins
+/// at its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arms {
+    pub first_end: u32,
+    pub join: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

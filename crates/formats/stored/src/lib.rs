@@ -2,11 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod frames;
+
 use std::borrow::Cow;
-use std::io::{BufWriter, Read, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::frames::Packer;
 
 const MAGIC: &[u8; 4] = b"LNWS";
 
@@ -39,11 +42,8 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     fn to_bytes(&self) -> Vec<u8> {
         let pack = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-            let mut encoder =
-                zstd::Encoder::new([MAGIC, Self::NAME.as_bytes(), b"\0", &Self::VERSION.to_le_bytes()].concat(), 1)?;
-            encoder.include_checksum(true)?;
-            postcard::to_io(self, BufWriter::new(&mut encoder))?.flush()?;
-            Ok(encoder.finish()?)
+            let head = [MAGIC, Self::NAME.as_bytes(), b"\0", &Self::VERSION.to_le_bytes()].concat();
+            Ok(postcard::to_io(self, Packer::new(head))?.finish()?)
         };
         pack().expect("postcard writes any value whose sequences have a length, and memory takes it")
     }
@@ -62,12 +62,8 @@ pub trait Stored: Serialize + DeserializeOwned {
         if found > Self::VERSION {
             return Err(other_version);
         }
-        let mut plain = Vec::new();
-        let unpacked = zstd::Decoder::new(packed)
-            .and_then(|decoder| decoder.take(max_bytes.saturating_add(1)).read_to_end(&mut plain));
-        if unpacked.map_err(|error| Error::Damaged(Self::NAME, error.to_string()))? as u64 > max_bytes {
-            return Err(Error::TooLarge(Self::NAME, max_bytes));
-        }
+        let plain = frames::unpack(packed, max_bytes).map_err(|error| Error::Damaged(Self::NAME, error.to_string()))?;
+        let plain = plain.ok_or(Error::TooLarge(Self::NAME, max_bytes))?;
         if found == Self::VERSION {
             return Self::from_plain(plain);
         }

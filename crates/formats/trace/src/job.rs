@@ -1,5 +1,6 @@
 //! What an engine is asked to do. Each engine is one function from a [`Job`] to a [`crate::Run`].
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -43,7 +44,7 @@ pub struct Request {
     pub traced_blocks: Vec<u64>,
     /// Which threads of those blocks. Fewer threads share the same budget, and so reach further.
     pub traced_threads: Range<u32>,
-    /// Where the streams begin, if not at the start. Only the simulator takes notice.
+    /// Where the streams begin, if not at the start.
     pub window: Option<Window>,
     /// Whether the job's plan is the one that keeps the stops of library code. An engine takes no notice.
     pub opens_libraries: bool,
@@ -88,6 +89,12 @@ impl Request {
         let has_all_threads =
             self.traced_threads.start == 0 && u64::from(self.traced_threads.end) >= launch.block.count();
         has_all_threads && self.window.is_none() && !self.opens_libraries
+    }
+
+    /// In order, without repeats or any that the grid lacks.
+    pub fn blocks_to_trace(&self, launch: &Launch) -> Vec<u64> {
+        let in_grid = self.traced_blocks.iter().copied().filter(|&block| block < launch.grid.count());
+        in_grid.collect::<BTreeSet<u64>>().into_iter().collect()
     }
 
     pub fn words_per_thread(&self, n_threads: u32) -> usize {

@@ -3,7 +3,7 @@
 use lanewise_stored::Stored;
 use serde::{Deserialize, Serialize};
 
-use crate::{Checks, Fault, Layout, Survey, Trace};
+use crate::{Checks, Fault, FaultKind, Layout, Survey, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -108,6 +108,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn was_out_of_time(&self) -> bool {
+        self.faults.iter().any(|fault| matches!(fault.kind, FaultKind::Stopped { .. }))
+    }
+
     pub fn trace(&self, block: u64) -> Option<&Trace> {
         self.traces.iter().find(|trace| trace.block == block)
     }

@@ -70,7 +70,7 @@ fn spread_objects(body: &mut Body, alignment: u32) -> Vec<Object> {
 
 fn rewrite(draft: &mut Draft, mut body: Body, alignment: u32) {
     let objects = spread_objects(&mut body, alignment);
-    let routine = export::routine(body, false, &|_| false);
+    let routine = export::routine(body, false);
     draft.function = Function { objects, locals: Vec::new(), ..routine.function };
     draft.items.clear();
     for task in routine.tasks {

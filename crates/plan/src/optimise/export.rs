@@ -4,16 +4,15 @@ use lanewise_ptx::{Base, Instruction, Operand, Register, Space, Type, Variable};
 use rustc_hash::FxHashMap;
 
 use super::body::{Body, Guarded, Item, Kind, Spot};
-use super::{FRAME, Position, Routine, Task, Work};
-use crate::{Access, Action, Bounds, Site, instruction};
+use super::{FRAME, Routine, Task, Work};
+use crate::{Access, Action, Bounds, instruction};
 
-pub fn routine(mut body: Body, has_growing_frame: bool, is_users: &dyn Fn(Site) -> bool) -> Routine {
+pub fn routine(mut body: Body, has_growing_frame: bool) -> Routine {
     let mut tasks: Vec<Task> = Vec::with_capacity(body.items.len());
     let mut never_written: FxHashMap<Type, Register> = FxHashMap::default();
     let compute = |instruction: Instruction| Work::Action(Action::Compute(instruction));
     for Item { kind, position } in std::mem::take(&mut body.items) {
-        let caller = position.caller.filter(|_| !is_users(position.site));
-        let task = |work| Task { work, position: Position { caller, ..position }, likely: None };
+        let task = |work| Task { work, position, likely: None };
         let work = match kind {
             Kind::Action(action) => Work::Action(*action),
             Kind::Access(guarded) => Work::Action(Action::Access(access(&body, *guarded))),

@@ -82,7 +82,7 @@ pub enum Work {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Position {
     pub site: Site,
-    /// The innermost inlined call on a line of the user's. Only a site that has no such line of its own has one.
+    /// The innermost inlined call on a line of the user's.
     pub caller: Option<Site>,
     /// How much of the frame is in use. A callee's frame begins there.
     pub live_bytes: u32,
@@ -150,7 +150,7 @@ impl Plan {
         let mut pending: Vec<_> = ids.filter(|&id| id.index() == 0 || self[id].is_address_taken).collect();
         while let Some(id) = pending.pop() {
             let Some(body) = bodies[id.index()].take() else { continue };
-            let routine = export::routine(body, has_growing_frame(&self[id]), &|site| self[site].user_line.is_some());
+            let routine = export::routine(body, has_growing_frame(&self[id]));
             pending.extend(routine.actions().filter_map(callee_of));
             routines[id.index()] = Some(routine);
         }

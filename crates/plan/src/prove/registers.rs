@@ -103,6 +103,9 @@ impl<'a> Registers<'a> {
             Special::Block(axis) => Span::between(0, i128::from(*grid.0.get(axis)?) - 1),
             Special::BlockSize(axis) => Span::exactly((*block.0.get(axis)?).into()),
             Special::GridSize(axis) => Span::exactly((*grid.0.get(axis)?).into()),
+            Special::LocalSize(axis) => Span::between(1, (*block.0.get(axis)?).into()),
+            Special::GlobalOffset(axis) => Span::exactly((*self.launch.global_offset.get(axis)?).into()),
+            Special::GlobalSize(axis) if axis < 3 => Span::exactly(self.launch.global_size(axis).into()),
             _ => return None,
         })
     }

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lanewise_compile::{Target, Unit};
+use lanewise_compile::{Target, Unit, python};
 use lanewise_kernel::Compiled;
 pub use lanewise_kernel::Device;
 use lanewise_launch::{DEFAULT_MAX_BYTES, Launch, Spec};
@@ -46,6 +46,19 @@ impl Case {
         let guess = if source.contains("__global__") { "kernel.cu" } else { "kernel.cl" };
         let unit = Unit::single(spec.source.as_deref().unwrap_or(guess), source, spec.options.clone());
         Self::build(&or_panic(unit), &spec, Path::new("."))
+    }
+
+    /// From the text of a Triton or Numba file, which has one kernel.
+    pub fn of_python(source: &str, launch: &str) -> Self {
+        let folder = or_panic(tempfile::tempdir());
+        let file = folder.path().join("kernel.py");
+        or_panic(std::fs::write(&file, source));
+        let launch = or_panic(Spec::parse(launch)).to_json();
+        let built = python::build_for_launch(&file, folder.path(), &launch, &Target::default(), &|_| {});
+        let (program, launch) = or_panic(built);
+        let mut spec = or_panic(Spec::from_json(launch));
+        spec.kernel = None;
+        Self::bind(or_panic(Compiled::read(program)), &spec, folder.path())
     }
 
     /// The same program with another launch, perhaps of another kernel.

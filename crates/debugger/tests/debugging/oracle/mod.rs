@@ -182,11 +182,14 @@ fn a_plain_g_build_shows_the_right_value_or_none() {
 }
 
 /// How many values a session with almost no room for traces shows, and how many it withholds.
-fn check_windows(seed: u64) -> [usize; 2] {
-    let (_, source, case) = generated(seed, &CUDA);
-    let budget = 128 * case.launch.block.count();
-    let short = Session::with_budget(case, budget);
-    let whole = Session::of(generated(seed, &CUDA).2);
+fn check_windows(seed: u64, is_plain_g: bool) -> [usize; 2] {
+    let (_, source, _) = generated(seed, &CUDA);
+    let case = || {
+        let own = generated(seed, &CUDA).2;
+        if is_plain_g { built_with_plain_g(own, &source) } else { own }
+    };
+    let whole = Session::of(case());
+    let short = Session::with_budget(case(), 128 * whole.case.launch.block.count());
     let first_line = source.lines().position(|line| line.starts_with("int t =")).unwrap() as u32 + 1;
     let mut stops = [&whole, &short].map(|session| session.locate(first_line, 1, 1));
     let mut counts = [0; 2];
@@ -212,7 +215,8 @@ fn check_windows(seed: u64) -> [usize; 2] {
 
 #[test]
 fn a_window_shows_the_right_value_or_none() {
-    let counts = seeds(3).into_par_iter().map(check_windows);
+    let counts =
+        seeds(3).into_par_iter().flat_map_iter(|seed| [false, true].map(|is_plain_g| check_windows(seed, is_plain_g)));
     let [n_shown, n_withheld] = counts.reduce(|| [0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
     println!("{n_shown} cells agree, and {n_withheld} are withheld");
     assert!(n_shown > n_withheld);

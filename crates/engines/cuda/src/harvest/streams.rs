@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lanewise_plan::Plan;
-use lanewise_trace::{Ending, EngineError, Stream, Trace, Witness};
+use lanewise_trace::{Ending, EngineError, PassTable, Trace, Witness};
 use rustc_hash::FxHashMap;
 
 use crate::recorder::Recorder;
@@ -17,6 +17,7 @@ type Words = (Vec<u32>, Ending);
 
 pub struct Streams<'a> {
     plan: &'a Plan,
+    pass_table: &'a PassTable,
     blocks: BTreeMap<u64, Vec<Words>>,
 }
 
@@ -34,8 +35,10 @@ fn read_warp(recorder: &Recorder, address: u64, ends: &[[u32; 2]]) -> Result<Vec
             }
         }
     }
+    let table_words = u64::from(recorder.pass_table.n_words());
+    let never_opened = |at: u32| table_words > 0 && u64::from(at) == CUT | table_words;
     let ending = |&[at, ending]: &[u32; 2]| match u64::from(ending) {
-        _ if u64::from(at) & CUT != 0 => Ending::Cut,
+        _ if u64::from(at) & CUT != 0 && !never_opened(at) => Ending::Cut,
         END_FINISHED => Ending::Finished,
         END_FAULTED => Ending::Faulted,
         _ => Ending::Stopped,
@@ -61,12 +64,15 @@ impl<'a> Streams<'a> {
             }
             blocks.insert(block, threads);
         }
-        Ok(Self { plan: recorder.job.plan, blocks })
+        Ok(Self { plan: recorder.job.plan, pass_table: recorder.pass_table, blocks })
     }
 
-    /// Gives each witness its pass, where its stream reaches that far. Each comes with its stream's position then,
+    /// Gives each witness its pass, where its stream is from the start and reaches that far. Each comes with its stream's position then,
     /// or with none if it never went on.
     pub fn set_passes<'b>(&self, witnesses: impl IntoIterator<Item = (&'b mut Witness, Option<u32>)>) {
+        if self.pass_table.n_words() > 0 {
+            return;
+        }
         let mut by_thread: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (witness, at) in witnesses {
             by_thread.entry((witness.block, witness.thread)).or_default().push((witness, at));
@@ -95,10 +101,6 @@ impl<'a> Streams<'a> {
     }
 
     pub fn into_traces(self) -> Result<Vec<Trace>, EngineError> {
-        let trace = |(block, threads): (u64, Vec<Words>)| {
-            let streams: Vec<_> = threads.iter().map(|(words, ending)| Stream { words, ending: *ending }).collect();
-            Trace::from_streams(self.plan, block, &streams).map_err(|error| EngineError::Failed(error.to_string()))
-        };
-        self.blocks.into_iter().map(trace).collect()
+        self.blocks.into_iter().map(|(block, threads)| self.pass_table.trace(self.plan, block, &threads)).collect()
     }
 }

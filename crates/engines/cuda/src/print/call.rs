@@ -18,9 +18,12 @@ impl Printer<'_> {
     fn returned_state(&self) -> Vec<&'static str> {
         let uses = self.build.placement.uses;
         let signs = self.build.signs();
+        let has_window = self.is_traced && self.build.has_window();
         let all = [
             ("fuel", uses.fuel),
             ("at", self.is_traced),
+            ("entries", has_window),
+            ("time", has_window),
             ("tries", uses.condition),
             ("syncs", signs),
             ("doings", signs),

@@ -1,10 +1,10 @@
 //! Prints the kernel's entry: what each thread sets up, then each copy of the plan's first function.
 
 use lanewise_plan::FunctionId;
-use lanewise_trace::EngineError;
+use lanewise_trace::{EngineError, Tracing};
 
 use super::function::{Printer, STATE_REGISTERS};
-use super::{Build, ENTRY, Tracing};
+use super::{Build, ENTRY};
 use crate::records::*;
 
 const MULTIPROCESSOR_THREADS: u64 = 2048;
@@ -33,7 +33,7 @@ pub fn print(build: &Build) -> Result<String, EngineError> {
     if build.tracing != Tracing::None {
         head.find_stream();
     }
-    for &is_traced in build.held() {
+    for &is_traced in build.tracing.copies() {
         let mut copy = Printer::new(build, FunctionId(0), is_traced);
         if is_traced {
             copy.open_stream();
@@ -101,5 +101,8 @@ impl Printer<'_> {
         emit!(self, "and.b32 %x, %w, 31;\nmad.wide.u32 %stream, %x, 4, %stream;\nshr.u32 %w, %w, 5;");
         emit!(self, "ld.const.u32 %x, [lw_run+{RUN_STREAM_WORDS}];\nmul.wide.u32 %t, %w, %x;");
         emit!(self, "mad.lo.u64 %stream, %t, {ROW_BYTES}, %stream;");
+        if self.build.has_window() {
+            self.await_window();
+        }
     }
 }

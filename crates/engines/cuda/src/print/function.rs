@@ -13,10 +13,12 @@ use crate::records::{CUT, END_FAULTED, END_FINISHED, HEADER_DOUBT, KIND_TRAP, NO
 
 /// Scratch registers live within one step. The rest are a thread's probe state, which calls hand on:
 /// `%stack` and `%top` bound its live frames, and `%at` counts its stream's words to the end of the current segment.
+/// `%entries` counts down to its window's opening.
 pub const STATE_REGISTERS: &str = "\
 .reg .pred %p, %q, %on, %doubt;
 .reg .b16 %h;
 .reg .b32 %w, %x, %mask, %narrow<4>, %caller, %top, %base, %fuel, %at, %tries, %syncs, %doings;
+.reg .b32 %entries, %time;
 .reg .b64 %a, %t, %u, %real, %wide<4>, %stack, %frame, %stream, %cursor, %hits;
 ";
 

@@ -23,44 +23,27 @@ mod offsets;
 mod probe;
 mod survey;
 mod sync;
+mod window;
 
 use lanewise_launch::Launch;
 use lanewise_plan::{FunctionId, Plan};
 use lanewise_ptx::Space;
-use lanewise_trace::{EngineError, Shadow};
+use lanewise_trace::{Copies, EngineError, PassTable, Shadow, Tracing};
 
 use self::function::Printer;
-use crate::copies::Copies;
 use crate::effort::Effort;
 use crate::placement::Placement;
 use crate::records;
 use crate::target::Target;
 
 pub use self::call::RECURSION_STACK_BYTES;
+pub use self::window::OPENING_BITS;
 
 pub const ENTRY: &str = "lw_kernel";
 
 const RESERVED_SHARED_BYTES: u64 = 1024;
 const RUNTIME: [&str; 3] =
     [include_str!("runtime/threads.ptx"), include_str!("runtime/memory.ptx"), include_str!("runtime/printf.ptx")];
-
-/// Which blocks are traced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tracing {
-    None,
-    Some,
-    All,
-}
-
-impl Tracing {
-    pub fn of(blocks: &[u64], launch: &Launch) -> Self {
-        match blocks.len() as u64 {
-            0 => Self::None,
-            traced if traced < launch.grid.count() => Self::Some,
-            _ => Self::All,
-        }
-    }
-}
 
 /// A run begins with the fastest code, and is made again with more care if it turns out to need that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +66,7 @@ pub struct Build<'a> {
     pub counts_hits: bool,
     /// Present in a run that surveys the grid.
     pub shadow: Option<&'a Shadow>,
+    pub pass_table: &'a PassTable,
     pub tracing: Tracing,
     pub care: Care,
     /// Global memory could not go at its own addresses, so every access to it is translated.
@@ -97,7 +81,7 @@ impl Build<'_> {
             let ids = self.copies.get(is_traced).routines().map(|(id, _)| id);
             ids.filter(|&id| id != FunctionId(0)).map(move |id| Printer::new(self, id, is_traced))
         };
-        let printers = || self.held().iter().flat_map(callees);
+        let printers = || self.tracing.copies().iter().flat_map(callees);
         text.extend(printers().map(|printer| printer.signature() + ";\n"));
         for printer in printers() {
             text += &printer.function()?;
@@ -106,16 +90,7 @@ impl Build<'_> {
     }
 
     pub fn effort(&self) -> Effort {
-        Effort::for_code(self.held().iter().map(|&is_traced| self.copies.get(is_traced)), self.launch)
-    }
-
-    /// For each copy of the plan that the text holds, whether it is traced.
-    fn held(&self) -> &'static [bool] {
-        match self.tracing {
-            Tracing::None => &[false],
-            Tracing::Some => &[false, true],
-            Tracing::All => &[true],
-        }
+        Effort::for_code(self.tracing.copies().iter().map(|&is_traced| self.copies.get(is_traced)), self.launch)
     }
 
     fn runtime(&self) -> String {
@@ -140,7 +115,7 @@ impl Build<'_> {
                 "setp.ge.u32 %p, %offset, {start};\nsetp.le.and.u32 %p, %end, {end}, %p;\nor.pred %inside, %inside, %p;\n"
             )
         });
-        let text = RUNTIME.concat() + &self.survey_runtime();
+        let text = RUNTIME.concat() + &self.survey_runtime() + &self.window_runtime();
         let text = text.replace("{SHARED_TESTS}", &tests.collect::<String>()).replace("{FIND_PEER}", &self.find_peer());
         let fill = |text: String, (name, value): &(&str, u64)| text.replace(&format!("{{{name}}}"), &value.to_string());
         records::ALL.iter().chain(&own).fold(text, fill)

@@ -49,9 +49,16 @@ impl Printer<'_> {
     /// Takes room for the whole segment, so that each later append is one store at a fixed offset.
     fn enter(&mut self, segment: SegmentId) {
         let words = self.build.plan[segment].words;
+        let entry = self.build.pass_table.start(segment);
+        if entry.is_some() {
+            self.count_entry(segment);
+        }
         emit!(self, "mad.wide.u32 %cursor, %at, {ROW_BYTES}, %stream;\nadd.u32 %w, %at, {words};");
         emit!(self, "ld.const.u32 %x, [lw_run+{RUN_STREAM_WORDS}];\nsetp.le.u32 %on, %w, %x;");
         emit!(self, "or.b32 %at, %at, {CUT};\nselp.b32 %at, %w, %at, %on;");
+        if let Some(start) = entry {
+            self.keep_last_pass(start);
+        }
         emit!(self, "@%on st.global.u32 [%cursor], {};", segment.0);
         self.unwritten = words - 1;
     }

@@ -1,7 +1,7 @@
 //! Lowers loads, stores and atomics. The guard turns the kernel's address into a place on the device, so nothing
 //! outside a region can be touched, whatever the kernel computes.
 
-use lanewise_plan::{Access, AccessKind, Bounds};
+use lanewise_plan::{Access, AccessKind, Bounds, FRAME};
 use lanewise_ptx::op::{AtomicOp, Order};
 use lanewise_ptx::{Base, Instruction, Register, Space, Type};
 use lanewise_trace::Owner;
@@ -10,7 +10,8 @@ use super::array_of;
 use super::function::Writer;
 use super::operand::exact_type;
 
-/// A run of addresses, and where it is on the device.
+/// A run of addresses, and where it is on the device. In the stack, both count from the frame's base.
+#[derive(Clone, Copy)]
 struct Extent {
     space: Space,
     start: u64,
@@ -42,14 +43,16 @@ impl Writer<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<Extent> {
-        let Some(offset) = self.local_offset(name) else { return self.region(&Owner::Variable(name.into())) };
-        let bytes = self.function.locals.iter().find(|local| local.name == name)?.bytes();
-        Some(Extent { space: Space::Local, start: self.address_of(name, true)?, bytes, offset })
+        if name != FRAME {
+            return self.region(&Owner::Variable(name.into()));
+        }
+        let start = self.context.memory.layout.local_window.start;
+        Some(Extent { space: Space::Local, start, bytes: self.routine.frame_bytes.into(), offset: 0 })
     }
 
     /// `None` when the access may go anywhere.
-    fn extent(&self, access: &Access) -> Option<Extent> {
-        match (&access.bounds, &access.base) {
+    fn extent(&self, bounds: &Bounds, base: &Base) -> Option<Extent> {
+        match (bounds, base) {
             (Bounds::Proven, Base::Symbol(name)) => self.variable(name),
             (Bounds::Variable { name, start, bytes }, _) => self.variable(name).map(|whole| {
                 let bytes = bytes.unwrap_or(u64::MAX).min(whole.bytes.saturating_sub(*start));
@@ -64,17 +67,32 @@ impl Writer<'_> {
         }
     }
 
-    /// The expression for the `Place` of `address`.
-    fn place(&self, bytes: u32, spaces: &[Space], extent: Option<Extent>) -> String {
-        match extent {
-            Some(Extent { space, start, bytes: size, offset }) => {
-                let array = if spaces.contains(&space) { array_of(space) } else { "NOWHERE" };
-                format!("within(address, {bytes}, {array}, {start:#x}ul, {size}ul, {offset}ul)")
-            }
-            None => {
-                let arrays: String = spaces.iter().map(|&space| format!(" | {}", array_of(space))).collect();
-                format!("anywhere(address, {bytes}, NOWHERE{arrays}, {}ul)", self.context.graph.live_bytes(self.id))
-            }
+    /// The expression for the `Place` of `address`, wherever that is.
+    fn search(&self, bytes: u32, spaces: &[Space]) -> String {
+        let arrays: String = spaces.iter().map(|&space| format!(" | {}", array_of(space))).collect();
+        format!("anywhere(address, {bytes}, NOWHERE{arrays}, {})", self.live_bytes())
+    }
+
+    /// The same for an access, with as little work as its bounds allow.
+    fn place(&mut self, access: &Access, likely: Option<&Bounds>, is_proven: bool) -> String {
+        let bytes = access.bytes;
+        let spaces = spaces(access.space, access.kind);
+        if let Bounds::Lent { start, bytes: size } = access.bounds {
+            let start = self.note(start, false);
+            let size = self.note(size, false);
+            return format!("within(address, {bytes}, PRIVATE, {start}, {size}, {start} - LOCAL_WINDOW)");
+        }
+        let Some(extent) = self.extent(likely.unwrap_or(&access.bounds), &access.base) else {
+            return self.search(bytes, &spaces);
+        };
+        let array = if spaces.contains(&extent.space) { array_of(extent.space) } else { "NOWHERE" };
+        let base = if extent.space == Space::Local { "base + " } else { "" };
+        let [start, offset] = [extent.start, extent.offset].map(|number| format!("({base}{number:#x}ul)"));
+        let within = format!("within(address, {bytes}, {array}, {start}, {}ul, {offset})", extent.bytes);
+        match likely {
+            _ if is_proven => format!("place({array}, address - {start} + {offset})"),
+            Some(_) => format!("{within}.array != NOWHERE ? {within} : {}", self.search(bytes, &spaces)),
+            None => within,
         }
     }
 
@@ -83,7 +101,7 @@ impl Writer<'_> {
         self.line(format!("{{ ulong address = {address}; Place found = {found};"));
     }
 
-    pub fn access(&mut self, access: &Access) -> Option<()> {
+    pub fn access(&mut self, access: &Access, likely: Option<&Bounds>, is_proven: bool) -> Option<()> {
         let Access { instruction, bytes, .. } = access;
         let address = match &access.base {
             Base::Register(register) => {
@@ -93,22 +111,18 @@ impl Writer<'_> {
                     self.context.memory.layout.generic(access.space, access.offset as u64)
                 )
             }
-            Base::Symbol(name) => format!("{:#x}ul", self.address_of(name, true)?.wrapping_add_signed(access.offset)),
+            Base::Symbol(name) => self.address_of(name, access.offset, true)?,
             Base::Absolute => {
                 format!("{:#x}ul", self.context.memory.layout.generic(access.space, access.offset as u64))
             }
         };
-        let found = match access.bounds {
-            Bounds::Lent { start, bytes: size } => {
-                let start = self.note(start, false);
-                let size = self.note(size, false);
-                format!("within(address, {bytes}, PRIVATE, {start}, {size}, {start} - LOCAL_WINDOW)")
-            }
-            _ => self.place(*bytes, &spaces(access.space, access.kind), self.extent(access)),
-        };
+        let found = self.place(access, likely, is_proven);
         self.locate(&address, &found);
         self.line(format!("bool is_allowed = guard(s, {}, address, {bytes}, found);", self.key()));
-        self.survey_access(access, self.extent(access).map(|extent| (extent.space, extent.start)));
+        self.survey_access(
+            access,
+            self.extent(&access.bounds, &access.base).map(|extent| (extent.space, extent.start)),
+        );
         self.append_wide("is_allowed ? address : address | REFUSED");
 
         let ty = Some(access.element_type()).filter(|ty| ty.bits() <= 64)?;
@@ -165,7 +179,7 @@ impl Writer<'_> {
 
     pub fn peek(&mut self, value: Register, readable: Register, address: Register, bytes: u32) -> Option<()> {
         let address = self.note(address, false);
-        self.locate(&address, &self.place(bytes, &spaces(Space::Generic, AccessKind::Load), None));
+        self.locate(&address, &self.search(bytes, &spaces(Space::Generic, AccessKind::Load)));
         self.write_bits(&value.into(), &format!("found.array != NOWHERE ? load{}(s, found, 0) : 0", 8 * bytes))?;
         self.write_bits(&readable.into(), "found.array != NOWHERE")?;
         self.line("}");

@@ -40,8 +40,8 @@ impl Writer<'_> {
                 })
             }
             [data, Operand::Address(Base::Symbol(name), offset)] => {
-                let index = self.function.parameters.iter().position(|parameter| parameter.name == *name)?;
-                let first = pack(&self.function.parameters, 0)[index] + *offset as u64;
+                let index = self.routine.function.parameters.iter().position(|parameter| parameter.name == *name)?;
+                let first = pack(&self.routine.function.parameters, 0)[index] + *offset as u64;
                 offsets(first).zip(data.elements()).try_for_each(|(offset, into)| {
                     let bits = match self.id.0 {
                         0 => format!(
@@ -85,10 +85,11 @@ impl Writer<'_> {
 
     fn call_function(&mut self, id: FunctionId, call: &Call) -> Option<()> {
         let callee = &self.context.job.plan[id];
-        let waits = self.context.graph.waits[id.index()];
+        let waits = self.copy.graph.waits(id);
+        let name = self.copy.name_of(id);
         let offsets = pack(&callee.parameters, 0);
         let [arguments, result] = match waits {
-            true => ["in", "out"].map(|field| format!("frames->f{}.{field}", id.0)),
+            true => ["in", "out"].map(|field| format!("frames->{name}.{field}")),
             false => {
                 let [n_in, n_out] =
                     [&offsets, &pack(&callee.result, 0)].map(|offsets| offsets[offsets.len() - 1] / 8 + 1);
@@ -97,11 +98,12 @@ impl Writer<'_> {
             }
         };
         call.arguments.iter().zip(offsets).try_for_each(|(passed, start)| self.fill(&arguments, start, passed))?;
-        let caller = self.context.keys.of_caller(self.site).map_or("caller".into(), |key| format!("{key}u"));
+        let caller =
+            self.context.keys.of_caller(self.position.site).map_or_else(|| self.caller_key(), |key| format!("{key}u"));
         let (leave, resume) = if waits { self.wait() } else { ("return true;".into(), String::new()) };
         self.line(format!(
-            "{resume} if (f{}(s, frames, {caller}, (uchar *){arguments}, (uchar *){result})) {leave}",
-            id.0
+            "{resume} if ({name}(s, frames, {caller}, {}, (uchar *){arguments}, (uchar *){result})) {leave}",
+            self.live_bytes()
         ));
         self.take_result(&result, call)
     }
@@ -109,7 +111,7 @@ impl Writer<'_> {
     fn print(&mut self, call: &Call) -> Option<()> {
         let pointer = |passed: &Passed| self.read(&passed.parts.first()?.operand, Type::U64);
         let pointers = call.arguments.iter().map(pointer).collect::<Option<Vec<_>>>()?.join(", ");
-        let live_bytes = self.context.graph.live_bytes(self.id);
+        let live_bytes = self.live_bytes();
         self.line(format!(
             "print(s->control, {}, s->thread, {pointers}, s->stack, {live_bytes}); ulong result = 0;",
             self.key()

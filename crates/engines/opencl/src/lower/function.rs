@@ -1,14 +1,14 @@
 //! Lowers one function. It returns true when its work-item has left off: to wait, or for good.
 //! A function that waits saves its place and its registers first, and goes on from there when it is called again.
 
-use lanewise_plan::{Action, Float, Function, FunctionId, Probe, Site, Sync, SyncKind, Team};
+use lanewise_plan::{Action, Bounds, Float, FunctionId, Position, Probe, Routine, Sync, SyncKind, Team, Work};
 use lanewise_ptx::op::{Op, Shuffle, WarpOp};
 use lanewise_ptx::{Operand, Register, Type};
 use lanewise_trace::EngineError;
 
 use super::operand::{parts_of, register_type};
-use super::stream::{MAX_HELD_WORDS, ends_batch};
-use super::{Context, pack, unsupported};
+use super::stream::MAX_HELD_WORDS;
+use super::{Context, PlanCopy, pack, unsupported};
 
 pub struct LoweredFunction {
     /// Its member of `Frames`, if it waits.
@@ -30,9 +30,11 @@ enum Lifetime {
 
 pub struct Writer<'a> {
     pub(super) context: &'a Context<'a>,
+    pub(super) copy: &'a PlanCopy<'a>,
     pub id: FunctionId,
-    pub function: &'a Function,
-    pub site: Site,
+    pub routine: &'a Routine,
+    /// Of the task being lowered.
+    pub position: Position,
     /// How many words of the trace wait to be written.
     pub n_held: usize,
     body: String,
@@ -41,24 +43,36 @@ pub struct Writer<'a> {
     n_waits: u32,
 }
 
-pub(super) fn lower(context: &Context, id: FunctionId) -> Result<LoweredFunction, EngineError> {
-    let function = &context.job.plan[id];
-    let lifetimes = vec![Lifetime::Unused; function.registers.len()];
+pub(super) fn lower(context: &Context, copy: &PlanCopy, id: FunctionId) -> Result<LoweredFunction, EngineError> {
+    let routine = copy.code.routine(id);
+    let lifetimes = vec![Lifetime::Unused; routine.function.registers.len()];
     let mut writer = Writer {
         context,
+        copy,
         id,
-        function,
-        site: Site(0),
+        routine,
+        position: Position::default(),
         n_held: 0,
         body: String::new(),
         lifetimes,
         stretch: 0,
         n_waits: 0,
     };
-    for step in &function.steps {
-        writer.site = step.site;
-        writer.write_held(ends_batch(&step.action));
-        writer.action(&step.action).ok_or_else(|| unsupported(describe(&step.action), step.site))?;
+    for (index, task) in routine.tasks.iter().enumerate() {
+        writer.position = task.position;
+        let action = match &task.work {
+            Work::Action(action) => action,
+            Work::Count(counter) => {
+                writer.line(format!("arrive(s->control, s->block, {});", counter.0));
+                continue;
+            }
+            Work::Renew(_) => continue,
+        };
+        let is_proven = id == FunctionId(0) && copy.proofs.guards.contains(&index);
+        writer.write_held_before(action);
+        writer
+            .action(action, task.likely.as_ref(), is_proven)
+            .ok_or_else(|| unsupported(describe(action), task.position.site))?;
     }
     Ok(writer.finish())
 }
@@ -86,9 +100,20 @@ impl Writer<'_> {
         format!("r{}", register.0)
     }
 
+    /// The key of the innermost call in progress on a line of the user's.
+    pub fn caller_key(&self) -> String {
+        let inlined = self.position.caller.and_then(|call| self.context.keys.of_caller(call));
+        inlined.map_or("caller".into(), |key| format!("{key}u"))
+    }
+
     /// The key of this site and its caller, with no event.
     pub fn key(&self) -> String {
-        format!("caller + {}u", self.context.keys.of_site(self.site))
+        format!("{} + {}u", self.caller_key(), self.context.keys.of_site(self.position.site))
+    }
+
+    /// How much of the stack is in use. A callee's frame begins there.
+    pub fn live_bytes(&self) -> String {
+        format!("base + {}u", self.position.live_bytes)
     }
 
     /// The statement that leaves off to wait, and the label that the function then goes on from.
@@ -96,7 +121,7 @@ impl Writer<'_> {
         self.n_waits += 1;
         self.stretch += 1;
         (
-            format!("{{ frames->f{}.resume = {}; goto wait; }}", self.id.0, self.n_waits),
+            format!("{{ frames->{}.resume = {}; goto wait; }}", self.copy.name_of(self.id), self.n_waits),
             format!("resume{}:;", self.n_waits),
         )
     }
@@ -111,7 +136,7 @@ impl Writer<'_> {
     }
 
     /// `None` for a step that has no lowering.
-    fn action(&mut self, action: &Action) -> Option<()> {
+    fn action(&mut self, action: &Action, likely: Option<&Bounds>, is_proven: bool) -> Option<()> {
         match action {
             Action::Label(label) => {
                 self.stretch += 1;
@@ -138,8 +163,9 @@ impl Writer<'_> {
             Action::Trap => self.trap(),
             Action::Call(call) => self.call(call)?,
             Action::Compute(instruction) => self.compute(instruction)?,
-            Action::Access(access) => self.access(access)?,
+            Action::Access(access) => self.access(access, likely, is_proven)?,
             Action::Sync(sync) => self.sync(sync)?,
+            Action::Probe(Probe::Require { .. }) if is_proven => {}
             Action::Probe(probe) => self.probe(probe)?,
         }
         Some(())
@@ -148,7 +174,7 @@ impl Writer<'_> {
     /// Whether the entry only calls the kernel's body, whose return has then set the work-item's state.
     fn has_stub_entry(&self) -> bool {
         let is_control = |action: &&Action| matches!(action, Action::Call(_) | Action::Jump { .. } | Action::Sync(_));
-        let control: Vec<_> = self.function.steps.iter().map(|step| &step.action).filter(is_control).collect();
+        let control: Vec<_> = self.routine.actions().filter(is_control).collect();
         matches!(control[..], [Action::Call(lanewise_plan::Call { callee: lanewise_plan::Callee::Function(_), .. })])
     }
 
@@ -194,18 +220,14 @@ impl Writer<'_> {
     }
 
     fn probe(&mut self, probe: &Probe) -> Option<()> {
-        let request = self.context.job.request;
         match probe {
-            Probe::Enter(segment) => self.append(&segment.0.to_string()),
+            Probe::Enter(segment) => self.enter(*segment),
             Probe::Log { value, .. } => {
                 let name = self.note(*value, false);
-                let bits = self.function.registers[value.index()].bits();
+                let bits = self.routine.function.registers[value.index()].bits();
                 if bits == 64 { self.append_wide(&name) } else { self.append(&name) }
             }
-            Probe::Arrive(stop) if request.count_hits => {
-                self.line(format!("arrive(s->control, s->block, {});", stop.0))
-            }
-            Probe::Nan { result, operands } if request.checks.nan => {
+            Probe::Nan { result, operands } => {
                 for (event, made, inherited) in [("Nan", ">", ">"), ("Infinity", "==", ">=")] {
                     let mut test = self.beside_infinity(result, made)?;
                     for operand in operands {
@@ -218,7 +240,8 @@ impl Writer<'_> {
                 let [holds, value] = [*holds, *value].map(|register| self.note(register, false));
                 self.line(format!("if (!{holds}) fault(s, {} + Unmet, {value});", self.key()));
             }
-            Probe::Arrive(_) | Probe::Nan { .. } | Probe::Note(_) => {}
+            // The planner has made counts of the arrivals that are wanted, and notes are read from traces.
+            Probe::Arrive(_) | Probe::Note(_) => {}
             Probe::Fuel => self.line(format!("if (burn(s, {})) return true;", self.key())),
             Probe::Peek { value, readable, address, bytes } => self.peek(*value, *readable, *address, *bytes)?,
             Probe::Test { holds } => {
@@ -230,24 +253,24 @@ impl Writer<'_> {
     }
 
     fn finish(self) -> LoweredFunction {
-        let id = self.id.0;
-        let waits = self.context.graph.waits[self.id.index()];
+        let name = self.copy.name_of(self.id);
+        let waits = self.copy.graph.waits(self.id);
         let (mut declarations, mut fields, mut restores, mut saves) = <(String, String, String, String)>::default();
-        for (index, (lifetime, &ty)) in self.lifetimes.iter().zip(&self.function.registers).enumerate() {
+        for (index, (lifetime, &ty)) in self.lifetimes.iter().zip(&self.routine.function.registers).enumerate() {
             let ty = register_type(ty);
             if *lifetime != Lifetime::Unused {
                 declarations += &format!("  {ty} r{index} = 0;\n");
             }
             if *lifetime == Lifetime::Long {
                 fields += &format!(" {ty} r{index};");
-                restores += &format!("    r{index} = frames->f{id}.r{index};\n");
-                saves += &format!("  frames->f{id}.r{index} = r{index};\n");
+                restores += &format!("    r{index} = frames->{name}.r{index};\n");
+                saves += &format!("  frames->{name}.r{index} = r{index};\n");
             }
         }
         declarations.extend((0..MAX_HELD_WORDS).map(|at| format!("  uint held{at};\n")));
-        let heading = format!("bool f{id}(Item *s, Frames *frames, uint caller, uchar *in, uchar *out)");
+        let heading = format!("bool {name}(Item *s, Frames *frames, uint caller, uint base, uchar *in, uchar *out)");
         let body = &self.body;
-        let inlining = self.context.graph.inlining(self.id);
+        let inlining = self.copy.graph.inlining(self.id);
         if !waits {
             let definition = format!("{inlining} {heading} {{\n{declarations}{body}}}\n\n");
             return LoweredFunction { frame: String::new(), frame_bytes: 0, definition };
@@ -255,15 +278,15 @@ impl Writer<'_> {
         let jumps: String =
             (1..=self.n_waits).map(|wait| format!("    if (resume == {wait}) goto resume{wait};\n")).collect();
         let words = |offsets: Vec<u64>| offsets[offsets.len() - 1] / 8 + 1;
-        let n_in = if id == 0 { 1 } else { words(pack(&self.function.parameters, 0)) };
-        let n_out = words(pack(&self.function.result, 0));
+        let n_in = if self.id == FunctionId(0) { 1 } else { words(pack(&self.routine.function.parameters, 0)) };
+        let n_out = words(pack(&self.routine.function.result, 0));
         let n_saved = self.lifetimes.iter().filter(|&&lifetime| lifetime == Lifetime::Long).count() as u64;
         LoweredFunction {
             frame_bytes: 8 * (n_in + n_out + 1 + n_saved),
-            frame: format!("  struct {{ ulong in[{n_in}], out[{n_out}]; uint resume;{fields} }} f{id};\n"),
+            frame: format!("  struct {{ ulong in[{n_in}], out[{n_out}]; uint resume;{fields} }} {name};\n"),
             definition: format!(
-                "{inlining} {heading} {{\n{declarations}  uint resume = frames->f{id}.resume;\n  if (resume != 0) {{\n    \
-                 frames->f{id}.resume = 0;\n{restores}{jumps}  }}\n{body}wait:\n{saves}  return true;\n}}\n\n"
+                "{inlining} {heading} {{\n{declarations}  uint resume = frames->{name}.resume;\n  if (resume != 0) {{\n    \
+                 frames->{name}.resume = 0;\n{restores}{jumps}  }}\n{body}wait:\n{saves}  return true;\n}}\n\n"
             ),
         }
     }

@@ -1,75 +1,69 @@
-//! What follows from who calls whom. OpenCL has no recursion, so every frame has a fixed place in the stack.
+//! What follows from who calls whom in one copy of the plan. OpenCL has no recursion, so the stack has a known depth.
 
-use lanewise_plan::{Action, Call, Callee, Function, FunctionId, Plan, Site, SyncKind};
+use lanewise_plan::{Action, Call, Callee, FunctionId, Routine, Runnable, SyncKind, Task};
+use rustc_hash::FxHashMap;
 
-use super::pack;
+#[derive(Clone, Copy, Default)]
+struct Node {
+    /// Whether it or a callee waits for other work-items.
+    waits: bool,
+    /// Its frame and the deepest of its callees'.
+    stack_bytes: u64,
+    n_calls: u32,
+}
 
 pub struct Graph {
     pub callees_first: Vec<FunctionId>,
-    /// For each function, whether it or a callee waits for other work-items.
-    pub waits: Vec<bool>,
-    /// For each function, where each of its locals starts in the stack, and then where the last ends.
-    pub frames: Vec<Vec<u64>>,
-    /// The calls on the user's own lines, in order.
-    pub user_calls: Vec<Site>,
-    n_calls: Vec<u32>,
+    nodes: FxHashMap<FunctionId, Node>,
 }
 
-fn calls(function: &Function) -> impl Iterator<Item = (Site, FunctionId)> {
-    function.steps.iter().filter_map(|step| match step.action {
-        Action::Call(Call { callee: Callee::Function(callee), .. }) => Some((step.site, callee)),
+pub fn is_wait(action: &Action) -> bool {
+    matches!(action, Action::Sync(sync) if sync.kind != SyncKind::Fence)
+}
+
+fn calls(routine: &Routine) -> impl Iterator<Item = (&Task, FunctionId)> {
+    routine.tasks.iter().filter_map(|task| match task.action()? {
+        &Action::Call(Call { callee: Callee::Function(callee), .. }) => Some((task, callee)),
         _ => None,
     })
 }
 
 impl Graph {
-    pub fn new(plan: &Plan) -> Self {
-        let all_calls = || plan.functions.iter().flat_map(calls);
-        let n_functions = plan.functions.len();
-        let mut n_callers = vec![0; n_functions];
-        all_calls().for_each(|(_, callee)| n_callers[callee.index()] += 1);
-        let n_calls = n_callers.clone();
+    pub fn new(code: &Runnable) -> Self {
+        let mut graph = Self { callees_first: Vec::new(), nodes: FxHashMap::default() };
+        graph.add(code, FunctionId(0));
+        graph
+    }
 
-        let mut ready: Vec<FunctionId> =
-            (0..n_functions as u32).map(FunctionId).filter(|id| n_callers[id.index()] == 0).collect();
-        let mut order = Vec::new();
-        let mut starts = vec![0; n_functions];
-        let mut frames = vec![Vec::new(); n_functions];
-        while let Some(id) = ready.pop() {
-            let frame = pack(&plan[id].locals, starts[id.index()]);
-            for (_, callee) in calls(&plan[id]) {
-                starts[callee.index()] = starts[callee.index()].max(frame[frame.len() - 1]);
-                n_callers[callee.index()] -= 1;
-                ready.extend((n_callers[callee.index()] == 0).then_some(callee));
-            }
-            frames[id.index()] = frame;
-            order.push(id);
+    /// Notes one more call of a function.
+    fn add(&mut self, code: &Runnable, id: FunctionId) -> Node {
+        if let Some(known) = self.nodes.get_mut(&id) {
+            known.n_calls += 1;
+            return *known;
         }
-        order.reverse();
+        let routine = code.routine(id);
+        let mut node =
+            Node { waits: routine.actions().any(is_wait), stack_bytes: routine.frame_bytes.into(), n_calls: 1 };
+        for (call, callee) in calls(routine) {
+            let callee = self.add(code, callee);
+            node.waits |= callee.waits;
+            node.stack_bytes = node.stack_bytes.max(u64::from(call.position.live_bytes) + callee.stack_bytes);
+        }
+        self.callees_first.push(id);
+        self.nodes.insert(id, node);
+        node
+    }
 
-        let mut waits = vec![false; n_functions];
-        for &id in &order {
-            let is_wait = |action: &Action| matches!(action, Action::Sync(sync) if sync.kind != SyncKind::Fence);
-            waits[id.index()] = plan[id].steps.iter().any(|step| is_wait(&step.action))
-                || calls(&plan[id]).any(|(_, callee)| waits[callee.index()]);
-        }
-        let mut user_calls: Vec<Site> =
-            all_calls().map(|(site, _)| site).filter(|&site| plan[site].user_line.is_some()).collect();
-        user_calls.sort_unstable();
-        Self { callees_first: order, waits, frames, user_calls, n_calls }
+    pub fn waits(&self, function: FunctionId) -> bool {
+        self.nodes[&function].waits
     }
 
     /// A function that is called from one place costs nothing to inline, and then the work-item's state stays in registers.
     pub fn inlining(&self, function: FunctionId) -> &'static str {
-        if self.n_calls[function.index()] <= 1 { "INLINE" } else { "static" }
-    }
-
-    /// How much of the stack is live while the function runs.
-    pub fn live_bytes(&self, function: FunctionId) -> u64 {
-        self.frames[function.index()].last().copied().unwrap_or(0)
+        if self.nodes[&function].n_calls == 1 { "INLINE" } else { "static" }
     }
 
     pub fn stack_bytes(&self) -> u64 {
-        self.callees_first.iter().map(|&function| self.live_bytes(function)).max().unwrap_or(0)
+        self.nodes[&FunctionId(0)].stack_bytes
     }
 }

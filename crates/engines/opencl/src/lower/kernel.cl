@@ -13,9 +13,9 @@
 #define WAITS(state) (EVENT(state) == AtBarrier || EVENT(state) == AtSubGroup)
 #define UNTRACED (~0u)
 
-typedef struct { uint n_blocks, first_thread, n_threads, room; } Directory;
+typedef struct { uint n_blocks, first_thread, n_threads, room, window_entry; } Directory;
 
-// The traced blocks, and then each stream's length and ending.
+// The traced blocks, each stream's length and ending, and a window's opening bits.
 INLINE global uint *words_of(global Directory *directory) { return (global uint *)(directory + 1); }
 
 // What a group's work-items tell each other. The host gives room only for the arrays that the plan uses.
@@ -29,7 +29,7 @@ typedef struct {
 // A work-item's part in the rendezvous. `own` is its index in its group.
 typedef struct {
     uint own, stream, round, n_barriers;
-    bool may_run;
+    bool may_run, is_traced;
 } Seat;
 
 PHASE void begin(Item *s, Seat *seat, local Board *board, global Directory *directory, global uint *streams) {
@@ -40,13 +40,17 @@ PHASE void begin(Item *s, Seat *seat, local Board *board, global Directory *dire
     s->state = Stopped;
     seat->stream = UNTRACED;
     seat->may_run = !is_stopped(s->control);
-    for (uint index = 0; IS_TRACING && index < directory->n_blocks; ++index) {
+    for (uint index = 0; HAS_TRACED && index < directory->n_blocks; ++index) {
         if (words_of(directory)[index] != s->block) continue;
         // A traced block starts even after a hang, since on a CPU it may not have had its turn before.
-        seat->may_run = true;
+        seat->may_run = seat->is_traced = true;
         if (own - directory->first_thread >= directory->n_threads) continue;
         seat->stream = index * directory->n_threads + own - directory->first_thread;
-        s->room = directory->room, s->stream = streams + (ulong)seat->stream * s->room;
+        s->room = s->window_room = directory->room;
+        s->stream = s->table = streams + (ulong)seat->stream * (TABLE_WORDS + s->room);
+        s->entries = directory->window_entry;
+        s->opening_bits = words_of(directory) + directory->n_blocks * (1 + 2 * directory->n_threads);
+        for (uint word = 0; word < TABLE_WORDS; ++word) s->table[word] = 0;
     }
     if (s->tid[0] >= LOCAL_SIZE(s, 0) || s->tid[1] >= LOCAL_SIZE(s, 1) || s->tid[2] >= LOCAL_SIZE(s, 2)) {
         s->state = Absent, seat->may_run = false;
@@ -61,7 +65,12 @@ PHASE void advance(Item *s, Frames *frames, Seat *seat, local Board *board) {
     if (seat->may_run) {
         // Nothing else can point at a copy, so it stays in registers.
         Item copy = *s;
-        f0(&copy, frames, 0, 0, 0);
+#if HAS_TRACED
+        if (!HAS_PLAIN || seat->is_traced) traced0(&copy, frames, 0, 0, 0, 0);
+#endif
+#if HAS_PLAIN
+        if (!HAS_TRACED || !seat->is_traced) plain0(&copy, frames, 0, 0, 0, 0);
+#endif
         *s = copy;
     }
     if (!WAITS_ANYWHERE) return;
@@ -110,7 +119,7 @@ PHASE void finish(Item *s, Seat *seat, global Directory *directory) {
     if (seat->stream == UNTRACED) return;
     global uint *end = words_of(directory) + directory->n_blocks + 2 * seat->stream;
     uint event = EVENT(s->state);
-    end[0] = directory->room - s->room;
+    end[0] = TABLE_WORDS + (s->entries == 0 ? directory->room - s->room : 0);
     end[1] = s->is_cut ? EndingCut : event == Finished || event == Absent ? EndingFinished : event == Trap ? EndingFaulted : EndingStopped;
 }
 

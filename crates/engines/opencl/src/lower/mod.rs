@@ -1,5 +1,5 @@
-//! Lowers a plan to OpenCL C: registers become variables and labels stay labels. The text depends on the launch's
-//! shape and addresses but not on its values, so a vendor's cache serves launches that differ only in those.
+//! Lowers a plan to OpenCL C: registers become variables and labels stay labels. Where only some groups are traced, the
+//! text holds the plan twice, and each group picks a copy. It does not depend on which those are.
 
 mod access;
 mod call;
@@ -11,14 +11,14 @@ mod operand;
 mod stream;
 mod survey;
 
-use lanewise_plan::{Action, Probe, REFUSED, Site, SyncKind};
+use lanewise_plan::{Action, FunctionId, Probe, Proofs, REFUSED, Runnable, Site, SyncKind};
 use lanewise_ptx::{Space, Variable};
-use lanewise_trace::{EngineError, Job, Shadow};
+use lanewise_trace::{Copies, EngineError, Job, PassTable, Shadow, Tracing};
 
 use crate::control::{Control, Keys, Needs};
 use crate::memory::{ALIGNMENT, Memory};
 use crate::record::ENDINGS;
-use graph::Graph;
+use graph::{Graph, is_wait};
 
 pub const KERNEL: &str = "lanewise_probed";
 /// A host cannot reach a running kernel on every device, so these stand in for the time limit. Each takes seconds.
@@ -45,10 +45,28 @@ pub struct Lowered {
 struct Context<'a> {
     job: Job<'a>,
     memory: &'a Memory,
-    graph: Graph,
+    copies: Vec<PlanCopy<'a>>,
+    pass_table: &'a PassTable,
+    /// Whether any work-item waits for another.
+    waits: bool,
     keys: Keys,
     is_gpu: bool,
     shadow: Option<Shadow>,
+}
+
+/// The code for the groups that are traced, or for the rest.
+struct PlanCopy<'a> {
+    is_traced: bool,
+    code: &'a Runnable,
+    proofs: &'a Proofs,
+    graph: Graph,
+}
+
+impl PlanCopy<'_> {
+    /// Of a function, and of its member of `Frames`.
+    fn name_of(&self, id: FunctionId) -> String {
+        format!("{}{}", if self.is_traced { "traced" } else { "plain" }, id.0)
+    }
 }
 
 fn unsupported(what: impl Into<String>, site: Site) -> EngineError {
@@ -86,8 +104,12 @@ impl Context<'_> {
         self.has(|action| matches!(action, Action::Sync(sync) if matches!(sync.kind, SyncKind::Warp { .. } | SyncKind::Team(_))))
     }
 
-    fn is_tracing(&self) -> bool {
-        !self.job.request.traced_blocks.is_empty() || self.job.request.trace_first_fault
+    fn holds_copy(&self, is_traced: bool) -> bool {
+        self.copies.iter().any(|copy| copy.is_traced == is_traced)
+    }
+
+    fn stack_bytes(&self) -> u64 {
+        self.copies.iter().map(|copy| copy.graph.stack_bytes()).max().unwrap_or(0)
     }
 
     fn defines(&self) -> String {
@@ -103,14 +125,19 @@ impl Context<'_> {
             ("FUEL", launch.fuel.unwrap_or(USUAL_FUEL)),
             ("BARRIER_FUEL", launch.fuel.unwrap_or(USUAL_BARRIER_FUEL)),
             ("SHARED_WORDS", memory.shared_bytes.div_ceil(8).max(1) as u32),
-            ("STACK_WORDS", self.graph.stack_bytes().div_ceil(8).max(1) as u32),
+            ("STACK_WORDS", self.stack_bytes().div_ceil(8).max(1) as u32),
             ("HAS_SHARED", (memory.shared_bytes > 0).into()),
-            ("WAITS_ANYWHERE", self.graph.waits[0].into()),
+            ("WAITS_ANYWHERE", self.waits.into()),
             ("HAS_SUB_GROUP_SYNCS", self.has_sub_group_syncs().into()),
             ("CHECKS_SYNC", request.checks.sync.into()),
             ("SIGNS", self.signs().into()),
             ("IS_GPU", self.is_gpu.into()),
-            ("IS_TRACING", self.is_tracing().into()),
+            ("HAS_TRACED", self.holds_copy(true).into()),
+            ("HAS_PLAIN", self.holds_copy(false).into()),
+            ("TABLE_WORDS", self.pass_table.n_words()),
+            ("TABLE_TIME", PassTable::TIME),
+            ("TABLE_COUNT", PassTable::COUNT),
+            ("TABLE_PASS", PassTable::PASS),
         ];
         let regions = memory.regions().map(|(region, offset)| {
             let start = region.addresses.start;
@@ -137,13 +164,13 @@ impl Context<'_> {
     }
 
     fn check_private_memory(&self, frame_bytes: u64) -> Result<(), EngineError> {
-        let has_barrier = self.graph.waits[0] || self.memory.shared_bytes > 0;
+        let has_barrier = self.waits || self.memory.shared_bytes > 0;
         let share = if has_barrier && !self.is_gpu {
             MAX_CPU_GROUP_BYTES / self.job.launch.block.count().max(1)
         } else {
             u64::MAX
         };
-        match (self.graph.stack_bytes() + frame_bytes, share.min(MAX_PRIVATE_BYTES)) {
+        match (self.stack_bytes() + frame_bytes, share.min(MAX_PRIVATE_BYTES)) {
             (bytes, limit) if bytes > limit => Err(EngineError::Refused(format!(
                 "each work-item needs {bytes} bytes of private memory, and in a group of this size the device has {limit}"
             ))),
@@ -162,18 +189,40 @@ impl Context<'_> {
     }
 }
 
-pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineError> {
+/// What one launch is lowered for.
+#[derive(Clone, Copy)]
+pub struct Build<'a> {
+    pub job: Job<'a>,
+    pub memory: &'a Memory,
+    pub copies: &'a Copies,
+    pub pass_table: &'a PassTable,
+    pub tracing: Tracing,
+    pub is_gpu: bool,
+}
+
+pub fn lower(Build { job, memory, copies, pass_table, tracing, is_gpu }: Build) -> Result<Lowered, EngineError> {
     let Job { plan, launch, request, .. } = job;
-    let graph = Graph::new(plan);
-    let keys = Keys::new(plan, graph.user_calls.clone())
-        .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?;
-    let context = Context { job, memory, graph, keys, is_gpu, shadow: survey::shadow(job, memory) };
+    let copy = |&is_traced: &bool| {
+        let code = copies.get(is_traced);
+        PlanCopy { is_traced, code, proofs: copies.proofs(is_traced), graph: Graph::new(code) }
+    };
+    let context = Context {
+        job,
+        memory,
+        copies: tracing.copies().iter().map(copy).collect(),
+        pass_table,
+        waits: plan.functions.iter().flat_map(|function| &function.steps).any(|step| is_wait(&step.action)),
+        keys: Keys::new(plan)
+            .ok_or_else(|| EngineError::Refused("the kernel is too large for the opencl engine".into()))?,
+        is_gpu,
+        shadow: survey::shadow(job, copies.get(false), memory),
+    };
 
     let arguments = context.arguments();
     let is_tested = context.has(|action| matches!(action, Action::Probe(Probe::Test { .. })));
     let control = Control::new(&Needs {
         argument_bytes: arguments.len(),
-        counted_stops: if request.count_hits { plan.stops.len() } else { 0 },
+        n_counters: if request.count_hits { copies.counters().count() } else { 0 },
         tested_blocks: if is_tested { launch.grid.count() as usize } else { 0 },
         signed_blocks: if context.signs() { launch.grid.count() as usize } else { 0 },
         n_cells: context.shadow.as_ref().map_or(0, |shadow| shadow.n_cells as usize),
@@ -183,11 +232,13 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
     let mut frames = String::new();
     let mut functions = String::new();
     let mut frame_bytes = 0;
-    for &id in &context.graph.callees_first {
-        let lowered = function::lower(&context, id)?;
-        frames += &lowered.frame;
-        functions += &lowered.definition;
-        frame_bytes += lowered.frame_bytes;
+    for copy in &context.copies {
+        for &id in &copy.graph.callees_first {
+            let lowered = function::lower(&context, copy, id)?;
+            frames += &lowered.frame;
+            functions += &lowered.definition;
+            frame_bytes += lowered.frame_bytes;
+        }
     }
     context.check_private_memory(frame_bytes)?;
     let source = format!(
@@ -199,7 +250,7 @@ pub fn lower(job: Job, memory: &Memory, is_gpu: bool) -> Result<Lowered, EngineE
         include_str!("kernel.cl"),
     );
     let has_sub_group_syncs = context.has_sub_group_syncs();
-    let board_words = 3 + launch.block.count() * (u64::from(context.graph.waits[0]) + u64::from(has_sub_group_syncs));
+    let board_words = 3 + launch.block.count() * (u64::from(context.waits) + u64::from(has_sub_group_syncs));
     let local_bytes = [memory.shared_bytes.max(8), 4 * board_words];
     Ok(Lowered {
         source,

@@ -1,6 +1,7 @@
 //! Reads and writes operands. A register is an unsigned variable that holds bits; a value is read from it as `int`,
 //! `uint`, `long`, `ulong`, `float` or `double`, so that C's promotions change nothing. A half is read as a float.
 
+use lanewise_plan::FRAME;
 use lanewise_ptx::op::Special;
 use lanewise_ptx::{Operand, Type};
 use lanewise_trace::Owner;
@@ -57,19 +58,15 @@ pub fn to_bits(value: &str, ty: Type) -> Option<String> {
 }
 
 impl Writer<'_> {
-    /// Where one of this function's local variables starts in the stack.
-    pub fn local_offset(&self, name: &str) -> Option<u64> {
-        let index = self.function.locals.iter().position(|local| local.name == name)?;
-        Some(self.context.graph.frames[self.id.index()][index])
-    }
-
-    /// In the variable's own space, or else generic.
-    pub fn address_of(&self, name: &str, generic: bool) -> Option<u64> {
+    /// The address of a byte of a variable, in the variable's own space, or else generic.
+    pub fn address_of(&self, name: &str, offset: i64, generic: bool) -> Option<String> {
         let memory = self.context.memory;
-        let window = if generic { memory.layout.local_window.start } else { 0 };
-        self.local_offset(name)
-            .map(|offset| window + offset)
-            .or_else(|| memory.address_of(&Owner::Variable(name.into()), generic))
+        if name == FRAME {
+            let window = if generic { memory.layout.local_window.start } else { 0 };
+            return Some(format!("(base + {:#x}ul)", window.wrapping_add_signed(offset)));
+        }
+        let start = memory.address_of(&Owner::Variable(name.into()), generic)?;
+        Some(format!("{:#x}ul", start.wrapping_add_signed(offset)))
     }
 
     fn special(&self, register: Special) -> Option<String> {
@@ -100,7 +97,7 @@ impl Writer<'_> {
             Operand::F32(bits) => (*bits).into(),
             Operand::F64(bits) if ty.bits() == 32 => (f64::from_bits(*bits) as f32).to_bits().into(),
             Operand::F64(bits) => *bits,
-            Operand::Symbol(name, offset) => self.address_of(name, false)?.wrapping_add_signed(*offset),
+            Operand::Symbol(name, offset) => return self.address_of(name, *offset, false),
             _ => return None,
         };
         Some(format!("{literal:#x}ul"))

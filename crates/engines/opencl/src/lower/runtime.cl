@@ -32,6 +32,9 @@ typedef struct {
     global uint *control, *stream;
     uint tid[3], ctaid[3], block, thread;
     uint room, fuel, tries;
+    // For a window: its table of last passes, the segments that count, the entries to come, and the room it will have.
+    global uint *table, *opening_bits;
+    uint entries, time, window_room;
     // Hashes, for a survey.
     uint syncs, doings;
     bool is_cut, has_matched;
@@ -66,8 +69,19 @@ INLINE bool has_room(Item *s, uint words) {
 
 INLINE global uint *take(Item *s, uint words) { return s->room -= words, (s->stream += words) - words; }
 
-OUTLINE void arrive(global uint *control, uint block, uint stop) {
-    global uint *count = control + HITS_AT + 2 * (block % HIT_COPIES * N_STOPS + stop);
+// Until the window opens, a segment's words go to its own entry in the table.
+INLINE void await_window(Item *s, uint segment, uint start) {
+    if (s->entries == 0) return;
+    s->entries -= s->opening_bits[segment / 32] >> segment % 32 & 1;
+    s->stream = s->table + TABLE_WORDS, s->room = s->window_room;
+    if (s->entries == 0) return;
+    global uint *entry = s->table + start;
+    entry[TABLE_TIME] = s->time = add_sat(s->time, 1u), ++entry[TABLE_COUNT];
+    s->stream = entry + TABLE_PASS, s->room = ~0u;
+}
+
+OUTLINE void arrive(global uint *control, uint block, uint counter) {
+    global uint *count = control + HITS_AT + 2 * (block % HIT_COPIES * N_COUNTERS + counter);
     if (atomic_inc(count) == ~0u) atomic_inc(count + 1);
 }
 

@@ -1,6 +1,6 @@
 //! The probes of a [`lanewise_trace::Survey`].
 
-use lanewise_plan::Access;
+use lanewise_plan::{Access, Runnable};
 use lanewise_ptx::Space;
 use lanewise_trace::{Cell, Job, Owner, Shadow, Touching};
 
@@ -8,7 +8,7 @@ use super::Context;
 use super::function::Writer;
 use crate::memory::Memory;
 
-pub fn shadow(job: Job, memory: &Memory) -> Option<Shadow> {
+pub fn shadow(job: Job, untraced: &Runnable, memory: &Memory) -> Option<Shadow> {
     let regions = memory.layout.regions.iter().filter(|region| region.space == Space::Global);
     let variables: Vec<_> = regions
         .filter_map(|region| match &region.owner {
@@ -16,13 +16,12 @@ pub fn shadow(job: Job, memory: &Memory) -> Option<Shadow> {
             _ => None,
         })
         .collect();
-    let steps = job.plan.functions.iter().flat_map(|function| &function.steps);
-    Shadow::of(job, steps.map(|step| &step.action), &variables)
+    Shadow::of(job, untraced.routines().flat_map(|(_, routine)| routine.actions()), &variables)
 }
 
 impl Context<'_> {
     pub(super) fn signs(&self) -> bool {
-        self.shadow.is_some() && (self.graph.waits[0] || self.memory.shared_bytes > 0)
+        self.shadow.is_some() && (self.waits || self.memory.shared_bytes > 0)
     }
 
     pub(super) fn survey_runtime(&self) -> String {

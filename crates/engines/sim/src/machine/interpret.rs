@@ -4,9 +4,9 @@ use lanewise_trace::{Ending, FaultKind};
 
 use super::warp::{Group, State, Warp};
 use super::{Block, CHECK_INTERVAL, Halt, POLL_COST, access};
-use crate::code::{Kind, Node, Op};
+use crate::code::{Arms, Kind, Node, Op};
 use crate::memory::local_address;
-use crate::rows::{Row, RowId, any_lane, lanes_where, split};
+use crate::rows::{Registers, Row, RowId, any_lane, lanes_where, split};
 
 /// Each reading of a clock is this much later than the last, so that a loop that waits for one ends.
 const CLOCK_TICKS: u64 = 1 << 10;
@@ -42,6 +42,24 @@ impl Block<'_, '_> {
         let has_changed_memory = self.code.is_steered_by_memory && (self.has_changed_shared || self.has_changed_global);
         self.scratch.lap.is_watched = !has_changed_memory;
         !has_changed_memory && self.scratch.lap.is_complete(warp, self.code, lanes, pc)
+    }
+
+    /// For an operation that only computes or counts, in the selected lanes.
+    #[inline(always)]
+    fn compute(&mut self, op: &Op, registers: &mut Registers) {
+        match op {
+            Op::Compute(kernel, rows) => (kernel.run)(rows, registers),
+            &Op::Move { to, from } => {
+                let row = *registers.get(from);
+                registers.set(to, &row);
+            }
+            Op::Count(counter) => {
+                let hits = &mut self.out.hits[counter.0 as usize];
+                hits.threads += u64::from(registers.lanes.count_ones());
+                hits.warps += 1;
+            }
+            _ => unreachable!("no other operation is given"),
+        }
     }
 
     /// Puts the lanes that have no fuel left last among the warp's groups.
@@ -129,11 +147,7 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                 continue;
             }
             match op {
-                Op::Compute(..) => {}
-                &Op::Move { to, from } => {
-                    let row = *warp.registers.get(from);
-                    warp.registers.set(to, &row);
-                }
+                Op::Compute(..) | Op::Move { .. } | Op::Count(_) => block.compute(op, &mut warp.registers),
                 &Op::LoadLocal { to, word } => {
                     if checks_locals {
                         block.observer.read_local(warp.index, group.lanes, local_address(4 * word))?;
@@ -147,23 +161,33 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                     warp.local[word as usize].blend(warp.registers.get(from), &warp.registers.mask);
                 }
                 &Op::Jump(target) => pc = target,
-                &Op::Branch { predicate, target, is_negated } => {
+                &Op::Branch { predicate, target, is_negated, arms } => {
                     let taken =
                         group.lanes & (warp.registers.get(predicate).nonzero() ^ u32::from(is_negated).wrapping_neg());
                     if taken == group.lanes {
                         pc = target;
-                    } else if taken != 0 {
+                    } else if taken == 0 {
+                        continue;
+                    } else if let Some(Arms { first_end, join }) = arms.filter(|arms| arms.join <= limit) {
+                        for (lanes, start, end) in [(group.lanes & !taken, pc, first_end), (taken, target, join)] {
+                            warp.registers.select(group.frame.rows.0, lanes, !0);
+                            for op in &ops[start as usize..end as usize] {
+                                block.compute(op, &mut warp.registers);
+                            }
+                        }
+                        warp.registers.select(
+                            group.frame.rows.0,
+                            group.lanes,
+                            block.scratch.rendezvous.live(warp.index),
+                        );
+                        pc = join;
+                    } else {
                         // The lanes that go further wait, and the rest run on until they get there.
                         let (waiting, later) = if target > pc { (taken, target) } else { (group.lanes & !taken, pc) };
-                        warp.groups.push(Group { pc: later, ..group.split(waiting) });
+                        warp.part(&mut group, waiting, later);
                         warp.registers.select(group.frame.rows.0, group.lanes, !0);
                         (pc, limit) = (pc.min(target), limit.min(later));
                     }
-                }
-                Op::Count(counter) => {
-                    let hits = &mut block.out.hits[counter.0 as usize];
-                    hits.threads += u64::from(group.lanes.count_ones());
-                    hits.warps += 1;
                 }
                 Op::Fuel => {
                     if any_lane(|lane| u32::from(warp.fuel[lane] == 0) & warp.registers.mask[lane]) {

@@ -170,6 +170,20 @@ impl Warp {
         Some((group, u32::MAX))
     }
 
+    /// Sends some of the running group's lanes ahead to an operation. Lanes that leave a loop one by one join those
+    /// that left before, so that groups stay few.
+    #[inline(always)]
+    pub fn part(&mut self, group: &mut Group, lanes: Lanes, pc: u32) {
+        let is_there = |other: &&mut Group| other.pc == pc && other.state == State::Ready && other.calls == group.calls;
+        match self.groups.iter_mut().find(is_there) {
+            Some(other) => {
+                other.lanes |= lanes;
+                group.lanes &= !lanes;
+            }
+            None => self.groups.push(Group { pc, ..group.split(lanes) }),
+        }
+    }
+
     /// A shortcut for a running group that has reached its limit: makes it the group to run next, and gives the new limit.
     /// `None` where groups are in different calls, and must be sorted in full.
     #[inline(always)]

@@ -2,6 +2,7 @@
 //! whose order decides which lanes run first.
 
 mod allocate;
+mod arms;
 mod locals;
 mod propagate;
 mod prune;
@@ -70,6 +71,7 @@ impl Linker {
             node.kind.targets_mut().iter_mut().for_each(|target| *target = labels[target]);
             self.emit(node, &rows);
         }
+        arms::mark(&mut self.code.ops, start as usize);
     }
 
     fn row(&mut self, word: Word, rows: &[u32]) -> RowId {
@@ -94,7 +96,9 @@ impl Linker {
             }
             Kind::Move => Op::Move { to: node.outs[0], from: node.ins[0] },
             Kind::Jump(target) => Op::Jump(target),
-            Kind::Branch { target, is_negated } => Op::Branch { predicate: node.ins[0], target, is_negated },
+            Kind::Branch { target, is_negated } => {
+                Op::Branch { predicate: node.ins[0], target, is_negated, arms: None }
+            }
             Kind::Fuel => Op::Fuel,
             Kind::Count(counter) => Op::Count(counter),
             Kind::LoadLocal(word) => Op::LoadLocal { to: node.outs[0], word },

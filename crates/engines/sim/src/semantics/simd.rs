@@ -334,6 +334,9 @@ fn comparison(relation: Relation, ty: Type) -> Option<Kernel> {
         Type::F64 => on_doubles(move |a, b| pick(a < b, a == b, a > b)),
         _ if ty.is_float() => return None,
         _ if relation == Relation::EQUAL && ty.bits() <= 32 => vector(|[a, b]| [(a == b).into()]),
+        _ if less == greater && less != equal && ty.bits() == 64 => {
+            vector(move |[a, a_high, b, b_high]| [u32::from((a ^ b) | (a_high ^ b_high) == 0) ^ less])
+        }
         _ if ty.bits() <= 32 => vector(move |[a, b]| pick(a ^ flip < b ^ flip, a == b, a ^ flip > b ^ flip)),
         _ => vector(move |[a, a_high, b, b_high]| {
             let is_less = (a_high ^ flip < b_high ^ flip) | ((a_high == b_high) & (a < b));

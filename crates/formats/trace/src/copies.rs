@@ -1,7 +1,37 @@
-//! The two copies of a plan that one launch can hold: for the blocks that are not traced, and for those that are.
+//! The two copies of a plan that one launch on a device can hold: for the blocks that are not traced, and for those that are.
 
+use lanewise_launch::Launch;
 use lanewise_plan::{Counters, Proofs, Runnable};
-use lanewise_trace::Job;
+
+use crate::Job;
+
+/// Which blocks are traced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracing {
+    None,
+    Some,
+    All,
+}
+
+impl Tracing {
+    /// `blocks` are distinct, and in the grid.
+    pub fn of(blocks: &[u64], launch: &Launch) -> Self {
+        match blocks.len() as u64 {
+            0 => Self::None,
+            traced if traced < launch.grid.count() => Self::Some,
+            _ => Self::All,
+        }
+    }
+
+    /// For each copy that the launch needs, whether it is the traced one.
+    pub fn copies(self) -> &'static [bool] {
+        match self {
+            Self::None => &[false],
+            Self::Some => &[false, true],
+            Self::All => &[true],
+        }
+    }
+}
 
 pub struct Copies {
     untraced: (Runnable, Proofs),
