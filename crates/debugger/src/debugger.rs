@@ -15,6 +15,7 @@ use crate::moment::Moment;
 use crate::provenance::witness::{find_witness, nearest_to};
 use crate::subject::Subject;
 use crate::subject::witnesses;
+use crate::windows::{NOT_REACHED_AGAIN, lacks_history};
 use crate::{Compiler, Error, Recorder, Recording};
 
 /// How many blocks keep their indexes.
@@ -289,19 +290,20 @@ impl Debugger {
         if !block.has(thread) || position >= block.path(thread).end() {
             return Err(unknown());
         }
-        if block.is_window() {
-            return Err(Error::Invalid(
-                "this moment is too far into the run for its history to be kept; stepping and the table still work here"
-                    .to_owned(),
-            ));
-        }
         let steps = block.subject.plan.steps_of(block.path(thread).at(position));
         let site = steps
             .iter()
             .map(|step| step.site)
             .find(|&candidate| site.is_none_or(|site| candidate == site))
             .ok_or_else(unknown)?;
-        Ok((block, thread, Point { position, site }))
+        let point = Point { position, site };
+        if matches!(text.parse()?, Moment::Stop { .. }) {
+            return (position >= block.start(thread)).then_some((block, thread, point)).ok_or_else(unknown);
+        }
+        let (block, point) = self
+            .with_statement(recorder, block, thread, point)?
+            .ok_or_else(|| Error::NotFound(NOT_REACHED_AGAIN.to_owned()))?;
+        Ok((block, thread, point))
     }
 
     pub(crate) fn cursor(&self, recorder: &dyn Recorder, moment: &str) -> Result<Cursor, Error> {
@@ -311,6 +313,11 @@ impl Debugger {
             (Moment::Fault { .. }, _) => Ok(Cursor::of_step(block, thread, point)?.on_line_of(point)),
             _ => Cursor::of_step(block, thread, point),
         }
+    }
+
+    /// For the questions that a window cannot answer.
+    pub(crate) fn cursor_with_history(&self, recorder: &dyn Recorder, moment: &str) -> Result<Cursor, Error> {
+        Some(self.cursor(recorder, moment)?).filter(|cursor| !cursor.block.is_window()).ok_or_else(lacks_history)
     }
 
     /// A moment's cursor and run, or else the first run.

@@ -51,7 +51,7 @@ pub use questions::matrices::{Matrices, MatricesRequest, MatrixElement, ProductP
 pub use questions::memory::{
     BufferInfo, BufferPage, BufferRequest, Difference, Differences, DifferencesRequest, values_match,
 };
-pub use questions::origin::{Operand, Origin, OriginRequest, SourceKind, WriterRequest};
+pub use questions::origin::{Operand, Origin, OriginRequest, SourceKind};
 pub use questions::overview::{CheckCoverage, Extent, FileHits, LineHits, Output, Overview, PrintedText};
 pub use questions::picture::{Picture, PictureRequest, Tile, TileMark};
 pub use questions::results::{BufferResult, ResultDifference, ResultsComparison};
@@ -63,6 +63,7 @@ pub use questions::table::{
 pub use questions::timeline::{Timeline, TimelineMark, TimelineRequest, Track};
 pub use questions::watch::{WatchRequest, Watched, Write, Writes, WritesRequest};
 pub use questions::what_if::WhatIf;
+pub use questions::writer::WriterRequest;
 pub use recorder::{Recorder, Recording};
 pub use subject::facts::Compiler;
 pub use suppression::Suppressions;

@@ -1,5 +1,5 @@
 //! Reaches the moments that no trace from the start has room for, by recording a window round them.
-//! A window has values and stops, but not the history that other questions need.
+//! A window has values, stops and a thread's own assignments, but no order among threads.
 
 use std::sync::Arc;
 
@@ -7,16 +7,26 @@ use lanewise_plan::SegmentId;
 use lanewise_symbols::Line;
 use lanewise_trace::{Request, ThreadId, Window};
 
-use crate::block::Block;
+use crate::block::{Block, Point};
 use crate::cursor::Cursor;
-use crate::moment::Moment;
 use crate::{Debugger, Error, Recorder};
 
 /// A table's window opens at a multiple of this many hits, so that the hits near one share it.
 const HITS_PER_WINDOW: u32 = 64;
-const TABLE_WORDS: u64 = 1 << 24;
+const SHORT_WORDS: u64 = 1 << 24;
+/// A value is followed backwards, so its window opens this many passes early.
+const LEAD_PASSES: u32 = 1 << 12;
 /// Keeping a prelude slows a block by less than this.
 const TIME_FACTOR: u32 = 16;
+pub const NOT_REACHED_AGAIN: &str =
+    "it lies before this part of the run, and another run did not come to it the same way";
+
+pub fn lacks_history() -> Error {
+    Error::Invalid(
+        "this moment is too far into the run for its history to be kept; stepping, the table and origins still work here"
+            .to_owned(),
+    )
+}
 
 impl Debugger {
     /// A prelude has one pass of each segment, so it holds no recursion. A run that was out of time has no sure end.
@@ -25,19 +35,20 @@ impl Debugger {
         Ok(!first.was_out_of_time() && !self.subject.plan.functions.iter().any(|function| function.is_recursive))
     }
 
-    /// Of the same block and plan as `like`. One thread alone gets more room.
+    /// Of the same block and plan as `like`.
     fn window(
         &self,
         recorder: &dyn Recorder,
         like: &Block,
         window: Window,
         alone: Option<ThreadId>,
+        trace_words: u64,
     ) -> Result<Arc<Block>, Error> {
         let usual = Request::default();
         let recording = recorder.record(&Request {
             traced_blocks: vec![like.index()],
             traced_threads: alone.map_or(usual.traced_threads.clone(), |thread| thread.0..thread.0 + 1),
-            trace_words: if alone.is_some() { usual.trace_words } else { TABLE_WORDS },
+            trace_words,
             window: Some(window),
             opens_libraries: like.subject.opens_libraries,
             time_limit: TIME_FACTOR * usual.time_limit,
@@ -67,15 +78,20 @@ impl Debugger {
         let stops = like.subject.stops_by_line.get(&line).into_iter().flatten();
         let segments: Vec<SegmentId> = stops.map(|&stop| like.subject.plan[stop].segment).collect();
         let entry = hit - (hit - 1) % HITS_PER_WINDOW;
-        let shared = self.window(recorder, like, Window { segments: segments.clone(), entry }, None)?;
-        if settles(&shared) { Ok(shared) } else { self.window(recorder, like, Window { segments, entry: hit }, None) }
+        let shared = self.window(recorder, like, Window { segments: segments.clone(), entry }, None, SHORT_WORDS)?;
+        if settles(&shared) {
+            Ok(shared)
+        } else {
+            self.window(recorder, like, Window { segments, entry: hit }, None, SHORT_WORDS)
+        }
     }
 
     /// The same stop, at the start of a window. The cursor may be in a prelude. `None` if time ran out first.
     pub(crate) fn reopened(&self, recorder: &dyn Recorder, cursor: &Cursor) -> Result<Option<Cursor>, Error> {
         let thread = cursor.thread;
         let (segment, entry) = cursor.block.entry_at(thread, cursor.position);
-        let block = self.window(recorder, &cursor.block, Window { segments: vec![segment], entry }, Some(thread))?;
+        let window = Window { segments: vec![segment], entry };
+        let block = self.window(recorder, &cursor.block, window, Some(thread), Request::default().trace_words)?;
         let position = block.start(thread);
         Ok(block.stop_at(thread, position).is_some().then_some(Cursor { block: block.clone(), thread, position }))
     }
@@ -87,19 +103,50 @@ impl Debugger {
         like: &Block,
         thread: ThreadId,
     ) -> Result<Arc<Block>, Error> {
-        self.window(recorder, like, Window { segments: Vec::new(), entry: 1 }, Some(thread))
+        self.short_window(recorder, like, thread, Window { segments: Vec::new(), entry: 1 })
     }
 
-    /// For the questions that a window can answer.
-    pub(crate) fn cursor_anywhere(&self, recorder: &dyn Recorder, moment: &str) -> Result<Cursor, Error> {
-        if let Moment::Stop { run, block, thread, position } = moment.parse()?
-            && let block = self.block_of(recorder, run, block, || self.recording(recorder, run))?
-            && block.has(thread)
-            && position >= block.start(thread)
-            && block.stop_at(thread, position).is_some()
-        {
-            return Ok(Cursor { block, thread, position });
+    /// A window of one thread, which opens at its `entry`-th entry to any of some segments.
+    pub(crate) fn short_window(
+        &self,
+        recorder: &dyn Recorder,
+        like: &Block,
+        thread: ThreadId,
+        window: Window,
+    ) -> Result<Arc<Block>, Error> {
+        self.window(recorder, like, window, Some(thread), SHORT_WORDS)
+    }
+
+    /// The same step, in a recording that has its whole statement: with its history if the first trace gets that far, and
+    /// else in a window. `None` if no run comes to it again with the same values.
+    pub(crate) fn with_statement(
+        &self,
+        recorder: &dyn Recorder,
+        block: Arc<Block>,
+        thread: ThreadId,
+        point: Point,
+    ) -> Result<Option<(Arc<Block>, Point)>, Error> {
+        if block.has_statement(thread, point) {
+            return Ok(Some((block, point)));
         }
-        self.cursor(recorder, moment)
+        let (segment, entry) = block.entry_at(thread, point.position);
+        let step_in = |other: Arc<Block>| {
+            let position = other.position_of(thread, segment, entry)?;
+            block.logged_alike(thread, point.position, &other, position).then_some((other, Point { position, ..point }))
+        };
+        let is_whole = |(other, point): &(Arc<Block>, Point)| other.has_statement(thread, *point);
+        let opening_at = |(segment, entry): (SegmentId, u32)| {
+            self.short_window(recorder, &block, thread, Window { segments: vec![segment], entry }).map(step_in)
+        };
+        if let Some(found) = step_in(self.block_under(recorder, &block.subject, block.index(), None)?) {
+            return Ok(Some(found));
+        }
+        if let Some(found) = opening_at((segment, entry.saturating_sub(LEAD_PASSES).max(1)))?.filter(is_whole) {
+            return Ok(Some(found));
+        }
+        // Only a window that opens at the step tells where its statement began.
+        let Some((near, point)) = opening_at((segment, entry))? else { return Ok(None) };
+        let Some(statement) = near.statement_of(thread, point) else { return Ok(None) };
+        Ok(opening_at(near.entry_at(thread, statement))?.filter(is_whole))
     }
 }

@@ -13,6 +13,8 @@ use crate::admit::{admit, admit_launch, refusal};
 
 /// A longer launch is not run again unasked, and the blocks in doubt are only counted.
 const MAX_REPEATED_SECONDS: f64 = 10.0;
+/// The same where an error has been found, which someone is waiting to see.
+const MAX_REPEATED_SECONDS_AFTER_ERROR: f64 = 1.0;
 
 #[derive(Clone, Debug)]
 pub enum Device {
@@ -104,7 +106,8 @@ impl Device {
         let Some(survey) = run.survey.take().filter(|_| run.is_complete) else { return Ok(run) };
         let mut nominations = Nominations::of(&survey, job.launch);
         let mut nominees = nominations.nominees(&run);
-        if run.kernel_seconds > MAX_REPEATED_SECONDS {
+        let has_error = run.faults.iter().any(|fault| fault.kind.is_error());
+        if run.kernel_seconds > if has_error { MAX_REPEATED_SECONDS_AFTER_ERROR } else { MAX_REPEATED_SECONDS } {
             nominees.clear();
         }
         if !nominees.is_empty() {

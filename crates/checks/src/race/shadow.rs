@@ -164,7 +164,9 @@ impl Shadow {
     #[inline(always)]
     fn each_cell(&mut self, access: &Postponed, mut visit: impl FnMut(&mut Cell, usize, Record)) {
         if self.n_cells > MAX_CELLS {
-            (self.lines, self.cells, self.n_cells) = Default::default();
+            self.lines.clear();
+            self.cells.clear();
+            self.n_cells = 0;
         }
         let Postponed { party, stamp, acquired, bytes, base, ref offsets } = *access;
         let place = *self.place_indices.entry(party.place).or_insert_with(|| {

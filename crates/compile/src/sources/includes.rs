@@ -29,7 +29,9 @@ pub(crate) struct Include {
 }
 
 pub(crate) fn included(text: &[u8]) -> impl Iterator<Item = Include> + '_ {
-    INCLUDE.captures_iter(text).map(|found| {
+    // Building the pattern takes a tenth of a small kernel's whole check.
+    let has_any = memchr::memmem::find(text, b"include").is_some();
+    has_any.then(|| INCLUDE.captures_iter(text)).into_iter().flatten().map(|found| {
         let end = found.get_match().end();
         let name = String::from_utf8_lossy(&found[2]).into_owned();
         Include { name, is_quoted: &found[1] == b"\"", place: end - found[2].len() - 2..end }

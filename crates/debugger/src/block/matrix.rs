@@ -74,9 +74,10 @@ impl Block {
         Some(Transfer { layout: Layout::of(fragment)?, is_store, is_row_major })
     }
 
-    /// Where another lane takes part in the warp's instruction at a point.
+    /// Where another lane takes part in the warp's instruction at a point. A window cannot tell.
     pub fn partner(&self, thread: ThreadId, point: Point, other: ThreadId) -> Option<Point> {
-        let position = self.has(other).then(|| self.order().partner(thread, point.position, other))??;
+        let position =
+            (self.has(other) && !self.is_window()).then(|| self.order().partner(thread, point.position, other))??;
         Some(Point { position, site: self.subject.last_site(self.path(other).at(position)) })
     }
 

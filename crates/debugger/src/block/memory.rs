@@ -42,7 +42,7 @@ fn word_of(region: &Region, bytes: &[u8], address: Address) -> u32 {
     u32::from_le_bytes([0, 1, 2, 3].map(byte))
 }
 
-fn may_change(region: &Region) -> bool {
+pub(super) fn may_change(region: &Region) -> bool {
     region.space == Space::Shared || region.after.is_some() || region.owner == Owner::Heap
 }
 
@@ -125,10 +125,13 @@ impl Block {
         let in_peer = layout.peer_of(&self.subject.launch, address.0).map(|(_, in_peer)| in_peer);
         let region = layout.region_at(in_peer.unwrap_or(address.0)).ok_or(Missing::Unreadable(address.0))?;
         if self.is_window() {
-            let unchanged = region.bytes_before(&self.subject.launch).filter(|_| !may_change(region));
+            let unchanged = region.bytes_before(&self.subject.launch).filter(|_| self.stays_as_launched(region));
             let launch =
                 |bytes| Found { word: word_of(region, bytes, address), source: Source::Launch, is_unordered: false };
-            return self.own_knowledge(thread, point, address).or(unchanged.map(launch)).ok_or(Missing::NotRecorded);
+            return unchanged
+                .map(launch)
+                .or_else(|| self.own_knowledge(thread, point, address))
+                .ok_or(Missing::NotRecorded);
         }
         let writes = if region.space == Space::Const { &[] } else { self.writes_to(thread, address) };
         if self.is_being_copied(thread, point, writes, address) {

@@ -54,6 +54,8 @@ pub struct Block {
     writes: OnceLock<index::Index>,
     order: OnceLock<HappensBefore>,
     peer_writes: OnceLock<Option<FxHashSet<u64>>>,
+    /// For a window, the starts of the regions that nothing can write.
+    unchanging: OnceLock<FxHashSet<u64>>,
     /// For each warp.
     schedules: Vec<OnceLock<schedule::Schedule>>,
     /// Whether any thread did more than its trace tells.
@@ -79,6 +81,7 @@ impl Block {
             writes: OnceLock::new(),
             order: OnceLock::new(),
             peer_writes: OnceLock::new(),
+            unchanging: OnceLock::new(),
             schedules,
             has_partial_threads,
         })
@@ -89,9 +92,9 @@ impl Block {
         self.order.get_or_init(|| HappensBefore::of(plan, launch, &self.recording.run.layout, self.trace()))
     }
 
-    /// Sorting by this puts each step after all that happen before it.
+    /// Sorting by this puts each step after all that happen before it. A window orders only a thread's own.
     pub fn time(&self, thread: ThreadId, point: Point) -> u32 {
-        self.order().time(thread, point)
+        if self.is_window() { point.position.0 } else { self.order().time(thread, point) }
     }
 
     pub fn trace(&self) -> &Trace {

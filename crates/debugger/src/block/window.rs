@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use lanewise_plan::{Access, AccessKind, Action, Bounds, Probe, SegmentId};
-use lanewise_ptx::Space;
+use lanewise_plan::{Access, AccessKind, Action, Bounds, Probe, SegmentId, Site, Slot};
+use lanewise_ptx::{Register, Space};
 use lanewise_symbols::Line;
-use lanewise_trace::{Address, Position, ThreadId};
+use lanewise_trace::{Address, Position, Region, ThreadId};
 
-use super::memory::last_before;
+use super::memory::{last_before, may_change};
 use super::{Block, Found, Point, Source, Touch};
 
 /// A thread's own access tells of memory for at most this many segments.
@@ -52,6 +52,64 @@ impl Block {
         let segment = self.path(thread).at(position);
         let n_kept = self.path(thread).passes_before(segment, position) + 1;
         (segment, n_kept.saturating_add(self.passes_left_out(thread, segment)))
+    }
+
+    /// The other way round. `None` for a pass that is before the trace's start or past its end.
+    pub fn position_of(&self, thread: ThreadId, segment: SegmentId, entry: u32) -> Option<Position> {
+        let index = entry.checked_sub(1)?.checked_sub(self.passes_left_out(thread, segment))?;
+        self.path(thread)
+            .positions(segment)
+            .get(index as usize)
+            .copied()
+            .filter(|&position| position >= self.start(thread))
+    }
+
+    /// How often the thread had entered a segment by the end of its trace.
+    pub fn n_entries(&self, thread: ThreadId, segment: SegmentId) -> u32 {
+        (self.path(thread).positions(segment).len() as u32).saturating_add(self.passes_left_out(thread, segment))
+    }
+
+    /// Whether the trace has all that a step's statement did before it.
+    pub fn has_statement(&self, thread: ThreadId, point: Point) -> bool {
+        let is_inside = |position| position >= self.start(thread);
+        !self.is_window() || is_inside(point.position) && self.statement_of(thread, point).is_some_and(is_inside)
+    }
+
+    /// Whether what seems to be a register's last write before a point really is. From inside a prelude, a later pass may
+    /// have taken the true one's place.
+    pub fn is_sure_of_write(&self, thread: ThreadId, point: Point, register: Register, write: Option<Point>) -> bool {
+        let plan = &self.subject.plan;
+        let is_only_pass = |&site: &Site| self.passes_left_out(thread, plan[site].segment) == 0;
+        point.position >= self.start(thread)
+            || write.is_some_and(|write| {
+                write.position == point.position
+                    || self.subject.writers(plan[point.site].function, register).iter().all(is_only_pass)
+            })
+    }
+
+    /// Whether a thread's pass logged what one in another run did. Addresses may differ between runs.
+    pub fn logged_alike(&self, thread: ThreadId, position: Position, other: &Self, theirs: Position) -> bool {
+        let is_address =
+            |block: &Self, bits: u64| block.is_local(Address(bits)) || block.region_at(Address(bits)).is_some();
+        self.subject.plan[self.path(thread).at(position)].slots.clone().map(Slot).all(|slot| {
+            let both = self.logged(thread, position, slot).zip(other.logged(thread, theirs, slot));
+            both.is_none_or(|(own, their)| own == their || is_address(self, own) && is_address(other, their))
+        })
+    }
+
+    /// Whether a region has its bytes of the launch all through the run. One that ends as it began may have been
+    /// written and restored in between, as a lock is.
+    pub(super) fn stays_as_launched(&self, region: &Region) -> bool {
+        let subject = &self.subject;
+        let accesses = || subject.accesses.iter().filter_map(|&site| subject.access(site));
+        let stays = |region: &&Region| {
+            let is_written =
+                subject.unseen_write.is_some() || accesses().any(|access| subject.may_write(access, &region.owner));
+            region.space == Space::Const || !may_change(region) && !is_written
+        };
+        let find =
+            || self.recording.run.layout.regions.iter().filter(stays).map(|region| region.addresses.start).collect();
+        self.unchanging.get_or_init(find).contains(&region.addresses.start)
     }
 
     /// Where the activation of each position of the prelude began, and the same for the calls that are in progress as
@@ -106,7 +164,7 @@ impl Block {
     }
 
     /// Whether a pass that was left out may have written a local byte after a position.
-    pub(super) fn may_lack_write(&self, thread: ThreadId, address: Address, position: Position) -> bool {
+    pub fn may_lack_write(&self, thread: ThreadId, address: Address, position: Position) -> bool {
         let lost = self.threads[thread.index()].lost_writes.get_or_init(|| self.lost_writes(thread));
         lost.iter().any(|writes| writes.before > position && address.is_in(&writes.addresses))
     }

@@ -79,6 +79,8 @@ struct Walk<'a> {
     block: &'a Block,
     pending: VecDeque<Use>,
     inputs: Vec<Input>,
+    /// It has come to something that a window lacks.
+    has_gap: bool,
 }
 
 /// An offset in a parameter, a size, and the operand that those bytes move through.
@@ -137,6 +139,10 @@ impl Walk<'_> {
         let subject = &*self.block.subject;
         let activation = block.activation(thread, point.position);
         let write = block.last_write(thread, activation, register, point);
+        if !block.is_sure_of_write(thread, point, register, write) {
+            self.has_gap = true;
+            return;
+        }
         match (&subject.held_in(thread, subject.plan[point.site].function, register), write) {
             (Some((named, _)), _)
                 if used.is_index && named.ty.pointee().is_some() && self.is_argument(thread, write) => {}
@@ -161,7 +167,15 @@ impl Walk<'_> {
     /// Goes on from the step at `at`, which wrote its register. `None` where the trace gives out.
     fn written(&mut self, at: Use) -> Option<()> {
         let block = self.block;
-        match &block.subject.plan.step(at.point.site).action {
+        let action = &block.subject.plan.step(at.point.site).action;
+        let is_out_of_reach = match action {
+            Action::Compute(_) => false,
+            Action::Sync(_) => block.is_window(),
+            _ => at.point.position < block.start(at.thread),
+        };
+        self.has_gap |= is_out_of_reach;
+        match action {
+            _ if is_out_of_reach => None,
             Action::Access(access) => self.loaded(at, access),
             Action::Call(call @ Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => {
                 self.returned(at, call)
@@ -214,6 +228,10 @@ impl Walk<'_> {
     }
 
     fn stored(&mut self, thread: ThreadId, point: Point, offset: u8, access: &Access, with_index: bool) {
+        if point.position < self.block.start(thread) {
+            self.has_gap = true;
+            return;
+        }
         if let Some((holder, _)) = self.block.stored_from(thread, point, offset.into()) {
             return self.held(holder, false);
         }
@@ -259,6 +277,7 @@ impl Walk<'_> {
             (_, From::Step(writer, write, offset)) if !at.is_index => {
                 self.stored(writer, write, offset, block.subject.access(write.site)?, false)
             }
+            (_, From::Unknown) => self.has_gap |= block.is_window(),
             _ => {}
         }
         Some(())
@@ -351,6 +370,7 @@ pub fn source_of(block: &Block, thread: ThreadId, point: Point, address: Address
     match block.find(thread, point, address, Position::START).map(|found| found.source) {
         Ok(Source::Write(touch)) => From::write(&touch, address),
         Ok(Source::Launch) => From::Launch(address),
+        Ok(Source::Load(_)) if block.is_window() => From::Unknown,
         Ok(Source::Load(load)) if let Some(write) = write_seen_by(block, &load, address) => {
             From::write(&write, address)
         }
@@ -375,7 +395,7 @@ fn write_seen_by(block: &Block, load: &Touch, address: Address) -> Option<Touch>
 /// Which write the load at a point saw.
 fn source_of_load(block: &Block, thread: ThreadId, point: Point, address: Address) -> From {
     let ordered = source_of(block, thread, point, address);
-    let loads = if block.is_local(address) { &[] } else { block.loads_of(thread, address) };
+    let loads = if block.is_local(address) || block.is_window() { &[] } else { block.loads_of(thread, address) };
     let Some(load) = loads.iter().find(|load| load.point == point && load.covers(address)) else { return ordered };
     let explains = |found: Found| {
         let agrees = |seen: u32| (found.word ^ seen) >> (8 * address.byte_in_word()) & 0xff == 0;
@@ -403,14 +423,16 @@ fn foreign_source(block: &Block, address: Address) -> From {
 
 /// The named things that went into what a step wrote or used, and whether those are all.
 pub fn inputs(block: &Block, thread: ThreadId, point: Point, offset: u8) -> (Vec<Input>, bool) {
-    let mut walk = Walk { block, pending: VecDeque::new(), inputs: Vec::new() };
+    let mut walk = Walk { block, pending: VecDeque::new(), inputs: Vec::new(), has_gap: false };
     let action = &block.subject.plan.step(point.site).action;
     let at = |register| Use { thread, point, register, is_index: false };
     match (action, action.writes().first()) {
         (Action::Access(access), _) if access.kind != AccessKind::Load => {
             walk.stored(thread, point, offset, access, true)
         }
-        _ if let Some(factors) = block.factors_of(thread, point, u32::from(offset)..u32::from(offset) + 1) => {
+        _ if !block.is_window()
+            && let Some(factors) = block.factors_of(thread, point, u32::from(offset)..u32::from(offset) + 1) =>
+        {
             factors.into_iter().for_each(|factor| walk.held(factor, false))
         }
         (_, Some(&result)) => _ = walk.written(at(result)),
@@ -428,5 +450,5 @@ pub fn inputs(block: &Block, thread: ThreadId, point: Point, offset: u8) -> (Vec
     walk.inputs.sort_by_key(|input| (input.is_index, input.thread != thread, input.thread, input.point));
     let mut listed = FxHashSet::default();
     walk.inputs.retain(|input| listed.insert((input.name.clone(), input.thread, input.shown.text.clone())));
-    (walk.inputs, walk.pending.is_empty())
+    (walk.inputs, walk.pending.is_empty() && !walk.has_gap)
 }

@@ -8,8 +8,9 @@ use lanewise_trace::{Position, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::findings::Finding;
-use super::origin::{Origin, WriterRequest};
+use super::origin::Origin;
 use super::stepping::Stop;
+use super::writer::WriterRequest;
 use crate::block::{Block, Point};
 use crate::cursor::Cursor;
 use crate::parting::{Pair, Parted, SharedLines, Subjects, Valued, Writes, first_unequal};
@@ -237,7 +238,7 @@ impl Debugger {
         recorder: &dyn Recorder,
         request: &CompareThreadsRequest,
     ) -> Result<ThreadComparison, Error> {
-        let Cursor { block, thread, .. } = self.cursor(recorder, &request.moment)?;
+        let Cursor { block, thread, .. } = self.cursor_with_history(recorder, &request.moment)?;
         let index = if request.block.is_some() { self.block_index(request.block.as_deref())? } else { block.index() };
         let threads = [thread, self.check_thread(request.other)?];
         let other = self.block_under(recorder, &block.subject, index, Some(block.recording.number))?;

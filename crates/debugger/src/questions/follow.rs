@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::between::Inflow;
-use super::origin::{Lead, Origin, OriginRequest, WriterRequest};
+use super::origin::{Lead, Origin, OriginRequest};
+use super::writer::WriterRequest;
 use crate::block::{Block, Point};
 use crate::provenance::slice::inputs;
 use crate::provenance::slice::{From, Input};
@@ -20,6 +21,8 @@ use crate::values::view::View;
 use crate::{Debugger, Error, Recorder};
 
 const MAX_LINKS: usize = 1 << 20;
+/// Each takes a run.
+const MAX_WINDOWS: usize = 8;
 /// How many statements are searched for something unwritten behind a value that looks ordinary.
 const MAX_SEARCHED: usize = 1 << 10;
 /// Two factors of this size come near a float's limit.
@@ -121,6 +124,23 @@ impl Symptom {
 struct Visit {
     lead: Lead,
     via: Option<(String, ThreadId)>,
+}
+
+/// What a chain has taken so far.
+#[derive(Default)]
+struct Length {
+    n_links: usize,
+    /// The numbers of its windows' runs.
+    windows: FxHashSet<u32>,
+}
+
+impl Length {
+    /// Says whether the chain may go on behind this link.
+    fn take_in(&mut self, lead: &Lead) -> bool {
+        self.n_links += 1;
+        self.windows.extend(lead.block.is_window().then_some(lead.block.recording.number));
+        self.n_links <= MAX_LINKS && self.windows.len() <= MAX_WINDOWS
+    }
 }
 
 /// The operands by which a value goes back to something that nothing wrote, nearest first.
@@ -226,7 +246,7 @@ impl Debugger {
 
     /// Where an operand got its value, even from another block.
     fn lead_behind(&self, recorder: &dyn Recorder, block: &Arc<Block>, input: &Input) -> Result<Lead, Error> {
-        self.across_blocks(recorder, Lead::new(block.clone(), input.name.clone(), input.shown.clone(), input.from))
+        self.lead(recorder, block, input.name.clone(), input.shown.clone(), input.from)
     }
 
     /// The chain from a NaN, an infinity, an unwritten value or a bad index back to where it began.
@@ -242,9 +262,10 @@ impl Debugger {
             way = way_to_unwritten(&lead.block, thread, point, offset).unwrap_or_default();
         }
         let mut visits = Vec::new();
+        let mut length = Length::default();
         let mut seen = FxHashSet::default();
         while let From::Step(thread, point, offset) = lead.from
-            && seen.insert((lead.block.index(), thread, point))
+            && seen.insert((lead.block.recording.number, lead.block.index(), thread, point))
         {
             let (inputs, _) = inputs(&lead.block, thread, point, offset);
             let has_bad_index =
@@ -264,9 +285,9 @@ impl Debugger {
                 }
                 None => symptom.choose(&operands),
             };
-            let Some((input, next)) = chosen.filter(|_| visits.len() < MAX_LINKS) else {
+            let Some((input, next)) = chosen.filter(|_| length.take_in(&lead)) else {
                 lead.add_note(match chosen {
-                    Some(_) => Some("the chain is longer than a million statements, so it stops here"),
+                    Some(_) => Some("the chain is very long, so it stops here: follow on from this step"),
                     None if symptom == Symptom::Plain && operands.len() > 1 => {
                         Some("no operand stands out: follow any of them")
                     }
@@ -307,6 +328,7 @@ impl Debugger {
         let mut lead = self.start_of(recorder, request)?;
         let mut twin = good.start_of(good_recorder, request)?;
         let mut visits = Vec::new();
+        let mut length = Length::default();
         loop {
             let is_same = lead.shown.value == twin.shown.value;
             lead.add_note(Some(&match is_same {
@@ -326,7 +348,7 @@ impl Debugger {
             let mut pairs = ours.iter().filter_map(|input| Some((input, namesake(input)?)));
             let differing = pairs.find(|(ours, theirs)| ours.shown.value != theirs.shown.value);
             let Some((input, other)) =
-                differing.filter(|_| !is_same && !lead.is_argument(&ours) && visits.len() < MAX_LINKS)
+                differing.filter(|_| !is_same && !lead.is_argument(&ours) && length.take_in(&lead))
             else {
                 break;
             };

@@ -188,7 +188,7 @@ fn place_of(cursor: &Cursor, products: &[Point], index: usize) -> Result<Product
 
 impl Debugger {
     pub fn matrices(&self, recorder: &dyn Recorder, request: &MatricesRequest) -> Result<Matrices, Error> {
-        let cursor = self.cursor(recorder, &request.moment)?;
+        let cursor = self.cursor_with_history(recorder, &request.moment)?;
         let products = cursor.block.products(cursor.thread);
         let index = match request.product {
             Some(number) if (1..=products.len()).contains(&number) => Some(number - 1),

@@ -20,3 +20,4 @@ pub mod table;
 pub mod timeline;
 pub mod watch;
 pub mod what_if;
+pub mod writer;

@@ -1,29 +1,25 @@
-//! Where a value came from, and who wrote an element.
+//! Where a value came from.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use lanewise_expr::{Missing, Shown, Value};
-use lanewise_plan::{AccessKind, Action, Plan};
-use lanewise_ptx::{Base, Operand as PtxOperand, Space, Type};
-use lanewise_trace::{Address, FaultKind, Matches, Owner, ThreadId};
+use lanewise_plan::Action;
+use lanewise_trace::{Address, FaultKind, ThreadId};
 use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
 use super::table::SourceLine;
 use super::watch::place_of;
+use super::writer::WriterRequest;
 use crate::block::{Block, Point};
 use crate::cursor::Cursor;
 use crate::moment::Moment;
 use crate::provenance::naming::{assignment, product_element, stored_element};
 use crate::provenance::slice::{From, Input};
 use crate::provenance::slice::{inputs, source_of};
-use crate::subject::arrays::{Array, array_at};
-use crate::values::view::View;
+use crate::subject::arrays::array_at;
+use crate::windows::NOT_REACHED_AGAIN;
 use crate::{Debugger, Error, Recorder};
-
-/// Of the blocks that write an element, this many are recorded in search of the write that lasted.
-const MAX_CANDIDATES: usize = 8;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
@@ -38,17 +34,6 @@ pub struct OriginRequest {
     pub thread: Option<u32>,
     /// The expression's names mean what they do on this line.
     pub written_at: Option<SourceLine>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
-pub struct WriterRequest {
-    /// The buffer or array.
-    pub name: String,
-    /// Flat, whatever the shape.
-    pub index: u64,
-    /// The write that this moment's thread sees, rather than the last of the run.
-    pub moment: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -142,7 +127,7 @@ pub(super) struct Lead {
     pub name: String,
     pub shown: Shown,
     pub from: From,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 impl Lead {
@@ -180,7 +165,10 @@ impl Lead {
         let mut operands = Vec::new();
         if let From::Step(thread, point, offset) = self.from {
             let (mut inputs, is_whole) = inputs(&self.block, thread, point, offset);
-            self.add_note((!is_whole).then_some("the statement does so much that these are only some of its operands"));
+            self.add_note((!is_whole).then_some(match self.block.is_window() {
+                true => "this far into the run, these may be only some of its operands",
+                false => "the statement does so much that these are only some of its operands",
+            }));
             if self.is_argument(&inputs) {
                 self.from = From::Argument;
             } else {
@@ -223,58 +211,29 @@ fn last_test(block: &Block, thread: ThreadId, point: Point) -> Option<Point> {
     ends.rfind(|end| matches!(block.subject.plan.step(end.site).action, Action::Jump { guard: Some(_), .. }))
 }
 
-/// The plan in which a thread matches when it writes any of so many bytes at an offset in an array.
-fn plan_watching(plan: &Plan, array: &Array, offset: u64, bytes: u64) -> Plan {
-    let address = array.start + offset;
-    let size = bytes as i64;
-    let watched = plan.with_condition(|_, step, code| {
-        let Action::Access(access) = &step.action else { return Ok::<(), Infallible>(()) };
-        let mut address_of = |name: &String| {
-            let in_space = code.compute(Type::B64, "mov.u64", [PtxOperand::Symbol(name.clone(), 0)]);
-            PtxOperand::from(code.compute(Type::B64, "cvta.global.u64", [in_space.into()]))
-        };
-        let base = match (&access.base, access.space, access.kind) {
-            (_, _, AccessKind::Load | AccessKind::Barrier) => return Ok(()),
-            (Base::Register(register), Space::Generic | Space::Global, _) => (*register).into(),
-            (Base::Symbol(name), Space::Global, _) => address_of(name),
-            _ => return Ok(()),
-        };
-        // A variable may be somewhere else in the next run; an allocation never is.
-        let (start, offset) = match &array.region.owner {
-            Owner::Variable(name) => (address_of(name), address.offset_in(&array.region.addresses) as i64),
-            _ => (PtxOperand::Int(address.0 as i64), 0),
-        };
-        let distance = code.compute(Type::B64, "sub.s64", [base, start]);
-        let reach = i64::from(access.bytes) - 1;
-        let last_byte = code.compute(Type::B64, "add.s64", [distance.into(), (access.offset + reach - offset).into()]);
-        let overlaps = code.compute(Type::Pred, "setp.lt.u64", [last_byte.into(), (size + reach).into()]);
-        code.test(overlaps);
-        Ok(())
-    });
-    let Ok(plan) = watched;
-    plan
-}
-
-/// The block's write that left some bytes as they were after the run, or else its last one, and whether it did.
-fn last_write(block: &Block, array: &Array, offset: u64, bytes: u64) -> Option<(From, bool)> {
-    let address = array.start + offset;
-    let launch = &block.subject.launch;
-    let after = array.region.bytes_after(launch)?;
-    let bytes = address.bytes(bytes.min(256)).filter(|byte| byte.byte_in_word() == 0 || *byte == address);
-    let writes =
-        bytes.flat_map(|byte| block.writes_to(ThreadId::FIRST, byte).iter().filter(move |write| write.covers(byte)));
-    let lasted = |write: &crate::block::Touch| {
-        let written = block.logged_bytes(write.thread, write.point, &block.access_of(write).written);
-        let kept = after.get(write.address().offset_in(&array.region.addresses) as usize..);
-        written.zip(kept).is_some_and(|(written, kept)| kept.starts_with(&written))
-    };
-    let best = writes.max_by_key(|write| (lasted(write), block.time(write.thread, write.point), write.point.site))?;
-    Some((From::write(best, address), lasted(best)))
-}
-
 impl Debugger {
-    /// A value that another block wrote leads on to that block's store.
-    pub(super) fn across_blocks(&self, recorder: &dyn Recorder, lead: Lead) -> Result<Lead, Error> {
+    /// A step from before a window is recorded again, and a value that another block wrote leads on to that block's store.
+    pub(super) fn lead(
+        &self,
+        recorder: &dyn Recorder,
+        block: &Arc<Block>,
+        name: String,
+        shown: Shown,
+        from: From,
+    ) -> Result<Lead, Error> {
+        let From::Step(thread, point, offset) = from else {
+            return self.across_blocks(recorder, Lead::new(block.clone(), name, shown, from));
+        };
+        Ok(match self.with_statement(recorder, block.clone(), thread, point)? {
+            Some((block, point)) => Lead::of_step(block, thread, point, offset),
+            None => Lead {
+                notes: vec![NOT_REACHED_AGAIN.to_owned()],
+                ..Lead::new(block.clone(), name, shown, From::Unknown)
+            },
+        })
+    }
+
+    fn across_blocks(&self, recorder: &dyn Recorder, lead: Lead) -> Result<Lead, Error> {
         let From::OtherBlock(address) = lead.from else { return Ok(lead) };
         let Some(element) = element_at(&lead.block, address) else { return Ok(lead) };
         let mut last = self.writer_lead(recorder, &element)?;
@@ -328,6 +287,8 @@ impl Debugger {
             .chain(element_write.map(|write| From::Step(write.thread, write.point, 0)))
             .chain(watched.addresses.iter().map(|&address| source_of(block, thread, now, address)));
         let newest = sources.max_by_key(|from| match *from {
+            // A write that a window lacks may be the newest.
+            From::Unknown if block.is_window() => (3, 0, 0),
             From::Step(writer, point, _) => (2, block.time(writer, point), point.site.0),
             From::Nowhere => (0, 0, 0),
             _ => (1, 0, 0),
@@ -337,114 +298,6 @@ impl Debugger {
             None if watched.shown.value.is_missing() => From::Unknown,
             newest => newest.unwrap_or(From::Argument),
         };
-        self.across_blocks(recorder, Lead::new(block.clone(), expression.clone(), watched.shown, from))
-    }
-
-    /// The store that made an element, in whichever block that was.
-    pub fn writer(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Origin, Error> {
-        self.writer_lead(recorder, request)?.origin()
-    }
-
-    pub(super) fn writer_lead(&self, recorder: &dyn Recorder, request: &WriterRequest) -> Result<Lead, Error> {
-        let subject = &*self.subject;
-        let index = request.index;
-        let (cursor, run) = self.run_at(recorder, request.moment.as_deref())?;
-        let array = subject.array_named(&run.layout, &request.name)?;
-        if index >= array.len() {
-            return Err(Error::Invalid(format!(
-                "`{}` has {} elements, so there is no element {index}",
-                array.name,
-                array.len()
-            )));
-        }
-        if let Some(Cursor { block, thread, position }) = &cursor {
-            let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
-            let thread = *thread;
-            let point = Point::start_of(*position);
-            let shown = View::of_thread(block, thread, point).element(subject, &array, index);
-            let from = source_of(block, thread, point, array.address_of(index));
-            return self.across_blocks(recorder, Lead::new(block.clone(), name, shown, from));
-        }
-        self.last_writer(recorder, &array, index * array.element.bytes(), array.element.bytes())
-    }
-
-    /// The last store of the run to so many bytes at an offset in an array, which lie in one element.
-    pub(super) fn last_writer(
-        &self,
-        recorder: &dyn Recorder,
-        array: &Array,
-        offset: u64,
-        bytes: u64,
-    ) -> Result<Lead, Error> {
-        let subject = &*self.subject;
-        let address = array.start + offset;
-        let index = array.index_of(address) as u64;
-        let name = array.name_at(&subject.symbols, array.address_of(index), array.element.bytes());
-        let shown = View::of_run(subject, array, false)?.element(subject, array, index);
-        let needs_search = subject.launch.grid.count() > 1 || self.block(recorder, 0, None)?.has_partial_threads;
-        let matches = match array.region.space {
-            Space::Global if needs_search => recorder.search(&plan_watching(&subject.plan, array, offset, bytes))?,
-            _ => Matches { first: None, blocks: vec![(0, 1)] },
-        };
-        let write_in = |block: &Block| {
-            last_write(block, &subject.array_named(&block.recording.run.layout, &array.name).ok()?, offset, bytes)
-        };
-        let mut best = None;
-        for &(candidate, _) in matches.blocks.iter().rev().take(MAX_CANDIDATES) {
-            let mut block = self.block(recorder, candidate, None)?;
-            if let Some(first) = matches.first.filter(|first| first.block == candidate) {
-                block = self.reaching(recorder, block, ThreadId(first.thread), |block| {
-                    matches!(write_in(block), Some((.., true)))
-                })?;
-            }
-            if let Some((from, lasted)) = write_in(&block)
-                && (lasted || best.is_none())
-            {
-                best = Some((block, from, lasted));
-            }
-            if matches!(best, Some((.., true))) {
-                break;
-            }
-        }
-        let (thread_word, block_word) = subject.words();
-        let Some((block, from, lasted)) = best else {
-            let was_written = !matches!(array.region.owner, Owner::Allocation(at) if !subject.launch.allocations[at as usize].is_written);
-            let is_unchanged = shown == View::of_run(subject, array, true)?.element(subject, array, index);
-            let (from, note) = match (is_unchanged && matches.first.is_none(), was_written) {
-                (true, true) => (From::Launch(address), format!("no {thread_word} writes it")),
-                (true, false) => {
-                    (From::Nowhere, format!("no {thread_word} writes it, and nothing did before the launch"))
-                }
-                (false, _) => (From::Unknown, self.far_writer(recorder, &matches, address)?),
-            };
-            return Ok(Lead { notes: vec![note], ..Lead::new(self.any_block(recorder)?, name, shown, from) });
-        };
-        let n_blocks = matches.blocks.len();
-        let others = (n_blocks > 1).then(|| format!("{n_blocks} {block_word}s write it"));
-        let later = (!lasted).then(|| format!("a write that is not in this trace came later, and left {}", shown.text));
-        Ok(Lead { notes: [others, later].into_iter().flatten().collect(), ..Lead::new(block, name, shown, from) })
-    }
-
-    /// Says what is known of a write that no trace has room for.
-    fn far_writer(&self, recorder: &dyn Recorder, matches: &Matches, address: Address) -> Result<String, Error> {
-        let too_far = "it is written past the end of the longest trace that can be had";
-        let Some(first) = matches.first else { return Ok(too_far.to_owned()) };
-        let thread = ThreadId(first.thread);
-        let mut line = None;
-        if self.has_windows(recorder)? {
-            let passes = self.last_passes(recorder, &*self.block(recorder, first.block, None)?, thread)?;
-            let write = passes.writes_to(thread, address).iter().rfind(|write| write.covers(address));
-            line = write.and_then(|write| self.subject.plan[write.point.site].user_line);
-        }
-        let place = line.map(|line| format!(" at {}:{}", self.subject.file_name(line.file), line.number));
-        let thread = self.subject.thread_name(thread);
-        let block = self.subject.block_name(first.block);
-        Ok(format!("{too_far}; {thread} of {block} writes it{}", place.unwrap_or_default()))
-    }
-
-    /// One that is recorded already, if there is one.
-    pub(super) fn any_block(&self, recorder: &dyn Recorder) -> Result<Arc<Block>, Error> {
-        let recorded = recorder.traced_blocks()?.into_iter().flat_map(|(_, blocks)| blocks).next();
-        self.block(recorder, recorded.unwrap_or(0), None)
+        self.lead(recorder, block, expression.clone(), watched.shown, from)
     }
 }

@@ -254,7 +254,7 @@ impl Debugger {
 
     pub fn focus(&self, recorder: &dyn Recorder, request: &FocusRequest) -> Result<Stop, Error> {
         let mut cursor = match &request.moment {
-            Some(moment) => self.cursor_anywhere(recorder, moment)?,
+            Some(moment) => self.cursor(recorder, moment)?,
             None => self.opening(recorder)?,
         };
         let thread = self.check_thread(request.thread.unwrap_or(cursor.thread.0))?;
@@ -301,12 +301,12 @@ impl Debugger {
         request: &StepRequest,
         breakpoints: &[BreakpointRequest],
     ) -> Result<Stop, Error> {
-        let mut cursor = self.cursor_anywhere(recorder, &request.moment)?;
+        let mut cursor = self.cursor(recorder, &request.moment)?;
         if let Some(thread) = request.thread.filter(|&thread| thread != cursor.thread.0) {
             cursor = self.switch(recorder, &cursor, cursor.block.index(), self.check_thread(thread)?)?.0;
         }
         if needs_libraries(&cursor, request, breakpoints) {
-            cursor = self.in_libraries(recorder, &self.cursor(recorder, &cursor.moment())?)?;
+            cursor = self.in_libraries(recorder, &self.cursor_with_history(recorder, &cursor.moment())?)?;
         }
         let search = Search::new(&cursor, request, breakpoints);
         let goes_back = search.goes_back();
@@ -321,7 +321,11 @@ impl Debugger {
             is_settled
         };
         let mut deepest = self.extended(recorder, cursor.clone(), is_enough)?;
-        if (deepest.block.is_window() || !is_settled) && self.has_windows(recorder)? {
+        let is_inside = |found: &Cursor| found.position >= found.block.start(found.thread);
+        let is_final = is_settled
+            && (!deepest.block.is_window()
+                || request.action != StepAction::First && found.as_ref().is_some_and(is_inside));
+        if !is_final && self.has_windows(recorder)? {
             (found, deepest) = self.search_windows(recorder, search, deepest)?;
         }
         let stops_short = (request.action == StepAction::Last && deepest.block.is_cut(cursor.thread))

@@ -244,7 +244,7 @@ impl Debugger {
 
     fn arrival(&self, recorder: &dyn Recorder, at: &At, moment: Option<&String>) -> Result<Arrival, Error> {
         if let Some(moment) = moment.or(at.moment.as_ref()) {
-            let cursor = self.cursor_anywhere(recorder, moment)?;
+            let cursor = self.cursor(recorder, moment)?;
             return Ok(Arrival {
                 block: cursor.block.clone(),
                 line: cursor.stop().line,

@@ -80,7 +80,7 @@ fn track(block: &Block, warp: u32, times: &[u32]) -> Track {
 
 impl Debugger {
     pub fn timeline(&self, recorder: &dyn Recorder, request: &TimelineRequest) -> Result<Timeline, Error> {
-        let block = self.cursor(recorder, &request.moment)?.block;
+        let block = self.cursor_with_history(recorder, &request.moment)?.block;
         let (mut barriers, duration) = block.barrier_times();
         let to = request.to.unwrap_or(duration).min(duration);
         let from = request.from.unwrap_or(0).min(to);

@@ -1,19 +1,24 @@
 //! Watchpoints: every write to a variable or an address, and the next or the previous one.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use lanewise_expr::{Format, Location, Missing, Shown, Value, locate, show};
+use lanewise_plan::{SegmentId, Site};
 use lanewise_ptx::Register;
 use lanewise_symbols::Line;
-use lanewise_trace::{Address, Position, ThreadId};
+use lanewise_trace::{Address, Position, ThreadId, Window};
 use serde::{Deserialize, Serialize};
 
 use super::stepping::Stop;
-use crate::block::{Activation, Point};
+use crate::block::{Activation, Block, Point};
 use crate::cursor::Cursor;
 use crate::provenance::naming::assignment;
 use crate::subject::storage::Content;
 use crate::values::evaluator::{Compiled, Evaluator};
 use crate::values::machine::Thread;
 use crate::values::tensor::{self, ElementWrite};
+use crate::windows::{NOT_REACHED_AGAIN, lacks_history};
 use crate::{Debugger, Error, Recorder};
 
 const MAX_WATCHED_BYTES: u64 = 1 << 16;
@@ -89,6 +94,14 @@ pub(crate) struct Place {
     pub shown: Shown,
 }
 
+/// The nearest write in the direction of a watch.
+enum Next {
+    Write(Arc<Block>, ThreadId, Point),
+    None,
+    /// The traces have none, and do not tell all.
+    Unknown,
+}
+
 impl Place {
     /// Whether no write to it is missing from the cursor's recording.
     fn has_all_writes(&self, cursor: &Cursor) -> bool {
@@ -114,6 +127,7 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
         return Err(Error::Invalid(format!("`{text}` has more than {MAX_WATCHED_BYTES} bytes: name a part of it")));
     }
     let mut element_writes = Vec::new();
+    let mut in_cells = Vec::new();
     let (registers, start) = match location {
         Location::Memory(address) => (Vec::new(), Some(address)),
         Location::Variable(id, offset) => {
@@ -127,6 +141,8 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
                 let cells = storage.cells.iter().filter(|cell| {
                     cell.offset < offset.saturating_add(bytes as i64) && offset < cell.offset + cell.bytes as i64
                 });
+                in_cells
+                    .extend(cells.clone().map(|cell| cell.offset - offset..cell.offset - offset + cell.bytes as i64));
                 let registers = cells.filter_map(|cell| {
                     if let Content::Register(register) = cell.content { Some(register) } else { None }
                 });
@@ -137,10 +153,9 @@ fn place(compiled: &Compiled, machine: &Thread, text: &str) -> Result<Place, Err
         }
     };
     let is_in_words = bytes % 4 == 0 && expression.ty.dimensions().0.scalar().is_some_and(|scalar| scalar.bytes() >= 4);
-    let addresses = start
-        .into_iter()
-        .flat_map(|start| Address(start).bytes(bytes).step_by(if is_in_words { 4 } else { 1 }))
-        .collect();
+    let offsets = (0..bytes).step_by(if is_in_words { 4 } else { 1 });
+    let in_memory = offsets.filter(|&offset| !in_cells.iter().any(|cell| cell.contains(&(offset as i64))));
+    let addresses = in_memory.filter_map(|offset| Some(Address(start?) + offset)).collect();
     let shown = show(expression, machine, Format::natural(&machine.block.subject.symbols, 64));
     Ok(Place { activation: machine.activation, registers, addresses, element_writes, shown })
 }
@@ -154,7 +169,7 @@ impl Debugger {
                 !place.is_private(cursor) || all_writes(cursor, &place).0.len() >= request.start.saturating_add(count)
             })
         };
-        let cursor = self.extended(recorder, self.cursor(recorder, &request.moment)?, has_page)?;
+        let cursor = self.extended(recorder, self.cursor_with_history(recorder, &request.moment)?, has_page)?;
         let place = place_of(&cursor, &request.expression, request.frame, None)?;
         let (all, earlier) = all_writes(&cursor, &place);
         let page = all.iter().skip(request.start).take(count);
@@ -162,7 +177,7 @@ impl Debugger {
             total: all.len(),
             earlier,
             is_complete: place.has_all_writes(&cursor),
-            writes: page.map(|&(_, thread, point)| write_at(&cursor, thread, point)).collect::<Result<_, _>>()?,
+            writes: page.map(|&(_, thread, point)| write_at(&cursor.block, thread, point)).collect::<Result<_, _>>()?,
         })
     }
 
@@ -174,21 +189,37 @@ impl Debugger {
         };
         let cursor = self.extended(recorder, self.cursor(recorder, &request.moment)?, has_write)?;
         let place = place_of(&cursor, &request.expression, request.frame, None)?;
+        if cursor.block.is_window() && !place.is_private(&cursor) {
+            return Err(lacks_history());
+        }
         let (all, earlier) = all_writes(&cursor, &place);
-        let found = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
-        let Some(&(_, thread, point)) = found else {
+        let near = if request.backwards { all[..earlier].last() } else { all.get(earlier) };
+        let since = near.map_or(place.activation.entry, |(.., point)| point.position);
+        let lacks_write = |&address: &Address| cursor.block.may_lack_write(cursor.thread, address, since);
+        if request.backwards && place.addresses.iter().any(lacks_write) {
+            return Err(lacks_history());
+        }
+        let next = match near {
+            Some(&(_, thread, point)) => Next::Write(cursor.block.clone(), thread, point),
+            None if place.has_all_writes(&cursor) || request.backwards && place.is_private(&cursor) => Next::None,
+            None if request.backwards => Next::Unknown,
+            None => self.next_far_write(recorder, &cursor, &place)?,
+        };
+        let Next::Write(block, thread, point) = next else {
             let note = format!(
                 "nothing in this {} writes `{}` {} this{}",
                 self.subject.words().1,
                 request.expression,
                 if request.backwards { "before" } else { "after" },
-                if place.has_all_writes(&cursor) { "" } else { ", as far as the traces go" }
+                if matches!(next, Next::None) { "" } else { ", as far as the traces go" }
             );
             return Ok(Watched { stop: Stop { end: true, ..Stop::at(&cursor, Some(note)) }, write: None });
         };
-        let mut landed = Cursor::of_step(cursor.block.clone(), thread, point)?;
+        let found = self.with_statement(recorder, block, thread, point)?;
+        let (block, point) = found.ok_or_else(|| Error::NotFound(NOT_REACHED_AGAIN.to_owned()))?;
+        let mut landed = Cursor::of_step(block.clone(), thread, point)?;
         if !request.backwards
-            && let Some((after, _)) = cursor.block.user_stops(thread, point.position.next()..Position::END).next()
+            && let Some((after, _)) = block.user_stops(thread, point.position.next()..Position::END).next()
         {
             landed.position = after;
         }
@@ -198,7 +229,34 @@ impl Debugger {
                 self.subject.words().0
             )
         });
-        Ok(Watched { stop: Stop::at(&landed, doubt), write: Some(write_at(&cursor, thread, point)?) })
+        Ok(Watched { stop: Stop::at(&landed, doubt), write: Some(write_at(&block, thread, point)?) })
+    }
+
+    /// For a variable in registers, past the end of the cursor's trace: a window opens at the next pass that writes one.
+    fn next_far_write(&self, recorder: &dyn Recorder, cursor: &Cursor, place: &Place) -> Result<Next, Error> {
+        let Cursor { block, thread, .. } = cursor;
+        let thread = *thread;
+        if !place.addresses.is_empty() || !place.element_writes.is_empty() || !self.has_windows(recorder)? {
+            return Ok(Next::Unknown);
+        }
+        let plan = &block.subject.plan;
+        let function = block.function_of(thread, place.activation);
+        let writers = place.registers.iter().flat_map(|&register| block.subject.writers(function, register));
+        let writers: BTreeSet<Site> = writers.copied().collect();
+        let mut segments: Vec<SegmentId> = writers.iter().map(|&site| plan[site].segment).collect();
+        segments.dedup();
+        let entry = segments.iter().map(|&segment| block.n_entries(thread, segment)).fold(1, u32::saturating_add);
+        let window = self.short_window(recorder, block, thread, Window { segments, entry })?;
+        let position = window.start(thread);
+        if position == window.path(thread).end() {
+            return Ok(if window.is_cut(thread) { Next::Unknown } else { Next::None });
+        }
+        let call = window.entry_at(thread, window.activation(thread, position).entry);
+        let site = writers.into_iter().find(|&site| plan[site].segment == window.path(thread).at(position));
+        Ok(match site.filter(|_| call == block.entry_at(thread, place.activation.entry)) {
+            Some(site) => Next::Write(window, thread, Point { position, site }),
+            None => Next::None,
+        })
     }
 }
 
@@ -261,11 +319,11 @@ fn all_writes(cursor: &Cursor, place: &Place) -> (Vec<(u32, ThreadId, Point)>, u
     (writes, earlier)
 }
 
-fn write_at(cursor: &Cursor, thread: ThreadId, point: Point) -> Result<Write, Error> {
+fn write_at(block: &Arc<Block>, thread: ThreadId, point: Point) -> Result<Write, Error> {
     let (name, shown) =
-        assignment(&cursor.block, thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
-    let line = Cursor::of_step(cursor.block.clone(), thread, point)?.stop().line;
-    let file = cursor.block.subject.file_name(line.file).to_owned();
-    let moment = cursor.block.step_moment(thread, point, 0);
+        assignment(block, thread, point).unwrap_or_else(|| (String::new(), Missing::NotRecorded.into()));
+    let line = Cursor::of_step(block.clone(), thread, point)?.stop().line;
+    let file = block.subject.file_name(line.file).to_owned();
+    let moment = block.step_moment(thread, point, 0);
     Ok(Write { name, value: shown.value, text: shown.text, thread: thread.0, file, line: line.number, moment })
 }

@@ -133,7 +133,7 @@ impl Debugger {
             ));
         }
         changes.iter().try_fold(self.subject.plan.clone(), |plan, change| {
-            Ok(self.amend(&plan, &self.cursor_anywhere(recorder, &change.moment)?, change)?.into())
+            Ok(self.amend(&plan, &self.cursor(recorder, &change.moment)?, change)?.into())
         })
     }
 }

@@ -11,11 +11,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Access, Action, Call, Callee, Function, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId};
+use lanewise_plan::{
+    Access, AccessKind, Action, Bounds, Call, Callee, Function, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId,
+};
 use lanewise_program::{Language, Program};
-use lanewise_ptx::Register;
+use lanewise_ptx::{Base, Register, Space};
 use lanewise_symbols::{FileId, Line, Symbols};
-use lanewise_trace::{Fault, ThreadId, Witness};
+use lanewise_trace::{Fault, Owner, ThreadId, Witness};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
@@ -143,6 +145,25 @@ impl Subject {
         match &self.plan.step(site).action {
             Action::Access(access) => Some(access),
             _ => None,
+        }
+    }
+
+    /// Whether an access can write to a global variable or an allocation.
+    pub fn may_write(&self, access: &Access, owner: &Owner) -> bool {
+        if access.kind == AccessKind::Load || !matches!(access.space, Space::Generic | Space::Global) {
+            return false;
+        }
+        match (&access.bounds, &access.base) {
+            (Bounds::Variable { name, .. }, _) | (Bounds::Proven, Base::Symbol(name)) => {
+                matches!(owner, Owner::Variable(own) if own == name)
+            }
+            (&Bounds::Argument { index, offset }, _) => {
+                let pointer = self.launch.pointer_in(index as usize, offset as usize);
+                let allocation = pointer.and_then(|pointer| self.launch.allocation_at(pointer));
+                allocation.is_none_or(|index| *owner == Owner::Allocation(index as u32))
+            }
+            (Bounds::Lent { .. } | Bounds::Proven, _) => false,
+            (Bounds::Anywhere, _) => true,
         }
     }
 

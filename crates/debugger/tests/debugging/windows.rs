@@ -157,12 +157,87 @@ fn check_a_search(short: &Session) {
     assert_eq!((found.line, found.hit), (line, 191));
     let request = WritesRequest { moment: found.moment, expression: "i".into(), ..Default::default() };
     assert!(short.debugger.writes(short, &request).unwrap_err().to_string().contains("too far into the run"));
-    let written = short.debugger.writer(short, &WriterRequest { name: "out".into(), index: 9, moment: None }).unwrap();
-    let note = written.note.unwrap();
-    assert!(
-        note.contains(" (9,0,0) of ") && note.contains(" writes it at kernel.c") && note.ends_with(":25"),
-        "{note}"
-    );
+}
+
+/// All but the moments, which name their runs.
+fn story(origin: &Origin) -> impl PartialEq + std::fmt::Debug {
+    let operands = origin.operands.iter().map(|operand| (&operand.name, &operand.text, operand.is_index));
+    (&origin.name, &origin.text, origin.source, origin.at.as_ref().map(place), operands.collect::<Vec<_>>())
+}
+
+#[test]
+fn a_threads_own_values_lead_back_through_windows() {
+    for sessions in sessions() {
+        let origin = |side: usize, moment: &str, expression: Option<&str>| {
+            let request =
+                OriginRequest { moment: moment.into(), expression: expression.map(String::from), ..Default::default() };
+            sessions[side].debugger.origin(&sessions[side], &request).unwrap()
+        };
+        let mut n_compared = 0;
+        for (label, hit, names) in
+            [("top", 150, "i early mean.sum"), ("inner", 480, "round seed"), ("store", 1, "late t")]
+        {
+            let stops = sessions.each_ref().map(|session| session.locate(session.line(label), hit, 7));
+            for name in names.split(' ') {
+                let mut origins = [0, 1].map(|side| origin(side, &stops[side].moment, Some(name)));
+                for _ in 0..3 {
+                    if origins[1].source == SourceKind::Unknown || origins[1].note.is_some() {
+                        break;
+                    }
+                    assert_eq!(story(&origins[1]), story(&origins[0]), "{name} at {label}");
+                    n_compared += 1;
+                    let Some(index) = origins[1].operands.iter().position(|operand| operand.step.is_some()) else {
+                        break;
+                    };
+                    origins =
+                        [0, 1].map(|side| origin(side, origins[side].operands[index].step.as_ref().unwrap(), None));
+                }
+            }
+        }
+        assert!(n_compared > 10, "{n_compared}");
+    }
+}
+
+#[test]
+fn a_watch_goes_to_a_write_that_no_trace_from_the_start_has() {
+    for sessions in sessions() {
+        for (label, hit, expression, backwards) in [
+            ("top", 1, "late", false),
+            ("store", 1, "early", true),
+            ("top", 180, "i", true),
+            ("top", 3, "early", false),
+        ] {
+            let [expected, found] = sessions.each_ref().map(|session| {
+                let moment = session.locate(session.line(label), hit, 7).moment;
+                let request = WatchRequest { moment, expression: expression.into(), backwards, frame: 0 };
+                session.debugger.watch(session, &request).unwrap()
+            });
+            assert_eq!((place(&found.stop), &found.stop.note), (place(&expected.stop), &expected.stop.note));
+            assert_eq!(found.write.map(|write| write.text), expected.write.map(|write| write.text));
+        }
+    }
+}
+
+#[test]
+fn the_writer_of_an_element_is_found_on_any_pass() {
+    let source = "__global__ void fill(int *out, int *lock) {
+        *lock = 1;
+        for (int i = 0; i < 900; i++) {
+            int square = i * i;
+            out[i] = square + 1; //@ store
+        }
+        *lock = 0;
+    }";
+    let launch = "grid = 1\nblock = 1\nargs = { out = { len = 900 }, lock = [0] }";
+    let short = Session::with_budget(Case::new(source, launch), 300);
+    for index in [700, 899] {
+        let origin = short.debugger.writer(&short, &WriterRequest { name: "out".into(), index, moment: None }).unwrap();
+        let at = origin.at.unwrap();
+        assert_eq!((at.line, u64::from(at.hit), origin.note), (short.line("store"), index + 1, None));
+        assert_eq!((&*origin.operands[0].name, &origin.operands[0].text), ("square", &(index * index).to_string()));
+    }
+    // It ends as it began, and is 1 in between.
+    assert_eq!(short.column("store", 800, "*lock").texts, ["not recorded"]);
 }
 
 #[test]

@@ -46,11 +46,7 @@ impl Effort {
         let n_threads = launch.grid.count().saturating_mul(launch.block.count());
         let is_small = n_threads <= MAX_SMALL_THREADS && n_bytes <= MAX_SMALL_BYTES;
         let max_steps = if is_small { MAX_QUICK_STEPS } else { MAX_INLINED_STEPS };
-        let is_large = |code: &Runnable| {
-            // The check of a recursion's depth holds only for optimised frames.
-            !code.routines().any(|(_, routine)| routine.function.is_recursive)
-                && inlined_steps(code, FunctionId(0), &mut FxHashMap::default()) > max_steps
-        };
+        let is_large = |code: &Runnable| inlined_steps(code, FunctionId(0), &mut FxHashMap::default()) > max_steps;
         if copies.into_iter().any(is_large) { Self::KeepCalls } else { Self::Optimise }
     }
 }

@@ -18,7 +18,7 @@ use crate::{harvest, unprobed};
 const LOOK_INTERVAL: Duration = Duration::from_millis(25);
 /// With no block begun and no loop turning for this long, the threads that are left may be waiting for each other.
 const STALL: Duration = Duration::from_secs(1);
-/// For the frames below the last check of a recursion's depth.
+/// For the frame below the last check of the stack's depth, and the runtime's.
 const STACK_MARGIN_BYTES: u64 = 4 << 10;
 /// A fault that depends on timing can move to another block each time that its own is traced.
 const MAX_RETRACES: usize = 3;

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::memory::{Store, Target};
 use crate::rows::RowId;
-use crate::semantics::{Collective, Kernel, KernelRows, Update};
+use crate::semantics::{Collective, Kernel, KernelRows, Question, Update};
 
 /// What a block's code must do besides computing. A block pays nothing for a probe that its variant lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,6 +113,7 @@ pub enum Kind {
     Jump(u32),
     Branch {
         target: u32,
+        question: Question,
         is_negated: bool,
     },
     Switch(Vec<u32>),
@@ -231,7 +232,7 @@ pub enum Op {
     Compute(Kernel, KernelRows),
     Move { to: RowId, from: RowId },
     Jump(u32),
-    Branch { predicate: RowId, target: u32, is_negated: bool, arms: Option<Arms> },
+    Branch { question: Question, rows: [RowId; 4], target: u32, is_negated: bool, arms: Option<Arms> },
     Fuel,
     Count(Counter),
     LoadLocal { to: RowId, word: u32 },

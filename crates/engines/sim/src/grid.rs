@@ -13,7 +13,6 @@ use lanewise_checks::{BetweenBlocks, Observed, Observer, Suspects};
 use lanewise_launch::Launch;
 use lanewise_plan::{Counters, Runnable};
 use lanewise_trace::{EngineError, Hits, Job, Trace};
-use rayon::prelude::*;
 
 use crate::code::{Code, Variant};
 use crate::decode::decode;
@@ -274,11 +273,13 @@ impl<'a> Grid<'a> {
                 chunks[index].get_or_init(|| chunk);
             }
         };
-        if ranges.len() == 1 {
-            work(&mut cores[0])
-        } else {
-            cores.par_iter_mut().with_max_len(1).for_each(work)
-        }
+        // This thread works too. Were it to sleep, the pool's threads would often wake on one core.
+        let (own, others) = cores.split_first_mut().expect("there is a core");
+        let work = &work;
+        rayon::in_place_scope(|scope| {
+            others.iter_mut().take(ranges.len() - 1).for_each(|core| scope.spawn(move |_| work(core)));
+            work(own);
+        });
         chunks.into_iter().map(OnceLock::into_inner).collect()
     }
 

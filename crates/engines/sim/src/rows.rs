@@ -10,16 +10,6 @@ use lanewise_checks::{Lanes, WARP};
 #[repr(C, align(64))]
 pub struct Row(pub [u32; WARP]);
 
-const LANE_BITS: Row = {
-    let mut row = [0; WARP];
-    let mut lane = 0;
-    while lane < WARP {
-        row[lane] = 1 << lane;
-        lane += 1;
-    }
-    Row(row)
-};
-
 impl Row {
     pub const ZERO: Self = Self::splat(0);
 
@@ -37,10 +27,15 @@ impl Row {
         row
     }
 
+    #[inline(always)]
+    pub fn zip(self, other: Self, word: impl Fn(u32, u32) -> u32) -> Self {
+        Self::from_fn(|lane| word(self.0[lane], other.0[lane]))
+    }
+
     /// All ones in the given lanes, and zero in the rest.
     #[inline(always)]
     pub fn mask(lanes: Lanes) -> Self {
-        Self::from_fn(|lane| if lanes & LANE_BITS.0[lane] != 0 { u32::MAX } else { 0 })
+        Self::from_fn(|lane| ((lanes << (WARP - 1 - lane)) as i32 >> 31) as u32)
     }
 
     #[inline(always)]
@@ -51,6 +46,16 @@ impl Row {
     #[inline(always)]
     pub fn nonzero(&self) -> Lanes {
         lanes_where(|lane| self.0[lane] != 0)
+    }
+
+    /// The same in fewer steps, which every branch waits for.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f")]
+    #[inline]
+    pub fn nonzero_by_avx512(&self) -> Lanes {
+        use std::arch::x86_64::{__m512i, _mm512_test_epi32_mask};
+        let [low, high]: [__m512i; 2] = bytemuck::cast(*self);
+        Lanes::from(_mm512_test_epi32_mask(low, low)) | Lanes::from(_mm512_test_epi32_mask(high, high)) << 16
     }
 }
 
@@ -113,20 +118,24 @@ impl DerefMut for Row {
 
 /// A row of the running call's frame, or one of the constants and special registers that lie below all frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RowId(u32);
+pub struct RowId {
+    index: u32,
+    /// All ones for a row of the frame. Every operand of every step is found through it, so it takes no decoding.
+    frame_mask: u32,
+}
 
 impl RowId {
     pub const fn fixed(index: u32) -> Self {
-        Self(index << 1)
+        Self { index, frame_mask: 0 }
     }
 
     pub const fn in_frame(index: u32) -> Self {
-        Self(index << 1 | 1)
+        Self { index, frame_mask: u32::MAX }
     }
 
     #[inline(always)]
     pub fn index(self, frame: u32) -> usize {
-        (self.0 >> 1).wrapping_add(frame & (self.0 & 1).wrapping_neg()) as usize
+        self.index.wrapping_add(frame & self.frame_mask) as usize
     }
 }
 

@@ -21,7 +21,9 @@ impl Replay<'_, '_> {
         let info = self.plan[site];
         let prepared = self.prepared(site);
         for flow in prepared.edge.iter().filter(|_| info.step == 0).chain(&prepared.flow) {
-            self.observer.follow(party, depth, flow, &|_, _| None);
+            if !self.observer.follow_if_clean(party.warp, party.lanes, depth, flow) {
+                self.observer.follow(party, depth, flow, &|_, _| None);
+            }
         }
         match action {
             Action::Call(Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => walker.calls.push(site),

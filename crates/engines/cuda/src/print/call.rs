@@ -60,7 +60,7 @@ impl Printer<'_> {
     }
 
     pub fn receive_state(&mut self) {
-        if self.build.plan[self.id].is_recursive {
+        if self.build.placement.uses.recursion {
             emit!(self, ".local .align 4 .b8 lw_depth[4];");
         }
         for (name, ty) in self.passed_state() {
@@ -105,7 +105,7 @@ impl Printer<'_> {
             "setp.gt.u32 %p, %top, {};",
             placement.stack_bytes.saturating_sub(self.code().routine(callee).frame_bytes.into())
         );
-        if self.build.plan[self.id].is_recursive && !self.is_entry() {
+        if placement.uses.recursion && !self.is_entry() {
             // The hardware's stack grows down from the entry's frame, and only it knows how large a frame is.
             emit!(self, "mov.u64 %t, lw_depth;\nsub.u64 %t, %stack, %t;");
             emit!(self, "setp.gt.or.s64 %p, %t, {RECURSION_STACK_BYTES}, %p;");

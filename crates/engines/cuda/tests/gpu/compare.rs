@@ -9,7 +9,7 @@ use lanewise_trace::{Fault, FaultKind, Job, Layout, Owner, Run, Trace, Unprobed}
 use crate::common::Sample;
 
 /// What these do depends on timing or on undefined behaviour, so only their faults' kinds are compared.
-const UNDEFINED: [&str; 13] = [
+const UNDEFINED: [&str; 14] = [
     "cu-value-racing-read",
     "bug-cu-async-missing-wait",
     "bug-cu-hopper-bulk-copy-no-wait",
@@ -21,6 +21,7 @@ const UNDEFINED: [&str; 13] = [
     "bug-cu-shuffle-team-mask",
     "bug-cu-unwritten-shared-slot",
     "bottomless",
+    "bulky",
     "parted_barrier",
     "deadlock",
 ];

@@ -1,5 +1,6 @@
 //@ recursive: ; block = [12]; grid = [2]; args.out = { len = 24 }
 //@ bottomless: StackOverflow Unmet; block = [4]; args.out = { len = 4 }
+//@ bulky: StackOverflow Unmet; block = [4]; args.out = { len = 4 }
 //@ dispatch: ; block = [48]; args.out = { len = 48 }
 //@ bad_call: Trap; block = [4]; args.out = { len = 4 }
 //@ leavers: Assert Trap; block = [96]; grid = [3]; args.out = { len = 288 }
@@ -25,6 +26,15 @@ __global__ void recursive(int *out) {
 __device__ int descend(int n) { return n < 0 ? 0 : descend(n + 1) * 3 + n; }
 
 __global__ void bottomless(int *out) { out[threadIdx.x] = 7 + descend(threadIdx.x == 2 ? 0 : -1); }
+
+// So long, with its calls inlined, that the driver does not optimise it.
+template <int depth> __device__ unsigned stir(unsigned x) { return stir<depth - 1>(stir<depth - 1>(x) + depth); }
+template <> __device__ unsigned stir<0>(unsigned x) { return x * 3 + 1; }
+
+__global__ void bulky(int *out) {
+  int calls = 0;
+  out[threadIdx.x] = stir<8>(fibonacci(9, &calls)) + descend(threadIdx.x == 2 ? 0 : -1);
+}
 
 struct Size { short width; double area; char tag; };
 struct Shape { __device__ virtual Size size(Size unit) const = 0; };

@@ -18,6 +18,7 @@ use crate::code::{Code, Kind, Node, Origin, Variant, Word, Words};
 use crate::memory::AddressMap;
 use crate::optimize::Linker;
 use crate::semantics::Kernel;
+use crate::semantics::Question;
 
 /// The name of what is not supported.
 type Lowered<T = ()> = Result<T, String>;
@@ -167,7 +168,8 @@ impl Lowering<'_> {
             Action::Label(own) => self.push(Kind::Label(label(own)), &[], &[]),
             Action::Jump { guard: None, target } => self.push(Kind::Jump(label(target)), &[], &[]),
             Action::Jump { guard: Some(guard), target } => {
-                let kind = Kind::Branch { target: label(target), is_negated: guard.negated };
+                let kind =
+                    Kind::Branch { target: label(target), question: Question::IsNonzero, is_negated: guard.negated };
                 self.push(kind, &[], &self.register(guard.predicate)[..1]);
             }
             Action::Switch { index, targets } => {

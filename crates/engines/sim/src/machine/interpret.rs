@@ -10,6 +10,7 @@ use crate::rows::{Registers, Row, RowId, any_lane, lanes_where, split};
 
 /// Each reading of a clock is this much later than the last, so that a loop that waits for one ends.
 const CLOCK_TICKS: u64 = 1 << 10;
+const MAX_SHORT_ARMS_OPS: u32 = 6;
 
 /// What becomes of a group after an operation.
 pub enum Next {
@@ -56,7 +57,7 @@ impl Block<'_, '_> {
             Op::Count(counter) => {
                 let hits = &mut self.out.hits[counter.0 as usize];
                 hits.threads += u64::from(registers.lanes.count_ones());
-                hits.warps += 1;
+                hits.warps += u64::from(registers.lanes != 0);
             }
             _ => unreachable!("no other operation is given"),
         }
@@ -131,6 +132,15 @@ impl Block<'_, '_> {
 fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<(), Halt> {
     let ops = block.code.ops.as_slice();
     let checks_locals = block.world.job.request.checks.uninitialized;
+    #[allow(unused_unsafe)]
+    let nonzero = |row: &Row| {
+        #[cfg(target_arch = "x86_64")]
+        if multiversion::target::target_cfg_f!(target_feature = "avx512f") {
+            // SAFETY: this copy of the function runs only where the processor has that.
+            return unsafe { row.nonzero_by_avx512() };
+        }
+        row.nonzero()
+    };
     'groups: while let Some((mut group, mut limit)) = warp.take_next() {
         warp.registers.select(group.frame.rows.0, group.lanes, block.scratch.rendezvous.live(warp.index));
         let mut pc = group.pc;
@@ -161,14 +171,15 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                     warp.local[word as usize].blend(warp.registers.get(from), &warp.registers.mask);
                 }
                 &Op::Jump(target) => pc = target,
-                &Op::Branch { predicate, target, is_negated, arms } => {
-                    let taken =
-                        group.lanes & (warp.registers.get(predicate).nonzero() ^ u32::from(is_negated).wrapping_neg());
-                    if taken == group.lanes {
-                        pc = target;
-                    } else if taken == 0 {
-                        continue;
-                    } else if let Some(Arms { first_end, join }) = arms.filter(|arms| arms.join <= limit) {
+                &Op::Branch { question, ref rows, target, is_negated, arms } => {
+                    let holds = question.ask(rows, &warp.registers, nonzero);
+                    let taken = group.lanes & (holds ^ u32::from(is_negated).wrapping_neg());
+                    let is_worth_both = |arms: &Arms| {
+                        // The last lanes in a loop agree only by chance, and a wrong guess costs more than a short arm.
+                        let is_guesswork = !warp.registers.is_alone && arms.join - pc <= MAX_SHORT_ARMS_OPS;
+                        arms.join <= limit && (is_guesswork || taken != 0 && taken != group.lanes)
+                    };
+                    if let Some(Arms { first_end, join }) = arms.filter(is_worth_both) {
                         for (lanes, start, end) in [(group.lanes & !taken, pc, first_end), (taken, target, join)] {
                             warp.registers.select(group.frame.rows.0, lanes, !0);
                             for op in &ops[start as usize..end as usize] {
@@ -181,7 +192,9 @@ fn run_groups(block: &mut Block<'_, '_>, warp: &mut Warp, slice: i64) -> Result<
                             block.scratch.rendezvous.live(warp.index),
                         );
                         pc = join;
-                    } else {
+                    } else if taken == group.lanes {
+                        pc = target;
+                    } else if taken != 0 {
                         // The lanes that go further wait, and the rest run on until they get there.
                         let (waiting, later) = if target > pc { (taken, target) } else { (group.lanes & !taken, pc) };
                         warp.part(&mut group, waiting, later);

@@ -96,8 +96,9 @@ impl Linker {
             }
             Kind::Move => Op::Move { to: node.outs[0], from: node.ins[0] },
             Kind::Jump(target) => Op::Jump(target),
-            Kind::Branch { target, is_negated } => {
-                Op::Branch { predicate: node.ins[0], target, is_negated, arms: None }
+            Kind::Branch { target, question, is_negated } => {
+                let rows = std::array::from_fn(|index| node.ins.get(index).copied().unwrap_or_default());
+                Op::Branch { question, rows, target, is_negated, arms: None }
             }
             Kind::Fuel => Op::Fuel,
             Kind::Count(counter) => Op::Count(counter),

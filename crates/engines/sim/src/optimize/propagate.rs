@@ -1,12 +1,12 @@
-//! Reads through moves, folds constants, and fuses address arithmetic.
+//! Reads through moves, folds constants, and fuses address arithmetic, and comparisons with their branches.
 
 use lanewise_plan::graph::Liveness;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::{locals, virtuals};
-use crate::code::{Kind, Node, Word};
-use crate::semantics::{Shape, simd};
+use crate::code::{Kind, Node, Word, Words};
+use crate::semantics::{Question, Shape, simd};
 
 /// The nodes so far, in order, and what is known of each word after them.
 struct Known {
@@ -55,6 +55,38 @@ impl Known {
             };
         let is_signed = self.operands(&[high], Shape::SignOf) == Some(&[low]);
         ((1..32).contains(&shift) && (is_signed || high == Word::Constant(0))).then_some((low, shift, is_signed))
+    }
+
+    /// A 64-bit value as another, and a small constant that it is multiplied by.
+    fn multiple(&self, words: &[Word]) -> Option<([Word; 2], u32)> {
+        match *self.operands(words, Shape::Multiply64)? {
+            [low, high, Word::Constant(factor), Word::Constant(0)]
+            | [Word::Constant(factor), Word::Constant(0), low, high] => Some(([low, high], factor)),
+            _ => None,
+        }
+    }
+
+    /// A question that takes less work, its words, and whether its answer is the opposite.
+    fn nearer_question(&self, question: Question, words: &[Word]) -> Option<(Question, Words, bool)> {
+        match (question, words) {
+            (Question::Differ64, &[a, a_high, b, b_high]) if a_high == b_high => {
+                Some((Question::Differ, smallvec![a, b], false))
+            }
+            (Question::Differ, &[word, Word::Constant(0)]) => Some((Question::IsNonzero, smallvec![word], false)),
+            (Question::IsNonzero, &[word]) => {
+                let Node { kind: Kind::Compute(kernel), ins, .. } = self.definition(word)? else { return None };
+                match kernel.shape {
+                    Shape::Not => Some((Question::IsNonzero, ins.clone(), true)),
+                    Shape::And32 => Some((Question::ShareABit, ins.clone(), false)),
+                    Shape::Compare { question, is_negated, swaps: false } => Some((question, ins.clone(), is_negated)),
+                    Shape::Compare { question, is_negated, swaps: true } => {
+                        Some((question, smallvec![ins[1], ins[0]], is_negated))
+                    }
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
     }
 
     /// The word that still holds what a word of local memory does.
@@ -110,19 +142,40 @@ impl Known {
                 }
                 let scaled =
                     [(a, b), (b, a)].into_iter().find_map(|(base, rest)| Some((base, self.scaled_index(rest)?)));
+                let multiple =
+                    [(a, b), (b, a)].into_iter().find_map(|(rest, product)| Some((rest, self.multiple(product)?)));
                 if let Some((base, (index, shift, is_signed))) = scaled {
                     (*kernel, node.ins) = (simd::index(shift, is_signed), smallvec![base[0], base[1], index]);
+                } else if let Some((rest, ([low, high], factor))) = multiple {
+                    (*kernel, node.ins) = (simd::scaled_sum64(factor), smallvec![low, high, rest[0], rest[1]]);
                 }
             }
-            (&mut Kind::Branch { target, is_negated }, Some(constants)) => {
-                if (constants[0] != 0) == is_negated {
+            (Kind::Compute(kernel), None) if kernel.shape == Shape::ShiftRight64 => {
+                if let Word::Constant(count @ 1..32) = node.ins[2] {
+                    *kernel = simd::shift_right64_by(count);
+                    node.ins.truncate(2);
+                }
+            }
+            (Kind::Compute(kernel), None)
+                if kernel.shape == Shape::And64 && [node.ins[1], node.ins[3]].contains(&Word::Constant(0)) =>
+            {
+                let origin = node.origin;
+                let low = smallvec![node.ins[0], node.ins[2]];
+                self.push(Node { kind: Kind::Compute(simd::and32()), origin, outs: smallvec![node.outs[0]], ins: low });
+                node =
+                    Node { kind: Kind::Move, origin, outs: smallvec![node.outs[1]], ins: smallvec![Word::Constant(0)] };
+            }
+            (&mut Kind::Branch { target, question, is_negated }, Some(constants)) => {
+                if question.holds_of(&constants) == is_negated {
                     return;
                 }
                 (node.kind, node.ins) = (Kind::Jump(target), smallvec![]);
             }
-            (Kind::Branch { is_negated, .. }, None) => {
-                while let Some(&[predicate]) = self.operands(&node.ins, Shape::Not) {
-                    (node.ins[0], *is_negated) = (predicate, !*is_negated);
+            (Kind::Branch { question, is_negated, .. }, None) => {
+                while let Some((nearer, words, is_opposite)) = self.nearer_question(*question, &node.ins) {
+                    *question = nearer;
+                    node.ins = words;
+                    *is_negated ^= is_opposite;
                 }
             }
             _ => {}

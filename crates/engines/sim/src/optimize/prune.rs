@@ -20,8 +20,10 @@ pub fn jumps(nodes: &mut Vec<Node>) {
             (&(Kind::Jump(target) | Kind::Branch { target, .. }), _) if begins_with(&nodes[index + 1..], target) => {
                 is_kept[index] = false;
             }
-            (&Kind::Branch { target, is_negated }, &Kind::Jump(other)) if begins_with(&nodes[index + 2..], target) => {
-                nodes[index].kind = Kind::Branch { target: other, is_negated: !is_negated };
+            (&Kind::Branch { target, question, is_negated }, &Kind::Jump(other))
+                if begins_with(&nodes[index + 2..], target) =>
+            {
+                nodes[index].kind = Kind::Branch { target: other, question, is_negated: !is_negated };
                 is_kept[index + 1] = false;
             }
             _ => {}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lanewise_checks::{WARP, each_lane};
 use lanewise_ptx::Type;
 
-use super::{extend, ones};
+use super::{Question, extend, ones};
 use crate::rows::{Registers, Row, RowId, join, split};
 
 /// The rows that a kernel writes, and then those that it reads.
@@ -23,12 +23,23 @@ pub enum Shape {
     SignOf,
     Add64,
     ShiftLeft64,
+    /// Of an unsigned value.
+    ShiftRight64,
     Multiply64,
+    And32,
+    And64,
+    /// It gives the answer to a question about its operands, which may be asked the other way round.
+    Compare {
+        question: Question,
+        is_negated: bool,
+        swaps: bool,
+    },
 }
 
 #[derive(Clone)]
 pub struct Kernel {
-    pub run: Arc<Run>,
+    /// Boxed, so that a call need not work out where in the `Arc` it lies.
+    pub run: Arc<Box<Run>>,
     pub shape: Shape,
 }
 
@@ -77,7 +88,7 @@ where
             registers.set(rows[index], &outs[index]);
         }
     };
-    Kernel { run: Arc::new(run), shape: Shape::Opaque }
+    Kernel { run: Arc::new(Box::new(run)), shape: Shape::Opaque }
 }
 
 /// A function of up to four operands, each extended to 64 bits as its type says.
@@ -122,6 +133,6 @@ impl Formula {
             }
             rows.iter().zip(&outs).take(n_outs).for_each(|(&id, row)| registers.set(id, row));
         };
-        Kernel { run: Arc::new(run), shape: Shape::Opaque }
+        Kernel { run: Arc::new(Box::new(run)), shape: Shape::Opaque }
     }
 }

@@ -1,6 +1,7 @@
 //! What instructions compute. Nothing here knows of memory, control flow or other warps.
 
 mod atomic;
+mod branch;
 mod collective;
 mod compare;
 mod convert;
@@ -16,6 +17,7 @@ mod tensor;
 use lanewise_ptx::op::Op;
 
 pub use atomic::{Update, atomic, mbarrier_outcome, mbarrier_update, pending_count};
+pub use branch::Question;
 pub use collective::{Collective, collective};
 pub use float::is_nan;
 pub use group_tensor::product as group_product;

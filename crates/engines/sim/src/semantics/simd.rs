@@ -5,7 +5,7 @@ use lanewise_ptx::Type;
 use lanewise_ptx::op::{Comparison, Extreme, Finish, FloatOp, IntegerOp, Op, Part, Relation, Rounding};
 
 use super::kernel::vector;
-use super::{Kernel, Shape, narrow};
+use super::{Kernel, Question, Shape, narrow};
 use crate::rows::{join, split};
 
 pub fn not() -> Kernel {
@@ -14,6 +14,10 @@ pub fn not() -> Kernel {
 
 pub fn sign_of() -> Kernel {
     vector(|[a]| [(a as i32 >> 31) as u32]).shaped(Shape::SignOf)
+}
+
+pub fn and32() -> Kernel {
+    vector(|[a, b]| [a & b]).shaped(Shape::And32)
 }
 
 pub fn add32() -> Kernel {
@@ -60,6 +64,18 @@ pub fn index(shift: u32, is_signed: bool) -> Kernel {
     } else {
         vector(move |[low, high, index]| sum64([low, high], [index << up, index >> down]))
     }
+}
+
+/// A 64-bit value times a 32-bit constant, plus another 64-bit value.
+pub fn scaled_sum64(factor: u32) -> Kernel {
+    vector(move |[a, a_high, b, b_high]| sum64(product64([a, a_high], [factor, 0]), [b, b_high]))
+}
+
+/// For an unsigned value, and a count from 1 to 31.
+pub fn shift_right64_by(count: u32) -> Kernel {
+    let down = count & 31;
+    let up = (32 - count) & 31;
+    vector(move |[low, high]| [low >> down | high << up, high >> down])
 }
 
 /// Some bits of a word, extended to `width` bits.
@@ -145,12 +161,12 @@ fn selection(ty: Type) -> Option<Kernel> {
 fn integer(op: IntegerOp, ty: Type) -> Option<Kernel> {
     use IntegerOp::*;
     Some(match (op, ty.bits(), ty.is_signed()) {
-        (And, ..=32, _) => vector(|[a, b]| [a & b]),
+        (And, ..=32, _) => and32(),
         (Or, ..=32, _) => vector(|[a, b]| [a | b]),
         (Xor, ..=32, _) => vector(|[a, b]| [a ^ b]),
         (Not, 1, _) => not(),
         (Not, 32, _) => vector(|[a]| [!a]),
-        (And, 64, _) => vector(|[a, b, c, d]| [a & c, b & d]),
+        (And, 64, _) => vector(|[a, b, c, d]| [a & c, b & d]).shaped(Shape::And64),
         (Or, 64, _) => vector(|[a, b, c, d]| [a | c, b | d]),
         (Xor, 64, _) => vector(|[a, b, c, d]| [a ^ c, b ^ d]),
         (Add, 16, _) => vector(|[a, b]| [a.wrapping_add(b) & 0xffff]),
@@ -186,7 +202,7 @@ fn integer(op: IntegerOp, ty: Type) -> Option<Kernel> {
         (Mul(Part::Low), 64, _) => vector(|[a, b, c, d]| product64([a, b], [c, d])).shaped(Shape::Multiply64),
         (Shl, 64, _) => vector(|[a, b, c]| shift_left64([a, b], c)).shaped(Shape::ShiftLeft64),
         (Shr, 64, true) => vector(|[a, b, c]| split((join(a, b) as i64).wrapping_shr(c.min(63)) as u64)),
-        (Shr, 64, false) => vector(|[a, b, c]| shift_right64([a, b], c)),
+        (Shr, 64, false) => vector(|[a, b, c]| shift_right64([a, b], c)).shaped(Shape::ShiftRight64),
         _ => return None,
     })
 }
@@ -319,7 +335,7 @@ fn integral(rounding: Rounding, to: Type) -> Option<Kernel> {
 }
 
 /// Gives only the first destination.
-fn comparison(relation: Relation, ty: Type) -> Option<Kernel> {
+pub(super) fn comparison(relation: Relation, ty: Type) -> Option<Kernel> {
     let [less, equal, greater, unordered] =
         [relation.less, relation.equal, relation.greater, relation.unordered].map(u32::from);
     let pick = move |is_less: bool, is_equal: bool, is_greater: bool| {
@@ -329,21 +345,19 @@ fn comparison(relation: Relation, ty: Type) -> Option<Kernel> {
     };
     // Flipping its sign bit puts a signed number in unsigned order.
     let flip = u32::from(ty.is_signed()) << ((ty.bits() - 1) % 32);
-    Some(match ty {
+    let kernel = match ty {
         Type::F32 => vector(move |[a, b]| pick(single(a) < single(b), single(a) == single(b), single(a) > single(b))),
         Type::F64 => on_doubles(move |a, b| pick(a < b, a == b, a > b)),
         _ if ty.is_float() => return None,
         _ if relation == Relation::EQUAL && ty.bits() <= 32 => vector(|[a, b]| [(a == b).into()]),
-        _ if less == greater && less != equal && ty.bits() == 64 => {
-            vector(move |[a, a_high, b, b_high]| [u32::from((a ^ b) | (a_high ^ b_high) == 0) ^ less])
-        }
         _ if ty.bits() <= 32 => vector(move |[a, b]| pick(a ^ flip < b ^ flip, a == b, a ^ flip > b ^ flip)),
         _ => vector(move |[a, a_high, b, b_high]| {
             let is_less = (a_high ^ flip < b_high ^ flip) | ((a_high == b_high) & (a < b));
             let is_equal = (a_high == b_high) & (a == b);
             pick(is_less, is_equal, !(is_less | is_equal))
         }),
-    })
+    };
+    Some(if ty.is_float() { kernel } else { kernel.shaped(Question::shape_of(relation, ty)) })
 }
 
 pub fn find(op: Op) -> Option<Kernel> {

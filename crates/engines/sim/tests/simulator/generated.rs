@@ -31,6 +31,23 @@ fn place(random: &mut StdRng, first: usize) -> Code<usize> {
     }
 }
 
+fn wide(word: u32) -> u64 {
+    u64::from(word) << 32 | u64::from(!word)
+}
+
+fn condition(random: &mut StdRng) -> Code<bool> {
+    let ((left, a), (right, b)) = (value(random, 2), value(random, 0));
+    let (text, holds): (_, fn(u32, u32) -> bool) = match random.random_range(0..6) {
+        0 => (format!("{left} & 1"), |a, _| a & 1 == 1),
+        1 => (format!("!(wide({left}) & 2)"), |a, _| wide(a) & 2 == 0),
+        2 => (format!("wide({left} % 3) != wide({right} % 3)"), |a, b| a % 3 != b % 3),
+        3 => (format!("{left} % 2 == {right} % 2"), |a, b| a % 2 == b % 2),
+        4 => (format!("(int){left} > (int){right}"), |a, b| a as i32 > b as i32),
+        _ => (format!("{left} <= {right}"), |a, b| a <= b),
+    };
+    (text, Box::new(move |state| holds(a(state), b(state))))
+}
+
 fn value(random: &mut StdRng, depth: u32) -> Code<u32> {
     if depth == 0 || random.random_ratio(1, 3) {
         let ((text, cell), constant) = (place(random, 0), random.random_range(0..9));
@@ -40,11 +57,17 @@ fn value(random: &mut StdRng, depth: u32) -> Code<u32> {
         };
     }
     let ((left, a), (right, b)) = (value(random, depth - 1), value(random, depth - 1));
-    let (text, apply): (_, fn(u32, u32) -> u32) = match random.random_range(0..4) {
+    let (text, apply): (_, fn(u32, u32) -> u32) = match random.random_range(0..6) {
         0 => (format!("({left} + {right})"), u32::wrapping_add),
         1 => (format!("({left} * 3 ^ {right})"), |a, b| a.wrapping_mul(3) ^ b),
         2 => (format!("unsigned(((long)(int){left} * 8 + {right}) >> 5)"), |a, b| {
             ((i64::from(a as i32) * 8 + i64::from(b)) >> 5) as u32
+        }),
+        3 => (format!("unsigned((wide({left}) * 4000000007ul + wide({right})) >> 29)"), |a, b| {
+            (wide(a).wrapping_mul(4_000_000_007).wrapping_add(wide(b)) >> 29) as u32
+        }),
+        4 => (format!("unsigned((wide({left}) & 0xfff0ul) + (wide({right}) >> 31))"), |a, b| {
+            ((wide(a) & 0xfff0) + (wide(b) >> 31)) as u32
         }),
         _ => (format!("larger(Pair{{{left}, {right}}})"), u32::max),
     };
@@ -84,9 +107,10 @@ fn statement(random: &mut StdRng, depth: u32, is_in_loop: bool) -> Code<bool> {
         }
         _ => {
             let [(then, yes), (otherwise, no)] = [(); 2].map(|()| block(random, depth - 1, is_in_loop));
+            let (test, holds) = condition(random);
             (
-                format!("if ({text} & 1) {then} else {otherwise}"),
-                Box::new(move |state| if value(state) & 1 == 1 { yes(state) } else { no(state) }),
+                format!("if ({test}) {then} else {otherwise}"),
+                Box::new(move |state| if holds(state) { yes(state) } else { no(state) }),
             )
         }
     }
@@ -104,6 +128,7 @@ fn generated_kernels_compute_what_their_source_says() {
     let mut source =
         "struct Pair { unsigned x, y; __device__ unsigned get(bool second) const { return second ? y : x; } };
         __device__ unsigned larger(Pair pair) { return pair.get(pair.y > pair.x); }
+        __device__ unsigned long wide(unsigned word) { return (unsigned long)word << 32 | ~word; }
         __device__ void trade(unsigned *x, unsigned *y) { unsigned kept = *x; *x = *y; *y = kept; }\n"
             .to_owned();
     for (index, (body, _)) in bodies.iter().enumerate() {
@@ -130,4 +155,30 @@ fn generated_kernels_compute_what_their_source_says() {
             assert_eq!(buffer::<u32>(&case, &run, "out")[..expected.len()], expected, "{body}");
         }
     }
+}
+
+#[test]
+fn lanes_that_take_short_arms_in_turn_keep_their_own_values_and_counts() {
+    let source = "__global__ void k(unsigned *out) {
+        unsigned long value = threadIdx.x + 1;
+        unsigned n_odd = 0;
+        while (value != 1) {
+            if (value & 1)
+                value = 3 * value + 1, n_odd++;
+            else
+                value >>= 1;
+        }
+        out[threadIdx.x] = n_odd;
+    }";
+    let next = |&value: &u64| Some(if value % 2 == 1 { 3 * value + 1 } else { value / 2 });
+    let n_odd = |start| {
+        std::iter::successors(Some(start), next).take_while(|&value| value != 1).filter(|value| value % 2 == 1).count()
+    };
+    let expected: Vec<u32> = (1..=40).map(|start| n_odd(start) as u32).collect();
+    let case = Case::new(source, &launch("k", 1, 40));
+    let counting = Request { count_hits: true, ..Request::default() };
+    let requests = [Request::default(), counting.clone(), Request { traced_blocks: vec![0], ..counting }];
+    let runs = requests.map(|request| try_run(&case, &request).unwrap());
+    runs.iter().for_each(|run| assert_eq!(buffer::<u32>(&case, run, "out")[..40], expected));
+    assert_eq!(runs[1].hits, runs[2].hits);
 }
