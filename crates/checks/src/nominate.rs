@@ -23,7 +23,8 @@ pub struct Nominations {
     classes: [Vec<Vec<u64>>; 2],
     /// For each buffer: between blocks, and inside one.
     suspicions: BTreeMap<(bool, usize), BTreeSet<Suspicion>>,
-    unlisted: FxHashSet<u64>,
+    /// For each block, whether it is in a suspicion that there was no room for.
+    is_unlisted: Vec<bool>,
 }
 
 fn classes(signatures: &[[u32; 2]], depth: usize) -> Vec<Vec<u64>> {
@@ -43,8 +44,10 @@ fn is_whole(trace: &Trace) -> bool {
 impl Nominations {
     pub fn of(survey: &Survey, launch: &Launch) -> Self {
         let classes = [1, 2].map(|depth| classes(&survey.signatures, depth));
-        let mut nominations = Self { classes, suspicions: BTreeMap::new(), unlisted: FxHashSet::default() };
-        let block_of = |thread: u64| thread / launch.block.count();
+        let is_unlisted = vec![false; launch.grid.count() as usize];
+        let mut nominations = Self { classes, suspicions: BTreeMap::new(), is_unlisted };
+        let n_threads = launch.block.count() as u32;
+        let block_of = |thread: u64| u64::from(thread as u32 / n_threads);
         for (index, buffer) in survey.shadow.buffers.iter().enumerate() {
             let n_cells = (buffer.addresses.end - buffer.addresses.start).div_ceil(survey.shadow.grain);
             let mut last = None;
@@ -67,7 +70,9 @@ impl Nominations {
         if listed.len() < MAX_SUSPICIONS {
             listed.insert(blocks);
         } else {
-            self.unlisted.extend(blocks);
+            for block in blocks {
+                self.is_unlisted.get_mut(block as usize).into_iter().for_each(|is_unlisted| *is_unlisted = true);
+            }
         }
     }
 
@@ -106,7 +111,8 @@ impl Nominations {
         let confirmed: FxHashSet<u64> =
             run.traces.iter().filter(|trace| is_whole(trace)).map(|trace| trace.block).collect();
         let is_confirmed = |block: &u64| confirmed.contains(block);
-        let mut unconfirmed = self.unlisted.clone();
+        let unlisted = (0..).zip(&self.is_unlisted).filter_map(|(block, &is_unlisted)| is_unlisted.then_some(block));
+        let mut unconfirmed: FxHashSet<u64> = unlisted.collect();
         unconfirmed.extend(self.classes[1].iter().filter(|blocks| !blocks.iter().any(is_confirmed)).flatten());
         unconfirmed
             .extend(self.suspicions.values().flatten().filter(|blocks| !blocks.iter().all(is_confirmed)).flatten());

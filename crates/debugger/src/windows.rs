@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use lanewise_plan::SegmentId;
 use lanewise_symbols::Line;
-use lanewise_trace::{Request, ThreadId, Window};
+use lanewise_trace::{Position, Request, ThreadId, Window};
 
 use crate::block::{Block, Point};
 use crate::cursor::Cursor;
-use crate::{Debugger, Error, Recorder};
+use crate::{Debugger, Error, Recorder, Recording};
 
 /// A table's window opens at a multiple of this many hits, so that the hits near one share it.
 const HITS_PER_WINDOW: u32 = 64;
@@ -29,13 +29,13 @@ pub fn lacks_history() -> Error {
 }
 
 impl Debugger {
-    /// A prelude has one pass of each segment, so it holds no recursion. A run that was out of time has no sure end.
+    /// A run that was out of time has no sure end.
     pub(crate) fn has_windows(&self, recorder: &dyn Recorder) -> Result<bool, Error> {
-        let first = self.recording(recorder, 1)?.run;
-        Ok(!first.was_out_of_time() && !self.subject.plan.functions.iter().any(|function| function.is_recursive))
+        Ok(!self.recording(recorder, 1)?.run.was_out_of_time())
     }
 
-    /// Of the same block and plan as `like`.
+    /// Of the same block and plan as `like`. A prelude has one pass of each segment, too few for a recursion's stack, so
+    /// there it is of one thread, and opens at the call that began the recursion.
     fn window(
         &self,
         recorder: &dyn Recorder,
@@ -44,8 +44,33 @@ impl Debugger {
         alone: Option<ThreadId>,
         trace_words: u64,
     ) -> Result<Arc<Block>, Error> {
+        let record = |window| self.record_window(recorder, like, window, alone, trace_words);
+        let is_in_recursion = |&segment: &SegmentId| like.subject.is_in_recursion(segment);
+        let must_open_earlier = window.segments.iter().any(is_in_recursion);
+        let mut recording = record(window)?;
+        if must_open_earlier
+            && let Some(thread) = alone
+            && let Some(inside) = Block::new(like.subject.clone(), recording.clone(), like.index())
+            && inside.start(thread) < inside.path(thread).end()
+        {
+            let is_outside = |&position: &Position| !is_in_recursion(&inside.path(thread).at(position));
+            let call = Position::START.until(inside.start(thread)).rfind(is_outside).unwrap_or(Position::START);
+            let (segment, entry) = inside.entry_at(thread, call);
+            recording = record(Window { segments: vec![segment], entry })?;
+        }
+        self.block_of(recorder, recording.number, like.index(), || Ok(recording))
+    }
+
+    fn record_window(
+        &self,
+        recorder: &dyn Recorder,
+        like: &Block,
+        window: Window,
+        alone: Option<ThreadId>,
+        trace_words: u64,
+    ) -> Result<Recording, Error> {
         let usual = Request::default();
-        let recording = recorder.record(&Request {
+        recorder.record(&Request {
             traced_blocks: vec![like.index()],
             traced_threads: alone.map_or(usual.traced_threads.clone(), |thread| thread.0..thread.0 + 1),
             trace_words,
@@ -53,15 +78,15 @@ impl Debugger {
             opens_libraries: like.subject.opens_libraries,
             time_limit: TIME_FACTOR * usual.time_limit,
             ..usual
-        })?;
-        self.block_of(recorder, recording.number, like.index(), || Ok(recording))
+        })
     }
 
-    /// A window in which every thread has an arrival, unless it ends without.
+    /// A window in which every thread has an arrival, unless it ends without. In a recursion it has only `thread`.
     pub(crate) fn window_at(
         &self,
         recorder: &dyn Recorder,
         like: &Block,
+        thread: ThreadId,
         line: Line,
         hit: u32,
     ) -> Result<Arc<Block>, Error> {
@@ -77,6 +102,9 @@ impl Debugger {
         }
         let stops = like.subject.stops_by_line.get(&line).into_iter().flatten();
         let segments: Vec<SegmentId> = stops.map(|&stop| like.subject.plan[stop].segment).collect();
+        if segments.iter().any(|&segment| like.subject.is_in_recursion(segment)) {
+            return self.long_window(recorder, like, thread, Window { segments, entry: hit });
+        }
         let entry = hit - (hit - 1) % HITS_PER_WINDOW;
         let shared = self.window(recorder, like, Window { segments: segments.clone(), entry }, None, SHORT_WORDS)?;
         if settles(&shared) {
@@ -86,14 +114,12 @@ impl Debugger {
         }
     }
 
-    /// The same stop, at the start of a window. The cursor may be in a prelude. `None` if time ran out first.
+    /// The same stop, early in a window. The cursor may be in a prelude. `None` if time or room ran out first.
     pub(crate) fn reopened(&self, recorder: &dyn Recorder, cursor: &Cursor) -> Result<Option<Cursor>, Error> {
         let thread = cursor.thread;
         let (segment, entry) = cursor.block.entry_at(thread, cursor.position);
-        let window = Window { segments: vec![segment], entry };
-        let block = self.window(recorder, &cursor.block, window, Some(thread), Request::default().trace_words)?;
-        let position = block.start(thread);
-        Ok(block.stop_at(thread, position).is_some().then_some(Cursor { block: block.clone(), thread, position }))
+        let block = self.long_window(recorder, &cursor.block, thread, Window { segments: vec![segment], entry })?;
+        Ok(block.position_of(thread, segment, entry).map(|position| Cursor { block, thread, position }))
     }
 
     /// A window that never opens, and so has only the thread's last pass through each segment.
@@ -115,6 +141,17 @@ impl Debugger {
         window: Window,
     ) -> Result<Arc<Block>, Error> {
         self.window(recorder, like, window, Some(thread), SHORT_WORDS)
+    }
+
+    /// The same with all the room that a thread can have.
+    fn long_window(
+        &self,
+        recorder: &dyn Recorder,
+        like: &Block,
+        thread: ThreadId,
+        window: Window,
+    ) -> Result<Arc<Block>, Error> {
+        self.window(recorder, like, window, Some(thread), Request::default().trace_words)
     }
 
     /// The same step, in a recording that has its whole statement: with its history if the first trace gets that far, and

@@ -59,7 +59,7 @@ fn observe(plan: &Plan, launch: &Launch, run: &Run, checks: Checks, suspects: Op
         let setting = Setting::new(plan, launch, &run.layout);
         observer.is_replay = true;
         observer.is_order_guessed = setting.has_flags;
-        Replay::new(&setting, trace, &mut observer).check();
+        Replay::new(&setting, trace, &mut observer).check(checks);
         observer.take()
     };
     let mut faults = Tally::default();

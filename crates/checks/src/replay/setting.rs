@@ -6,7 +6,7 @@ use lanewise_launch::Launch;
 use lanewise_plan::{AccessKind, Action, Event, Plan, Probe, Site, Slot};
 use lanewise_ptx::op::Fence;
 use lanewise_ptx::{Op, Operand};
-use lanewise_trace::Layout;
+use lanewise_trace::{Layout, Owner};
 
 use crate::{Flow, Manner};
 
@@ -30,6 +30,8 @@ pub struct Setting<'a> {
     pub has_flags: bool,
     /// The same, or an `mbarrier`.
     pub can_release: bool,
+    /// For each allocation, once it has been touched.
+    is_read_only: Vec<OnceCell<bool>>,
     prepared: Vec<OnceCell<Prepared>>,
 }
 
@@ -50,7 +52,19 @@ impl<'a> Setting<'a> {
             }
         }
         let prepared = vec![OnceCell::new(); plan.sites.len()];
-        Self { plan, launch, layout, has_flags, can_release: has_flags || has_mbarriers, prepared }
+        let is_read_only = vec![OnceCell::new(); launch.allocations.len()];
+        Self { plan, launch, layout, has_flags, can_release: has_flags || has_mbarriers, is_read_only, prepared }
+    }
+
+    /// Whether no step can write to an allocation, so that nothing races there.
+    pub fn is_read_only(&self, allocation: u32) -> bool {
+        *self.is_read_only[allocation as usize].get_or_init(|| {
+            let owner = Owner::Allocation(allocation);
+            let mut steps = self.plan.functions.iter().flat_map(|function| &function.steps);
+            !steps.any(
+                |step| matches!(&step.action, Action::Access(access) if owner.may_be_written_by(access, self.launch)),
+            )
+        })
     }
 
     pub fn prepared(&self, site: Site) -> &Prepared {

@@ -103,8 +103,8 @@ impl Block {
         let subject = &self.subject;
         let accesses = || subject.accesses.iter().filter_map(|&site| subject.access(site));
         let stays = |region: &&Region| {
-            let is_written =
-                subject.unseen_write.is_some() || accesses().any(|access| subject.may_write(access, &region.owner));
+            let is_written = subject.unseen_write.is_some()
+                || accesses().any(|access| region.owner.may_be_written_by(access, &subject.launch));
             region.space == Space::Const || !may_change(region) && !is_written
         };
         let find =
@@ -121,7 +121,7 @@ impl Block {
         let mut entries: Vec<Position> = Position::START.until(start).collect();
         let mut in_progress = Vec::new();
         let mut inner = path.end().previous().filter(|_| start > Position::START).map(|last| last.min(start));
-        // With no recursion, a function's last entry is that of its call in progress, and comes just after that call.
+        // Outside recursion, a function's last entry is that of its call in progress, and comes just after that call.
         while let Some(position) = inner {
             let function = plan[path.at(position)].function;
             let entered = path.positions(plan[plan[function].steps[0].site].segment);

@@ -132,6 +132,10 @@ impl Debugger {
             let last = Cursor { position, ..from.clone() };
             search.n_frames = search.frames(&last).intersection(&search.frames(&from)).count();
             let Some(next) = self.reopened(recorder, &last)? else { return Ok((None, from)) };
+            // A window that must open before a long recursion may get no further.
+            if next.block.is_cut(thread) && next.block.stops(thread, next.position..Position::END).nth(1).is_none() {
+                return Ok((None, next));
+            }
             from = next;
         }
     }

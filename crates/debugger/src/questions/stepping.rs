@@ -190,7 +190,7 @@ impl Debugger {
             return self.arrive(recorder, deeper, Some(furthest), line, hit);
         }
         if hit > 0 && block.is_cut(furthest) && !block.is_window() && self.has_windows(recorder)? {
-            return self.arrive(recorder, self.window_at(recorder, &block, line, hit)?, thread, line, hit);
+            return self.arrive(recorder, self.window_at(recorder, &block, furthest, line, hit)?, thread, line, hit);
         }
         let subject = &self.subject;
         let count = block.n_hits(furthest, line);

@@ -282,7 +282,8 @@ impl Debugger {
         // While all have their history, a thread that has only gone another way is not worth a run.
         let is_partial = block.is_window() || block.threads().any(|thread| block.ending(thread) == Ending::NotTraced);
         if (is_partial || !is_reached(block)) && self.has_windows(recorder)? {
-            let window = self.window_at(recorder, block, line, hit)?;
+            let thread = cursor.as_ref().map_or(first_unknown, |cursor| cursor.thread);
+            let window = self.window_at(recorder, block, thread, line, hit)?;
             let moved = |cursor: &Cursor| {
                 let position = window.arrival(cursor.thread, line, hit)?;
                 Some(Cursor { block: window.clone(), thread: cursor.thread, position })

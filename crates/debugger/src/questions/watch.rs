@@ -245,6 +245,9 @@ impl Debugger {
         let writers: BTreeSet<Site> = writers.copied().collect();
         let mut segments: Vec<SegmentId> = writers.iter().map(|&site| plan[site].segment).collect();
         segments.dedup();
+        if segments.iter().any(|&segment| block.subject.is_in_recursion(segment)) {
+            return Ok(Next::Unknown);
+        }
         let entry = segments.iter().map(|&segment| block.n_entries(thread, segment)).fold(1, u32::saturating_add);
         let window = self.short_window(recorder, block, thread, Window { segments, entry })?;
         let position = window.start(thread);

@@ -201,7 +201,9 @@ impl Debugger {
         let mut best = write_in(passes.clone());
         let has_run = |site: &&Site| passes.n_entries(thread, plan[**site].segment) > 0;
         let may_write = |site: &&Site| {
-            self.subject.access(**site).is_some_and(|access| self.subject.may_write(access, &array.region.owner))
+            self.subject
+                .access(**site)
+                .is_some_and(|access| array.region.owner.may_be_written_by(access, &self.subject.launch))
         };
         for &site in self.subject.accesses.iter().rev().filter(has_run).filter(may_write).take(MAX_CANDIDATES) {
             if matches!(best, Some((.., true))) {

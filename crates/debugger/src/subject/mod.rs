@@ -11,13 +11,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use lanewise_launch::Launch;
-use lanewise_plan::{
-    Access, AccessKind, Action, Bounds, Call, Callee, Function, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId,
-};
+use lanewise_plan::{Access, Action, Call, Callee, Function, FunctionId, Plan, Probe, SegmentId, Site, Slot, StopId};
 use lanewise_program::{Language, Program};
-use lanewise_ptx::{Base, Register, Space};
+use lanewise_ptx::Register;
 use lanewise_symbols::{FileId, Line, Symbols};
-use lanewise_trace::{Fault, Owner, ThreadId, Witness};
+use lanewise_trace::{Fault, ThreadId, Witness};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
@@ -42,6 +40,8 @@ pub struct Subject {
     pub opens_libraries: bool,
     /// For each function, whether it has source lines, and the plan makes it one step.
     is_closed: Vec<bool>,
+    /// For each function, whether it can run while a recursive one does.
+    is_in_recursion: Vec<bool>,
     pub stops_by_line: BTreeMap<Line, Vec<StopId>>,
     pub exits: Vec<Exit>,
     pub accesses: Vec<Site>,
@@ -64,12 +64,29 @@ fn is_closed(plan: &Plan, symbols: &Symbols, function: &Function) -> bool {
         && sites().any(|site| symbols.line_at(site.pc).is_some())
 }
 
+fn in_recursion(plan: &Plan) -> Vec<bool> {
+    let has_recursion = plan.functions.iter().any(|function| function.is_recursive);
+    let is_root = |function: &Function| function.is_recursive || has_recursion && function.is_address_taken;
+    let mut pending: Vec<usize> = (0..plan.functions.len()).filter(|&index| is_root(&plan.functions[index])).collect();
+    let mut is_reached = vec![false; plan.functions.len()];
+    while let Some(index) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[index], true) {
+            pending.extend(plan.functions[index].steps.iter().filter_map(|step| match step.action {
+                Action::Call(Call { callee: Callee::Function(callee), .. }) => Some(callee.index()),
+                _ => None,
+            }));
+        }
+    }
+    is_reached
+}
+
 impl Subject {
     pub fn new(program: Arc<Program>, symbols: Arc<Symbols>, plan: Arc<Plan>, launch: Arc<Launch>) -> Self {
         let mut subject = Self {
             facts: Arc::default(),
             opens_libraries: false,
             is_closed: plan.functions.iter().map(|function| is_closed(&plan, &symbols, function)).collect(),
+            is_in_recursion: in_recursion(&plan),
             stops_by_line: BTreeMap::new(),
             exits: vec![Exit::Stays; plan.segments.len()],
             accesses: Vec::new(),
@@ -141,29 +158,14 @@ impl Subject {
         self.logs.get(&(function, register)).map_or(&[], Vec::as_slice)
     }
 
+    pub fn is_in_recursion(&self, segment: SegmentId) -> bool {
+        self.is_in_recursion[self.plan[segment].function.index()]
+    }
+
     pub fn access(&self, site: Site) -> Option<&Access> {
         match &self.plan.step(site).action {
             Action::Access(access) => Some(access),
             _ => None,
-        }
-    }
-
-    /// Whether an access can write to a global variable or an allocation.
-    pub fn may_write(&self, access: &Access, owner: &Owner) -> bool {
-        if access.kind == AccessKind::Load || !matches!(access.space, Space::Generic | Space::Global) {
-            return false;
-        }
-        match (&access.bounds, &access.base) {
-            (Bounds::Variable { name, .. }, _) | (Bounds::Proven, Base::Symbol(name)) => {
-                matches!(owner, Owner::Variable(own) if own == name)
-            }
-            (&Bounds::Argument { index, offset }, _) => {
-                let pointer = self.launch.pointer_in(index as usize, offset as usize);
-                let allocation = pointer.and_then(|pointer| self.launch.allocation_at(pointer));
-                allocation.is_none_or(|index| *owner == Owner::Allocation(index as u32))
-            }
-            (Bounds::Lent { .. } | Bounds::Proven, _) => false,
-            (Bounds::Anywhere, _) => true,
         }
     }
 

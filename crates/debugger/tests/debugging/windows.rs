@@ -269,3 +269,42 @@ fn a_tensor_is_whole_in_a_window() {
         assert!(expected[1].texts[0].parse::<i32>().is_ok(), "{expected:?}");
     }
 }
+
+#[test]
+fn a_window_in_a_recursion_has_its_whole_stack() {
+    let source = "__device__ int twice(int x) { return 2 * x; }
+    __device__ int tree(int depth, int seed) {
+        int own = twice(seed) + depth; //@ own
+        if (depth == 0)
+            return own; //@ leaf
+        return tree(depth - 1, seed + 1) - tree(depth - 1, own);
+    }
+    __global__ void forest(int *out) {
+        for (int i = 0; i < 60; i++)
+            out[threadIdx.x] += tree(2, i + threadIdx.x); //@ call
+    }";
+    let case = || Case::new(source, "grid = 1\nblock = 2\nargs.out = { len = 2, fill = 0 }");
+    let sessions = [1 << 20, 800].map(|words| Session::with_budget(case(), words));
+    let random = &mut StdRng::seed_from_u64(0);
+    for (label, hit) in [("leaf", 203), ("own", 300), ("call", 59)] {
+        let mut stops = sessions.each_ref().map(|session| session.locate(session.line(label), hit, 1));
+        for _ in 0..40 {
+            assert_eq!(place(&stops[1]), place(&stops[0]));
+            let frame = random.random_range(0..stops[0].n_frames);
+            let [expected, found] = [0, 1].map(|side| {
+                let expressions = ["depth", "seed", "own", "i"].map(String::from).into();
+                let moment = Some(stops[side].moment.clone());
+                let request =
+                    EvaluateRequest { moment, expressions, frame, threads: Some(vec![1]), ..Default::default() };
+                sessions[side].debugger.evaluate(&sessions[side], &request).unwrap().columns
+            });
+            assert_eq!(found, expected, "{:?}", stops[1]);
+            let action =
+                *[Over, Into, Into, Out, BackOver, BackInto, BackOut, Continue, BackContinue].choose(random).unwrap();
+            let breakpoints = [BreakpointRequest { line: sessions[0].line("leaf"), ..Default::default() }];
+            stops = [0, 1].map(|side| sessions[side].step(&stops[side], action, &breakpoints));
+        }
+    }
+    let ends = sessions.each_ref().map(|session| session.step(&session.locate(session.line("call"), 1, 1), Last, &[]));
+    assert_eq!(place(&ends[1]), place(&ends[0]));
+}

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use lanewise_trace::{Copies, EngineError, Job, PassTable, Run, Tracing};
 
-use crate::driver::{Context, Device, Shape};
+use crate::driver::{Context, Device, Shape, Stack};
 use crate::effort::is_slow_to_compile;
 use crate::memory::Memory;
 use crate::placement::Placement;
@@ -67,7 +67,10 @@ pub fn run(job: Job, device: &Device) -> Result<Run, EngineError> {
 pub fn shape(placement: &Placement) -> Shape {
     Shape {
         shared_bytes: placement.shared_bytes,
-        recursion_bytes: placement.uses.recursion.then_some(RECURSION_STACK_BYTES + STACK_MARGIN_BYTES),
+        stack: placement.uses.recursion.then_some(Stack {
+            entry_bytes: placement.stack_bytes,
+            callees_bytes: RECURSION_STACK_BYTES + STACK_MARGIN_BYTES,
+        }),
         is_cooperative: placement.uses.grid_sync,
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use lanewise_launch::Launch;
-use lanewise_plan::PEER_SHIFT;
-use lanewise_ptx::Space;
+use lanewise_plan::{Access, AccessKind, Bounds, PEER_SHIFT};
+use lanewise_ptx::{Base, Space};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +46,29 @@ pub struct Layout {
     /// on to its next launch needs them, so they are not stored.
     #[serde(skip)]
     pub heap_blocks: Vec<(u64, Vec<u8>)>,
+}
+
+impl Owner {
+    /// For an owner of global memory.
+    pub fn may_be_written_by(&self, access: &Access, launch: &Launch) -> bool {
+        if access.kind == AccessKind::Load || !matches!(access.space, Space::Generic | Space::Global) {
+            return false;
+        }
+        match (&access.bounds, &access.base) {
+            (Bounds::Variable { name, .. }, _) | (Bounds::Proven, Base::Symbol(name)) => {
+                matches!(self, Self::Variable(own) if own == name)
+            }
+            (&Bounds::Argument { index, offset }, _) => {
+                let pointer = launch.pointer_in(index as usize, offset as usize);
+                let allocation = pointer.and_then(|pointer| launch.allocation_at(pointer));
+                allocation.is_none_or(|index| *self == Self::Allocation(index as u32))
+            }
+            // A plan knows no allocation's size, and so proves nothing of one.
+            (Bounds::Proven, _) => matches!(self, Self::Variable(_)),
+            (Bounds::Lent { .. }, _) => false,
+            (Bounds::Anywhere, _) => true,
+        }
+    }
 }
 
 impl Region {

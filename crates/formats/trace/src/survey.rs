@@ -6,11 +6,10 @@
 
 use std::ops::Range;
 
-use lanewise_plan::{Access, AccessKind, Action, Bounds};
+use lanewise_plan::{Access, AccessKind, Action};
 use lanewise_ptx::op::{Order, Scope};
-use lanewise_ptx::{Base, Space};
 
-use crate::Job;
+use crate::{Job, Owner};
 
 /// A larger shadow has its cells stand for more bytes each.
 const MAX_CELLS: u64 = 1 << 25;
@@ -115,37 +114,26 @@ impl Shadow {
             return None;
         }
 
-        let allocations = launch.allocations.iter().map(|allocation| (allocation.addresses(), !allocation.is_written));
-        let all: Vec<_> =
-            allocations.chain(variables.iter().map(|(_, addresses)| (addresses.clone(), false))).collect();
-        let mut is_watched: Vec<bool> = all.iter().map(|&(_, is_blank)| is_blank).collect();
+        let allocations = (0..).zip(&launch.allocations);
+        let allocations = allocations
+            .map(|(index, allocation)| (Owner::Allocation(index), allocation.addresses(), !allocation.is_written));
+        let variables =
+            variables.iter().map(|(name, addresses)| (Owner::Variable((*name).into()), addresses.clone(), false));
+        let accesses =
+            actions.filter_map(|action| if let Action::Access(access) = action { Some(access) } else { None });
+        let writes: Vec<&Access> = accesses.filter(|access| access.kind != AccessKind::Load).collect();
         let mut grain = WIDEST_GRAIN;
-        for action in actions {
-            let Action::Access(access) = action else { continue };
-            if access.kind == AccessKind::Load || !matches!(access.space, Space::Generic | Space::Global) {
-                continue;
+        let mut watched = Vec::new();
+        for (owner, addresses, is_blank) in allocations.chain(variables) {
+            let own = writes.iter().filter(|access| owner.may_be_written_by(access, launch));
+            let narrowest = own.map(|access| access.bytes).min();
+            grain = narrowest.map_or(grain, |bytes| grain.min(bytes));
+            watched.extend((is_blank || narrowest.is_some()).then_some((addresses, is_blank)));
+            if watched.len() > MAX_BUFFERS {
+                return None;
             }
-            let named = |name: &str| variables.iter().position(|(known, _)| *known == name);
-            let target = match (&access.bounds, &access.base) {
-                (Bounds::Variable { name, .. }, _) | (Bounds::Proven, Base::Symbol(name)) => match named(name) {
-                    Some(index) => Some(launch.allocations.len() + index),
-                    None => continue,
-                },
-                (Bounds::Lent { .. }, _) => continue,
-                (&Bounds::Argument { index, offset }, _) => {
-                    launch.pointer_in(index as usize, offset as usize).and_then(|pointer| launch.allocation_at(pointer))
-                }
-                (Bounds::Proven | Bounds::Anywhere, _) => None,
-            };
-            match target {
-                Some(index) => is_watched[index] = true,
-                None => is_watched.fill(true),
-            }
-            grain = grain.min(access.bytes);
         }
-        let watched: Vec<_> =
-            all.into_iter().zip(is_watched).filter_map(|(buffer, is_watched)| is_watched.then_some(buffer)).collect();
-        (watched.len() <= MAX_BUFFERS).then(|| Self::laid_out(&watched, grain.into()))
+        Some(Self::laid_out(&watched, grain.into()))
     }
 
     fn laid_out(buffers: &[(Range<u64>, bool)], finest_grain: u64) -> Self {

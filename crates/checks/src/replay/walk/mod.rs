@@ -4,8 +4,8 @@
 mod steps;
 mod walker;
 
-use lanewise_plan::{AccessKind, Action, Plan, Probe, SegmentId, Site, Step};
-use lanewise_trace::{Ending, FaultKind, ThreadId, Trace};
+use lanewise_plan::{AccessKind, Action, Call, Callee, Plan, Probe, SegmentId, Site, Step};
+use lanewise_trace::{Checks, Ending, FaultKind, ThreadId, Trace};
 
 use walker::{Walker, walkers};
 
@@ -28,6 +28,8 @@ pub struct Replay<'a, 'o> {
     flags: Flags,
     /// Present when the walk is for the order alone, and so passes over every step that has no part in it.
     scribe: Option<Scribe>,
+    /// Whether it follows unwritten values.
+    follows_flow: bool,
     /// For each segment, whether the walk needs any of its steps.
     is_needed: Vec<bool>,
     /// For each warp, its lanes that wait or have ended.
@@ -47,6 +49,7 @@ impl<'a, 'o> Replay<'a, 'o> {
             rendezvous: Rendezvous::default(),
             flags: if setting.can_release { Flags::of(setting, trace) } else { Flags::default() },
             scribe: None,
+            follows_flow: false,
             is_needed: vec![true; plan.segments.len()],
             waiting: Default::default(),
             sources: Default::default(),
@@ -54,7 +57,8 @@ impl<'a, 'o> Replay<'a, 'o> {
     }
 
     /// Where a trace is cut short, the checks end quietly.
-    pub fn check(mut self) {
+    pub fn check(mut self, checks: Checks) {
+        self.follows_flow = checks.uninitialized || checks.sync;
         if self.walk(&mut walkers(self.trace, self.setting.launch)) {
             self.observer.end(self.rendezvous.have_all_finished());
         } else {
@@ -92,7 +96,7 @@ impl<'a, 'o> Replay<'a, 'o> {
         let is_whole =
             (0..n_threads).all(|thread| matches!(self.trace.ending(thread), Ending::Finished | Ending::Faulted));
         self.rendezvous.reset(n_threads, self.setting.launch.absent_threads(block));
-        self.observer.begin(block, n_threads, self.scribe.is_none());
+        self.observer.begin(block, n_threads, self.follows_flow);
         while !self.scribe.as_ref().is_some_and(Scribe::is_full) {
             let mut has_moved = false;
             for walker in walkers.iter_mut() {
@@ -139,7 +143,7 @@ impl<'a, 'o> Replay<'a, 'o> {
     fn complete(&mut self, warp: usize, exchange: Exchange) {
         let offered = &self.sources[warp];
         let sources = offered[first_lane(exchange.present)].map(|_| offered.map(Option::unwrap_or_default));
-        // It follows every flow already.
+        // It follows every flow that a check needs.
         _ = self.observer.exchange(warp, exchange, self.rendezvous.live(warp), sources.as_ref());
         self.waiting[warp] &= !exchange.present;
         if let Some(scribe) = &mut self.scribe {
@@ -206,9 +210,10 @@ impl<'a, 'o> Replay<'a, 'o> {
         let mut has_synchronised = false;
         while let Some(step) = steps.get(walker.step).filter(|_| !has_synchronised) {
             walker.step += 1;
-            walker.place = Place { site: step.site, caller: caller.filter(|_| plan[step.site].user_line.is_none()) };
-            if self.scribe.is_none() {
-                self.follow(walker, pass, step);
+            let place = Place { site: step.site, caller: caller.filter(|_| plan[step.site].user_line.is_none()) };
+            walker.place = place;
+            if self.follows_flow {
+                self.follow(Party { warp: walker.warp, lanes: walker.lanes, place }, &walker.calls, pass, step);
             }
             has_synchronised = match &step.action {
                 Action::Access(access) => self.offer_access(walker, pass, access),
@@ -217,6 +222,16 @@ impl<'a, 'o> Replay<'a, 'o> {
                     true
                 }
                 Action::Probe(Probe::Note(note)) => self.note(walker, pass, note),
+                Action::Call(Call { callee: Callee::Function(_) | Callee::Pointer(_), .. })
+                    if self.scribe.is_none() =>
+                {
+                    walker.calls.push(step.site);
+                    false
+                }
+                Action::Return => {
+                    walker.calls.pop();
+                    false
+                }
                 _ => false,
             };
         }

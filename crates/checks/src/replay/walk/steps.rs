@@ -1,23 +1,31 @@
 //! Shows the observer one step of a walker, with the values that the trace logged for it.
 
-use lanewise_plan::{
-    self as plan, Action, Call, Callee, Event, Home, Note, Probe, REFUSED, Slot, Step, Sync, SyncKind,
-};
+use lanewise_plan::{self as plan, Action, Event, Home, Note, Probe, REFUSED, Site, Slot, Step, Sync, SyncKind};
 use lanewise_ptx::{Op, Operand, Space};
 use lanewise_trace::{Owner, Position};
+use smallvec::SmallVec;
 
 use crate::replay::flags::FlagAccess;
-use crate::replay::setting::Prepared;
+use crate::replay::setting::{Prepared, Setting};
 use crate::{Access, Arrival, ExchangeKind, Gathering, Lanes, Party};
 use crate::{WARP, digest, each_lane, first_lane};
 
 use super::{Replay, Walker};
 
+/// The kind of memory that an address is in.
+#[derive(Clone, Copy, PartialEq)]
+struct Ground {
+    space: Space,
+    /// It began unwritten.
+    is_blank: bool,
+    is_read_only: bool,
+}
+
 impl Replay<'_, '_> {
-    /// Follows unwritten values through a step, and into and out of calls.
-    pub(super) fn follow(&mut self, walker: &mut Walker, pass: u32, &Step { site, ref action }: &Step) {
-        let party = walker.party();
-        let depth = walker.calls.len();
+    /// Follows unwritten values through a step, and into and out of calls. `calls` are those before the step.
+    #[inline]
+    pub(super) fn follow(&mut self, party: Party, calls: &[Site], pass: u32, &Step { site, ref action }: &Step) {
+        let depth = calls.len();
         let info = self.plan[site];
         let prepared = self.prepared(site);
         for flow in prepared.edge.iter().filter(|_| info.step == 0).chain(&prepared.flow) {
@@ -26,9 +34,8 @@ impl Replay<'_, '_> {
             }
         }
         match action {
-            Action::Call(Call { callee: Callee::Function(_) | Callee::Pointer(_), .. }) => walker.calls.push(site),
             Action::Return => {
-                if let Some(flow) = walker.calls.pop().and_then(|call| self.prepared(call).edge.as_ref()) {
+                if let Some(flow) = calls.last().and_then(|&call| self.prepared(call).edge.as_ref()) {
                     self.observer.follow(party, depth - 1, flow, &|_, _| None);
                 }
             }
@@ -118,23 +125,27 @@ impl Replay<'_, '_> {
         })
     }
 
-    /// Its space, and whether it began unwritten.
-    fn describe(&self, address: u64) -> (Space, bool) {
-        if self.setting.layout.shared_window.contains(&address) {
-            return (Space::Shared, true);
-        } else if self.setting.layout.local_window.contains(&address) {
-            return (Space::Local, true);
+    fn describe(&self, address: u64) -> Ground {
+        let Setting { layout, launch, .. } = self.setting;
+        let own = |space| Ground { space, is_blank: true, is_read_only: false };
+        if layout.shared_window.contains(&address) {
+            return own(Space::Shared);
+        } else if layout.local_window.contains(&address) {
+            return own(Space::Local);
         }
-        let is_blank = self.setting.layout.region_at(address).is_some_and(|region| match region.owner {
-            Owner::Allocation(index) => !self.setting.launch.allocations[index as usize].is_written,
-            _ => region.owner == Owner::Heap,
-        });
-        (Space::Global, is_blank)
+        match layout.region_at(address).map(|region| &region.owner) {
+            Some(&Owner::Allocation(index)) => Ground {
+                space: Space::Global,
+                is_blank: !launch.allocations[index as usize].is_written,
+                is_read_only: self.setting.is_read_only(index),
+            },
+            owner => Ground { space: Space::Global, is_blank: owner == Some(&Owner::Heap), is_read_only: false },
+        }
     }
 
     pub(super) fn access(&mut self, party: Party, depth: usize, pass: u32, access: &plan::Access, prepared: &Prepared) {
         let (Some(manner), mut offsets, mut digests) = (prepared.manner, [0; WARP], [0; WARP]) else { return };
-        let mut parts: Vec<(_, Lanes)> = Vec::new();
+        let mut parts: SmallVec<[(_, Lanes); 2]> = SmallVec::new();
         let is_sound =
             |address: &u64| address & REFUSED == 0 && access.bytes <= 32 && address.is_multiple_of(access.bytes.into());
         for lane in each_lane(party.lanes) {
@@ -151,8 +162,8 @@ impl Replay<'_, '_> {
                 None => parts.push((part, 1 << lane)),
             }
         }
-        for ((base, (space, is_blank), peer), lanes) in parts {
-            // It follows every flow already.
+        for ((base, Ground { space, is_blank, is_read_only }, peer), lanes) in parts {
+            // It follows every flow that a check needs.
             _ = self.observer.access(&Access {
                 party: party.only(lanes),
                 manner,
@@ -162,9 +173,9 @@ impl Replay<'_, '_> {
                 base,
                 offsets: &offsets,
                 digests: &digests,
-                is_read_only: false,
+                is_read_only,
                 was_blank: is_blank.then_some(&|_| u8::MAX),
-                flow: prepared.flow.as_ref().filter(|_| self.scribe.is_none()).map(|flow| (flow, depth)),
+                flow: prepared.flow.as_ref().filter(|_| self.follows_flow).map(|flow| (flow, depth)),
             });
         }
     }

@@ -27,9 +27,16 @@ pub struct Kernel<'a> {
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub shared_bytes: u64,
-    /// Stack beyond the entry's frame, where recursion keeps the driver from working it out.
-    pub recursion_bytes: Option<u64>,
+    /// Where recursion keeps the driver from working it out.
+    pub stack: Option<Stack>,
     pub is_cooperative: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stack {
+    /// The least that the entry's frame has. The driver counts a frame only in code that it has optimised.
+    pub entry_bytes: u64,
+    pub callees_bytes: u64,
 }
 
 fn c_string(text: &str) -> Result<CString, EngineError> {
@@ -98,9 +105,10 @@ impl<'a> Kernel<'a> {
                 .and_then(|()| function::get_function_attribute(self.function, local))
                 .doing("give the kernel its shared memory")?
         };
-        let stack_bytes = shape.recursion_bytes.map_or(USUAL_STACK_BYTES, |more| frame_bytes as u64 + more) as usize;
+        let whole = |stack: Stack| stack.entry_bytes.max(frame_bytes as u64) + stack.callees_bytes;
+        let stack_bytes = shape.stack.map_or(USUAL_STACK_BYTES, whole) as usize;
         // A deep stack for every thread that the GPU can hold takes gigabytes, so it is not kept.
-        if self.context.has_deep_stack.replace(shape.recursion_bytes.is_some()) || shape.recursion_bytes.is_some() {
+        if self.context.has_deep_stack.replace(shape.stack.is_some()) || shape.stack.is_some() {
             result::ctx::set_limit(CU_LIMIT_STACK_SIZE, stack_bytes).doing("give the kernel its stack")?;
         }
         Ok(())

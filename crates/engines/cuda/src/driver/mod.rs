@@ -8,7 +8,7 @@ use cudarc::driver::{DriverError, result, sys};
 use lanewise_trace::EngineError;
 
 pub use self::context::{Buffer, Context, is_spent};
-pub use self::kernel::{KEPT_MODULES, Kernel, Shape};
+pub use self::kernel::{KEPT_MODULES, Kernel, Shape, Stack};
 pub use self::mapping::Mapping;
 use crate::Target;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use lanewise_plan::Plan;
 use lanewise_trace::{Ending, EngineError, PassTable, Trace, Witness};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::recorder::Recorder;
@@ -101,6 +102,6 @@ impl<'a> Streams<'a> {
     }
 
     pub fn into_traces(self) -> Result<Vec<Trace>, EngineError> {
-        self.blocks.into_iter().map(|(block, threads)| self.pass_table.trace(self.plan, block, &threads)).collect()
+        self.blocks.into_par_iter().map(|(block, threads)| self.pass_table.trace(self.plan, block, &threads)).collect()
     }
 }
