@@ -77,8 +77,10 @@ impl Nominations {
     }
 
     /// The blocks to trace besides those that a run has. It takes one from each kind of doubt in turn.
-    pub fn nominees(&self, run: &Run) -> Vec<u64> {
-        let largest = run.traces.iter().map(Trace::unpacked_bytes).max().unwrap_or(0).max(1);
+    /// The next run has `growth` times the room for each trace.
+    pub fn nominees(&self, run: &Run, growth: u64) -> Vec<u64> {
+        let next_bytes = |trace: &Trace| trace.unpacked_bytes() * if trace.has_cut() { growth } else { 1 };
+        let largest = run.traces.iter().map(next_bytes).max().unwrap_or(0).max(1);
         let room = (MAX_TRACE_BYTES / largest).clamp(2, MAX_NOMINEES) as usize;
         let mut chosen: FxHashSet<u64> = run.traces.iter().map(|trace| trace.block).collect();
         let mut doubts: Vec<Doubts> = Vec::new();

@@ -6,7 +6,7 @@ use lanewise_compile::Target;
 use lanewise_launch::Launch;
 use lanewise_plan::Feature;
 use lanewise_program::Program;
-use lanewise_trace::{Engine, EngineError, Fault, Job, Request, Run};
+use lanewise_trace::{Engine, EngineError, Fault, Job, Request, Run, Trace};
 
 use crate::Residence;
 use crate::admit::{admit, admit_launch, refusal};
@@ -15,6 +15,8 @@ use crate::admit::{admit, admit_launch, refusal};
 const MAX_REPEATED_SECONDS: f64 = 10.0;
 /// The same where an error has been found, which someone is waiting to see.
 const MAX_REPEATED_SECONDS_AFTER_ERROR: f64 = 1.0;
+/// A first run's traces have this many times less room than was asked for.
+const GLANCE_DIVISOR: u64 = 4;
 
 #[derive(Clone, Debug)]
 pub enum Device {
@@ -101,24 +103,34 @@ impl Device {
     }
 
     /// A device surveys the whole grid as it runs. Where that leaves a doubt, it runs again to trace the blocks in doubt.
+    /// A launch's first run has short traces, since checking long ones takes seconds, and is made again if they were too short.
     fn confirmed(&self, program: &Program, job: Job) -> Result<Run, EngineError> {
-        let mut run = self.dispatch(program, job)?;
-        let Some(survey) = run.survey.take().filter(|_| run.is_complete) else { return Ok(run) };
-        let mut nominations = Nominations::of(&survey, job.launch);
-        let mut nominees = nominations.nominees(&run);
+        let is_glance = job.request.trace_first_fault && !matches!(self, Self::Simulator);
+        let divisor = if is_glance { GLANCE_DIVISOR } else { 1 };
+        let trace_words = job.request.trace_words / divisor;
+        let mut run =
+            self.dispatch(program, Job { request: &Request { trace_words, ..job.request.clone() }, ..job })?;
+        let nominations_of = |run: &mut Run| {
+            let survey = run.survey.take().filter(|_| run.is_complete)?;
+            Some(Nominations::of(&survey, job.launch))
+        };
+        let mut nominations = nominations_of(&mut run);
         let has_error = run.faults.iter().any(|fault| fault.kind.is_error());
-        if run.kernel_seconds > if has_error { MAX_REPEATED_SECONDS_AFTER_ERROR } else { MAX_REPEATED_SECONDS } {
-            nominees.clear();
-        }
-        if !nominees.is_empty() {
+        let max_seconds = if has_error { MAX_REPEATED_SECONDS_AFTER_ERROR } else { MAX_REPEATED_SECONDS };
+        let may_repeat = run.is_complete && run.kernel_seconds <= max_seconds;
+        let nominees =
+            nominations.as_ref().filter(|_| may_repeat).map(|nominations| nominations.nominees(&run, divisor));
+        let nominees = nominees.unwrap_or_default();
+        if !nominees.is_empty() || may_repeat && is_glance && run.traces.iter().any(Trace::has_cut) {
             let traced_blocks = run.traces.iter().map(|trace| trace.block).chain(nominees.iter().copied()).collect();
             let request = Request { traced_blocks, compare_unprobed: false, ..job.request.clone() };
             let unprobed = std::mem::take(&mut run.unprobed);
             let again = self.dispatch(program, Job { request: &request, ..job })?;
             run = Run { unprobed, kernel_seconds: run.kernel_seconds + again.kernel_seconds, ..again };
             // Blocks may have raced another way this time.
-            nominations = run.survey.take().map_or(nominations, |survey| Nominations::of(&survey, job.launch));
+            nominations = nominations_of(&mut run).or(nominations);
         }
+        let Some(nominations) = nominations else { return Ok(run) };
         nominations.settle(&mut run);
         let blamed: Vec<u64> = run.faults.iter().flat_map(Fault::all_witnesses).map(|witness| witness.block).collect();
         run.traces.retain(|trace| !nominees.contains(&trace.block) || blamed.contains(&trace.block));

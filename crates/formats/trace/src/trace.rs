@@ -148,6 +148,10 @@ impl Trace {
         self.threads[thread as usize].1
     }
 
+    pub fn has_cut(&self) -> bool {
+        self.threads.iter().any(|&(_, ending)| ending == Ending::Cut)
+    }
+
     /// The distinct paths.
     pub fn paths(&self) -> &[Path] {
         &self.paths

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lanewise_testkit::Case;
-use lanewise_trace::{Fault, Request};
+use lanewise_trace::{Fault, FaultKind, Request};
 
 use crate::{checked, runs};
 
@@ -30,5 +30,21 @@ fn a_fault_in_one_far_group_is_found() {
             assert_eq!(Vec::from_iter(blamed), groups, "bug {bug} on {}", run.device);
             assert!(run.coverage.whole_grid.races, "bug {bug} on {}", run.device);
         }
+    }
+}
+
+#[test]
+fn a_race_too_late_for_a_first_glance_is_found() {
+    let source = "kernel void late(global int *out) {
+        int sum = 0;
+        for (int pass = 0; pass < 100; pass++) sum += pass;
+        *out = sum + get_local_id(0);
+    }";
+    let case = Case::new(source, "global = [2]\nlocal = [2]\nargs.out = [0]");
+    let request = |trace_words| Request { traced_blocks: vec![0], trace_first_fault: true, trace_words, ..checked() };
+    let plenty = &runs(&case, &request(1 << 16))[0].traces[0];
+    let n_words: u64 = plenty.path(0).segments().map(|segment| u64::from(case.plan[segment].words)).sum();
+    for run in runs(&case, &request(3 * n_words)) {
+        assert!(matches!(run.faults[..], [Fault { kind: FaultKind::Race { .. }, .. }]), "on {}", run.device);
     }
 }
