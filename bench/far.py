@@ -48,7 +48,12 @@ def far(binary: Path) -> None:
         table = timed("the table at the last pass", "evaluate", {"at": at, "expressions": ["state"]})
         written = timed("an element's writer", "writer", {"name": "out", "index": last_thread})
         origin = timed("its operand's origin", "origin", {"moment": written["operands"][0]["step"]})
-        found = [table["columns"][0]["values"][last_thread], written["at"]["line"], origin["value"], origin["at"]["hit"]]
+        found = [
+            table["columns"][0]["values"][last_thread],
+            written["at"]["line"],
+            origin["value"],
+            origin["at"]["hit"],
+        ]
         before, after = (state_before(n_passes, last_thread) for n_passes in (N_PASSES - 1, N_PASSES))
         if found != [before, STORE_LINE, after, N_PASSES]:
             raise SystemExit(f"the end of the run has {found}")

@@ -1,5 +1,6 @@
 //! The questions, each with the types that it takes and gives. These types are the REST API's bodies.
 
+mod arrival;
 pub mod between;
 pub mod breakpoints;
 pub mod compare;

@@ -2,7 +2,9 @@
 
 use lanewise_expr::Missing;
 use lanewise_plan::{Action, Probe, Step};
+use lanewise_symbols::Line;
 use lanewise_trace::{Ending, Position, ThreadId};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::block::Block;
@@ -33,7 +35,19 @@ pub(super) struct Standing {
 }
 
 impl Standing {
-    /// `position` is the thread's arrival, and `frame` counts in the cursor's stack.
+    /// Of each thread at its own arrival of one number. `frame` counts in the cursor's stack.
+    pub fn of_all(block: &Block, line: Line, hit: u32, cursor: Option<&Cursor>, frame: usize) -> Vec<Self> {
+        // Threads that share a path and an ending stand alike.
+        let mut known = FxHashMap::default();
+        let standing = |thread| {
+            let key = (block.path_index(thread), block.ending(thread) as u8);
+            let of_thread = || Self::of(block, thread, block.arrival(thread, line, hit), cursor, frame);
+            known.entry(key).or_insert_with(of_thread).clone()
+        };
+        block.threads().map(standing).collect()
+    }
+
+    /// `position` is the thread's arrival.
     pub fn of(
         block: &Block,
         thread: ThreadId,

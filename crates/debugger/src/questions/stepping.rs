@@ -204,9 +204,13 @@ impl Debugger {
             Ending::Finished => String::new(),
             _ => format!(" before {}", why_it_ends(&block, furthest)),
         };
+        let verdict = match block.is_cut(furthest) {
+            true => format!("hit {hit} is not recorded"),
+            false => format!("there is no hit {hit}"),
+        };
         Err(Error::NotFound(match count {
             0 => format!("{who} never reaches line {}{why}", line.number),
-            _ => format!("{who} reaches line {} {at_most}{count} times{why}, so there is no hit {hit}", line.number),
+            _ => format!("{who} reaches line {} {at_most}{count} times{why}, so {verdict}", line.number),
         }))
     }
 

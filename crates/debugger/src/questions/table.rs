@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use lanewise_expr::{Environment, Meaning, Value};
 use lanewise_symbols::Line;
-use lanewise_trace::{Ending, Position, ThreadId};
-use rustc_hash::FxHashMap;
+use lanewise_trace::ThreadId;
 use serde::{Deserialize, Serialize};
 
+use super::arrival::Arrival;
 use super::standing::{Standing, ThreadState};
 use crate::block::Block;
 use crate::cursor::Cursor;
@@ -229,68 +229,9 @@ pub(crate) fn variables(cursor: &Cursor, frame: usize) -> Vec<(String, ColumnKin
     names.into_iter().map(|(name, kind)| (if name == "this" { "*this" } else { name }.to_owned(), kind)).collect()
 }
 
-struct Arrival {
-    block: Arc<Block>,
-    line: Line,
-    hit: u32,
-    cursor: Option<Cursor>,
-    note: Option<String>,
-}
-
 impl Debugger {
     pub(crate) fn source_line(&self, place: Option<&SourceLine>) -> Result<Option<Line>, Error> {
         place.map(|place| Ok(Line { file: self.subject.file(place.file.as_deref())?, number: place.line })).transpose()
-    }
-
-    fn arrival(&self, recorder: &dyn Recorder, at: &At, moment: Option<&String>) -> Result<Arrival, Error> {
-        if let Some(moment) = moment.or(at.moment.as_ref()) {
-            let cursor = self.cursor(recorder, moment)?;
-            return Ok(Arrival {
-                block: cursor.block.clone(),
-                line: cursor.stop().line,
-                hit: cursor.hit(),
-                cursor: Some(cursor),
-                note: None,
-            });
-        }
-        let line = at.line.ok_or_else(|| Error::Invalid("`at` needs a `moment` or a `line`".to_owned()))?;
-        let (block, line, note) = self.block_with_line(recorder, at.file.as_deref(), line, at.block.as_deref())?;
-        let hit = Some(at.hit.unwrap_or(1))
-            .filter(|&hit| hit > 0)
-            .ok_or_else(|| Error::Invalid("hits count from 1".to_owned()))?;
-        Ok(Arrival { block, line, hit, cursor: None, note })
-    }
-
-    /// The same arrival, in the recording that has it for most of these threads.
-    fn widest(
-        &self,
-        recorder: &dyn Recorder,
-        arrival: Arrival,
-        threads: &[ThreadId],
-        is_listed: bool,
-    ) -> Result<Arrival, Error> {
-        let Arrival { ref block, line, hit, ref cursor, .. } = arrival;
-        let is_reached = |block: &Arc<Block>| match threads.first().filter(|_| is_listed && cursor.is_none()) {
-            Some(&thread) => block.arrival(thread, line, hit).is_some(),
-            None => block.threads().any(|thread| block.arrival(thread, line, hit).is_some()),
-        };
-        let is_unknown = |&thread: &ThreadId| {
-            let may_have_come = block.is_cut(thread) || block.n_hits(thread, line) >= hit;
-            may_have_come && block.arrival(thread, line, hit).is_none()
-        };
-        let Some(first_unknown) = threads.iter().copied().find(is_unknown) else { return Ok(arrival) };
-        // While all have their history, a thread that has only gone another way is not worth a run.
-        let is_partial = block.is_window() || block.threads().any(|thread| block.ending(thread) == Ending::NotTraced);
-        if (is_partial || !is_reached(block)) && self.has_windows(recorder)? {
-            let thread = cursor.as_ref().map_or(first_unknown, |cursor| cursor.thread);
-            let window = self.window_at(recorder, block, thread, line, hit)?;
-            let moved = |cursor: &Cursor| {
-                let position = window.arrival(cursor.thread, line, hit)?;
-                Some(Cursor { block: window.clone(), thread: cursor.thread, position })
-            };
-            return Ok(Arrival { cursor: cursor.as_ref().and_then(moved), block: window, ..arrival });
-        }
-        Ok(Arrival { block: self.reaching(recorder, block.clone(), first_unknown, is_reached)?, ..arrival })
     }
 
     /// Each thread is shown just before its own arrival of the same number.
@@ -307,10 +248,9 @@ impl Debugger {
         };
         let Arrival { block, line, hit, cursor, note } =
             self.widest(recorder, arrival, &threads, request.threads.is_some())?;
-        let positions: Vec<_> = block.threads().map(|thread| block.arrival(thread, line, hit)).collect();
         let written_at = self.source_line(request.written_at.as_ref())?;
         let first = || {
-            let here = block.threads().zip(&positions).filter_map(|(thread, position)| Some((thread, (*position)?)));
+            let here = block.threads().filter_map(|thread| Some((thread, block.arrival(thread, line, hit)?)));
             let mut here = here.map(|(thread, position)| Cursor { block: block.clone(), thread, position });
             here.clone()
                 .find(|cursor| block.stack(cursor.thread, cursor.position).nth(request.frame).is_some())
@@ -332,22 +272,33 @@ impl Debugger {
             .unwrap_or(DEFAULT_SCALARS)
             .min(MAX_SCALARS / (texts.len() * threads.len()).max(1))
             .max(1);
-        // Threads that share a path and an ending stand alike.
-        let mut known = FxHashMap::default();
-        let standing = |(thread, &position): (ThreadId, &Option<Position>)| {
-            let key = (block.path_index(thread), block.ending(thread) as u8);
-            known.entry(key).or_insert_with(|| Standing::of(&block, thread, position, cursor.as_ref(), frame)).clone()
+        let further = match &cursor {
+            Some(cursor) => self.window_for_busier(recorder, cursor, &threads)?,
+            None => None,
         };
-        let standings: Vec<Standing> = block.threads().zip(&positions).map(standing).collect();
-        let mut evaluator = Evaluator::new(&block, &texts)
-            .written_at(written_at)
-            .in_notation(request.notation.unwrap_or_default().into());
-        let mut rows = Vec::new();
-        for thread in threads {
-            rows.push(match standings[thread.index()].place.clone() {
-                Ok((position, frame)) => evaluator.row(thread, position, frame, max_scalars),
-                Err(missing) => evaluator.without_values(missing),
-            });
+        let mut standings = Standing::of_all(&block, line, hit, cursor.as_ref(), frame);
+        let notation = request.notation.unwrap_or_default().into();
+        let evaluator_of = |block| Evaluator::new(block, &texts).written_at(written_at).in_notation(notation);
+        let row = |evaluator: &mut Evaluator, thread, standing: &Standing| match standing.place.clone() {
+            Ok((position, frame)) => evaluator.row(thread, position, frame, max_scalars),
+            Err(missing) => evaluator.without_values(missing),
+        };
+        let mut evaluator = evaluator_of(&block);
+        let mut rows: Vec<_> =
+            threads.iter().map(|&thread| row(&mut evaluator, thread, &standings[thread.index()])).collect();
+        if let Some(further) = &further {
+            let in_window = Standing::of_all(&further.block, line, hit, Some(further), frame);
+            let mut evaluator = evaluator_of(&further.block);
+            for (&thread, cells) in threads.iter().zip(&mut rows) {
+                if standings[thread.index()].state == ThreadState::NotRecorded {
+                    *cells = row(&mut evaluator, thread, &in_window[thread.index()]);
+                }
+            }
+            for (standing, later) in standings.iter_mut().zip(in_window) {
+                if standing.state == ThreadState::NotRecorded {
+                    *standing = later;
+                }
+            }
         }
         let unrecorded = standings.iter().any(|standing| standing.state == ThreadState::NotRecorded).then(|| {
             let word = self.subject.words().0;

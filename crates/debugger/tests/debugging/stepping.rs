@@ -198,8 +198,7 @@ fn a_place_that_is_not_there_is_explained() {
 }
 
 #[test]
-fn a_cut_trace_says_so_and_one_warp_reaches_further() {
-    // Recursion rules out a window, as a device does.
+fn a_cut_trace_says_so_and_a_recursive_kernel_reaches_further() {
     let source = "__device__ int depth(int n) { return n ? depth(n - 1) + 1 : 0; }
     __global__ void kernel(int *out) {
         __shared__ int board[128];
@@ -212,7 +211,7 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
     }";
     let session =
         Session::with_budget(Case::new(source, "grid = [1]\nblock = [128]\n[args]\nout = { len = 128 }"), 128 * 500);
-    assert_eq!(session.column("read", 50, "i").texts[31..33], ["49", "not recorded"]);
+    assert_eq!(session.column("read", 50, "i").texts[31..33], ["49", "49"]);
     assert!(session.debugger.overview(&session).unwrap().caveats[0].contains("cut short"));
 
     let moment = Some(session.locate(session.line("read"), 50, 40).moment);
@@ -221,11 +220,21 @@ fn a_cut_trace_says_so_and_one_warp_reaches_further() {
         session.debugger.evaluate(&session, &EvaluateRequest { moment, expressions, ..Default::default() }).unwrap();
     let row = |thread: usize| json!(table.columns.iter().map(|column| &column.texts[thread]).collect::<Vec<_>>());
     assert_eq!(row(40), json!(["49", "49", "not recorded"]));
-    assert_eq!(row(0), json!(["not recorded", "not recorded", "not recorded"]));
+    assert_eq!(row(0), json!(["49", "49", "not recorded"]));
 
     let short = Session::with_budget(Case::new(source, "grid = 1\nblock = 1\nargs.out = { len = 1 }"), 200);
     let last = short.step(&short.locate(short.line("read"), 1, 0), StepAction::Last, &[]);
-    assert_eq!(last.note.unwrap(), "the trace of thread (0,0,0) is full here, and it goes on");
+    assert_eq!((last.line, last.note), (short.line("read") + 3, None));
+}
+
+#[test]
+fn a_recursion_with_no_room_says_where_its_trace_ends() {
+    let source = "__device__ int depth(int n) { return n ? depth(n - 1) + depth(n - 1) : 1; } //@ tree
+    __global__ void kernel(int *out) { *out = depth(10); }";
+    let short = Session::with_budget(Case::new(source, "grid = 1\nblock = 1\nargs.out = { len = 1 }"), 200);
+    let request = LocateRequest { line: short.line("tree"), hit: Some(2000), ..Default::default() };
+    let refusal = short.debugger.locate(&short, &request).map(|stop| stop.hit).unwrap_err().to_string();
+    assert!(refusal.ends_with("is full, so hit 2000 is not recorded"), "{refusal}");
 }
 
 #[test]

@@ -105,6 +105,32 @@ fn check_the_end([whole, short]: [Session; 2]) {
 }
 
 #[test]
+fn lanes_that_work_longer_than_the_others_have_their_rows() {
+    let source = "__global__ void kernel(int *out) {
+        int t = threadIdx.x, sum = t;
+        for (int i = 0; i < 4; i++) {
+            for (int j = 0; j < (t % 2 ? 1000 : 1); j++) {
+                sum += j;
+            }
+            sum *= 3; //@ outer
+        }
+        if (t % 4 != 3) {
+            out[t] = sum; //@ store
+        }
+    }";
+    let case = || Case::new(source, "grid = 1\nblock = 40\nargs = { out = { len = 40 } }");
+    for device in [Engine::Sim, Engine::Cuda].into_iter().flat_map(Device::list) {
+        let [whole, short] = [1 << 24, 40 * 400].map(|words| Session::on(device.clone(), case(), words));
+        for (label, hit) in [("outer", 3), ("store", 1)] {
+            let [expected, found] = [&whole, &short].map(|it| it.table(it.line(label), hit, 0, &["t", "sum"]));
+            assert_eq!(found.columns, expected.columns, "{label}");
+            assert_eq!(found.states[..3], [ThreadState::Here; 3]);
+            assert_eq!(found.note, None);
+        }
+    }
+}
+
+#[test]
 fn a_walk_through_windows_is_the_walk_through_a_whole_trace() {
     sessions().for_each(check_a_walk);
 }

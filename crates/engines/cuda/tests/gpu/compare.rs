@@ -118,6 +118,7 @@ fn told(fault: &Fault, job: Job) -> Fault {
 }
 
 fn compare_traces(found: &mut Differences, job: Job, runs: [&Run; 2], traces: [&Trace; 2], may_differ: bool) {
+    found.note("the passes left out", &traces[0].preludes, &traces[1].preludes);
     let mut told_slots = Vec::new();
     for thread in 0..traces[0].n_threads() {
         let [path, expected] =

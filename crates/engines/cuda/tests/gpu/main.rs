@@ -12,23 +12,25 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use common::Sample;
-use lanewise_plan::Plan;
+use lanewise_plan::{Plan, SegmentId};
 use lanewise_stored::Stored;
 use lanewise_testkit::{Case, Device};
-use lanewise_trace::{Checks, Fault, Request, Run};
+use lanewise_trace::{Checks, Fault, Request, Run, Window};
 use rayon::prelude::*;
 
 const SAMPLE_SECONDS: &str = "30";
 /// Before this trial, the launch's own addresses are taken from the engine.
 const MOVED: &str = "moved";
 
-fn trials(case: &Case) -> [(&'static str, Plan, Request); 3] {
+fn trials(case: &Case) -> [(&'static str, Plan, Request); 4] {
     let last = case.launch.grid.count() - 1;
     let cut =
         Request { traced_blocks: vec![last, 0], traced_threads: 1..35, trace_words: 2000, ..common::everything() };
+    let window = Some(Window { segments: (0..case.plan.segments.len() as u32).map(SegmentId).collect(), entry: 25 });
     [
         ("traced", Plan::clone(&case.plan), Request { compare_unprobed: true, ..common::everything() }),
         ("condition", common::with_condition(case), Request::default()),
+        ("window", Plan::clone(&case.plan), Request { window, ..common::everything() }),
         (MOVED, Plan::clone(&case.plan), cut),
     ]
 }

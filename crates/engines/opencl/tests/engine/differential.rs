@@ -1,9 +1,9 @@
 //! A device must record what the simulator does: the same memory, hit counts, paths and logged values.
 
-use lanewise_plan::Slot;
+use lanewise_plan::{SegmentId, Slot};
 use lanewise_ptx::Space;
 use lanewise_testkit::{Case, kernel_cases};
-use lanewise_trace::{Ending, Layout, Request, Run, Unprobed};
+use lanewise_trace::{Ending, Layout, Request, Run, Unprobed, Window};
 
 use crate::{checked, output, runs};
 
@@ -28,6 +28,7 @@ fn assert_same(name: &str, case: &Case, simulated: &Run, recorded: &Run) {
     assert_eq!(hits(simulated), hits(recorded), "{name}");
     let expected = &simulated.traces[0];
     let found = &recorded.traces[0];
+    assert_eq!(expected.preludes, found.preludes, "{name}");
     for thread in 0..expected.n_threads() {
         let path = expected.path(thread);
         assert!(path.segments().eq(found.path(thread).segments()), "{name}: thread {thread} went another way");
@@ -88,10 +89,14 @@ fn barriers_in_a_helper_in_a_loop() {
             }
             out[get_global_id(0)] = sum + kept[sum & 1];
         }";
-    compare(
-        "helper",
-        &Case::new(source, "global = [80]\nlocal = [40]\nargs = { out = { len = 80 }, board = { local_len = 40 } }"),
-    );
+    let case =
+        Case::new(source, "global = [80]\nlocal = [40]\nargs = { out = { len = 80 }, board = { local_len = 40 } }");
+    compare("helper", &case);
+    for entry in [1, 60, u32::MAX] {
+        let window = Some(Window { segments: (0..case.plan.segments.len() as u32).map(SegmentId).collect(), entry });
+        let runs = runs(&case, &Request { traced_blocks: vec![1], trace_words: 1 << 16, window, ..Request::default() });
+        runs[1..].iter().for_each(|recorded| assert_same("window", &case, &runs[0], recorded));
+    }
 }
 
 #[test]
