@@ -29,6 +29,12 @@ impl Cursor {
         self.block.hit_at(self.thread, self.position, self.stop().line)
     }
 
+    /// The same arrival of the same thread, if another recording has it.
+    pub fn moved_to(&self, block: Arc<Block>) -> Option<Self> {
+        let position = block.arrival(self.thread, self.stop().line, self.hit())?;
+        Some(Self { block, thread: self.thread, position })
+    }
+
     /// A step can carry a line before the thread has arrived there, as the test of a loop's fuel does.
     /// The thread's nearest arrival at that line then stands for it.
     pub fn on_line_of(self, point: Point) -> Self {

@@ -237,9 +237,9 @@ impl Debugger {
     ) -> Result<Cursor, Error> {
         while !is_enough(&cursor)
             && let Some(block) = self.deeper(recorder, &cursor.block, cursor.thread)?
-            && let Some(position) = block.arrival(cursor.thread, cursor.stop().line, cursor.hit())
+            && let Some(moved) = cursor.moved_to(block)
         {
-            cursor = Cursor { block, position, thread: cursor.thread };
+            cursor = moved;
         }
         Ok(cursor)
     }
@@ -290,6 +290,7 @@ impl Debugger {
         if !block.has(thread) || position >= block.path(thread).end() {
             return Err(unknown());
         }
+        let is_stop = site.is_none();
         let steps = block.subject.plan.steps_of(block.path(thread).at(position));
         let site = steps
             .iter()
@@ -297,7 +298,7 @@ impl Debugger {
             .find(|&candidate| site.is_none_or(|site| candidate == site))
             .ok_or_else(unknown)?;
         let point = Point { position, site };
-        if matches!(text.parse()?, Moment::Stop { .. }) {
+        if is_stop {
             return (position >= block.start(thread)).then_some((block, thread, point)).ok_or_else(unknown);
         }
         let (block, point) = self

@@ -9,7 +9,7 @@ use lanewise_trace::{Position, Request, ThreadId, Window};
 
 use crate::block::{Block, Point};
 use crate::cursor::Cursor;
-use crate::{Debugger, Error, Recorder, Recording};
+use crate::{Debugger, Error, Recorder};
 
 /// A table's window opens at a multiple of this many hits, so that the hits near one share it.
 const HITS_PER_WINDOW: u32 = 64;
@@ -44,7 +44,18 @@ impl Debugger {
         alone: Option<ThreadId>,
         trace_words: u64,
     ) -> Result<Arc<Block>, Error> {
-        let record = |window| self.record_window(recorder, like, window, alone, trace_words);
+        let record = |window| {
+            let usual = Request::default();
+            recorder.record(&Request {
+                traced_blocks: vec![like.index()],
+                traced_threads: alone.map_or(usual.traced_threads.clone(), |thread| thread.0..thread.0 + 1),
+                trace_words,
+                window: Some(window),
+                opens_libraries: like.subject.opens_libraries,
+                time_limit: TIME_FACTOR * usual.time_limit,
+                ..usual
+            })
+        };
         let is_in_recursion = |&segment: &SegmentId| like.subject.is_in_recursion(segment);
         let must_open_earlier = window.segments.iter().any(is_in_recursion);
         let mut recording = record(window)?;
@@ -59,26 +70,6 @@ impl Debugger {
             recording = record(Window { segments: vec![segment], entry })?;
         }
         self.block_of(recorder, recording.number, like.index(), || Ok(recording))
-    }
-
-    fn record_window(
-        &self,
-        recorder: &dyn Recorder,
-        like: &Block,
-        window: Window,
-        alone: Option<ThreadId>,
-        trace_words: u64,
-    ) -> Result<Recording, Error> {
-        let usual = Request::default();
-        recorder.record(&Request {
-            traced_blocks: vec![like.index()],
-            traced_threads: alone.map_or(usual.traced_threads.clone(), |thread| thread.0..thread.0 + 1),
-            trace_words,
-            window: Some(window),
-            opens_libraries: like.subject.opens_libraries,
-            time_limit: TIME_FACTOR * usual.time_limit,
-            ..usual
-        })
     }
 
     /// A window in which every thread has an arrival, unless it ends without. In a recursion it has only `thread`.

@@ -329,6 +329,11 @@ impl Sync {
 }
 
 impl Action {
+    /// The function of the plan that it calls directly.
+    pub fn callee(&self) -> Option<FunctionId> {
+        if let Self::Call(Call { callee: Callee::Function(id), .. }) = self { Some(*id) } else { None }
+    }
+
     pub fn instruction(&self) -> Option<&Instruction> {
         match self {
             Self::Compute(instruction)

@@ -18,11 +18,6 @@ pub(super) struct Arrival {
     pub note: Option<String>,
 }
 
-fn moved(cursor: &Cursor, window: &Arc<Block>) -> Option<Cursor> {
-    let position = window.arrival(cursor.thread, cursor.stop().line, cursor.hit())?;
-    Some(Cursor { block: window.clone(), thread: cursor.thread, position })
-}
-
 impl Debugger {
     pub(super) fn arrival(&self, recorder: &dyn Recorder, at: &At, moment: Option<&String>) -> Result<Arrival, Error> {
         if let Some(moment) = moment.or(at.moment.as_ref()) {
@@ -65,7 +60,7 @@ impl Debugger {
         if (is_partial || !is_reached(block)) && self.has_windows(recorder)? {
             let thread = cursor.as_ref().map_or(first_unknown, |cursor| cursor.thread);
             let window = self.window_at(recorder, block, thread, line, hit)?;
-            let cursor = cursor.as_ref().and_then(|cursor| moved(cursor, &window));
+            let cursor = cursor.as_ref().and_then(|cursor| cursor.moved_to(window.clone()));
             return Ok(Arrival { cursor, block: window, ..arrival });
         }
         Ok(Arrival { block: self.reaching(recorder, block.clone(), first_unknown, is_reached)?, ..arrival })
@@ -95,6 +90,6 @@ impl Debugger {
         {
             return Ok(None);
         }
-        Ok(moved(cursor, &self.window_at(recorder, block, cursor.thread, line, hit)?))
+        Ok(cursor.moved_to(self.window_at(recorder, block, cursor.thread, line, hit)?))
     }
 }

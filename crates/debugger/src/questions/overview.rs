@@ -1,6 +1,6 @@
 //! A session at a glance: what ran and what was checked, the source with its hit counts, and printf's output.
 
-use lanewise_trace::{Address, Checks, Ending, Engine, Run, Unprobed};
+use lanewise_trace::{Address, Checks, Engine, Run, Unprobed};
 use serde::{Deserialize, Serialize};
 
 use super::findings::{Finding, Sifted};
@@ -118,9 +118,7 @@ impl Debugger {
         if !run.is_complete {
             caveats.push("A hang stopped the grid, so what had not run by then was not checked.".to_owned());
         }
-        for trace in
-            run.traces.iter().filter(|trace| (0..trace.n_threads()).any(|thread| trace.ending(thread) == Ending::Cut))
-        {
+        for trace in run.traces.iter().filter(|trace| trace.has_cut()) {
             caveats.push(format!(
                 "The trace of {} was cut short. It keeps its beginning.",
                 subject.block_name(trace.block)

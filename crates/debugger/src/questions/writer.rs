@@ -189,10 +189,10 @@ impl Debugger {
     ) -> Result<Option<(Arc<Block>, From, bool)>, Error> {
         let plan = &self.subject.plan;
         let thread = ThreadId(first.thread);
-        let block = self.block(recorder, first.block, None)?;
         if !self.has_windows(recorder)? {
             return Ok(None);
         }
+        let block = self.block(recorder, first.block, None)?;
         let write_in = |block: Arc<Block>| {
             let (from, lasted) = last_write(&block, &array.name, offset, bytes)?;
             Some((block, from, lasted))

@@ -71,10 +71,8 @@ fn in_recursion(plan: &Plan) -> Vec<bool> {
     let mut is_reached = vec![false; plan.functions.len()];
     while let Some(index) = pending.pop() {
         if !std::mem::replace(&mut is_reached[index], true) {
-            pending.extend(plan.functions[index].steps.iter().filter_map(|step| match step.action {
-                Action::Call(Call { callee: Callee::Function(callee), .. }) => Some(callee.index()),
-                _ => None,
-            }));
+            let callees = plan.functions[index].steps.iter().filter_map(|step| step.action.callee());
+            pending.extend(callees.map(|callee| callee.index()));
         }
     }
     is_reached

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use lanewise_trace::{Copies, EngineError, Job, PassTable, Run, Tracing};
+use lanewise_trace::{Copies, EngineError, Job, PassTable, Run};
 
 use crate::driver::{Context, Device, Shape, Stack};
 use crate::effort::is_slow_to_compile;
@@ -93,28 +93,14 @@ fn attempt(
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let memory = Memory::new(context, job, placement)?;
-    let counts_hits = request.count_hits;
     let is_moved = memory.mapping.is_moved();
     if is_moved && *care == Care::Hopeful {
         *care = Care::Careful;
     }
-    let tracing = Tracing::of(blocks, launch);
     let shadow = placement.shadow(job, copies);
-    let shadow = shadow.as_ref();
     let pass_table = &PassTable::of(job);
-    let build = Build {
-        plan,
-        copies,
-        launch,
-        placement,
-        target,
-        counts_hits,
-        shadow,
-        pass_table,
-        tracing,
-        care: *care,
-        is_moved,
-    };
+    let usual = Build::usual(job, copies, placement, target, shadow.as_ref(), pass_table, blocks);
+    let build = Build { care: *care, is_moved, ..usual };
     let kernel = context.kernel(build.print()?, ENTRY, build.effort())?;
     let recorder = Recorder::new(context, job, build, blocks)?;
     recorder.introduce(&kernel, &memory, placement)?;

@@ -15,7 +15,7 @@ mod target;
 mod unprobed;
 
 use lanewise_plan::Feature;
-use lanewise_trace::{Copies, EngineError, Job, PassTable, Tracing};
+use lanewise_trace::{Copies, EngineError, Job, PassTable};
 
 pub use driver::{Device, devices, is_spent};
 pub use execute::{run, warm_up};
@@ -43,22 +43,8 @@ pub fn ptx(job: Job, target: &Target) -> Result<[String; 3], EngineError> {
     target.check(plan)?;
     let placement = &Placement::new(plan, launch, target.max_shared_bytes)?;
     let copies = &Copies::of(job);
-    let counts_hits = request.count_hits;
     let shadow = placement.shadow(job, copies);
-    let shadow = shadow.as_ref();
-    let tracing = Tracing::of(&request.traced_blocks, launch);
-    let usual = Build {
-        plan,
-        copies,
-        launch,
-        placement,
-        target,
-        counts_hits,
-        shadow,
-        pass_table: &PassTable::of(job),
-        tracing,
-        care: Care::Hopeful,
-        is_moved: false,
-    };
+    let pass_table = &PassTable::of(job);
+    let usual = Build::usual(job, copies, placement, target, shadow.as_ref(), pass_table, &request.traced_blocks);
     Ok([usual.print()?, Build { care: Care::Watchful, is_moved: true, ..usual }.print()?, unprobed::print(job, target)])
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use lanewise_launch::Launch;
-use lanewise_plan::{Action, Call, Callee, Plan, Site};
+use lanewise_plan::{Plan, Site};
 use lanewise_trace::{Cell, Fault, FaultKind, Hits, Match, Matches, Shadow, Survey, Witness};
 
 /// Counters that many threads add to are spread over this many copies.
@@ -72,7 +72,7 @@ impl Keys {
     /// `None` when the plan is too large.
     pub fn new(plan: &Plan) -> Option<Self> {
         let steps = plan.functions.iter().flat_map(|function| &function.steps);
-        let calls = steps.filter(|step| matches!(step.action, Action::Call(Call { callee: Callee::Function(_), .. })));
+        let calls = steps.filter(|step| step.action.callee().is_some());
         let mut callers: Vec<Site> =
             calls.map(|step| step.site).filter(|&site| plan[site].user_line.is_some()).collect();
         callers.sort_unstable();

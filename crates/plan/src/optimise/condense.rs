@@ -4,7 +4,7 @@
 use lanewise_ptx::{Operand, Pc, Space, Type, Variable};
 
 use super::body::Body;
-use super::{FRAME, Probes, Work, callee_of, callees_first, count_calls, export, has_growing_frame, import, inline};
+use super::{FRAME, Probes, Work, callees_first, count_calls, export, has_growing_frame, import, inline};
 use super::{is_worth_inlining, simplify};
 use crate::draft::{Draft, Item, Kind};
 use crate::{Access, Action, Bounds, Call, Callee, Function, FunctionId, Home, Object, Site, Step, instruction};
@@ -46,7 +46,7 @@ pub fn condense_libraries(drafts: &mut Vec<Draft>) {
             if let Some(body) = bodies[id].take() {
                 rewrite(&mut drafts[id], body, alignment);
             }
-            pending.extend(drafts[id].actions().filter_map(callee_of).map(FunctionId::index));
+            pending.extend(drafts[id].actions().filter_map(Action::callee).map(FunctionId::index));
         }
     }
     keep_reached(drafts, &is_reached);

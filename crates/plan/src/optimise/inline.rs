@@ -4,12 +4,12 @@ use lanewise_ptx::{Instruction, Operand, Register, Type};
 
 use super::body::{Body, Item, Kind, ObjectId};
 use super::promote::{Cells, Piece};
-use super::{MAX_ITEMS, Position, callee_of};
+use super::{MAX_ITEMS, Position};
 use crate::{Action, Call, FunctionId, Label, Passed, Site};
 
 pub fn calls<'a>(body: &mut Body, inlinable: &dyn Fn(FunctionId) -> Option<&'a Body>, is_users: &dyn Fn(Site) -> bool) {
     for item in std::mem::take(&mut body.items) {
-        let callee = item.action().and_then(callee_of).and_then(inlinable);
+        let callee = item.action().and_then(Action::callee).and_then(inlinable);
         match (item.action(), callee) {
             (Some(Action::Call(call)), Some(callee))
                 if body.items.len() < MAX_ITEMS && call.arguments.len() == callee.function.parameters.len() =>

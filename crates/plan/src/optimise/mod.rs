@@ -26,7 +26,7 @@ use lanewise_ptx::op::{Op, StackOp};
 use self::body::{Body, Kind};
 pub(crate) use self::condense::condense_libraries;
 pub use self::count::{Counter, Counters};
-use crate::{Action, Bounds, Call, Callee, Function, FunctionId, Plan, Site};
+use crate::{Action, Bounds, Function, FunctionId, Plan, Site};
 
 /// The name of a routine's one local variable.
 pub const FRAME: &str = "$frame";
@@ -151,7 +151,7 @@ impl Plan {
         while let Some(id) = pending.pop() {
             let Some(body) = bodies[id.index()].take() else { continue };
             let routine = export::routine(body, has_growing_frame(&self[id]));
-            pending.extend(routine.actions().filter_map(callee_of));
+            pending.extend(routine.actions().filter_map(Action::callee));
             routines[id.index()] = Some(routine);
         }
         routines
@@ -204,12 +204,8 @@ fn simplify(body: &mut Body) {
     prune::unused_names(body);
 }
 
-fn callee_of(action: &Action) -> Option<FunctionId> {
-    if let Action::Call(Call { callee: Callee::Function(id), .. }) = action { Some(*id) } else { None }
-}
-
 fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
-    function.steps.iter().filter_map(|step| callee_of(&step.action))
+    function.steps.iter().filter_map(|step| step.action.callee())
 }
 
 fn has_growing_frame(function: &Function) -> bool {

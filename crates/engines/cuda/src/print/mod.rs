@@ -28,7 +28,7 @@ mod window;
 use lanewise_launch::Launch;
 use lanewise_plan::{FunctionId, Plan};
 use lanewise_ptx::Space;
-use lanewise_trace::{Copies, EngineError, PassTable, Shadow, Tracing};
+use lanewise_trace::{Copies, EngineError, Job, PassTable, Shadow, Tracing};
 
 use self::function::Printer;
 use crate::effort::Effort;
@@ -73,7 +73,32 @@ pub struct Build<'a> {
     pub is_moved: bool,
 }
 
-impl Build<'_> {
+impl<'a> Build<'a> {
+    /// The fastest code, with memory at its own addresses.
+    pub fn usual(
+        job: Job<'a>,
+        copies: &'a Copies,
+        placement: &'a Placement,
+        target: &'a Target,
+        shadow: Option<&'a Shadow>,
+        pass_table: &'a PassTable,
+        traced_blocks: &[u64],
+    ) -> Self {
+        Self {
+            plan: job.plan,
+            copies,
+            launch: job.launch,
+            placement,
+            target,
+            counts_hits: job.request.count_hits,
+            shadow,
+            pass_table,
+            tracing: Tracing::of(traced_blocks, job.launch),
+            care: Care::Hopeful,
+            is_moved: false,
+        }
+    }
+
     pub fn print(&self) -> Result<String, EngineError> {
         let (version, target) = self.target.spell(&self.plan.ptx_version, &self.plan.ptx_target);
         let mut text = format!(".version {version}\n.target {target}\n.address_size 64\n{}", self.runtime());

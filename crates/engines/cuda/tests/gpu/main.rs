@@ -18,7 +18,7 @@ use lanewise_testkit::{Case, Device};
 use lanewise_trace::{Checks, Fault, Request, Run, Window};
 use rayon::prelude::*;
 
-/// For all of its trials. Deadlocked kernels keep their share of the GPU until the process ends, and slow the later ones.
+/// For all of a sample's trials, on a GPU that the other samples share.
 const SAMPLE_SECONDS: &str = "60";
 /// Before this trial, the launch's own addresses are taken from the engine.
 const MOVED: &str = "moved";

@@ -1,6 +1,6 @@
 //! What follows from who calls whom in one copy of the plan. OpenCL has no recursion, so the stack has a known depth.
 
-use lanewise_plan::{Action, Call, Callee, FunctionId, Routine, Runnable, SyncKind, Task};
+use lanewise_plan::{Action, FunctionId, Routine, Runnable, SyncKind, Task};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Default)]
@@ -22,10 +22,7 @@ pub fn is_wait(action: &Action) -> bool {
 }
 
 fn calls(routine: &Routine) -> impl Iterator<Item = (&Task, FunctionId)> {
-    routine.tasks.iter().filter_map(|task| match task.action()? {
-        &Action::Call(Call { callee: Callee::Function(callee), .. }) => Some((task, callee)),
-        _ => None,
-    })
+    routine.tasks.iter().filter_map(|task| Some((task, task.action()?.callee()?)))
 }
 
 impl Graph {
